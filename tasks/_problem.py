@@ -1,0 +1,27 @@
+"""The one record that every benchmark and table becomes."""
+
+from dataclasses import dataclass
+
+# A label, or the spans that answer a question; no spans means that it is unanswerable.
+AnswerValue = str | tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """A question about some facts (`scenario`) under some rules (`document`).
+
+    `history` holds earlier exchanges, one to a line. `rationale` is annotated reasoning, a step to a
+    line, without the final answer. `answer` is None where the problem has no label.
+    """
+
+    document: str
+    question: str
+    scenario: str = ""
+    history: str = ""
+    answer: AnswerValue | None = None
+    rationale: str = ""
+    id: str = ""
+
+    def inputs(self) -> dict[str, str]:
+        """What a program may see."""
+        return {name: getattr(self, name) for name in ("document", "scenario", "history", "question")}
