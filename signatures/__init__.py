@@ -1,0 +1,3 @@
+from ._reader import Reading, read_reply
+
+__all__ = ["Reading", "read_reply"]
