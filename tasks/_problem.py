@@ -11,7 +11,8 @@ class Problem:
     """A question about some facts (`scenario`) under some rules (`document`).
 
     `history` holds earlier exchanges, one to a line. `rationale` is annotated reasoning, a step to a
-    line, without the final answer. `answer` is None where the problem has no label.
+    line, without the final answer. `answer` is None where the problem has no label. `origin` names
+    the longer text that `document` was cut from, if any; passages of one origin count as one document.
     """
 
     document: str
@@ -21,7 +22,13 @@ class Problem:
     answer: AnswerValue | None = None
     rationale: str = ""
     id: str = ""
+    origin: str = ""
 
     def inputs(self) -> dict[str, str]:
         """What a program may see."""
         return {name: getattr(self, name) for name in ("document", "scenario", "history", "question")}
+
+
+def history_line(question: str, answer: str) -> str:
+    """One earlier exchange, as `Problem.history` holds it."""
+    return " ".join(f"Q: {question} A: {answer}".split())
