@@ -1,0 +1,122 @@
+"""Every metric as a formula over counts that add up across rows.
+
+Scoring a resample then takes one weighted sum, and a score and its interval share one definition.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..support import InputError
+from ._spans import exact_match, span_credit, word_f1
+
+# A label, or the spans that answer a question; no spans means that it is unanswerable.
+Answer = str | tuple[str, ...]
+Formula = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One program's counts, a line for each of the `rows` that the metric covers.
+
+    `formula` turns summed counts (the last axis) into a percentage. `hit` and `miss` are the counts
+    that one more right or wrong answer would add.
+    """
+
+    rows: np.ndarray
+    counts: np.ndarray
+    formula: Formula
+    hit: np.ndarray
+    miss: np.ndarray
+
+    def score(self) -> float:
+        return float(self.formula(self.counts.sum(axis=0)))
+
+
+def metric_names(labels: Sequence[str]) -> tuple[str, ...]:
+    return ("macro_f1", "weighted_f1", "accuracy") if labels else ("f1", "em", "yes_no_f1")
+
+
+def check_answers(gold: Sequence[Answer], predicted: Sequence[Answer | None], labels: Sequence[str]) -> None:
+    if len(gold) != len(predicted):
+        raise InputError(
+            f"There are {len(gold)} gold answers but {len(predicted)} predictions. "
+            "Give one prediction a row, with None for a reply that could not be read."
+        )
+    if len(gold) == 0:
+        raise InputError("There is nothing to score. Give at least one row with a gold answer.")
+    for answer in (*gold, *(answer for answer in predicted if answer is not None)):
+        if labels and answer not in labels:
+            raise InputError(f"{answer!r} is not a label of this task. Use one of: {', '.join(labels)}.")
+        if not labels and not isinstance(answer, tuple | list):
+            raise InputError(f"{answer!r} is not a tuple of spans. Give a tuple, or name the task's labels.")
+
+
+def tally(
+    gold: Sequence[Answer], predicted: Sequence[Answer | None], labels: Sequence[str], metric: str
+) -> Tally:
+    if metric not in metric_names(labels):
+        raise InputError(
+            f"This task has no metric {metric!r}. Use one of: {', '.join(metric_names(labels))}."
+        )
+    check_answers(gold, predicted, labels)
+    if metric in ("macro_f1", "weighted_f1"):
+        return _class_tally(gold, predicted, labels, _macro_f1 if metric == "macro_f1" else _weighted_f1)
+    if metric == "accuracy":
+        return _mean_tally({row: float(answer == predicted[row]) for row, answer in enumerate(gold)})
+    similarity = exact_match if metric == "em" else word_f1
+    return _mean_tally(
+        {
+            row: 0.0 if given is None else span_credit(wanted, given, similarity)
+            for row, (wanted, given) in enumerate(zip(gold, predicted, strict=True))
+            if metric != "yes_no_f1" or "yes" in wanted or "no" in wanted
+        }
+    )
+
+
+def _mean_tally(credit_by_row: dict[int, float]) -> Tally:
+    """Counts are a row's credit, and 1 for the row itself."""
+    credit = np.fromiter(credit_by_row.values(), float)
+    return Tally(
+        rows=np.fromiter(credit_by_row, int),
+        counts=np.column_stack([credit, np.ones_like(credit)]),
+        formula=lambda totals: 100 * _ratio(totals[..., 0], totals[..., 1]),
+        hit=np.array([1.0, 1.0]),
+        miss=np.array([0.0, 1.0]),
+    )
+
+
+def _class_tally(
+    gold: Sequence[Answer], predicted: Sequence[Answer | None], labels: Sequence[str], formula: Formula
+) -> Tally:
+    """Counts are three blocks with a column for each label: in gold, predicted, and both."""
+    column: dict[Answer | None, int] = {label: index for index, label in enumerate(labels)}
+    wanted, given = (
+        np.array([column.get(answer, -1) for answer in answers])[:, None] == np.arange(len(labels))
+        for answers in (gold, predicted)
+    )
+    # An extra row is shared equally among the gold classes, as the rare ones are the least certain.
+    share = wanted.any(axis=0) / wanted.any(axis=0).sum()
+    return Tally(
+        rows=np.arange(len(gold)),
+        counts=np.hstack([wanted, given, wanted & given]),
+        formula=formula,
+        hit=np.concatenate([share, share, share]),
+        miss=np.concatenate([share, share, np.zeros_like(share)]),
+    )
+
+
+def _macro_f1(totals: np.ndarray) -> np.ndarray:
+    wanted, given, both = np.split(totals, 3, axis=-1)
+    return 100 * np.average(_ratio(2 * both, wanted + given), weights=wanted + given > 0, axis=-1)
+
+
+def _weighted_f1(totals: np.ndarray) -> np.ndarray:
+    wanted, given, both = np.split(totals, 3, axis=-1)
+    return 100 * np.average(_ratio(2 * both, wanted + given), weights=wanted, axis=-1)
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Zero where there is nothing to divide, as in scikit-learn and ConditionalQA's script."""
+    return part / np.where(whole > 0, whole, 1)
