@@ -42,8 +42,10 @@ _SENTENCE_OPENER = re.compile(
 )
 _DANGLING_WORD = re.compile(r"(?:,|\b(?:a|an|the|of|to|in|on|at|by|for|from|with|than|and|or|is|are))$")
 _NUMBERING = re.compile(
-    r"(?:[A-Za-z§]{1,9} ?)?\(?(?:\d{1,3}(?:\.\d{1,3}){0,5})\.|\(?[a-zA-Z]\.|[ivxIVX]{2,5}\."
+    r"(?:(?i:rule|section|article|clause|step|part|§) ?|[-*] )?\d{1,3}(?:\.\d{1,3}){0,5}\."
+    r"|[a-zA-Z]\.|[ivxIVX]{2,5}\."
 )
+_RULE_NAME = re.compile(r"Rule\d+:")
 
 # A line this long that stops in mid-sentence was wrapped by an editor, whatever comes next.
 _WRAPPED_WIDTH = 60
@@ -134,17 +136,18 @@ def _sentences_of_paragraph(text: str) -> list[str]:
     words = text.split(" ")
     sentences, start = [], 0
     for end in range(1, len(words)):
-        is_numbering = end - start <= 2 and _NUMBERING.fullmatch(" ".join(words[start:end]))
-        if not (is_numbering and _opens_clause(words[start])) and _ends_sentence(words[end - 1], words[end]):
+        if _ends_sentence(words[end - 1], words[end]) and not _awaits_its_rule(words, start, end):
             sentences.append(" ".join(words[start:end]))
             start = end
     sentences.append(" ".join(words[start:]))
     return [piece.strip() for sentence in sentences for piece in _UNSPACED_SENTENCE.findall(sentence)]
 
 
-def _opens_clause(word: str) -> bool:
-    """Tell "2." and "Rule 2.", which number what follows, from a short sentence such as "Aged 2."."""
-    return word.endswith(".") or word.lower() in ("rule", "section", "article", "clause", "step", "part", "§")
+def _awaits_its_rule(words: list[str], start: int, end: int) -> bool:
+    """Whether these words are a number, as in "Rule 2.", or a named rule that asks and then answers."""
+    if end - start <= 2 and _NUMBERING.fullmatch(" ".join(words[start:end])):
+        return True
+    return words[end - 1].endswith("?") and bool(_RULE_NAME.fullmatch(words[start]))
 
 
 def _ends_sentence(word: str, following: str) -> bool:
