@@ -1,23 +1,33 @@
 """The problem record, and its sources: the benchmarks, users' tables, and their splits."""
 
+from ._documents import read_document
+from ._labels import match_label
 from ._load import load_task
 from ._problem import AnswerValue, Problem
 from ._sampling import answer_class, document_key, sample_problems
 from ._sentences import split_sections, split_sentences
 from ._splits import Splits, split_task
+from ._tables import Table, TableSource, check_table_path, read_table, write_table
 from ._task import Task, TaskData
 
 __all__ = [
     "AnswerValue",
     "Problem",
     "Splits",
+    "Table",
+    "TableSource",
     "Task",
     "TaskData",
     "answer_class",
+    "check_table_path",
     "document_key",
     "load_task",
+    "match_label",
+    "read_document",
+    "read_table",
     "sample_problems",
     "split_sections",
     "split_sentences",
     "split_task",
+    "write_table",
 ]

@@ -1,0 +1,66 @@
+"""Read a policy from a text, Markdown or HTML file."""
+
+import re
+from pathlib import Path
+
+from ..support import InputError
+from ._limits import MAX_CELL_CHARACTERS, MAX_DOCUMENT_BYTES, check_file, check_limit
+
+_HTML_SUFFIXES = (".html", ".htm", ".xhtml")
+_OFFICE_SUFFIXES = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".pages")
+
+
+def read_document(path: str | Path) -> str:
+    """The text of a policy file. HTML becomes Markdown, which keeps its headings, lists and tables."""
+    path = Path(path).expanduser()
+    check_file(path, MAX_DOCUMENT_BYTES)
+    if path.suffix.lower() in _OFFICE_SUFFIXES:
+        raise InputError(f"{path} is a {path.suffix} file. Save it as plain text, Markdown or HTML.")
+    text = tidy_text(read_text(path))
+    if path.suffix.lower() in _HTML_SUFFIXES:
+        text = _html_as_markdown(text, path)
+    if not text:
+        raise InputError(f"{path} holds no text. Give --document a file with the rules in it.")
+    check_limit(path, len(text), MAX_CELL_CHARACTERS, "characters")
+    return text
+
+
+def read_text(path: Path) -> str:
+    """Decode a file in any of the encodings that Excel and Notepad save."""
+    from charset_normalizer import from_path
+
+    try:
+        match = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+    if match is None or "\0" in str(match):
+        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    return str(match)
+
+
+def tidy_text(text: str) -> str:
+    """The same text, whichever system's line ends it was saved with."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def _html_as_markdown(html: str, path: Path) -> str:
+    from bs4 import BeautifulSoup
+    from markdownify import MarkdownConverter
+
+    page = BeautifulSoup(html, "html.parser")
+    for element in page.find_all(["title", "nav", "noscript", "template", "svg"]):
+        element.extract()
+    converter = MarkdownConverter(
+        heading_style="atx",
+        bullets="-",
+        strip=["a", "img"],
+        escape_asterisks=False,
+        escape_underscores=False,
+        table_infer_header=True,
+        wrap=True,
+        wrap_width=None,
+    )
+    try:
+        return re.sub(r"\n{3,}", "\n\n", converter.convert_soup(page)).strip()
+    except RecursionError:
+        raise InputError(f"{path} nests its elements too deeply. Save it as plain text.") from None

@@ -1,0 +1,161 @@
+"""Make a task of a table of decided cases: its labels or spans, and its splits."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ...support import InputError
+from .._labels import infer_truth, label_key, name_labels, stated_truth
+from .._limits import MAX_LABELS
+from .._problem import Problem
+from .._task import Task, TaskData
+from ._audit import Case, audit_cases, list_places
+from ._grid import Row, cell_text, is_blank
+from ._rows import RowReader
+from ._sources import TableSource, task_name
+
+_SPAN_SEPARATOR = " | "
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
+    **dict.fromkeys(("test", "testing", "holdout", "held out"), "test"),
+}
+
+
+def load_table_task(
+    source: TableSource,
+    *,
+    columns: Mapping[str, str] | None,
+    document: str | Path | None,
+    answers: str | None,
+    truth: Sequence[str] | None,
+    labelled: bool,
+) -> TaskData:
+    """Read every row, or refuse the table at its first bad one. `load_task` describes the options."""
+    if answers not in (None, "labels", "spans"):
+        raise InputError(f"--answers must be labels or spans, not {answers!r}.")
+    reader = RowReader(source, columns, document, needs_answers=labelled)
+    rows, problems, unanswered = _read_problems(reader, labelled)
+    warnings = list(reader.warnings)
+    if unanswered:
+        warnings.append(f"{reader.grid.name}: skipped for lack of an answer: {list_places(unanswered)}.")
+
+    written = [problem.answer for problem in problems if problem.answer is not None]
+    if answers is None and _look_like_spans(written):
+        answers = "spans"
+        warnings.append(
+            f"{reader.grid.name}: the answers were read as spans of text. If they are labels, "
+            "pass --answers labels."
+        )
+    aliases: dict[str, str] = {}
+    if answers == "spans":
+        problems = [replace(p, answer=_as_spans(p.answer)) if p.answer is not None else p for p in problems]
+        meanings = stated_truth(truth or ("yes", "no"), ())
+        task = Task(name=task_name(source), labels=(), metric="f1", truth=meanings)
+    else:
+        texts = [_single_answer(reader, row, problem) for row, problem in zip(rows, problems, strict=True)]
+        spellings = name_labels(filter(None, texts))
+        problems = [replace(p, answer=spellings.get(text)) for p, text in zip(problems, texts, strict=True)]
+        aliases = {text: label for text, label in spellings.items() if text != label}
+        task = _label_task(reader, task_name(source), sorted(set(spellings.values())), truth)
+
+    places = [row.place for row in rows]
+    cases = list(map(Case, places, _read_splits(reader, rows), problems))
+    warnings += [f"{reader.grid.name}: {finding}" for finding in audit_cases(cases, task)]
+    return TaskData(
+        task=task,
+        parts=_parts(cases),
+        skipped={"no answer": len(unanswered)} if unanswered else {},
+        aliases=aliases,
+        warnings=tuple(warnings),
+    )
+
+
+def _read_problems(reader: RowReader, labelled: bool) -> tuple[list[Row], list[Problem], list[str]]:
+    """The rows kept, their problems with answers as written, and the places of the rows skipped."""
+    rows, problems, unanswered = [], [], []
+    for index, row in enumerate(reader.grid.rows):
+        value = reader.value(row, "answer")
+        if labelled and is_blank(value) and not row.fault:
+            unanswered.append(row.place)
+            continue
+        problem = reader.problem(row, index)
+        text = reader.text(row, "answer")
+        answer = (
+            tuple(filter(None, map(cell_text, value))) if isinstance(value, list | tuple) else text or None
+        )
+        rows.append(row)
+        problems.append(replace(problem, answer=answer, rationale=reader.text(row, "rationale")))
+    if not rows:
+        raise InputError(
+            f"{reader.grid.name}: no row has an answer. Fill in the answer column, or name another with "
+            "--column answer=NAME."
+        )
+    return rows, problems, unanswered
+
+
+def _look_like_spans(written: list[str | tuple[str, ...]]) -> bool:
+    """Labels repeat, and come one to a row. Spans mostly differ."""
+    if any(isinstance(answer, tuple) or _SPAN_SEPARATOR in answer for answer in written):
+        return True
+    counts = Counter(label_key(str(answer)) for answer in written)
+    if not counts or infer_truth(list(counts)):
+        return False
+    # A few one-off answers among many rows are more likely to be misspelt labels.
+    singles = sum(count == 1 for key, count in counts.items() if key not in ("yes", "no", "unknown"))
+    is_varied = singles >= max(4, len(written) / 4) or singles == len(written) > 1
+    return is_varied or len(counts) > MAX_LABELS
+
+
+def _as_spans(answer: str | tuple[str, ...]) -> tuple[str, ...]:
+    pieces = answer if isinstance(answer, tuple) else answer.split(_SPAN_SEPARATOR)
+    spans = [(span.strip(), label_key(span)) for span in pieces]
+    # Only a spreadsheet's booleans and the words themselves: a span such as "N" is left alone.
+    return tuple(
+        key if key in ("yes", "no") and len(span) > 1 else span
+        for span, key in spans
+        if key not in ("", "unanswerable")
+    )
+
+
+def _single_answer(reader: RowReader, row: Row, problem: Problem) -> str:
+    if isinstance(problem.answer, tuple) and len(problem.answer) != 1:
+        raise InputError(
+            f"{reader.place(row, 'answer')}: there are {len(problem.answer)} answers, but a row takes one "
+            "label. Give it one, or pass --answers spans."
+        )
+    return cell_text(problem.answer)
+
+
+def _label_task(reader: RowReader, name: str, labels: list[str], truth: Sequence[str] | None) -> Task:
+    if len(labels) > MAX_LABELS:
+        raise InputError(
+            f"{reader.grid.name} has {len(labels):,} different labels, and the limit is {MAX_LABELS}. "
+            "Merge some, or pass --answers spans."
+        )
+    labels = labels or list(name_labels(truth or Task().labels).values())
+    meanings = stated_truth(truth, labels) if truth else infer_truth(labels)
+    # The order reaches the prompt, so it must not depend on the order of the rows.
+    return Task(name=name, labels=tuple(dict.fromkeys([*meanings.values(), *labels])), truth=meanings)
+
+
+def _read_splits(reader: RowReader, rows: list[Row]) -> list[str]:
+    written = [label_key(reader.text(row, "split")) for row in rows]
+    if set(written) <= {"", "all"}:
+        return ["all"] * len(rows)
+    for row, split in zip(rows, written, strict=True):
+        if split not in _SPLITS:
+            found = f"{split[:40]!r} is not a split" if split else "the cell is empty"
+            raise InputError(f"{reader.place(row, 'split')}: {found}. Write train, dev or test.")
+    return [_SPLITS[split] for split in written]
+
+
+def _parts(cases: list[Case]) -> dict[str, list[Problem]]:
+    """The problems by split, each with an id of its own, since results are joined on it."""
+    parts: dict[str, list[Problem]] = {name: [] for name in ("train", "dev", "test", "all")}
+    seen: set[str] = set()
+    for place, split, problem in cases:
+        parts[split].append(replace(problem, id=f"{problem.id} ({place})") if problem.id in seen else problem)
+        seen.add(problem.id)
+    return {name: problems for name, problems in parts.items() if problems}
