@@ -1,0 +1,150 @@
+"""Judge how surely one loosely worded statement says what another asks for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from ._rule_program import DefeasibleRule, RuleProgram
+from ._rule_statements import RuleStatement
+from ._rule_values import decide_comparison
+
+
+@dataclass(frozen=True)
+class RuleEvidence:
+    """Facts that show a statement to hold (`positive`) or to fail, surely or only perhaps."""
+
+    positive: bool
+    sure: bool
+    facts: tuple[RuleStatement, ...]
+
+
+class RuleMatcher:
+    """Finds the facts and rules that speak of a condition."""
+
+    def __init__(self, program: RuleProgram) -> None:
+        self._program = program
+        self._similar_facts = cache(self._find_similar_facts)
+        self._similar_rules = cache(self._find_similar_rules)
+        self._loose_facts = cache(self._find_loose_facts)
+
+    def rules(
+        self, wanted: RuleStatement, terms: tuple[str, ...]
+    ) -> Iterator[tuple[DefeasibleRule, dict[str, str], bool]]:
+        """Each rule that concludes it or its opposite, with bound variables and whether the match is sure."""
+        for rule, same_words in self._similar_rules(wanted):
+            if found := _fit_terms(wanted, terms, rule.conclusion):
+                yield rule, found[0], same_words and found[1] and rule.complete
+
+    def evidence(self, wanted: RuleStatement, terms: tuple[str, ...]) -> list[RuleEvidence]:
+        if decided := decide_comparison(wanted, terms, self._program.facts):
+            holds, facts = decided
+            # The sentence's "not" may already be in the comparator: "not more than" as `<=`.
+            return [RuleEvidence(holds == (wanted.positive == _coded_sign(wanted)), True, facts)]
+        found = [
+            RuleEvidence(fact.positive, same_words and fit[1] and fact.atom is not None, (fact,))
+            for fact, same_words in self._similar_facts(wanted)
+            if (fit := _fit_terms(wanted, terms, fact))
+        ]
+        if sure := [evidence for evidence in found if evidence.sure]:
+            return sure
+        unclear = [fact for evidence in found for fact in evidence.facts if fact.describes]
+        if self._needs_common_sense(wanted):
+            unclear += self._bearing_facts(wanted, terms)
+        return found + [RuleEvidence(sign, False, tuple(unclear)) for sign in (True, False) if unclear]
+
+    def _needs_common_sense(self, wanted: RuleStatement) -> bool:
+        """Descriptions can be put in other words; so can deeds towards something that takes no part."""
+        if wanted is self._program.question or any(same for _, same in self._similar_rules(wanted)):
+            return False
+        terms = wanted.terms
+        return wanted.describes or not (
+            terms[0][0] == "?" or terms[1][0] == "?" or terms[1] in self._program.actors
+        )
+
+    def _bearing_facts(self, wanted: RuleStatement, terms: tuple[str, ...]) -> list[RuleStatement]:
+        """Facts about the subject that share a word with it, or that no condition has a plain use for."""
+        return [
+            fact
+            for fact in (*self._program.facts, *self._program.uncoded)
+            if (not fact.terms or not terms or fact.terms[0] == terms[0])
+            and (fact.describes or (fact.terms[1] in terms and fact.terms[1] not in self._program.actors))
+            and (
+                fact in self._loose_facts()
+                or fact.roots & wanted.roots
+                or set(fact.coded) & set(wanted.coded)
+            )
+        ]
+
+    def _find_loose_facts(self) -> set[RuleStatement]:
+        loose = {*self._program.facts, *self._program.uncoded}
+        for rule in self._program.rules:
+            for condition in rule.conditions:
+                if not condition.describes:
+                    continue
+                if decided := decide_comparison(condition, condition.terms, self._program.facts):
+                    loose.difference_update(decided[1])
+                loose.difference_update(fact for fact, same in self._similar_facts(condition) if same)
+        return loose
+
+    def _find_similar_facts(self, wanted: RuleStatement) -> list[tuple[RuleStatement, bool]]:
+        facts = (*self._program.facts, *self._program.uncoded)
+        return [(fact, same) for fact in facts if (same := _same_wording(wanted, fact)) is not None]
+
+    def _find_similar_rules(self, wanted: RuleStatement) -> list[tuple[DefeasibleRule, bool]]:
+        rules = self._program.rules
+        return [
+            (rule, same) for rule in rules if (same := _same_wording(wanted, rule.conclusion)) is not None
+        ]
+
+
+def _coded_sign(statement: RuleStatement) -> bool:
+    return statement.atom is None or statement.atom.positive
+
+
+def _same_wording(one: RuleStatement, other: RuleStatement) -> bool | None:
+    """True if they surely say the same of their parties, False if they might, None if not."""
+    same_code = one.coded == other.coded and one.atom is not None and other.atom is not None
+    if same_code and one.atom and other.atom and one.atom.comparator != other.atom.comparator:
+        return False
+    if one.stems == other.stems:
+        return True
+    shared = len(one.roots & other.roots)
+    if not shared and not same_code:
+        return None
+    if not (one.clause and other.clause):
+        if same_code:
+            return True
+    elif one.describes or other.describes:
+        return False
+    if one.describes or other.describes:
+        return False
+    mostly = 2 * shared > min(len(one.roots), len(other.roots))
+    if one.stems[:1] == other.stems[:1]:
+        return mostly or same_code
+    return False if mostly or same_code or not (one.clause and other.clause) else None
+
+
+def _fit_terms(
+    wanted: RuleStatement, terms: tuple[str, ...], offered: RuleStatement
+) -> tuple[dict[str, str], bool] | None:
+    """The binding under which `offered` is about `terms`, and whether the arguments are in place."""
+    binding: dict[str, str] = {}
+    if len(terms) == len(offered.terms) and all(
+        party == (binding.setdefault(term, party) if term[0] == "?" else term)
+        for term, party in zip(offered.terms, terms, strict=True)
+    ):
+        return binding, True
+    named = {term for term in offered.terms if term[0] != "?"}
+    if len(terms) == len(offered.terms) < 3:
+        # Direction counts when sentences vouch for it, or when one predicate is used for both.
+        if (wanted.clause and offered.clause) or wanted.coded == offered.coded:
+            return None
+    elif (
+        wanted.clause
+        and offered.clause
+        and named
+        and offered.terms[0] not in terms[:1]
+        and offered.terms[0][0] != "?"
+    ):
+        return None
+    return ({}, False) if named.issubset(terms) or named.issuperset(terms) else None

@@ -1,0 +1,195 @@
+"""Parse one line of rule code. Only brackets and connectives must be right; the rest may be loose."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice, product
+from typing import TypeAlias
+
+from ._rule_words import NEGATING_WORDS, identifier_words
+
+MAX_RULE_NESTING = 20
+MAX_RULE_ALTERNATIVES = 64
+
+# A token, or the tokens inside a pair of brackets.
+RuleToken: TypeAlias = "str | list[RuleToken]"
+
+_RULE_TOKEN = re.compile(
+    r""""[^"]*"|(?<!\w)'[^']*'|\#.*|\d{1,3}(?:,\d{3})+\b|\d+\.\d+|\w+|=>|->|[<>=!]=|&&|\|\||\S"""
+)
+_ARROWS = frozenset({"=>", "->", "→", "⇒", "implies"})
+_CONJUNCTIONS = frozenset({"&", "&&", "∧", "and", "AND"})
+_DISJUNCTIONS = frozenset({"|", "||", "∨", "or", "OR"})
+_NEGATIONS = frozenset({"not", "NOT", "~", "!", "¬"})
+_EQUALITIES = frozenset({"=", "==", "is"})
+_COMPARATORS = _EQUALITIES | {"!=", "<", "<=", ">", ">="}
+_TRUTH_OF_TOKEN = {"True": True, "true": True, "False": False, "false": False}
+
+
+class BrokenRuleLine(Exception):
+    """One line makes no sense; the others may."""
+
+
+class RuleLimitExceeded(Exception):
+    """The code is past a stated limit, which the message names."""
+
+
+@dataclass(frozen=True)
+class RuleAtom:
+    """A claim without connectives: `left` alone, or `left comparator right`."""
+
+    positive: bool
+    left: list[RuleToken]
+    comparator: str
+    right: list[RuleToken]
+    functions: tuple[str, ...]
+    arguments: tuple[str, ...]
+    """Outermost first, so that `know(plans_of(pig), cat)` is about the cat."""
+
+    def __str__(self) -> str:
+        claim = _spell_tokens([*self.left, self.comparator, *self.right] if self.comparator else self.left)
+        return claim if self.positive else f"not {claim}"
+
+
+@dataclass(frozen=True)
+class RuleLine:
+    """A rule when it has `alternatives` (any one of which suffices), else facts or the question."""
+
+    claims: list[RuleAtom]
+    name: str = ""
+    parameters: tuple[str, ...] = ()
+    alternatives: tuple[list[RuleAtom], ...] = ()
+
+    @property
+    def atoms(self) -> list[RuleAtom]:
+        return [atom for atoms in (*self.alternatives, self.claims) for atom in atoms]
+
+
+def parse_rule_line(line: str) -> list[RuleLine]:
+    """Parse each of the statements that `;` joins."""
+    return [_parse_rule_statement(part) for part in split_tokens(_nest_tokens(line), {";"}) if part]
+
+
+def token_names(tokens: list[RuleToken], depth: int = 0) -> Iterator[tuple[str, bool, int]]:
+    """Each name, number or string, whether it is called, and how deep in brackets it stands."""
+    for token, following in zip(tokens, [*tokens[1:], ""], strict=False):
+        if isinstance(token, list):
+            yield from token_names(token, depth + 1)
+        elif token[0].isalnum() or token[0] in "_\"'":
+            yield token, isinstance(following, list), depth
+
+
+def _nest_tokens(line: str) -> list[RuleToken]:
+    open_groups: list[list[RuleToken]] = [[]]
+    for token in _RULE_TOKEN.findall(line):
+        if token in "([{":
+            if len(open_groups) > MAX_RULE_NESTING:
+                raise RuleLimitExceeded(f"The code is nested more than {MAX_RULE_NESTING} deep.")
+            open_groups.append([])
+            open_groups[-2].append(open_groups[-1])
+        elif token in ")]}":
+            open_groups.pop()
+            if not open_groups:
+                raise BrokenRuleLine
+        elif token[0] != "#":
+            open_groups[-1].append(token)
+    if len(open_groups) > 1:
+        raise BrokenRuleLine
+    return open_groups[0]
+
+
+def split_tokens(tokens: list[RuleToken], separators: Collection[str]) -> list[list[RuleToken]]:
+    parts: list[list[RuleToken]] = [[]]
+    for token in tokens:
+        if isinstance(token, str) and token in separators:
+            parts.append([])
+        else:
+            parts[-1].append(token)
+    return parts
+
+
+def _parse_rule_statement(tokens: list[RuleToken]) -> RuleLine:
+    *conditions, claims = split_tokens(tokens, _ARROWS)
+    label = split_tokens(tokens, {"=", ":"})[0]
+    name = label[0].lower() if label and isinstance(label[0], str) else ""
+    if not conditions:
+        if name == "question":
+            return RuleLine(_parse_conjunction(tokens[len(label) + 1 :]), name)
+        if re.fullmatch(r"rule_?\d*", name):
+            raise BrokenRuleLine
+        return RuleLine(_parse_conjunction(tokens))
+    # `a => b => c` asks for both a and b.
+    body = [token for part in conditions for token in ("&", part)][1:]
+    if len(label) > 2 or len(label) >= len(conditions[0]) or _is_truth(conditions[0][len(label) + 1 :][:1]):
+        return RuleLine(_parse_conjunction(claims), alternatives=tuple(_parse_alternatives(body)))
+    body[0] = conditions[0][len(label) + 1 :]
+    parameters = tuple(parameter for parameter, _, _ in token_names(label[1:]))
+    return RuleLine(_parse_conjunction(claims), name, parameters, tuple(_parse_alternatives(body)))
+
+
+def _is_truth(tokens: list[RuleToken]) -> bool:
+    return len(tokens) == 1 and isinstance(tokens[0], str) and tokens[0] in _TRUTH_OF_TOKEN
+
+
+def _parse_conjunction(tokens: list[RuleToken]) -> list[RuleAtom]:
+    first, *others = _parse_alternatives(tokens)
+    if others:
+        raise BrokenRuleLine
+    return first
+
+
+def _parse_alternatives(tokens: list[RuleToken], positive: bool = True) -> list[list[RuleAtom]]:
+    """Disjunctive normal form, with negations moved onto the atoms."""
+    for connectives, any_suffices in ((_DISJUNCTIONS, positive), (_CONJUNCTIONS, not positive)):
+        parts = split_tokens(tokens, connectives)
+        if len(parts) > 1:
+            return _combine_alternatives(
+                [_parse_alternatives(part, positive) for part in parts], any_suffices
+            )
+    start = 0
+    while start < len(tokens) and isinstance(token := tokens[start], str) and token in _NEGATIONS:
+        start, positive = start + 1, not positive
+    tokens = tokens[start:]
+    if len(tokens) > 2 and _is_truth(tokens[-1:]) and tokens[-2] in (*_EQUALITIES, "!="):
+        positive = positive == (_TRUTH_OF_TOKEN[str(tokens[-1])] != (tokens[-2] == "!="))
+        tokens = tokens[:-2]
+    if len(tokens) == 1 and isinstance(tokens[0], list):
+        return _parse_alternatives(tokens[0], positive)
+    return [[_parse_atom(tokens, positive)]]
+
+
+def _combine_alternatives(parts: list[list[list[RuleAtom]]], any_suffices: bool) -> list[list[RuleAtom]]:
+    combined = (
+        (atoms for part in parts for atoms in part)
+        if any_suffices
+        else ([atom for atoms in choice for atom in atoms] for choice in product(*parts))
+    )
+    found = list(islice(combined, MAX_RULE_ALTERNATIVES + 1))
+    if len(found) > MAX_RULE_ALTERNATIVES:
+        raise RuleLimitExceeded(f"A rule has more than {MAX_RULE_ALTERNATIVES} alternatives.")
+    return found
+
+
+def _parse_atom(tokens: list[RuleToken], positive: bool) -> RuleAtom:
+    left = split_tokens(tokens, _COMPARATORS)[0]
+    comparator, right = "".join(map(str, tokens[len(left) : len(left) + 1])), tokens[len(left) + 1 :]
+    names = sorted(token_names(tokens), key=lambda found: found[2] or MAX_RULE_NESTING + 1)
+    functions = tuple(name for name, called, _ in token_names(tokens) if called)
+    is_prose = not functions and len(left) > 1
+    if not names or not left or is_prose or (comparator and not right) or right in (["None"], ["unknown"]):
+        raise BrokenRuleLine
+    if comparator == "!=":
+        positive = not positive
+    if NEGATING_WORDS.intersection(identifier_words((functions or names[0])[0])):
+        positive = not positive
+    comparator = "==" if comparator in (*_EQUALITIES, "!=") else comparator
+    arguments = tuple(name for name, called, _ in names if not called)
+    return RuleAtom(positive, left, comparator, right, functions, arguments)
+
+
+def _spell_tokens(tokens: list[RuleToken]) -> str:
+    spelled = (
+        f"({_spell_tokens(token)})" if isinstance(token, list) else token if token == "," else f" {token}"
+        for token in tokens
+    )
+    return "".join(spelled).strip()

@@ -1,0 +1,125 @@
+"""Decide comparisons of numbers and text from the values that facts give."""
+
+import operator
+from dataclasses import dataclass
+from fractions import Fraction
+
+from ._rule_statements import RuleStatement, party_name
+from ._rule_syntax import RuleToken, split_tokens, token_names
+from ._rule_words import content_stems, identifier_words, word_stem
+
+_RULE_COMPARISONS = {
+    "==": operator.eq,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_DAYS_IN_UNIT = {"day": Fraction(1), "week": Fraction(7), "month": Fraction(365, 12), "year": Fraction(365)}
+_MAX_DIGITS = 30
+
+
+@dataclass(frozen=True)
+class _RuleValue:
+    content: Fraction | str
+    unit: str = ""
+    facts: tuple[RuleStatement, ...] = ()
+
+
+def decide_comparison(
+    condition: RuleStatement, terms: tuple[str, ...], facts: list[RuleStatement]
+) -> tuple[bool, tuple[RuleStatement, ...]] | None:
+    """Whether the comparison holds, negation aside, and the facts used. None if a value is not plain."""
+    atom = condition.atom
+    if atom is None or not atom.comparator:
+        return None
+    parties = {term.lstrip("?"): party for term, party in zip(condition.terms, terms, strict=True)}
+    left, right = (_sum_value(side, condition, parties, facts) for side in (atom.left, atom.right))
+    if left is None or right is None or not _same_units([left, right]):
+        return None
+    used = left.facts + right.facts
+    if not used:
+        return None
+    if isinstance(left.content, Fraction) and isinstance(right.content, Fraction):
+        return _RULE_COMPARISONS[atom.comparator](left.content, right.content), used
+    # Unlike words may still mean the same ("Paris", "France"), unless both come from facts or are letters.
+    comparable = left.content == right.content or (left.facts and right.facts) or len(str(left.content)) == 1
+    return (left.content == right.content, used) if atom.comparator == "==" and comparable else None
+
+
+def _same_units(values: list[_RuleValue]) -> bool:
+    units = {value.unit for value in values}
+    return len(units) == 1 or (len(units - {""}) == 1 and "day" not in units)
+
+
+def _sum_value(
+    tokens: list[RuleToken], condition: RuleStatement, parties: dict[str, str], facts: list[RuleStatement]
+) -> _RuleValue | None:
+    if len(tokens) == 1 and isinstance(tokens[0], list):
+        return _sum_value(tokens[0], condition, parties, facts)
+    found = [_operand_value(part, condition, parties, facts) for part in split_tokens(tokens, {"+"})]
+    values = [value for value in found if value]
+    if len(found) == 1:
+        return found[0]
+    numbers = [value.content for value in values if isinstance(value.content, Fraction)]
+    if len(numbers) < len(found) or not _same_units(values):
+        return None
+    used = tuple(fact for value in values for fact in value.facts)
+    return _RuleValue(sum(numbers, Fraction()), max(value.unit for value in values), used)
+
+
+def _operand_value(
+    tokens: list[RuleToken], condition: RuleStatement, parties: dict[str, str], facts: list[RuleStatement]
+) -> _RuleValue | None:
+    if any(token in ("-", "*", "/", "%", "<", "<=", ">", ">=") for token in tokens):
+        return None
+    names = list(token_names(tokens))
+    functions = [name for name, called, _ in names if called]
+    arguments = [name for name, called, _ in names if not called]
+    if not functions:
+        return _literal_value(arguments, condition)
+    takes_initial = tokens[-1] == ["0"]
+    stems = set(content_stems(word for name in functions for word in identifier_words(name)))
+    if stems >= _FIRST_LETTER:
+        takes_initial, stems = True, stems - _FIRST_LETTER
+    if len(arguments) != 1 + (tokens[-1] == ["0"]):
+        return None
+    owner = parties.get(party_name(arguments[0]))
+    giving = [fact for fact in facts if fact.terms[:1] == (owner,) and stems.intersection(fact.coded)]
+    if len(giving) != 1 or not stems.issubset(giving[0].coded) or not (value := _fact_value(giving[0])):
+        return None
+    content = str(value.content)[:1] if takes_initial else value.content
+    return _RuleValue(content, value.unit, (giving[0],))
+
+
+_FIRST_LETTER = frozenset(content_stems(["first", "letter"]))
+
+
+def _fact_value(fact: RuleStatement) -> _RuleValue | None:
+    """The value in `age(cat) = 3` or in `age(cat, 3)`."""
+    atom = fact.atom
+    if atom is None or not fact.positive or atom.comparator not in ("", "=="):
+        return None
+    if any(token in ("+", "-", "*", "/") for token in atom.right):
+        return None
+    return _literal_value([name for name in atom.arguments if party_name(name) != fact.terms[0]], fact)
+
+
+def _literal_value(names: list[str], statement: RuleStatement) -> _RuleValue | None:
+    words = [word for name in names for word in identifier_words(name.replace(",", ""))]
+    numbers = [word for word in words if word[0].isdecimal()]
+    if not numbers:
+        return _RuleValue(" ".join(words)) if words else None
+    if len(numbers) > 1 or len(numbers[0]) > _MAX_DIGITS:
+        return None
+    said = statement.clause.words if statement.clause else []
+    unit = _unit_after(numbers[0], words) or _unit_after(numbers[0], said)
+    if unit in _DAYS_IN_UNIT:
+        return _RuleValue(Fraction(numbers[0]) * _DAYS_IN_UNIT[unit], "day")
+    if any(word_stem(word) in _DAYS_IN_UNIT for word in said):  # converted by the model, to who knows what
+        return None
+    return _RuleValue(Fraction(numbers[0]), unit)
+
+
+def _unit_after(number: str, words: list[str]) -> str:
+    return word_stem(words[words.index(number) + 1]) if number in words[:-1] else ""
