@@ -1,7 +1,7 @@
 """95% intervals from a bootstrap over documents.
 
 The bootstrap's percentiles are too close together when documents are few, and coincide when the
-programs never disagree. So only its standard error is used, with Student's t and two imaginary rows.
+programs never disagree. So only its standard error is used, with Student's t and a few imaginary rows.
 docs/intervals.md gives the method and its measured coverage.
 """
 
@@ -45,7 +45,8 @@ def score_interval(
     """One program's score. `groups` names each row's document; without it rows are independent."""
     scored = tally(gold, predicted, labels, metric)
     documents = _number_documents(groups, len(gold))[scored.rows]
-    centre, margin = _estimate(scored.counts, scored.formula, (scored.hit, scored.miss), documents, seed)
+    imaginary = [scored.hit, scored.miss] * 2  # Agresti and Coull's two successes and two failures.
+    centre, margin = _estimate(scored.counts, scored.formula, imaginary, documents, seed)
     return _interval(scored.score(), centre - margin, centre + margin, lowest=0.0)
 
 
@@ -116,30 +117,30 @@ def _number_documents(groups: Sequence[Hashable] | None, rows: int) -> np.ndarra
 def _estimate(
     counts: np.ndarray,
     formula: Formula,
-    imaginary: tuple[np.ndarray, np.ndarray],
+    imaginary: Sequence[np.ndarray],
     documents: np.ndarray,
     seed: int,
 ) -> tuple[float, float]:
     """The interval's centre and half-width.
 
-    The `imaginary` rows, one good and one bad, stand for outcomes that the sample happened to miss. They
+    The `imaginary` rows, half good and half bad, stand for outcomes that the sample happened to miss. They
     draw the centre in and add their own variance, as in an adjusted Wald interval.
     """
     from scipy.special import stdtrit  # Slow to import.
 
     if len(counts) < 2:
         return 0.0, math.inf
-    good, bad = imaginary
-    totals = counts.sum(axis=0)
-    centre = float(formula(totals + good + bad))
-    imaginary_variance = sum((formula(totals + row) - centre) ** 2 for row in imaginary)
+    added = np.sum(imaginary, axis=0)
+    totals = counts.sum(axis=0) + added
+    centre = float(formula(totals))
+    imaginary_variance = sum((formula(totals - row) - centre) ** 2 for row in imaginary)
     rng = np.random.default_rng(seed)
 
     def margin(units: np.ndarray) -> float:
         sizes = np.bincount(units)
         # Kish's effective number: a few large documents count as few, however many small ones there are.
         effective = sizes.sum() ** 2 / (sizes**2).sum()
-        resampled = formula(_resampled_totals(counts, units, rng) + good + bad)
+        resampled = formula(_resampled_totals(counts, units, rng) + added)
         variance = resampled.var() * effective / (effective - 1) + imaginary_variance
         return float(stdtrit(effective - 1, 0.975) * math.sqrt(variance))
 
