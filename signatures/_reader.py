@@ -2,14 +2,31 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-_ANSWER_MARK = re.compile(r"\banswer(?: is\b:?|:)|\bquestion = ", re.IGNORECASE)
+from ._reader_labels import LabelNames, fold_wording
+from ._reader_marks import ANSWER_HEADING, MarkJudge, is_code_statement
+from ._reader_prose import Firmness, ProseJudge, SentenceVerdict, draws_inference, is_supposition
+from ._reader_spans import read_spans
+from ._reader_text import (
+    SECOND_THOUGHTS,
+    breaks_off,
+    heads_problem,
+    is_punctuated,
+    own_turn,
+    sentence_bounds,
+)
 
 
 @dataclass(frozen=True)
 class Reading:
-    """What a reply says. An `answer` of None means that the reply is unreadable."""
+    """What a reply says.
+
+    Attributes:
+        answer: A label, or a tuple of spans (empty for "unanswerable"). None means that the reply
+            is unreadable, which is never the same as the label "unknown".
+        reasoning: The reply without its `<think>` blocks, its answer line and any run-on.
+    """
 
     answer: str | tuple[str, ...] | None
     reasoning: str
@@ -23,17 +40,161 @@ def read_reply(
     truth: Mapping[str, str] | None = None,
     truncated: bool = False,
 ) -> Reading:
-    """Read a reply as one of `labels`, or as a tuple of spans when there are none."""
-    text = reply.rpartition("</think>")[2].strip()
-    marks = list(_ANSWER_MARK.finditer(text))
-    reasoning = text[: text.rfind("\n", 0, marks[-1].start()) + 1].strip() if marks else ""
-    said = (text[marks[-1].end() :] if marks else text).strip().partition("\n")[0].strip("*. ")
-    if not said or (truncated and not marks):
-        return Reading(None, text)
+    """Read a reply as one of `labels`, or as a tuple of spans when there are none.
+
+    Args:
+        reply: The model's text, prose or code.
+        labels: The task's labels. The answer is spelled as it is here.
+        question: What was asked. It helps to tell a conclusion from a step about something else,
+            and to read a conclusion when the question is worded negatively.
+        truth: The labels that "true", "false" and "unknown" stand for. By default, labels such as
+            yes, no and unknown stand for themselves.
+        truncated: The server cut the reply, so its last step is not its conclusion.
+
+    Example:
+        >>> read_reply("She is 17.\\nAnswer: **No**", ("yes", "no", "unknown"))
+        Reading(answer='no', reasoning='She is 17.')
+    """
+    text = own_turn(reply)
     if not labels:
-        spans = tuple(span.strip() for span in said.split("|"))
-        return Reading(() if said.lower() == "unanswerable" else spans, reasoning)
-    meanings = truth or {"true": "yes", "false": "no", "unknown": "unknown"}
-    names = {word: label for word, label in meanings.items() if label in labels}
-    names |= {label.lower(): label for label in labels}
-    return Reading(names.get(said.lower()), reasoning)
+        return Reading(*read_spans(text, truncated=truncated))
+    # A cut that fell in a later, invented turn took nothing from this one.
+    truncated = truncated and reply.rstrip().endswith(text[-50:].rpartition("\n")[2])
+    return _LabelReader(labels, truth, question).read(text, truncated=truncated)
+
+
+@dataclass(frozen=True)
+class _ReplySentence:
+    start: int
+    end: int
+    words: str
+    verdict: SentenceVerdict | None
+
+
+class _LabelReader:
+    """Weighs the sentences of a reply against each other."""
+
+    def __init__(self, labels: Sequence[str], truth: Mapping[str, str] | None, question: str) -> None:
+        self._labels = labels
+        self._names = LabelNames(labels, truth)
+        self._prose = ProseJudge(self._names, question)
+        self._marks = MarkJudge(self._names, self._prose)
+
+    def read(self, text: str, *, truncated: bool) -> Reading:
+        sentences = self._own_sentences(text)
+        if not sentences:
+            return Reading(None, "")
+        ran_on = sentences[-1].end < len(text)
+        text = text[: sentences[-1].end]
+        cut = not ran_on and (truncated or self._looks_cut(sentences[-1]))
+        chosen = self._decisive(sentences, cut=cut)
+        if chosen is None or chosen.verdict is None:
+            return Reading(None, text.strip())
+        if chosen.verdict.only_answer:
+            text = text[: chosen.start] + text[chosen.end :]
+        return Reading(chosen.verdict.label, re.sub(r"```\w*+\s*+```", "", text).strip())
+
+    def _own_sentences(self, text: str) -> list[_ReplySentence]:
+        """The judged sentences up to where an invented next problem starts."""
+        sentences: list[_ReplySentence] = []
+        answered = False
+        for start, end in sentence_bounds(text, self._labels):
+            words = fold_wording(text[start:end])
+            previous = sentences[-1] if sentences else None
+            answered = answered and not SECOND_THOUGHTS.search(words)
+            if previous and self._starts_next_problem(words, previous, answered, text[previous.end : start]):
+                break
+            verdict = self._judge(words.removeprefix("ai: "), opening=previous is None)
+            if previous and not previous.verdict and ANSWER_HEADING.search(previous.words[-30:]):
+                # The answer stands under its heading, so the two are read as one.
+                start = sentences.pop().start
+                verdict = replace(self._marks.offered(words), only_answer=not verdict or verdict.only_answer)
+            elif verdict and is_code_statement(words) and text[start] in " \t" and text[start - 1] == "\n":
+                verdict = None  # an indented assignment is one branch of a condition
+            answered = answered or bool(verdict and verdict.firmness >= Firmness.OPENING)
+            sentences.append(_ReplySentence(start, end, words, verdict))
+        return sentences
+
+    def _starts_next_problem(self, words: str, previous: _ReplySentence, answered: bool, gap: str) -> bool:
+        if answered:
+            asks = words.endswith("?") and not self._prose.restates_question(words)
+            return heads_problem(words) or (asks and not SECOND_THOUGHTS.search(previous.words))
+        # Reasoning may have headings of its own, so after mere prose it takes a blank line as well.
+        concluded = previous.verdict is not None and previous.verdict.firmness == Firmness.CONCLUDED
+        return concluded and "\n" in gap and heads_problem(words) and not self._prose.restates_question(words)
+
+    def _judge(self, words: str, *, opening: bool) -> SentenceVerdict | None:
+        if words.endswith("?") or is_supposition(words):
+            return None
+        if marked := self._marks.verdict(words):
+            return marked
+        if named := self._names.leading(words):
+            label, rest = named
+            alone = not re.search(r"\w", rest)
+            numbers_a_list = re.match(r"\W{0,3}\d{1,2}[.)]", words) and (not alone or words.endswith("."))
+            if not numbers_a_list and (alone or opening):
+                return SentenceVerdict(label, Firmness.OPENING if opening else Firmness.STATED, only_answer=alone)
+            if rest.startswith(","):
+                return SentenceVerdict(label, Firmness.CONCLUDED)
+        if is_code_statement(words):
+            return self._marks.assignment(words)
+        return self._prose.verdict(words) or self._trailing_label(words)
+
+    def _trailing_label(self, words: str) -> SentenceVerdict | None:
+        """Read "Réponse : oui" or "Wait, no": a label that ends a sentence after a pause."""
+        *lead_in, last = re.split(r"[:：,—→]|->", words)
+        named = self._names.leading(last) if lead_in else None
+        if named and not re.search(r"\w", named[1]):
+            return SentenceVerdict(named[0], Firmness.IMPLIED)
+        return None
+
+    def _looks_cut(self, last: _ReplySentence) -> bool:
+        if last.verdict and last.verdict.firmness >= Firmness.OPENING:
+            return False
+        complete = is_punctuated(last.words) or last.verdict or is_code_statement(last.words)
+        return breaks_off(last.words) or not (complete or last.words == "```")
+
+    def _decisive(self, sentences: list[_ReplySentence], *, cut: bool) -> _ReplySentence | None:
+        """The last of the firmest answers, unless the reply thinks again or stops too soon."""
+        chosen, standing, reconsidered = None, None, False
+        for sentence in sentences:
+            reconsidered = reconsidered or bool(standing and SECOND_THOUGHTS.search(sentence.words))
+            verdict = sentence.verdict
+            if verdict is None or (cut and sentence is sentences[-1] and not self._survives_cut(sentence)):
+                continue
+            if standing is None or self._replaces(sentence, verdict, standing, reconsidered):
+                chosen, standing, reconsidered = sentence, verdict, False
+        if not cut or chosen is None or standing is None:
+            return chosen
+        if reconsidered:
+            return None
+        return chosen if standing.firmness >= Firmness.OPENING or self._settled(chosen, sentences) else None
+
+    def _replaces(
+        self, sentence: _ReplySentence, verdict: SentenceVerdict, standing: SentenceVerdict, reconsidered: bool
+    ) -> bool:
+        if reconsidered and verdict.firmness > Firmness.ASIDE:
+            return True
+        if verdict.firmness != standing.firmness:
+            return verdict.firmness > standing.firmness
+        # Code sets many variables, and the one named after the question holds the answer.
+        return verdict.on_question or not standing.on_question or not is_code_statement(sentence.words)
+
+    def _survives_cut(self, last: _ReplySentence) -> bool:
+        """Whether the sentence in which the cut fell had already given its answer in full."""
+        verdict = last.verdict
+        if verdict is None or verdict.label is None or self._names.could_continue(verdict.label, last.words):
+            return False
+        return verdict.firmness >= Firmness.OPENING or verdict.on_question or is_punctuated(last.words)
+
+    def _settled(self, chosen: _ReplySentence, sentences: list[_ReplySentence]) -> bool:
+        """Whether a conclusion in a cut reply was more than a step on the way."""
+        verdict = chosen.verdict
+        if verdict is None or verdict.firmness < Firmness.CONCLUDED:
+            return False
+        if chosen is sentences[0] and verdict.label == self._names.meaning("unknown"):
+            return True
+        # It must answer the very question, and what was lost must only have been saying so again.
+        later = [sentence.words for sentence in sentences if sentence.start > chosen.start]
+        restating = all(is_code_statement(words) or " " not in words or draws_inference(words) for words in later)
+        return verdict.on_question and restating and (bool(later) or draws_inference(chosen.words))
