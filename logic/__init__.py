@@ -3,5 +3,20 @@
 from ._check import Check, check_code
 from ._finding import Truth
 from ._listing import PART_HEADINGS, Block, join_blocks, split_blocks
+from ._perturb import anonymize, fact_assignments, randomize_code, remove_comments
+from ._quality import translation_quality
 
-__all__ = ["PART_HEADINGS", "Block", "Check", "Truth", "check_code", "join_blocks", "split_blocks"]
+__all__ = [
+    "PART_HEADINGS",
+    "Block",
+    "Check",
+    "Truth",
+    "anonymize",
+    "check_code",
+    "fact_assignments",
+    "join_blocks",
+    "randomize_code",
+    "remove_comments",
+    "split_blocks",
+    "translation_quality",
+]
