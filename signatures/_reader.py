@@ -17,6 +17,8 @@ from ._reader_text import (
     sentence_bounds,
 )
 
+_OBJECTIONS = ("but ", "however")
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -56,10 +58,10 @@ def read_reply(
         Reading(answer='no', reasoning='She is 17.')
     """
     text = own_turn(reply)
-    if not labels:
-        return Reading(*read_spans(text, truncated=truncated))
     # A cut that fell in a later, invented turn took nothing from this one.
     truncated = truncated and reply.rstrip().endswith(text[-50:].rpartition("\n")[2])
+    if not labels:
+        return Reading(*read_spans(text, truncated=truncated))
     return _LabelReader(labels, truth, question).read(text, truncated=truncated)
 
 
@@ -111,14 +113,23 @@ class _LabelReader:
                 verdict = replace(self._marks.offered(words), only_answer=not verdict or verdict.only_answer)
             elif verdict and is_code_statement(words) and text[start] in " \t" and text[start - 1] == "\n":
                 verdict = None  # an indented assignment is one branch of a condition
+            elif verdict and verdict.firmness == Firmness.STATED and self._is_side_question(previous):
+                verdict = replace(verdict, firmness=Firmness.IMPLIED)
             answered = answered or bool(verdict and verdict.firmness >= Firmness.OPENING)
             sentences.append(_ReplySentence(start, end, words, verdict))
         return sentences
 
+    def _is_side_question(self, sentence: _ReplySentence | None) -> bool:
+        """Whether the model asks itself something other than the question, as in a checklist."""
+        return bool(
+            sentence and sentence.words.endswith("?") and not self._prose.restates_question(sentence.words)
+        )
+
     def _starts_next_problem(self, words: str, previous: _ReplySentence, answered: bool, gap: str) -> bool:
         if answered:
             asks = words.endswith("?") and not self._prose.restates_question(words)
-            return heads_problem(words) or (asks and not SECOND_THOUGHTS.search(previous.words))
+            doubts = words.startswith(_OBJECTIONS)
+            return heads_problem(words) or (asks and not doubts)
         # Reasoning may have headings of its own, so after mere prose it takes a blank line as well.
         concluded = previous.verdict is not None and previous.verdict.firmness == Firmness.CONCLUDED
         return concluded and "\n" in gap and heads_problem(words) and not self._prose.restates_question(words)
@@ -133,7 +144,9 @@ class _LabelReader:
             alone = not re.search(r"\w", rest)
             numbers_a_list = re.match(r"\W{0,3}\d{1,2}[.)]", words) and (not alone or words.endswith("."))
             if not numbers_a_list and (alone or opening):
-                return SentenceVerdict(label, Firmness.OPENING if opening else Firmness.STATED, only_answer=alone)
+                return SentenceVerdict(
+                    label, Firmness.OPENING if opening else Firmness.STATED, only_answer=alone
+                )
             if rest.startswith(","):
                 return SentenceVerdict(label, Firmness.CONCLUDED)
         if is_code_statement(words):
@@ -143,7 +156,8 @@ class _LabelReader:
     def _trailing_label(self, words: str) -> SentenceVerdict | None:
         """Read "Réponse : oui" or "Wait, no": a label that ends a sentence after a pause."""
         *lead_in, last = re.split(r"[:：,—→]|->", words)
-        named = self._names.leading(last) if lead_in else None
+        # After a longer lead-in it is an item of a checklist, such as "Rule 1 applies: yes".
+        named = self._names.leading(last) if lead_in and len(lead_in[-1].split()) <= 2 else None
         if named and not re.search(r"\w", named[1]):
             return SentenceVerdict(named[0], Firmness.IMPLIED)
         return None
@@ -171,21 +185,31 @@ class _LabelReader:
         return chosen if standing.firmness >= Firmness.OPENING or self._settled(chosen, sentences) else None
 
     def _replaces(
-        self, sentence: _ReplySentence, verdict: SentenceVerdict, standing: SentenceVerdict, reconsidered: bool
+        self,
+        sentence: _ReplySentence,
+        verdict: SentenceVerdict,
+        standing: SentenceVerdict,
+        reconsidered: bool,
     ) -> bool:
         if reconsidered and verdict.firmness > Firmness.ASIDE:
             return True
+        objects = sentence.words.startswith(_OBJECTIONS) and verdict.on_question
+        if objects and (standing.firmness, verdict.firmness) == (Firmness.STATED, Firmness.CONCLUDED):
+            return verdict.label != self._names.meaning("unknown")  # a caveat takes nothing back
         if verdict.firmness != standing.firmness:
             return verdict.firmness > standing.firmness
+        if not is_code_statement(sentence.words):
+            return True
         # Code sets many variables, and the one named after the question holds the answer.
-        return verdict.on_question or not standing.on_question or not is_code_statement(sentence.words)
+        # Where it only repeats the comment above it, the comment remains the conclusion.
+        return verdict != standing and (verdict.on_question or not standing.on_question)
 
     def _survives_cut(self, last: _ReplySentence) -> bool:
         """Whether the sentence in which the cut fell had already given its answer in full."""
         verdict = last.verdict
         if verdict is None or verdict.label is None or self._names.could_continue(verdict.label, last.words):
             return False
-        return verdict.firmness >= Firmness.OPENING or verdict.on_question or is_punctuated(last.words)
+        return verdict.firmness >= Firmness.OPENING or verdict.label == self._names.meaning("unknown")
 
     def _settled(self, chosen: _ReplySentence, sentences: list[_ReplySentence]) -> bool:
         """Whether a conclusion in a cut reply was more than a step on the way."""
@@ -194,7 +218,11 @@ class _LabelReader:
             return False
         if chosen is sentences[0] and verdict.label == self._names.meaning("unknown"):
             return True
+        if is_code_statement(chosen.words):
+            return verdict.on_question and all(is_code_statement(sentence.words) for sentence in sentences)
         # It must answer the very question, and what was lost must only have been saying so again.
         later = [sentence.words for sentence in sentences if sentence.start > chosen.start]
-        restating = all(is_code_statement(words) or " " not in words or draws_inference(words) for words in later)
-        return verdict.on_question and restating and (bool(later) or draws_inference(chosen.words))
+        restating = all(
+            is_code_statement(words) or " " not in words or draws_inference(words) for words in later
+        )
+        return verdict.on_question and bool(later) and restating

@@ -12,7 +12,7 @@ _TRUTH_SYNONYMS = {
         *("undecided", "unsure", "maybe", "neither", "none", "null", "n/a"),
     ),
 }
-_LABEL_DECORATION = r"(?:[\s*_`\"'“”‘’«»(\[{<>#$:✅❌]|- |\\text(?:bf)?\{){0,12}?"
+_LABEL_DECORATION = r"(?:[\s*_`\"'“”‘’«»(\[{<>#$:✅❌]|- |\\text(?:bf)?\{|probably |likely ){0,12}?"
 # A label is named, and not just the first word of a sentence ("No rule applies"), if a pause follows.
 _AFTER_LABEL = re.compile(
     r"[*_`\"'”’»\]}>$]{0,6}(?:\s{0,3}(?:$|[.,:](?!\d)|[;!()#<—–。，！]|-\s|[^\w\s/|=?*`\"'”’»\]}>$.,:-])"
@@ -48,8 +48,8 @@ class LabelNames:
         synonyms = {word: self.meaning(value) for value, words in _TRUTH_SYNONYMS.items() for word in words}
         self._names = synonyms | self._own
         self._leading = re.compile(_LABEL_DECORATION + _any_label_name(list(self._names)))
-        # In running prose "no" and "none" are ordinary words, so only a task's own terms are sought.
-        terms = [name for name in self._own if name not in synonyms]
+        # In running prose "yes" and "no" are ordinary words, so only a task's own terms are sought.
+        terms = [name for name, label in self._own.items() if synonyms.get(name) != label]
         self._mention = re.compile(r"(?<![\w-])" + _any_label_name(terms))
 
     def _evident_truth(self) -> dict[str, str]:
@@ -82,8 +82,9 @@ class LabelNames:
         labels: set[str | None] = set()
         for found in self._mention.finditer(clause):
             label = self._label_of(found)
-            # A short label such as "a" or "1" turns up by chance, so it has to end the clause.
-            if label is None or (len(found[1]) < 3 and re.search(r"\w", clause[found.end() :][:4])):
+            # A label such as "a", "1" or "none" turns up by chance, so it has to end the clause.
+            everyday = len(found[1]) < 3 or found[1] in _TRUTH_SYNONYMS["unknown"]
+            if label is None or (everyday and re.search(r"\w", clause[found.end() : found.end() + 4])):
                 continue
             denied = _NEGATED_BEFORE.search(clause, max(0, found.start() - 45), found.start())
             labels.add(self._opposite(label) if denied else label)
@@ -103,7 +104,9 @@ class LabelNames:
     def _opposite(self, label: str) -> str | None:
         name = _label_key(label)
         for other_name, other in self._own.items():
-            if any(prefix + name == other_name or prefix + other_name == name for prefix in _NEGATING_PREFIXES):
+            if any(
+                prefix + name == other_name or prefix + other_name == name for prefix in _NEGATING_PREFIXES
+            ):
                 return other
         poles = {self.meaning("true"), self.meaning("false")}
         pair = poles if label in poles and None not in poles else set(self._own.values())

@@ -7,23 +7,29 @@ from ._reader_labels import LabelNames
 from ._reader_prose import Firmness, ProseJudge, SentenceVerdict, draws_inference
 
 ANSWER_HEADING = re.compile(
-    r"\b(?:(?:final|correct|short) )?answers?(?: for [\w ]{1,60})?[*_\"' ]{0,3}[:：][*_]{0,2}|<answer>|\\boxed\{"
+    r"\b(?:(?:final|correct|short) )?answers?(?: for [\w ]{1,60})?[*_\"' ]{0,3}(?:[:：]|[-–—] )[*_]{0,2}"
+    r"|<answer>|\\boxed\{"
     r"|^[#* ]{1,6}(?:final )?answer\**$",
     re.I,
 )
 _VERDICT_HEADING = re.compile(r"^\W{0,6}(?:final )?(?:verdict|decision|label)[*_\"' ]{0,3}:")
 _ANSWER_PHRASE = re.compile(
-    r"\b(?:answer|verdict)\b(?: (?:to|for|here)\b.{0,250}?)?,? (?P<verb>is|remains|(?:would|should|must|will) be"
-    r"|(?:seems|appears) to be|becomes)\b(?:,? (?:\w{1,12}ly|still|therefore|then|thus|also|indeed|a(?= \W?[yn]))\b,?){0,2}"
-    r"|\b(?:i(?:'d| would| will|'ll)? (?:say|answer|go with)|change my answer to)\b"
+    r"\b(?:answer|verdict)\b(?: (?:to|for|here)\b.{0,250}?)?,? (?P<verb>is|remains"
+    r"|(?:would|should|must|will) be"
+    r"|(?:seems|appears) to be|becomes)\b"
+    r"(?:,? (?:\w{1,12}ly|still|therefore|then|thus|also|indeed|a(?= \W?[yn]))\b,?){0,2}"
+    r"|\b(?:i(?:'d| would| will|'ll)? (?:say|think|answer|go with)|change my answer to)\b"
 )
 _QUESTION_ASSIGNED = re.compile(r"^[#`* ]{0,4}(?:question|answer|final_answer|result) ?==? ?")
 _VALUE_ASSIGNED = re.compile(r"(?:==?| is) ?(?=[^=]{1,40}$)")
-_CODE_STATEMENT = re.compile(r"`?(?:not )?[\w.]{1,200}(?:\([^=]{0,300}\))? ?(?:==?|:=)")
+_CODE_STATEMENT = re.compile(r"`?(?:not )?[\w.]{1,200}(?:\([^=]{0,300}\))?`? ?(?:==?|:=)")
 _VARIABLE_DESCRIBED = re.compile(
-    r"(?:`|\)|\w_\w{1,60}) (?:is|remains|(?:should|must|will) (?:be|remain))(?: set to)? (?=\W?(?:true|false|none)\b)"
+    r"(?:`|\)|\w_\w{1,60}) (?:is|remains|(?:should|must|will) (?:be|remain))"
+    r"(?: set to)? (?=\W?(?:true|false|none)\b)"
 )
-_ANSWER_LEAD_IN = re.compile(r"\W{0,8}(?:(?:so|therefore|thus|hence),? )?(?:(?:the|my) )?(?:final |correct )?\W{0,3}")
+_ANSWER_LEAD_IN = re.compile(
+    r"\W{0,8}(?:(?:so|therefore|thus|hence),? )?(?:(?:the|my) )?(?:final |correct )?\W{0,3}"
+)
 
 
 def is_code_statement(sentence: str) -> bool:
@@ -48,7 +54,11 @@ class MarkJudge:
             value = sentence[assigned.end() :]
             if named := self._names.leading(value):
                 return SentenceVerdict(named[0], Firmness.MARKED, only_answer=True)
-            return self.assignment(value)
+            if verdict := self.assignment(value):
+                return replace(verdict, firmness=Firmness.CONCLUDED)
+            if value.startswith("not ") and self._prose.restates_question(value):
+                return SentenceVerdict(self._names.meaning("false"), Firmness.CONCLUDED, on_question=True)
+            return None
         return self._phrase(sentence)
 
     def offered(self, value: str) -> SentenceVerdict:
@@ -58,7 +68,9 @@ class MarkJudge:
         if stated := self._phrase(value):
             return replace(stated, firmness=Firmness.MARKED)
         # Only a sentence can imply a label; a stray word or two is just not one of them.
-        verdict = self._prose.verdict(value.strip("*_ "), presented=bool(re.match(r"\W*+(?:you|s?he|they)\b", value)))
+        verdict = self._prose.verdict(
+            value.strip("*_ "), presented=bool(re.match(r"\W*+(?:you|s?he|they)\b", value))
+        )
         if verdict and verdict.label:
             return replace(verdict, firmness=Firmness.STATED)
         return SentenceVerdict(None, Firmness.CONCLUDED)
@@ -74,8 +86,12 @@ class MarkJudge:
         if target.startswith("not "):
             true, false = self._names.meaning("true"), self._names.meaning("false")
             label = {true: false, false: true}.get(label, label)
-        on_question = self._prose.restates_question(target)
-        return SentenceVerdict(label, Firmness.CONCLUDED, on_question)
+        if self._prose.restates_question(target):
+            return SentenceVerdict(label, Firmness.CONCLUDED, on_question=True)
+        # A variable's name may paraphrase the question freely; a call spells out its statement.
+        if "(" in target and self._prose.is_elsewhere(target):
+            return None
+        return SentenceVerdict(label, Firmness.IMPLIED, on_question=self._prose.overlap(target) > 0)
 
     def _phrase(self, sentence: str) -> SentenceVerdict | None:
         for phrase in reversed([*_VARIABLE_DESCRIBED.finditer(sentence), *_ANSWER_PHRASE.finditer(sentence)]):
@@ -88,6 +104,8 @@ class MarkJudge:
             if re.match(r"\W{0,4}(?:only )?(?:if|unless|when)\b", rest):
                 return SentenceVerdict(label, Firmness.IMPLIED)
             sums_up = draws_inference(sentence) or "final answer" in sentence
-            alone = bool(_ANSWER_LEAD_IN.fullmatch(sentence, 0, phrase.start())) and not re.search(r"\w", rest)
+            alone = bool(_ANSWER_LEAD_IN.fullmatch(sentence, 0, phrase.start())) and not re.search(
+                r"\w", rest
+            )
             return SentenceVerdict(label, Firmness.MARKED if sums_up else Firmness.STATED, only_answer=alone)
         return None

@@ -33,10 +33,14 @@ _INFERENCE_WORD = (
     r"(?:therefore|thus|hence|consequently|in conclusion|in summary|as a result|accordingly|overall"
     r"|(?:this|that|which) means(?: that)?|it follows that|conclusion\W{0,2}:)"
 )
-_INFERENCE = re.compile(rf"(?:\b{_INFERENCE_WORD}|(?:^\W{{0,4}}|[,;] |\band )so\b(?! far| long| that))\W{{0,4}}")
+_INFERENCE = re.compile(
+    rf"(?:\b{_INFERENCE_WORD}|(?:^\W{{0,4}}|[,;] |\band )so\b(?! far| long| that))\W{{0,4}}"
+)
 _ASSERTION = re.compile(
-    r"\b(?:(?:we|i) (?:can |must )?(?:\w{1,12}ly |still |also |now )?(?:conclude|infer|deduce|say|determine)"
-    r"|(?:and|to) conclude that|can be (?:concluded|inferred|deduced)|conclusion(?: [^,.]{0,60})? is that)"
+    r"\b(?:(?:we|i) (?:can |must )?(?:\w{1,12}ly |then |still |also |now )?(?:conclude|infer|deduce|say"
+    r"|determine)"
+    r"|(?:and|(?:safe|us) to) conclude that|can be (?:concluded|inferred|deduced)"
+    r"|conclusion(?: [^,.]{0,60})? is that)"
     r"\b(?: that\b)?[ :,]{0,2}"
 )
 _GROUNDS_FIRST = re.compile(
@@ -50,23 +54,31 @@ _GROUNDS_AFTER = re.compile(
 )
 _CONCESSION = re.compile(r"\b(?:because|since|although|even|despite|regardless)\b")
 _TENTATIVE = re.compile(r"\b(?:seems|appears|rule ?\d)")
-_TO_SETTLE = r"(?:determin|conclu|tell|say|said|know|answer|decid|establish|confirm|prove|infer|ascertain|assess)"
+_TO_SETTLE = (
+    r"(?:determin|conclu|tell|say|said|know|answer|decid|establish|confirm|prove|infer|ascertain|assess)"
+)
 _CANNOT_SETTLE = re.compile(
-    rf"\b(?:cannot|can't|can not|could not|couldn't|unable to|(?:not |im)possible(?<! is possible) to|no way to"
+    r"\b(?:cannot|can't|can not|could not|couldn't|unable to|(?:not |im)possible(?<! is possible) to"
+    r"|no way to"
     rf"|hard to|difficult to) (?:\w{{1,12}}ly |be |yet ){{0,3}}(?:{_TO_SETTLE}|sure|certain"
-    r"|(?:[\w ]{1,40} )?(?:make|draw|reach|give|provide) [\w ]{0,25}(?:conclusion|determination|decision|answer))"
+    r"|(?:[\w ]{1,40} )?(?:make|draw|reach|give|provide) [\w ]{0,25}(?:conclusion|determination"
+    r"|decision|answer))"
     r"|(?:\bnot|n't|\bno|\bwithout)(?: \w{1,12}){0,2} (?:enough|sufficient) "
     rf"(?:\w{{1,12}} )?(?:info|evidence|detail|data|facts|context|to {_TO_SETTLE})"
-    r"|\b(?:insufficient(?: (?:info|evidence|detail|data|to)|\W*$)|(?:more|additional|further) (?:information|details?) (?:is|are|would)"
-    r"|needs? (?:more|additional|further) (?:info|detail)|(?:it|this|that|answer) (?:\w{1,9} )?depends|^depends"
+    r"|\b(?:insufficient(?: (?:info|evidence|detail|data|to)|\W*$)"
+    r"|(?:more|additional|further) (?:information|details?) (?:is|are|would)"
+    r"|needs? (?:more|additional|further) (?:info|detail)|(?:it|this|that|answer) (?:\w{1,9} )?depends"
+    r"|^depends"
     r"|(?:i|we) (?:do not|don't) know|not sure|may or may not|neither prove[dn] nor"
     r"|no (?:evidence|basis) to"
-    r"|(?:is|are|remains?|it's|be) (?:still )?(?:unknown|unclear|uncertain|undetermined|inconclusive|indeterminate"
+    r"|(?:is|are|remains?|it's|be) (?:still )?(?:unknown|unclear|uncertain|undetermined|inconclusive"
+    r"|indeterminate"
     r"|not (?:clear|known|certain|prove[dn])))"
 )
 _NOTES_GAP = re.compile(
     r"\b(?:no|any) (?:\w{1,12} ){0,2}(?:information|mention|indication)\b|\bdepend(?:s|ing) on\b"
-    r"|(?:\bnot|n't) (?:\w{1,12}ly )?(?:provide|contain|mention|specif|stated?\b|say\b|given\b|defined|initiali"
+    r"|(?:\bnot|n't) (?:\w{1,12}ly )?(?:provide|contain|mention|specif|stated?\b|say\b|given\b|defined"
+    r"|initiali"
     r"|related|relevant|address)|\bis missing\b|\bneeds to be (?:initiali|provided)|\bplease provide\b"
 )
 _MERELY_POSSIBLE = re.compile(r"\b(?:might|may be|could be|possibly|perhaps)\b")
@@ -83,7 +95,9 @@ _CLAIM_JUDGED = re.compile(
     r"(?:\w{1,12}ly )?(?:(?P<upheld>true|prove[dn]|correct)|false|disprove[dn]|incorrect|not true)\b"
 )
 _PERSONAL_SUBJECT = re.compile(r"\W{0,3}(?:you|he|she|they|it|the (?:person|applicant|user|claimant))\b")
-_ENTITLEMENT = re.compile(r"\b(?:(?:in)?eligible|entitled|qualif(?:y|ies)|allowed|permitted)\b")
+_ENTITLEMENT = re.compile(
+    r"\b(?:(?:in)?eligible|entitled|qualif(?:y|ies)|allowed|permitted)\b|^\w{2,4} can(?:not|'t)\b"
+)
 _QUESTION_STARTS = re.compile(
     r"(?:^|[,.:?] )(?=(?:do|does|did|is|are|am|was|were|can|could|may|must|will|would|should|has|have)\b)"
 )
@@ -173,7 +187,7 @@ class ProseJudge:
     def _hedge(self, claim: str, concludes: bool) -> SentenceVerdict:
         # "We cannot tell whether <some fact> holds" is a step, unless the reply sums up with it.
         subject = re.split(r"\b(?:whether|if|antecedent)\b", claim, maxsplit=1)[1:]
-        aside = not concludes and bool(subject) and self._is_elsewhere(subject[0])
+        aside = not concludes and bool(subject) and self.is_elsewhere(subject[0])
         firmness = Firmness.ASIDE if aside else Firmness.CONCLUDED
         return SentenceVerdict(self._names.meaning("unknown"), firmness, self.restates_question(claim))
 
@@ -183,7 +197,9 @@ class ProseJudge:
         mentioned = self._names.mentioned(main)
         if not mentioned and (_ABOUT_RULES.match(main) or not _content_stems(main)):
             return None
-        personal = (grounded or _PERSONAL_SUBJECT.match(main) or len(main.split()) < 3) and _ENTITLEMENT.search(main)
+        personal = (
+            grounded or _PERSONAL_SUBJECT.match(main) or len(main.split()) < 3
+        ) and _ENTITLEMENT.search(main)
         if not (concludes or mentioned or personal or self.restates_question(main)):
             return None
         if not concludes and re.search(r"\b(?:if|whether|unless|when|whenever)\b", claim):
@@ -195,12 +211,13 @@ class ProseJudge:
         return self._polar(main, not _is_negated(main), firmness)
 
     def _polar(self, statement: str, affirmed: bool, firmness: Firmness) -> SentenceVerdict:
-        if self._is_elsewhere(statement):
+        if self.is_elsewhere(statement):
             return SentenceVerdict(None, Firmness.ASIDE)
         label = self._names.meaning(str(affirmed != self._asked_negatively).lower())
-        return SentenceVerdict(label, firmness, self.restates_question(statement))
+        on_question = self.restates_question(statement) if self._asked else _ENTITLEMENT.search(statement)
+        return SentenceVerdict(label, firmness, bool(on_question))
 
-    def _is_elsewhere(self, statement: str) -> bool:
+    def is_elsewhere(self, statement: str) -> bool:
         """Whether a statement is plainly about something other than the question."""
         if not self._asked or self.restates_question(statement):
             return False

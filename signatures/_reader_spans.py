@@ -11,7 +11,8 @@ _SPAN_PHRASE = re.compile(r"\bthe (?:final )?answer is\b:?", re.I)
 _SPAN_BULLET = re.compile(r"\s*+(?:[-*•]|\d{1,2}[.)]) ")
 _SPAN_WRAPPED = re.compile(r"[\"“'`]([^\"“”`]*)[\"”'`]")
 _SPAN_ABSTAINS = re.compile(
-    r"(?:unanswerable|not answerable|not enough information|no answer|unknown|n/a)(?:$|[.,;:]| \(| -| because)"
+    r"(?:unanswerable|not answerable|not enough information|no answer|unknown|n/a)(?:$|[.,;:]| \(| -"
+    r"| because)"
 )
 _SPAN_SOURCE = re.compile(r"\b(?:information|document|question|text|passage|determined?|answered)\b")
 _YES_OR_NO = LabelNames(("yes", "no"), {"true": "yes", "false": "no"})

@@ -10,7 +10,8 @@ _THINKING_OPENS = re.compile(r"<think(?:ing)?>", re.I)
 _THINKING_CLOSES = re.compile(r"</think(?:ing)?>", re.I)
 _REPLY_PREFIX = re.compile(r"\s*+(?:(?:AI|assistant):\s*+)?(?:\**+reasoning\**+:\**+)?", re.I)
 _NEXT_TURN = re.compile(
-    r"^[#* \t]{0,6}(?:human|user|system|instruction)\*{0,2}:|</s>|\[/?INST\]|<\|\w{1,20}\|>|<\w{3,5}_of_turn>",
+    r"^[#* \t]{0,6}(?:human|user|system|instruction)\*{0,2}:|</s>|\[/?INST\]|<\|\w{1,20}\|>"
+    r"|<\w{3,5}_of_turn>",
     re.I | re.M,
 )
 _PROBLEM_HEADING = re.compile(
@@ -28,7 +29,8 @@ _DANGLING_END = re.compile(
 )
 
 SECOND_THOUGHTS = re.compile(
-    r"\b(?:wait(?=\W{2}|\W?$)|actually,|hold on|hmm+|oops|correction|scratch that|on (?:second thought|reflection)"
+    r"\b(?:wait(?=\W{2}|\W?$)|actually,|hold on|hmm+|oops|correction|scratch that"
+    r"|on (?:second thought|reflection)"
     r"|re-?(?:consider|check|read|think|examin)|double-check|I was wrong|my mistake|I made a mistake"
     r"|that(?:'s| is| was) (?:wrong|incorrect|not right)|I (?:missed|overlooked|misread))",
     re.I,
@@ -48,7 +50,9 @@ def sentence_bounds(text: str, unbroken: Sequence[str] = ()) -> Iterator[tuple[i
     """Where each sentence or line of code starts and ends. None ends inside a phrase of `unbroken`."""
     kept = [re.escape(phrase) for phrase in unbroken if ". " in phrase]
     start = 0
-    for boundary in re.finditer("|".join([*kept, rf"(?P<end>{_SENTENCE_END}|\Z)"]), text, re.I if kept else 0):
+    for boundary in re.finditer(
+        "|".join([*kept, rf"(?P<end>{_SENTENCE_END}|\Z)"]), text, re.I if kept else 0
+    ):
         if boundary["end"] is not None:
             if text[start : boundary.end()].strip():
                 yield start, boundary.end()
