@@ -1,0 +1,8 @@
+"""The DSPy modules, and how they are saved, loaded and exported."""
+
+from ._code import CheckedProgram, CodeProgram
+from ._loading import load_program
+from ._program import Program
+from ._text import TextProgram
+
+__all__ = ["CheckedProgram", "CodeProgram", "Program", "TextProgram", "load_program"]

@@ -1,3 +1,7 @@
-from ._reader import Reading, read_reply
+"""The DSPy signatures, the plain prompt format, and the reader of replies."""
 
-__all__ = ["Reading", "read_reply"]
+from ._adapter import PlainAdapter
+from ._reader import Reading, read_reply
+from ._signatures import Answer, AnswerFromText, Translate
+
+__all__ = ["Answer", "AnswerFromText", "PlainAdapter", "Reading", "Translate", "read_reply"]

@@ -1,6 +1,15 @@
-"""What every folder needs: the errors that users see, and safe places and ways to write."""
+"""What every folder needs: the errors that users see, safe ways to write, and progress."""
 
 from ._errors import CodePromptingError, InputError
 from ._files import cache_directory, replacing, write_text
+from ._progress import report_progress, watching_progress
 
-__all__ = ["CodePromptingError", "InputError", "cache_directory", "replacing", "write_text"]
+__all__ = [
+    "CodePromptingError",
+    "InputError",
+    "cache_directory",
+    "replacing",
+    "report_progress",
+    "watching_progress",
+    "write_text",
+]

@@ -9,6 +9,7 @@ from ._sentences import split_sections, split_sentences
 from ._splits import Splits, split_task
 from ._tables import Table, TableSource, check_table_path, read_table, write_table
 from ._task import Task, TaskData
+from ._translations import read_translations, translation_demonstrations
 
 __all__ = [
     "AnswerValue",
@@ -25,9 +26,11 @@ __all__ = [
     "match_label",
     "read_document",
     "read_table",
+    "read_translations",
     "sample_problems",
     "split_sections",
     "split_sentences",
     "split_task",
+    "translation_demonstrations",
     "write_table",
 ]

@@ -1,0 +1,44 @@
+"""Prices and limits of hosted models, from the list that ships with DSPy."""
+
+import gzip
+import json
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Price:
+    """US dollars per million tokens. Discounts for cached prompts are ignored, so sums err high."""
+
+    prompt: float
+    completion: float
+
+    def of(self, prompt_tokens: float, completion_tokens: float) -> float:
+        return (prompt_tokens * self.prompt + completion_tokens * self.completion) / 1e6
+
+
+def catalogue_entry(provider: str, name: str) -> dict[str, Any]:
+    """Azure deployments are named by their owners, so the entry is right only if they kept the model's name."""
+    if provider not in ("openai", "azure"):
+        return {}
+    entries = _entries()
+    entry = entries.get(f"{provider}/{name}") or entries.get(name) or {}
+    entry = entries.get(entry.get("alias_of"), entry)
+    return entry if entry.get("litellm_provider") == provider else {}
+
+
+def listed_price(entry: dict[str, Any]) -> Price | None:
+    if "input_cost_per_token" not in entry or "output_cost_per_token" not in entry:
+        return None
+    # Newer models charge more for prompt tokens that they write to their cache.
+    prompt = max(entry["input_cost_per_token"], entry.get("cache_creation_input_token_cost", 0))
+    return Price(prompt * 1e6, entry["output_cost_per_token"] * 1e6)
+
+
+@cache
+def _entries() -> dict[Any, Any]:
+    # DSPy's own accessor first fetches a newer list from the internet.
+    snapshot = files("dspy.clients.model_metadata").joinpath("snapshot.json.gz")
+    return json.loads(gzip.decompress(snapshot.read_bytes()))

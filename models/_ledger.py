@@ -1,0 +1,70 @@
+"""What has been sent and spent, and the caps on it."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ._catalogue import Price
+from ._errors import BudgetExceeded
+from ._reply import Reply
+
+
+class Ledger:
+    """Counts the calls of the models that share it, and holds them to a budget.
+
+    A call is sent only if its largest possible cost fits beside what is spent and what is in flight.
+    Replies from the cache cost nothing.
+    """
+
+    def __init__(self, *, budget_tokens: int | None = None, budget_usd: float | None = None) -> None:
+        self.budget_tokens = budget_tokens
+        self.budget_usd = budget_usd
+        self._counts = dict.fromkeys(("calls", "prompt_tokens", "completion_tokens", "cached_tokens"), 0)
+        self._usd = 0.0
+        self._all_priced = True
+        self._in_flight: list[tuple[int, float]] = []
+        self._changed = threading.Condition()
+
+    def usage(self) -> dict[str, Any]:
+        """`cached_tokens` are prompt tokens that servers' prefix caches held. `usd` is None if unknown."""
+        with self._changed:
+            sent = self._counts["prompt_tokens"]
+            share = 100 * self._counts["cached_tokens"] / sent if sent else 0.0
+            return {**self._counts, "cached_share": share, "usd": self._usd if self._all_priced else None}
+
+    @contextmanager
+    def _reserving(self, prompt_tokens: int, completion_tokens: int, price: Price | None) -> Iterator[None]:
+        claim = (prompt_tokens + completion_tokens, price.of(prompt_tokens, completion_tokens) if price else 0.0)
+        with self._changed:
+            while flag := self._cap_passed_by(claim):
+                if not self._in_flight:
+                    raise BudgetExceeded(
+                        f"Stopped at the {flag} cap. Every reply so far is cached: run the same command "
+                        f"again, with a higher {flag} or none, and it goes on from here."
+                    )
+                self._changed.wait()
+            self._in_flight.append(claim)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._in_flight.remove(claim)
+                self._changed.notify_all()
+
+    def _record(self, reply: Reply, price: Price | None) -> None:
+        with self._changed:
+            self._counts["calls"] += 1
+            for name in ("prompt_tokens", "completion_tokens", "cached_tokens"):
+                self._counts[name] += getattr(reply, name)
+            self._usd += price.of(reply.prompt_tokens, reply.completion_tokens) if price else 0.0
+            self._all_priced &= price is not None
+
+    def _cap_passed_by(self, claim: tuple[int, float]) -> str | None:
+        claims = [claim, *self._in_flight]
+        spent = self._counts["prompt_tokens"] + self._counts["completion_tokens"]
+        if self.budget_tokens is not None and spent + sum(tokens for tokens, _ in claims) > self.budget_tokens:
+            return "--budget-tokens"
+        if self.budget_usd is not None and self._usd + sum(usd for _, usd in claims) > self.budget_usd:
+            return "--budget-usd"
+        return None

@@ -1,0 +1,79 @@
+"""The language model that users hand to DSPy."""
+
+from pathlib import Path
+from typing import Any
+
+import dspy
+
+from ..support import InputError, cache_directory
+from ._catalogue import Price
+from ._endpoints import DEFAULT_MODEL, resolve_endpoint
+from ._engine import Engine
+from ._ledger import Ledger
+
+
+class Model(dspy.BaseLM):
+    """A DSPy language model with a disk cache, a budget and, for `local/` names, a server of its own.
+
+    Args:
+        name: `local/HF_ID`, `local/PATH`, `openai/NAME`, `azure/DEPLOYMENT`, `vllm/NAME` or `ollama/NAME`.
+        base_url: The server's address. Keys come from the environment.
+        ledger: Counts the calls and holds the budget. Models may share one.
+        concurrency: Calls in flight at once. The default suits the kind of server.
+        price: Overrides the listed price, or gives one where none is known.
+        context_tokens: The size of the context, where the server does not report it.
+        base_model: Send a plain transcript to a model that has no chat template.
+        trust_address: If false, `base_url` gets no key unless the environment names that address too.
+    """
+
+    def __init__(
+        self,
+        name: str = DEFAULT_MODEL,
+        *,
+        base_url: str | None = None,
+        cache_dir: str | Path | None = None,
+        ledger: Ledger | None = None,
+        concurrency: int | None = None,
+        price: Price | None = None,
+        context_tokens: int | None = None,
+        base_model: bool = False,
+        timeout: float = 600,
+        trust_address: bool = True,
+    ) -> None:
+        if concurrency is not None and not 1 <= concurrency <= 1000:
+            raise InputError(f"Concurrency must be from 1 to 1000, not {concurrency}.")
+        endpoint = resolve_endpoint(name, base_url, trusted=trust_address)
+        self.ledger = ledger or Ledger()
+        self.concurrency = concurrency or endpoint.concurrency
+        self._own_engine = Engine(
+            endpoint,
+            cache_dir=cache_directory(cache_dir),
+            ledger=self.ledger,
+            concurrency=self.concurrency,
+            price=price,
+            context_tokens=context_tokens,
+            base_model=base_model,
+            timeout=timeout,
+        )
+        self.price = self._own_engine.price
+        if self.ledger.budget_usd is not None and self.price is None:
+            raise InputError(
+                f"The price of {name} is unknown, so --budget-usd cannot be kept. Give it in dollars per "
+                "million tokens with --price PROMPT,COMPLETION, or use --budget-tokens."
+            )
+        self._description = {
+            "name": f"{endpoint.provider}/{endpoint.name}",
+            "base_url": endpoint.address or None,
+            "base_model": base_model,
+            "context_tokens": context_tokens,
+        }
+        # The engine caches and retries, with a key and a policy that DSPy's own lack.
+        super().__init__(name, engine=self._own_engine, temperature=0.0, cache=False, num_retries=0)
+
+    def context_tokens(self) -> int | None:
+        """How many tokens a prompt and its reply may hold together, if that is known."""
+        return self._own_engine.context_tokens()
+
+    def describe(self) -> dict[str, Any]:
+        """The arguments that say which model this is. They hold no secret."""
+        return dict(self._description)

@@ -1,0 +1,31 @@
+"""What is sent to a model and what comes back, in plain values."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+# What a chat template adds around a message, at the most.
+_TOKENS_AROUND_MESSAGE = 8
+
+
+@dataclass(frozen=True)
+class Call:
+    """`options` use OpenAI's names. `choices`, if any, are the only replies wanted."""
+
+    messages: list[dict[str, str]]
+    max_tokens: int
+    options: dict[str, Any] = field(default_factory=dict)
+    choices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    finish: Literal["stop", "length", "content_filter"]
+    prompt_tokens: int
+    completion_tokens: int
+    cached_tokens: int = 0
+
+
+def estimate_tokens(*messages: str, bytes_per_token: float = 3) -> int:
+    """A count that needs no tokenizer. The default errs high on prose and code; at 1 it is a bound."""
+    return sum(int(len(text.encode()) / bytes_per_token) + _TOKENS_AROUND_MESSAGE for text in messages)

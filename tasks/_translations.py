@@ -1,0 +1,47 @@
+"""Demonstrations for the translator: whole problems as commented code, a blank line between them."""
+
+import re
+from importlib.resources import files
+from pathlib import Path
+
+from ..logic import PART_HEADINGS, split_blocks
+from ..support import InputError
+from ._task import Task
+
+_MOST_BYTES = 1_000_000
+
+
+def translation_demonstrations(task: Task) -> tuple[str, ...]:
+    """The task's own, or else those of its dialect."""
+    bundled = files(__package__).joinpath("data", f"{task.dialect}.txt")
+    return task.translations or _split(bundled.read_text(encoding="utf-8"), str(bundled))
+
+
+def read_translations(path: str | Path) -> tuple[str, ...]:
+    """Read a user's demonstrations, for `Task.translations`."""
+    try:
+        if Path(path).stat().st_size > _MOST_BYTES:
+            raise InputError(f"{path} is over {_MOST_BYTES:,} bytes. A few short demonstrations are enough.")
+        return _split(Path(path).read_text(encoding="utf-8-sig"), str(path))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check --translations.") from error
+
+
+def _split(text: str, source: str) -> tuple[str, ...]:
+    for heading in PART_HEADINGS.values():
+        text = re.sub(rf"(?im)^[ \t]*#[ \t]*{heading}[ \t]*$", f"# {heading}", text)
+    opening = f"# {PART_HEADINGS['document']}"
+    before, *rest = re.split(rf"(?m)^{opening}$", text)
+    if not rest or any(block.code for block in split_blocks(before)):
+        raise InputError(f"Each demonstration in {source} must open with the line `{opening}`. Add it.")
+    listings = tuple((opening + listing).strip() for listing in rest)
+    for number, listing in enumerate(listings, 1):
+        blocks = split_blocks(listing)
+        if not blocks[-1].code or PART_HEADINGS["question"] not in (block.sentence for block in blocks):
+            raise InputError(
+                f"Demonstration {number} in {source} must end with `# {PART_HEADINGS['question']}`, the "
+                "question as a comment, and a line `question = ...`. Add them."
+            )
+    return listings
