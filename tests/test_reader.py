@@ -1,7 +1,14 @@
+import csv
+import json
+from functools import cache
+from pathlib import Path
+from statistics import mean
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from code_prompting.metrics import score_answers
 from code_prompting.signatures import Reading, read_reply
 
 LABELS = ("yes", "no", "unknown")
@@ -271,3 +278,65 @@ def test_any_text_gives_a_label_spans_or_nothing(reply, labels, question, trunca
 def test_neither_thinking_nor_a_later_turn_changes_the_reading(noise, label):
     reply = f"<think>{noise}</think>She is 17.\nAnswer: {label}\nHuman: {noise}"
     assert read_reply(reply, LABELS) == Reading(label, "She is 17.")
+
+
+@cache
+def recorded_rows(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+@cache
+def benchmark_rows(data, benchmark):
+    files = {"sharc": "sharc/json/sharc_dev.json", "conditionalqa": "conditionalqa/v1_0/dev.json"}
+    name = files.get(benchmark, f"boardgameqa/depth{benchmark[-1]}/valid.json")
+    return json.loads((data / "benchmarks" / name).read_bytes())
+
+
+@cache
+def recorded_answer(data, file, index, with_question=True):
+    benchmark = file.split(".")[0]
+    row = benchmark_rows(data, benchmark)[index]
+    question = row["question"] if "question" in row else row["example"].rpartition(". ")[2]
+    reply = recorded_rows(data / "recorded" / file)[index]["output"]
+    labels = () if benchmark == "conditionalqa" else LABELS
+    return read_reply(reply, labels, question=question if with_question else "").answer
+
+
+def recorded_answers(data, path):
+    return [recorded_answer(data, path.name, index) for index in range(len(recorded_rows(path)))]
+
+
+def kind_of(answer):
+    kinds = {None: "unreadable", (): "unanswerable", ("yes",): "yes", ("no",): "no"}
+    return answer if isinstance(answer, str) else kinds.get(answer, "span")
+
+
+@pytest.mark.parametrize("with_question", [True, False])
+def test_agrees_with_model_labelled_replies(reference_data, with_question):
+    rows = list(csv.DictReader((Path(__file__).parent / "data/reply_labels.csv").read_text().splitlines()))
+    agreed = [
+        kind_of(recorded_answer(reference_data, row["file"], int(row["index"]), with_question))
+        == row["label"]
+        for row in rows
+    ]
+    print(f"agrees on {sum(agreed)} of {len(agreed)}")
+    assert len(agreed) >= 200
+    assert mean(agreed) >= 0.97
+
+
+def test_few_gpt_replies_are_unreadable(reference_data):
+    runs = [recorded_answers(reference_data, path) for path in reference_data.glob("recorded/*.gpt-3.5.*")]
+    print(f"{sum(run.count(None) for run in runs)} of {sum(map(len, runs))} unreadable")
+    assert max(run.count(None) / len(run) for run in runs) <= 0.03
+
+
+@pytest.mark.parametrize(("depth", "expected"), [(1, 68), (2, 45)])
+def test_gpt_text_replies_score_what_they_say(reference_data, depth, expected):
+    meanings = {"proved": "yes", "disproved": "no", "unknown": "unknown"}
+    gold = [meanings[row["label"]] for row in benchmark_rows(reference_data, f"bgqa{depth}")]
+    score = mean(
+        score_answers(gold, recorded_answers(reference_data, path), LABELS)["macro_f1"]
+        for path in reference_data.glob(f"recorded/bgqa{depth}.dev.gpt-3.5.text.*")
+    )
+    print(f"macro F1 at depth {depth}: {score:.1f}")
+    assert score == pytest.approx(expected, abs=1.5)
