@@ -1,0 +1,8 @@
+"""Whole jobs, each of which writes a run folder."""
+
+from ._compare import compare, compile_program
+from ._evaluate import evaluate_program
+from ._run import Run
+from ._settings import Settings
+
+__all__ = ["Run", "Settings", "compare", "compile_program", "evaluate_program"]

@@ -60,7 +60,9 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens])
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
+    )
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
@@ -78,7 +80,9 @@ def _add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) 
                 weights = tensors.get_tensor(name).astype(np.float32)
                 if count := heads.get(name.split(".")[-2]):
                     # llama.cpp rotates neighbouring pairs; the hub's layout keeps each head's halves apart.
-                    weights = weights.reshape(count, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
+                    weights = (
+                        weights.reshape(count, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
+                    )
                 kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
                 renamed = names.get_name(name, try_suffixes=(".weight",)) or name
                 writer.add_tensor(renamed, gguf.quantize(weights, kind), raw_dtype=kind)

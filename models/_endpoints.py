@@ -69,14 +69,18 @@ def resolve_endpoint(model: str, base_url: str | None, *, trusted: bool) -> Endp
         )
     if kind == "local":
         if base_url:
-            raise InputError("A local/ model is started here and has no address. For a server, use vllm/NAME.")
+            raise InputError(
+                "A local/ model is started here and has no address. For a server, use vllm/NAME."
+            )
         path = Path(name).expanduser()
         return Endpoint(kind, str(path.resolve()) if path.exists() else name, "", "")
 
     usual = _clean_address(kind, os.environ.get(provider.address_variable) or provider.address)
     address = _clean_address(kind, base_url) if base_url else usual
     if not address:
-        raise InputError(f"Give the address of your Azure resource in --base-url or {provider.address_variable}.")
+        raise InputError(
+            f"Give the address of your Azure resource in --base-url or {provider.address_variable}."
+        )
     key = os.environ.get(provider.key_variable, "").strip() if trusted or address == usual else ""
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{provider.key_variable} holds characters that no key has. Set it again.")
@@ -92,7 +96,9 @@ def _clean_address(provider: str, address: str) -> str:
     except ValueError:
         parts, usable = None, False
     if not parts or not usable:
-        raise InputError("The model's address must be a URL such as http://localhost:8000/v1. Check --base-url.")
+        raise InputError(
+            "The model's address must be a URL such as http://localhost:8000/v1. Check --base-url."
+        )
     if parts.username or parts.password or parts.query:
         raise InputError(
             "The model's address is saved with your results, so it may hold no password or query. "
@@ -106,7 +112,9 @@ def open_client(endpoint: Endpoint, timeout: float) -> Any:
     import openai
 
     if endpoint.address == _OPENAI_ADDRESS and not endpoint.key:
-        raise ModelError(f"Set {endpoint.key_variable} to your key, or leave out --model to run a local model.")
+        raise ModelError(
+            f"Set {endpoint.key_variable} to your key, or leave out --model to run a local model."
+        )
     options: dict[str, Any] = {
         # Left empty, the client would take OpenAI's key from the environment and send it anywhere.
         "api_key": endpoint.key or "none",
@@ -137,9 +145,13 @@ def ask_context(endpoint: Endpoint, client: Any) -> int | None:
     try:
         if endpoint.provider == "ollama":
             # Only a loaded model has a context length, and a request with no prompt loads it.
-            client.post(f"{root}/api/generate", cast_to=object, body={"model": endpoint.name, "stream": False})
+            client.post(
+                f"{root}/api/generate", cast_to=object, body={"model": endpoint.name, "stream": False}
+            )
             loaded = client.get(f"{root}/api/ps", cast_to=object)["models"]
-            return next(m["context_length"] for m in loaded if m["name"] in (endpoint.name, f"{endpoint.name}:latest"))
+            return next(
+                m["context_length"] for m in loaded if m["name"] in (endpoint.name, f"{endpoint.name}:latest")
+            )
         listed = client.get("/models", cast_to=object)["data"]
         entry = next((m for m in listed if m["id"] == endpoint.name), listed[0])
         return entry.get("max_model_len") or entry["meta"]["n_ctx"]

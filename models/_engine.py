@@ -160,7 +160,11 @@ class Engine:
                     endpoint = replace(endpoint, address=self._server.address, key=self._server.key)
                     base_model = base_model or not self._server.has_chat_template
                 client = open_client(endpoint, self._timeout)
-                self._connection = (endpoint, client, Wire(endpoint, client, self._listed, base_model=base_model))
+                self._connection = (
+                    endpoint,
+                    client,
+                    Wire(endpoint, client, self._listed, base_model=base_model),
+                )
             return self._connection
 
 

@@ -35,7 +35,10 @@ class Ledger:
 
     @contextmanager
     def _reserving(self, prompt_tokens: int, completion_tokens: int, price: Price | None) -> Iterator[None]:
-        claim = (prompt_tokens + completion_tokens, price.of(prompt_tokens, completion_tokens) if price else 0.0)
+        claim = (
+            prompt_tokens + completion_tokens,
+            price.of(prompt_tokens, completion_tokens) if price else 0.0,
+        )
         with self._changed:
             while flag := self._cap_passed_by(claim):
                 if not self._in_flight:
@@ -63,7 +66,10 @@ class Ledger:
     def _cap_passed_by(self, claim: tuple[int, float]) -> str | None:
         claims = [claim, *self._in_flight]
         spent = self._counts["prompt_tokens"] + self._counts["completion_tokens"]
-        if self.budget_tokens is not None and spent + sum(tokens for tokens, _ in claims) > self.budget_tokens:
+        if (
+            self.budget_tokens is not None
+            and spent + sum(tokens for tokens, _ in claims) > self.budget_tokens
+        ):
             return "--budget-tokens"
         if self.budget_usd is not None and self._usd + sum(usd for _, usd in claims) > self.budget_usd:
             return "--budget-usd"

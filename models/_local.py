@@ -22,7 +22,9 @@ class LocalServer:
         try:
             self.has_chat_template = "tokenizer.chat_template" in gguf.GGUFReader(weights).fields
         except (ValueError, IndexError) as error:
-            raise ModelError(f"{weights} is not a whole GGUF file. Download it again, or name another.") from error
+            raise ModelError(
+                f"{weights} is not a whole GGUF file. Download it again, or name another."
+            ) from error
         llama: Any = xllamacpp
         self.key = secrets.token_hex(16)
         params = llama.CommonParams()
@@ -38,5 +40,7 @@ class LocalServer:
         try:
             self._server = llama.Server(params)
         except RuntimeError as error:
-            raise ModelError(f"llama.cpp could not load {weights}. Check the file and your free memory.") from error
+            raise ModelError(
+                f"llama.cpp could not load {weights}. Check the file and your free memory."
+            ) from error
         self.address = f"{self._server.listening_address}/v1"

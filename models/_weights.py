@@ -31,9 +31,13 @@ def find_weights(name: str, cache_dir: Path) -> Path:
     if chosen := _choose_gguf([str(file) for file in path.glob("*.gguf")]):
         return Path(chosen)
     if not path.is_dir() and (name.endswith(".gguf") or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)):
-        raise ModelError(f"There is no model at {name}. Name a GGUF file, a folder, or a hub id: local/OWNER/NAME.")
+        raise ModelError(
+            f"There is no model at {name}. Name a GGUF file, a folder, or a hub id: local/OWNER/NAME."
+        )
     if path.is_dir() and not ((path / "config.json").is_file() and any(path.glob("*.safetensors"))):
-        raise ModelError(f"{name} holds neither a GGUF file nor safetensors with a config.json. Name another.")
+        raise ModelError(
+            f"{name} holds neither a GGUF file nor safetensors with a config.json. Name another."
+        )
 
     target = cache_dir / "models" / f"{path.name}-{cache_key(identify_weights(name))[:8]}.gguf"
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -14,8 +14,18 @@ from ._reply import Call, Reply, estimate_tokens
 # Hidden reasoning counts against the cap on a reply, so models that cannot turn it off get this much more.
 _REASONING_ROOM = 4096
 _NEXT_TURN = "\n\nUser:"
-_OVERFLOW = re.compile(r"context_length_exceeded|exceed_context_size|maximum context length|maximum model length")
-_OPTIONAL = ("temperature", "top_p", "stop", "seed", "reasoning_effort", "prompt_cache_key", "structured_outputs")
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|exceed_context_size|maximum context length|maximum model length"
+)
+_OPTIONAL = (
+    "temperature",
+    "top_p",
+    "stop",
+    "seed",
+    "reasoning_effort",
+    "prompt_cache_key",
+    "structured_outputs",
+)
 
 
 class Wire:
@@ -45,7 +55,11 @@ class Wire:
             return _read_reply(self._client.post(path, body=body, cast_to=object), call)
         except openai.APIStatusError as error:
             said = self._endpoint.hide_key(error.response.text)
-            if error.status_code in (400, 422, 500) and (lesson := _lesson(said, body)) and lesson not in refused:
+            if (
+                error.status_code in (400, 422, 500)
+                and (lesson := _lesson(said, body))
+                and lesson not in refused
+            ):
                 self._refused.add(lesson)
                 return None
             if re.search(r'"code":\s*"content_filter"', said):
@@ -65,12 +79,20 @@ class Wire:
             if endpoint.provider == "ollama":
                 # Ollama puts even /v1/completions through a template.
                 options = {**call.options, "stop": stop, "num_predict": cap}
-                body = {"model": endpoint.name, "prompt": prompt, "raw": True, "stream": False, "options": options}
+                body = {
+                    "model": endpoint.name,
+                    "prompt": prompt,
+                    "raw": True,
+                    "stream": False,
+                    "options": options,
+                }
                 return endpoint.address.removesuffix("/v1") + "/api/generate", body
             path, body = "/completions", body | {"prompt": prompt, "stop": stop, "max_tokens": cap}
         else:
             newer = endpoint.provider in ("openai", "azure") or "max_tokens" in refused
-            body["max_completion_tokens" if newer and "max_completion_tokens" not in refused else "max_tokens"] = cap
+            body[
+                "max_completion_tokens" if newer and "max_completion_tokens" not in refused else "max_tokens"
+            ] = cap
             body["messages"] = _without_system(call.messages) if "system" in refused else call.messages
             if self._listed.get("supports_none_reasoning_effort"):
                 body.setdefault("reasoning_effort", "none")
@@ -94,7 +116,11 @@ class Wire:
             return dspy.ContextWindowExceededError(message="The prompt does not fit the model's context.")
         if status in (401, 403):
             # The server's own words are left out, because they may quote part of the key.
-            sent = "refused the key in" if endpoint.key else "wants a key. Give its address in --base-url, and set"
+            sent = (
+                "refused the key in"
+                if endpoint.key
+                else "wants a key. Give its address in --base-url, and set"
+            )
             return ModelError(f"{endpoint.address} {sent} {endpoint.key_variable}. Check it, and run again.")
         if status == 402 or "insufficient_quota" in said:
             return ModelError(
@@ -139,18 +165,26 @@ def _with_cache_breakpoint(messages: list[dict[str, str]]) -> dict[str, Any]:
         return {}
     *earlier, shared, problem = messages
     part = {"type": "text", "text": shared["content"], "prompt_cache_breakpoint": {"mode": "explicit"}}
-    return {"messages": [*earlier, shared | {"content": [part]}, problem], "prompt_cache_options": {"mode": "explicit"}}
+    return {
+        "messages": [*earlier, shared | {"content": [part]}, problem],
+        "prompt_cache_options": {"mode": "explicit"},
+    }
 
 
 def _transcript(messages: list[dict[str, str]]) -> str:
     speakers = {"user": "User:\n", "assistant": "Assistant:\n"}
-    return "\n\n".join([*(speakers.get(m["role"], "") + m["content"] for m in messages), speakers["assistant"]])
+    return "\n\n".join(
+        [*(speakers.get(m["role"], "") + m["content"] for m in messages), speakers["assistant"]]
+    )
 
 
 def _read_reply(payload: Any, call: Call) -> Reply:
     if "response" in payload:
         text, finish = payload["response"], payload.get("done_reason")
-        usage = {"prompt_tokens": payload.get("prompt_eval_count"), "completion_tokens": payload.get("eval_count")}
+        usage = {
+            "prompt_tokens": payload.get("prompt_eval_count"),
+            "completion_tokens": payload.get("eval_count"),
+        }
     else:
         choice, usage = payload["choices"][0], payload.get("usage") or {}
         message = choice.get("message") or {}
@@ -162,7 +196,11 @@ def _read_reply(payload: Any, call: Call) -> Reply:
     text = text.encode(errors="replace").decode()
     return Reply(
         text,
-        "length" if finish in ("length", "repetition") else "content_filter" if finish == "content_filter" else "stop",
+        "length"
+        if finish in ("length", "repetition")
+        else "content_filter"
+        if finish == "content_filter"
+        else "stop",
         # A server that counts nothing must not make a budget endless.
         usage.get("prompt_tokens") or estimate_tokens(*(message["content"] for message in call.messages)),
         usage.get("completion_tokens") or min(len(text) // 3, call.max_tokens),

@@ -17,7 +17,9 @@ def check_answer(code: str, answer: str | tuple[str, ...] | None, truth: Mapping
     if answer is None:
         check = Check("undecided", None, reason="The reply gave no answer to check.")
     elif claimed is None:
-        check = Check("undecided", None, reason="The answer is not one that stands for true, false or unknown.")
+        check = Check(
+            "undecided", None, reason="The answer is not one that stands for true, false or unknown."
+        )
     else:
         check = check_code(code, cast(Truth, claimed))
     outcome = check.outcome

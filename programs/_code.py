@@ -78,7 +78,9 @@ class CodeProgram(Program):
     def _demos_by_stage(self, listings: Sequence[str]) -> dict[str, list[dict[str, str]]]:
         by_stage: dict[str, list[dict[str, str]]] = {}
         for listing in listings:
-            for name, demo in translator_demos(listing, self.options["style"], self.options["by_document"]).items():
+            for name, demo in translator_demos(
+                listing, self.options["style"], self.options["by_document"]
+            ).items():
                 by_stage.setdefault(name, []).append(demo)
         return by_stage
 

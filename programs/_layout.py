@@ -39,7 +39,10 @@ def lay_out_code(parts: Parts, codes: Sequence[str | None]) -> str:
     remaining = iter(codes)
     blocks: list[Block] = []
     for name, sentences in parts.items():
-        blocks += [Block(PART_HEADINGS[name]), *(Block(sentence, next(remaining) or "") for sentence in sentences)]
+        blocks += [
+            Block(PART_HEADINGS[name]),
+            *(Block(sentence, next(remaining) or "") for sentence in sentences),
+        ]
     return join_blocks(blocks)
 
 

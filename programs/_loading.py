@@ -13,7 +13,9 @@ from ._text import TextProgram
 PROGRAMS: dict[str, type[Program]] = {kind.name: kind for kind in (TextProgram, CodeProgram, CheckedProgram)}
 
 
-def load_program(path: str | Path, *, model: Any = None, translator: Any = None, **model_options: Any) -> Program:
+def load_program(
+    path: str | Path, *, model: Any = None, translator: Any = None, **model_options: Any
+) -> Program:
     """Load a program that is ready to call.
 
     Without a `model`, it uses the one named in the file, built with `model_options` as `Model` takes them.
@@ -32,13 +34,17 @@ def load_program(path: str | Path, *, model: Any = None, translator: Any = None,
         # The file's translator stays only if it is a model of its own; otherwise it follows the main one.
         if translator is None and about["translator"] not in (None, about["model"]):
             shares_server = about["model"] and about["translator"]["base_url"] == about["model"]["base_url"]
-            translator = _saved_model(about["translator"], model_options | ({} if shares_server else {"base_url": None}))
+            translator = _saved_model(
+                about["translator"], model_options | ({} if shares_server else {"base_url": None})
+            )
         if model is None and about["model"]:
             model = _saved_model(about["model"], model_options)
     except InputError:
         raise
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Name a program that compile saved.") from error
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. Name a program that compile saved."
+        ) from error
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
             f"{path} is damaged, or is not a saved program. Name a run's text.json, code.json or checked.json."

@@ -49,7 +49,9 @@ class Program(dspy.Module):
     name: ClassVar[str]
     _signature: ClassVar[type[dspy.Signature]]
 
-    def __init__(self, task: Task | None = None, *, reasoning: bool = True, max_tokens: int | None = None) -> None:
+    def __init__(
+        self, task: Task | None = None, *, reasoning: bool = True, max_tokens: int | None = None
+    ) -> None:
         super().__init__()
         self.task = task or Task(truth=_PLAIN_TRUTH)
         self.options: dict[str, Any] = {"reasoning": reasoning, "max_tokens": max_tokens}
@@ -59,15 +61,21 @@ class Program(dspy.Module):
             max_tokens=max_tokens or _ANSWER_TOKENS[self.task.dialect],
         )
 
-    def forward(self, *, document: str, question: str, scenario: str = "", history: str = "") -> dspy.Prediction:
-        return self.respond(self.show(document=document, question=question, scenario=scenario, history=history))
+    def forward(
+        self, *, document: str, question: str, scenario: str = "", history: str = ""
+    ) -> dspy.Prediction:
+        return self.respond(
+            self.show(document=document, question=question, scenario=scenario, history=history)
+        )
 
     def show(self, *, document: str, question: str, scenario: str = "", history: str = "") -> Shown:
         raise NotImplementedError
 
     def respond(self, shown: Shown) -> dspy.Prediction:
         if not shown.text:
-            return dspy.Prediction(answer=None, cot="", reply="", status=shown.status, charges=(), **shown.details)
+            return dspy.Prediction(
+                answer=None, cot="", reply="", status=shown.status, charges=(), **shown.details
+            )
         outputs = dict(self.answer(**self.answer_input(shown.text)))
         charge = Charge("answer", hash(shown.text), *outputs.pop("tokens"))
         return dspy.Prediction(**outputs, **shown.details, charges=(*shown.charges, charge))
@@ -101,10 +109,16 @@ class Program(dspy.Module):
         """Takes on the saved task and options too, since the prompts are right only for those."""
         about = state[FORMAT_KEY]
         if about["version"] > FORMAT_VERSION:
-            raise InputError("This program was saved by a newer code-prompting. Upgrade it to load the program.")
+            raise InputError(
+                "This program was saved by a newer code-prompting. Upgrade it to load the program."
+            )
         if ("translate" in state) != ("translate" in self.stages()):
-            raise InputError(f"This is a {about['program']} program, not {self.name}. Load it with load_program.")
-        saved = {name: tuple(value) if isinstance(value, list) else value for name, value in about["task"].items()}
+            raise InputError(
+                f"This is a {about['program']} program, not {self.name}. Load it with load_program."
+            )
+        saved = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in about["task"].items()
+        }
         loaded = type(self)(Task(**saved), **about["options"])
         for name, stage in loaded.stages().items():
             stage.load_state(state[name])
@@ -116,6 +130,8 @@ class Program(dspy.Module):
     def save(self, path: str | Path, save_program: bool = False, modules_to_serialize: Any = None) -> None:
         """Write DSPy's JSON, with the task and the models' names added, whole or not at all."""
         if save_program or Path(path).suffix != ".json":
-            raise InputError("Programs are saved as JSON, because a pickle can hold keys. Give a path ending in .json.")
+            raise InputError(
+                "Programs are saved as JSON, because a pickle can hold keys. Give a path ending in .json."
+            )
         state = self.dump_state() | {"metadata": {"dependency_versions": get_dependency_versions()}}
         write_text(path, json.dumps(state, indent=2, ensure_ascii=False) + "\n")

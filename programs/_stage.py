@@ -62,4 +62,6 @@ class Stage(dspy.Predict):
         return model.describe() if isinstance(model, Model) else None
 
     def _shown_demos(self) -> list[Any]:
-        return self.demos if not self.written or self.adapter.turns(self.signature, self.demos) else self.written
+        return (
+            self.demos if not self.written or self.adapter.turns(self.signature, self.demos) else self.written
+        )

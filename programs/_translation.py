@@ -27,7 +27,9 @@ class Translation:
 
 def translation_cap(text: str, style: str) -> int:
     """Code is about as long as its source, so a reply that goes far past that has lost its way."""
-    return min(_SPARE_REPLY_TOKENS + int(len(text.encode()) * _REPLY_TOKENS_PER_BYTE[style]), _MOST_REPLY_TOKENS)
+    return min(
+        _SPARE_REPLY_TOKENS + int(len(text.encode()) * _REPLY_TOKENS_PER_BYTE[style]), _MOST_REPLY_TOKENS
+    )
 
 
 def lay_out_case(parts: Parts, document_code: str) -> str:
@@ -35,7 +37,9 @@ def lay_out_case(parts: Parts, document_code: str) -> str:
     return f"{describe_variables(document_code)}\n{lay_out_numbered(case)}"
 
 
-def translate_problem(parts: Parts, document: str, style: str, by_document: bool, call: CallTranslator) -> Translation:
+def translate_problem(
+    parts: Parts, document: str, style: str, by_document: bool, call: CallTranslator
+) -> Translation:
     if style == "rewrite":
         text = lay_out_text(parts)
         reply, status = call("translate", text, translation_cap(text, style))

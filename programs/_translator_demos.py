@@ -25,6 +25,12 @@ def translator_demos(listing: str, style: str, by_document: bool) -> dict[str, d
     rules = parts.get("document", [])
     rule_codes, case_codes = codes[: len(rules)], codes[len(rules) :]
     return {
-        "translate_document": {"nl": lay_out_numbered({"document": rules}), "code": write_numbered_code(rule_codes)},
-        "translate": {"nl": lay_out_case(parts, "\n".join(rule_codes)), "code": write_numbered_code(case_codes)},
+        "translate_document": {
+            "nl": lay_out_numbered({"document": rules}),
+            "code": write_numbered_code(rule_codes),
+        },
+        "translate": {
+            "nl": lay_out_case(parts, "\n".join(rule_codes)),
+            "code": write_numbered_code(case_codes),
+        },
     }

@@ -26,5 +26,9 @@ def describe_variables(code: str) -> str:
             outcomes[use["name"]] = None
         seen = ["number"] if use["number"] else _STRING_LITERAL.findall(use["values"] or "")
         hints.setdefault(use["name"], {}).update(dict.fromkeys(seen))
-    inputs = [f"{name} ({' or '.join(hint)})" if hint else name for name, hint in hints.items() if name not in outcomes]
+    inputs = [
+        f"{name} ({' or '.join(hint)})" if hint else name
+        for name, hint in hints.items()
+        if name not in outcomes
+    ]
     return f"Inputs: {', '.join(inputs) or 'none'}\nOutcomes: {', '.join(outcomes) or 'none'}"

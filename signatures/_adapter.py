@@ -23,7 +23,9 @@ class PlainAdapter(dspy.Adapter):
         super().__init__()
         self.task = task
 
-    def turns(self, signature: type[dspy.Signature], demos: Sequence[Mapping[str, Any]]) -> list[tuple[str, str]]:
+    def turns(
+        self, signature: type[dspy.Signature], demos: Sequence[Mapping[str, Any]]
+    ) -> list[tuple[str, str]]:
         """Demonstrations that lack a field, as DSPy's labelled examples do, are not shown."""
         (shown,), replied = signature.input_fields, list(signature.output_fields)
         whole = [demo for demo in demos if all(demo.get(name) is not None for name in (shown, *replied))]
@@ -31,7 +33,9 @@ class PlainAdapter(dspy.Adapter):
             return [(demo[shown], write_reply(demo["cot"], demo["answer"])) for demo in whole]
         return [(demo[shown], demo[replied[0]]) for demo in whole if demo[replied[0]]]
 
-    def format(self, signature: type[dspy.Signature], demos: list[dict[str, Any]], inputs: dict[str, Any]) -> Prompt:
+    def format(
+        self, signature: type[dspy.Signature], demos: list[dict[str, Any]], inputs: dict[str, Any]
+    ) -> Prompt:
         (shown,) = signature.input_fields
         system, *turns = build_messages(signature.instructions, self.turns(signature, demos), inputs[shown])
         speakers = {"user": lm15.Message.user, "assistant": lm15.Message.assistant}

@@ -19,14 +19,18 @@ _LAYOUTS = {
 
 
 def translation_instruction(task: Task, style: str) -> str:
-    return f"Translate the text into pseudo-code. {_LAYOUTS[style]} {_LANGUAGES[task.dialect]} Answer nothing."
+    return (
+        f"Translate the text into pseudo-code. {_LAYOUTS[style]} {_LANGUAGES[task.dialect]} Answer nothing."
+    )
 
 
 def answer_instruction(task: Task, *, reasoning: bool) -> str:
     """The same words for text and for code, so that the two programs differ only in their input."""
     sentences = ["Answer the question from the rules and the facts."]
     if task.dialect == "logic":
-        sentences.append("A rule applies only if its conditions are known to hold. In a conflict, the preferred rule wins.")
+        sentences.append(
+            "A rule applies only if its conditions are known to hold. In a conflict, the preferred rule wins."
+        )
     if unknown := task.truth.get("unknown"):
         sentences.append(f"If they do not settle it, the answer is {unknown}.")
     sentences.append("Reason briefly, then end with the line" if reasoning else "Reply only with the line")

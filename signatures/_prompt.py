@@ -31,13 +31,21 @@ def reply_status(reply: str, finish: str) -> str:
     return ended_badly.get(finish) or ("ok" if reply.strip() else "empty")
 
 
-def read_answer(shown: str, reply: str, status: str, labels: Sequence[str], truth: Mapping[str, str]) -> dict[str, Any]:
+def read_answer(
+    shown: str, reply: str, status: str, labels: Sequence[str], truth: Mapping[str, str]
+) -> dict[str, Any]:
     """The `cot`, `answer` and `status` of a reply to the problem `shown`, as text or as code."""
     if status not in ("ok", "truncated"):
         return {"cot": "", "answer": None, "status": status}
-    reading = read_reply(reply, labels, question=_question_shown(shown), truth=truth, truncated=status != "ok")
+    reading = read_reply(
+        reply, labels, question=_question_shown(shown), truth=truth, truncated=status != "ok"
+    )
     unreadable = status == "ok" and reading.answer is None
-    return {"cot": reading.reasoning, "answer": reading.answer, "status": "unreadable" if unreadable else status}
+    return {
+        "cot": reading.reasoning,
+        "answer": reading.answer,
+        "status": "unreadable" if unreadable else status,
+    }
 
 
 def _question_shown(shown: str) -> str:

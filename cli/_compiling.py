@@ -1,0 +1,69 @@
+"""The commands that compile and score programs."""
+
+from typing import Any
+
+import click
+
+from . import _options as option
+from ._inputs import data_from, models_from, program_from, settings_from
+from ._running import run_experiment
+
+_compiling = option.group(
+    option.model,
+    option.data,
+    option.train_size,
+    option.dev_size,
+    option.test_size,
+    option.search,
+    option.seed,
+    option.style,
+    option.prompts,
+    option.run_folder,
+)
+
+
+@click.command()
+@option.task
+@click.option("--programs", metavar="NAMES", default="text,code,checked", callback=option.comma_separated,
+              help="The programs to compare. [text,code,checked]")  # fmt: skip
+@_compiling
+def compare(task: str, programs: list[str], **flags: Any) -> None:
+    """Compile text and code programs, and say which is better."""
+    from ..experiments import compare
+
+    model, translator = models_from(flags)
+    data, settings = data_from(task, flags), settings_from(flags)
+    run_experiment(lambda: compare(data, model, settings, translator=translator, programs=programs), flags)
+
+
+@click.command("compile")
+@option.task
+@click.option("--program", type=click.Choice(["text", "code", "checked"]), default="checked",
+              help="The program to compile. [checked]")  # fmt: skip
+@_compiling
+def compile_(task: str, program: str, **flags: Any) -> None:
+    """Compile one program."""
+    from ..experiments import compile_program
+
+    model, translator = models_from(flags)
+    data, settings = data_from(task, flags), settings_from(flags)
+    run_experiment(
+        lambda: compile_program(data, model, settings, program=program, translator=translator), flags
+    )
+
+
+@click.command()
+@click.argument("program_file", metavar="PROGRAM.json")
+@click.argument("task", required=False)
+@option.group(option.model, option.data, option.split, option.test_size, option.seed, option.run_folder)
+def evaluate(program_file: str, task: str | None, split: str | None, **flags: Any) -> None:
+    """Score a saved program, on new data or with another model."""
+    from ..experiments import evaluate_program
+
+    program = program_from(program_file, flags)
+    kind = flags["answers"] or ("labels" if program.task.labels else "spans")
+    data = data_from(task or program.task.name, flags, answers=kind)
+    run_experiment(lambda: evaluate_program(program, data, settings_from(flags), split=split), flags)
+
+
+COMMANDS = (compare, compile_, evaluate)

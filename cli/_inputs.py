@@ -1,0 +1,94 @@
+"""Build tasks, models and settings from a command's flags."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Any
+
+from ..support import InputError
+from ._terminal import warn
+
+if TYPE_CHECKING:
+    from ..experiments import Settings
+    from ..models import Model
+    from ..programs import Program
+    from ..tasks import TaskData
+
+Flags = dict[str, Any]
+
+
+def data_from(task: str, flags: Flags, **options: Any) -> TaskData:
+    """Also prints the data's warnings, so that they are seen before any call."""
+    from ..tasks import load_task, read_translations
+
+    names = ("data_dir", "cache_dir", "columns", "document", "answers", "truth")
+    data = load_task(task, **{name: flags[name] or None for name in names} | options)
+    for warning in data.warnings:
+        warn(warning)
+    if flags.get("translations"):
+        data = replace(data, task=replace(data.task, translations=read_translations(flags["translations"])))
+    return data
+
+
+def settings_from(flags: Flags) -> Settings:
+    from ..experiments import Settings
+
+    given = {field.name: flags[field.name] for field in fields(Settings) if field.name in flags}
+    return Settings(**given, command_line=shlex.join(["code-prompting", *sys.argv[1:]]))
+
+
+def models_from(flags: Flags) -> tuple[Model, Model | None]:
+    """The model, and the translator if it is another. They share one ledger."""
+    from ..models import DEFAULT_MODEL
+
+    options = _model_options(flags)
+    return _models(flags, flags["model"] or DEFAULT_MODEL, options)  # pyright: ignore[reportReturnType]
+
+
+def program_from(path: str, flags: Flags) -> Program:
+    """A saved program, with its own models unless the flags name others."""
+    from ..programs import load_program
+
+    options = _model_options(flags)
+    model, translator = _models(flags, flags["model"], options)
+    program = load_program(path, model=model, translator=translator, **options)
+    if program.answer.lm is None:
+        raise InputError(f"{path} names no model. Give one with --model.")
+    return program
+
+
+def _models(flags: Flags, name: str | None, options: Flags) -> tuple[Model | None, Model | None]:
+    from ..models import Model
+
+    model = Model(name, **options) if name else None
+    other = flags["translator_model"]
+    if not other:
+        return model, None
+    same_kind = name is None or other.partition("/")[0] == name.partition("/")[0]
+    address = flags["translator_base_url"] or (
+        flags["base_url"] if same_kind and not other.startswith("local/") else None
+    )
+    translator = Model(
+        other, **options | {"base_url": address, "price": None if _is_listed(other) else options["price"]}
+    )
+    return model, translator
+
+
+def _is_listed(name: str) -> bool:
+    from ..models._catalogue import catalogue_entry, listed_price
+
+    provider, _, rest = name.partition("/")
+    return provider == "local" or listed_price(catalogue_entry(provider, rest)) is not None
+
+
+def _model_options(flags: Flags) -> Flags:
+    """The ledger joins the flags, so that a run that is stopped can still say what it spent."""
+    from ..models import Ledger, Price
+
+    flags["ledger"] = Ledger(budget_tokens=flags["budget_tokens"], budget_usd=flags["budget_usd"])
+    names = ("ledger", "base_url", "cache_dir", "concurrency", "context_tokens", "base_model", "timeout")
+    return {name: flags[name] for name in names} | {
+        "price": Price(*flags["price"]) if flags["price"] else None
+    }

@@ -1,0 +1,75 @@
+"""Score a saved program on new data, or with another model."""
+
+from dataclasses import replace
+
+from ..models import Model
+from ..optimize import evaluate
+from ..programs import Program
+from ..support import InputError
+from ..tasks import Problem, TaskData, match_label, sample_problems
+from ._run import Run, RunFolder
+from ._settings import Settings
+from ._verdict import summarize
+
+
+def evaluate_program(
+    program: Program, data: TaskData, settings: Settings | None = None, *, split: str | None = None
+) -> Run:
+    """Score `program` on the problems that `problems_to_evaluate` gives."""
+    settings = settings or Settings()
+    problems = problems_to_evaluate(program, data, settings, split)
+    folder = RunFolder("evaluate", data, problems, settings, models_of(program), program=program.dump_state())
+    evaluations = {program.name: evaluate(program, problems)}
+    results = summarize(evaluations, {program.name: program}, seed=settings.seed)
+    return folder.finish(results, evaluations, {program.name: program})
+
+
+def problems_to_evaluate(
+    program: Program, data: TaskData, settings: Settings, split: str | None
+) -> list[Problem]:
+    """Those of `split`, or by default those held out from the task that the program was compiled on.
+
+    Data that the program has never seen, and that names no test split, is taken whole.
+    """
+    if split is None and ("test" in data.parts or data.task.name == program.task.name):
+        problems = replace(settings, train_size=0, dev_size=1).split(data).test
+    else:
+        problems = sample_problems(problems_of(data, split), settings.test_size, settings.seed)
+    if not problems:
+        raise InputError("There are no problems to score. Raise --test-size, or choose another --split.")
+    return [_in_labels_of(program, problem, data) for problem in problems]
+
+
+def problems_of(data: TaskData, split: str | None) -> list[Problem]:
+    """A split as the source gives it. None, or "all", takes every row."""
+    if split in (None, "all"):
+        return [problem for part in data.parts.values() for problem in part]
+    if split not in data.parts:
+        raise InputError(
+            f"{data.task.name} has no {split} split. Give --split one of: {', '.join(data.parts)}."
+        )
+    return data.parts[split]
+
+
+def models_of(program: Program) -> list[Model]:
+    """The answering model first."""
+    models = {id(stage.model()): stage.model() for stage in reversed(program.stages().values())}
+    return [model for model in models.values() if isinstance(model, Model)]
+
+
+def _in_labels_of(program: Program, problem: Problem, data: TaskData) -> Problem:
+    labels = program.task.labels
+    if bool(labels) != isinstance(problem.answer, str):
+        wanted = "labels" if labels else "spans"
+        raise InputError(
+            f"The program answers with {wanted}, and this data does not. Try --answers {wanted}."
+        )
+    if not isinstance(problem.answer, str):
+        return problem
+    label = match_label(problem.answer, labels, data.aliases)
+    if label is None:
+        raise InputError(
+            f"The data has the label {problem.answer!r}, which the program cannot give: it knows "
+            f"{', '.join(labels)}. Correct the label, or compile on this data."
+        )
+    return replace(problem, answer=label)

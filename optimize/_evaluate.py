@@ -1,0 +1,117 @@
+"""Run a program on problems, and score what it answers."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import dspy
+
+from ..metrics import score_answers
+from ..models import CallFailed
+from ..programs import Program
+from ..programs._program import Shown
+from ..tasks import Problem, Task
+from ._parallel import map_calls
+
+# For language models that are not ours, and so do not say what suits their server.
+_USUAL_CONCURRENCY = 8
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A prediction for each problem, in order.
+
+    One with the status "failed" or "missing" has no reply. It says nothing of the program, and is not scored.
+    """
+
+    task: Task
+    problems: Sequence[Problem]
+    predictions: Sequence[dspy.Prediction]
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        answered = [pair for pair in zip(self.problems, self.predictions, strict=True) if is_scored(pair[1])]
+        if not answered:
+            reason = self.predictions[0].reason if self.predictions else "there are no problems"
+            raise CallFailed(
+                f"Nothing could be scored: {reason}. Check the server and --base-url, and run again."
+            )
+        gold: list[Any] = [problem.answer for problem, _ in answered]
+        return score_answers(gold, [prediction.answer for _, prediction in answered], self.task.labels)
+
+    @property
+    def score(self) -> float:
+        return self.metrics[self.task.metric]
+
+    @property
+    def status(self) -> dict[str, int]:
+        return dict(Counter(prediction.status for prediction in self.predictions))
+
+
+def is_scored(prediction: dspy.Prediction) -> bool:
+    return prediction.status not in ("failed", "missing")
+
+
+def evaluate(
+    program: Program, problems: Iterable[Problem | dspy.Example], *, activity: str = ""
+) -> Evaluation:
+    """Answer every problem. Each stage is run for all of them in turn, so that servers' prefix caches hit."""
+    rows = as_problems(problems, program.task)
+    activity = activity or program.name
+    shown = show_all(program, rows, activity)
+    return Evaluation(program.task, rows, respond_all(program, shown, activity))
+
+
+def show_all(program: Program, problems: Sequence[Problem], activity: str) -> list[Shown | CallFailed]:
+    if "translate" not in program.stages():
+        return [program.show(**problem.inputs()) for problem in problems]
+    order = sorted(range(len(problems)), key=lambda index: problems[index].document)
+    made = map_calls(
+        lambda index: program.show(**problems[index].inputs()),
+        order,
+        concurrency=concurrency_of(program, "translate"),
+        activity=f"{activity}: translating",
+    )
+    return [shown for _, shown in sorted(zip(order, made, strict=True), key=lambda pair: pair[0])]
+
+
+def respond_all(
+    program: Program, shown: Sequence[Shown | CallFailed], activity: str
+) -> list[dspy.Prediction]:
+    ready = {index: item for index, item in enumerate(shown) if isinstance(item, Shown)}
+    order = sorted(ready, key=lambda index: ready[index].text)
+    made = map_calls(
+        lambda index: program.respond(ready[index]),
+        order,
+        concurrency=concurrency_of(program, "answer"),
+        activity=f"{activity}: answering",
+    )
+    outcomes = dict(zip(order, made, strict=True))
+    return [_as_prediction(outcomes.get(index, item)) for index, item in enumerate(shown)]
+
+
+def concurrency_of(program: Program, stage: str) -> int:
+    return getattr(program.stages()[stage].model(), "concurrency", _USUAL_CONCURRENCY)
+
+
+def as_problems(examples: Iterable[Problem | dspy.Example], task: Task) -> list[Problem]:
+    """DSPy's optimizers take examples, so ours do too."""
+    problems = []
+    for example in examples:
+        if not isinstance(example, Problem):
+            given = {f.name: example[f.name] for f in fields(Problem) if example.get(f.name) is not None}
+            if not task.labels and "answer" in given:
+                spans = given["answer"]
+                given["answer"] = (spans,) if isinstance(spans, str) else tuple(spans)
+            example = Problem(**given)
+        problems.append(example)
+    return problems
+
+
+def _as_prediction(outcome: Any) -> dspy.Prediction:
+    if isinstance(outcome, CallFailed):
+        return dspy.Prediction(
+            answer=None, cot="", reply="", status="failed", reason=str(outcome), charges=()
+        )
+    return outcome

@@ -1,0 +1,183 @@
+"""The DSPy optimizer: bootstrap a pool, let Optuna propose settings, and race them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import dspy
+import optuna
+from dspy.teleprompt.teleprompt import Teleprompter
+
+from ..models import CallFailed
+from ..programs import Program
+from ..programs._program import Shown
+from ..support import InputError
+from ..tasks import Problem
+from ._candidates import Candidate, Setting, build_program, fits_context
+from ._evaluate import Evaluation, as_problems, respond_all, show_all
+from ._pool import Pool
+from ._race import leaders, plan_rounds, winner
+from ._space import Space
+
+_LARGEST_POOL = 6
+
+
+def pool_size(trials: int) -> int:
+    return min(trials, _LARGEST_POOL)
+
+
+class DemoSearch(Teleprompter):
+    """Choose a program's demonstrations for the best score on its task's own metric, such as macro F1.
+
+    It searches the demonstrations per class and the seed that draws them, and for a code program the
+    translator's count and seed. The same `seed` gives the same program at any concurrency. Dev scores are
+    flattered by the search, so judge the result on other data.
+
+    >>> compiled = DemoSearch(trials=8).compile(CodeProgram(task), trainset=train, valset=dev)
+
+    After `compile`, even one cut short, `best()`, `trials()` and `study()` describe the search, and `notes`
+    hold what the user should know about it.
+
+    Args:
+        trials: The most candidates to try.
+        race: Drop candidates that fall behind, instead of scoring each on all of `valset`.
+    """
+
+    def __init__(self, *, trials: int = 8, seed: int = 0, race: bool = True) -> None:
+        super().__init__()
+        if trials < 1:
+            raise InputError(f"There must be at least 1 trial, not {trials}.")
+        self._most_trials, self._seed, self._race = trials, seed, race
+        self._candidates: list[Candidate] = []
+        self.notes: list[str] = []
+
+    def compile(  # pyright: ignore[reportIncompatibleMethodOverride]
+        self,
+        student: Program,
+        *,
+        trainset: Iterable[Problem | dspy.Example],
+        valset: Iterable[Problem | dspy.Example],
+    ) -> Program:
+        """Return a compiled copy of `student`."""
+        self._dev = as_problems(valset, student.task)
+        train = as_problems(trainset, student.task)
+        self._require_labels(student, [*train, *self._dev])
+        self._candidates, self.notes = [], []
+        self._shown: dict[tuple[str, ...], list[Shown | CallFailed]] = {}
+        pool = Pool(student, train, pool_size(self._most_trials))
+        self.notes += pool.notes
+        self._space = Space(student, pool, self._seed)
+        first, *later = plan_rounds(self._most_trials, len(self._dev), race=self._race)
+
+        while len(self._candidates) < self._most_trials and (setting := self._space.propose()):
+            candidate = self._enter(student, pool, setting, first.problems)
+            self._space.learn(setting, candidate.score if candidate.fits else 0)
+        running = [candidate for candidate in self._candidates if candidate.fits]
+        if too_long := len(self._candidates) - len(running):
+            self.notes.append(
+                f"{too_long} {student.name} candidates did not fit the context, and were not sent."
+            )
+        if not running:
+            running = [self._enter_without_demonstrations(student, pool, first.problems)]
+        for size, count in later:
+            running = leaders(running, count)
+            for candidate in running:
+                self._extend(candidate, size)
+        return winner(running).program
+
+    def best(self) -> Program | None:
+        """The best program so far, if any has been scored."""
+        scored = [candidate for candidate in self._candidates if candidate.scores]
+        return winner(scored).program if scored else None
+
+    def trials(self) -> list[dict[str, Any]]:
+        """Each candidate's setting, its dev score on the `rows` that it reached, and how it ended."""
+        best = self.best()
+        return [
+            {
+                "number": number,
+                "params": self._space.parameters(candidate.setting),
+                "score": candidate.score if candidate.scores else None,
+                "rows": max(candidate.scores, default=0),
+                "prompt_tokens": candidate.prompt_tokens,
+                "state": self._state(candidate),
+                "chosen": candidate.program is best,
+            }
+            for number, candidate in enumerate(self._candidates)
+        ]
+
+    def study(self, name: str | None = None, storage: Any = None) -> optuna.Study:
+        """The search as an Optuna study, with the score after each round as an intermediate value."""
+        study = optuna.create_study(direction="maximize", study_name=name, storage=storage)
+        states = {"complete": optuna.trial.TrialState.COMPLETE, "dropped": optuna.trial.TrialState.PRUNED}
+        for candidate, trial in zip(self._candidates, self.trials(), strict=True):
+            study.add_trial(
+                optuna.trial.create_trial(
+                    state=states.get(trial["state"], optuna.trial.TrialState.FAIL),
+                    value=trial["score"],
+                    params=trial["params"],
+                    distributions=self._space.distributions
+                    | (
+                        {}
+                        if candidate.setting.per_class
+                        else {"per_class": optuna.distributions.IntDistribution(0, 0)}
+                    ),
+                    intermediate_values=candidate.scores,
+                    user_attrs={name: trial[name] for name in ("prompt_tokens", "chosen")},
+                )
+            )
+        return study
+
+    def _require_labels(self, student: Program, problems: Sequence[Problem]) -> None:
+        if not self._dev or any(problem.answer is None for problem in self._dev):
+            raise InputError(
+                "The search needs dev problems, each with an answer. Give some, or raise --dev-size."
+            )
+        labels = student.task.labels
+        if labels and (strange := {problem.answer for problem in problems} - {*labels, None}):
+            raise InputError(
+                f"The answers {sorted(map(str, strange))} are not among the program's labels, {list(labels)}. "
+                "Build the program with the task that load_task gives for this data."
+            )
+
+    def _enter(self, student: Program, pool: Pool, setting: Setting, size: int) -> Candidate:
+        program = build_program(student, pool, setting)
+        candidate = Candidate(setting, program, fits_context(program, self._dev))
+        self._candidates.append(candidate)
+        if candidate.fits:
+            self._extend(candidate, size)
+        return candidate
+
+    def _enter_without_demonstrations(self, student: Program, pool: Pool, size: int) -> Candidate:
+        candidate = self._enter(student, pool, Setting(per_class=0, translator_count=2), size)
+        if not candidate.fits:
+            raise InputError(
+                f"The longest problem does not fit the model's context, even with no demonstration ({student.name} "
+                "program). Use a model or server with a larger context, or a lower --max-tokens."
+            )
+        self.notes.append(f"The {student.name} program has no demonstrations, because none fit the context.")
+        return candidate
+
+    def _extend(self, candidate: Candidate, size: int) -> None:
+        """Score the candidate on the first `size` dev problems, of which it may have answered some."""
+        program = candidate.program
+        number = next(n for n, other in enumerate(self._candidates, 1) if other is candidate)
+        activity = f"{program.name} trial {number} of {self._most_trials}"
+        shown = self._shown.setdefault(candidate.setting.translations(program.task), [])
+        shown += show_all(program, self._dev[len(shown) : size], activity)
+        candidate.predictions += respond_all(program, shown[len(candidate.predictions) : size], activity)
+        evaluation = Evaluation(program.task, self._dev[:size], candidate.predictions)
+        candidate.scores[size] = evaluation.score
+        note = f"Some calls failed in the {program.name} search, and were left out of the candidates' scores."
+        if "failed" in evaluation.status and note not in self.notes:
+            self.notes.append(note)
+
+    def _state(self, candidate: Candidate) -> str:
+        if not candidate.fits:
+            return "too long"
+        return (
+            "complete"
+            if len(self._dev) in candidate.scores
+            else "dropped"
+            if candidate.scores
+            else "unscored"
+        )
