@@ -14,7 +14,7 @@ import numpy as np
 from ..support import InputError
 from ._tallies import Answer, Formula, Tally, tally
 
-# Below these sizes, benchmarks/interval_coverage.py finds coverage outside 93% to 97%.
+# Below these sizes, coverage drifts from 95% (see benchmarks/interval_coverage.py).
 _TRUSTED_ROWS = 100
 _TRUSTED_GROUPS = 12
 
