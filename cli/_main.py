@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..support import CodePromptingError, InputError
-from . import _compiling
+from . import _compiling, _exporting, _reporting, _studying, _using
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -50,6 +50,6 @@ def main() -> None:
     """
 
 
-for _module in (_compiling,):
+for _module in (_compiling, _using, _studying, _exporting, _reporting):
     for _command in _module.COMMANDS:
         main.add_command(_command)

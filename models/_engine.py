@@ -5,7 +5,7 @@ import threading
 from concurrent.futures import Future
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import dspy
 from dspy import lm15
@@ -61,10 +61,6 @@ class Engine:
         self._in_flight: dict[str, Future[Reply]] = {}
         self._connection: tuple[Endpoint, Any, Wire] | None = None
         self._failures = 0
-
-    def __deepcopy__(self, _: Any) -> Self:
-        """DSPy's optimizers copy programs freely, and all the copies must share one ledger and server."""
-        return self
 
     def complete(self, request: lm15.Request) -> lm15.Response:
         reply = self._reply(_to_call(request))

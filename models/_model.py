@@ -70,6 +70,10 @@ class Model(dspy.BaseLM):
         # The engine caches and retries, with a key and a policy that DSPy's own lack.
         super().__init__(name, engine=self._own_engine, temperature=0.0, cache=False, num_retries=0)
 
+    def __deepcopy__(self, _: Any) -> dspy.BaseLM:
+        """DSPy's optimizers copy programs freely, and all the copies must share one ledger and server."""
+        return self.copy()
+
     def context_tokens(self) -> int | None:
         """How many tokens a prompt and its reply may hold together, if that is known."""
         return self._own_engine.context_tokens()

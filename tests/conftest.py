@@ -1,7 +1,12 @@
+import json
 import os
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+from scripted import ScriptedServer
+
+from code_prompting.cli import main
 
 
 @pytest.fixture(scope="session")
@@ -16,3 +21,23 @@ def reference_data():
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("CODE_PROMPTING_CACHE_DIR", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def server():
+    with ScriptedServer() as running:
+        yield running
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs the command in a fresh folder, and checks its exit code. With --json, `.json` is the object."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, code=0):
+        result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        result.json = json.loads(result.stdout) if "--json" in arguments and result.stdout else None
+        return result
+
+    return run
