@@ -1,28 +1,33 @@
 """Cut a source sentence into subject-verb-object clauses, to compare its code with."""
 
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 from ._rule_words import (
+    AUXILIARY_VERBS,
     CLAUSE_BREAKS,
+    DIGITS_OF_WORD,
     GENERIC_NOUNS,
     INDEFINITE_PRONOUNS,
-    MODAL_VERBS,
     NEGATING_WORDS,
     STATE_VERBS,
     rule_words,
     word_stem,
 )
 
+ANY_PARTY = "?"
+
 _LONGEST_NAME = 4
 _PRONOUN_SUBJECTS = INDEFINITE_PRONOUNS | {"it"}
+# These tell "conclude that the cat ..." from "the food that belongs to ...".
+_SUBJECT_OPENERS = _PRONOUN_SUBJECTS | GENERIC_NOUNS | {"the", "a", "an", "one", "you"}
 
 
 @dataclass(eq=False)
 class RuleClause:
     subject: str = ""
-    """Only when the clause names it; `topic` is the last one named before."""
+    """Only when the clause names it; `topic` is the last one before, or ANY_PARTY after "someone"."""
     topic: str = ""
     target: str = ""
     words: list[str] = field(default_factory=list)
@@ -44,25 +49,40 @@ class RuleClause:
         """Whether it says what the subject is or has, rather than what it does."""
         return "than" in self.words or ("going" not in self.lead and not STATE_VERBS.isdisjoint(self.lead))
 
+    def add(self, word: str) -> None:
+        self.words.append(word)
+        if stem := word_stem(word):
+            self.stems.append(stem)
+        elif not self.stems:
+            self.lead.append(word)
+
+    def from_verb(self, verb: str) -> "RuleClause":
+        """Without padding ahead of the verb ("at the same time helps"), which "refuses to help" is not."""
+        if self.describes or not self.target or verb not in self.stems[1:]:
+            return self
+        start = list(map(word_stem, self.words)).index(verb)
+        if self.words[start - 1] == "to" or self.words[start].endswith("ing"):
+            return self
+        lead = [word for word in self.words[:start] if word in AUXILIARY_VERBS or word in NEGATING_WORDS]
+        return replace(
+            self, words=lead + self.words[start:], stems=self.stems[self.stems.index(verb) :], lead=lead
+        )
+
 
 def sentence_phrases(sentence: str) -> list[list[str]]:
     """The runs of words between punctuation and conjunctions, without asides in brackets."""
     plain = re.sub(r"\([^()]*\)|^\w+ ?\d+:", " ", sentence)
-    words = rule_words(plain.replace(" and a half", " point5"))
+    words = rule_words(re.sub(r"\b\d\)", ",", plain).replace(" and a half", " point5"))
     phrases: list[list[str]] = [[]]
     for word, following in zip(words, [*words[1:], ""], strict=False):
         if word == "point5" and phrases[-1]:
-            phrases[-1][-1] += ".5"
-        elif word in CLAUSE_BREAKS or (word == "that" and _opens_subject(following)):
+            whole = phrases[-1].pop()
+            phrases[-1].append(f"{DIGITS_OF_WORD.get(whole, whole)}.5")
+        elif word in CLAUSE_BREAKS or (word == "that" and following in _SUBJECT_OPENERS):
             phrases.append(["nor"] if word == "nor" else [])
         else:
             phrases[-1].append(word)
     return [phrase for phrase in phrases if phrase]
-
-
-def _opens_subject(word: str) -> bool:
-    """Tells "conclude that the cat ..." from "the food that belongs to ...", where a verb follows."""
-    return word not in STATE_VERBS and word not in MODAL_VERBS and not word.endswith("s")
 
 
 def name_at(words: list[str], start: int, names: Collection[str]) -> str:
@@ -71,25 +91,6 @@ def name_at(words: list[str], start: int, names: Collection[str]) -> str:
         if (name := " ".join(words[start:end])) in names:
             return name
     return ""
-
-
-def named_subjects(phrases: list[list[str]], names: Collection[str]) -> Iterator[str]:
-    for phrase in phrases:
-        start = int(phrase[0] in MODAL_VERBS or phrase[0] in STATE_VERBS)
-        if phrase[start : start + 1] == ["the"]:
-            yield name_at(phrase, start + 1, names)
-
-
-def named_targets(phrases: list[list[str]], names: Collection[str]) -> Iterator[str]:
-    """Each name that is the last "the ..." ahead of a new verb or the phrase's end."""
-    for phrase in phrases:
-        last = ""
-        for position, word in enumerate(phrase):
-            if word == "the":
-                last = name_at(phrase, position + 1, names)
-            elif word in MODAL_VERBS:
-                yield last
-        yield last
 
 
 def sentence_clauses(phrases: list[list[str]], parties: Collection[str]) -> list[RuleClause]:
@@ -113,17 +114,17 @@ def sentence_clauses(phrases: list[list[str]], parties: Collection[str]) -> list
             elif party:
                 topic = party
                 clause = RuleClause(subject=party, topic=party)
-            elif (word in GENERIC_NOUNS and position < len(phrase)) or (
-                word in _PRONOUN_SUBJECTS and not clause.words
-            ):
-                topic = topic if word == "it" else ""
+            elif _is_new_subject(word, phrase[position : position + 1], clause):
+                topic = topic if word == "it" else ANY_PARTY
                 clause = RuleClause(topic=topic)
             else:
-                clause.words.append(word)
-                if stem := word_stem(word):
-                    clause.stems.append(stem)
-                elif not clause.stems:
-                    clause.lead.append(word)
+                clause.add(word)
         if clause.stems:
             clauses.append(clause)
     return clauses
+
+
+def _is_new_subject(word: str, following: list[str], clause: RuleClause) -> bool:
+    if word in _PRONOUN_SUBJECTS:
+        return not clause.words or (word == "it" and not clause.subject and bool(following))
+    return word in GENERIC_NOUNS and not clause.subject and bool(following)

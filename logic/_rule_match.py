@@ -39,11 +39,12 @@ class RuleMatcher:
         if decided := decide_comparison(wanted, terms, self._program.facts):
             holds, facts = decided
             # The sentence's "not" may already be in the comparator: "not more than" as `<=`.
-            return [RuleEvidence(holds == (wanted.positive == _coded_sign(wanted)), True, facts)]
+            return [RuleEvidence(holds == (wanted.positive == wanted.coded_positive), True, facts)]
         found = [
-            RuleEvidence(fact.positive, same_words and fit[1] and fact.atom is not None, (fact,))
+            RuleEvidence(sign, same_words and fit[1], (fact,))
             for fact, same_words in self._similar_facts(wanted)
             if (fit := _fit_terms(wanted, terms, fact))
+            for sign in sorted({fact.positive, fact.positive if same_words else fact.coded_positive})
         ]
         if sure := [evidence for evidence in found if evidence.sure]:
             return sure
@@ -58,7 +59,7 @@ class RuleMatcher:
             return False
         terms = wanted.terms
         return wanted.describes or not (
-            terms[0][0] == "?" or terms[1][0] == "?" or terms[1] in self._program.actors
+            terms[0][0] == "?" or terms[1][0] == "?" or terms[1] in self._program.parties.actors
         )
 
     def _bearing_facts(self, wanted: RuleStatement, terms: tuple[str, ...]) -> list[RuleStatement]:
@@ -67,7 +68,10 @@ class RuleMatcher:
             fact
             for fact in (*self._program.facts, *self._program.uncoded)
             if (not fact.terms or not terms or fact.terms[0] == terms[0])
-            and (fact.describes or (fact.terms[1] in terms and fact.terms[1] not in self._program.actors))
+            and (
+                fact.describes
+                or (fact.terms[1] in terms and fact.terms[1] not in self._program.parties.actors)
+            )
             and (
                 fact in self._loose_facts()
                 or fact.roots & wanted.roots
@@ -97,31 +101,31 @@ class RuleMatcher:
         ]
 
 
-def _coded_sign(statement: RuleStatement) -> bool:
-    return statement.atom is None or statement.atom.positive
-
-
 def _same_wording(one: RuleStatement, other: RuleStatement) -> bool | None:
     """True if they surely say the same of their parties, False if they might, None if not."""
-    same_code = one.coded == other.coded and one.atom is not None and other.atom is not None
-    if same_code and one.atom and other.atom and one.atom.comparator != other.atom.comparator:
-        return False
-    if one.stems == other.stems:
-        return True
+    same_code = one.atom is not None and other.atom is not None and one.coded == other.coded
     shared = len(one.roots & other.roots)
-    if not shared and not same_code:
+    if not (shared or same_code or one.stems == other.stems):
         return None
+    if one.doubtful or other.doubtful:
+        return False
+    if one.stems == other.stems and (one.clause or _comparator(one) == _comparator(other)):
+        return True
+    # The same code proves little where the sentences gave it different signs or comparators differ.
+    same_code &= (one.positive == one.coded_positive) == (other.positive == other.coded_positive)
+    same_code &= _comparator(one) == _comparator(other)
     if not (one.clause and other.clause):
-        if same_code:
-            return True
-    elif one.describes or other.describes:
-        return False
+        return same_code
+    fewest = min(len(one.roots), len(other.roots))
     if one.describes or other.describes:
-        return False
-    mostly = 2 * shared > min(len(one.roots), len(other.roots))
+        return same_code and shared == fewest
     if one.stems[:1] == other.stems[:1]:
-        return mostly or same_code
-    return False if mostly or same_code or not (one.clause and other.clause) else None
+        return same_code or 2 * shared > fewest
+    return False if one.coded == other.coded or 2 * shared > fewest else None
+
+
+def _comparator(statement: RuleStatement) -> str:
+    return statement.atom.comparator if statement.atom else ""
 
 
 def _fit_terms(
@@ -135,16 +139,11 @@ def _fit_terms(
     ):
         return binding, True
     named = {term for term in offered.terms if term[0] != "?"}
+    vouched = wanted.clause is not None and offered.clause is not None
     if len(terms) == len(offered.terms) < 3:
         # Direction counts when sentences vouch for it, or when one predicate is used for both.
-        if (wanted.clause and offered.clause) or wanted.coded == offered.coded:
+        if vouched or wanted.coded == offered.coded:
             return None
-    elif (
-        wanted.clause
-        and offered.clause
-        and named
-        and offered.terms[0] not in terms[:1]
-        and offered.terms[0][0] != "?"
-    ):
+    elif vouched and terms and offered.terms[:1] != terms[:1] and named.intersection(offered.terms[:1]):
         return None
     return ({}, False) if named.issubset(terms) or named.issuperset(terms) else None

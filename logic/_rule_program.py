@@ -2,26 +2,22 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import combinations
 
 from ._listing import PART_HEADINGS, Block, split_blocks
-from ._rule_clauses import named_subjects, named_targets, sentence_clauses, sentence_phrases
-from ._rule_statements import (
-    ANY_PARTY,
-    RuleStatement,
-    align_statements,
-    coded_statement,
-    has_state_verb,
-    party_name,
-    uncoded_statement,
-)
-from ._rule_syntax import BrokenRuleLine, RuleLimitExceeded, RuleLine, parse_rule_line
-from ._rule_words import GENERIC_NOUNS, INDEFINITE_PRONOUNS, NEGATING_WORDS
+from ._rule_clauses import ANY_PARTY, sentence_clauses, sentence_phrases
+from ._rule_parties import ParsedRuleBlock, RuleParties, find_parties, line_variables
+from ._rule_statements import RuleStatement, align_statements, coded_statement, uncoded_statement
+from ._rule_syntax import BrokenRuleLine, RuleLimitExceeded, parse_rule_line
+from ._rule_words import NEGATING_WORDS, rule_words
 
 MAX_RULE_ATOMS = 1_000
+UNNAMED_PARTY = "something"
 
 _RULE_NAME = re.compile(r"rule[ _]?(\d+)", re.IGNORECASE)
+_CONTROL_FLOW = re.compile(r"^[ \t]*(?:if|elif|else|for|def)\b.*:", re.MULTILINE)
+_DENYING_WORDS = NEGATING_WORDS | {"unless", "except", "false"}
 
 
 @dataclass(eq=False)
@@ -44,22 +40,12 @@ class RuleProgram:
     """What sentences say and no code does."""
     unreadable: list[str] = field(default_factory=list)
     """Broken lines without a sentence, which might say anything."""
-    actors: set[str] = field(default_factory=set)
-    """The parties that are the subject of something."""
-    parties: set[str] = field(default_factory=set)
-
-
-@dataclass
-class _ParsedBlock:
-    sentence: str
-    phrases: list[list[str]]
-    lines: list[RuleLine] = field(default_factory=list)
-    broken: list[str] = field(default_factory=list)
+    parties: RuleParties = field(default_factory=RuleParties)
 
 
 def read_rule_program(code: str) -> RuleProgram:
     program = RuleProgram()
-    blocks: list[_ParsedBlock] = []
+    blocks: list[ParsedRuleBlock] = []
     for block in split_blocks(code):
         blocks.append(_parse_rule_block(block, program))
         # Models run on after the question, with their own reasoning or another problem.
@@ -67,20 +53,23 @@ def read_rule_program(code: str) -> RuleProgram:
             break
     if sum(len(line.atoms) for block in blocks for line in block.lines) > MAX_RULE_ATOMS:
         raise RuleLimitExceeded(f"The code has more than {MAX_RULE_ATOMS:,} conditions and facts.")
-    _find_parties(blocks, program)
+    program.parties = find_parties(blocks)
     for block in blocks:
         _add_rule_block(block, program)
     return program
 
 
-def _parse_rule_block(block: Block, program: RuleProgram) -> _ParsedBlock:
+def _parse_rule_block(block: Block, program: RuleProgram) -> ParsedRuleBlock:
     """Preferences go straight into the program."""
     sentence = "" if block.sentence in PART_HEADINGS.values() else block.sentence
     stated = re.match(r"rule ?\d+ (?:is preferred|overrides|takes precedence|has priority)", sentence, re.I)
     if stated:
         stronger, *weaker = _rule_names(sentence)
         program.preferences.update({(stronger, name): sentence for name in weaker})
-    parsed = _ParsedBlock(sentence, [] if stated else sentence_phrases(sentence))
+    parsed = ParsedRuleBlock(sentence, [] if stated else sentence_phrases(sentence))
+    if _CONTROL_FLOW.search(block.code):  # its assignments are not facts
+        parsed.broken.append(block.code)
+        return parsed
     for line in block.code.splitlines():
         if _RULE_NAME.search(line) and not re.search("[=-]>|[→⇒]|implies", line):
             if stated:
@@ -105,64 +94,16 @@ def _coded_preferences(line: str) -> Iterator[tuple[str, str]]:
         yield from combinations(reversed(names) if "<" in part else names, 2)
 
 
-def _is_generic_name(name: str) -> bool:
-    last = name.rpartition(" ")[2].rstrip("0123456789")
-    return last in INDEFINITE_PRONOUNS or last in GENERIC_NOUNS or last in ("it", "x", "y", "z")
-
-
-def _line_variables(line: RuleLine, block: _ParsedBlock) -> set[str]:
-    if not line.alternatives:
-        return set()
-    names = {party_name(name) for atom in line.atoms for name in atom.arguments}
-    declared = {party_name(name) for name in line.parameters}
-    candidates = declared | set(filter(_is_generic_name, names))
-    return candidates.difference(named_subjects(block.phrases, candidates))
-
-
-def _find_parties(blocks: list[_ParsedBlock], program: RuleProgram) -> None:
-    """Tell the arguments that name someone from those that belong to the verb, like `food` in `eat(a, food, b)`."""
-    names = {
-        party_name(name)
-        for block in blocks
-        for line in block.lines
-        for a in line.atoms
-        for name in a.arguments
-    }
-    names = {name for name in names if name[:1].isalpha()}
-    for block in blocks:
-        program.actors.update(named_subjects(block.phrases, names))
-        program.parties.update(named_targets(block.phrases, names))
-        text = f" {' '.join(word for phrase in block.phrases for word in phrase)} "
-        for line in block.lines:
-            variables = _line_variables(line, block)
-            for atom in line.atoms:
-                if not atom.functions:
-                    continue
-                arguments = [name for name in map(party_name, atom.arguments) if name in names]
-                for position, name in enumerate(arguments):
-                    is_target = position == len(arguments) - 1 and not (
-                        atom.comparator or has_state_verb(atom)
-                    )
-                    if name in variables or (position and not is_target):
-                        continue
-                    # Without a sentence that mentions it, only its place among the arguments tells.
-                    unmentioned = not block.phrases or not any(f" {other} " in text for other in arguments)
-                    if unmentioned or (name.title() in block.sentence and not position):
-                        (program.parties if position else program.actors).add(name)
-    program.actors.discard("")
-    program.parties = (program.parties | program.actors) - {""}
-
-
-def _add_rule_block(block: _ParsedBlock, program: RuleProgram) -> None:
+def _add_rule_block(block: ParsedRuleBlock, program: RuleProgram) -> None:
     sentence = block.sentence
-    clauses = sentence_clauses(block.phrases, program.parties)
+    clauses = sentence_clauses(block.phrases, program.parties.everyone)
     coded = [
-        coded_statement(atom, sentence or str(atom), program.parties, variables)
+        coded_statement(atom, sentence or str(atom), program.parties.everyone, variables)
         for line in block.lines
-        for variables in [_line_variables(line, block)]
+        for variables in [line_variables(line, block, program.parties)]
         for atom in line.atoms
     ]
-    negations = sum(word in NEGATING_WORDS for phrase in block.phrases for word in phrase)
+    negations = sum(word in _DENYING_WORDS for word in rule_words(re.sub(r"\([^()]*\)", "", sentence)))
     statements, spare = align_statements(coded, clauses, negations)
     remaining = iter(statements)
     for line in block.lines:
@@ -170,23 +111,26 @@ def _add_rule_block(block: _ParsedBlock, program: RuleProgram) -> None:
         claims = [next(remaining) for _ in line.claims]
         if line.alternatives:
             name = (_rule_names(sentence.partition(":")[0]) or _rule_names(line.name) or [line.name])[0]
-            complete = not any(
-                clause.target and (clause.subject or not clause.topic) and clause is not clauses[0]
-                for clause in spare
-            )
+            complete = not any(clause.target and clause.topic for clause in spare)
             program.rules += [
                 _link_variables(DefeasibleRule(name, conditions, claim, complete))
                 for conditions in alternatives
                 for claim in claims
             ]
         elif line.name != "question":
-            program.facts += claims
+            program.facts += [_name_unknown_subject(claim) for claim in claims]
         elif len(claims) == 1:
-            program.question = program.question or claims[0]
+            program.question = program.question or _name_unknown_subject(claims[0])
     if block.broken or not any(line.alternatives or line.name for line in block.lines):
-        program.uncoded += [uncoded_statement(c, sentence) for c in spare if c.topic or c.target]
+        program.uncoded += [uncoded_statement(clause, sentence) for clause in spare]
     if not block.phrases:
         program.unreadable += [line for line in block.broken if re.search("[(=]", line)]
+
+
+def _name_unknown_subject(statement: RuleStatement) -> RuleStatement:
+    """Outside a rule, "someone" is one party rather than all."""
+    statement.terms = tuple(UNNAMED_PARTY if term == ANY_PARTY else term for term in statement.terms)
+    return statement
 
 
 def _link_variables(rule: DefeasibleRule) -> DefeasibleRule:

@@ -6,12 +6,11 @@ from itertools import product
 from typing import TypeAlias
 
 from ._rule_match import RuleEvidence, RuleMatcher
-from ._rule_program import DefeasibleRule, RuleProgram
+from ._rule_program import UNNAMED_PARTY, DefeasibleRule, RuleProgram
 from ._rule_statements import RuleStatement
 from ._rule_syntax import RuleLimitExceeded
 
 MAX_PROOF_STEPS = 100_000
-UNNAMED_PARTY = "something"
 
 # A goal, and whether it is to hold or to fail.
 SignedGoal: TypeAlias = "tuple[RuleGoal, bool]"
@@ -82,7 +81,7 @@ class RuleProof:
         free = sorted(
             {term for needed in rule.conditions for term in needed.terms if term[0] == "?"} - set(bound)
         )
-        for parties in product([UNNAMED_PARTY, *sorted(self.program.parties)], repeat=len(free)):
+        for parties in product([UNNAMED_PARTY, *sorted(self.program.parties.everyone)], repeat=len(free)):
             self._spend(len(rule.conditions))
             yield bound | dict(zip(free, parties, strict=True))
 

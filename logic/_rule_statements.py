@@ -1,14 +1,11 @@
 """Turn atoms of code into statements, corrected by the sentences that they translate."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from ._rule_clauses import RuleClause
+from ._rule_clauses import ANY_PARTY, RuleClause
 from ._rule_syntax import RuleAtom
-from ._rule_words import NEGATING_WORDS, STATE_VERBS, content_stems, identifier_words
-
-ANY_PARTY = "?"
+from ._rule_words import NEGATING_WORDS, content_stems, identifier_words, party_name
 
 
 @dataclass(eq=False)
@@ -23,13 +20,15 @@ class RuleStatement:
     atom: RuleAtom | None = None
     """None when the sentence says this and its code does not."""
     clause: RuleClause | None = None
+    doubtful: bool = False
+    """Whether the sentence and the code say different things."""
     stems: tuple[str, ...] = field(init=False)
     roots: frozenset[str] = field(init=False)
     """Stems cut short, so that "defense" meets "defensive"."""
 
     def __post_init__(self) -> None:
         self.stems = tuple(self.clause.stems) if self.clause else self.coded
-        self.roots = frozenset(stem[:6] if stem.isalpha() else stem for stem in self.stems if stem != "1")
+        self.roots = frozenset(stem[:5] if stem.isalpha() else stem for stem in self.stems if stem != "1")
 
     @property
     def describes(self) -> bool:
@@ -38,22 +37,12 @@ class RuleStatement:
             return True
         if self.clause:
             return self.clause.describes
-        return self.atom is not None and (bool(self.atom.comparator) or has_state_verb(self.atom))
+        return self.atom is not None and self.atom.describes
 
-    def spell(self, terms: tuple[str, ...]) -> str:
-        """As text, with `terms` in place of its own."""
-        if self.clause and terms and not any(term.startswith("?") for term in self.terms[1:]):
-            return " ".join([terms[0], *self.clause.words])
-        names = {term[1:]: party for term, party in zip(self.terms, terms, strict=True) if term[0] == "?"}
-        return re.sub(r"\w+", lambda name: names.get(party_name(name[0]), name[0]), str(self.atom))
-
-
-def party_name(identifier: str) -> str:
-    return " ".join(identifier_words(identifier)).removeprefix("the ")
-
-
-def has_state_verb(atom: RuleAtom) -> bool:
-    return any(not STATE_VERBS.isdisjoint(identifier_words(name)[:1]) for name in atom.functions[:1])
+    @property
+    def coded_positive(self) -> bool:
+        """The sign that the code gave it, which the sentence may have corrected."""
+        return self.atom.positive if self.atom else self.positive
 
 
 def coded_statement(
@@ -86,44 +75,55 @@ def align_statements(
         ranked = [(_clause_affinity(statement, clause), clause not in chosen, clause) for clause in clauses]
         affinity, _, clause = max(ranked, key=lambda entry: entry[:2], default=(0, False, None))
         chosen.append(clause if affinity else None)
+    spare = [clause for clause in clauses if clause not in chosen]
     # A negation outside these clauses ("it is not true that ...") may be what the code's `not` stands for.
     placed = sum(word in NEGATING_WORDS for clause in set(chosen) if clause for word in clause.words)
+    mentioned = {party for clause in clauses for party in (clause.subject, clause.target)}
     corrected = [
-        _correct_statement(statement, clause, may_affirm=placed >= negations) if clause else statement
+        _correct_statement(statement, clause, mentioned, may_affirm=placed >= negations)
+        if clause
+        else replace(statement, doubtful=any(other.topic in statement.terms[:1] for other in spare))
         for statement, clause in zip(statements, chosen, strict=True)
     ]
-    return corrected, [clause for clause in clauses if clause not in chosen]
+    return corrected, spare
 
 
 def uncoded_statement(clause: RuleClause, sentence: str) -> RuleStatement:
     terms = (clause.topic or ANY_PARTY, *filter(None, [clause.target]))
-    return RuleStatement(not clause.negated, terms, sentence, clause=clause)
+    return RuleStatement(not clause.negated, terms, sentence, clause=clause, doubtful=True)
 
 
 def _clause_affinity(statement: RuleStatement, clause: RuleClause) -> int:
     shared = len(set(statement.coded).intersection(clause.stems))
     same_target = clause.target in statement.terms
-    if not shared and not (same_target and clause.subject in statement.terms):
+    same_parties = same_target and len(statement.terms) == 2 and clause.topic in (*statement.terms, ANY_PARTY)
+    if not shared and not same_parties:
         return 0
     in_order = (clause.topic, clause.target) == statement.terms
     return 2 * min(shared, 2) + 3 * same_target + 2 * (clause.subject in statement.terms) + in_order
 
 
-def _correct_statement(statement: RuleStatement, clause: RuleClause, may_affirm: bool) -> RuleStatement:
+def _correct_statement(
+    statement: RuleStatement, clause: RuleClause, mentioned: Collection[str], may_affirm: bool
+) -> RuleStatement:
+    clause = clause.from_verb(statement.coded[0]) if statement.coded else clause
     positive = statement.positive
     if clause.negated:
         positive = False
     elif may_affirm and NEGATING_WORDS.isdisjoint(clause.words):
         positive = True
-    return replace(statement, positive=positive, terms=_correct_terms(statement.terms, clause), clause=clause)
+    terms = _correct_terms(statement.terms, clause, mentioned)
+    return replace(statement, positive=positive, terms=terms, clause=clause)
 
 
-def _correct_terms(terms: tuple[str, ...], clause: RuleClause) -> tuple[str, ...]:
+def _correct_terms(terms: tuple[str, ...], clause: RuleClause, mentioned: Collection[str]) -> tuple[str, ...]:
+    """Put the subject first, supply one that the code left out, and drop one that it made up."""
     variables = {term for term in terms if term.startswith("?")}
     if len(variables) > 1 or len(set(terms) - variables) > 2:
         return terms
     if not clause.target:
-        return terms or (clause.topic or ANY_PARTY,)
-    others = [term for term in terms if term != clause.target]
-    subject = clause.subject or next(iter(others), clause.topic or ANY_PARTY)
+        return terms if terms or clause.topic in ("", ANY_PARTY) else (clause.topic,)
+    coded = [term for term in terms if term in variables or term in mentioned]
+    others = [party for party in (*coded, clause.topic, ANY_PARTY) if party not in ("", clause.target)]
+    subject = clause.subject or others[0]
     return (clause.target, subject) if clause.passive else (subject, clause.target)

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, product
 from typing import TypeAlias
 
-from ._rule_words import NEGATING_WORDS, identifier_words
+from ._rule_words import NEGATING_WORDS, STATE_VERBS, identifier_words, party_name
 
 MAX_RULE_NESTING = 20
 MAX_RULE_ALTERNATIVES = 64
@@ -46,6 +47,12 @@ class RuleAtom:
     arguments: tuple[str, ...]
     """Outermost first, so that `know(plans_of(pig), cat)` is about the cat."""
 
+    @property
+    def describes(self) -> bool:
+        """Whether it says what something is or has, rather than what it does."""
+        verb = identifier_words(self.functions[0])[:1] if self.functions else ()
+        return bool(self.comparator or STATE_VERBS.intersection(verb))
+
     def __str__(self) -> str:
         claim = _spell_tokens([*self.left, self.comparator, *self.right] if self.comparator else self.left)
         return claim if self.positive else f"not {claim}"
@@ -60,9 +67,13 @@ class RuleLine:
     parameters: tuple[str, ...] = ()
     alternatives: tuple[list[RuleAtom], ...] = ()
 
-    @property
+    @cached_property
     def atoms(self) -> list[RuleAtom]:
         return [atom for atoms in (*self.alternatives, self.claims) for atom in atoms]
+
+    @cached_property
+    def argument_names(self) -> set[str]:
+        return {party_name(name) for atom in self.atoms for name in atom.arguments}
 
 
 def parse_rule_line(line: str) -> list[RuleLine]:
@@ -171,10 +182,10 @@ def _combine_alternatives(parts: list[list[list[RuleAtom]]], any_suffices: bool)
 
 
 def _parse_atom(tokens: list[RuleToken], positive: bool) -> RuleAtom:
-    left = split_tokens(tokens, _COMPARATORS)[0]
+    left = tokens if tokens[:1] == ["is"] else split_tokens(tokens, _COMPARATORS)[0]
     comparator, right = "".join(map(str, tokens[len(left) : len(left) + 1])), tokens[len(left) + 1 :]
-    names = sorted(token_names(tokens), key=lambda found: found[2] or MAX_RULE_NESTING + 1)
-    functions = tuple(name for name, called, _ in token_names(tokens) if called)
+    names = list(token_names(tokens))
+    functions = tuple(name for name, called, _ in names if called)
     is_prose = not functions and len(left) > 1
     if not names or not left or is_prose or (comparator and not right) or right in (["None"], ["unknown"]):
         raise BrokenRuleLine
@@ -183,6 +194,7 @@ def _parse_atom(tokens: list[RuleToken], positive: bool) -> RuleAtom:
     if NEGATING_WORDS.intersection(identifier_words((functions or names[0])[0])):
         positive = not positive
     comparator = "==" if comparator in (*_EQUALITIES, "!=") else comparator
+    names.sort(key=lambda found: found[2] or MAX_RULE_NESTING + 1)
     arguments = tuple(name for name, called, _ in names if not called)
     return RuleAtom(positive, left, comparator, right, functions, arguments)
 

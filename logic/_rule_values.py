@@ -4,9 +4,9 @@ import operator
 from dataclasses import dataclass
 from fractions import Fraction
 
-from ._rule_statements import RuleStatement, party_name
+from ._rule_statements import RuleStatement
 from ._rule_syntax import RuleToken, split_tokens, token_names
-from ._rule_words import content_stems, identifier_words, word_stem
+from ._rule_words import content_stems, identifier_words, party_name, word_stem
 
 _RULE_COMPARISONS = {
     "==": operator.eq,
@@ -16,6 +16,7 @@ _RULE_COMPARISONS = {
     ">=": operator.ge,
 }
 _DAYS_IN_UNIT = {"day": Fraction(1), "week": Fraction(7), "month": Fraction(365, 12), "year": Fraction(365)}
+_FIRST_LETTER = frozenset(content_stems(["first", "letter"]))
 _MAX_DIGITS = 30
 
 
@@ -92,17 +93,17 @@ def _operand_value(
     return _RuleValue(content, value.unit, (giving[0],))
 
 
-_FIRST_LETTER = frozenset(content_stems(["first", "letter"]))
-
-
 def _fact_value(fact: RuleStatement) -> _RuleValue | None:
     """The value in `age(cat) = 3` or in `age(cat, 3)`."""
     atom = fact.atom
     if atom is None or not fact.positive or atom.comparator not in ("", "=="):
         return None
-    if any(token in ("+", "-", "*", "/") for token in atom.right):
+    names = [name for name in atom.arguments if party_name(name) != fact.terms[0]]
+    if any(token in ("-", "*", "/") for token in atom.right):
         return None
-    return _literal_value([name for name in atom.arguments if party_name(name) != fact.terms[0]], fact)
+    if "+" not in atom.right:
+        return _literal_value(names, fact)
+    return _sum_value(atom.right, fact, {}, [])
 
 
 def _literal_value(names: list[str], statement: RuleStatement) -> _RuleValue | None:
@@ -110,7 +111,7 @@ def _literal_value(names: list[str], statement: RuleStatement) -> _RuleValue | N
     numbers = [word for word in words if word[0].isdecimal()]
     if not numbers:
         return _RuleValue(" ".join(words)) if words else None
-    if len(numbers) > 1 or len(numbers[0]) > _MAX_DIGITS:
+    if len(numbers) > 1 or words[0] != numbers[0] or len(numbers[0]) > _MAX_DIGITS:
         return None
     said = statement.clause.words if statement.clause else []
     unit = _unit_after(numbers[0], words) or _unit_after(numbers[0], said)
@@ -122,4 +123,5 @@ def _literal_value(names: list[str], statement: RuleStatement) -> _RuleValue | N
 
 
 def _unit_after(number: str, words: list[str]) -> str:
-    return word_stem(words[words.index(number) + 1]) if number in words[:-1] else ""
+    stems = list(map(word_stem, words))
+    return stems[stems.index(number) + 1] if number in stems[:-1] else ""

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from ._finding import Finding, Truth
 from ._rule_match import RuleEvidence
-from ._rule_program import read_rule_program
+from ._rule_program import UNNAMED_PARTY, read_rule_program
 from ._rule_proof import RuleGoal, RuleProof, RuleUse, SignedGoal, applicable_uses
 from ._rule_syntax import RuleLimitExceeded
+from ._rule_words import party_name
 
 _RULE_CODE = re.compile(r"^[^#\"'\n]*=>|^[ \t]*(?:rule_?\d+ ?[(=:]|question ?= ?(?:not )?\w+\()", re.M | re.I)
 _POLICY_BRANCH = re.compile(r"^[ \t]*if\b.*:", re.M)
@@ -24,12 +25,12 @@ def evaluate_rules(code: str) -> Finding:
             return Finding(reason="The code has no readable question.")
         if program.unreadable:
             return Finding(reason=f"A line cannot be read: {program.unreadable[0][:80]}")
-        return _explain_proof(RuleProof(program, program.question))
+        return _explain_proof(RuleProof(program, program.question), code)
     except RuleLimitExceeded as limit:
         return Finding(reason=str(limit))
 
 
-def _explain_proof(proof: RuleProof) -> Finding:
+def _explain_proof(proof: RuleProof, code: str) -> Finding:
     asked = proof.root.statement.positive
     answers: dict[Truth, SignedGoal] = {"true": (proof.root, asked), "false": (proof.root, not asked)}
     possible: set[Truth] = {answer for answer, goal in answers.items() if goal in proof.possible}
@@ -40,7 +41,7 @@ def _explain_proof(proof: RuleProof) -> Finding:
         sources = _distinct_texts(_proof_sources(proof, [answers[proved[0]]], strict=True))
         return Finding(frozenset(proved), sources, reason=f"The facts and rules make it {proved[0]}.")
     gaps = list(_proof_gaps(proof))
-    missing = _distinct_texts(goal.statement.spell(goal.terms) for goal, _ in gaps if goal)
+    missing = _distinct_texts(_spell_goal(goal, proof, code) for goal, _ in gaps if goal)
     leads = [answers[answer] for answer in sorted(possible)]
     tried = (use.rule.conclusion.sentence for _, use in gaps if use)
     sources = _distinct_texts(_proof_sources(proof, leads, strict=False) if leads else tried)
@@ -51,6 +52,24 @@ def _explain_proof(proof: RuleProof) -> Finding:
     else:
         reason = "No chain of rules leads from the facts to an answer."
     return Finding(frozenset({*possible, "unknown"}), sources, missing, reason)
+
+
+def _spell_goal(goal: RuleGoal, proof: RuleProof, code: str) -> str:
+    """In the words of its sentence where it has one, with parties in place of the variables."""
+    statement = goal.statement
+    parties = {
+        term[1:]: party for term, party in zip(statement.terms, goal.terms, strict=True) if term[0] == "?"
+    }
+    clause = statement.clause
+    plain = len(goal.terms) == 1 or (clause and statement.terms[1:] == (clause.target,))
+    if clause is None or not plain or goal is proof.root:
+        return re.sub(r"\w+", lambda name: parties.get(party_name(name[0]), name[0]), str(statement.atom))
+    mention = re.search(rf"^[ \t]*#.*?\b((?:the )?{re.escape(goal.terms[0])})\b", code, re.I | re.M)
+    subject = (
+        re.sub("^The ", "the ", mention[1]) if mention and goal.terms[0] != UNNAMED_PARTY else goal.terms[0]
+    )
+    capitals = {word.lower(): word for word in re.findall(r"(?<=[a-z] )[A-Z]\w*", statement.sentence)}
+    return " ".join([subject, *(capitals.get(word, word) for word in clause.words if word != "also")])
 
 
 def _distinct_texts(texts: Iterator[str]) -> tuple[str, ...]:
