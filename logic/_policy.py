@@ -6,7 +6,7 @@ from ._finding import Finding, Truth
 from ._policy_names import PolicyNames
 from ._policy_order import policy_readings
 from ._policy_parse import PolicyClause, PolicyTooComplex, parse_policy
-from ._policy_terms import PolicyTerm
+from ._policy_terms import PolicyTerm, constant_term
 from ._policy_values import (
     ANY_POLICY_VALUE,
     PolicyValue,
@@ -40,15 +40,27 @@ def evaluate_policy(code: str) -> Finding:
         if not policy.question:
             return Finding(reason="The code has no question variable.")
         names = PolicyNames(policy)
-        if names.subject not in names.rules:
-            return Finding(reason=f"No rule sets {policy.spellings[names.subject]}.")
+        if obstacle := _policy_obstacle(names):
+            return Finding(reason=obstacle)
         answer = _answer_over_cases(names)
     except (PolicyTooComplex, RecursionError):
         return Finding(reason="The code is too long or too deeply nested to judge.")
     possible = frozenset[Truth](_POLICY_TRUTHS[option] for option in answer.options)
-    sentences = (policy.listing.sentences[block] for block in sorted(answer.blocks))
+    listing = policy.listing
+    sentences = (listing.sentences[b] for b in sorted(answer.blocks) if listing.parts[b] != "question")
     missing = tuple(spelling for name, spelling in policy.spellings.items() if name in answer.missing)
     return Finding(possible, tuple(dict.fromkeys(filter(None, sentences))), missing, _policy_reason(possible))
+
+
+def _policy_obstacle(names: PolicyNames) -> str:
+    """Why the question cannot be judged at all, if that is so."""
+    subject, rules = names.policy.spellings[names.subject], names.rules.get(names.subject, [])
+    # A bare `may_borrow = True` is most often a rule that lost its `if`.
+    if not any(rule.reads for rule in rules):
+        return f"No rule makes {subject} depend on a fact."
+    if any(rule.value.is_quantity for rule in rules):
+        return f"{subject} is not a yes or a no."
+    return ""
 
 
 def _policy_reason(possible: frozenset[Truth]) -> str:
@@ -185,15 +197,14 @@ class _PolicyEvaluator:
             raise PolicyTooComplex
         self.spend(len(rules) ** 2 // 10 + len(self.names.policy.listing.lines) // 50)
         readings = list(policy_readings(rules))
-        constants = [rule.value.value for rule in rules if rule.value.operator == "constant"]
         if name not in self.names.asked and self.names.may_be_stated(name):
             return _DOUBTFUL_VALUE, readings
         if not rules:
             return PolicyValue(frozenset({None})), readings
-        if any(isinstance(constant, str | float) for constant in constants):
+        if any(rule.value.is_quantity for rule in rules):
             return _DOUBTFUL_VALUE, readings
         # When every way to a yes fails, "no" is as reasonable as "unknown", and the other way round.
-        only_refusals = constants == [False] * len(rules)
+        only_refusals = all(rule.value == constant_term(False) for rule in rules)
         return PolicyValue(frozenset({only_refusals, None})), readings
 
     def fold(self, name: str, clauses: list[PolicyClause], value: PolicyValue, as_truth: bool) -> PolicyValue:

@@ -139,7 +139,10 @@ def _split_code_line(text: str, indent: int, block: int, marked: bool) -> Iterat
     start = 0
     for index, token in [*outside_brackets(tokens), (len(tokens), ";")]:
         ends_header = token in (":", "then") and tokens[start] in BRANCH_WORDS
-        if token == ";" or ends_header:
+        parts_assignments = token == "," and tokens[start + 1 : start + 2] == tokens[
+            index + 2 : index + 3
+        ] == ["="]
+        if token == ";" or ends_header or parts_assignments:
             if index > start:
                 written = text[matches[start].start() : matches[index - 1].end()]
                 yield CodeLine(written, tuple(tokens[start:index]), indent, block, marked)

@@ -132,7 +132,7 @@ def _add_policy_statement(
     for target in targets:
         names = policy.note_names(target)
         if target.operator != "name":
-            policy.garbled.update(names, policy.note_names(value))
+            policy.garbled.update(names)
             continue
         name = names[0]
         declares = value == constant_term(None) and not guards
@@ -157,5 +157,7 @@ def _policy_assignment(tokens: tuple[str, ...]) -> tuple[list[PolicyTerm], Polic
         read_policy_term(tokens[start + 1 : end])
         for start, end in zip([-1, *signs], [*signs, len(tokens)], strict=True)
     )
+    if any(target.operator != "name" for target in targets):
+        return [doubtful_term(tokens)], doubtful_term()
     sign = tokens[signs[-1]]
     return targets, value if sign == "=" else PolicyTerm(sign[0], (targets[-1], value))

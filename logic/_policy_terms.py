@@ -33,6 +33,15 @@ class PolicyTerm(NamedTuple):
     operands: tuple["PolicyTerm", ...] = ()
     value: Any = None
 
+    @property
+    def is_quantity(self) -> bool:
+        """Whether this is plainly a number or a text, and so no truth value."""
+        if self.operator == "if":
+            return any(branch.is_quantity for branch in self.operands[1:])
+        if self.operator == "constant":
+            return isinstance(self.value, str | float)
+        return self.operator in (*_ARITHMETIC_SIGNS.values(), "min", "max", "len")
+
     def walk(self) -> Iterator["PolicyTerm"]:
         waiting: list[PolicyTerm] = [self]
         while waiting:
