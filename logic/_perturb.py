@@ -111,9 +111,9 @@ def _plain_fact(matches: list[re.Match[str]], tokens: tuple[str, ...]) -> tuple[
     if not (outline and is_code_name(outline[0]) and outline[1:] in ([], [")"])):
         return None
     is_formula = len(value) > 1 and is_code_name(value[0]) or value[:1] == ("not",)
-    if value in ((), ("None",)) or is_formula or _RULE_LABEL.search(written(start, sign)):
+    if value in ((), ("None",)) or is_formula or _RULE_LABEL.search(" ".join(tokens)):
         return None
     if start:
-        opposite = {("True",): "False", ("False",): "True"}.get(value)
+        opposite = {"True": "False", "False": "True"}.get(" ".join(value))
         return (written(start, sign), opposite) if opposite else None
     return written(0, sign), written(sign + 1, len(tokens)) if sign < len(tokens) else "True"

@@ -109,7 +109,7 @@ def test_facts_without_headings():
 
 
 def test_facts_in_the_layout_of_the_paper():
-    code = "# Question: I am 30.\nage = 30\nok = None # This is the variable that answers the question\n# Fee\nfee = 3"
+    code = "# Question: I am 30.\nage = 30\nok = None # It answers the question\n# Fee\nfee = 3"
     assert fact_assignments(code) == [("age", "30")]
 
 

@@ -14,7 +14,12 @@ is_member = True
 # Question:
 # May I swim?
 question = may_swim"""
-LOGIC = "# Rule.\nrule1(x) = greets(x, owl) & hides(x) => sleeps(x)\n# Fact.\ngreets(vole, owl)\n# Ask.\nquestion = sleeps(vole)"
+LOGIC = """# Rule.
+rule1(x) = greets(x, owl) & hides(x) => sleeps(x)
+# Fact.
+greets(vole, owl)
+# Ask.
+question = sleeps(vole)"""
 
 
 def test_every_figure_of_one_translation():
