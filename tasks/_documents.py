@@ -18,7 +18,7 @@ def read_document(path: str | Path) -> str:
         raise InputError(f"{path} is a {path.suffix} file. Save it as plain text, Markdown or HTML.")
     text = tidy_text(read_text(path))
     if path.suffix.lower() in _HTML_SUFFIXES:
-        text = _html_as_markdown(text, path)
+        text = tidy_text(_html_as_markdown(text, path))
     if not text:
         raise InputError(f"{path} holds no text. Give --document a file with the rules in it.")
     check_limit(path, len(text), MAX_CELL_CHARACTERS, "characters")
@@ -39,15 +39,16 @@ def read_text(path: Path) -> str:
 
 
 def tidy_text(text: str) -> str:
-    """The same text, whichever system's line ends it was saved with."""
-    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
+    """The same text, whichever line ends and invisible padding it was saved with."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").replace("\0", "").strip()
 
 
 def _html_as_markdown(html: str, path: Path) -> str:
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
-    page = BeautifulSoup(html, "html.parser")
+    # Unlike the built-in parser, lxml closes the <li> and <p> tags that pages leave open.
+    page = BeautifulSoup(html, "lxml")
     for element in page.find_all(["title", "nav", "noscript", "template", "svg"]):
         element.extract()
     converter = MarkdownConverter(
@@ -61,6 +62,6 @@ def _html_as_markdown(html: str, path: Path) -> str:
         wrap_width=None,
     )
     try:
-        return re.sub(r"\n{3,}", "\n\n", converter.convert_soup(page)).strip()
+        return re.sub(r"\n{3,}", "\n\n", converter.convert_soup(page))
     except RecursionError:
         raise InputError(f"{path} nests its elements too deeply. Save it as plain text.") from None

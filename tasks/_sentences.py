@@ -45,7 +45,7 @@ _NUMBERING = re.compile(
     r"(?:(?i:rule|section|article|clause|step|part|§) ?|[-*] )?\d{1,3}(?:\.\d{1,3}){0,5}\."
     r"|[a-zA-Z]\.|[ivxIVX]{2,5}\."
 )
-_RULE_NAME = re.compile(r"Rule\d+:")
+_RULE_NAME = re.compile(r"Rule\d{1,6}:")
 
 # A line this long that stops in mid-sentence was wrapped by an editor, whatever comes next.
 _WRAPPED_WIDTH = 60
@@ -191,21 +191,17 @@ def _pack_sections(blocks: list[_TextBlock], limit: int) -> list[list[str]]:
         runs[-1].append(block.sentences())
         after_heading = block.kind.endswith("heading")
 
-    sections: list[list[str]] = []
-    for run in runs:
-        whole = [sentence for sentences in run for sentence in sentences]
-        for piece in [whole] if len(whole) <= limit else _pieces_of_long_run(run, limit):
-            if not sections or len(sections[-1]) + len(piece) > limit:
-                sections.append([])
-            sections[-1] += piece
-    return sections
-
-
-def _pieces_of_long_run(run: list[list[str]], limit: int) -> list[list[str]]:
     pieces: list[list[str]] = []
-    for sentences in run:
-        for unit in [sentences] if len(sentences) <= limit else [[sentence] for sentence in sentences]:
-            if not pieces or len(pieces[-1]) + len(unit) > limit:
-                pieces.append([])
-            pieces[-1] += unit
-    return pieces
+    for run in runs:
+        units = [unit for block in run for unit in ([block] if len(block) <= limit else [[s] for s in block])]
+        pieces += _join_while_fitting(units, limit)
+    return _join_while_fitting(pieces, limit)
+
+
+def _join_while_fitting(pieces: list[list[str]], limit: int) -> list[list[str]]:
+    joined: list[list[str]] = []
+    for piece in pieces:
+        if not joined or len(joined[-1]) + len(piece) > limit:
+            joined.append([])
+        joined[-1] += piece
+    return joined

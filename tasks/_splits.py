@@ -64,6 +64,8 @@ def split_task(
         available = len(sides.setdefault(name, []))
         if size is not None and size > available:
             notes.append(f"--{name}-size is {size:,}, but {name} has only {available:,} problems.")
+        elif size is None and not available:
+            notes.append(f"No labelled problems are left for {name}.")
     return Splits(**{name: sides[name][:size] for name, size in sizes.items()}, notes=tuple(notes))
 
 
@@ -101,12 +103,15 @@ def _divide(pool: list[Problem], shares: dict[str, float], seed: int) -> tuple[_
     by_case = _deal(pool, shares, seed, case_key)
     if len({document_key(problem) for problem in pool}) >= _DOCUMENTS_PER_SIDE * len(shares):
         by_document = _deal(pool, shares, seed, document_key)
-        if all(
-            2 * len(side) >= len(by_case[name]) and _classes(side).keys() >= _classes(by_case[name]).keys()
-            for name, side in by_document.items()
-        ):
+        if all(_is_fair(by_document[name], by_case[name]) for name in shares):
             return by_document, document_key
     return by_case, case_key
+
+
+def _is_fair(side: list[Problem], ideal: list[Problem]) -> bool:
+    """Whether `side` has half the ideal size and its classes. A stray label does not count."""
+    needed = {label for label, count in _classes(ideal).items() if count > 1}
+    return 2 * len(side) >= len(ideal) and needed <= _classes(side).keys()
 
 
 def _deal(pool: list[Problem], shares: dict[str, float], seed: int, key: _Key) -> _Sides:

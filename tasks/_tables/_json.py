@@ -1,5 +1,6 @@
 """Read JSON and JSON Lines, in the shapes that pandas, polars and datasets write."""
 
+import io
 import json
 from collections import Counter
 from pathlib import Path
@@ -27,12 +28,12 @@ def read_json(path: Path, names: ColumnNames) -> Grid:
 
 
 def _read_lines(path: Path, text: str) -> Grid:
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    lines = [(number, line) for number, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip()]
     check_shape(path, len(lines))
     records = []
     for number, line in lines:
         try:
-            record = _parse(line)
+            record = _parse(line.rstrip())
         except ValueError as error:
             record = ValueError(_explain(error))
         records.append((f"line {number}", record))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 from ...support import InputError
 from .._limits import MAX_TABLE_BYTES, MAX_UNPACKED_BYTES, check_file, check_limit
@@ -16,10 +16,14 @@ if TYPE_CHECKING:
     import dspy
     import polars as pl
 
-TableSource: TypeAlias = (
-    "str | Path | pl.DataFrame | datasets.Dataset | datasets.DatasetDict"
-    " | Sequence[dspy.Example | Mapping[str, Any]]"
-)
+TableSource: TypeAlias = Union[
+    str,
+    Path,
+    "pl.DataFrame",
+    "datasets.Dataset",
+    "datasets.DatasetDict",
+    Sequence["dspy.Example | Mapping[str, Any]"],
+]
 
 
 def read_grid(source: TableSource, names: ColumnNames) -> Grid:

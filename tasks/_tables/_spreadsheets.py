@@ -18,7 +18,8 @@ from ._grid import Grid, Row, check_shape, is_blank
 if TYPE_CHECKING:
     from fastexcel import ExcelSheet
 
-_DELIMITERS = (",", ";", "\t", "|")
+# A tie goes to the first, so that commas in a table of one column stay text.
+_DELIMITERS = ("\t", ",", ";", "|")
 _HEADER_SEARCH_ROWS = 30
 _HEADER_SEARCH_CHARACTERS = 200_000
 _MOST_ROWS = MAX_ROWS + _HEADER_SEARCH_ROWS
@@ -54,6 +55,10 @@ def _delimited_rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
         except csv.Error:
             stream.seek(start)
             cells = stream.readline().rstrip("\r\n").split(delimiter, MAX_COLUMNS)
+            if all(cell.count('"') % 2 == 0 for cell in cells):
+                # No cell was quoted: one merely starts with a quotation, as in: "Member" means ...
+                yield Row(f"row {number}", dict(enumerate(cells)))
+                continue
             fault = 'its quotes do not pair up. Put the whole cell in quotes, and double any " inside it.'
             broken.append(Row(f"row {number}", dict(enumerate(cells)), fault))
             if len(broken) > _MAX_BROKEN_ROWS:

@@ -5,7 +5,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date, datetime
 from functools import partial
 from pathlib import Path
@@ -28,11 +28,15 @@ def write_table(frame: "pl.DataFrame", path: str | Path) -> None:
     In CSV and TSV, text that starts like a formula gets a leading apostrophe. In Excel it is stored as
     text, unchanged.
     """
+    from polars.exceptions import PolarsError
+
     path = Path(path).expanduser()
     check_table_path(path, frame)
     try:
         with replacing(path) as scratch:
             _WRITERS[path.suffix.lower()](frame, scratch)
+    except PolarsError as error:
+        raise InputError(f"Cannot write {path} ({error}). Write .jsonl instead.") from error
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error}. Close it if it is open, or choose another."
@@ -103,11 +107,24 @@ def _is_excel_value(value: Any) -> bool:
     return value is None or (isinstance(value, date) and not isinstance(value, datetime))
 
 
+def _json_records(frame: "pl.DataFrame") -> Iterator[str]:
+    # polars' own JSON writers panic on a column of bytes.
+    return map(_as_text, frame.fill_nan(None).iter_rows(named=True))
+
+
+def _write_json(frame: "pl.DataFrame", path: Path) -> None:
+    path.write_text("[\n" + ",\n".join(_json_records(frame)) + "\n]\n", encoding="utf-8")
+
+
+def _write_json_lines(frame: "pl.DataFrame", path: Path) -> None:
+    path.write_text("".join(f"{record}\n" for record in _json_records(frame)), encoding="utf-8")
+
+
 _WRITERS: dict[str, Callable[["pl.DataFrame", Path], None]] = {
     ".csv": partial(_write_delimited, delimiter=","),
     ".tsv": partial(_write_delimited, delimiter="\t"),
     ".xlsx": _write_workbook,
-    ".json": lambda frame, path: frame.write_json(path),
-    ".jsonl": lambda frame, path: frame.write_ndjson(path),
+    ".json": _write_json,
+    ".jsonl": _write_json_lines,
     ".parquet": lambda frame, path: frame.write_parquet(path),
 }
