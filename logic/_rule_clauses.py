@@ -20,8 +20,9 @@ ANY_PARTY = "?"
 
 _LONGEST_NAME = 4
 _PRONOUN_SUBJECTS = INDEFINITE_PRONOUNS | {"it"}
+_UNNAMED_SUBJECTS = _PRONOUN_SUBJECTS | GENERIC_NOUNS
 # These tell "conclude that the cat ..." from "the food that belongs to ...".
-_SUBJECT_OPENERS = _PRONOUN_SUBJECTS | GENERIC_NOUNS | {"the", "a", "an", "one", "you"}
+_SUBJECT_OPENERS = _UNNAMED_SUBJECTS | {"the", "a", "an", "one", "you"}
 
 
 @dataclass(eq=False)
@@ -58,7 +59,7 @@ class RuleClause:
 
     def from_verb(self, verb: str) -> "RuleClause":
         """Without padding ahead of the verb ("at the same time helps"), which "refuses to help" is not."""
-        if self.describes or not self.target or verb not in self.stems[1:]:
+        if self.subject or not self.target or verb not in self.stems[1:] or self.describes:
             return self
         start = list(map(word_stem, self.words)).index(verb)
         if self.words[start - 1] == "to" or self.words[start].endswith("ing"):
@@ -114,7 +115,7 @@ def sentence_clauses(phrases: list[list[str]], parties: Collection[str]) -> list
             elif party:
                 topic = party
                 clause = RuleClause(subject=party, topic=party)
-            elif _is_new_subject(word, phrase[position : position + 1], clause):
+            elif word in _UNNAMED_SUBJECTS and _is_new_subject(word, phrase[position : position + 1], clause):
                 topic = topic if word == "it" else ANY_PARTY
                 clause = RuleClause(topic=topic)
             else:
@@ -127,4 +128,4 @@ def sentence_clauses(phrases: list[list[str]], parties: Collection[str]) -> list
 def _is_new_subject(word: str, following: list[str], clause: RuleClause) -> bool:
     if word in _PRONOUN_SUBJECTS:
         return not clause.words or (word == "it" and not clause.subject and bool(following))
-    return word in GENERIC_NOUNS and not clause.subject and bool(following)
+    return not clause.subject and bool(following)

@@ -109,11 +109,11 @@ def _same_wording(one: RuleStatement, other: RuleStatement) -> bool | None:
         return None
     if one.doubtful or other.doubtful:
         return False
-    if one.stems == other.stems and (one.clause or _comparator(one) == _comparator(other)):
+    if one.stems == other.stems and (one.clause or one.comparator == other.comparator):
         return True
     # The same code proves little where the sentences gave it different signs or comparators differ.
     same_code &= (one.positive == one.coded_positive) == (other.positive == other.coded_positive)
-    same_code &= _comparator(one) == _comparator(other)
+    same_code &= one.comparator == other.comparator
     if not (one.clause and other.clause):
         return same_code
     fewest = min(len(one.roots), len(other.roots))
@@ -122,10 +122,6 @@ def _same_wording(one: RuleStatement, other: RuleStatement) -> bool | None:
     if one.stems[:1] == other.stems[:1]:
         return same_code or 2 * shared > fewest
     return False if one.coded == other.coded or 2 * shared > fewest else None
-
-
-def _comparator(statement: RuleStatement) -> str:
-    return statement.atom.comparator if statement.atom else ""
 
 
 def _fit_terms(

@@ -53,9 +53,13 @@ def find_parties(blocks: list[ParsedRuleBlock]) -> RuleParties:
                 first, last = _outer_arguments(atom)
                 # Where no sentence speaks of the arguments, only their places tell.
                 by_place = all(words.isdisjoint(identifier_words(name)) for name in atom.arguments)
-                if first in constants and (by_place or first.title() in block.sentence):
+                if first in constants and (by_place or _is_proper_name(first, block.sentence)):
                     actors.add(first)
-                if last in constants and (by_place or last.title() in block.sentence) and not atom.describes:
+                if (
+                    last in constants
+                    and (by_place or _is_proper_name(last, block.sentence))
+                    and not atom.describes
+                ):
                     targets.add(last)
     return RuleParties(actors - {""}, (actors | targets) - {""})
 
@@ -69,12 +73,16 @@ def line_variables(line: RuleLine, block: ParsedRuleBlock, parties: RuleParties)
     return declared.difference(named).union(filter(is_generic_name, line.argument_names - parties.everyone))
 
 
+def _is_proper_name(name: str, sentence: str) -> bool:
+    return len(name) > 1 and f" {name.title()}" in f" {sentence}"
+
+
 def _leading_stem(atom: RuleAtom) -> tuple[str, ...]:
     return content_stems(identifier_words(atom.functions[0])[:1]) if atom.functions else ()
 
 
 def _outer_arguments(atom: RuleAtom) -> tuple[str, str]:
-    arguments = [name for name in map(party_name, atom.arguments) if name[:1].isalpha()]
+    arguments = [party_name(name) for name in atom.arguments if name[0].isalpha()]
     return (arguments[0], arguments[-1]) if arguments and atom.functions else ("", "")
 
 

@@ -13,6 +13,7 @@ from ._rule_syntax import BrokenRuleLine, RuleLimitExceeded, parse_rule_line
 from ._rule_words import NEGATING_WORDS, rule_words
 
 MAX_RULE_ATOMS = 1_000
+MAX_RULE_LINE_CHARACTERS = 2_000
 UNNAMED_PARTY = "something"
 
 _RULE_NAME = re.compile(r"rule[ _]?(\d+)", re.IGNORECASE)
@@ -44,6 +45,8 @@ class RuleProgram:
 
 
 def read_rule_program(code: str) -> RuleProgram:
+    if any(len(line) > MAX_RULE_LINE_CHARACTERS for line in code.splitlines()):
+        raise RuleLimitExceeded(f"A line is longer than {MAX_RULE_LINE_CHARACTERS:,} characters.")
     program = RuleProgram()
     blocks: list[ParsedRuleBlock] = []
     for block in split_blocks(code):

@@ -40,6 +40,10 @@ class RuleStatement:
         return self.atom is not None and self.atom.describes
 
     @property
+    def comparator(self) -> str:
+        return self.atom.comparator if self.atom else ""
+
+    @property
     def coded_positive(self) -> bool:
         """The sign that the code gave it, which the sentence may have corrected."""
         return self.atom.positive if self.atom else self.positive
@@ -71,11 +75,13 @@ def align_statements(
     `negations` counts the negating words of the whole sentence.
     """
     chosen: list[RuleClause | None] = []
+    spare = dict.fromkeys(clauses)
     for statement in statements:
-        ranked = [(_clause_affinity(statement, clause), clause not in chosen, clause) for clause in clauses]
+        ranked = [(_clause_affinity(statement, clause), clause in spare, clause) for clause in clauses]
         affinity, _, clause = max(ranked, key=lambda entry: entry[:2], default=(0, False, None))
         chosen.append(clause if affinity else None)
-    spare = [clause for clause in clauses if clause not in chosen]
+        if clause and affinity:
+            spare.pop(clause, None)
     # A negation outside these clauses ("it is not true that ...") may be what the code's `not` stands for.
     placed = sum(word in NEGATING_WORDS for clause in set(chosen) if clause for word in clause.words)
     mentioned = {party for clause in clauses for party in (clause.subject, clause.target)}
@@ -85,7 +91,7 @@ def align_statements(
         else replace(statement, doubtful=any(other.topic in statement.terms[:1] for other in spare))
         for statement, clause in zip(statements, chosen, strict=True)
     ]
-    return corrected, spare
+    return corrected, list(spare)
 
 
 def uncoded_statement(clause: RuleClause, sentence: str) -> RuleStatement:
@@ -106,7 +112,8 @@ def _clause_affinity(statement: RuleStatement, clause: RuleClause) -> int:
 def _correct_statement(
     statement: RuleStatement, clause: RuleClause, mentioned: Collection[str], may_affirm: bool
 ) -> RuleStatement:
-    clause = clause.from_verb(statement.coded[0]) if statement.coded else clause
+    if statement.coded and not statement.comparator:
+        clause = clause.from_verb(statement.coded[0])
     positive = statement.positive
     if clause.negated:
         positive = False
@@ -122,7 +129,9 @@ def _correct_terms(terms: tuple[str, ...], clause: RuleClause, mentioned: Collec
     if len(variables) > 1 or len(set(terms) - variables) > 2:
         return terms
     if not clause.target:
-        return terms if terms or clause.topic in ("", ANY_PARTY) else (clause.topic,)
+        if variables or clause.topic in ("", ANY_PARTY):
+            return terms
+        return (clause.topic, *(term for term in terms if term != clause.topic))
     coded = [term for term in terms if term in variables or term in mentioned]
     others = [party for party in (*coded, clause.topic, ANY_PARTY) if party not in ("", clause.target)]
     subject = clause.subject or others[0]

@@ -16,7 +16,7 @@ MAX_RULE_ALTERNATIVES = 64
 RuleToken: TypeAlias = "str | list[RuleToken]"
 
 _RULE_TOKEN = re.compile(
-    r""""[^"]*"|(?<!\w)'[^']*'|\#.*|\d{1,3}(?:,\d{3})+\b|\d+\.\d+|\w+|=>|->|[<>=!]=|&&|\|\||\S"""
+    r""""[^"]*"|(?<!\w)'[^']*'|\#.*|\d{1,3}(?:,\d{3}){1,5}\b|\d+\.\d+|\w+|=>|->|[<>=!]=|&&|\|\||\S"""
 )
 _ARROWS = frozenset({"=>", "->", "→", "⇒", "implies"})
 _CONJUNCTIONS = frozenset({"&", "&&", "∧", "and", "AND"})

@@ -79,14 +79,15 @@ def _distinct_texts(texts: Iterator[str]) -> tuple[str, ...]:
 def _proof_sources(proof: RuleProof, start: list[SignedGoal], strict: bool) -> Iterator[str]:
     """The sentences of the facts, rules and preferences that lead to these goals."""
     held = proof.sure if strict else proof.possible
-    queue = list(start)
+    queue, seen = list(start), set(start)
     for goal, sign in queue:
         justification = held[goal, sign]
         if isinstance(justification, RuleEvidence):
             yield from (fact.sentence for fact in justification.facts)
             continue
         yield justification.rule.conclusion.sentence
-        queue += [need for need in justification.needs if need not in queue]
+        queue += [need for need in justification.needs if need not in seen]
+        seen.update(justification.needs)
         for objection in applicable_uses(goal, not sign, proof.possible, strict=False):
             for use in applicable_uses(goal, sign, held, strict):
                 if preference := proof.program.preferences.get((use.rule.name, objection.rule.name)):
@@ -96,6 +97,7 @@ def _proof_sources(proof: RuleProof, start: list[SignedGoal], strict: bool) -> I
 def _proof_gaps(proof: RuleProof) -> Iterator[tuple[RuleGoal | None, RuleUse | None]]:
     """The rules on the way to the question, and their conditions that nothing settles."""
     queue: list[tuple[RuleGoal, bool | None]] = [(proof.root, None)]
+    seen = set(proof.sure)
     for goal, sign in queue:
         nearest: dict[object, RuleUse] = {}
         for use in sorted(goal.uses, key=lambda use: sum(need not in proof.sure for need in use.needs)):
@@ -106,4 +108,5 @@ def _proof_gaps(proof: RuleProof) -> Iterator[tuple[RuleGoal | None, RuleUse | N
         for use in nearest.values():
             yield None, use
             if not any((needed, not wanted) in proof.sure for needed, wanted in use.needs):
-                queue += [need for need in use.needs if need not in proof.sure and need not in queue]
+                queue += [need for need in use.needs if need not in seen]
+                seen.update(use.needs)
