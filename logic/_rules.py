@@ -23,6 +23,8 @@ def evaluate_rules(code: str) -> Finding:
         program = read_rule_program(code)
         if program.question is None:
             return Finding(reason="The code has no readable question.")
+        if program.question.clause is None and program.question.sentence.endswith("?"):
+            return Finding(reason="The question's code has nothing in common with its sentence.")
         if program.unreadable:
             return Finding(reason=f"A line cannot be read: {program.unreadable[0][:80]}")
         return _explain_proof(RuleProof(program, program.question), code)
@@ -34,7 +36,7 @@ def _explain_proof(proof: RuleProof, code: str) -> Finding:
     asked = proof.root.statement.positive
     answers: dict[Truth, SignedGoal] = {"true": (proof.root, asked), "false": (proof.root, not asked)}
     possible: set[Truth] = {answer for answer, goal in answers.items() if goal in proof.possible}
-    proved = [answer for answer, goal in answers.items() if goal in proof.sure]
+    proved: list[Truth] = [answer for answer, goal in answers.items() if goal in proof.sure]
     if len(proved) == 2:
         return Finding(reason="The facts contradict each other.")
     if proved:
