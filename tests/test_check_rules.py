@@ -188,7 +188,7 @@ def opposite(literal):
 
 
 def brute_force(facts, rules, preferences):
-    """Ground every rule, and return what must hold and what may (they differ only in self-defeating cycles)."""
+    """What must hold and what may, from every ground rule. They differ only in self-defeating cycles."""
 
     def ground(literal, x, y):
         return (*literal[:2], *({"x": x, "y": y}.get(term, term) for term in literal[2:]))
