@@ -54,16 +54,37 @@ def compile_(task: str, program: str, **flags: Any) -> None:
 
 @click.command()
 @click.argument("program_file", metavar="PROGRAM.json")
-@click.argument("task", required=False)
+@option.task
 @option.group(option.model, option.data, option.split, option.test_size, option.seed, option.run_folder)
-def evaluate(program_file: str, task: str | None, split: str | None, **flags: Any) -> None:
+def evaluate(program_file: str, task: str, split: str | None, **flags: Any) -> None:
     """Score a saved program, on new data or with another model."""
     from ..experiments import evaluate_program
+    from ..tasks._benchmarks import BENCHMARKS
 
     program = program_from(program_file, flags)
-    kind = flags["answers"] or ("labels" if program.task.labels else "spans")
-    data = data_from(task or program.task.name, flags, answers=kind)
+    flags["answers"] = flags["answers"] or (
+        None if task in BENCHMARKS else "labels" if program.task.labels else "spans"
+    )
+    data = data_from(task, flags)
     run_experiment(lambda: evaluate_program(program, data, settings_from(flags), split=split), flags)
 
 
-COMMANDS = (compare, compile_, evaluate)
+@click.command()
+@click.argument("task")
+@click.argument("files", metavar="REPLIES.jsonl...", nargs=-1, required=True)
+@click.option("--stored", is_flag=True, help="Take each row's prediction, and do not read its output.")
+@click.option("--check", is_flag=True, help="Hold each answer against the row's code.")
+@option.group(option.data, option.split, option.seed, option.run_folder)
+def score(
+    task: str, files: tuple[str, ...], stored: bool, check: bool, split: str | None, **flags: Any
+) -> None:
+    """Score replies recorded elsewhere, each file against the first."""
+    from ..experiments import score_replies
+
+    data, settings = data_from(task, flags), settings_from(flags)
+    run_experiment(
+        lambda: score_replies(data, files, settings, split=split, stored=stored, check=check), flags
+    )
+
+
+COMMANDS = (compare, compile_, evaluate, score)

@@ -2,7 +2,9 @@
 
 from ._compare import compare, compile_program
 from ._evaluate import evaluate_program
+from ._predict import predict
 from ._run import Run
+from ._score import score_replies
 from ._settings import Settings
 
-__all__ = ["Run", "Settings", "compare", "compile_program", "evaluate_program"]
+__all__ = ["Run", "Settings", "compare", "compile_program", "evaluate_program", "predict", "score_replies"]

@@ -21,19 +21,26 @@ def evaluate_program(
     folder = RunFolder("evaluate", data, problems, settings, models_of(program), program=program.dump_state())
     evaluations = {program.name: evaluate(program, problems)}
     results = summarize(evaluations, {program.name: program}, seed=settings.seed)
+    held_out = split == "test" if split else "test" in data.parts
+    if data.task.name == program.task.name and not held_out:
+        results["warnings"].append(
+            "The program was compiled on a task of this name, and may have seen these problems. --split test "
+            "takes only those that compare holds out."
+        )
     return folder.finish(results, evaluations, {program.name: program})
 
 
 def problems_to_evaluate(
     program: Program, data: TaskData, settings: Settings, split: str | None
 ) -> list[Problem]:
-    """Those of `split`, or by default those held out from the task that the program was compiled on.
+    """Those of `split`: by default the source's test split, or else its dev split, or else every row.
 
-    Data that the program has never seen, and that names no test split, is taken whole.
+    Where the source has no test split, "test" means the problems that `compare` holds out with this seed.
     """
-    if split is None and ("test" in data.parts or data.task.name == program.task.name):
+    if split == "test" and split not in data.parts:
         problems = replace(settings, train_size=0, dev_size=1).split(data).test
     else:
+        split = split or next((name for name in ("test", "dev") if name in data.parts), None)
         problems = sample_problems(problems_of(data, split), settings.test_size, settings.seed)
     if not problems:
         raise InputError("There are no problems to score. Raise --test-size, or choose another --split.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import dspy
 
 from ..signatures import Answer, Translate
-from ..signatures._instructions import translation_instruction
+from ..signatures._instructions import case_instruction, translation_instruction
 from ..support import InputError
 from ..tasks import Task, translation_demonstrations
 from ._checking import check_answer
@@ -52,9 +52,10 @@ class CodeProgram(Program):
         self.options |= {"style": style, "by_document": by_document}
         signature = Translate.with_instructions(translation_instruction(self.task, style))
         demos = self._demos_by_stage(translation_demonstrations(self.task)[:DEFAULT_TRANSLATOR_DEMOS])
-        self.translate = Stage(signature, self.answer.adapter, demos["translate"])
         if by_document:
             self.translate_document = Stage(signature, self.answer.adapter, demos["translate_document"])
+            signature = Translate.with_instructions(case_instruction())
+        self.translate = Stage(signature, self.answer.adapter, demos["translate"])
 
     def set_translations(self, listings: Sequence[str]) -> None:
         """Show the translator these problems, each written as commented code."""

@@ -17,7 +17,6 @@ from ._stage import Stage
 FORMAT_KEY = "code_prompting"
 FORMAT_VERSION = 1
 _ANSWER_TOKENS = {"policy": 512, "logic": 768}
-_PLAIN_TRUTH = {"true": "yes", "false": "no", "unknown": "unknown"}
 
 
 class Charge(NamedTuple):
@@ -53,7 +52,9 @@ class Program(dspy.Module):
         self, task: Task | None = None, *, reasoning: bool = True, max_tokens: int | None = None
     ) -> None:
         super().__init__()
-        self.task = task or Task(truth=_PLAIN_TRUTH)
+        if max_tokens is not None and not (isinstance(max_tokens, int) and max_tokens > 0):
+            raise InputError(f"max_tokens must be a whole number above 0, not {max_tokens!r}.")
+        self.task = task or Task()
         self.options: dict[str, Any] = {"reasoning": reasoning, "max_tokens": max_tokens}
         self.answer = Stage(
             self._signature.with_instructions(answer_instruction(self.task, reasoning=reasoning)),

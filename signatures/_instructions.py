@@ -24,6 +24,15 @@ def translation_instruction(task: Task, style: str) -> str:
     )
 
 
+def case_instruction() -> str:
+    """For the facts and question alone, once the rules have been translated."""
+    return (
+        f"Translate the text into pseudo-code. {_LAYOUTS['aligned']} Use the names of the inputs, and never "
+        "guess a value. For the question, set the inputs that no sentence states to None, then write "
+        '"question =" and the outcome that it asks about.'
+    )
+
+
 def answer_instruction(task: Task, *, reasoning: bool) -> str:
     """The same words for text and for code, so that the two programs differ only in their input."""
     sentences = ["Answer the question from the rules and the facts."]

@@ -34,7 +34,7 @@ def reply_status(reply: str, finish: str) -> str:
 def read_answer(
     shown: str, reply: str, status: str, labels: Sequence[str], truth: Mapping[str, str]
 ) -> dict[str, Any]:
-    """The `cot`, `answer` and `status` of a reply to the problem `shown`, as text or as code."""
+    """The `cot`, `answer` and `status` of a reply to what was `shown`: text, code, or the bare question."""
     if status not in ("ok", "truncated"):
         return {"cot": "", "answer": None, "status": status}
     reading = read_reply(
@@ -51,6 +51,6 @@ def read_answer(
 def _question_shown(shown: str) -> str:
     headings = list(_QUESTION_HEADING.finditer(shown))
     if not headings:
-        return ""
+        return "" if "\n" in shown else shown
     rest = shown[headings[-1].end() :]
     return " ".join([block.sentence for block in split_blocks(rest)] if headings[-1][1] else rest.split())

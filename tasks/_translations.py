@@ -1,7 +1,6 @@
 """Demonstrations for the translator: whole problems as commented code, a blank line between them."""
 
 import re
-from importlib.resources import files
 from pathlib import Path
 
 from ..logic import PART_HEADINGS, split_blocks
@@ -13,7 +12,7 @@ _MOST_BYTES = 1_000_000
 
 def translation_demonstrations(task: Task) -> tuple[str, ...]:
     """The task's own, or else those of its dialect."""
-    bundled = files(__package__).joinpath("data", f"{task.dialect}.txt")
+    bundled = Path(__file__).parent / "data" / f"{task.dialect}.txt"
     return task.translations or _split(bundled.read_text(encoding="utf-8"), str(bundled))
 
 

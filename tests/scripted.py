@@ -24,7 +24,12 @@ def count_tokens(text):
 
 
 def completion(text, finish="stop", prompt_tokens=10):
-    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "text": text, "finish_reason": finish}
+    choice = {
+        "index": 0,
+        "message": {"role": "assistant", "content": text},
+        "text": text,
+        "finish_reason": finish,
+    }
     usage = {"prompt_tokens": prompt_tokens, "completion_tokens": count_tokens(text or "")}
     return Raw(200, {"choices": [choice], "usage": usage})
 
@@ -38,8 +43,12 @@ def translate(body):
     lines = body["messages"][-1]["content"].splitlines()
     if "numbered" not in body["messages"][0]["content"]:
         headings = ("Rules:", "Facts:", "History:", "Question:")
-        return "\n".join(f"# {line}" + ("" if line in headings else f"\nfact_{n} = True") for n, line in enumerate(lines))
-    return "\n".join(f"{found[1]}. fact_{found[1]} = True" for line in lines if (found := re.match(r"(\d+)\. ", line)))
+        return "\n".join(
+            f"# {line}" + ("" if line in headings else f"\nfact_{n} = True") for n, line in enumerate(lines)
+        )
+    return "\n".join(
+        f"{found[1]}. fact_{found[1]} = True" for line in lines if (found := re.match(r"(\d+)\. ", line))
+    )
 
 
 def guess(body):
@@ -47,7 +56,9 @@ def guess(body):
     if is_translation(body):
         return translate(body)
     labels = re.findall(r'"Answer: ([^"]+)"', body["messages"][0]["content"]) or ["yes"]
-    return f"I weighed the rules.\nAnswer: {labels[crc32(json.dumps(body['messages']).encode()) % len(labels)]}"
+    return (
+        f"I weighed the rules.\nAnswer: {labels[crc32(json.dumps(body['messages']).encode()) % len(labels)]}"
+    )
 
 
 class ScriptedServer:
@@ -111,7 +122,11 @@ class _Handler(BaseHTTPRequestHandler):
             return
         payload = json.dumps(reply.body).encode()
         self.send_response(reply.status)
-        for name, value in {"Content-Type": "application/json", "Content-Length": len(payload), **reply.headers}.items():
+        for name, value in {
+            "Content-Type": "application/json",
+            "Content-Length": len(payload),
+            **reply.headers,
+        }.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(payload)

@@ -1,0 +1,119 @@
+"""Score replies that were made elsewhere. No model is called."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import dspy
+
+from ..optimize import Evaluation
+from ..programs._checking import check_answer
+from ..signatures._prompt import read_answer, reply_status
+from ..support import InputError
+from ..tasks import AnswerValue, Problem, TaskData, match_label
+from ._evaluate import problems_of
+from ._recorded import Recording, read_recording
+from ._run import Run, RunFolder, describe_run
+from ._settings import Settings
+from ._verdict import summarize
+
+
+def score_replies(
+    data: TaskData,
+    files: Sequence[str | Path],
+    settings: Settings | None = None,
+    *,
+    split: str | None = None,
+    stored: bool = False,
+    check: bool = False,
+) -> Run:
+    """Score JSON Lines files of replies, each against the first. A folder is written only to `settings.out`.
+
+    Args:
+        split: The split that the replies answer; by default dev, or every row if there is no such split.
+        stored: Take each row's `prediction`, instead of reading its `output`.
+        check: Hold the answers of rows that have `code` against that code.
+    """
+    settings = settings or Settings()
+    problems = problems_of(data, split or ("dev" if "dev" in data.parts else None))
+    recordings = {name: read_recording(path, problems) for name, path in _name_files(files).items()}
+    evaluations = {
+        name: Evaluation(data.task, problems, _predictions(recording, problems, data, stored, check))
+        for name, recording in recordings.items()
+    }
+    if check and not any(made.get("check") for e in evaluations.values() for made in e.predictions):
+        raise InputError("--check needs rows that have a `code` field, and none does. Leave it out.")
+    results = summarize(evaluations, seed=settings.seed)
+    for name, recording in recordings.items():
+        results["programs"][name]["ids"] = recording.faults
+        results["warnings"] += recording.warnings()
+    if settings.out is None:
+        return Run(describe_run("score", data, [], results))
+    folder = RunFolder(
+        "score", data, problems, settings, files=list(map(str, files)), stored=stored, check=check
+    )
+    return folder.finish(results, evaluations)
+
+
+def _name_files(files: Sequence[str | Path]) -> dict[str, Path]:
+    """By their stems, numbered where they would clash."""
+    if not files:
+        raise InputError("Name at least one file of replies.")
+    named: dict[str, Path] = {}
+    for number, path in enumerate(map(Path, files), 1):
+        named[f"{path.stem} ({number})" if path.stem in named else path.stem] = path
+    return named
+
+
+def _predictions(
+    recording: Recording, problems: Sequence[Problem], data: TaskData, stored: bool, check: bool
+) -> list[dspy.Prediction]:
+    predictions = []
+    for position, problem in enumerate(problems):
+        fields: dict[str, Any] = {"answer": None, "status": "missing"}
+        if position in recording.rows:
+            row, line = recording.rows[position]
+            fields = _read_row(row, problem, data, stored, f"{recording.path}, line {line},")
+        if check and "code" in fields:
+            fields |= {"model_answer": fields["answer"]} | check_answer(
+                fields["code"], fields["answer"], data.task.truth
+            )
+        predictions.append(dspy.Prediction(**fields))
+    return predictions
+
+
+def _read_row(
+    row: dict[str, Any], problem: Problem, data: TaskData, stored: bool, place: str
+) -> dict[str, Any]:
+    wanted, remedy = ("prediction", "leave out") if stored else ("output", "use")
+    if wanted not in row:
+        raise InputError(f"{place} has no `{wanted}`. Add it, or {remedy} --stored.")
+    texts = {name: row.get(name) or "" for name in ("output", "question_code", "code")}
+    if not all(isinstance(text, str) for text in texts.values()):
+        raise InputError(f"{place} has an `output` or `code` that is not text. Write it as a JSON string.")
+    reply, *codes = (text.encode(errors="replace").decode() for text in texts.values())
+    if stored:
+        answer = _stored_answer(row["prediction"], data, place)
+        fields = {"answer": answer, "status": "unreadable" if answer is None else "ok"}
+    else:
+        status = reply_status(reply, str(row.get("finish_reason")))
+        fields = read_answer(problem.question, reply, status, data.task.labels, data.task.truth)
+    return fields | {"reply": reply} | ({"code": "\n".join(filter(None, codes))} if "code" in row else {})
+
+
+def _stored_answer(value: Any, data: TaskData, place: str) -> AnswerValue | None:
+    labels = data.task.labels
+    if value is None or (labels and value == ""):
+        return None
+    if labels:
+        if label := match_label(str(value), labels, data.aliases):
+            return label
+        raise InputError(f"{place} predicts {str(value)[:40]!r}. Write one of {', '.join(labels)}, or null.")
+    # ConditionalQA's own form pairs each answer with its conditions, which are not scored.
+    spans = [
+        item[0] if isinstance(item, list) and item else item
+        for item in (value if isinstance(value, list) else [value])
+    ]
+    if not all(isinstance(span, str) for span in spans):
+        raise InputError(f"{place} has a prediction that is not text. Write a string, or a list of them.")
+    return tuple(spans)

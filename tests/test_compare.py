@@ -1,0 +1,146 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import optuna
+import polars as pl
+import pytest
+from scripted import ScriptedServer, guess, is_translation
+
+from code_prompting.experiments import Settings, compare
+from code_prompting.models import Model
+from code_prompting.tasks import load_task
+
+SMALL = ("--train-size", 12, "--dev-size", 6, "--test-size", 18, "--trials", 2)
+CASES = load_task("example").parts["all"]
+
+
+def knows_code_only(body):
+    """Right whenever it is shown code, and always "yes" otherwise."""
+    shown = body["messages"][-1]["content"]
+    if is_translation(body):
+        return guess(body)
+    comments = " ".join(line[2:] for line in shown.splitlines() if line.startswith("# "))
+    right = next((case.answer for case in CASES if case.scenario in comments), "yes")
+    return f"Answer: {right}"
+
+
+def test_compare_prints_one_object_and_writes_the_run_folder(cli, server):
+    results = cli("compare", *server.flags, *SMALL, "--out", "run", "--json").json
+    assert results["metric"] == "macro_f1"
+    assert list(results["programs"]) == ["text", "code", "checked"]
+    assert results["programs"]["code"]["status"] == {"ok": 18}
+    assert set(results["programs"]["code"]["metrics"]) == {"macro_f1", "weighted_f1", "accuracy"}
+    first = results["differences"][0]
+    assert (first["program"], first["baseline"]) == ("code", "text")
+    assert first["delta"] == pytest.approx(
+        results["programs"]["code"]["score"] - results["programs"]["text"]["score"]
+    )
+    assert first["low"] < first["delta"] < first["high"]
+    assert results["usage"]["calls"] == len(server.requests)
+    assert len(results["trials"]["text"]) == len(results["trials"]["code"]) == 2
+
+    run = Path("run")
+    assert {"text.json", "code.json", "checked.json", "manifest.json", "report.html"} <= {
+        f.name for f in run.iterdir()
+    }
+    assert pl.read_parquet(run / "predictions.parquet").height == 3 * 18
+    assert len(optuna.load_study(study_name="code", storage="sqlite:///run/study.db").trials) == 2
+    assert json.loads((run / "manifest.json").read_text())["settings"]["seed"] == 0
+
+
+def test_a_repeated_run_sends_nothing_and_says_the_same(cli, server):
+    first = cli("compare", *server.flags, *SMALL, "--json").json
+    sent = len(server.requests)
+    again = cli("compare", *server.flags, *SMALL, "--json").json
+    assert (len(server.requests), again["usage"]["calls"]) == (sent, 0)
+    assert again | {"usage": None} == first | {"usage": None}
+
+
+def test_checked_costs_no_call(cli, server):
+    cli("compare", *server.flags, *SMALL, "--programs", "text,code")
+    assert cli("compare", *server.flags, *SMALL, "--json").json["usage"]["calls"] == 0
+
+
+def test_held_out_problems_are_seen_once_and_last(server, tmp_path):
+    settings = Settings(train_size=12, dev_size=6, test_size=18, trials=3, out=tmp_path / "run")
+    run = compare(
+        load_task("example"), Model("vllm/scripted", base_url=server.url), settings, programs=["text"]
+    )
+    held_out = pl.read_parquet(run.folder / "predictions.parquet")["document"].unique().to_list()
+    prompts = [" ".join(" ".join(m["content"] for m in body["messages"]).split()) for body in server.requests]
+    touches = [any(document in prompt for document in held_out) for prompt in prompts]
+    assert touches == [False] * (len(touches) - 18) + [True] * 18
+
+
+def test_a_real_gap_is_called_and_one_label_throughout_is_flagged(cli, server):
+    server.script = knows_code_only
+    results = cli(
+        "compare", *server.flags, *SMALL, "--test-size", 60, "--programs", "text,code", "--json"
+    ).json
+    assert results["programs"]["code"]["score"] == 100
+    assert results["differences"][0]["verdict"] == "better"
+    assert "text gave one answer throughout: yes." in results["warnings"]
+
+
+def test_the_summary_admits_a_small_sample_and_fits_the_terminal(cli, server):
+    printed = cli("compare", *server.flags, *SMALL).stdout
+    assert "no detectable difference" in printed
+    assert "too small" in printed
+    assert max(map(len, printed.splitlines())) <= 80
+    assert "\x1b" not in printed
+
+
+def test_unreadable_replies_count_as_wrong_and_never_as_unknown(cli, server):
+    server.script = lambda body: "Bananas"
+    programs = cli("compare", *server.flags, *SMALL, "--json").json["programs"]
+    assert all(entry["score"] == 0 and entry["status"] == {"unreadable": 18} for entry in programs.values())
+
+
+def test_the_translator_model_writes_all_the_code_and_is_saved(cli, server, tmp_path):
+    with ScriptedServer() as cheaper:
+        flags = ("--translator-model", "vllm/small", "--translator-base-url", cheaper.url)
+        cli("compile", "--program", "code", *server.flags, *SMALL, *flags, "--out", "run")
+        (tmp_path / "rules.txt").write_text("Cats may enter.")
+        before = len(cheaper.requests)
+        cli("ask", "run/code.json", "--document", "rules.txt", "--question", "May I enter?")
+        assert len(cheaper.requests) == before + 2
+    assert all(map(is_translation, cheaper.requests))
+    assert not any(map(is_translation, server.requests))
+
+
+@pytest.mark.parametrize("task", ["bgqa1", "bgqa3", "sharc", "conditionalqa"])
+def test_every_benchmark_goes_through_the_one_pipeline(cli, server, reference_data, task):
+    results = cli(
+        "compare", task, "--data-dir", reference_data / "benchmarks", *server.flags, *SMALL, "--json"
+    ).json
+    assert results["metric"] == ("f1" if task == "conditionalqa" else "macro_f1")
+    assert results["programs"]["code"]["translation"]["sentences_kept"] == 100
+    assert any("dev" in note for note in results["notes"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["compare", "bgqa9"], "no task called"),
+        (["compare", "--model", "gpt"], "openai/NAME"),
+        (["compare", "--programs", "text,cod"], "Choose from"),
+        (["compare", "--test-size", "0"], "--test-size"),
+        (["compare", "--price", "cheap"], "PROMPT,COMPLETION"),
+        (["compare", "--translations", "absent.txt"], "absent.txt"),
+        (["evaluate", "absent.json", "example"], "absent.json"),
+    ],
+)
+def test_bad_input_gets_one_clear_error(cli, arguments, message):
+    result = cli(*arguments, code=2)
+    assert message in result.stderr
+    assert not result.stdout
+
+
+def test_help_imports_no_heavy_library(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "code_prompting.cli", "compare", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "--trials" in done.stdout
+    assert not imported & {"dspy", "numpy", "polars", "openai", "optuna", "matplotlib"}

@@ -1,0 +1,59 @@
+"""The whole job on a real model, behind llama.cpp's real server. It is far too small to reason."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+MODEL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def run(folder, *arguments):
+    command = [sys.executable, "-m", "code_prompting.cli", *arguments, "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=folder)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def test_compare_runs_end_to_end_and_again_from_the_cache(tmp_path):
+    job = (
+        "compare",
+        "--model",
+        MODEL,
+        "--train-size",
+        "6",
+        "--dev-size",
+        "2",
+        "--test-size",
+        "3",
+        "--trials",
+        "2",
+    )
+    job += ("--max-tokens", "96", "--out", "run")
+    first = run(tmp_path, *job)
+    assert first["usage"]["completion_tokens"] > 0
+    assert first["usage"]["cached_share"] > 0
+    assert first["programs"]["code"]["translation"]["sentences_kept"] == 100
+    assert all(sum(entry["status"].values()) == 3 for entry in first["programs"].values())
+    assert first["programs"]["text"]["status"].get("ok", 0) > 0, "a wrongly converted model writes nonsense"
+
+    again = run(tmp_path, *job)
+    assert (again["usage"]["calls"], again["programs"]) == (0, first["programs"])
+    assert run(tmp_path, "evaluate", "run/code.json", "example", "--test-size", "1")["model"] == MODEL
+
+
+@pytest.mark.parametrize(
+    ("files", "name", "message"),
+    [
+        ({}, "absent.gguf", "no model at"),
+        ({"broken.gguf": "nonsense"}, "broken.gguf", "not a whole GGUF"),
+        ({"m/config.json": '{"model_type": "phi"}', "m/model.safetensors": ""}, "m", "only SmolLM2"),
+    ],
+)
+def test_a_local_model_that_cannot_be_used_is_explained(cli, tmp_path, files, name, message):
+    (tmp_path / "m").mkdir()
+    for path, content in files.items():
+        (tmp_path / path).write_text(content)
+    result = cli("compare", "--model", f"local/{name}", code=2 if name == "m" else 1)
+    assert message in result.stderr

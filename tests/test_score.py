@@ -1,0 +1,94 @@
+import json
+
+import pytest
+
+from code_prompting.experiments import score_replies
+from code_prompting.tasks import load_task
+
+CASES = load_task("example").parts["all"]
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def test_stored_predictions_of_all_recorded_runs_match_their_recomputed_scores(reference_data):
+    expected = json.loads((reference_data / "recorded" / "expected.json").read_text())["files"]
+    assert len(expected) == 41
+    tasks = {
+        name: load_task(name, data_dir=reference_data / "benchmarks")
+        for name in {f.split(".")[0] for f in expected}
+    }
+    for name, figures in expected.items():
+        run = score_replies(tasks[name.split(".")[0]], [reference_data / "recorded" / name], stored=True)
+        (entry,) = run.results["programs"].values()
+        assert entry["status"] == {"ok": figures["rows"]}
+        assert entry["metrics"] == pytest.approx(
+            {key: figures["recomputed"][key] for key in entry["metrics"]}, abs=0.01
+        )
+
+
+@pytest.mark.parametrize(("depth", "required"), [(1, 80), (2, 75), (3, 70)])
+def test_the_check_beats_the_paper_on_its_own_translations(cli, reference_data, depth, required):
+    files = sorted((reference_data / "recorded").glob(f"bgqa{depth}.dev.gpt-3.5.code.seed*"))
+    results = cli(
+        "score", f"bgqa{depth}", *files, "--data-dir", reference_data / "benchmarks", "--check", "--json"
+    ).json
+    assert list(results["programs"]) == [file.stem for file in files]
+    assert sum(entry["score"] for entry in results["programs"].values()) / 2 >= required
+
+
+def test_files_are_joined_by_id_or_index_and_paired_against_the_first(cli, tmp_path):
+    write_rows(tmp_path / "sure.jsonl", [{"index": n, "output": "Yes."} for n in range(len(CASES))])
+    write_rows(tmp_path / "right.jsonl", [{"id": c.id, "output": f"**{c.answer}**"} for c in reversed(CASES)])
+    results = cli("score", "example", "sure.jsonl", "right.jsonl", "--json").json
+    assert results["programs"]["right"]["score"] == 100
+    (difference,) = results["differences"]
+    assert (difference["program"], difference["baseline"]) == ("right", "sure")
+    assert difference["delta"] == pytest.approx(100 - 50 / 3)
+    assert results["usage"]["calls"] == 0
+
+
+def test_missing_repeated_and_unknown_ids_are_reported(cli, tmp_path):
+    rows = [{"id": case.id, "output": case.answer} for case in CASES[2:]]
+    write_rows(
+        tmp_path / "run.jsonl", [*rows, rows[0] | {"output": "Bananas"}, {"id": "stranger", "output": "no"}]
+    )
+    results = cli("score", "example", "run.jsonl", "--json").json
+    entry = results["programs"]["run"]
+    assert entry["ids"] == {
+        "missing": [CASES[0].id, CASES[1].id],
+        "repeated": [CASES[2].id],
+        "unknown": ["stranger"],
+    }
+    assert (entry["score"], entry["status"]) == (100, {"missing": 2, "ok": 178})
+    printed = cli("score", "example", "run.jsonl").stdout
+    assert all(name in printed for name in (CASES[0].id, CASES[2].id, "stranger"))
+
+
+def test_files_with_one_stem_are_both_scored(cli, tmp_path):
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        write_rows(tmp_path / folder / "run.jsonl", [{"index": 0, "output": "no"}])
+    assert list(cli("score", "example", "a/run.jsonl", "b/run.jsonl", "--json").json["programs"]) == [
+        "run",
+        "run (2)",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "message"),
+    [
+        ('{"index": 0, "output": "no"}\n{"index": 1', [], "line 2"),
+        ('{"output": "no"}', [], "neither an id nor an index"),
+        ('{"index": 0, "prediction": "no"}', [], "--stored"),
+        ('{"index": 0, "output": 7}', [], "not text"),
+        ('{"index": 0, "prediction": "perhaps"}', ["--stored"], "perhaps"),
+        ('{"index": 0, "output": "no"}', ["--check"], "`code`"),
+        ("", [], "No row"),
+    ],
+)
+def test_a_bad_file_is_explained(cli, tmp_path, content, flags, message):
+    (tmp_path / "run.jsonl").write_text(content)
+    assert message in cli("score", "example", "run.jsonl", *flags, code=2).stderr
