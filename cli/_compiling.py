@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from . import _options as option
+from ._estimating import print_estimate
 from ._inputs import data_from, models_from, program_from, settings_from
 from ._running import run_experiment
 
@@ -18,6 +19,7 @@ _compiling = option.group(
     option.seed,
     option.style,
     option.prompts,
+    option.dry_run,
     option.run_folder,
 )
 
@@ -29,11 +31,18 @@ _compiling = option.group(
 @_compiling
 def compare(task: str, programs: list[str], **flags: Any) -> None:
     """Compile text and code programs, and say which is better."""
-    from ..experiments import compare
+    from ..experiments import compare, estimate_compare
 
     model, translator = models_from(flags)
     data, settings = data_from(task, flags), settings_from(flags)
-    run_experiment(lambda: compare(data, model, settings, translator=translator, programs=programs), flags)
+    if flags["dry_run"]:
+        print_estimate(
+            estimate_compare(data, model, settings, translator=translator, programs=programs), flags
+        )
+    else:
+        run_experiment(
+            lambda: compare(data, model, settings, translator=translator, programs=programs), flags
+        )
 
 
 @click.command("compile")
@@ -43,30 +52,39 @@ def compare(task: str, programs: list[str], **flags: Any) -> None:
 @_compiling
 def compile_(task: str, program: str, **flags: Any) -> None:
     """Compile one program."""
-    from ..experiments import compile_program
+    from ..experiments import compile_program, estimate_compile
 
     model, translator = models_from(flags)
     data, settings = data_from(task, flags), settings_from(flags)
-    run_experiment(
-        lambda: compile_program(data, model, settings, program=program, translator=translator), flags
-    )
+    if flags["dry_run"]:
+        print_estimate(estimate_compile(data, model, settings, program=program, translator=translator), flags)
+    else:
+        run_experiment(
+            lambda: compile_program(data, model, settings, program=program, translator=translator), flags
+        )
 
 
 @click.command()
 @click.argument("program_file", metavar="PROGRAM.json")
 @option.task
-@option.group(option.model, option.data, option.split, option.test_size, option.seed, option.run_folder)
+@option.group(
+    option.model, option.data, option.split, option.test_size, option.seed, option.dry_run, option.run_folder
+)
 def evaluate(program_file: str, task: str, split: str | None, **flags: Any) -> None:
     """Score a saved program, on new data or with another model."""
-    from ..experiments import evaluate_program
+    from ..experiments import estimate_answers, evaluate_program
+    from ..experiments._evaluate import problems_to_evaluate
     from ..tasks._benchmarks import BENCHMARKS
 
     program = program_from(program_file, flags)
     flags["answers"] = flags["answers"] or (
         None if task in BENCHMARKS else "labels" if program.task.labels else "spans"
     )
-    data = data_from(task, flags)
-    run_experiment(lambda: evaluate_program(program, data, settings_from(flags), split=split), flags)
+    data, settings = data_from(task, flags), settings_from(flags)
+    if flags["dry_run"]:
+        print_estimate(estimate_answers(program, problems_to_evaluate(program, data, settings, split)), flags)
+    else:
+        run_experiment(lambda: evaluate_program(program, data, settings, split=split), flags)
 
 
 @click.command()

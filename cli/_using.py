@@ -13,6 +13,7 @@ import click
 
 from ..support import InputError
 from . import _options as option
+from ._estimating import print_estimate
 from ._inputs import data_from, program_from
 from ._running import INCOMPLETE, calling_models, print_json
 from ._summary import table, usage_sentence
@@ -92,11 +93,11 @@ def _answer_lines(made: dict[str, Any], show_code: bool) -> Iterator[str]:
 @click.argument("source", metavar="TABLE")
 @click.option("--out", metavar="FILE", required=True, help="The table to write; its suffix gives the format.")
 @click.option("--explain", is_flag=True, help="Add the reasoning, the check's outcome and the missing facts.")
-@option.group(option.model, option.table, option.cache_dir, option.as_json)
+@option.group(option.model, option.table, option.cache_dir, option.dry_run, option.as_json)
 def predict(program_file: str, source: str, out: str, explain: bool, **flags: Any) -> None:
     """Answer a table of questions."""
-    from ..experiments import predict
-    from ..tasks import check_table_path, read_table, write_table
+    from ..experiments import estimate_answers, predict
+    from ..tasks import Problem, check_table_path, read_table, write_table
 
     if Path(out).resolve() == Path(source).resolve():
         raise InputError("--out names the input table. Choose another file, so that the input is kept.")
@@ -106,6 +107,10 @@ def predict(program_file: str, source: str, out: str, explain: bool, **flags: An
     faults = [*rows.warnings, *(str(row) for row in rows.problems if isinstance(row, InputError))]
     for fault in faults[:_BAD_ROWS_SHOWN]:
         warn(fault)
+    if flags["dry_run"]:
+        readable = [row for row in rows.problems if isinstance(row, Problem)]
+        print_estimate(estimate_answers(program, readable), flags)
+        return
     with calling_models(flags):
         frame, status = predict(program, rows, explain=explain)
     write_table(frame, out)

@@ -15,14 +15,12 @@ from ._catalogue import Price, catalogue_entry, listed_price
 from ._endpoints import Endpoint, ask_context, open_client
 from ._errors import CallFailed, ModelError
 from ._ledger import Ledger
-from ._reply import Call, Reply, estimate_tokens
+from ._reply import TOKENS_AROUND_PROMPT, Call, Reply, estimate_tokens
 from ._weights import find_weights, identify_weights
-from ._wire import Wire
+from ._wire import Wire, most_reasoning_tokens
 
 _DEFAULT_MAX_TOKENS = 1024
 _OLLAMA_DEFAULT_CONTEXT = 4096
-# A chat template may add a system prompt of its own.
-_TEMPLATE_TOKENS = 64
 # More failures than this in a row, beyond those that were in flight together, mean that the server is down.
 _FAILURES_BEFORE_STOPPING = 3
 
@@ -45,6 +43,7 @@ class Engine:
         self.endpoint = endpoint
         self._listed = catalogue_entry(endpoint.provider, endpoint.name)
         self.price = price or (Price(0, 0) if endpoint.provider == "local" else listed_price(self._listed))
+        self.most_reasoning_tokens = most_reasoning_tokens(endpoint, self._listed)
         self._cache_dir = cache_dir
         self._cache = Cache(cache_dir)
         self._ledger = ledger
@@ -119,7 +118,7 @@ class Engine:
         ):
             raise dspy.ContextWindowExceededError(message="The prompt does not fit OLLAMA_CONTEXT_LENGTH.")
         _, _, wire = self._connect()
-        most_prompt_tokens = estimate_tokens(*texts, bytes_per_token=1) + _TEMPLATE_TOKENS
+        most_prompt_tokens = estimate_tokens(*texts, bytes_per_token=1) + TOKENS_AROUND_PROMPT
         reply = None
         with self._slots, self._counting_failures():
             while reply is None:

@@ -56,6 +56,7 @@ class Model(dspy.BaseLM):
             timeout=timeout,
         )
         self.price = self._own_engine.price
+        self.most_reasoning_tokens = self._own_engine.most_reasoning_tokens
         if self.ledger.budget_usd is not None and self.price is None:
             raise InputError(
                 f"The price of {name} is unknown, so --budget-usd cannot be kept. Give it in dollars per "

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 # What a chat template adds around a message, at the most.
-_TOKENS_AROUND_MESSAGE = 8
+TOKENS_AROUND_MESSAGE = 8
+# It may add a system prompt of its own, too.
+TOKENS_AROUND_PROMPT = 64
 
 
 @dataclass(frozen=True)
@@ -28,4 +30,4 @@ class Reply:
 
 def estimate_tokens(*messages: str, bytes_per_token: float = 3) -> int:
     """A count that needs no tokenizer. The default errs high on prose and code; at 1 it is a bound."""
-    return sum(int(len(text.encode()) / bytes_per_token) + _TOKENS_AROUND_MESSAGE for text in messages)
+    return sum(int(len(text.encode()) / bytes_per_token) + TOKENS_AROUND_MESSAGE for text in messages)

@@ -28,6 +28,12 @@ _OPTIONAL = (
 )
 
 
+def most_reasoning_tokens(endpoint: Endpoint, listed: dict[str, Any]) -> int:
+    """How far past its cap a reply may be allowed to run. Any hosted model that is not listed may reason."""
+    always = listed.get("supports_reasoning") and not listed.get("supports_none_reasoning_effort")
+    return _REASONING_ROOM if always or (endpoint.hosted and not listed) else 0
+
+
 class Wire:
     """Sends calls to one endpoint, and remembers what it refuses so that it is not offered again."""
 

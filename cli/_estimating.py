@@ -1,0 +1,44 @@
+"""Print what a dry run found."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ._inputs import Flags
+from ._running import print_json
+from ._summary import table
+from ._terminal import wrap
+
+if TYPE_CHECKING:
+    from ..experiments import Estimate
+
+
+def print_estimate(estimate: Estimate, flags: Flags) -> None:
+    figures = estimate.describe()
+    notes = list(_notes(figures["expected"], flags))
+    if flags["as_json"]:
+        print_json({"dry_run": True, "estimate": figures, "notes": notes, "usage": flags["ledger"].usage()})
+        return
+    rows = [
+        [
+            name.replace("_", " "),
+            *(f"{cost[kind]:,}" for kind in ("calls", "prompt_tokens", "completion_tokens")),
+            "unknown" if cost["usd"] is None else f"${cost['usd']:,.{4 if 0 < cost['usd'] < 0.1 else 2}f}",
+        ]
+        for name, cost in figures.items()
+    ]
+    lines = table(["", "calls", "tokens in", "tokens out", "price"], rows)
+    click.echo("\n".join(["Dry run: no model was called.", "", *lines, "", *map(wrap, notes)]))
+
+
+def _notes(expected: dict[str, Any], flags: Flags) -> Iterator[str]:
+    yield "The upper bound has every reply run to its cap. Replies that are already cached will cost nothing."
+    if expected["usd"] is None:
+        yield "The price is unknown. Give it in dollars per million tokens with --price PROMPT,COMPLETION."
+    totals = {"tokens": expected["prompt_tokens"] + expected["completion_tokens"], "usd": expected["usd"]}
+    for unit, total in totals.items():
+        if (cap := flags[f"budget_{unit}"]) is not None and total > cap:
+            yield f"The run is likely to stop at --budget-{unit} before it is done."

@@ -1,0 +1,101 @@
+import random
+import re
+from pathlib import Path
+
+import pytest
+from scripted import guess, is_translation
+
+from code_prompting.experiments import Settings, estimate_compare
+from code_prompting.models import Model, Price
+from code_prompting.programs import CodeProgram
+from code_prompting.tasks import load_task
+
+SIZES = ("--train-size", 12, "--dev-size", 14, "--test-size", 6, "--trials", 3, "--price", "1,3")
+FIGURES = ("calls", "prompt_tokens", "completion_tokens", "usd")
+
+
+def rambles(body):
+    """Fills every cap, with new names in each line of code, and reasons at length to the answer "yes"."""
+    room = 4 * body["max_tokens"] - 4
+    shown = body["messages"][-1]["content"]
+    if not is_translation(body):
+        return ("It goes on. " * room)[: room - 12] + "\nAnswer: yes"
+    generator = random.Random(shown)
+    numbers = re.findall(r"(?m)^\d+\.", shown) or ["#"]
+    names = [" or ".join(f"x{generator.getrandbits(60):x}" for _ in range(room)[::16]) for _ in numbers]
+    lines = (f"{number} y = {line}" for number, line in zip(numbers, names, strict=True))
+    return "\n".join(line[: room // len(numbers) - 1] for line in lines)
+
+
+def reasons(body):
+    return guess(body) if is_translation(body) else "The rules are weighed. " * 15 + guess(body)
+
+
+def foresee_and_run(cli, server, *job):
+    sent = len(server.requests)
+    foreseen = cli(*job, *server.flags, "--dry-run", "--json").json["estimate"]
+    assert len(server.requests) == sent
+    used = cli(*job, *server.flags, "--json").json["usage"]
+    assert [name for name in FIGURES if not 0 < used[name] <= foreseen["at_most"][name]] == []
+    return foreseen, used
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        ("compare",),
+        ("compile", "--program", "text", "--no-race"),
+        ("compile", "--program", "code", "--style", "rewrite"),
+    ],
+)
+def test_the_bound_holds_when_every_reply_runs_to_its_cap(cli, server, job):
+    server.script = rambles
+    foresee_and_run(cli, server, *job, *SIZES)
+
+
+@pytest.mark.parametrize("task", ["example", "bgqa2", "conditionalqa"])
+def test_the_expected_figure_is_near_the_truth(cli, server, request, task):
+    server.script = reasons
+    where = (
+        () if task == "example" else ("--data-dir", request.getfixturevalue("reference_data") / "benchmarks")
+    )
+    foreseen, used = foresee_and_run(cli, server, "compare", task, *where, *SIZES)
+    assert foreseen["expected"]["calls"] == pytest.approx(used["calls"], rel=0.3)
+    assert foreseen["expected"]["prompt_tokens"] == pytest.approx(used["prompt_tokens"], rel=0.6)
+
+
+def test_a_saved_program_is_estimated_call_for_call(cli, server):
+    server.script = rambles
+    CodeProgram().save("code.json")
+    foreseen, used = foresee_and_run(cli, server, "evaluate", "code.json", "--test-size", 9, "--price", "1,3")
+    assert foreseen["expected"]["calls"] == used["calls"]
+
+    Path("cases.csv").write_text("document,question\nCats may enter.,May Tom?\nCats may enter.,May Rex?\n")
+    job = ("predict", "code.json", "cases.csv", "--out", "answers.csv", "--price", "1,3")
+    cli(*job, *server.flags, "--dry-run")
+    assert not Path("answers.csv").exists()
+    assert foresee_and_run(cli, server, *job)[0]["at_most"]["calls"] == 5
+
+
+@pytest.mark.parametrize("model", ["local/nobody/not-downloaded", "openai/gpt-4o-mini", "ollama/absent"])
+def test_a_dry_run_needs_no_key_server_or_download_and_writes_nothing(cli, tmp_path, monkeypatch, model):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("a connection was opened"))
+    printed = cli("compare", "--model", model, "--trials", 2, "--dry-run").stdout
+    assert "at most" in printed
+    assert ("unknown" in printed, "$" in printed) == (model == "ollama/absent", model != "ollama/absent")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_budget_that_is_too_small_is_pointed_out(cli, server):
+    printed = cli("compare", *server.flags, *SIZES, "--budget-usd", "0.001", "--dry-run").stdout
+    assert "likely to stop at --budget-usd" in printed
+
+
+def test_from_python_each_model_has_its_own_price():
+    data, settings = load_task("example"), Settings(trials=2, dev_size=10, test_size=10)
+    dear, cheap = (Model("vllm/any", price=Price(rate, rate)) for rate in (10, 1))
+    alone = estimate_compare(data, dear, settings).expected
+    assert alone.usd == pytest.approx((alone.prompt_tokens + alone.completion_tokens) * 10 / 1e6)
+    assert estimate_compare(data, dear, settings, translator=cheap).expected.usd < alone.usd
+    assert estimate_compare(data, dear, settings, translator=Model("vllm/unpriced")).at_most.usd is None
