@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 _THINKING_OPENS = re.compile(r"<think(?:ing)?>", re.I)
 _THINKING_CLOSES = re.compile(r"</think(?:ing)?>", re.I)
 _REPLY_PREFIX = re.compile(r"\s*+(?:(?:AI|assistant):\s*+)?(?:\**+reasoning\**+:\**+)?", re.I)
-_NEXT_TURN = re.compile(
+_INVENTED_TURN = re.compile(
     r"^[#* \t]{0,6}(?:human|user|system|instruction)\*{0,2}:|</s>|\[/?INST\]|<\|\w{1,20}\|>"
     r"|<\w{3,5}_of_turn>",
     re.I | re.M,
@@ -43,7 +43,7 @@ def own_turn(reply: str) -> str:
     *closed, rest = _THINKING_CLOSES.split(reply)
     spoken = [parts[0] for piece in closed if len(parts := _THINKING_OPENS.split(piece, 1)) > 1]
     text = "".join([*spoken, _THINKING_OPENS.split(rest, 1)[0]]).replace("\r\n", "\n")
-    return _REPLY_PREFIX.sub("", _NEXT_TURN.split(text, 1)[0], count=1).strip()
+    return _REPLY_PREFIX.sub("", _INVENTED_TURN.split(text, 1)[0], count=1).strip()
 
 
 def sentence_bounds(text: str, unbroken: Sequence[str] = ()) -> Iterator[tuple[int, int]]:
