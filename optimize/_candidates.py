@@ -40,6 +40,7 @@ class Setting:
 class Candidate:
     """`predictions` are for the first so many dev problems, and `scores` are by that number."""
 
+    number: int
     setting: Setting
     program: Program
     fits: bool
@@ -49,6 +50,10 @@ class Candidate:
     @property
     def score(self) -> float:
         return self.scores[max(self.scores)]
+
+    @property
+    def translations(self) -> tuple[str, ...]:
+        return self.setting.translations(self.program.task)
 
     @property
     def prompt_tokens(self) -> int:

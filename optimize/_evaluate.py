@@ -1,7 +1,7 @@
 """Run a program on problems, and score what it answers."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -12,7 +12,7 @@ from ..models import CallFailed
 from ..programs import Program
 from ..programs._program import Shown
 from ..tasks import Problem, Task
-from ._parallel import map_calls
+from ._parallel import Item, Result, map_calls
 
 # For language models that are not ours, and so do not say what suits their server.
 _USUAL_CONCURRENCY = 8
@@ -64,31 +64,66 @@ def evaluate(
 
 
 def show_all(program: Program, problems: Sequence[Problem], activity: str) -> list[Shown | CallFailed]:
-    if "translate" not in program.stages():
-        return [program.show(**problem.inputs()) for problem in problems]
-    order = sorted(range(len(problems)), key=lambda index: problems[index].document)
-    made = map_calls(
-        lambda index: program.show(**problems[index].inputs()),
-        order,
-        concurrency=concurrency_of(program, "translate"),
-        activity=f"{activity}: translating",
-    )
-    return [shown for _, shown in sorted(zip(order, made, strict=True), key=lambda pair: pair[0])]
+    return show_together([(program, problems)], activity)[0]
 
 
 def respond_all(
     program: Program, shown: Sequence[Shown | CallFailed], activity: str
 ) -> list[dspy.Prediction]:
-    ready = {index: item for index, item in enumerate(shown) if isinstance(item, Shown)}
-    order = sorted(ready, key=lambda index: ready[index].text)
-    made = map_calls(
-        lambda index: program.respond(ready[index]),
-        order,
-        concurrency=concurrency_of(program, "answer"),
+    return respond_together([(program, shown)], activity)[0]
+
+
+def show_together(
+    jobs: Sequence[tuple[Program, Sequence[Problem]]], activity: str
+) -> list[list[Shown | CallFailed]]:
+    """`show_all` for several programs of one kind and model, with no pause between them."""
+    if "translate" not in jobs[0][0].stages():
+        return [[program.show(**problem.inputs()) for problem in problems] for program, problems in jobs]
+    return _map_by_prefix(
+        lambda program, problem: program.show(**problem.inputs()),
+        jobs,
+        opening=lambda problem: problem.document,
+        stage="translate",
+        activity=f"{activity}: translating",
+    )
+
+
+def respond_together(
+    jobs: Sequence[tuple[Program, Sequence[Shown | CallFailed]]], activity: str
+) -> list[list[dspy.Prediction]]:
+    """`respond_all` for several programs of one model, with no pause between them."""
+    outcomes = _map_by_prefix(
+        lambda program, shown: program.respond(shown) if isinstance(shown, Shown) else shown,
+        jobs,
+        opening=lambda shown: shown.text if isinstance(shown, Shown) else "",
+        stage="answer",
         activity=f"{activity}: answering",
     )
-    outcomes = dict(zip(order, made, strict=True))
-    return [_as_prediction(outcomes.get(index, item)) for index, item in enumerate(shown)]
+    return [list(map(_as_prediction, made)) for made in outcomes]
+
+
+def _map_by_prefix(
+    function: Callable[[Program, Item], Result],
+    jobs: Sequence[tuple[Program, Sequence[Item]]],
+    *,
+    opening: Callable[[Item], str],
+    stage: str,
+    activity: str,
+) -> list[list[Result | CallFailed]]:
+    """Requests that begin alike are sent in a row: a program's together, and within those a document's."""
+    order = [
+        (job, index)
+        for job, (_, items) in enumerate(jobs)
+        for _, index in sorted((opening(item), index) for index, item in enumerate(items))
+    ]
+    made = map_calls(
+        lambda place: function(jobs[place[0]][0], jobs[place[0]][1][place[1]]),
+        order,
+        concurrency=concurrency_of(jobs[0][0], stage),
+        activity=activity,
+    )
+    results = dict(zip(order, made, strict=True))
+    return [[results[job, index] for index in range(len(items))] for job, (_, items) in enumerate(jobs)]
 
 
 def concurrency_of(program: Program, stage: str) -> int:

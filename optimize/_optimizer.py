@@ -1,24 +1,26 @@
 """The DSPy optimizer: bootstrap a pool, let Optuna propose settings, and race them."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 import dspy
 import optuna
 from dspy.teleprompt.teleprompt import Teleprompter
 
-from ..models import CallFailed
 from ..programs import Program
-from ..programs._program import Shown
 from ..support import InputError
-from ..tasks import Problem
+from ..tasks import Problem, sample_problems
 from ._candidates import Candidate, Setting, build_program, fits_context
-from ._evaluate import Evaluation, as_problems, respond_all, show_all
+from ._evaluate import as_problems, is_scored
 from ._pool import Pool
 from ._race import leaders, plan_rounds, winner
-from ._space import Space
+from ._scorer import Scorer
+from ._space import RANDOM_TRIALS, Space
 
 _LARGEST_POOL = 6
+# Fixed, not taken from the concurrency, because what Optuna proposes depends on the scores it has seen.
+_GUIDED_BATCH = 6
 
 
 def pool_size(trials: int) -> int:
@@ -62,26 +64,35 @@ class DemoSearch(Teleprompter):
         train = as_problems(trainset, student.task)
         self._require_labels(student, [*train, *self._dev])
         self._candidates, self.notes = [], []
-        self._shown: dict[tuple[str, ...], list[Shown | CallFailed]] = {}
         pool = Pool(student, train, pool_size(self._most_trials))
         self.notes += pool.notes
         self._space = Space(student, pool, self._seed)
-        first, *later = plan_rounds(self._most_trials, len(self._dev), race=self._race)
+        first, *later = rounds = plan_rounds(self._most_trials, len(self._dev), race=self._race)
+        # Early rounds see only the start of the problems, which must hold every class however they came.
+        scorer = Scorer(sample_problems(self._dev, None, self._seed) if later else self._dev)
+        activities = [f"{student.name} round {n} of {len(rounds)}" for n in range(1, len(rounds) + 1)]
 
-        while len(self._candidates) < self._most_trials and (setting := self._space.propose()):
-            candidate = self._enter(student, pool, setting, first.problems)
-            self._space.learn(setting, candidate.score if candidate.fits else 0)
+        while settings := self._next_batch():
+            batch = self._enter(student, pool, settings)
+            scorer.extend([candidate for candidate in batch if candidate.fits], first.problems, activities[0])
+            for candidate in batch:
+                self._space.learn(candidate.setting, candidate.score if candidate.fits else 0)
         running = [candidate for candidate in self._candidates if candidate.fits]
         if too_long := len(self._candidates) - len(running):
             self.notes.append(
                 f"{too_long} {student.name} candidates did not fit the context, and were not sent."
             )
         if not running:
-            running = [self._enter_without_demonstrations(student, pool, first.problems)]
-        for size, count in later:
+            running = [self._enter_without_demonstrations(student, pool)]
+            scorer.extend(running, first.problems, activities[0])
+        for (size, count), activity in zip(later, activities[1:], strict=True):
             running = leaders(running, count)
-            for candidate in running:
-                self._extend(candidate, size)
+            scorer.extend(running, size, activity)
+        if not all(is_scored(made) for candidate in self._candidates for made in candidate.predictions):
+            self.notes.append(
+                f"Some calls failed in the {student.name} search, and were left out of the "
+                "candidates' scores."
+            )
         return winner(running).program
 
     def best(self) -> Program | None:
@@ -94,7 +105,7 @@ class DemoSearch(Teleprompter):
         best = self.best()
         return [
             {
-                "number": number,
+                "number": candidate.number,
                 "params": self._space.parameters(candidate.setting),
                 "score": candidate.score if candidate.scores else None,
                 "rows": max(candidate.scores, default=0),
@@ -102,7 +113,7 @@ class DemoSearch(Teleprompter):
                 "state": self._state(candidate),
                 "chosen": candidate.program is best,
             }
-            for number, candidate in enumerate(self._candidates)
+            for candidate in self._candidates
         ]
 
     def study(self, name: str | None = None, storage: Any = None) -> optuna.Study:
@@ -135,49 +146,39 @@ class DemoSearch(Teleprompter):
         labels = student.task.labels
         if labels and (strange := {problem.answer for problem in problems} - {*labels, None}):
             raise InputError(
-                f"The answers {sorted(map(str, strange))} are not among the program's labels, {list(labels)}. "
-                "Build the program with the task that load_task gives for this data."
+                f"The answers {sorted(map(str, strange))} are not among the program's labels, "
+                f"{list(labels)}. Build the program with the task that load_task gives for this data."
             )
 
-    def _enter(self, student: Program, pool: Pool, setting: Setting, size: int) -> Candidate:
-        program = build_program(student, pool, setting)
-        candidate = Candidate(setting, program, fits_context(program, self._dev))
-        self._candidates.append(candidate)
-        if candidate.fits:
-            self._extend(candidate, size)
-        return candidate
+    def _next_batch(self) -> list[Setting]:
+        """The paper's setting alone, for an early best so far; then the random ones; then guided ones."""
+        entered = len(self._candidates)
+        size = 1 if not entered else RANDOM_TRIALS - entered if entered < RANDOM_TRIALS else _GUIDED_BATCH
+        return list(islice(iter(self._space.propose, None), min(size, self._most_trials - entered)))
 
-    def _enter_without_demonstrations(self, student: Program, pool: Pool, size: int) -> Candidate:
-        candidate = self._enter(student, pool, Setting(per_class=0, translator_count=2), size)
+    def _enter(self, student: Program, pool: Pool, settings: Sequence[Setting]) -> list[Candidate]:
+        # Translating the whole batch's demonstrations at once spares a wait for each candidate.
+        pool.demonstrations([problem for s in settings for problem in pool.choose(s.per_class, s.seed)])
+        for setting in settings:
+            program = build_program(student, pool, setting)
+            fits = fits_context(program, self._dev)
+            self._candidates.append(Candidate(len(self._candidates), setting, program, fits))
+        return self._candidates[-len(settings) :]
+
+    def _enter_without_demonstrations(self, student: Program, pool: Pool) -> Candidate:
+        (candidate,) = self._enter(student, pool, [Setting(per_class=0, translator_count=2)])
         if not candidate.fits:
             raise InputError(
-                f"The longest problem does not fit the model's context, even with no demonstration ({student.name} "
-                "program). Use a model or server with a larger context, or a lower --max-tokens."
+                "The longest problem does not fit the model's context, even with no demonstration "
+                f"({student.name} program). Use a model or server with a larger context, or a lower "
+                "--max-tokens."
             )
         self.notes.append(f"The {student.name} program has no demonstrations, because none fit the context.")
         return candidate
 
-    def _extend(self, candidate: Candidate, size: int) -> None:
-        """Score the candidate on the first `size` dev problems, of which it may have answered some."""
-        program = candidate.program
-        number = next(n for n, other in enumerate(self._candidates, 1) if other is candidate)
-        activity = f"{program.name} trial {number} of {self._most_trials}"
-        shown = self._shown.setdefault(candidate.setting.translations(program.task), [])
-        shown += show_all(program, self._dev[len(shown) : size], activity)
-        candidate.predictions += respond_all(program, shown[len(candidate.predictions) : size], activity)
-        evaluation = Evaluation(program.task, self._dev[:size], candidate.predictions)
-        candidate.scores[size] = evaluation.score
-        note = f"Some calls failed in the {program.name} search, and were left out of the candidates' scores."
-        if "failed" in evaluation.status and note not in self.notes:
-            self.notes.append(note)
-
     def _state(self, candidate: Candidate) -> str:
         if not candidate.fits:
             return "too long"
-        return (
-            "complete"
-            if len(self._dev) in candidate.scores
-            else "dropped"
-            if candidate.scores
-            else "unscored"
-        )
+        if not candidate.scores:
+            return "unscored"
+        return "complete" if len(self._dev) in candidate.scores else "dropped"

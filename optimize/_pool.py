@@ -101,7 +101,7 @@ class Pool:
 
     def _show(self, problems: Sequence[Problem]) -> list[Shown]:
         bare = [replace(problem, rationale="") for problem in problems]
-        new = [problem for problem in bare if problem not in self._shown]
+        new = [problem for problem in dict.fromkeys(bare) if problem not in self._shown]
         made = show_all(self._program, new, f"{self._program.name} demonstrations")
         self._shown.update(zip(new, _require_replies(made), strict=True))
         return [self._shown[problem] for problem in bare]
@@ -121,7 +121,8 @@ def _require_replies(outcomes: Sequence[Any]) -> list[Any]:
     for outcome in outcomes:
         if isinstance(outcome, CallFailed) or getattr(outcome, "status", "") == "failed":
             raise ModelError(
-                f"A call for a demonstration failed after its retries: {getattr(outcome, 'reason', outcome)}. "
-                "Check the server and --base-url, then run the same command again: every reply so far is cached."
+                "A call for a demonstration failed after its retries: "
+                f"{getattr(outcome, 'reason', outcome)}. Check the server and --base-url, then run the same "
+                "command again: every reply so far is cached."
             )
     return list(outcomes)

@@ -15,7 +15,7 @@ MOST_PER_CLASS = 3
 TRANSLATOR_COUNTS = (2, 4)
 TRANSLATOR_SEEDS = (SHORTEST, 0)
 _SEEDS = (SHORTEST, *range(15))
-_RANDOM_TRIALS = 8
+RANDOM_TRIALS = 8
 _ATTEMPTS_PER_PROPOSAL = 200
 
 
@@ -32,7 +32,7 @@ class Space:
             self.distributions["translator_count"] = IntDistribution(*TRANSLATOR_COUNTS)
             self.distributions["translator_seed"] = CategoricalDistribution(TRANSLATOR_SEEDS)
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        self._guided = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
+        self._guided = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
         self._random = optuna.samplers.RandomSampler(seed=seed + 1)
         self._study = optuna.create_study(direction="maximize")
         self._study.enqueue_trial(self.parameters(Setting()))
