@@ -87,7 +87,7 @@ def _model_options(flags: Flags) -> Flags:
     """The ledger joins the flags, so that a run that is stopped can still say what it spent."""
     from ..models import Ledger, Price
 
-    flags["ledger"] = Ledger(budget_tokens=flags["budget_tokens"], budget_usd=flags["budget_usd"])
+    flags.setdefault("ledger", Ledger(budget_tokens=flags["budget_tokens"], budget_usd=flags["budget_usd"]))
     names = ("ledger", "base_url", "cache_dir", "concurrency", "context_tokens", "base_model", "timeout")
     return {name: flags[name] for name in names} | {
         "price": Price(*flags["price"]) if flags["price"] else None

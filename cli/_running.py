@@ -49,7 +49,8 @@ def run_experiment(experiment: Callable[[], Run], flags: Flags) -> None:
         click.echo("\n".join(summary_lines(run.results)))
         if run.folder:
             click.echo(f"Saved in {run.folder}")
-    if any("failed" in entry["status"] for entry in run.results.get("programs", {}).values()):
+    programs = run.results.get("programs", {}).values()
+    if run.results.get("failed_calls") or any("failed" in entry["status"] for entry in programs):
         click.echo(
             wrap("Some calls failed after their retries. Run the same command again to finish."), err=True
         )

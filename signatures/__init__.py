@@ -3,5 +3,16 @@
 from ._adapter import PlainAdapter
 from ._reader import Reading, read_reply
 from ._signatures import Answer, AnswerFromText, Translate
+from ._study import DescribeCode, Recall, SplitStatements
 
-__all__ = ["Answer", "AnswerFromText", "PlainAdapter", "Reading", "Translate", "read_reply"]
+__all__ = [
+    "Answer",
+    "AnswerFromText",
+    "DescribeCode",
+    "PlainAdapter",
+    "Reading",
+    "Recall",
+    "SplitStatements",
+    "Translate",
+    "read_reply",
+]

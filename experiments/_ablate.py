@@ -1,0 +1,117 @@
+"""Change what the code program is shown, and measure what that costs (sections 5.2 and 5.3 of the paper)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..models import Model
+from ..optimize import Evaluation, evaluate
+from ..optimize._candidates import Setting, build_program
+from ..optimize._evaluate import respond_all, show_all
+from ..programs import Program
+from ..support import InputError
+from ..tasks import TaskData
+from ._ablated import applies_to, evaluate_ablation
+from ._compare import students_for
+from ._run import Run, RunFolder
+from ._settings import Settings
+from ._study import TEXT_AND_CODE, chart, dev_splits, point, pool_for
+from ._verdict import METRIC_NAMES, summarize
+from .ablations import ABLATIONS, Ablation
+
+
+def ablate(
+    data: TaskData,
+    model: Model,
+    settings: Settings | None = None,
+    *,
+    translator: Model | None = None,
+    ablations: Sequence[str | Ablation] | None = None,
+) -> Run:
+    """Score the text program and each of the `ablations`, by default all, against the code program on dev.
+
+    The programs have one demonstration per class, and those get the same change as the problem.
+    """
+    chosen = choose_ablations(ablations)
+    asked = settings or Settings()
+    settings = asked.completed_for(model)
+    splits = dev_splits(data, asked, settings)
+    problems, names = [*splits.train, *splits.dev], [ablation.name for ablation in chosen]
+    folder = RunFolder("ablate", data, problems, settings, [model, translator], ablations=names)
+    students = students_for(TEXT_AND_CODE, data, model, translator, settings)
+    pools = {name: pool_for(student, splits, settings) for name, student in students.items()}
+    programs = {name: build_program(students[name], pool, Setting()) for name, pool in pools.items()}
+    notes = [*splits.notes, *(note for pool in pools.values() for note in pool.notes)]
+
+    code = programs["code"]
+    shown = show_all(code, splits.dev, "code")
+    evaluations = {
+        "code": Evaluation(data.task, splits.dev, respond_all(code, shown, "code")),
+        "text": evaluate(programs["text"], splits.dev),
+    }
+    examples = pools["code"].choose(Setting().per_class, Setting().seed)
+    demos = list(zip(examples, show_all(code, examples, "code demonstrations"), strict=True))
+    for ablation in chosen:
+        if any(applies_to(ablation, problem) for problem in splits.dev):
+            cases = list(zip(splits.dev, shown, strict=True))
+            evaluations[ablation.name] = evaluate_ablation(ablation, code, demos, cases, settings.seed)
+        else:
+            notes.append(f"{ablation.name} was left out: it needs questions that yes or no answers.")
+    results = _summarize(evaluations, programs, settings.seed)
+    results["notes"] = list(dict.fromkeys([*notes, *results["notes"]]))
+    return folder.finish(results, evaluations, programs)
+
+
+def choose_ablations(wanted: Sequence[str | Ablation] | None) -> list[Ablation]:
+    chosen = {}
+    for item in ABLATIONS if wanted is None else wanted:
+        if isinstance(item, str) and item not in ABLATIONS:
+            raise InputError(f"There is no ablation called {item!r}. Choose from {', '.join(ABLATIONS)}.")
+        ablation = ABLATIONS[item] if isinstance(item, str) else item
+        if ablation.name in TEXT_AND_CODE:
+            raise InputError(f"{ablation.name} is a program's name. Give the ablation another.")
+        chosen[ablation.name] = ablation
+    if not chosen:
+        raise InputError(f"Name at least one ablation: {', '.join(ABLATIONS)}.")
+    return list(chosen.values())
+
+
+def _summarize(
+    evaluations: Mapping[str, Evaluation], programs: Mapping[str, Program], seed: int
+) -> dict[str, Any]:
+    """An ablation that answered only some problems is set against the code program on those alone."""
+    code = evaluations["code"]
+    priced = {name: programs.get(name, programs["code"]) for name in evaluations}
+    whole = {name: made for name, made in evaluations.items() if len(made.problems) == len(code.problems)}
+    results = summarize(whole, priced, seed=seed) | {"notes": []}
+    answered = dict(zip(code.problems, code.predictions, strict=True))
+    for name in (name for name in evaluations if name not in whole):
+        some = evaluations[name].problems
+        baseline = replace(code, problems=some, predictions=[answered[problem] for problem in some])
+        part = summarize({"code": baseline, name: evaluations[name]}, priced, seed=seed)
+        results["programs"][name] = part["programs"][name] | {"rows": part["rows"]}
+        results["differences"] += [entry | {"rows": part["rows"]} for entry in part["differences"]]
+        results["warnings"] += [warning for warning in part["warnings"] if name in warning]
+        results["notes"].append(
+            f"{name} is scored on the {part['rows']:,} questions that yes or no answers, where code scores "
+            f"{part['programs']['code']['score']:.1f}."
+        )
+    for name in results["programs"].keys() - programs.keys():
+        # What an ablation shows is not a translation, so its quality means nothing.
+        results["programs"][name].pop("translation", None)
+    metric = METRIC_NAMES.get(results["metric"], results["metric"])
+    series = {"against code": [point(entry["program"], entry, "delta") for entry in results["differences"]]}
+    axes = ("what is shown", f"points of {metric}")
+    return results | {
+        "verdict": f"In {metric} on {results['rows']:,} problems, against code: {_outcomes(results)}.",
+        "tables": [],
+        "charts": [chart("ablations", "Difference from the code program", "bar", axes, series)],
+    }
+
+
+def _outcomes(results: dict[str, Any]) -> str:
+    clear = [entry for entry in results["differences"] if entry["verdict"] in ("better", "worse")]
+    clauses = [f"{entry['program']} is {entry['verdict']} by {abs(entry['delta']):.1f}" for entry in clear]
+    if unclear := [entry["program"] for entry in results["differences"] if entry not in clear]:
+        clauses.append(f"there is no detectable difference for {', '.join(unclear)}")
+    return "; ".join(clauses)

@@ -1,0 +1,229 @@
+"""Memory-error rates from a table of probes, with their intervals, tables and charts."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from ..metrics._rates import rate_difference, rate_interval
+from ..tasks import Problem, document_key
+from ._probing import RIGHT_REPLIES
+from ._published import MEMORY_ERRORS
+from ._study import chart, difference_cells, interval_text, judge, point, table
+
+# Few reasonings are longer, so later steps are counted with this one.
+_LAST_STEP = 8
+_MEASURES = ("stated", "negated", "unstated", "balanced")
+_YES_SHARE_WORTH_A_WARNING = 90
+
+
+class _Rates:
+    """Rates over readable probes. Those of one problem go together, so whole documents are resampled."""
+
+    def __init__(self, problems: Sequence[Problem], seed: int) -> None:
+        self._documents, self._seed = [document_key(problem) for problem in problems], seed
+
+    def of(self, probes: pl.DataFrame, measure: str) -> dict[str, Any] | None:
+        if not (kinds := _kinds(probes, measure)):
+            return None
+        probes = probes.filter(pl.col("kind").is_in(kinds))
+        rows = sorted(set(probes["row"]))
+        rate, low, high = rate_interval(_counts(probes, rows, kinds), **self._method(rows))
+        return {"rate": rate, "low": low, "high": high, "probes": probes.height}
+
+    def between(self, ours: pl.DataFrame, theirs: pl.DataFrame, measure: str) -> dict[str, Any] | None:
+        rows = sorted(set(ours["row"]) & set(theirs["row"]))
+        ours, theirs = (side.filter(pl.col("row").is_in(rows)) for side in (ours, theirs))
+        kinds = _kinds(ours, measure)
+        if not kinds or kinds != _kinds(theirs, measure):
+            return None
+        counts = _counts(ours, rows, kinds), _counts(theirs, rows, kinds)
+        delta, low, high = rate_difference(*counts, **self._method(rows))
+        verdict = judge(low, high, "more errors", "fewer errors")
+        return {
+            "measure": measure,
+            "delta": delta,
+            "low": low,
+            "high": high,
+            "verdict": verdict,
+            "rows": len(rows),
+        }
+
+    def _method(self, rows: Sequence[int]) -> dict[str, Any]:
+        return {"groups": [self._documents[row] for row in rows], "seed": self._seed}
+
+
+def memory_results(
+    probes: pl.DataFrame, names: Sequence[str], problems: Sequence[Problem], paper_task: str, seed: int
+) -> dict[str, Any]:
+    rates = _Rates(problems, seed)
+    asked = {name: probes.filter(pl.col("program") == name) for name in names}
+    readable = {name: rows.drop_nulls("error") for name, rows in asked.items()}
+    entries = {name: _entry(asked[name], readable[name], rates) for name in names}
+    differences = [
+        {"program": name, "baseline": names[0], **found}
+        for name in names[1:]
+        for measure in ("stated", "balanced")
+        if (found := rates.between(readable[name], readable[names[0]], measure))
+    ]
+    notes = [
+        f"{name} was probed on {entry['problems']} of {len(problems)} problems: the others had no fact "
+        "or no reply."
+        for name, entry in entries.items()
+        if entry["problems"] < len(problems)
+    ]
+    return {
+        "verdict": _verdict(entries, differences),
+        "memory": {"programs": entries, "differences": differences},
+        "tables": [made for made in _tables(entries, differences, paper_task) if made["rows"]],
+        "charts": _charts(entries) if any(entry["stated"] for entry in entries.values()) else [],
+        "failed_calls": sum(entry["status"].get("failed", 0) for entry in entries.values()),
+        "notes": notes,
+        "warnings": [warning for name, entry in entries.items() for warning in _warnings(name, entry)],
+    }
+
+
+def _kinds(probes: pl.DataFrame, measure: str) -> list[str]:
+    """The balanced rate gives each kind of probe the same weight, and needs a control."""
+    present = [kind for kind in RIGHT_REPLIES if kind in probes["kind"]]
+    if measure == "balanced":
+        return present if "stated" in present and len(present) > 1 else []
+    return [measure] if measure in present else []
+
+
+def _counts(probes: pl.DataFrame, rows: Sequence[int], kinds: Sequence[str]) -> list[list[tuple[int, int]]]:
+    totals = probes.group_by("row", "kind").agg(pl.col("error").sum(), pl.len())
+    found = {(row, kind): (errors, trials) for row, kind, errors, trials in totals.iter_rows()}
+    return [[found.get((row, kind), (0, 0)) for kind in kinds] for row in rows]
+
+
+def _entry(asked: pl.DataFrame, readable: pl.DataFrame, rates: _Rates) -> dict[str, Any]:
+    by_step = readable.with_columns(pl.col("step").clip(upper_bound=_LAST_STEP)).partition_by(
+        "step", as_dict=True
+    )
+    return {
+        **{measure: rates.of(readable, measure) for measure in _MEASURES},
+        "right_answers": rates.of(readable.filter("answered_right"), "stated"),
+        "wrong_answers": rates.of(readable.filter(~pl.col("answered_right")), "stated"),
+        "by_step": [
+            {
+                "step": step,
+                **{measure: rates.of(by_step[step,], measure) for measure in ("stated", "balanced")},
+            }
+            for (step,) in sorted(by_step)
+        ],
+        "said_yes": 100 * (readable["value"] == "yes").sum() / readable.height if readable.height else None,
+        "problems": asked["row"].n_unique(),
+        "probes": asked.height,
+        "unreadable": asked.filter(pl.col("status") != "failed")["error"].null_count(),
+        "status": dict(asked["status"].value_counts().sort("status").iter_rows()),
+    }
+
+
+def _warnings(name: str, entry: dict[str, Any]) -> Iterator[str]:
+    if entry["balanced"] and entry["said_yes"] >= _YES_SHARE_WORTH_A_WARNING:
+        yield (
+            f"{name} said yes to {entry['said_yes']:.0f}% of all probes, the controls among them, so its "
+            "rate on stated facts says nothing of its memory."
+        )
+    if overflowed := entry["status"].get("overflow"):
+        yield f"{overflowed} of {name}'s probes did not fit the context."
+    if entry["unreadable"]:
+        yield f"{entry['unreadable']} of {name}'s probes got no readable reply, and are in no rate."
+
+
+def _verdict(entries: dict[str, Any], differences: list[dict[str, Any]]) -> str:
+    rates = [
+        f"{name} {entry['stated']['rate']:.1f}%"
+        + (f" ({entry['balanced']['rate']:.1f}% balanced with the controls)" if entry["balanced"] else "")
+        for name, entry in entries.items()
+        if entry["stated"]
+    ]
+    if not rates:
+        return "No probe got a readable reply, so there is no memory-error rate."
+    sentences = [f"Memory errors on stated facts: {', '.join(rates)}."]
+    # Where a program has both differences, the balanced one comes last and is the one to trust.
+    for entry in {entry["program"]: entry for entry in differences}.values():
+        outcome = (
+            f"{entry['program']} makes {entry['verdict']} than {entry['baseline']} "
+            f"by {abs(entry['delta']):.1f} points"
+            if entry["verdict"].endswith("errors")
+            else f"there is no detectable difference between {entry['program']} and {entry['baseline']}"
+        )
+        sentences.append(f"In the {entry['measure']} rate, {outcome}.")
+    return " ".join(sentences)
+
+
+def _rate(found: dict[str, Any] | None) -> float | None:
+    return found["rate"] if found else None
+
+
+def _tables(
+    entries: dict[str, Any], differences: list[dict[str, Any]], paper_task: str
+) -> list[dict[str, Any]]:
+    stated = [
+        [
+            name,
+            *(_rate(entry[part]) for part in ("right_answers", "wrong_answers", "stated")),
+            interval_text(entry["stated"]),
+        ]
+        for name, entry in entries.items()
+        if entry["stated"]
+    ]
+    stated += [
+        [f"paper: GPT-3.5 {kind}", *rates, None, None]
+        for kind, rates in MEMORY_ERRORS.get(paper_task, {}).items()
+    ]
+    return [
+        table(
+            "memory_errors",
+            "Memory errors on stated facts (%), by whether the problem was answered right",
+            ["program", "right", "wrong", "all", "95% interval"],
+            stated,
+        ),
+        table(
+            "memory_controls",
+            "Errors beside the controls (%); balanced is the mean of the three",
+            ["program", *_MEASURES, "said yes", "probes", "unreadable"],
+            (
+                [
+                    name,
+                    *(_rate(entry[m]) for m in _MEASURES),
+                    entry["said_yes"],
+                    entry["probes"],
+                    entry["unreadable"],
+                ]
+                for name, entry in entries.items()
+            ),
+        ),
+        table(
+            "memory_differences",
+            "Differences in memory errors",
+            ["difference", "rate", "points", "95% interval", "verdict"],
+            ([f"{d['program']} - {d['baseline']}", d["measure"], *difference_cells(d)] for d in differences),
+        ),
+        table(
+            "memory_by_step",
+            f"Memory errors by step (%); step {_LAST_STEP} includes those after it",
+            ["program", "step", "stated", "balanced"],
+            (
+                [name, step["step"], _rate(step["stated"]), _rate(step["balanced"])]
+                for name, entry in entries.items()
+                for step in entry["by_step"]
+            ),
+        ),
+    ]
+
+
+def _charts(entries: dict[str, Any]) -> list[dict[str, Any]]:
+    by_kind = {
+        name: [point(m, entry[m], "rate") for m in _MEASURES if entry[m]] for name, entry in entries.items()
+    }
+    by_step = {
+        name: [point(step["step"], step["stated"], "rate") for step in entry["by_step"] if step["stated"]]
+        for name, entry in entries.items()
+    }
+    return [
+        chart("memory_controls", "Memory errors by kind of probe", "bar", ("probe", "errors (%)"), by_kind),
+        chart("memory_by_step", "Memory errors on stated facts", "line", ("step", "errors (%)"), by_step),
+    ]

@@ -1,0 +1,97 @@
+"""Variable tracking: what a model still knows of the facts as it reasons (section 5.5 of the paper)."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from ..models import Model
+from ..optimize import Evaluation
+from ..optimize._candidates import Setting, build_program
+from ..optimize._evaluate import respond_all, show_all
+from ..programs import Program
+from ..support import InputError
+from ..tasks import Splits, TaskData
+from ._compare import students_for
+from ._evaluate import _in_labels_of, models_of
+from ._memory import memory_results
+from ._probing import Sampling, ask_probes
+from ._published import paper_task
+from ._run import Run, RunFolder
+from ._settings import Settings
+from ._study import TEXT_AND_CODE, dev_splits, pool_for
+from ._verdict import summarize
+
+
+def probe(
+    data: TaskData,
+    model: Model | None = None,
+    settings: Settings | None = None,
+    *,
+    translator: Model | None = None,
+    programs: Mapping[str, Program] | None = None,
+    facts: int | None = 5,
+    steps: int | None = 3,
+    controls: bool = True,
+) -> Run:
+    """Answer the dev problems, then cut each reasoning after some of its steps and ask about its facts.
+
+    Args:
+        programs: Compiled programs by name, each bound to its model. Without them, `model` runs the text and
+            code programs with one demonstration per class.
+        facts: The most facts to sample from a problem; None takes all.
+        steps: The most steps to sample from its reasoning; None takes all.
+        controls: For each fact, also ask about its negation, and about a fact that is never stated.
+    """
+    sampling = Sampling(facts, steps, controls)
+    students, splits, settings = probe_plan(data, model, settings, translator, programs)
+    models = [found for student in students.values() for found in models_of(student)]
+    models = list({id(found): found for found in models}.values())
+    given = {name: program.dump_state() for name, program in (programs or {}).items()}
+    problems = [*splits.train, *splits.dev]
+    folder = RunFolder("probe", data, problems, settings, models, programs=given, **vars(sampling))
+    notes = list(splits.notes)
+    probed, evaluations, asked = {}, {}, []
+    for name, program in students.items():
+        if not programs:
+            pool = pool_for(program, splits, settings)
+            program = build_program(program, pool, Setting())
+            notes += pool.notes
+        shown = show_all(program, splits.dev, name)
+        probed[name] = program
+        evaluations[name] = Evaluation(program.task, splits.dev, respond_all(program, shown, name))
+        asked.append(ask_probes(name, program, evaluations[name], shown, sampling, settings.seed))
+    probes = pl.concat(asked)
+    results = summarize(evaluations, probed, seed=settings.seed)
+    memory = memory_results(probes, list(probed), splits.dev, paper_task(data), settings.seed)
+    results |= memory | {
+        "notes": list(dict.fromkeys([*notes, *memory["notes"]])),
+        "warnings": [*results["warnings"], *memory["warnings"]],
+    }
+    folder.save_table("probes.parquet", probes)
+    return folder.finish(results, evaluations, None if programs else probed)
+
+
+def probe_plan(
+    data: TaskData,
+    model: Model | None,
+    settings: Settings | None,
+    translator: Model | None,
+    programs: Mapping[str, Program] | None,
+) -> tuple[dict[str, Program], Splits, Settings]:
+    """The programs, the problems in those programs' labels, and the completed settings."""
+    if programs and (model or translator):
+        raise InputError("Compiled programs use their own models. Give others to load_program, not to probe.")
+    if programs:
+        model = next(iter(models_of(next(iter(programs.values())))), None)
+    if model is None:
+        raise InputError("There is no model to probe. Give one, or programs that are bound to a Model.")
+    asked = settings or Settings()
+    settings = asked.completed_for(model)
+    splits = dev_splits(data, asked, settings)
+    if not programs:
+        return students_for(TEXT_AND_CODE, data, model, translator, settings), splits, settings
+    first, *others = programs.values()
+    if any(set(other.task.labels) != set(first.task.labels) for other in others):
+        raise InputError("These programs have different labels. Probe them in separate runs.")
+    dev = [_in_labels_of(first, problem, data) for problem in splits.dev]
+    return dict(programs), Splits([], dev, [], splits.notes), settings

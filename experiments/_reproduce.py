@@ -1,0 +1,142 @@
+"""Table 1 of the paper: its own protocol, with no search, beside its published figures."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from ..models import Model
+from ..optimize import Evaluation, evaluate
+from ..optimize._candidates import Setting, build_program
+from ..optimize._pool import Pool
+from ..programs import Program
+from ..support import InputError
+from ..tasks import Splits, TaskData
+from ._published import paper_task, published_scores
+from ._reproduce_figures import reproduction_figures
+from ._run import Run, RunFolder
+from ._seeds import over_seeds, pooled_warnings
+from ._settings import Settings
+from ._study import TEXT_AND_CODE, count_failed, require_dev
+from ._verdict import summarize
+
+SEEDS = (0, 1)
+# The authors draw from 9 prepared problems on BoardgameQA depths 1 and 2, and from 11 on ShARC.
+POOL_PER_CLASS = 3
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How the paper runs one task. `prefix` tells its programs from those of the run's other tasks."""
+
+    data: TaskData
+    splits: Splits
+    students: dict[str, Program]
+    draws: list[Setting]
+    prefix: str
+
+
+def reproduce(
+    tasks: TaskData | Sequence[TaskData],
+    model: Model,
+    settings: Settings | None = None,
+    *,
+    translator: Model | None = None,
+) -> Run:
+    """Score text and code on dev with seeds 0 and 1, and then each one's better seed on any test split.
+
+    The style is always "rewrite". `settings.seed` decides only which problems are sampled.
+    """
+    settings = replace(settings or Settings(), style="rewrite").completed_for(model)
+    plans = protocols(tasks, model, translator, settings)
+    problems = [p for plan in plans for p in (*plan.splits.train, *plan.splits.dev, *plan.splits.test)]
+    together = TaskData(
+        task=replace(plans[0].data.task, name=", ".join(plan.data.task.name for plan in plans)),
+        parts={},
+        skipped={
+            f"{plan.data.task.name} {why}": count
+            for plan in plans
+            for why, count in plan.data.skipped.items()
+        },
+        warnings=tuple(warning for plan in plans for warning in plan.data.warnings),
+    )
+    described = [asdict(plan.data.task) for plan in plans]
+    folder = RunFolder("reproduce", together, problems, settings, [model, translator], tasks=described)
+    evaluations: dict[str, Evaluation] = {}
+    chosen: dict[str, Program] = {}
+    found = {plan.data.task.name: _run(plan, settings.seed, evaluations, chosen) for plan in plans}
+    results = reproduction_figures(found) | {"failed_calls": count_failed(evaluations)}
+    return folder.finish(results, evaluations, chosen)
+
+
+def protocols(
+    tasks: TaskData | Sequence[TaskData], model: Model, translator: Model | None, settings: Settings
+) -> list[Protocol]:
+    tasks = [tasks] if isinstance(tasks, TaskData) else tasks
+    if not tasks or len({data.task.name for data in tasks}) < len(tasks):
+        raise InputError("Name at least one task, and each only once. Tables need different file names.")
+    plans = []
+    for number, data in enumerate(tasks, 1):
+        is_sharc = paper_task(data) == "sharc"
+        if is_sharc:
+            # The paper says macro F1, but its figures are weighted.
+            data = replace(data, task=replace(data.task, metric="weighted_f1"))
+        # The paper scores the whole of a dev split, so none of it is divided off as a test.
+        lacks_test = "dev" in data.parts and "test" not in data.parts
+        splits = replace(settings, test_size=0 if lacks_test else settings.test_size).split(data)
+        require_dev(data, splits)
+        students = {
+            name: settings.program(name, data, model, translator, reasoning=not is_sharc)
+            for name in TEXT_AND_CODE
+        }
+        draws = [Setting(seed=s, translator_count=5 if is_sharc else 4, translator_seed=s) for s in SEEDS]
+        # The prefix becomes part of a file's name, which a table's name may not be fit for.
+        prefix = f"{paper_task(data) or f'task{number}'}-" if len(tasks) > 1 else ""
+        plans.append(Protocol(data, splits, students, draws, prefix))
+    return plans
+
+
+def _run(
+    plan: Protocol, seed: int, evaluations: dict[str, Evaluation], chosen: dict[str, Program]
+) -> dict[str, Any]:
+    """One task's results. Its predictions join `evaluations`, and its better programs `chosen`."""
+    splits, notes = plan.splits, list(plan.splits.notes)
+    programs: dict[str, list[Program]] = {}
+    on_dev: dict[str, list[Evaluation]] = {}
+    for kind, student in plan.students.items():
+        name, pool = plan.prefix + kind, Pool(student, splits.train, POOL_PER_CLASS)
+        notes += pool.notes
+        programs[name] = [build_program(student, pool, draw) for draw in plan.draws]
+        for draw, program in zip(plan.draws, programs[name], strict=True):
+            label = f"{name}, dev, seed {draw.seed}"
+            evaluations[label] = evaluate(program, splits.dev, activity=label)
+            on_dev.setdefault(name, []).append(evaluations[label])
+    by_seed = [
+        summarize({n: on_dev[n][s] for n in programs}, {n: programs[n][s] for n in programs}, seed=seed)
+        for s in SEEDS
+    ]
+    dev = over_seeds(by_seed) | {"rows": len(splits.dev)}
+    best = {name: entry["scores"].index(max(entry["scores"])) for name, entry in dev["programs"].items()}
+    better = {name: programs[name][best[name]] for name in programs}
+    final = {
+        name: evaluate(program, splits.test, activity=f"{name}, test")
+        if splits.test
+        else on_dev[name][best[name]]
+        for name, program in better.items()
+    }
+    evaluations |= final
+    chosen |= better
+    summary = summarize(final, better, seed=seed)
+    if not splits.test:
+        notes.append(
+            "With no test, the programs' scores are those of the better seed on dev, and flatter it."
+        )
+    return {
+        "metric": plan.data.task.metric,
+        "dev": dev,
+        "best_seed": best,
+        "final": summary | {"split": "test" if splits.test else "dev"},
+        "published": published_scores(paper_task(plan.data)),
+        "notes": notes,
+        "warnings": [f"On dev: {warning}" for warning in pooled_warnings(on_dev)]
+        + [f"On test: {warning}" for warning in summary["warnings"] if splits.test],
+    }

@@ -1,0 +1,85 @@
+"""What the paper's experiments share: their problems, their uncompiled programs, and their figures' form."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from ..optimize import Evaluation
+from ..optimize._optimizer import pool_size
+from ..optimize._pool import Pool
+from ..programs import Program
+from ..support import InputError
+from ..tasks import Splits, TaskData
+from ._settings import Settings
+
+Item = TypeVar("Item")
+
+TEXT_AND_CODE = ("text", "code")
+_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 2, 20
+
+
+def dev_splits(data: TaskData, asked: Settings, settings: Settings) -> Splits:
+    """The train and dev problems of `compare`, so that its cached replies serve.
+
+    `settings` are those `asked` for, completed. Only a dev size that was asked for reaches into the problems
+    that `compare` would divide off for its test.
+    """
+    splits = settings.split(data)
+    if len(splits.dev) < (asked.dev_size or 0):
+        splits = replace(settings, test_size=0).split(data)
+    require_dev(data, splits)
+    return replace(splits, test=[], notes=tuple(note for note in splits.notes if "--test-size" not in note))
+
+
+def require_dev(data: TaskData, splits: Splits) -> None:
+    if not splits.dev:
+        raise InputError(
+            f"{data.task.name} has no labelled dev problems. Give more rows, or raise --dev-size."
+        )
+
+
+def pool_for(student: Program, splits: Splits, settings: Settings) -> Pool:
+    """The pool that `compare` draws on."""
+    return Pool(student, splits.train, pool_size(settings.trials or 1))
+
+
+def neighbours(items: Sequence[Item], place: int) -> list[Item]:
+    """Others to borrow from. They come before `place`, so a larger run repeats a smaller one's requests."""
+    return [*items[max(place - _MOST_NEIGHBOURS, 0) : place], *items[place + 1 : _FEWEST_NEIGHBOURS + 1]]
+
+
+def count_failed(evaluations: Mapping[str, Evaluation]) -> int:
+    return sum(evaluation.status.get("failed", 0) for evaluation in evaluations.values())
+
+
+def table(name: str, title: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> dict[str, Any]:
+    return {"name": name, "title": title, "columns": list(columns), "rows": [list(row) for row in rows]}
+
+
+def chart(
+    name: str, title: str, kind: str, axes: tuple[str, str], series: Mapping[str, Iterable[dict[str, Any]]]
+) -> dict[str, Any]:
+    return {
+        "name": name,
+        "title": title,
+        "kind": kind,
+        "x_label": axes[0],
+        "y_label": axes[1],
+        "series": [{"name": label, "points": list(points)} for label, points in series.items()],
+    }
+
+
+def point(x: float | str, entry: Mapping[str, Any], value: str = "score") -> dict[str, Any]:
+    return {"x": x, "y": entry[value], "low": entry["low"], "high": entry["high"]}
+
+
+def interval_text(entry: Mapping[str, Any], sign: str = "") -> str:
+    return f"{entry['low']:{sign}.1f} to {entry['high']:{sign}.1f}"
+
+
+def difference_cells(entry: Mapping[str, Any]) -> list[str]:
+    return [f"{entry['delta']:+.1f}", interval_text(entry, "+"), entry["verdict"]]
+
+
+def judge(low: float, high: float, above: str = "better", below: str = "worse") -> str:
+    return above if low > 0 else below if high < 0 else "no detectable difference"
