@@ -45,7 +45,7 @@ _NUMBERING = re.compile(
     r"(?:(?i:rule|section|article|clause|step|part|§) ?|[-*] )?\d{1,3}(?:\.\d{1,3}){0,5}\."
     r"|[a-zA-Z]\.|[ivxIVX]{2,5}\."
 )
-_RULE_NAME = re.compile(r"Rule\d{1,6}:")
+_RULE_LABEL = re.compile(r"Rule\d{1,6}:")
 
 # A line this long that stops in mid-sentence was wrapped by an editor, whatever comes next.
 _WRAPPED_WIDTH = 60
@@ -147,7 +147,7 @@ def _awaits_its_rule(words: list[str], start: int, end: int) -> bool:
     """Whether these words are a number, as in "Rule 2.", or a named rule that asks and then answers."""
     if end - start <= 2 and _NUMBERING.fullmatch(" ".join(words[start:end])):
         return True
-    return words[end - 1].endswith("?") and bool(_RULE_NAME.fullmatch(words[start]))
+    return words[end - 1].endswith("?") and bool(_RULE_LABEL.fullmatch(words[start]))
 
 
 def _ends_sentence(word: str, following: str) -> bool:
