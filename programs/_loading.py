@@ -12,48 +12,110 @@ from ._text import TextProgram
 
 PROGRAMS: dict[str, type[Program]] = {kind.name: kind for kind in (TextProgram, CodeProgram, CheckedProgram)}
 
+_MOST_BYTES = 50_000_000
+_MODEL_FIELDS = {"name": str, "base_url": str | None, "base_model": bool, "context_tokens": int | None}
+# A default in place of one of these would quietly change the requests or the answers.
+_TASK_FIELDS = {"labels", "dialect", "truth"}
+_OPTIONS = {"reasoning", "max_tokens", "style", "by_document"}
+_WHAT_TO_NAME = "Name a run's text.json, code.json or checked.json."
+
 
 def load_program(
     path: str | Path, *, model: Any = None, translator: Any = None, **model_options: Any
 ) -> Program:
-    """Load a program that is ready to call.
+    """Load a program that is ready to call. Loading needs no key, and calls no server.
 
     Without a `model`, it uses the one named in the file, built with `model_options` as `Model` takes them.
     An address that only the file gives is sent no key: pass `base_url` to vouch for it.
     """
+    state = _read_state(Path(path))
+    about = state[FORMAT_KEY]
     try:
-        state = json.loads(Path(path).read_bytes())
-        about = state[FORMAT_KEY]
-        if about["version"] > FORMAT_VERSION:
-            raise InputError(f"{path} was saved by a newer code-prompting. Upgrade it to load the program.")
-        program = PROGRAMS[about["program"]]()
-        program.load_state(state)
-        for stage in program.stages().values():
-            if not all(isinstance(text, str) for turn in stage.turns() for text in turn):
-                raise TypeError("a demonstration is not text")
-        # The file's translator stays only if it is a model of its own; otherwise it follows the main one.
-        if translator is None and about["translator"] not in (None, about["model"]):
-            shares_server = about["model"] and about["translator"]["base_url"] == about["model"]["base_url"]
-            translator = _saved_model(
-                about["translator"], model_options | ({} if shares_server else {"base_url": None})
-            )
-        if model is None and about["model"]:
-            model = _saved_model(about["model"], model_options)
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {path}: {error.strerror}. Name a program that compile saved."
-        ) from error
+        program = _restore(state)
+        main, other = _model_fields(about["model"]), _model_fields(about["translator"])
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
-            f"{path} is damaged, or is not a saved program. Name a run's text.json, code.json or checked.json."
+            f"{path} is damaged: {_fault(error)}. Restore it from a copy, or compile it again."
         ) from error
+    # The file's translator stays only if it is a model of its own; otherwise it follows the main one.
+    if translator is None and other and other != main:
+        shares_server = main and other["base_url"] == main["base_url"]
+        translator = _saved_model(path, other, model_options | ({} if shares_server else {"base_url": None}))
+    if model is None and main:
+        model = _saved_model(path, main, model_options)
     program.set_models(model, translator)
     return program
 
 
-def _saved_model(saved: dict[str, Any], options: dict[str, Any]) -> Model:
+def _read_state(path: Path) -> dict[str, Any]:
+    """The file's JSON, if it is a program of a version that we know."""
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise InputError(f"{path} is over {_MOST_BYTES:,} bytes, which no program is. {_WHAT_TO_NAME}")
+        state = json.loads(path.read_bytes())
+        is_newer = state[FORMAT_KEY]["version"] > FORMAT_VERSION
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. {_WHAT_TO_NAME}") from error
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged, or is not a saved program. {_WHAT_TO_NAME}") from error
+    if is_newer:
+        raise InputError(f"{path} was saved by a newer code-prompting. Upgrade it to load the program.")
+    return state
+
+
+def _restore(state: dict[str, Any]) -> Program:
+    """Whatever would otherwise fail at the first call, or quietly change the prompts, fails here."""
+    about = state[FORMAT_KEY]
+    if about["program"] not in PROGRAMS:
+        raise ValueError(f"the kind of program is not one of {', '.join(PROGRAMS)}")
+    program = PROGRAMS[about["program"]]()
+    missing = (
+        (program.stages().keys() - {"translate_document"} - state.keys())
+        | ((program.options.keys() & _OPTIONS) - about["options"].keys())
+        | (_TASK_FIELDS - about["task"].keys())
+    )
+    if missing:
+        raise KeyError(min(missing))
+    program.load_state(state)
+    texts = [*program.task.labels, *program.task.truth.values()]
+    for name, stage in program.stages().items():
+        demos = state[name]["demos"]
+        if not isinstance(demos, list) or not all(isinstance(demo, dict) for demo in demos):
+            raise ValueError(f"the demonstrations of {name} are not a list of objects")
+        texts += [
+            state[name]["signature"]["instructions"],
+            *(text for turn in stage.turns() for text in turn),
+        ]
+    if not all(isinstance(text, str) for text in texts):
+        raise ValueError("a label, an instruction or a demonstration is not text")
+    # JSON can spell half a character, which no request or file can carry.
+    "".join(texts).encode()
+    return program
+
+
+def _model_fields(saved: dict[str, Any] | None) -> dict[str, Any] | None:
+    if saved is None:
+        return None
+    for name, kind in _MODEL_FIELDS.items():
+        if not isinstance(saved[name], kind):
+            raise ValueError(f"a model's {name} is of the wrong type")
+    return {name: saved[name] for name in _MODEL_FIELDS}
+
+
+def _fault(error: Exception) -> str:
+    """Python's own words for a wrong type would mean nothing to the user."""
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    if isinstance(error, InputError) or type(error) is ValueError:
+        return str(error).partition(". ")[0].rstrip(".")
+    return "one of its values is of the wrong type"
+
+
+def _saved_model(path: str | Path, saved: dict[str, Any], options: dict[str, Any]) -> Model:
     given = {name: value for name, value in options.items() if value is not None and value is not False}
-    kept = {name: saved[name] for name in ("name", "base_url", "base_model", "context_tokens")}
-    return Model(**kept | given, trust_address="base_url" in given)
+    try:
+        return Model(**saved | given, trust_address="base_url" in given)
+    except InputError as error:
+        raise InputError(f"Cannot use the model that {path} names. {error}") from error

@@ -10,10 +10,10 @@ from ._variables import describe_variables
 # Given a stage's name, its input and a cap on the reply's tokens, returns the reply and its status.
 CallTranslator = Callable[[str, str, int], tuple[str, str]]
 
-_SPARE_REPLY_TOKENS = 96
-_REPLY_TOKENS_PER_BYTE = {"aligned": 0.6, "rewrite": 1.0}
+SPARE_REPLY_TOKENS = 96
+REPLY_TOKENS_PER_BYTE = {"aligned": 0.6, "rewrite": 1.0}
 # GPT-3.5, among others, refuses a request that allows a longer reply.
-_MOST_REPLY_TOKENS = 4096
+MOST_REPLY_TOKENS = 4096
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,7 @@ class Translation:
 
 def translation_cap(text: str, style: str) -> int:
     """Code is about as long as its source, so a reply that goes far past that has lost its way."""
-    return min(
-        _SPARE_REPLY_TOKENS + int(len(text.encode()) * _REPLY_TOKENS_PER_BYTE[style]), _MOST_REPLY_TOKENS
-    )
+    return min(SPARE_REPLY_TOKENS + int(len(text.encode()) * REPLY_TOKENS_PER_BYTE[style]), MOST_REPLY_TOKENS)
 
 
 def lay_out_case(parts: Parts, document_code: str) -> str:

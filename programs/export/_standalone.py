@@ -1,0 +1,116 @@
+"""Chain the stages, from a problem to its answer."""
+
+from functools import cache, lru_cache
+from typing import Any, ClassVar
+
+from ...models._reply import Call
+from ...signatures._prompt import build_messages, read_answer, reply_status
+from .._checking import check_answer
+from .._layout import lay_out_text, problem_parts
+from .._translation import translate_problem
+from ._standalone_model import StageModel
+
+_SECTIONS_REMEMBERED = 4096
+
+
+class Pipeline:
+    """Call it with a problem. Threads may share one.
+
+    Args:
+        model: `openai/NAME`, `azure/DEPLOYMENT`, `vllm/NAME` or `ollama/NAME`, in place of the saved model.
+        base_url: The server's address. Giving it also allows the key in the environment to go there.
+        translator_model: Likewise, for the model that writes the code.
+        translator_base_url: Its address. The default is `base_url`, if the two were saved with one server.
+        timeout: Seconds to wait for a reply.
+    """
+
+    saved: ClassVar[dict[str, Any]]
+
+    def __init__(
+        self,
+        model: str | None = None,
+        base_url: str | None = None,
+        *,
+        translator_model: str | None = None,
+        translator_base_url: str | None = None,
+        timeout: float = 600,
+    ) -> None:
+        self._answerer = (model, base_url)
+        self._translator = (translator_model, translator_base_url)
+        self._timeout = timeout
+        self._model_of = cache(self._connect)
+
+    def __call__(
+        self, *, document: str, question: str, scenario: str = "", history: str = ""
+    ) -> dict[str, Any]:
+        """The `answer`, None if there is none; the reasoning, `cot`; the raw `reply`; and its `status`."""
+        return self.solve(problem_parts(document, scenario, history, question), document)
+
+    def solve(self, parts: dict[str, list[str]], document: str) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def complete(self, stage: str, messages: list[dict[str, str]], max_tokens: int) -> tuple[str, str]:
+        """The reply and its finish reason. Override this to call the model through a client of your own."""
+        call = Call(messages, max_tokens, self.saved["stages"][stage]["sampling"])
+        return self._model_of(stage).complete(call)
+
+    def _ask(self, stage: str, text: str, max_tokens: int) -> tuple[str, str]:
+        prompt = self.saved["stages"][stage]
+        messages = build_messages(prompt["instruction"], prompt["demonstrations"], text)
+        reply, finish = self.complete(stage, messages, max_tokens)
+        return reply, reply_status(reply, finish)
+
+    def _answer(self, shown: str, status: str = "ok") -> dict[str, Any]:
+        if not shown:
+            return {"cot": "", "answer": None, "status": status, "reply": ""}
+        reply, status = self._ask("answer", shown, self.saved["stages"]["answer"]["max_tokens"])
+        return read_answer(shown, reply, status, self.saved["labels"], self.saved["truth"]) | {"reply": reply}
+
+    def _connect(self, stage: str) -> StageModel:
+        main, own = (self.saved["stages"][name]["model"] for name in ("answer", stage))
+        name, base_url = self._answerer
+        if stage != "answer":
+            other, other_url = self._translator
+            if other or own != main:
+                shares_server = (
+                    other.partition("/")[0] == (name or (main or {}).get("name", "")).partition("/")[0]
+                    if other
+                    else main and own and own["base_url"] == main["base_url"]
+                )
+                name, base_url = other, base_url if shares_server else None
+            base_url = other_url or base_url
+        return StageModel(own, name, base_url, self._timeout)
+
+
+class TextPipeline(Pipeline):
+    """Answers from the problem's own words."""
+
+    def solve(self, parts: dict[str, list[str]], document: str) -> dict[str, Any]:
+        return self._answer(lay_out_text(parts))
+
+
+class CodePipeline(Pipeline):
+    """Translates the problem, and answers from the code. Adds `code`, `gaps` and `translation_status`."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._ask_once = lru_cache(_SECTIONS_REMEMBERED)(self._ask)
+
+    def solve(self, parts: dict[str, list[str]], document: str) -> dict[str, Any]:
+        options = self.saved["options"]
+        made = translate_problem(parts, document, options["style"], options["by_document"], self._translate)
+        details = {"code": made.code, "gaps": made.gaps, "translation_status": made.status}
+        return self._answer(made.code, made.status) | details
+
+    def _translate(self, stage: str, text: str, cap: int) -> tuple[str, str]:
+        ask = self._ask_once if stage == "translate_document" else self._ask
+        return ask(stage, text, max(cap, self.saved["options"]["max_tokens"] or 0))
+
+
+class CheckedPipeline(CodePipeline):
+    """Holds the answer against the code. Adds `model_answer`, `check`, `reason`, `sources` and `missing`."""
+
+    def solve(self, parts: dict[str, list[str]], document: str) -> dict[str, Any]:
+        made = super().solve(parts, document)
+        checked = check_answer(made["code"], made["answer"], self.saved["truth"])
+        return made | checked | {"model_answer": made["answer"]}

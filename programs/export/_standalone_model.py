@@ -1,0 +1,59 @@
+"""Call a stage's model, with the engine's own requests but without its cache and ledger."""
+
+from functools import cached_property
+from typing import Any
+
+import dspy
+
+from ...models._endpoints import ask_context, open_client, resolve_endpoint
+from ...models._engine import _OLLAMA_DEFAULT_CONTEXT
+from ...models._reply import Call, estimate_tokens
+from ...models._wire import Wire
+from ...support import InputError
+
+
+class StageModel:
+    """The `saved` model, unless the caller gives a `name` or a `base_url`.
+
+    An address that only `saved` gives is sent no key, because whoever wrote the file chose it.
+    """
+
+    def __init__(
+        self, saved: dict[str, Any] | None, name: str | None, base_url: str | None, timeout: float
+    ) -> None:
+        model = {"name": name} if name and name != (saved or {}).get("name") else saved
+        if model is None:
+            raise InputError("This program names no model. Give one, such as --model openai/NAME.")
+        if model["name"].startswith("local/"):
+            if not base_url:
+                raise InputError(
+                    f"{model['name']} runs only inside code-prompting. Serve it, as with llama-server or "
+                    "vLLM, and give its address in --base-url, or name another model with --model."
+                )
+            model = model | {"name": model["name"].replace("local", "vllm", 1)}
+        self._model = model
+        address = base_url or model.get("base_url")
+        self._endpoint = resolve_endpoint(model["name"], address, trusted=bool(base_url))
+        self._client = open_client(self._endpoint, timeout)
+        self._wire = Wire(
+            self._endpoint, self._client, model.get("listed", {}), base_model=bool(model.get("base_model"))
+        )
+
+    def complete(self, call: Call) -> tuple[str, str]:
+        """The reply and its finish reason, which is "overflow" if the prompt does not fit."""
+        size = estimate_tokens(*(message["content"] for message in call.messages)) + call.max_tokens
+        # Ollama never refuses a long prompt: it drops the demonstrations, and says nothing.
+        if self._endpoint.provider == "ollama" and size > self._ollama_context:
+            return "", "overflow"
+        reply = None
+        try:
+            while reply is None:
+                reply = self._wire.send(call, self._wire.reply_cap(call))
+        except dspy.ContextWindowExceededError:
+            return "", "overflow"
+        return reply.text, reply.finish
+
+    @cached_property
+    def _ollama_context(self) -> int:
+        known = self._model.get("context_tokens") or ask_context(self._endpoint, self._client)
+        return known or _OLLAMA_DEFAULT_CONTEXT
