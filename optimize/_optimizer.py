@@ -7,6 +7,7 @@ from typing import Any
 import dspy
 import optuna
 from dspy.teleprompt.teleprompt import Teleprompter
+from optuna.distributions import IntDistribution
 
 from ..programs import Program
 from ..support import InputError
@@ -16,7 +17,7 @@ from ._evaluate import as_problems, is_scored
 from ._pool import Pool
 from ._race import leaders, plan_rounds, winner
 from ._scorer import Scorer
-from ._space import RANDOM_TRIALS, Space
+from ._space import MOST_PER_CLASS, RANDOM_TRIALS, Space
 
 _LARGEST_POOL = 6
 # Fixed, not taken from the concurrency, because what Optuna proposes depends on the scores it has seen.
@@ -120,18 +121,15 @@ class DemoSearch(Teleprompter):
         """The search as an Optuna study, with the score after each round as an intermediate value."""
         study = optuna.create_study(direction="maximize", study_name=name, storage=storage)
         states = {"complete": optuna.trial.TrialState.COMPLETE, "dropped": optuna.trial.TrialState.PRUNED}
+        # A program has no demonstrations, which is outside the searched range, when none fit the context.
+        distributions = self._space.distributions | {"per_class": IntDistribution(0, MOST_PER_CLASS)}
         for candidate, trial in zip(self._candidates, self.trials(), strict=True):
             study.add_trial(
                 optuna.trial.create_trial(
                     state=states.get(trial["state"], optuna.trial.TrialState.FAIL),
                     value=trial["score"],
                     params=trial["params"],
-                    distributions=self._space.distributions
-                    | (
-                        {}
-                        if candidate.setting.per_class
-                        else {"per_class": optuna.distributions.IntDistribution(0, 0)}
-                    ),
+                    distributions=distributions,
                     intermediate_values=candidate.scores,
                     user_attrs={name: trial[name] for name in ("prompt_tokens", "chosen")},
                 )

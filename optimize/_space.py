@@ -24,8 +24,10 @@ class Space:
 
     def __init__(self, student: Program, pool: Pool, seed: int) -> None:
         self._student, self._pool = student, pool
+        most = min(MOST_PER_CLASS, pool.most_per_class)
         self.distributions: dict[str, BaseDistribution] = {
-            "per_class": IntDistribution(1, min(MOST_PER_CLASS, pool.most_per_class)),
+            # Demonstrations are most of a search's tokens. A log scale spends about as many on each count.
+            "per_class": IntDistribution(1, most, log=most > 2),
             "seed": CategoricalDistribution(_SEEDS),
         }
         if isinstance(student, CodeProgram):

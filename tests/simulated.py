@@ -54,6 +54,8 @@ class Simulation:
 
     def _translate(self, prompt, shown):
         lines = [f"{number}. {_code_for(sentence)}" for number, sentence in _NUMBERED.findall(shown)]
+        # No two translators write the same code, so none gets another's answers from a cache.
+        lines.append(f"style = {int(10**6 * self._uniform(*prompt))}")
         return "\n".join(lines if self._succeeds("translate", prompt, shown) else [*lines, _GARBLED])
 
     def _answer(self, prompt, shown):

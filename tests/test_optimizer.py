@@ -1,0 +1,372 @@
+"""The search, on a simulated model. Its scores test the search, and say nothing of real models."""
+
+import runpy
+import threading
+from collections import Counter
+from dataclasses import replace
+from itertools import groupby, pairwise
+from pathlib import Path
+from statistics import mean, stdev
+
+import dspy
+import optuna
+import pytest
+from scripted import Raw, guess, is_translation
+from simulated import SimulatedModel, Simulation
+
+from code_prompting.models import BudgetExceeded, Ledger, Model, ModelError, estimate_tokens
+from code_prompting.optimize import DemoSearch, evaluate
+from code_prompting.optimize._race import plan_rounds
+from code_prompting.programs import CodeProgram, TextProgram, load_program
+from code_prompting.support import InputError
+from code_prompting.tasks import Problem, Task, load_task, split_task
+
+BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
+LOGIC = Task(dialect="logic")
+
+
+def problems(start, stop, labels=LOGIC.labels, annotated=True):
+    return [
+        Problem(
+            document=f"Rule1: If the owl has {n} keys, then the owl sings{' loudly' * (n % 7)}.",
+            scenario=f"The owl has {n} coins.",
+            question="Does the owl sing?",
+            answer=labels[n % len(labels)],
+            rationale=f"Count to {n}." if annotated else "",
+        )
+        for n in range(start, stop)
+    ]
+
+
+TRAIN, DEV, HELD_OUT = problems(0, 30), problems(100, 130), problems(1000, 1240)
+BARE = problems(0, 30, annotated=False)
+
+
+def simulated(**options):
+    return SimulatedModel([*TRAIN, *DEV, *HELD_OUT], **options)
+
+
+def served(server, script=None, **options):
+    server.script = script or Simulation([*TRAIN, *DEV])
+    return Model("vllm/scripted", base_url=server.url, **options)
+
+
+def run(model, student=None, train=TRAIN, dev=DEV, **options):
+    search, student = DemoSearch(**options), student or TextProgram(LOGIC)
+    student.set_models(model)
+    return search, search.compile(student, trainset=train, valset=dev)
+
+
+def shown(body):
+    return body["messages"][-1]["content"]
+
+
+def classes(program):
+    return Counter(demo["answer"] for demo in program.answer.demos)
+
+
+def test_compile_takes_dspy_examples_and_leaves_the_student_alone():
+    def examples(rows):
+        return [dspy.Example(**row.inputs(), answer=row.answer).with_inputs(*row.inputs()) for row in rows]
+
+    student, search = CodeProgram(LOGIC), DemoSearch(trials=3)
+    with dspy.context(lm=simulated()):
+        compiled = search.compile(student, trainset=examples(TRAIN), valset=examples(DEV))
+        (chosen,) = (trial for trial in search.trials() if trial["chosen"])
+        assert evaluate(compiled, DEV).score == pytest.approx(chosen["score"])
+    assert isinstance(search, dspy.teleprompt.Teleprompter)
+    assert set(classes(compiled)) == set(LOGIC.labels)
+    assert max(classes(compiled).values()) == chosen["params"]["per_class"]
+    assert not student.answer.demos
+
+
+def test_only_traces_that_end_in_the_right_answer_become_demonstrations(server):
+    def wrong_on_odd_numbers(body):
+        n = int(shown(body).split()[6])
+        return f"Thought {n}.\nAnswer: {LOGIC.labels[(n + n % 2) % 3]}"
+
+    run(served(server, wrong_on_odd_numbers), train=BARE, dev=DEV[:3], trials=6)
+    replies = {m["content"] for body in server.requests for m in body["messages"] if m["role"] == "assistant"}
+    assert len(replies) > 3
+    assert replies <= {f"Thought {n}.\nAnswer: {LOGIC.labels[n % 3]}" for n in range(0, 30, 2)}
+
+
+def test_annotated_reasoning_is_used_and_costs_no_call():
+    model = simulated()
+    _, compiled = run(model, trials=1)
+    assert {demo["cot"] for demo in compiled.answer.demos} <= {row.rationale for row in TRAIN}
+    assert len(model.requests) == len(DEV)
+
+
+@pytest.mark.parametrize(
+    ("takes_hints", "cot", "how"),
+    [(True, "As told.", "when told the answer"), (False, "", "the answer with no reasoning")],
+)
+def test_a_class_with_no_trace_still_gets_a_demonstration(server, takes_hints, cot, how):
+    def always_yes(body):
+        _, hinted, hint = shown(body).partition("The right answer is ")
+        return f"As told.\nAnswer: {hint.split('.')[0]}" if hinted and takes_hints else "Surely.\nAnswer: yes"
+
+    search, compiled = run(served(server, always_yes), train=BARE, dev=DEV[:3], trials=1)
+    assert {d["answer"]: d["cot"] for d in compiled.answer.demos} == {
+        "yes": "Surely.",
+        "no": cot,
+        "unknown": cot,
+    }
+    assert [how in note for note in search.notes] == [True, True]
+    assert not any("right answer" in demo["nl"] for demo in compiled.answer.demos)
+
+
+def test_a_class_absent_from_train_is_reported():
+    search, compiled = run(simulated(), train=[row for row in TRAIN if row.answer != "no"], trials=1)
+    assert set(classes(compiled)) == {"yes", "unknown"}
+    assert search.notes == ["No training problem is labelled no, so no demonstration is."]
+
+
+@pytest.mark.parametrize(("metric", "per_class"), [("accuracy", 1), ("macro_f1", 2)])
+def test_the_objective_is_the_tasks_own_metric(server, metric, per_class):
+    labels = ("yes", "no")
+    dev = problems(100, 108, ("yes",)) + problems(108, 110, ("no",))
+
+    def common_or_careful(body):
+        """With two demonstrations, 80% right and never "no". With more, 70% right, and finds each "no"."""
+        return (
+            "Answer: no"
+            if len(body["messages"]) > 6 and int(shown(body).split()[6]) >= 105
+            else "Answer: yes"
+        )
+
+    student = TextProgram(Task(labels=labels, metric=metric))
+    _, compiled = run(served(server, common_or_careful), student, problems(0, 4, labels), dev, trials=8)
+    assert classes(compiled) == dict.fromkeys(labels, per_class)
+
+
+def test_the_papers_setting_comes_first_and_every_setting_is_searched():
+    search, _ = run(simulated(), CodeProgram(LOGIC), trials=19)
+    params = [trial["params"] for trial in search.trials()]
+    assert (len(params), params[0]["per_class"]) == (19, 1)
+    assert {p["per_class"] for p in params} == {1, 2, 3}
+    assert all(len({p[name] for p in params}) > 1 for name in ("seed", "translator_count", "translator_seed"))
+
+    study = search.study()
+    assert [trial.params for trial in study.trials] == params
+    assert Counter(trial.state.name for trial in study.trials) == {"PRUNED": 17, "COMPLETE": 2}
+
+
+@pytest.mark.parametrize("race", [True, False])
+def test_nothing_is_asked_twice_even_with_no_cache(race):
+    model = simulated()
+    search, _ = run(model, CodeProgram(LOGIC), trials=12, race=race)
+    assert len(set(model.requests)) == len(model.requests)
+    answers = [request for request in model.requests if not request[0].startswith("Translate")]
+    assert len(answers) == sum(trial["rows"] for trial in search.trials())
+    # Candidates that share a translator share its translations; 18 more are for the demonstrations.
+    furthest = Counter()
+    for trial in search.trials():
+        translator = trial["params"]["translator_count"], trial["params"]["translator_seed"]
+        furthest[translator] = max(furthest[translator], trial["rows"])
+    assert 3 <= len(model.requests) - len(answers) - furthest.total() <= 18
+
+
+def test_a_small_space_ends_the_search_early_without_repeats():
+    model = simulated()
+    search, _ = run(model, train=TRAIN[:2], dev=DEV[:3], trials=19)
+    assert len(search.trials()) == len({request[:-1] for request in model.requests}) == 2
+
+
+@pytest.mark.parametrize(("context", "per_class"), [(420, {1}), (260, {0})])
+def test_no_candidate_that_overflows_the_context_is_sent(server, tmp_path, context, per_class):
+    model = served(server, context_tokens=context)
+    search, _ = run(model, TextProgram(LOGIC, max_tokens=50), dev=DEV[:6], trials=8)
+    sizes = [estimate_tokens(*(m["content"] for m in body["messages"])) for body in server.requests]
+    assert max(sizes) + 50 <= context
+    assert {t["params"]["per_class"] for t in search.trials() if t["state"] != "too long"} == per_class
+    assert "did not fit the context" in search.notes[0]
+    assert search.study("text", f"sqlite:///{tmp_path}/study.db").best_trial.params["per_class"] in per_class
+
+
+def test_a_problem_too_long_for_the_context_is_refused_before_any_call(server):
+    with pytest.raises(InputError, match="larger context"):
+        run(served(server, context_tokens=100), trials=2)
+    assert not server.requests
+
+
+def test_the_same_seed_gives_the_same_result_at_any_concurrency():
+    def outcome(seed, concurrency):
+        model = simulated(concurrency=concurrency)
+        search, compiled = run(model, CodeProgram(LOGIC), train=BARE, trials=12, seed=seed)
+        return search.trials(), compiled.dump_state(), sorted(model.requests)
+
+    alone = outcome(1, 1)
+    assert outcome(1, 5) == outcome(1, 64) == alone
+    assert outcome(2, 1)[0] != alone[0]
+
+
+def test_candidates_are_scored_together_to_fill_a_server(server):
+    """No candidate has more than 9 calls in the first round, yet 27 are held at once."""
+    arrivals, full = iter(range(10**6)), threading.Barrier(27, timeout=20)
+
+    def hold(body):
+        if 9 <= next(arrivals) < 9 + full.parties:
+            full.wait()
+        return guess(body)
+
+    run(served(server, hold, concurrency=32), trials=8)
+    assert not full.broken
+
+
+def test_each_prompt_is_sent_in_one_run_a_round_so_that_prefix_caches_hit():
+    model = simulated()
+    run(model, CodeProgram(LOGIC), trials=8)
+    answered = [request[:-1] for request in model.requests if not request[0].startswith("Translate")]
+    entries = sum(count for _, count in plan_rounds(8, len(DEV), race=True))
+    assert len(list(groupby(answered))) <= entries
+    # Each entry to a round may translate first, and so may each of the two batches' demonstrations.
+    assert len(list(groupby(request[:-1] for request in model.requests))) <= 2 * entries + 2
+
+
+def test_questions_on_one_document_are_sent_in_a_row(server):
+    rows = split_task(load_task("example"), test_size=30).test
+    program = TextProgram()
+    program.set_models(served(server, guess, concurrency=1))
+    evaluate(program, rows)
+    documents = [shown(body).partition("Facts:")[0] for body in server.requests]
+    assert len(list(groupby(documents))) == len({row.document for row in rows}) < len(rows)
+
+
+@pytest.mark.parametrize("spread", [0, 12])
+def test_racing_saves_as_much_when_candidates_are_close(spread):
+    model = simulated(spread=spread)
+    run(model, dev=HELD_OUT[:100], trials=19)
+    assert len(model.requests) == 476
+
+
+def test_racing_finds_a_clearly_better_prompt():
+    gains = []
+    for seed in range(3):
+        model = simulated(spread=15, seed=seed)
+        first, best = (run(model, dev=HELD_OUT[:100], trials=n, seed=seed)[1] for n in (1, 19))
+        gains.append(evaluate(best, HELD_OUT[100:]).score - evaluate(first, HELD_OUT[100:]).score)
+    assert mean(gains) > 5
+
+
+def test_early_rounds_see_every_class_of_a_sorted_dev_set():
+    model = simulated()
+    run(model, dev=sorted(DEV, key=lambda row: row.answer), trials=8)
+    numbers = [int(request[-1].split()[6]) for request in model.requests[:9]]
+    assert Counter(n % 3 for n in numbers) == {0: 3, 1: 3, 2: 3}
+
+
+def test_between_equal_candidates_the_shortest_prompt_wins(server):
+    search, _ = run(served(server, lambda body: "Answer: yes"), trials=8)
+    trials = search.trials()
+    shortest = min(trial["prompt_tokens"] for trial in trials)
+    assert [trial["prompt_tokens"] for trial in trials if trial["chosen"]] == [shortest]
+    assert shortest < max(trial["prompt_tokens"] for trial in trials)
+
+
+def test_every_plan_starts_with_all_candidates_and_ends_with_all_problems():
+    for candidates in (1, 2, 3, 4, 8, 19, 100, 5000):
+        for size in (*range(1, 40), 100, 20_000):
+            plan = plan_rounds(candidates, size, race=True)
+            assert (plan[0].candidates, plan[-1].problems) == (candidates, size)
+            assert all(a.problems < b.problems and a.candidates > b.candidates > 1 for a, b in pairwise(plan))
+            assert (len(plan) == 1) == (candidates <= 2 or size <= 12)
+
+
+def test_a_search_stopped_by_the_budget_keeps_its_best_so_far(server):
+    student, search = TextProgram(LOGIC, max_tokens=50), DemoSearch(trials=8)
+    student.set_models(served(server, ledger=Ledger(budget_tokens=12_000), concurrency=1))
+    with pytest.raises(BudgetExceeded):
+        search.compile(student, trainset=TRAIN, valset=DEV)
+    scored = [trial for trial in search.trials() if trial["state"] != "unscored"]
+    assert 1 < len(scored) < 8
+    assert [trial["score"] for trial in scored if trial["chosen"]] == [max(t["score"] for t in scored)]
+    assert search.best().answer.demos
+    assert len(search.study().get_trials(states=[optuna.trial.TrialState.PRUNED])) == len(scored)
+
+
+@pytest.mark.parametrize("stage", ["translate", "answer"])
+def test_a_failed_call_is_left_out_and_not_scored_as_wrong(server, stage):
+    def right_or_failing(body):
+        if "101 keys" in shown(body) and is_translation(body) == (stage == "translate"):
+            return Raw(400, {"error": {"message": "bad day"}})
+        return (
+            guess(body)
+            if is_translation(body)
+            else f"Answer: {LOGIC.labels[int(shown(body).split()[8]) % 3]}"
+        )
+
+    search, _ = run(served(server, right_or_failing), CodeProgram(LOGIC), dev=DEV[:6], trials=2)
+    assert [trial["score"] for trial in search.trials()] == [100, 100]
+    assert "calls failed" in search.notes[-1]
+
+
+def test_a_failed_demonstration_stops_the_search(server):
+    with pytest.raises(ModelError, match="run the same command again"):
+        run(served(server, lambda body: Raw(400, {})), train=BARE, trials=1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"trials": 0}, "at least 1 trial"),
+        ({"dev": []}, "needs dev problems"),
+        ({"dev": [replace(DEV[0], answer=None)]}, "each with an answer"),
+        ({"train": []}, "no labelled training problems"),
+        ({"train": [replace(TRAIN[0], answer="maybe")]}, "not among the program's labels"),
+    ],
+)
+def test_bad_input_is_refused_before_any_call(arguments, message):
+    model = simulated()
+    with pytest.raises(InputError, match=message):
+        run(model, **arguments)
+    assert not model.requests
+
+
+@pytest.mark.parametrize("kind", [TextProgram, CodeProgram])
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda metric: dspy.BootstrapFewShotWithRandomSearch(metric, num_candidate_programs=1, num_threads=2),
+        lambda metric: dspy.MIPROv2(metric, auto="light", num_threads=2),
+    ],
+    ids=["random search", "MIPROv2"],
+)
+def test_dspys_searches_compile_our_programs_into_ones_that_load(kind, build, tmp_path):
+    rows = [dspy.Example(**row.inputs(), answer=row.answer).with_inputs(*row.inputs()) for row in TRAIN]
+    model = simulated(spread=15)
+    with dspy.context(lm=model):
+        optimizer = build(lambda gold, made, trace=None: gold.answer == made.answer)
+        compiled = optimizer.compile(kind(LOGIC), trainset=rows[:12], valset=rows[12:18])
+        assert any("Count to" in reply for request in model.requests for reply in request[2::2])
+        compiled.save(tmp_path / "program.json")
+        loaded = load_program(tmp_path / "program.json")
+        loaded.set_models(model)
+        model.requests.clear()
+        assert compiled(**DEV[0].inputs()).status == loaded(**DEV[0].inputs()).status == "ok"
+    assert model.requests == model.requests[: len(compiled.stages())] * 2
+
+
+def test_the_simulation_has_the_spread_that_it_is_given_and_prefers_no_count():
+    texts = [TextProgram(LOGIC).show(**row.inputs()).text for row in HELD_OUT]
+
+    def accuracy(seed, count):
+        simulation = Simulation(HELD_OUT, spread=15, seed=seed)
+        prompt = ["Answer.", *(turn for text in texts[:count] for turn in (text, "Answer: yes"))]
+        pairs = zip(texts[:100], HELD_OUT, strict=False)
+        return sum(simulation.reply([*prompt, text]).endswith(f": {row.answer}") for text, row in pairs)
+
+    gaps = [accuracy(seed, 9) - accuracy(seed, 1) for seed in range(60)]
+    assert abs(mean(gaps)) < 2.5 * stdev(gaps) / len(gaps) ** 0.5
+    assert stdev(gaps) / 2**0.5 == pytest.approx(15, abs=4)
+
+
+def test_the_cost_benchmark_counts_what_a_server_is_sent(server, capsys):
+    sizes = ["--train-size", "9", "--dev-size", "6", "--test-size", "0", "--trials", "4", "--seeds", "1"]
+    benchmark = runpy.run_path(str(BENCHMARKS / "compile_cost.py"))["main"]
+    for method in ("ours", "random"):
+        server.requests.clear()
+        model = ["--model", f"vllm/{method}", "--base-url", server.url]
+        benchmark(["--task", "example", "--methods", method, *sizes, *model])
+        assert f"0 | {method} | {len(server.requests)} | " in capsys.readouterr().out
