@@ -10,17 +10,18 @@ from .._layout import lay_out_text, problem_parts
 from .._translation import translate_problem
 from ._standalone_model import StageModel
 
-_SECTIONS_REMEMBERED = 4096
+_REPLIES_REMEMBERED = 1024
 
 
 class Pipeline:
-    """Call it with a problem. Threads may share one.
+    """Call it with a problem. Keep one, and share it between threads: it remembers its latest replies,
+    so a document is translated once.
 
     Args:
         model: `openai/NAME`, `azure/DEPLOYMENT`, `vllm/NAME` or `ollama/NAME`, in place of the saved model.
         base_url: The server's address. Giving it also allows the key in the environment to go there.
         translator_model: Likewise, for the model that writes the code.
-        translator_base_url: Its address. The default is `base_url`, if the two were saved with one server.
+        translator_base_url: Its address. The default is `base_url`, if the two share a server.
         timeout: Seconds to wait for a reply.
     """
 
@@ -39,6 +40,7 @@ class Pipeline:
         self._translator = (translator_model, translator_base_url)
         self._timeout = timeout
         self._model_of = cache(self._connect)
+        self._send_once = lru_cache(_REPLIES_REMEMBERED)(self._send)
 
     def __call__(
         self, *, document: str, question: str, scenario: str = "", history: str = ""
@@ -55,6 +57,11 @@ class Pipeline:
         return self._model_of(stage).complete(call)
 
     def _ask(self, stage: str, text: str, max_tokens: int) -> tuple[str, str]:
+        sampling = self.saved["stages"][stage]["sampling"]
+        wants_fresh_sample = sampling["temperature"] and "seed" not in sampling
+        return (self._send if wants_fresh_sample else self._send_once)(stage, text, max_tokens)
+
+    def _send(self, stage: str, text: str, max_tokens: int) -> tuple[str, str]:
         prompt = self.saved["stages"][stage]
         messages = build_messages(prompt["instruction"], prompt["demonstrations"], text)
         reply, finish = self.complete(stage, messages, max_tokens)
@@ -68,18 +75,18 @@ class Pipeline:
 
     def _connect(self, stage: str) -> StageModel:
         main, own = (self.saved["stages"][name]["model"] for name in ("answer", stage))
-        name, base_url = self._answerer
-        if stage != "answer":
-            other, other_url = self._translator
-            if other or own != main:
-                shares_server = (
-                    other.partition("/")[0] == (name or (main or {}).get("name", "")).partition("/")[0]
-                    if other
-                    else main and own and own["base_url"] == main["base_url"]
-                )
-                name, base_url = other, base_url if shares_server else None
-            base_url = other_url or base_url
-        return StageModel(own, name, base_url, self._timeout)
+        (name, base_url), (other, other_url) = self._answerer, self._translator
+        if stage == "answer":
+            return StageModel(main, name, base_url, self._timeout)
+        if not other and own == main:
+            # A translator that is not a model of its own follows the main one.
+            return StageModel(main, name, other_url, self._timeout) if other_url else self._model_of("answer")
+        if other:
+            main_name = name or (main["name"] if main else "")
+            shares_server = other.partition("/")[0] == main_name.partition("/")[0]
+        else:
+            shares_server = main and own and own["base_url"] == main["base_url"]
+        return StageModel(own, other, other_url or (base_url if shares_server else None), self._timeout)
 
 
 class TextPipeline(Pipeline):
@@ -92,10 +99,6 @@ class TextPipeline(Pipeline):
 class CodePipeline(Pipeline):
     """Translates the problem, and answers from the code. Adds `code`, `gaps` and `translation_status`."""
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self._ask_once = lru_cache(_SECTIONS_REMEMBERED)(self._ask)
-
     def solve(self, parts: dict[str, list[str]], document: str) -> dict[str, Any]:
         options = self.saved["options"]
         made = translate_problem(parts, document, options["style"], options["by_document"], self._translate)
@@ -103,8 +106,7 @@ class CodePipeline(Pipeline):
         return self._answer(made.code, made.status) | details
 
     def _translate(self, stage: str, text: str, cap: int) -> tuple[str, str]:
-        ask = self._ask_once if stage == "translate_document" else self._ask
-        return ask(stage, text, max(cap, self.saved["options"]["max_tokens"] or 0))
+        return self._ask(stage, text, max(cap, self.saved["options"]["max_tokens"] or 0))
 
 
 class CheckedPipeline(CodePipeline):
