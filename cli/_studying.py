@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,14 +10,16 @@ import click
 
 from ..support import InputError
 from . import _options as option
+from ._estimating import print_estimate
 from ._inputs import Flags, data_from, models_from, program_from, settings_from
 from ._running import run_experiment
 
 if TYPE_CHECKING:
+    from ..experiments import Estimate, Run
     from ..programs import Program
 
 _problems = option.group(option.model, option.data, option.train_size, option.dev_size)
-_running = option.group(option.seed, option.prompts, option.run_folder)
+_running = option.group(option.seed, option.prompts, option.dry_run, option.run_folder)
 _studying = option.group(_problems, option.style, _running)
 
 
@@ -25,16 +28,29 @@ def _counts(context: click.Context, parameter: click.Parameter, value: str) -> l
     return [count.convert(piece, parameter, context) for piece in value.split(",")]
 
 
+def _run(
+    experiment: Callable[..., Run],
+    estimate: Callable[..., Estimate],
+    flags: Flags,
+    *given: Any,
+    **options: Any,
+) -> None:
+    if flags["dry_run"]:
+        print_estimate(estimate(*given, **options), flags)
+    else:
+        run_experiment(lambda: experiment(*given, **options), flags)
+
+
 @click.command()
 @click.argument("tasks", metavar="[TASK]...", nargs=-1)
 @option.group(_problems, option.test_size, _running)
 def reproduce(tasks: tuple[str, ...], **flags: Any) -> None:
     """Run the paper's protocol, beside its published figures."""
-    from ..experiments import reproduce
+    from ..experiments import estimate_reproduce, reproduce
 
     model, translator = models_from(flags)
     data = [data_from(task, flags) for task in tasks or ("example",)]
-    run_experiment(lambda: reproduce(data, model, settings_from(flags), translator=translator), flags)
+    _run(reproduce, estimate_reproduce, flags, data, model, settings_from(flags), translator=translator)
 
 
 @click.command()
@@ -44,11 +60,11 @@ def reproduce(tasks: tuple[str, ...], **flags: Any) -> None:
 @_studying
 def ablate(task: str, ablations: list[str] | None, **flags: Any) -> None:
     """Find which parts of a code prompt matter."""
-    from ..experiments import ablate
+    from ..experiments import ablate, estimate_ablate
 
     model, translator = models_from(flags)
     data, settings = data_from(task, flags), settings_from(flags)
-    run_experiment(lambda: ablate(data, model, settings, translator=translator, ablations=ablations), flags)
+    _run(ablate, estimate_ablate, flags, data, model, settings, translator=translator, ablations=ablations)
 
 
 @click.command()
@@ -59,12 +75,20 @@ def ablate(task: str, ablations: list[str] | None, **flags: Any) -> None:
 @_studying
 def curve(task: str, per_class: list[int], seeds: int, **flags: Any) -> None:
     """Score text and code by their number of demonstrations."""
-    from ..experiments import curve
+    from ..experiments import curve, estimate_curve
 
     model, translator = models_from(flags)
     data, settings = data_from(task, flags), settings_from(flags)
-    run_experiment(
-        lambda: curve(data, model, settings, translator=translator, per_class=per_class, seeds=seeds), flags
+    _run(
+        curve,
+        estimate_curve,
+        flags,
+        data,
+        model,
+        settings,
+        translator=translator,
+        per_class=per_class,
+        seeds=seeds,
     )
 
 
@@ -87,23 +111,23 @@ def curve(task: str, per_class: list[int], seeds: int, **flags: Any) -> None:
 @_studying
 def probe(task: str, files: tuple[str, ...], facts: int, steps: int, controls: bool, **flags: Any) -> None:
     """Measure how well a model tracks the facts as it reasons."""
-    from ..experiments import probe
+    from ..experiments import estimate_probe, probe
 
     programs = _programs_from(files, flags)
     model, translator = (None, None) if programs else models_from(flags)
     data, settings = data_from(task, flags), settings_from(flags)
-    run_experiment(
-        lambda: probe(
-            data,
-            model,
-            settings,
-            translator=translator,
-            programs=programs,
-            facts=facts or None,
-            steps=steps or None,
-            controls=controls,
-        ),
+    _run(
+        probe,
+        estimate_probe,
         flags,
+        data,
+        model,
+        settings,
+        translator=translator,
+        programs=programs,
+        facts=facts or None,
+        steps=steps or None,
+        controls=controls,
     )
 
 

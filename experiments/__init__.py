@@ -11,6 +11,7 @@ from ._reproduce import reproduce
 from ._run import Run
 from ._score import score_replies
 from ._settings import Settings
+from ._study_estimate import estimate_ablate, estimate_curve, estimate_probe, estimate_reproduce
 
 __all__ = [
     "Estimate",
@@ -20,9 +21,13 @@ __all__ = [
     "compare",
     "compile_program",
     "curve",
+    "estimate_ablate",
     "estimate_answers",
     "estimate_compare",
     "estimate_compile",
+    "estimate_curve",
+    "estimate_probe",
+    "estimate_reproduce",
     "estimate_search",
     "evaluate_program",
     "predict",

@@ -33,9 +33,7 @@ def ablate(
     The programs have one demonstration per class, and those get the same change as the problem.
     """
     chosen = choose_ablations(ablations)
-    asked = settings or Settings()
-    settings = asked.completed_for(model)
-    splits = dev_splits(data, asked, settings)
+    splits, settings = dev_splits(data, model, settings)
     problems, names = [*splits.train, *splits.dev], [ablation.name for ablation in chosen]
     folder = RunFolder("ablate", data, problems, settings, [model, translator], ablations=names)
     students = students_for(TEXT_AND_CODE, data, model, translator, settings)

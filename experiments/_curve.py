@@ -47,9 +47,7 @@ def curve(
     The first draw takes the shortest problems, as the first candidate of `compare` does.
     """
     counts, draws = curve_plan(per_class, seeds)
-    asked = settings or Settings()
-    settings = asked.completed_for(model)
-    splits = dev_splits(data, asked, settings)
+    splits, settings = dev_splits(data, model, settings)
     problems = [*splits.train, *splits.dev]
     folder = RunFolder("curve", data, problems, settings, [model, translator], per_class=counts, seeds=seeds)
     notes = list(splits.notes)

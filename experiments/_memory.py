@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from ..metrics._rates import rate_difference, rate_interval
+from ..metrics import rate_difference, rate_interval
 from ..tasks import Problem, document_key
 from ._probing import RIGHT_REPLIES
 from ._published import MEMORY_ERRORS

@@ -85,9 +85,7 @@ def probe_plan(
         model = next(iter(models_of(next(iter(programs.values())))), None)
     if model is None:
         raise InputError("There is no model to probe. Give one, or programs that are bound to a Model.")
-    asked = settings or Settings()
-    settings = asked.completed_for(model)
-    splits = dev_splits(data, asked, settings)
+    splits, settings = dev_splits(data, model, settings)
     if not programs:
         return students_for(TEXT_AND_CODE, data, model, translator, settings), splits, settings
     first, *others = programs.values()

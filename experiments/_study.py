@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from ..models import Model
 from ..optimize import Evaluation
 from ..optimize._optimizer import pool_size
 from ..optimize._pool import Pool
@@ -18,17 +19,19 @@ TEXT_AND_CODE = ("text", "code")
 _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 2, 20
 
 
-def dev_splits(data: TaskData, asked: Settings, settings: Settings) -> Splits:
-    """The train and dev problems of `compare`, so that its cached replies serve.
+def dev_splits(data: TaskData, model: Model, asked: Settings | None) -> tuple[Splits, Settings]:
+    """The train and dev problems of `compare`, so that its cached replies serve, and the completed settings.
 
-    `settings` are those `asked` for, completed. Only a dev size that was asked for reaches into the problems
-    that `compare` would divide off for its test.
+    Only a dev size that was asked for reaches into the problems that `compare` would divide off for its test.
     """
+    asked = asked or Settings()
+    settings = asked.completed_for(model)
     splits = settings.split(data)
     if len(splits.dev) < (asked.dev_size or 0):
         splits = replace(settings, test_size=0).split(data)
     require_dev(data, splits)
-    return replace(splits, test=[], notes=tuple(note for note in splits.notes if "--test-size" not in note))
+    notes = tuple(note for note in splits.notes if "--test-size" not in note)
+    return replace(splits, test=[], notes=notes), settings
 
 
 def require_dev(data: TaskData, splits: Splits) -> None:

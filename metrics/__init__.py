@@ -1,6 +1,7 @@
 """Scores, as percentages, and their 95% intervals. Nothing here calls a model or reads a file."""
 
 from ._intervals import Interval, paired_difference, sample_warning, score_interval
+from ._rates import rate_difference, rate_interval
 from ._scores import UNREADABLE, confusion_matrix, is_correct, score_answers
 
 __all__ = [
@@ -9,6 +10,8 @@ __all__ = [
     "confusion_matrix",
     "is_correct",
     "paired_difference",
+    "rate_difference",
+    "rate_interval",
     "sample_warning",
     "score_answers",
     "score_interval",

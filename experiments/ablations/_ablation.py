@@ -32,6 +32,7 @@ class Ablation:
         change: Gives the text that is shown in place of a case's code.
         rewriter: Builds, for a model, the prompt that `change` may call once for each sentence.
         uses_code: Whether the change needs the translation, and so is charged for it.
+        borrows_code: Whether it shows other problems' code, which a dry run must allow for.
         keeps_wording: Whether the problem's own words remain. Without them no span can be copied, so only
             questions answered by a label, or by yes or no, are asked.
     """
@@ -40,4 +41,5 @@ class Ablation:
     change: Callable[[Case], str]
     rewriter: Callable[[Any], Rewriter] | None = None
     uses_code: bool = True
+    borrows_code: bool = False
     keeps_wording: bool = True

@@ -3,4 +3,6 @@
 from ...logic import randomize_code
 from ._ablation import Ablation
 
-RANDOM = Ablation(name="random", change=lambda case: randomize_code(case.code, case.others, case.rng))
+RANDOM = Ablation(
+    name="random", change=lambda case: randomize_code(case.code, case.others, case.rng), borrows_code=True
+)
