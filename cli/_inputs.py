@@ -41,46 +41,36 @@ def settings_from(flags: Flags) -> Settings:
 
 def models_from(flags: Flags) -> tuple[Model, Model | None]:
     """The model, and the translator if it is another. They share one ledger."""
-    from ..models import DEFAULT_MODEL
+    from ..models import DEFAULT_MODEL, Model
 
-    options = _model_options(flags)
-    return _models(flags, flags["model"] or DEFAULT_MODEL, options)  # pyright: ignore[reportReturnType]
+    name, options = flags["model"] or DEFAULT_MODEL, _model_options(flags)
+    return Model(name, **options), _translator(flags, name, options)
 
 
 def program_from(path: str, flags: Flags) -> Program:
     """A saved program, with its own models unless the flags name others."""
+    from ..models import Model
     from ..programs import load_program
 
-    options = _model_options(flags)
-    model, translator = _models(flags, flags["model"], options)
-    program = load_program(path, model=model, translator=translator, **options)
+    name, options = flags["model"], _model_options(flags)
+    model = Model(name, **options) if name else None
+    program = load_program(path, model=model, translator=_translator(flags, name, options), **options)
     if program.answer.lm is None:
         raise InputError(f"{path} names no model. Give one with --model.")
     return program
 
 
-def _models(flags: Flags, name: str | None, options: Flags) -> tuple[Model | None, Model | None]:
-    from ..models import Model
+def _translator(flags: Flags, main_name: str | None, options: Flags) -> Model | None:
+    """It takes the main model's address if it is of the same kind, and --price if it has none of its own."""
+    from ..models import Model, known_price
 
-    model = Model(name, **options) if name else None
-    other = flags["translator_model"]
-    if not other:
-        return model, None
-    same_kind = name is None or other.partition("/")[0] == name.partition("/")[0]
-    address = flags["translator_base_url"] or (
-        flags["base_url"] if same_kind and not other.startswith("local/") else None
-    )
-    translator = Model(
-        other, **options | {"base_url": address, "price": None if _is_listed(other) else options["price"]}
-    )
-    return model, translator
-
-
-def _is_listed(name: str) -> bool:
-    from ..models._catalogue import catalogue_entry, listed_price
-
-    provider, _, rest = name.partition("/")
-    return provider == "local" or listed_price(catalogue_entry(provider, rest)) is not None
+    name = flags["translator_model"]
+    if not name:
+        return None
+    kind = name.partition("/")[0]
+    shares_address = kind != "local" and (main_name is None or main_name.startswith(f"{kind}/"))
+    address = flags["translator_base_url"] or (flags["base_url"] if shares_address else None)
+    return Model(name, **options | {"base_url": address, "price": known_price(name) or options["price"]})
 
 
 def _model_options(flags: Flags) -> Flags:

@@ -9,6 +9,7 @@ import click
 
 from ..support import CodePromptingError, InputError
 from . import _compiling, _exporting, _reporting, _studying, _using
+from ._terminal import plain
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -37,7 +38,7 @@ class _Commands(click.Group):
 
 
 def _fail(message: str, code: int) -> None:
-    click.echo(f"Error: {message}", err=True)
+    click.echo(f"Error: {plain(message)}", err=True)
     sys.exit(code)
 
 

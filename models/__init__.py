@@ -1,6 +1,6 @@
 """One DSPy language model for every endpoint, with its cache and its spending ledger."""
 
-from ._catalogue import Price
+from ._catalogue import Price, known_price
 from ._endpoints import DEFAULT_MODEL
 from ._errors import BudgetExceeded, CallFailed, ModelError
 from ._ledger import Ledger
@@ -16,4 +16,5 @@ __all__ = [
     "ModelError",
     "Price",
     "estimate_tokens",
+    "known_price",
 ]

@@ -4,6 +4,8 @@ import hashlib
 import json
 import sqlite3
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,21 +27,31 @@ class Cache:
         self._connection: sqlite3.Connection | None = None
 
     def get(self, key: str) -> Any:
-        row = self._run("SELECT value FROM entries WHERE key = ?", key)
+        with self._using() as connection:
+            row = connection.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
         return json.loads(row[0]) if row else None
 
     def put(self, key: str, value: Any) -> None:
-        self._run("INSERT OR REPLACE INTO entries VALUES (?, ?)", key, json.dumps(value))
+        with self._using() as connection:
+            connection.execute("INSERT OR REPLACE INTO entries VALUES (?, ?)", (key, json.dumps(value)))
 
-    def _run(self, statement: str, *values: str) -> tuple[str] | None:
+    def put_first(self, key: str, value: Any) -> Any:
+        """Returns the value that stands, which is another process's if that came first."""
+        with self._using() as connection:
+            statement = "INSERT OR IGNORE INTO entries VALUES (?, ?)"
+            added = connection.execute(statement, (key, json.dumps(value))).rowcount
+        return value if added else self.get(key)
+
+    @contextmanager
+    def _using(self) -> Iterator[sqlite3.Connection]:
         try:
             with self._lock:
                 self._connection = self._connection or self._connect()
-                return self._connection.execute(statement, values).fetchone()
+                yield self._connection
         except (sqlite3.Error, OSError) as error:
             raise ModelError(
-                f"The cache at {self._path} cannot be used: {error}. If the disk is full, free some space and "
-                "run the same command again. Otherwise choose another folder with --cache-dir."
+                f"The cache at {self._path} cannot be used: {error}. If the disk is full, free some space "
+                "and run the same command again. Otherwise choose another folder with --cache-dir."
             ) from error
 
     def _connect(self) -> sqlite3.Connection:

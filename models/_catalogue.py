@@ -7,6 +7,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+# Hidden reasoning counts against the cap on a reply, so models that cannot turn it off get this much more.
+REASONING_ROOM = 4096
+
 
 @dataclass(frozen=True)
 class Price:
@@ -20,7 +23,7 @@ class Price:
 
 
 def catalogue_entry(provider: str, name: str) -> dict[str, Any]:
-    """Azure deployments are named by their owners, so the entry is right only if they kept the model's name."""
+    """An Azure deployment is found only if its owner kept the model's name."""
     if provider not in ("openai", "azure"):
         return {}
     entries = _entries()
@@ -29,7 +32,16 @@ def catalogue_entry(provider: str, name: str) -> dict[str, Any]:
     return entry if entry.get("litellm_provider") == provider else {}
 
 
-def listed_price(entry: dict[str, Any]) -> Price | None:
+def always_reasons(entry: dict[str, Any]) -> bool:
+    return bool(entry.get("supports_reasoning") and not entry.get("supports_none_reasoning_effort"))
+
+
+def known_price(model: str) -> Price | None:
+    """The price of a model, named as `Model` takes it. A `local/` one is free."""
+    provider, _, name = model.partition("/")
+    if provider == "local":
+        return Price(0, 0)
+    entry = catalogue_entry(provider, name)
     if "input_cost_per_token" not in entry or "output_cost_per_token" not in entry:
         return None
     # Newer models charge more for prompt tokens that they write to their cache.

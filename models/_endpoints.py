@@ -8,11 +8,14 @@ from urllib.parse import urlsplit
 
 from ..support import InputError
 from ._errors import ModelError
+from ._objections import give_up_if_lasting
 
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _OPENAI_ADDRESS = "https://api.openai.com/v1"
 _AZURE_API_VERSION = "2024-10-21"
-_RETRIES = 5
+_SECONDS_TO_CONNECT = 5
+# With the client's backing off, these take about 14 seconds, which lets a proxy or a replica restart.
+RETRIES = 5
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,11 @@ class Endpoint:
     @property
     def key_variable(self) -> str:
         return _PROVIDERS[self.provider].key_variable
+
+    @property
+    def root(self) -> str:
+        """Where a server's own interface is, beside the one that it copies from OpenAI."""
+        return self.address.removesuffix("/v1")
 
     @property
     def hosted(self) -> bool:
@@ -108,52 +116,55 @@ def _clean_address(provider: str, address: str) -> str:
     return f"{parts.scheme}://{parts.netloc}{path}"
 
 
-def open_client(endpoint: Endpoint, timeout: float) -> Any:
+def open_client(endpoint: Endpoint, timeout: float, http_client: Any = None) -> Any:
+    """An `openai` client that talks to this endpoint and to no other."""
     import openai
 
     if endpoint.address == _OPENAI_ADDRESS and not endpoint.key:
         raise ModelError(
             f"Set {endpoint.key_variable} to your key, or leave out --model to run a local model."
         )
+    # Left empty, the client would take OpenAI's key from the environment and send it anywhere.
+    key = endpoint.key or "none"
+    own_account = endpoint.provider == "openai" and endpoint.key
+    headers: dict[str, Any] = {} if own_account else dict.fromkeys(_account_headers(), openai.omit)
     options: dict[str, Any] = {
-        # Left empty, the client would take OpenAI's key from the environment and send it anywhere.
-        "api_key": endpoint.key or "none",
-        "max_retries": _RETRIES,
-        "timeout": timeout,
-        "http_client": openai.DefaultHttpxClient(
-            event_hooks={"response": [_give_up_on_spent_quota]}, trust_env=endpoint.provider != "local"
-        ),
+        "api_key": key,
+        "max_retries": RETRIES,
+        "timeout": openai.Timeout(timeout, connect=_SECONDS_TO_CONNECT),
+        "default_headers": headers,
+        # A redirect would take the problem, and Azure's key, to an address that the user never named.
+        "http_client": http_client
+        or openai.DefaultHttpxClient(follow_redirects=False, event_hooks={"response": [give_up_if_lasting]}),
     }
     if endpoint.provider == "azure" and not endpoint.address.endswith("/v1"):
         version = os.environ.get("OPENAI_API_VERSION", _AZURE_API_VERSION)
         return openai.AzureOpenAI(azure_endpoint=endpoint.address, api_version=version, **options)
+    if not own_account:
+        headers["Authorization"] = f"Bearer {key}"
     return openai.OpenAI(base_url=endpoint.address, **options)
 
 
-def _give_up_on_spent_quota(response: Any) -> None:
-    """The client retries every 429, but waiting does not refill an account."""
-    if response.status_code == 429 and b"insufficient_quota" in response.read():
-        response.headers["x-should-retry"] = "false"
+def _account_headers() -> list[str]:
+    """The client adds these from the environment, but they are meant for OpenAI alone."""
+    custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+    return ["OpenAI-Organization", "OpenAI-Project", *(line.partition(":")[0].strip() for line in custom)]
 
 
 def ask_context(endpoint: Endpoint, client: Any) -> int | None:
     """The tokens that one request may hold, if the server says."""
     import openai
 
-    root = endpoint.address.removesuffix("/v1")
+    name, root = endpoint.name, endpoint.root
     client = client.with_options(max_retries=0)
     try:
         if endpoint.provider == "ollama":
             # Only a loaded model has a context length, and a request with no prompt loads it.
-            client.post(
-                f"{root}/api/generate", cast_to=object, body={"model": endpoint.name, "stream": False}
-            )
+            client.post(f"{root}/api/generate", cast_to=object, body={"model": name, "stream": False})
             loaded = client.get(f"{root}/api/ps", cast_to=object)["models"]
-            return next(
-                m["context_length"] for m in loaded if m["name"] in (endpoint.name, f"{endpoint.name}:latest")
-            )
+            return next(int(m["context_length"]) for m in loaded if m["name"] in (name, f"{name}:latest"))
         listed = client.get("/models", cast_to=object)["data"]
-        entry = next((m for m in listed if m["id"] == endpoint.name), listed[0])
-        return entry.get("max_model_len") or entry["meta"]["n_ctx"]
-    except (openai.APIError, LookupError, TypeError, ValueError, StopIteration):
+        entry = next((m for m in listed if m["id"] == name), listed[0])
+        return int(entry.get("max_model_len") or entry["meta"]["n_ctx"])
+    except (openai.APIError, LookupError, TypeError, AttributeError, ValueError, StopIteration):
         return None

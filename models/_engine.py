@@ -1,6 +1,5 @@
 """The DSPy engine: answer from the cache, or send the call once, within the budget."""
 
-import contextlib
 import threading
 from concurrent.futures import Future
 from dataclasses import asdict, replace
@@ -11,18 +10,17 @@ import dspy
 from dspy import lm15
 
 from ._cache import Cache, cache_key
-from ._catalogue import Price, catalogue_entry, listed_price
-from ._endpoints import Endpoint, ask_context, open_client
-from ._errors import CallFailed, ModelError
+from ._catalogue import REASONING_ROOM, Price, always_reasons, catalogue_entry
+from ._endpoints import Endpoint
+from ._errors import ModelError
+from ._health import Health
 from ._ledger import Ledger
-from ._reply import TOKENS_AROUND_PROMPT, Call, Reply, estimate_tokens
+from ._reply import Call, Reply, estimate_tokens
+from ._sender import Sender
 from ._weights import find_weights, identify_weights
-from ._wire import Wire, most_reasoning_tokens
 
 _DEFAULT_MAX_TOKENS = 1024
 _OLLAMA_DEFAULT_CONTEXT = 4096
-# More failures than this in a row, beyond those that were in flight together, mean that the server is down.
-_FAILURES_BEFORE_STOPPING = 3
 
 
 class Engine:
@@ -42,27 +40,30 @@ class Engine:
     ) -> None:
         self.endpoint = endpoint
         self._listed = catalogue_entry(endpoint.provider, endpoint.name)
-        self.price = price or (Price(0, 0) if endpoint.provider == "local" else listed_price(self._listed))
-        self.most_reasoning_tokens = most_reasoning_tokens(endpoint, self._listed)
+        # Any hosted model that is not listed may turn out to reason.
+        may_reason = always_reasons(self._listed) or (endpoint.hosted and not self._listed)
+        self.most_reasoning_tokens = REASONING_ROOM if may_reason else 0
+        self._price = price
         self._cache_dir = cache_dir
         self._cache = Cache(cache_dir)
         self._ledger = ledger
         self._concurrency = concurrency
         self._context = context_tokens
-        self._context_settled = context_tokens is not None
+        # Ollama would drop demonstrations in silence if the user's figure were too high.
+        self._context_settled = context_tokens is not None and endpoint.provider != "ollama"
         self._base_model = base_model
         self._timeout = timeout
         name = identify_weights(endpoint.name) if endpoint.provider == "local" else endpoint.name
         self._identity = (endpoint.provider, endpoint.address, name, base_model)
-        self._slots = threading.Semaphore(concurrency)
+        self._health = Health(concurrency)
         self._lock = threading.Lock()
         self._connecting = threading.RLock()
         self._in_flight: dict[str, Future[Reply]] = {}
-        self._connection: tuple[Endpoint, Any, Wire] | None = None
-        self._failures = 0
+        self._sender: Sender | None = None
 
     def complete(self, request: lm15.Request) -> lm15.Response:
         reply = self._reply(_to_call(request))
+        self._health.note_reply()
         return lm15.Response(
             id=None,
             model=request.model,
@@ -77,12 +78,13 @@ class Engine:
             if not self._context_settled:
                 key = cache_key("context", self._identity)
                 known = self._cache.get(key)
-                if not self.endpoint.hosted and not (known and self.endpoint.provider == "local"):
-                    endpoint, client, _ = self._connect()
-                    if known := ask_context(endpoint, client) or known:
-                        self._cache.put(key, known)
+                settled = self.endpoint.hosted or (known and self.endpoint.provider == "local")
+                if not settled and (said := self._connect().ask_context()):
+                    known = said
+                    self._cache.put(key, said)
                 usual = _OLLAMA_DEFAULT_CONTEXT if self.endpoint.provider == "ollama" else None
-                self._context = known or self._listed.get("max_input_tokens") or usual
+                given = min(filter(None, (self._context, known)), default=None)
+                self._context = given or self._listed.get("max_input_tokens") or usual
                 self._context_settled = True
             return self._context
 
@@ -96,11 +98,7 @@ class Engine:
         if shared is not mine:
             return shared.result()
         try:
-            if stored := self._cache.get(key):
-                reply = Reply(**stored)
-            else:
-                reply = self._send(call)
-                self._cache.put(key, asdict(reply))
+            reply = Reply(**(self._cache.get(key) or self._cache.put_first(key, asdict(self._send(call)))))
             mine.set_result(reply)
             return reply
         except BaseException as error:
@@ -111,40 +109,14 @@ class Engine:
                 del self._in_flight[key]
 
     def _send(self, call: Call) -> Reply:
-        texts = [message["content"] for message in call.messages]
         # Ollama never refuses a long prompt: it drops the demonstrations, and says nothing.
-        if self.endpoint.provider == "ollama" and estimate_tokens(*texts) + call.max_tokens > (
-            self.context_tokens() or 0
-        ):
+        if self.endpoint.provider == "ollama" and _room_needed(call) > (self.context_tokens() or 0):
             raise dspy.ContextWindowExceededError(message="The prompt does not fit OLLAMA_CONTEXT_LENGTH.")
-        _, _, wire = self._connect()
-        most_prompt_tokens = estimate_tokens(*texts, bytes_per_token=1) + TOKENS_AROUND_PROMPT
-        reply = None
-        with self._slots, self._counting_failures():
-            while reply is None:
-                cap = wire.reply_cap(call)
-                with self._ledger._reserving(most_prompt_tokens, cap, self.price):
-                    if reply := wire.send(call, cap):
-                        self._ledger._record(reply, self.price)
-        return reply
+        return (self._sender or self._connect()).send(call)
 
-    @contextlib.contextmanager
-    def _counting_failures(self) -> Any:
-        try:
-            yield
-        except CallFailed as error:
-            self._failures += 1
-            if self._failures >= self._concurrency + _FAILURES_BEFORE_STOPPING:
-                raise ModelError(
-                    f"Call after call has failed: {error}. Check the server and --base-url, then run the same "
-                    "command again: every reply so far is cached."
-                ) from None
-            raise
-        self._failures = 0
-
-    def _connect(self) -> tuple[Endpoint, Any, Wire]:
+    def _connect(self) -> Sender:
         with self._connecting:
-            if self._connection is None:
+            if self._sender is None:
                 endpoint, base_model = self.endpoint, self._base_model
                 if endpoint.provider == "local":
                     from ._local import LocalServer
@@ -154,13 +126,23 @@ class Engine:
                     )
                     endpoint = replace(endpoint, address=self._server.address, key=self._server.key)
                     base_model = base_model or not self._server.has_chat_template
-                client = open_client(endpoint, self._timeout)
-                self._connection = (
+                self._sender = Sender(
                     endpoint,
-                    client,
-                    Wire(endpoint, client, self._listed, base_model=base_model),
+                    self._listed,
+                    ledger=self._ledger,
+                    price=self._price,
+                    health=self._health,
+                    concurrency=self._concurrency,
+                    base_model=base_model,
+                    timeout=self._timeout,
                 )
-            return self._connection
+            return self._sender
+
+
+def _room_needed(call: Call) -> int:
+    """The reply's room covers a small error in the estimate, but not a table whose every digit is a token."""
+    digits = sum(text.count(digit) for text in call.texts for digit in "0123456789")
+    return estimate_tokens(*call.texts) + max(call.max_tokens, digits)
 
 
 def _to_call(request: lm15.Request) -> Call:

@@ -4,6 +4,8 @@ import dspy
 
 from ..support import CodePromptingError
 
+RESUME = "then run the same command again: every reply so far is cached."
+
 
 class ModelError(CodePromptingError, dspy.LMError):
     """No call to this model can succeed until the user changes something."""
@@ -11,6 +13,10 @@ class ModelError(CodePromptingError, dspy.LMError):
 
 class CallFailed(CodePromptingError, dspy.LMError):
     """One call failed after its retries. Others may still succeed."""
+
+
+class Unanswered(CallFailed):
+    """The server was busy, broken or silent, and did not object to the call itself."""
 
 
 class BudgetExceeded(CodePromptingError, dspy.LMError):

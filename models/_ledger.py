@@ -1,7 +1,7 @@
 """What has been sent and spent, and the caps on it."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,7 +14,7 @@ class Ledger:
     """Counts the calls of the models that share it, and holds them to a budget.
 
     A call is sent only if its largest possible cost fits beside what is spent and what is in flight.
-    Replies from the cache cost nothing.
+    A call whose reply was lost counts against the budget at that cost. Replies from the cache cost nothing.
     """
 
     def __init__(self, *, budget_tokens: int | None = None, budget_usd: float | None = None) -> None:
@@ -24,6 +24,7 @@ class Ledger:
         self._usd = 0.0
         self._all_priced = True
         self._in_flight: list[tuple[int, float]] = []
+        self._lost = (0, 0.0)
         self._changed = threading.Condition()
 
     def usage(self) -> dict[str, Any]:
@@ -34,11 +35,19 @@ class Ledger:
             return {**self._counts, "cached_share": share, "usd": self._usd if self._all_priced else None}
 
     @contextmanager
-    def _reserving(self, prompt_tokens: int, completion_tokens: int, price: Price | None) -> Iterator[None]:
+    def _reserving(
+        self, prompt_tokens: int, completion_tokens: int, price: Price | None
+    ) -> Iterator[Callable[[], None]]:
+        """Yields a function to call if the reply is lost."""
         claim = (
             prompt_tokens + completion_tokens,
             price.of(prompt_tokens, completion_tokens) if price else 0.0,
         )
+
+        def forfeit() -> None:
+            with self._changed:
+                self._lost = (self._lost[0] + claim[0], self._lost[1] + claim[1])
+
         with self._changed:
             while flag := self._cap_passed_by(claim):
                 if not self._in_flight:
@@ -49,7 +58,7 @@ class Ledger:
                 self._changed.wait()
             self._in_flight.append(claim)
         try:
-            yield
+            yield forfeit
         finally:
             with self._changed:
                 self._in_flight.remove(claim)
@@ -64,7 +73,7 @@ class Ledger:
             self._all_priced &= price is not None
 
     def _cap_passed_by(self, claim: tuple[int, float]) -> str | None:
-        claims = [claim, *self._in_flight]
+        claims = [claim, self._lost, *self._in_flight]
         spent = self._counts["prompt_tokens"] + self._counts["completion_tokens"]
         if (
             self.budget_tokens is not None

@@ -6,7 +6,7 @@ from typing import Any
 import dspy
 
 from ..support import InputError, cache_directory
-from ._catalogue import Price
+from ._catalogue import Price, known_price
 from ._endpoints import DEFAULT_MODEL, resolve_endpoint
 from ._engine import Engine
 from ._ledger import Ledger
@@ -45,17 +45,17 @@ class Model(dspy.BaseLM):
         endpoint = resolve_endpoint(name, base_url, trusted=trust_address)
         self.ledger = ledger or Ledger()
         self.concurrency = concurrency or endpoint.concurrency
+        self.price = price or known_price(name)
         self._own_engine = Engine(
             endpoint,
             cache_dir=cache_directory(cache_dir),
             ledger=self.ledger,
             concurrency=self.concurrency,
-            price=price,
+            price=self.price,
             context_tokens=context_tokens,
             base_model=base_model,
             timeout=timeout,
         )
-        self.price = self._own_engine.price
         self.most_reasoning_tokens = self._own_engine.most_reasoning_tokens
         if self.ledger.budget_usd is not None and self.price is None:
             raise InputError(

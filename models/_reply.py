@@ -8,6 +8,8 @@ TOKENS_AROUND_MESSAGE = 8
 # It may add a system prompt of its own, too.
 TOKENS_AROUND_PROMPT = 64
 
+Finish = Literal["stop", "length", "content_filter"]
+
 
 @dataclass(frozen=True)
 class Call:
@@ -18,11 +20,15 @@ class Call:
     options: dict[str, Any] = field(default_factory=dict)
     choices: tuple[str, ...] = ()
 
+    @property
+    def texts(self) -> list[str]:
+        return [message["content"] for message in self.messages]
+
 
 @dataclass(frozen=True)
 class Reply:
     text: str
-    finish: Literal["stop", "length", "content_filter"]
+    finish: Finish
     prompt_tokens: int
     completion_tokens: int
     cached_tokens: int = 0

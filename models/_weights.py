@@ -12,6 +12,7 @@ from ._errors import ModelError
 
 # The best that still runs well on a CPU comes first.
 _QUANTIZATIONS = ("q8_0", "q6_k", "q5_k_m", "q4_k_m", "q4_0", "f16")
+_DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 
 def identify_weights(name: str) -> str:
@@ -57,25 +58,27 @@ def find_weights(name: str, cache_dir: Path) -> Path:
 
 def _download(repository: str) -> Path:
     """The repository's GGUF file if it has one, or else its folder of safetensors."""
-    import huggingface_hub as hub
-
     from ._convert import require_convertible
+    from ._hub import already_downloaded, download_file, list_files
 
-    try:
-        # Unlike a listing of the repository, this falls back on the hub's own cache when offline.
-        folder = Path(hub.snapshot_download(repository, allow_patterns=["*.json"]))
-        if chosen := _choose_gguf([str(file) for file in folder.glob("*.gguf")]):
+    if folder := already_downloaded(repository):
+        if chosen := _choose_gguf([str(file) for file in folder.rglob("*.gguf")]):
             return Path(chosen)
-        if not any(folder.glob("*.safetensors")):
-            if chosen := _choose_gguf(hub.list_repo_files(repository)):
-                return Path(hub.hf_hub_download(repository, chosen))
-            require_convertible(json.loads((folder / "config.json").read_bytes()), repository)
-        return Path(hub.snapshot_download(repository, allow_patterns=["*.safetensors"]))
-    except (OSError, hub.errors.HFValidationError, hub.errors.HfHubHTTPError) as error:
+        if all((folder / name).is_file() for name in (*_DESCRIPTIONS, "model.safetensors")):
+            return folder
+    files = list_files(repository)
+    if chosen := _choose_gguf(files):
+        return download_file(repository, chosen)
+    weights = [name for name in files if name.endswith(".safetensors") and "/" not in name]
+    if not weights or not {*_DESCRIPTIONS} <= {*files}:
         raise ModelError(
-            f"Could not download {repository} from the Hugging Face hub ({type(error).__name__}). Check the "
-            "name, your connection and your free space, or name a file on disk: --model local/PATH."
-        ) from error
+            f"{repository} holds neither a GGUF file nor safetensors that can be converted. Name another."
+        )
+    config = download_file(repository, "config.json")
+    require_convertible(json.loads(config.read_bytes()), repository)
+    for name in (*_DESCRIPTIONS, *weights):
+        download_file(repository, name)
+    return config.parent
 
 
 def _choose_gguf(files: list[str]) -> str | None:

@@ -68,6 +68,7 @@ class ScriptedServer:
         self.script = script
         self.pages = {}
         self.delay = 0
+        self.recording = True
         self.requests, self.paths, self.headers = [], [], []
         self._lock = threading.Lock()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -84,10 +85,13 @@ class ScriptedServer:
         self._server.server_close()
 
     def reply_to(self, path, headers, body):
-        with self._lock:
-            self.requests.append(body)
-            self.paths.append(path)
-            self.headers.append(headers)
+        if path == "/api/generate" and "prompt" not in body:
+            return Raw(200, {"done": True})  # Ollama loads the model, and generates nothing.
+        if self.recording:
+            with self._lock:
+                self.requests.append(body)
+                self.paths.append(path)
+                self.headers.append(headers)
         time.sleep(self.delay)
         reply = self.script(body)
         if isinstance(reply, Raw):
