@@ -1,1 +1,25 @@
-COMMANDS = ()
+"""The command that rebuilds a report."""
+
+from typing import Any
+
+import click
+
+from . import _options as option
+from ._running import print_report_path, print_results
+
+
+@click.command()
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
+@click.option("--out", metavar="DIR", help="The report's folder, or a path ending in .html. [the run's own; "
+              "for several, under runs/]")  # fmt: skip
+@option.as_json
+def report(runs: tuple[str, ...], out: str | None, **flags: Any) -> None:
+    """Rebuild a run's report, or set several runs side by side."""
+    from ..report import read_results, write_report
+
+    page = write_report(*runs, out=out)
+    print_results(read_results(*runs) | {"report": str(page)}, flags)
+    print_report_path(page, flags)
+
+
+COMMANDS = (report,)

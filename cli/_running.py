@@ -6,13 +6,14 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ._inputs import Flags
 from ._summary import summary_lines
-from ._terminal import showing_progress, wrap
+from ._terminal import plain, showing_progress, wrap
 
 if TYPE_CHECKING:
     from ..experiments import Run
@@ -23,6 +24,18 @@ INCOMPLETE = 3
 
 def print_json(value: dict[str, Any]) -> None:
     click.echo(json.dumps(value, indent=2))
+
+
+def print_results(results: dict[str, Any], flags: Flags) -> None:
+    if flags["as_json"]:
+        print_json(results)
+    else:
+        click.echo("\n".join(summary_lines(results)))
+
+
+def print_report_path(page: Path, flags: Flags) -> None:
+    """A path is never wrapped, so that it can be clicked or copied."""
+    click.echo(plain(f"Report: {page}"), err=flags["as_json"])
 
 
 @contextmanager
@@ -43,12 +56,13 @@ def calling_models(flags: Flags) -> Iterator[None]:
 def run_experiment(experiment: Callable[[], Run], flags: Flags) -> None:
     with calling_models(flags):
         run = experiment()
-    if flags["as_json"]:
-        print_json(run.results)
-    else:
-        click.echo("\n".join(summary_lines(run.results)))
-        if run.folder:
-            click.echo(f"Saved in {run.folder}")
+    print_results(run.results, flags)
+    if run.folder:
+        from ..report import write_report
+
+        if not flags["as_json"]:
+            click.echo(plain(f"Saved in {run.folder}"))
+        print_report_path(write_report(run), flags)
     programs = run.results.get("programs", {}).values()
     if run.results.get("failed_calls") or any("failed" in entry["status"] for entry in programs):
         click.echo(

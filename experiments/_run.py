@@ -4,6 +4,7 @@ import hashlib
 import json
 import platform
 import re
+import shutil
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, field
@@ -22,7 +23,8 @@ from ._cases import case_table
 from ._settings import Settings
 
 RUN_VERSION = 1
-_MANIFEST, _RESULTS, _PREDICTIONS, _STUDY = "manifest.json", "results.json", "predictions.parquet", "study.db"
+MANIFEST, RESULTS, PREDICTIONS, _STUDY = "manifest.json", "results.json", "predictions.parquet", "study.db"
+REPORT = "report.html"
 _PACKAGES = ("code-prompting", "dspy", "optuna", "openai", "xllamacpp")
 
 
@@ -99,11 +101,11 @@ class RunFolder:
         """Write the programs, every prediction and, last, the results."""
         for name, program in (programs or {}).items():
             self.save_program(name, program)
-        self.save_table(_PREDICTIONS, case_table(evaluations))
+        self.save_table(PREDICTIONS, case_table(evaluations))
         results = describe_run(self._manifest["command"], self._data, self._models, results) | {
             "out": str(self.path)
         }
-        write_text(self._claim(_RESULTS), json.dumps(results, indent=2) + "\n")
+        write_text(self._claim(RESULTS), json.dumps(results, indent=2) + "\n")
         return Run(results, self.path, dict(programs or {}))
 
     def _check(self, overwrite: bool) -> list[str]:
@@ -121,13 +123,14 @@ class RunFolder:
         if not overwrite:
             held = "a different run" if earlier["id"] else "other files"
             raise InputError(f"{self.path} holds {held}. Choose another --out, or add --overwrite.")
-        return [*earlier["files"], "report.html"]
+        return earlier["files"]
 
     def _claim(self, name: str) -> Path:
+        remove_report(self.path / REPORT)
         while self._outdated:
             (self.path / Path(self._outdated.pop()).name).unlink(missing_ok=True)
         self._manifest["files"] = sorted({*self._manifest["files"], name})
-        write_text(self.path / _MANIFEST, json.dumps(self._manifest, indent=2) + "\n")
+        write_text(self.path / MANIFEST, json.dumps(self._manifest, indent=2) + "\n")
         return self.path / name
 
 
@@ -158,7 +161,7 @@ def describe_run(
 
 def read_manifest(folder: Path) -> dict[str, Any]:
     try:
-        manifest = json.loads((folder / _MANIFEST).read_bytes())
+        manifest = json.loads((folder / MANIFEST).read_bytes())
         newer = manifest["version"] > RUN_VERSION
         whole = isinstance(manifest["id"], str) and isinstance(manifest["files"], list)
     except (OSError, ValueError, LookupError, TypeError):
@@ -167,8 +170,20 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     if newer:
         raise InputError(f"{folder} was written by a newer code-prompting. Upgrade it to open the run.")
     if not whole:
-        raise InputError(f"{folder} has no readable {_MANIFEST}. Name the folder that a run wrote.")
+        raise InputError(f"{folder} has no readable {MANIFEST}. Name the folder that a run wrote.")
     return manifest
+
+
+def report_folder(page: Path, kind: str) -> Path:
+    """Where a report keeps its "tables" or its "charts"."""
+    return page.with_name(f"{page.stem}_{kind}")
+
+
+def remove_report(page: Path) -> None:
+    """A report must not outlive the results that it shows."""
+    page.unlink(missing_ok=True)
+    for kind in ("tables", "charts"):
+        shutil.rmtree(report_folder(page, kind), ignore_errors=True)
 
 
 def _digest(items: Iterable[Any]) -> str:
