@@ -16,6 +16,8 @@ class Stage(dspy.Predict):
     demonstrations whenever it has no others.
     """
 
+    signature: type[dspy.Signature]  # pyright: ignore[reportIncompatibleVariableOverride]
+
     def __init__(
         self,
         signature: type[dspy.Signature],

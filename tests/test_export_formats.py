@@ -100,6 +100,15 @@ def test_prompty_sends_the_programs_requests(server, tmp_path, monkeypatch):
         prompty.prepare(agent, {"input": last_text(body)})
 
 
+def test_prompty_loads_a_program_that_names_no_model_and_has_no_demonstrations(tmp_path):
+    import prompty
+
+    program = TextProgram()
+    export_program(program, "prompty", tmp_path)
+    messages = prompty.prepare(prompty.load(tmp_path / "answer.prompty"), {"input": "Why?"})
+    assert [message.text for message in messages] == [program.answer.signature.instructions, "Why?"]
+
+
 def test_promptfoo_sends_the_programs_requests(server, tmp_path):
     command = os.environ.get("CODE_PROMPTING_TEST_PROMPTFOO")
     if not command:

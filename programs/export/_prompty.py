@@ -75,7 +75,7 @@ def _prompty_file(stage: StagePrompt) -> str:
     options = {theirs: settings.pop(ours) for ours, theirs in _OPTION_NAMES.items() if ours in settings}
     if settings:
         options["additionalProperties"] = settings
-    model = untemplated_name(stage) or "${env:OPENAI_MODEL}"
+    model = untemplated_name(stage) or "${env:OPENAI_MODEL:choose-a-model}"
     return _FILE % {"stage": stage.name, "model": _yaml_value(model), "options": _yaml_value(options)}
 
 

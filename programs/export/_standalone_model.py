@@ -21,8 +21,10 @@ class StageModel:
     def __init__(
         self, saved: dict[str, Any] | None, name: str | None, base_url: str | None, timeout: float
     ) -> None:
-        model = {"name": name} if name and name != (saved or {}).get("name") else saved
-        if model is None:
+        model: dict[str, Any] = dict(saved or {})
+        if name and name != model.get("name"):
+            model = {"name": name}
+        if not model:
             raise InputError("This program names no model. Give one, such as --model openai/NAME.")
         if model["name"].startswith("local/"):
             if not base_url:
@@ -30,10 +32,12 @@ class StageModel:
                     f"{model['name']} runs only inside code-prompting. Serve it, as with llama-server or "
                     "vLLM, and give its address in --base-url, or name another model with --model."
                 )
-            model = model | {"name": model["name"].replace("local", "vllm", 1)}
+            model["name"] = model["name"].replace("local", "vllm", 1)
         self._model = model
         address = base_url or model.get("base_url")
         self._endpoint = resolve_endpoint(model["name"], address, trusted=bool(base_url))
+        if self._endpoint.provider == "openai" and self._endpoint.hosted and not self._endpoint.key:
+            raise InputError(f"Set {self._endpoint.key_variable} to your key.")
         self._client = open_client(self._endpoint, timeout)
         self._wire = Wire(
             self._endpoint, self._client, model.get("listed", {}), base_model=bool(model.get("base_model"))
