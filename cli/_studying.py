@@ -24,7 +24,7 @@ _studying = option.group(_problems, option.style, _running)
 
 
 def _counts(context: click.Context, parameter: click.Parameter, value: str) -> list[int]:
-    count = click.IntRange(0, 1000)
+    count: Any = click.IntRange(0, 1000)
     return [count.convert(piece, parameter, context) for piece in value.split(",")]
 
 

@@ -81,7 +81,7 @@ def _summarize(
     code = evaluations["code"]
     priced = {name: programs.get(name, programs["code"]) for name in evaluations}
     whole = {name: made for name, made in evaluations.items() if len(made.problems) == len(code.problems)}
-    results = summarize(whole, priced, seed=seed) | {"notes": []}
+    results: dict[str, Any] = summarize(whole, priced, seed=seed) | {"notes": []}
     answered = dict(zip(code.problems, code.predictions, strict=True))
     for name in (name for name in evaluations if name not in whole):
         some = evaluations[name].problems

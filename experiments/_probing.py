@@ -69,7 +69,7 @@ def ask_probes(
         facts_of, range(len(problems)), concurrency=concurrency, activity=f"{name}: finding facts"
     )
     facts = [[] if isinstance(made, CallFailed) else made for made in found]
-    lost = [
+    lost: list[dict[str, Any]] = [
         {"row": row, "status": "failed"} for row, made in enumerate(found) if isinstance(made, CallFailed)
     ]
     # In this order each prompt shares all but its end with the one before, which a server has cached.

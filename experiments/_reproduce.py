@@ -114,7 +114,7 @@ def _run(
         summarize({n: on_dev[n][s] for n in programs}, {n: programs[n][s] for n in programs}, seed=seed)
         for s in SEEDS
     ]
-    dev = over_seeds(by_seed) | {"rows": len(splits.dev)}
+    dev: dict[str, Any] = over_seeds(by_seed) | {"rows": len(splits.dev)}
     best = {name: entry["scores"].index(max(entry["scores"])) for name, entry in dev["programs"].items()}
     better = {name: programs[name][best[name]] for name in programs}
     final = {

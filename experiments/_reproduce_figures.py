@@ -88,4 +88,4 @@ def _tested(found: dict[str, Any]) -> bool:
 
 
 def _metric(found: dict[str, Any]) -> str:
-    return METRIC_NAMES.get(found["metric"], found["metric"])
+    return METRIC_NAMES.get(found["metric"]) or found["metric"]

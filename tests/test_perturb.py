@@ -128,7 +128,7 @@ def test_every_recorded_translation(reference_data):
     rng, seen = random.Random(0), 0
     for path in paths:
         rows = map(json.loads, path.read_text(encoding="utf-8").splitlines())
-        codes = [row["code"] for row in rows if row.get("code")]
+        codes = [row[key] for row in rows for key in ("code", "question_code") if row.get(key)]
         for index, code in enumerate(codes):
             anonymous, bare = anonymize(code), remove_comments(code)
             assert sentences(anonymous) == sentences(code)
