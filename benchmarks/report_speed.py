@@ -93,7 +93,7 @@ def main() -> None:
         writing = time.perf_counter() - start
         opening, searching, count = time_in_browser(path)
         print(
-            f"{options.task}, simulated, {run.results['rows']:,} rows by {len(PROGRAMS)} programs: {count} in "
+            f"{options.task}, simulated, {run.results['rows']:,} rows: {count} in "
             f"{path.stat().st_size / 1e6:.1f} MB; written in {writing:.1f} s, opened in {opening:.2f} s, "
             f"searched in {searching:.2f} s"
         )

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ._inputs import Flags
-from ._summary import summary_lines
+from ._summary import summary_lines, usage_sentence
 from ._terminal import plain, showing_progress, wrap
 
 if TYPE_CHECKING:
@@ -57,6 +57,8 @@ def run_experiment(experiment: Callable[[], Run], flags: Flags) -> None:
     with calling_models(flags):
         run = experiment()
     print_results(run.results, flags)
+    if run.results.get("model") and not flags["as_json"]:
+        click.echo(wrap(usage_sentence(run.results["usage"])))
     if run.folder:
         from ..report import write_report
 

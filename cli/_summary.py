@@ -1,9 +1,16 @@
 """A run's results for the terminal: plain text, within 80 columns."""
 
+import re
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any
 
+from rich.cells import cell_len
+
 from ._terminal import WIDTH, plain, wrap
+
+# Two such columns fit side by side, so every part of a wide table has room for its rows' names.
+_WIDEST_COLUMN = 38
 
 
 def summary_lines(results: dict[str, Any]) -> Iterator[str]:
@@ -11,13 +18,9 @@ def summary_lines(results: dict[str, Any]) -> Iterator[str]:
     yield from ("", wrap(results["verdict"]))
     programs = results.get("programs", {})
     if programs:
-        yield from (
-            "",
-            *table(
-                ["program", "score", "95% interval", "no answer", "tokens in", "out"],
-                map(_score_row, programs.items()),
-            ),
-        )
+        priced = any("cost" in entry for entry in programs.values())
+        header = ["program", "score", "95% interval", "no answer", *["tokens in", "out"] * priced]
+        yield from ("", *table(header, (_score_row(item)[: len(header)] for item in programs.items())))
     if differences := results.get("differences"):
         rows = (
             [f"{d['program']} - {d['baseline']}", f"{d['delta']:+.1f}", _interval(d, "+"), d["verdict"]]
@@ -31,8 +34,6 @@ def summary_lines(results: dict[str, Any]) -> Iterator[str]:
         yield from _remarks(name, entry)
     yield from (wrap(note, "Note: ") for note in results["notes"])
     yield from (wrap(warning, "Warning: ") for warning in results["warnings"])
-    if results.get("model"):
-        yield wrap(usage_sentence(results["usage"]))
 
 
 def usage_sentence(usage: dict[str, Any]) -> str:
@@ -40,27 +41,56 @@ def usage_sentence(usage: dict[str, Any]) -> str:
         return "Sent no calls."
     money = "price unknown" if usage["usd"] is None else f"${usage['usd']:.2f}"
     return (
-        f"Sent {usage['calls']:,} calls: {usage['prompt_tokens']:,} tokens in ({usage['cached_share']:.0f}% from "
-        f"the server's prefix cache), {usage['completion_tokens']:,} out, {money}."
+        f"Sent {usage['calls']:,} calls: {usage['prompt_tokens']:,} tokens in "
+        f"({usage['cached_share']:.0f}% from the server's prefix cache), "
+        f"{usage['completion_tokens']:,} out, {money}."
     )
 
 
 def table(header: Sequence[str], rows: Any) -> list[str]:
-    """A first cell that is too long for its column gets a line of its own, so that nothing is cut."""
+    """Nothing is cut. Columns that do not fit go into a further table, under the same names for the rows."""
+    rows = list(rows)
     cells = [[_cell(value) for value in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    widths[0] = max(min(widths[0], WIDTH - sum(widths[1:]) - 2 * len(widths[1:])), 0)
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    widths[1:] = [min(width, _WIDEST_COLUMN) for width in widths[1:]]
+    # A model's name alone does not say which of its programs a row is.
+    names = [0, 1] if len(header) > 2 and all(isinstance(row[1], str) for row in rows) else [0]
+    parts = [list(names)]
+    for column in range(len(names), len(header)):
+        if sum(widths[other] + 2 for other in (*parts[-1][1:], column)) > WIDTH:
+            parts.append(list(names))
+        parts[-1].append(column)
     lines = []
+    for part in parts:
+        lines += ["", *_aligned([[row[n] for n in part] for row in cells], [widths[n] for n in part])]
+    return lines[1:]
+
+
+def _aligned(cells: list[list[str]], widths: list[int]) -> Iterator[str]:
+    """A first cell that is too long for its column gets a line of its own."""
+    lead, *others = widths
+    lead = min(lead, WIDTH - sum(others) - 2 * len(others))
+    heading = None
     for first, *rest in cells:
-        if len(first) > widths[0]:
-            lines.append(wrap(first))
-            first = ""
-        lines.append("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
-    return lines
+        if cell_len(first) > lead:
+            if first != heading:
+                yield wrap(first)
+            heading, first = first, ""
+        else:
+            heading = None
+        folded = [wrap(cell, width=_WIDEST_COLUMN).split("\n") for cell in rest]
+        for name, *pieces in zip_longest([first], *folded, fillvalue=""):
+            right = (_gap(piece, width) + piece for piece, width in zip(pieces, others, strict=True))
+            yield "  ".join([name + _gap(name, lead), *right]).rstrip()
+
+
+def _gap(text: str, width: int) -> str:
+    return " " * (width - cell_len(text))
 
 
 def _cell(value: Any) -> str:
-    return "-" if value is None else f"{value:.1f}" if isinstance(value, float) else plain(str(value))
+    text = "-" if value is None else f"{value:.1f}" if isinstance(value, float) else str(value)
+    return re.sub(r"\s", " ", plain(text))
 
 
 def _interval(entry: dict[str, Any], sign: str = "") -> str:
@@ -79,11 +109,13 @@ def _remarks(name: str, entry: dict[str, Any]) -> Iterator[str]:
         yield wrap(f"{name} replies: {', '.join(others)}.")
     if check := entry.get("check"):
         yield wrap(
-            f"{name}: the check confirmed {check['confirmed']}, changed {check['changed']} ({check['put_right']} to "
-            f"right, {check['put_wrong']} to wrong) and could not judge {check['undecided']}."
+            f"{name}: the check confirmed {check['confirmed']}, changed {check['changed']} "
+            f"({check['put_right']} to right, {check['put_wrong']} to wrong) "
+            f"and could not judge {check['undecided']}."
         )
     elif name == "code" and (made := entry.get("translation")):
         yield wrap(
             f"{name} translations: {made['sentences_kept']:.0f}% of sentences kept, "
-            f"{made['sentences_without_code']:.0f}% with no code, {made.get('gaps', 0)} lines missing or garbled."
+            f"{made['sentences_without_code']:.0f}% with no code, "
+            f"{made.get('gaps', 0)} lines missing or garbled."
         )

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
+from rich.cells import cell_len
 
 from ..support import watching_progress
 
@@ -21,9 +22,14 @@ def plain(text: str) -> str:
     return _CONTROL_CHARACTERS.sub("", text)
 
 
-def wrap(text: str, prefix: str = "") -> str:
-    indent = "  " if prefix else ""
-    return textwrap.fill(prefix + plain(text), WIDTH, subsequent_indent=indent, break_on_hyphens=False)
+def wrap(text: str, prefix: str = "", width: int = WIDTH) -> str:
+    text, indent = prefix + plain(text), "  " if prefix else ""
+    # textwrap counts characters, and some scripts' characters take two columns.
+    tries = (
+        textwrap.wrap(text, characters, subsequent_indent=indent, break_on_hyphens=False)
+        for characters in range(width, 0, -1)
+    )
+    return "\n".join(next(lines for lines in tries if all(cell_len(line) <= width for line in lines)))
 
 
 def warn(message: str) -> None:

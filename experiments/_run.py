@@ -83,14 +83,15 @@ class RunFolder:
     def save_studies(self, searches: Mapping[str, DemoSearch]) -> None:
         import optuna
 
+        # Built in memory, so that a full disk is the same plain error here as for any other file.
+        database = sqlite3.connect(":memory:")
+        storage = optuna.storages.RDBStorage("sqlite://", engine_kwargs={"creator": lambda: database})
+        for name, search in searches.items():
+            search.study(name, storage)
         with replacing(self._claim(_STUDY)) as scratch:
-            # A URL cannot hold every character that a path can.
-            connect = {"creator": lambda: sqlite3.connect(scratch)}
-            storage = optuna.storages.RDBStorage("sqlite://", engine_kwargs=connect)
-            for name, search in searches.items():
-                search.study(name, storage)
-            storage.remove_session()
-            storage.engine.dispose()
+            scratch.write_bytes(database.serialize())
+        storage.remove_session()
+        storage.engine.dispose()
 
     def finish(
         self,
@@ -174,16 +175,15 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def report_folder(page: Path, kind: str) -> Path:
-    """Where a report keeps its "tables" or its "charts"."""
-    return page.with_name(f"{page.stem}_{kind}")
+def report_folders(page: Path) -> dict[str, Path]:
+    return {kind: page.with_name(f"{page.stem}_{kind}") for kind in ("tables", "charts")}
 
 
 def remove_report(page: Path) -> None:
     """A report must not outlive the results that it shows."""
     page.unlink(missing_ok=True)
-    for kind in ("tables", "charts"):
-        shutil.rmtree(report_folder(page, kind), ignore_errors=True)
+    for folder in report_folders(page).values():
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _digest(items: Iterable[Any]) -> str:

@@ -16,12 +16,11 @@ from matplotlib.ticker import MaxNLocator
 
 from ._tables import one_line
 
-# Okabe and Ito's palette, without its yellow. Shapes differ too, so no chart depends on colour alone.
+# Okabe and Ito's palette, without its yellow. Marks differ in shape too.
 NEUTRAL = "#333333"
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", NEUTRAL)
 _OWN_COLOURS = dict(zip(("text", "code", "checked"), _COLOURS, strict=False))
 _MARKERS = "osD^vPX<"
-_HATCHES = ("", "///", "...", "\\\\\\", "xxx")
 _INK, _MUTED, _RULE = "#1f2933", "#5b6673", "#e4e7eb"
 # Narrow enough to read on a phone, and to fit a paper's column.
 _WIDTH_INCHES = 4.8
@@ -29,7 +28,7 @@ _LABEL_CHARACTERS = 26
 _STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
     "text.parse_math": False,
-    "font.size": 9.5,
+    "font.size": 10,
     "font.sans-serif": ["DejaVu Sans", "Arial"],
     "text.color": _INK,
     "axes.labelcolor": _MUTED,
@@ -85,7 +84,7 @@ def colours_for(names: Iterable[str]) -> dict[str, str]:
 
 
 def _label(value: Any, width: int = _LABEL_CHARACTERS) -> str:
-    return textwrap.fill(one_line(str(value)), width, max_lines=4, placeholder="…")
+    return textwrap.fill(one_line(str(value)), width, max_lines=4, placeholder="…", break_on_hyphens=False)
 
 
 def _values(points: Sequence[dict[str, Any]], key: str) -> list[float]:
@@ -120,8 +119,8 @@ def _draw_lines(chart: Chart, _: Figure, axes: Axes) -> list[Any]:
         points = sorted(series["points"], key=lambda point: places[point["x"]])
         across = [places[point["x"]] for point in points]
         low, high = _values(points, "low"), _values(points, "high")
-        axes.fill_between(across, low, high, color=colour, alpha=0.1, linewidth=0)
-        axes.vlines(across, low, high, color=colour, alpha=0.45, linewidth=1)
+        axes.fill_between(across, low, high, color=colour, alpha=0.07, linewidth=0)
+        axes.vlines(across, low, high, color=colour, alpha=0.3, linewidth=1)
         handles += axes.plot(across, _values(points, "y"), color=colour, marker=marker, markersize=5)
     if not numeric:
         axes.set_xticks(range(len(steps)), [_label(step, 12) for step in steps])
@@ -152,18 +151,26 @@ def _draw_scatter(chart: Chart, _: Figure, axes: Axes) -> list[Any]:
 
 def _draw_rows(chart: Chart, figure: Figure, axes: Axes) -> list[Any]:
     """Bars or dots with their intervals. They lie on their side, so that long names can be read."""
-    names = list(dict.fromkeys(point["x"] for series in chart.series for point in series["points"]))
+    # For each row, the series that have a point in it.
+    names: dict[Any, list[int]] = {}
+    for number, series in enumerate(chart.series):
+        for point in series["points"]:
+            names.setdefault(point["x"], []).append(number)
     labels = [_label(name) for name in names]
-    count = max(len(chart.series), 1)
+    count = max(map(len, names.values()), default=1)
     lines = max((label.count("\n") + 1 for label in labels), default=1)
     figure.set_figheight(0.62 + max(len(names), 2) * (0.14 + 0.17 * max(lines, count)))
-    handles = []
-    for number, ((series, colour, marker), hatch) in enumerate(zip(_looks(chart), cycle(_HATCHES))):
-        points, thickness = series["points"], 0.72 / count
-        places = [names.index(point["x"]) + (number - (count - 1) / 2) * thickness for point in points]
+    handles, thickness = [], 0.72 / count
+
+    def place(name: Any, number: int) -> float:
+        return list(names).index(name) + (names[name].index(number) - (len(names[name]) - 1) / 2) * thickness
+
+    for number, (series, colour, marker) in enumerate(_looks(chart)):
+        points = series["points"]
+        places = [place(point["x"], number) for point in points]
         values, low, high = (_values(points, key) for key in ("y", "low", "high"))
         if chart.kind == "bar":
-            handles.append(axes.barh(places, values, thickness, color=colour, hatch=hatch, edgecolor="white"))
+            handles.append(axes.barh(places, values, thickness, color=colour, alpha=0.7, edgecolor="white"))
             axes.hlines(places, low, high, color=_INK, linewidth=1)
         else:
             colours = [point.get("colour", colour) for point in points]

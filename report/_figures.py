@@ -1,12 +1,17 @@
 """The tables and charts of one run. Each function gives nothing where the run has nothing to show."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..optimize._pool import SHORTEST
 from ._charts import NEUTRAL, Chart, colours_for
 from ._runs import SavedRun, metric_name
 from ._tables import Number, Table
 
+# Experiments write their tables' differences and intervals as text, for the terminal.
+_DIFFERENCE = re.compile(r"[+-]\d+\.\d")
+_INTERVAL = re.compile(r"([+-]?\d+\.\d) to (([+-]?)\d+\.\d)")
 _CHART_KEYS = ("name", "title", "kind", "x_label", "y_label", "series")
 
 
@@ -19,16 +24,20 @@ def point(name: str, entry: dict[str, Any], key: str = "score") -> dict[str, Any
     return {"x": name, "y": entry[key], "low": entry["low"], "high": entry["high"]}
 
 
-def pair_name(difference: dict[str, Any]) -> str:
-    return f"{difference['program']} vs {difference['baseline']}"
+def pair_name(difference: dict[str, Any], name_of: Callable[[str], str]) -> str:
+    return f"{name_of(difference['program'])} vs {name_of(difference['baseline'])}"
+
+
+def colours_of(run: SavedRun) -> dict[str, str]:
+    return dict(zip(run.programs, colours_for(run.short_names.values()).values(), strict=True))
 
 
 def scores(run: SavedRun) -> list[Table | Chart]:
     if not run.programs:
         return []
     rows = [[name, estimate(entry), entry.get("unanswered")] for name, entry in run.programs.items()]
-    colours = colours_for(run.programs)
-    points = [point(name, entry) | {"colour": colours[name]} for name, entry in run.programs.items()]
+    colours, short = colours_of(run), run.short_names
+    points = [point(short[name], entry) | {"colour": colours[name]} for name, entry in run.programs.items()]
     note = "With 95% intervals. A reply with no answer counts as wrong."
     return [
         Table("scores", "Scores", ["program", run.metric, "no answer"], rows, note),
@@ -39,8 +48,9 @@ def scores(run: SavedRun) -> list[Table | Chart]:
 def differences(run: SavedRun) -> list[Table | Chart]:
     if not run.differences:
         return []
-    rows = [[pair_name(d), estimate(d, "delta"), d["verdict"]] for d in run.differences]
-    points = [point(pair_name(d), d, "delta") | {"colour": NEUTRAL} for d in run.differences]
+    pairs = [(pair_name(d, run.short_names.__getitem__), d) for d in run.differences]
+    rows = [[name, estimate(d, "delta"), d["verdict"]] for name, d in pairs]
+    points = [point(name, d, "delta") | {"colour": NEUTRAL} for name, d in pairs]
     note = "Paired by problem. A 95% interval that spans 0 decides nothing."
     across = f"difference in {run.metric} (points)"
     return [
@@ -101,35 +111,34 @@ def _by_program(run: SavedRun, key: str, title: str, note: str = "", missing: An
 
 
 def trials(run: SavedRun) -> list[Table | Chart]:
+    """The chart, the table of the chosen trials, and the table of all of them."""
     searches: dict[str, Sequence[dict[str, Any]]] = run.results.get("trials") or {}
-    rows = [
-        [
-            name,
-            trial["number"] + 1,
-            ", ".join(f"{key} {value}".replace("_", " ") for key, value in trial["params"].items()),
-            trial["score"],
-            trial["rows"],
-            None if trial["prompt_tokens"] is None else Number(trial["prompt_tokens"], ",.0f"),
-            "chosen" if trial["chosen"] else trial["state"],
-        ]
-        for name, tried in searches.items()
-        for trial in tried
-    ]
-    if not rows:
+    every = [(name, trial) for name, tried in searches.items() for trial in tried]
+    if not every:
         return []
     series = [
         {"name": name, "points": [_trial_point(trial) for trial in tried if trial["score"] is not None]}
         for name, tried in searches.items()
     ]
-    score, note = (
-        f"dev {run.metric}",
-        "Each mark is a trial. Hollow ones were dropped early, on fewer problems.",
-    )
-    columns = ["program", "trial", "setting", score, "problems", "tokens in", "outcome"]
+    score = f"dev {run.metric}"
+    columns = ["program", "setting", score, "tokens in", "trial", "problems", "outcome"]
+    chosen = [_trial_row(name, trial)[:4] for name, trial in every if trial["chosen"]]
+    note = "Each mark is a trial. Hollow ones were dropped early, on fewer problems."
     return [
         Chart("trials", "Score against tokens", "scatter", "prompt tokens", f"{score} (%)", series, note),
-        Table("trials", "Trials", columns, rows, "Dev scores chose the prompts, so they are flattering."),
+        Table("chosen", "Chosen trials", columns[:4], chosen, "Dev scores chose them, and so flatter them."),
+        Table("trials", "Every trial", columns, [_trial_row(name, trial) for name, trial in every]),
     ]
+
+
+def _trial_row(program: str, trial: dict[str, Any]) -> list[Any]:
+    setting = ", ".join(
+        f"{name.replace('_', ' ')} {'shortest' if value == SHORTEST else value}"
+        for name, value in trial["params"].items()
+    )
+    tokens = None if trial["prompt_tokens"] is None else Number(trial["prompt_tokens"], ",.0f")
+    outcome = "chosen" if trial["chosen"] else trial["state"]
+    return [program, setting, trial["score"], tokens, trial["number"] + 1, trial["rows"], outcome]
 
 
 def _trial_point(trial: dict[str, Any]) -> dict[str, Any]:
@@ -146,5 +155,16 @@ def findings(run: SavedRun) -> list[Table | Chart]:
     charts, tables = (run.results.get(kind) or () for kind in ("charts", "tables"))
     return [
         *(Chart(*(chart[key] for key in _CHART_KEYS)) for chart in charts),
-        *(Table(table["name"], table["title"], table["columns"], table["rows"]) for table in tables),
+        *(
+            Table(t["name"], t["title"], t["columns"], [list(map(_as_number, row)) for row in t["rows"]])
+            for t in tables
+        ),
     ]
+
+
+def _as_number(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    if found := _INTERVAL.fullmatch(cell):
+        return Number(None, "+.1f" if found[3] else ".1f", (float(found[1]), float(found[2])))
+    return Number(float(cell), "+.1f") if _DIFFERENCE.fullmatch(cell) else cell

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from ..experiments._run import PREDICTIONS
 from . import _figures, _side_by_side
 from ._cases import pack_cases
-from ._charts import Chart, colours_for
+from ._charts import Chart
 from ._prompts import prompts_of
 from ._runs import SavedRun
 from ._tables import Table
@@ -78,7 +78,7 @@ def _one(run: SavedRun) -> dict[str, Any]:
     predictions = run.folder / PREDICTIONS
     return {
         "run": run,
-        "colours": colours_for(run.programs),
+        "colours": _figures.colours_of(run),
         "results": run.results,
         "cases": pack_cases(predictions) if predictions.is_file() else None,
         "prompts": prompts_of(run),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..experiments._run import MANIFEST, REPORT, remove_report, report_folder
+from ..experiments._run import MANIFEST, REPORT, remove_report, report_folders
 from ..support import InputError, write_text
 from ._page import Page
 from ._runs import RunSource, SavedRun, read_runs, refusing_damage
@@ -34,7 +34,7 @@ def write_report(*runs: RunSource, out: str | Path | None = None) -> Path:
     write_text(path, page.html)
     for kind, files in page.files.items():
         for name, text in files.items():
-            write_text(report_folder(path, kind) / name, text)
+            write_text(report_folders(path)[kind] / name, text)
     return path
 
 
@@ -56,12 +56,16 @@ def _page_path(runs: Sequence[SavedRun], out: str | Path | None) -> Path:
         return path
     if path.name == REPORT and path.with_name(MANIFEST).exists():
         raise InputError(f"{path.parent} holds a run, and {REPORT} there is its own. Choose another --out.")
-    if path.parent.is_file() or (path.exists() and not _is_report(path)):
-        taken = path if path.exists() else path.parent
-        raise InputError(f"{taken} exists, and is not a report. Choose another --out.")
+    if path.parent.is_file():
+        raise InputError(f"{path.parent} is a file. Give --out a folder, or a path ending in .html.")
+    taken = [place for place in (path, *report_folders(path).values()) if place.exists()]
+    if taken and not _is_report(path):
+        raise InputError(f"{taken[0]} exists, and is not part of a report. Choose another --out.")
     return path
 
 
 def _is_report(path: Path) -> bool:
+    if not path.is_file():
+        return False
     with path.open("rb") as page:
         return _SIGNATURE in page.read(1000)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,19 @@ class SavedRun:
     @property
     def metric(self) -> str:
         return metric_name(self.results.get("metric") or "score")
+
+    @property
+    def short_names(self) -> dict[str, str]:
+        """Files of replies have names like sharc.dev.code.seed0. This keeps the parts that differ."""
+        parts = {name: name.split(".") for name in self.programs}
+        if len(parts) < 2:
+            return {name: name for name in parts}
+        start = len(commonprefix(list(parts.values())))
+        end = len(commonprefix([pieces[start:][::-1] for pieces in parts.values()]))
+        short = {name: ".".join(pieces[start : len(pieces) - end]) for name, pieces in parts.items()}
+        # A dot may also be a decimal point, as in gpt-4.1 and gpt-4.5.
+        readable = all(name[:1].isalpha() for name in short.values())
+        return short if readable else {name: name for name in parts}
 
     def by_task(self) -> list["SavedRun"]:
         """A reproduction as one run for each of its tasks."""

@@ -93,7 +93,7 @@ def models_by_tasks(placed: Sequence[Placed]) -> Table:
     )
     note = (
         f"Scores are {'; '.join(measures) or 'absent'}. Bold is a run's highest. † marks a detectable "
-        "difference from the run's first program, and the gain over that program is averaged across tasks."
+        "difference from the baseline, a run's first program. The gain over it is averaged across tasks."
     )
     return Table(
         "models-by-tasks", "Models by tasks", ["model", "program", *metrics, "mean gain"], rows, note
@@ -104,8 +104,8 @@ def intervals(placed: Sequence[Placed]) -> list[Table | Chart]:
     """Every score with its interval, and its difference from its run's first program."""
     rows: list[list[Any]] = []
     series: dict[str, list[dict[str, Any]]] = {}
-    several_models = len({entry.model for entry in placed}) > 1
-    for entry in placed:
+    models = list(dict.fromkeys(entry.model for entry in placed))
+    for entry in sorted(placed, key=lambda entry: models.index(entry.model)):
         against = _against_baseline(entry.run)
         for program, found in entry.run.programs.items():
             difference = against.get(program)
@@ -113,15 +113,15 @@ def intervals(placed: Sequence[Placed]) -> list[Table | Chart]:
             problems = entry.run.results.get("rows")
             rows.append([entry.model, entry.task, entry.name(program), problems, estimate(found), gain])
             if difference:
-                pair = pair_name({side: entry.name(difference[side]) for side in ("program", "baseline")})
-                row = f"{entry.task}, {entry.model}" if several_models else entry.task
+                pair = pair_name(difference, entry.name)
+                row = f"{entry.task}, {entry.model}" if len(models) > 1 else entry.task
                 series.setdefault(pair, []).append(point(row, difference, "delta"))
     columns = ["model", "task", "program", "problems", "score", "gain"]
     table = Table("scores", "Scores and gains", columns, rows, "With 95% intervals.")
     lines = [{"name": pair, "points": points} for pair, points in series.items()]
-    title = f"Gain of {next(iter(series))}" if len(series) == 1 else "Gain over each run's first program"
+    title = f"Gain of {next(iter(series))}" if len(series) == 1 else "Gain over the baseline"
     chart = Chart("gains", title, "difference", "run", "difference (points)", lines, "With 95% intervals.")
-    return [chart, table] if series else [table] if rows else []
+    return [table, chart] if series else [table] if rows else []
 
 
 def _against_baseline(run: SavedRun) -> dict[str, dict[str, Any]]:
@@ -135,11 +135,11 @@ def _verdict(placed: Sequence[Placed], runs: int) -> str:
         return f"These {runs} runs stand side by side; none sets one program against another."
     outcomes = Counter(d["verdict"] for d in found)
     baselines = {entry.name(d["baseline"]) for entry in placed for d in _against_baseline(entry.run).values()}
-    baseline = baselines.pop() if len(baselines) == 1 else "a run's first program"
+    baseline = baselines.pop() if len(baselines) == 1 else "the baseline"
     unclear = len(found) - outcomes["better"] - outcomes["worse"]
     return (
-        f"Across {runs} runs, comparisons with {baseline} find a gain in {outcomes['better']}, "
-        f"a loss in {outcomes['worse']}, and no detectable difference in {unclear}."
+        f"Across {runs} runs, a gain over {baseline} shows in {outcomes['better']} of {len(found)} "
+        f"comparisons, a loss in {outcomes['worse']}, and no detectable difference in {unclear}."
     )
 
 

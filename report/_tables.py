@@ -23,9 +23,9 @@ _LATEX_MARKS = str.maketrans(
 
 @dataclass(frozen=True)
 class Number:
-    """A figure with its format, and perhaps its interval. A CSV file gets the bare numbers."""
+    """A figure, an interval or both, with their format. A CSV file gets the bare numbers."""
 
-    value: float
+    value: float | None
     form: str = ",.1f"
     bounds: tuple[float, float] | None = None
     bold: bool = False
@@ -33,7 +33,7 @@ class Number:
 
     @property
     def digits(self) -> str:
-        return f"{self.value:{self.form}}"
+        return "" if self.value is None else f"{self.value:{self.form}}"
 
     @property
     def interval(self) -> str:
@@ -90,8 +90,10 @@ def _bare_columns(table: Table) -> Iterator[tuple[str, list[Any]]]:
     rows = table.cells
     for position, title in enumerate(table.columns):
         cells = [row[position] for row in rows]
-        yield title, [cell.value if isinstance(cell, Number) else cell for cell in cells]
+        values = [cell.value if isinstance(cell, Number) else cell for cell in cells]
         bounds = [cell.bounds if isinstance(cell, Number) else None for cell in cells]
+        if not any(bounds) or any(value is not None for value in values):
+            yield title, values
         if any(bounds):
             for side, name in enumerate(("low", "high")):
                 yield f"{title} {name}", [pair and pair[side] for pair in bounds]
@@ -103,6 +105,8 @@ def _written(
     def write(cell: Cell) -> str:
         if not isinstance(cell, Number):
             return "-" if cell is None else words(cell)
+        if cell.value is None:
+            return digits(cell.interval)
         value = (bold if cell.bold else "%s") % digits(cell.digits + cell.mark)
         return f"{value} ({digits(cell.interval)})" if cell.bounds else value
 

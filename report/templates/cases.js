@@ -57,7 +57,7 @@ async function unpack(programs) {
   return { lines, texts, cases };
 }
 
-function browse({ lines, texts, cases }, colours) {
+function browse({ lines, texts, cases }, colours, shortNames) {
   const form = $("filters"), fields = form.elements;
   const linesOf = (text) => texts[text].map((line) => lines[line]);
   const read = (text) => linesOf(text).join("\n");
@@ -67,9 +67,9 @@ function browse({ lines, texts, cases }, colours) {
   let matches = [], lowered;
 
   function dot(program) {
-    if (!Object.hasOwn(colours, program)) return null;
+    if (!colours.has(program)) return null;
     const made = element("i", "dot");
-    made.style.background = colours[program];
+    made.style.background = colours.get(program);
     return made;
   }
 
@@ -118,10 +118,11 @@ function browse({ lines, texts, cases }, colours) {
     const right = item.replies.filter((reply) => reply.correct).length;
     const chips = item.replies.length > MOST_NAMES
       ? element("span", "chip", `${right} of ${item.replies.length} right`)
-      : item.replies.map((reply) => verdict(reply, element("small", "", reply.program)));
+      : item.replies.map((reply) => verdict(reply, element("small", "", shortNames.get(reply.program) ?? reply.program)));
     const gold = element("span", "chip", element("small", "", "expected"), item.gold);
     const shown = element("details", "case fold", element("summary", "",
-      element("span", "question", read(item.question)), element("span", "chips", gold, chips)));
+      element("span", "question", read(item.question), element("small", "", read(item.scenario || item.history))),
+      element("span", "chips", gold, chips)));
     const fill = () => shown.childElementCount === 1 && shown.append(body(item));
     shown.addEventListener("toggle", fill);
     if (open) fill();
@@ -192,10 +193,11 @@ for (const block of document.querySelectorAll("pre.code")) {
   block.replaceChildren(...highlighted(block.textContent.split("\n")));
 }
 if ($("cases")) {
-  const { programs, colours } = $("cases").dataset;
+  const { programs, colours, short } = $("cases").dataset;
+  const byName = (json) => new Map(Object.entries(JSON.parse(json)));
   $("count").textContent = "Opening the cases…";
   unpack(JSON.parse(programs)).then(
-    (pack) => browse(pack, JSON.parse(colours)),
+    (pack) => browse(pack, byName(colours), byName(short)),
     () => ($("count").textContent = "The cases could not be opened. Try a newer browser."),
   );
 }

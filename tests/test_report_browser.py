@@ -1,0 +1,194 @@
+"""The page in real Chromium."""
+
+import base64
+import json
+import random
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from code_prompting.experiments import Settings, score_replies
+from code_prompting.report import write_report
+from code_prompting.tasks import Problem, Task, TaskData
+
+playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright, from the dev extra")
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><b>bold</b> {{ 7*7 }} &amp; " + "w" * 150
+CODE = "# Cats may enter.\nif is_cat:\n    may_enter = True\nelse:\n    may_enter = False\n"
+CODE += "# I am a cat.\nis_cat = True\n# May I enter?\nquestion = may_enter"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium on the path")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a page away from its folder, as if mailed, and fails on any error or further request."""
+    page, faults = browser.new_page(offline=True), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("request", lambda request: request.url.endswith("mailed.html") or faults.append(request.url))
+
+    def open_page(path, width=1280):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.goto(Path(shutil.copy(path, tmp_path / "mailed.html")).as_uri())
+        if page.locator("#cases").count():
+            page.wait_for_selector(".case .body")
+        return page
+
+    yield open_page
+    page.close()
+    assert faults == []
+
+
+def scored(folder, problems, replies, task=None, **options):
+    """`replies` gives each program's rows, in the problems' order."""
+    files = [folder / f"{name}.jsonl" for name in replies]
+    for file, rows in zip(files, replies.values(), strict=True):
+        file.write_text("".join(json.dumps({"index": n, **row}) + "\n" for n, row in enumerate(rows)))
+    data = TaskData(task=task or Task(), parts={"dev": problems})
+    return score_replies(data, files, Settings(out=folder / "run"), **options)
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    """Of 40 cases, both programs miss case 36. Text misses 37 and is unreadable on 38; the check mends 39."""
+    problems = [
+        Problem(
+            id=f"id-{n}",
+            document="Cats may enter.",
+            scenario="I am a cat.",
+            question=f"Case {n}?",
+            answer="yes",
+        )
+        for n in range(40)
+    ]
+    text, code = ([{"output": "Answer: yes"} for _ in problems] for _ in range(2))
+    text[36] = code[36] = {"output": "Answer: unknown"}
+    text[37], code[37] = {"output": "Whiskers matter.\nAnswer: no"}, {"output": "Answer: yes", "code": CODE}
+    text[38], code[39] = {"output": "Bananas"}, {"output": "Answer: no", "code": CODE}
+    folder = tmp_path_factory.mktemp("report")
+    return write_report(scored(folder, problems, {"text": text, "code": code}, check=True))
+
+
+def listed(page):
+    return [int(text.split("?")[0].split()[1]) for text in page.locator(".question").all_inner_texts()]
+
+
+def test_disagreements_come_first_with_code_and_reasoning_side_by_side(visit, report):
+    page = visit(report)
+    assert listed(page) == [37, 38, 36, *range(12)]
+    case = page.locator(".case[open]")
+    assert case.locator(".keyword").all_inner_texts() == ["if", "else"]
+    assert "The check confirmed the answer." in case.inner_text()
+    assert "# I am a cat." in "".join(case.locator(".source").all_inner_texts())
+    left, right = (reply.bounding_box() for reply in case.locator(".reply").all())
+    assert left["y"] == right["y"] and left["x"] < right["x"]
+    for _ in range(2):
+        page.get_by_role("button", name="Show more").click()
+    assert sorted(listed(page)) == list(range(40))
+    assert page.locator("#more").is_hidden()
+
+
+def test_search_filters_and_matrix_cells_find_their_cases(visit, report):
+    page = visit(report)
+    for phrase, found in (("WHISKERS", [37]), ("is_cat", [37, 39]), ("id-21", [21]), ("(.*", [])):
+        page.get_by_label("Search").fill(phrase)
+        assert listed(page) == found
+    assert page.inner_text("#count") == "0 of 40 cases"
+    page.get_by_role("button", name="Clear filters").click()
+    for kind, found in (("disagree", [37, 38]), ("wrong", [36]), ("changed", [39])):
+        page.select_option("[name=kind]", kind)
+        assert listed(page) == found
+    assert "The check changed no to yes." in page.inner_text(".case[open]")
+    for cell, found in zip(
+        page.locator("[data-program=text] td:not(.hit) a").all(), (37, 36, 38), strict=True
+    ):
+        cell.click()
+        assert listed(page) == [found]
+
+
+def test_a_mailed_page_carries_its_tables_and_charts(visit, report):
+    page = visit(report)
+    for kind, name in (("tables", "scores.tex"), ("charts", "scores.svg")):
+        with page.expect_download() as started:
+            page.click(f"[download='{name}']")
+        assert (
+            started.value.path().read_bytes()
+            == report.with_name(f"report_{kind}").joinpath(name).read_bytes()
+        )
+
+
+def test_markup_stays_text_and_nothing_spills_off_a_phone(visit, tmp_path):
+    labels = ("<i>'a'</i>", "right")
+    problem = Problem(
+        id=MARKUP, document=MARKUP, scenario=MARKUP, history=MARKUP, question=MARKUP, answer=labels[0]
+    )
+    replies = {
+        f"<u a='{n}'>": [{"output": MARKUP, "code": MARKUP, "prediction": labels[n]}] * 2 for n in range(2)
+    }
+    run = scored(tmp_path, [problem] * 2, replies, Task(name=MARKUP, labels=labels), stored=True)
+    page = visit(write_report(run), width=360)
+    assert page.inner_text("#count") == "2 cases"
+    assert page.locator(".case[open]").text_content().count(MARKUP) == 9
+    assert page.locator("img, u, i:not(.dot), b:text-is('bold')").count() == 0
+    assert page.title().startswith(MARKUP)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_compiled_run_and_several_runs_fit_a_phone(visit, cli, server, report):
+    cli(
+        "compare",
+        *server.flags,
+        "--train-size",
+        9,
+        "--dev-size",
+        3,
+        "--test-size",
+        6,
+        "--trials",
+        1,
+        "--out",
+        "run",
+    )
+    for path in ("run/report.html", write_report("run", report.parent)):
+        page = visit(path, width=360)
+        page.evaluate("document.querySelectorAll('details').forEach((fold) => (fold.open = true))")
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert visit("run/report.html").locator("#prompts .comment").count() > 0
+
+
+def test_programs_that_answered_different_samples_meet_on_the_same_problem(visit, report, tmp_path):
+    folder = shutil.copytree(report.parent, tmp_path / "run")
+    table = pl.read_parquet(folder / "predictions.parquet")
+    some = table.filter((pl.col("program") == "text") | (pl.col("row") >= 37))
+    some.with_columns(row=pl.int_range(pl.len()).over("program")).write_parquet(
+        folder / "predictions.parquet"
+    )
+    page = visit(write_report(folder))
+    page.select_option("[name=program]", "code")
+    assert listed(page) == [37, 38, 39]
+
+
+def test_a_huge_run_stays_small_keeps_its_disagreements_and_says_so(visit, tmp_path):
+    rng = random.Random(0)
+    problem = Problem(document="Cats may enter.", question="", answer="yes")
+    problems = [replace(problem, id=str(n), question=f"Case {n}?") for n in range(300)]
+    text = [
+        {"output": base64.b64encode(rng.randbytes(30_000)).decode(), "prediction": "yes"} for _ in problems
+    ]
+    code = [{"prediction": "yes" if n < 299 else "no"} for n in range(300)]
+    path = write_report(scored(tmp_path, problems, {"text": text, "code": code}, stored=True))
+    assert path.stat().st_size < 10_000_000
+    page = visit(path)
+    assert listed(page)[0] == 299
+    assert f"the first {page.inner_text('#count').split()[0]} of 300 cases" in page.inner_text("#cases .lead")
