@@ -14,7 +14,7 @@ from ..optimize._race import plan_rounds
 from ..optimize._space import MOST_PER_CLASS, TRANSLATOR_COUNTS, TRANSLATOR_SEEDS, Space
 from ..programs import CodeProgram, Program, TextProgram
 from ..programs._loading import PROGRAMS
-from ..tasks import Problem, Splits, TaskData
+from ..tasks import Problem, Splits, TaskData, sample_problems
 from ._compare import students_for
 from ._forecast import Cost, Forecast
 from ._settings import Settings
@@ -99,7 +99,7 @@ class _Search:
         self._members = [self._possible_members(rows) for rows in group_by_class(splits.train).values()]
 
     def cost(self, final: Sequence[Problem]) -> Cost:
-        forecast, dev = self._forecast, self._splits.dev
+        forecast, dev = self._forecast, sample_problems(self._splits.dev, None, self._settings.seed)
         choices, translators = self._dearest_candidates() if self._worst else self._likely_candidates()
 
         def running(count: int, seen: Sequence[Problem], new: Sequence[Problem]) -> Cost:

@@ -41,5 +41,7 @@ def give_up_if_lasting(response: Any) -> None:
     if response.is_error:
         response.read()
         said = response.text
-        if "insufficient_quota" in said or _NO_SYSTEM.search(said) or OVERFLOW.search(said):
+        if "insufficient_quota" in said or any(
+            kind.search(said) for kind in (_NO_SYSTEM, _NO_CHAT, OVERFLOW)
+        ):
             response.headers["x-should-retry"] = "false"

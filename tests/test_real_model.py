@@ -13,24 +13,13 @@ def run(folder, *arguments):
     command = [sys.executable, "-m", "code_prompting.cli", *arguments, "--json"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=folder)
     assert done.returncode == 0, done.stderr
+    assert "Fetching" not in done.stderr
     return json.loads(done.stdout)
 
 
 def test_compare_runs_end_to_end_and_again_from_the_cache(tmp_path):
-    job = (
-        "compare",
-        "--model",
-        MODEL,
-        "--train-size",
-        "6",
-        "--dev-size",
-        "2",
-        "--test-size",
-        "3",
-        "--trials",
-        "2",
-    )
-    job += ("--max-tokens", "96", "--out", "run")
+    job = ["compare", "--model", MODEL, "--max-tokens", "96", "--out", "run"]
+    job += ["--train-size", "6", "--dev-size", "2", "--test-size", "3", "--trials", "2"]
     first = run(tmp_path, *job)
     assert first["usage"]["completion_tokens"] > 0
     assert first["usage"]["cached_share"] > 0
@@ -57,3 +46,9 @@ def test_a_local_model_that_cannot_be_used_is_explained(cli, tmp_path, files, na
         (tmp_path / path).write_text(content)
     result = cli("compare", "--model", f"local/{name}", code=2 if name == "m" else 1)
     assert message in result.stderr
+
+
+def test_a_model_that_cannot_be_downloaded_is_explained(cli, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    printed = cli("compare", "--model", "local/nobody/nothing", code=1).stderr
+    assert printed.startswith("Error: Could not download nobody/nothing")
