@@ -1,5 +1,6 @@
 """Read replies that were recorded elsewhere, and join them to a task's problems."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,10 @@ class Recording:
     path: Path
     rows: dict[int, tuple[dict[str, Any], int]]
     faults: dict[str, list[str]]
+
+    def digest(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     def warnings(self) -> list[str]:
         consequences = {

@@ -49,9 +49,9 @@ def score_replies(
         results["warnings"] += recording.warnings()
     if settings.out is None:
         return Run(describe_run("score", data, [], results))
-    folder = RunFolder(
-        "score", data, problems, settings, files=list(map(str, files)), stored=stored, check=check
-    )
+    # The same names with other replies in them are another run.
+    hashes = {str(recording.path): recording.digest() for recording in recordings.values()}
+    folder = RunFolder("score", data, problems, settings, files=hashes, stored=stored, check=check)
     return folder.finish(results, evaluations)
 
 

@@ -92,3 +92,10 @@ def test_files_with_one_stem_are_both_scored(cli, tmp_path):
 def test_a_bad_file_is_explained(cli, tmp_path, content, flags, message):
     (tmp_path / "run.jsonl").write_text(content)
     assert message in cli("score", "example", "run.jsonl", *flags, code=2).stderr
+
+
+def test_changed_replies_do_not_replace_a_run_unasked(cli, tmp_path):
+    for output, code in (("no", 0), ("no", 0), ("yes", 2)):
+        write_rows(tmp_path / "run.jsonl", [{"index": 0, "output": output}])
+        result = cli("score", "example", "run.jsonl", "--out", "scored", code=code)
+    assert "a different run" in result.stderr
