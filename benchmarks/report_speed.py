@@ -1,7 +1,7 @@
 """Measure how long a report takes to write and to open in Chromium, and its size.
 
 The problems are real. The replies are simulated, as prose and code of a usual length that is drawn at random
-from each problem's words. It packs worse than a model's would, so the sizes err on the high side.
+from each problem's words. No two programs share a reply or code.
 
 Usage: python benchmarks/report_speed.py [TASK] [--data-dir DIR] [--rows N] [--out DIR]
 """
@@ -28,6 +28,12 @@ PROGRAMS = ("text", "code", "checked")
 REASONING_WORDS = 150
 OPENINGS = 5
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+SEARCH = """() => {
+    const box = document.querySelector("[name=search]"), start = performance.now();
+    box.value = "you must";
+    box.dispatchEvent(new Event("input", {bubbles: true}));
+    return performance.now() - start;
+}"""
 
 
 def simulated_reply(problem: Problem, program: str, labels: tuple[str, ...], rng: random.Random) -> dict:
@@ -57,24 +63,28 @@ def simulated_run(task: str, data_dir: str | None, rows: int | None, folder: Pat
     return score_replies(replace(data, parts={"dev": problems}), files, settings, stored=True)
 
 
-def time_in_browser(path: Path) -> tuple[float, float, str]:
-    """Seconds until the first case is shown, and for a search; and the page's count of its cases."""
+def time_in_browser(path: Path) -> str:
+    """Median seconds until the first case is shown, the page's CPU time for that, and a search."""
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        openings, searches = [], []
+        times = []
         for _ in range(OPENINGS):
             page = browser.new_page()
             start = time.perf_counter()
             page.goto(path.resolve().as_uri())
-            page.wait_for_selector(".case .body")
-            openings.append(time.perf_counter() - start)
+            page.wait_for_function("() => document.querySelector('.case .body')")
+            opening = time.perf_counter() - start
+            tools = page.context.new_cdp_session(page)
+            tools.send("Performance.enable")
+            metrics = {
+                entry["name"]: entry["value"] for entry in tools.send("Performance.getMetrics")["metrics"]
+            }
             count = page.inner_text("#count")
-            start = time.perf_counter()
-            page.get_by_label("Search").fill("you must")
-            searches.append(time.perf_counter() - start)
+            times.append((opening, metrics["ProcessTime"], page.evaluate(SEARCH) / 1000))
             page.close()
         browser.close()
-    return median(openings), median(searches), count
+    opening, working, searching = map(median, zip(*times, strict=True))
+    return f"{count} opened in {opening:.2f} s ({working:.2f} s of CPU), and searched in {searching:.2f} s"
 
 
 def main() -> None:
@@ -88,15 +98,12 @@ def main() -> None:
         folder = options.out or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
         run = simulated_run(options.task, options.data_dir, options.rows, folder)
-        start = time.perf_counter()
+        start, start_cpu = time.perf_counter(), time.process_time()
         path = write_report(run)
-        writing = time.perf_counter() - start
-        opening, searching, count = time_in_browser(path)
-        print(
-            f"{options.task}, simulated, {run.results['rows']:,} rows: {count} in "
-            f"{path.stat().st_size / 1e6:.1f} MB; written in {writing:.1f} s, opened in {opening:.2f} s, "
-            f"searched in {searching:.2f} s"
-        )
+        writing, working = time.perf_counter() - start, time.process_time() - start_cpu
+        print(f"{options.task}, {run.results['rows']:,} rows, simulated replies of {len(PROGRAMS)} programs")
+        print(f"{path.stat().st_size / 1e6:.1f} MB written in {writing:.1f} s ({working:.1f} s of CPU)")
+        print(time_in_browser(path))
 
 
 if __name__ == "__main__":

@@ -43,6 +43,7 @@ _STYLE: dict[str, Any] = {
     "xtick.major.size": 0,
     "ytick.major.size": 0,
     "legend.frameon": False,
+    "legend.handletextpad": 0.3,
 }
 
 

@@ -70,9 +70,9 @@ def costs(run: SavedRun) -> list[Table]:
         for name, entry in run.programs.items()
         if (cost := entry.get("cost"))
     ]
-    note = "As it would be without the cache. A translation that questions share is counted once."
+    note = "Without the cache. A shared translation is counted once."
     if any(row[-1] is None for row in rows):
-        note += " The model's price is unknown."
+        note += " The price is unknown."
     columns = ["program", "calls", "tokens in", "tokens out", "US dollars"]
     return [Table("cost", "Cost per question", columns, rows, note)] if rows else []
 
@@ -92,12 +92,16 @@ def confusions(run: SavedRun) -> dict[str, Table]:
     }
 
 
+def checks(run: SavedRun) -> list[Table]:
+    table = _by_program(run, "check", "What the check did", "Answers, out of those scored.")
+    return [table] if table.rows else []
+
+
 def details(run: SavedRun) -> list[Table]:
-    """Every metric, how the replies ended, what the check did, and how good the translations are."""
+    """Every metric, how the replies ended, and how good the translations are."""
     tables = (
         _by_program(run, "metrics", "Every metric", "In percent."),
         _by_program(run, "status", "Replies by status", missing=0),
-        _by_program(run, "check", "What the check did", "Answers, out of those scored."),
         _by_program(run, "translation", "Translations", "In percent; gaps are lines missing or garbled."),
     )
     return [table for table in tables if table.rows]

@@ -98,7 +98,7 @@ function browse({ lines, texts, cases }, colours, shortNames) {
     const users = replies.filter((reply) => reply.code === code);
     const sources = users.flatMap((reply) => linesOf(reply.sources));
     const names = users.length > MOST_NAMES ? `${users.length} programs` : users.map((reply) => reply.program).join(", ");
-    const shown = element("details", "listing", element("summary", "", `Code, for ${names}`),
+    const shown = element("details", "listing", element("summary", "", "Code ", element("small", "", `shown to ${names}`)),
       element("pre", "", highlighted(linesOf(code), sources)));
     shown.open = open;
     return shown;
@@ -171,11 +171,11 @@ function browse({ lines, texts, cases }, colours, shortNames) {
   }
 
   function filterByCell(cell) {
-    const labels = fields.gold.options;
+    const table = cell.closest("table"), given = table.rows[1].cells[cell.cellIndex].textContent;
     form.reset();
-    fields.program.value = cell.closest("table").dataset.program;
-    fields.gold.selectedIndex = cell.parentElement.sectionRowIndex + 1;
-    fields.answer.value = labels[cell.cellIndex]?.value ?? "none";
+    fields.program.value = table.dataset.program;
+    fields.gold.value = `=${cell.parentElement.cells[0].textContent}`;
+    fields.answer.value = cell.classList.contains("apart") ? "none" : `=${given}`;
     filter();
   }
 
