@@ -7,7 +7,6 @@ import polars as pl
 
 from ..metrics import rate_difference, rate_interval
 from ..tasks import Problem, document_key
-from ._probing import RIGHT_REPLIES
 from ._published import MEMORY_ERRORS
 from ._study import chart, difference_cells, interval_text, judge, point, table
 
@@ -24,20 +23,18 @@ class _Rates:
         self._documents, self._seed = [document_key(problem) for problem in problems], seed
 
     def of(self, probes: pl.DataFrame, measure: str) -> dict[str, Any] | None:
-        if not (kinds := _kinds(probes, measure)):
+        if (counted := _measured(probes, measure)) is None:
             return None
-        probes = probes.filter(pl.col("kind").is_in(kinds))
-        rows = sorted(set(probes["row"]))
-        rate, low, high = rate_interval(_counts(probes, rows, kinds), **self._method(rows))
-        return {"rate": rate, "low": low, "high": high, "probes": probes.height}
+        rows = sorted(set(counted["row"]))
+        rate, low, high = rate_interval(_counts(counted, rows), **self._method(rows))
+        return {"rate": rate, "low": low, "high": high, "probes": counted.height}
 
     def between(self, ours: pl.DataFrame, theirs: pl.DataFrame, measure: str) -> dict[str, Any] | None:
         rows = sorted(set(ours["row"]) & set(theirs["row"]))
-        ours, theirs = (side.filter(pl.col("row").is_in(rows)) for side in (ours, theirs))
-        kinds = _kinds(ours, measure)
-        if not kinds or kinds != _kinds(theirs, measure):
+        sides = (_measured(side.filter(pl.col("row").is_in(rows)), measure) for side in (ours, theirs))
+        counts = [_counts(side, rows) for side in sides if side is not None]
+        if len(counts) < 2:
             return None
-        counts = _counts(ours, rows, kinds), _counts(theirs, rows, kinds)
         delta, low, high = rate_difference(*counts, **self._method(rows))
         verdict = judge(low, high, "more errors", "fewer errors")
         return {
@@ -83,17 +80,22 @@ def memory_results(
     }
 
 
-def _kinds(probes: pl.DataFrame, measure: str) -> list[str]:
-    """The balanced rate gives each kind of probe the same weight, and needs a control."""
-    present = [kind for kind in RIGHT_REPLIES if kind in probes["kind"]]
+def _measured(probes: pl.DataFrame, measure: str) -> pl.DataFrame | None:
+    """The probes that a measure counts, if there are any of each kind that it needs.
+
+    The balanced rate weighs stated facts and controls equally, so that always yes is as bad as always no.
+    """
     if measure == "balanced":
-        return present if "stated" in present and len(present) > 1 else []
-    return [measure] if measure in present else []
+        probes = probes.with_columns(pl.col("kind").replace({"negated": "control", "unstated": "control"}))
+        return probes if probes["kind"].n_unique() == 2 else None
+    probes = probes.filter(pl.col("kind") == measure)
+    return probes if probes.height else None
 
 
-def _counts(probes: pl.DataFrame, rows: Sequence[int], kinds: Sequence[str]) -> list[list[tuple[int, int]]]:
+def _counts(probes: pl.DataFrame, rows: Sequence[int]) -> list[list[tuple[int, int]]]:
     totals = probes.group_by("row", "kind").agg(pl.col("error").sum(), pl.len())
     found = {(row, kind): (errors, trials) for row, kind, errors, trials in totals.iter_rows()}
+    kinds = sorted({kind for _, kind in found})
     return [[found.get((row, kind), (0, 0)) for kind in kinds] for row in rows]
 
 
@@ -129,7 +131,7 @@ def _warnings(name: str, entry: dict[str, Any]) -> Iterator[str]:
     if overflowed := entry["status"].get("overflow"):
         yield f"{overflowed} of {name}'s probes did not fit the context."
     if entry["unreadable"]:
-        yield f"{entry['unreadable']} of {name}'s probes got no readable reply, and are in no rate."
+        yield f"The rates leave out {entry['unreadable']} of {name}'s probes, for lack of a readable reply."
 
 
 def _verdict(entries: dict[str, Any], differences: list[dict[str, Any]]) -> str:
@@ -183,7 +185,7 @@ def _tables(
         ),
         table(
             "memory_controls",
-            "Errors beside the controls (%); balanced is the mean of the three",
+            "Errors beside the controls (%); balanced is half stated, half controls",
             ["program", *_MEASURES, "said yes", "probes", "unreadable"],
             (
                 [

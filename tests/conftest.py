@@ -41,3 +41,9 @@ def cli(tmp_path, monkeypatch):
         return result
 
     return run
+
+
+@pytest.fixture
+def unreported(monkeypatch):
+    """Skips the report, which takes half the time of a small run."""
+    monkeypatch.setattr("code_prompting.report.write_report", lambda run: Path("report.html"))

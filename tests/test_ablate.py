@@ -10,6 +10,8 @@ from code_prompting.logic import remove_comments, split_blocks
 from code_prompting.models import Model
 from code_prompting.tasks import load_task
 
+pytestmark = pytest.mark.usefixtures("unreported")
+
 CASES = load_task("example").parts["all"]
 SMALL = ("--train-size", 12, "--dev-size", 6)
 

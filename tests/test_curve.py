@@ -3,6 +3,8 @@ from statistics import fmean, stdev
 import pytest
 from scripted import Raw, guess, is_translation
 
+pytestmark = pytest.mark.usefixtures("unreported")
+
 SMALL = ("--train-size", 24, "--dev-size", 6)
 
 

@@ -13,6 +13,8 @@ from code_prompting.models import Model
 from code_prompting.programs import CodeProgram, KeyFacts, MemoryProbe, TextProgram
 from code_prompting.tasks import load_task
 
+pytestmark = pytest.mark.usefixtures("unreported")
+
 NAMES = [
     "birch",
     "cedar",
@@ -108,10 +110,10 @@ def test_a_model_that_always_says_yes_is_exposed(cli, server, table):
     server.script = probed_with(lambda _: "yes")
     results = cli("probe", table, *server.flags, *SMALL, "--json").json
     for entry in results["memory"]["programs"].values():
-        assert rates(entry) == pytest.approx([0, 100, 100, 200 / 3])
+        assert rates(entry) == pytest.approx([0, 100, 100, 50])
     assert sum("said yes to 100%" in warning for warning in results["warnings"]) == 2
     printed = cli("probe", table, *server.flags, *SMALL).stdout
-    assert "66.7% balanced" in printed and max(map(len, printed.splitlines())) <= 80
+    assert "50.0% balanced" in printed and max(map(len, printed.splitlines())) <= 80
 
 
 def test_errors_are_split_by_step_and_by_the_answer_and_compared(server, table):
@@ -201,6 +203,7 @@ def test_benchmarks_show_the_papers_rates(cli, server, reference_data, task):
     published = {"bgqa1": [8.84, 22.12], "conditionalqa": [4.39, 11.39]}[task]
     assert results["tables"][0]["rows"][-1][:3] == ["paper: GPT-3.5 code", *published]
     assert results["memory"]["programs"]["text"]["stated"]["rate"] == 100
+    assert results["memory"]["programs"]["text"]["balanced"]["rate"] == 50
     is_split = any(body["messages"][0]["content"].startswith("Split") for body in server.requests)
     assert is_split == (task == "conditionalqa")
 

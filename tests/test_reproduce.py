@@ -1,3 +1,5 @@
+import json
+from pathlib import Path
 from statistics import fmean, stdev
 
 import polars as pl
@@ -29,11 +31,27 @@ def test_the_better_seed_on_dev_is_the_one_that_is_tested(server, tmp_path):
     assert (run.folder / "code.json").exists()
 
 
-def test_several_benchmarks_stand_beside_the_published_figures(cli, server, reference_data):
-    job = ("reproduce", "bgqa3", "sharc", "conditionalqa", "--data-dir", reference_data / "benchmarks")
-    job += (*server.flags, "--dev-size", 3, "--out", "run")
-    results = cli(*job, "--json").json
-    assert [found["metric"] for found in results["tasks"].values()] == ["macro_f1", "weighted_f1", "f1"]
+def test_several_benchmarks_stand_beside_the_published_figures(cli, server, reference_data, unreported):
+    job = (
+        "reproduce",
+        "bgqa3",
+        "sharc",
+        "conditionalqa",
+        "bgqa1",
+        "bgqa2",
+        "--data-dir",
+        reference_data / "benchmarks",
+    )
+    job += (*server.flags, "--dev-size", 2, "--out", "run")
+    printed = cli(*job).stdout
+    results = json.loads(Path("run/results.json").read_text())
+    assert [found["metric"] for found in results["tasks"].values()] == [
+        "macro_f1",
+        "weighted_f1",
+        "f1",
+        "macro_f1",
+        "macro_f1",
+    ]
     assert results["tables"][0]["rows"][3] == ["paper: GPT-3.5 code", None, None, 47.57, 2.68, 50.29]
     assert results["tasks"]["conditionalqa"]["final"]["split"] == "dev"
     sharc = set(pl.read_parquet("run/predictions.parquet").filter(program="sharc-text")["question"])
@@ -43,20 +61,14 @@ def test_several_benchmarks_stand_beside_the_published_figures(cli, server, refe
             assert ("Reply only" in body["messages"][0]["content"]) == is_sharc
 
     # The paper prints each model's mean gain on test, which checks the figures copied here.
-    from code_prompting.experiments._published import published_scores
-
-    rows = [
-        row
-        for task in ("conditionalqa", "sharc", "bgqa1", "bgqa2", "bgqa3")
-        for row in published_scores(task)
-    ]
+    rows = [row for found in results["tasks"].values() for row in found["published"]]
     for split, gains in {"test": (8.42, 4.22, 2.74), "dev": (9.84, 2.51, 5.10)}.items():
         for model, gain in zip(("GPT-3.5", "Mixtral", "Mistral"), gains, strict=True):
             signed = [
                 row[split] * (1 if row["program"] == "code" else -1) for row in rows if row["model"] == model
             ]
             assert sum(signed) / 5 == pytest.approx(gain, abs=0.011)
-    assert max(map(len, cli(*job).stdout.splitlines())) <= 80
+    assert max(map(len, printed.splitlines())) <= 80
 
 
 def test_a_task_named_twice_is_refused(cli, server):

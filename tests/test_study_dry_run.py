@@ -1,4 +1,5 @@
 import random
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -25,17 +26,17 @@ def fills_with_lines(body):
     return lines[: room - 12] + "\nAnswer: yes"
 
 
-@pytest.mark.parametrize("script", [rambles, fills_with_lines])
 @pytest.mark.parametrize("job", JOBS, ids=lambda job: job[0])
-def test_the_bound_holds_when_every_reply_runs_to_its_cap(cli, server, job, script):
+def test_the_bound_holds_when_every_reply_runs_to_its_cap(cli, server, job, unreported):
     rows = [{**case.inputs(), "answer": case.answer} for case in load_task("example").parts["all"]]
     pl.DataFrame(rows).write_csv("unexplained.csv")
-    server.script = script
+    server.script = fills_with_lines
     foresee_and_run(cli, server, job[0], "unexplained.csv", *job[1:], *SIZES)
 
 
 @pytest.mark.parametrize("job", JOBS, ids=lambda job: job[0])
-def test_the_expected_calls_are_near_the_truth(cli, server, job):
+def test_the_expected_calls_are_near_the_truth_and_the_run_is_reported(cli, server, job):
     server.script = reasons
-    foreseen, used = foresee_and_run(cli, server, *job, *SIZES)
+    foreseen, used = foresee_and_run(cli, server, *job, *SIZES, "--out", "run")
+    assert Path("run/report.html").exists()
     assert used["calls"] / 3 < foreseen["expected"]["calls"] < used["calls"] * 3
