@@ -1,4 +1,4 @@
-"""Memory-error rates from a table of probes, with their intervals, tables and charts."""
+"""Memory-error rates from a table of probes, with their intervals."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,12 +7,9 @@ import polars as pl
 
 from ..metrics import rate_difference, rate_interval
 from ..tasks import Problem, document_key
-from ._published import MEMORY_ERRORS
-from ._study import chart, difference_cells, interval_text, judge, point, table
+from ._memory_figures import LAST_STEP, MEASURES, memory_charts, memory_tables
+from ._study import judge
 
-# Few reasonings are longer, so later steps are counted with this one.
-_LAST_STEP = 8
-_MEASURES = ("stated", "negated", "unstated", "balanced")
 _YES_SHARE_WORTH_A_WARNING = 90
 
 
@@ -72,8 +69,8 @@ def memory_results(
     return {
         "verdict": _verdict(entries, differences),
         "memory": {"programs": entries, "differences": differences},
-        "tables": [made for made in _tables(entries, differences, paper_task) if made["rows"]],
-        "charts": _charts(entries) if any(entry["stated"] for entry in entries.values()) else [],
+        "tables": [made for made in memory_tables(entries, differences, paper_task) if made["rows"]],
+        "charts": memory_charts(entries) if any(entry["stated"] for entry in entries.values()) else [],
         "failed_calls": sum(entry["status"].get("failed", 0) for entry in entries.values()),
         "notes": notes,
         "warnings": [warning for name, entry in entries.items() for warning in _warnings(name, entry)],
@@ -100,11 +97,11 @@ def _counts(probes: pl.DataFrame, rows: Sequence[int]) -> list[list[tuple[int, i
 
 
 def _entry(asked: pl.DataFrame, readable: pl.DataFrame, rates: _Rates) -> dict[str, Any]:
-    by_step = readable.with_columns(pl.col("step").clip(upper_bound=_LAST_STEP)).partition_by(
+    by_step = readable.with_columns(pl.col("step").clip(upper_bound=LAST_STEP)).partition_by(
         "step", as_dict=True
     )
     return {
-        **{measure: rates.of(readable, measure) for measure in _MEASURES},
+        **{measure: rates.of(readable, measure) for measure in MEASURES},
         "right_answers": rates.of(readable.filter("answered_right"), "stated"),
         "wrong_answers": rates.of(readable.filter(~pl.col("answered_right")), "stated"),
         "by_step": [
@@ -154,78 +151,3 @@ def _verdict(entries: dict[str, Any], differences: list[dict[str, Any]]) -> str:
         )
         sentences.append(f"In the {entry['measure']} rate, {outcome}.")
     return " ".join(sentences)
-
-
-def _rate(found: dict[str, Any] | None) -> float | None:
-    return found["rate"] if found else None
-
-
-def _tables(
-    entries: dict[str, Any], differences: list[dict[str, Any]], paper_task: str
-) -> list[dict[str, Any]]:
-    stated = [
-        [
-            name,
-            *(_rate(entry[part]) for part in ("right_answers", "wrong_answers", "stated")),
-            interval_text(entry["stated"]),
-        ]
-        for name, entry in entries.items()
-        if entry["stated"]
-    ]
-    stated += [
-        [f"paper: GPT-3.5 {kind}", *rates, None, None]
-        for kind, rates in MEMORY_ERRORS.get(paper_task, {}).items()
-    ]
-    return [
-        table(
-            "memory_errors",
-            "Memory errors on stated facts (%), by whether the problem was answered right",
-            ["program", "right", "wrong", "all", "95% interval"],
-            stated,
-        ),
-        table(
-            "memory_controls",
-            "Errors beside the controls (%); balanced is half stated, half controls",
-            ["program", *_MEASURES, "said yes", "probes", "unreadable"],
-            (
-                [
-                    name,
-                    *(_rate(entry[m]) for m in _MEASURES),
-                    entry["said_yes"],
-                    entry["probes"],
-                    entry["unreadable"],
-                ]
-                for name, entry in entries.items()
-            ),
-        ),
-        table(
-            "memory_differences",
-            "Differences in memory errors",
-            ["difference", "rate", "points", "95% interval", "verdict"],
-            ([f"{d['program']} - {d['baseline']}", d["measure"], *difference_cells(d)] for d in differences),
-        ),
-        table(
-            "memory_by_step",
-            f"Memory errors by step (%); step {_LAST_STEP} includes those after it",
-            ["program", "step", "stated", "balanced"],
-            (
-                [name, step["step"], _rate(step["stated"]), _rate(step["balanced"])]
-                for name, entry in entries.items()
-                for step in entry["by_step"]
-            ),
-        ),
-    ]
-
-
-def _charts(entries: dict[str, Any]) -> list[dict[str, Any]]:
-    by_kind = {
-        name: [point(m, entry[m], "rate") for m in _MEASURES if entry[m]] for name, entry in entries.items()
-    }
-    by_step = {
-        name: [point(step["step"], step["stated"], "rate") for step in entry["by_step"] if step["stated"]]
-        for name, entry in entries.items()
-    }
-    return [
-        chart("memory_controls", "Memory errors by kind of probe", "bar", ("probe", "errors (%)"), by_kind),
-        chart("memory_by_step", "Memory errors on stated facts", "line", ("step", "errors (%)"), by_step),
-    ]

@@ -102,7 +102,7 @@ def ask_probes(
         }
 
     replies = map_calls(send, planned, concurrency=concurrency, activity=f"{name}: probing")
-    rows = [
+    rows: list[dict[str, Any]] = [
         entry | ({"status": "failed"} if isinstance(reply, CallFailed) else reply)
         for entry, reply in zip(planned, replies, strict=True)
     ]

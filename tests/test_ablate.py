@@ -84,13 +84,11 @@ def test_backtranslated_code_has_no_code_left(cli, server):
         assert all(re.fullmatch(r"In plain words\.|Key entity: x [a-z ]+ \(true\)", line) for line in added)
 
 
-def test_a_loss_is_detected_and_compares_replies_are_reused(cli, server):
+def test_a_loss_is_detected(cli, server):
     server.script = needs_comments
     sizes = ("--train-size", 12, "--dev-size", 36)
-    cli("compare", *server.flags, *sizes, "--test-size", 3, "--trials", 1)
     job = ("ablate", *server.flags, *sizes, "--ablations", "nocomments")
     results = cli(*job, "--json").json
-    assert results["usage"]["calls"] <= 36
     verdicts = {d["program"]: (d["baseline"], d["verdict"]) for d in results["differences"]}
     assert verdicts == {"text": ("code", "no detectable difference"), "nocomments": ("code", "worse")}
     assert [name for name, entry in results["programs"].items() if "translation" in entry] == ["code"]

@@ -39,12 +39,18 @@ def test_each_point_is_a_mean_over_seeds_with_its_tokens(cli, server):
     assert max(map(len, cli(*job).stdout.splitlines())) <= 80
 
 
-def test_the_first_point_is_the_first_candidate_of_compare(cli, server):
+def test_the_studies_reuse_the_first_candidate_of_compare(cli, server):
     cli("compare", *server.flags, *SMALL, "--test-size", 3, "--trials", 1)
     assert (
         cli("curve", *server.flags, *SMALL, "--per-class", 1, "--seeds", 1, "--json").json["usage"]["calls"]
         == 0
     )
+    assert (
+        cli("ablate", *server.flags, *SMALL, "--ablations", "anonymous", "--json").json["usage"]["calls"] == 6
+    )
+    server.requests.clear()
+    cli("probe", *server.flags, *SMALL, "--facts", 1, "--no-controls")
+    assert all("grammar" in body or "Split" in body["messages"][0]["content"] for body in server.requests)
 
 
 def test_a_point_that_does_not_fit_is_shown_and_not_sent(cli, server):

@@ -10,7 +10,7 @@ from scripted import Raw, completion, guess, is_translation
 from code_prompting.experiments import Settings, probe
 from code_prompting.metrics import rate_difference, rate_interval
 from code_prompting.models import Model
-from code_prompting.programs import CodeProgram, KeyFacts, MemoryProbe, TextProgram
+from code_prompting.programs import CheckedProgram, CodeProgram, KeyFacts, MemoryProbe, TextProgram
 from code_prompting.tasks import load_task
 
 pytestmark = pytest.mark.usefixtures("unreported")
@@ -44,7 +44,7 @@ CASES = [
     for name in NAMES
     for part, answer in (("boat", "yes"), ("cart", "no"), ("tent", "unknown"))
 ]
-SMALL = ("--dev-size", 6, "--facts", 2, "--steps", 2)
+SMALL = ("--dev-size", 4, "--facts", 2, "--steps", 2)
 
 
 def statement(body):
@@ -95,7 +95,7 @@ def test_a_perfect_memory_makes_no_error_of_any_kind(cli, server, table):
     results = cli("probe", table, *server.flags, *SMALL, "--out", "run", "--json").json
     for entry in results["memory"]["programs"].values():
         assert rates(entry) == [0, 0, 0, 0]
-        assert (entry["probes"], entry["unreadable"]) == (6 * 2 * 2 * 3, 0)
+        assert (entry["probes"], entry["unreadable"]) == (4 * 2 * 2 * 3, 0)
     probes = pl.read_parquet("run/probes.parquet")
     assert probes.height == sum(map(bool, map(statement, server.requests)))
     asked = set(probes.select("kind", pl.col("statement").str.replace(r"[a-z]+(boat|cart|tent)", "X")).rows())
@@ -157,17 +157,15 @@ def test_probes_are_constrained_and_those_with_one_prefix_go_together(cli, serve
 
 
 def test_compiled_programs_are_probed_with_their_own_prompts(cli, server, table):
-    sizes = ("--dev-size", 6, "--test-size", 3, "--trials", 1)
-    cli("compare", table, *server.flags, *sizes, "--out", "run")
-    server.requests.clear()
-    files = ("--program", "run/text.json", "--program", "run/checked.json")
+    for program in (TextProgram(), CheckedProgram()):
+        program.answer.demos = [{**program.answer_input("A searched case."), "cot": "So.", "answer": "no"}]
+        program.set_models(Model("vllm/scripted", base_url=server.url))
+        program.save(f"{program.name}.json")
+    files = ("--program", "text.json", "--program", "checked.json")
     results = cli("probe", table, *files, *SMALL, "--base-url", server.url, "--json").json
     assert list(results["memory"]["programs"]) == ["text", "checked"]
     assert results["usage"]["calls"] == len(server.requests)
-    assert all(
-        statement(body) or body["messages"][0]["content"].startswith("Split") for body in server.requests
-    )
-    assert cli("probe", table, *server.flags, *SMALL, "--json").json["usage"]["calls"] == 0
+    assert {b["messages"][1]["content"] for b in server.requests if statement(b)} == {"A searched case."}
     assert "keeps its own prompts" in cli("probe", table, *files, "--max-tokens", 9, code=2).stderr
 
 
@@ -182,16 +180,16 @@ def test_a_failed_probe_is_no_memory_error_and_is_tried_again(cli, server, table
     server.script = probed_with(lambda body: failure if "`not own" in statement(body) else remembers(body))
     job = ("probe", table, *server.flags, *SMALL, "--out", "run", "--json")
     code = cli(*job, code=3).json["memory"]["programs"]["code"]
-    assert (code["status"]["failed"], code["unreadable"], rates(code)) == (12, 0, [0, 0, 0, 0])
+    assert (code["status"]["failed"], code["unreadable"], rates(code)) == (8, 0, [0, 0, 0, 0])
     server.script = remembers
-    assert cli(*job).json["usage"]["calls"] == 12
+    assert cli(*job).json["usage"]["calls"] == 8
     assert Path("run/results.json").exists()
 
 
 def test_problems_without_facts_are_reported(cli, server, tmp_path):
     pl.DataFrame(CASES).with_columns(question="scenario").drop("scenario").write_csv(tmp_path / "bare.csv")
     printed = cli("probe", "bare.csv", *server.flags, *SMALL).stdout
-    assert "no memory-error rate" in printed and "probed on 0 of 6" in printed
+    assert "no memory-error rate" in printed and "probed on 0 of 4" in printed
 
 
 @pytest.mark.parametrize("task", ["bgqa1", "conditionalqa"])
