@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from scripted import Raw, completion, guess
 
+from code_prompting.experiments import Settings, compare
 from code_prompting.models import BudgetExceeded, Ledger, Model, Price, known_price
 from code_prompting.optimize import evaluate
 from code_prompting.programs import TextProgram, load_program
@@ -62,7 +63,13 @@ def test_a_budget_that_is_ample_holds_no_call_back(server):
 
 
 def test_at_the_cap_the_best_so_far_is_kept_and_the_run_can_go_on(cli, server):
-    whole = cli(*JOB, *server.flags, "--cache-dir", "other", "--out", "whole").json
+    def run_job(out, **options):
+        settings = Settings(train_size=6, dev_size=4, test_size=6, trials=2, out=out)
+        return compare(
+            load_task("example"), Model("vllm/scripted", base_url=server.url, **options), settings
+        ).results
+
+    whole = run_job("whole", cache_dir="other")
     cap = whole["usage"]["prompt_tokens"] // 2
     stopped = cli(*JOB, *server.flags, "--budget-tokens", cap, "--out", "run", code=3)
     spent = stopped.json["usage"]
@@ -71,19 +78,19 @@ def test_at_the_cap_the_best_so_far_is_kept_and_the_run_can_go_on(cli, server):
     assert load_program("run/text.json").answer.demos
     assert not Path("run/results.json").exists()
 
-    finished = cli(*JOB, *server.flags, "--out", "run").json
+    finished = run_job("run")
     assert finished["programs"] == whole["programs"]
     assert spent["calls"] + finished["usage"]["calls"] == whole["usage"]["calls"]
-    assert cli(*JOB, *server.flags, "--budget-tokens", 0, "--out", "run").json["usage"]["calls"] == 0
+    assert run_job("run", ledger=Ledger(budget_tokens=0))["usage"]["calls"] == 0
 
 
 def test_an_unknown_price_is_never_zero(cli, server):
     assert "--price" in cli(*JOB, *server.flags, "--budget-usd", 1, code=2).stderr
     assert not server.requests
-    TextProgram().save("text.json")
-    assert (
-        cli("evaluate", "text.json", "--test-size", 2, *server.flags, "--json").json["usage"]["usd"] is None
-    )
+    server.script = lambda body: "Hello"
+    model = Model("vllm/scripted", base_url=server.url)
+    model("Hello?")
+    assert model.ledger.usage()["usd"] is None
 
 
 def test_prices_come_from_the_list_or_the_user(cli):

@@ -5,12 +5,13 @@ from pathlib import Path
 import pytest
 from scripted import guess, is_translation
 
-from code_prompting.experiments import Settings, estimate_compare
+from code_prompting.experiments import Settings, compare, compile_program, estimate_compare
 from code_prompting.models import Model, Price
 from code_prompting.programs import CodeProgram
 from code_prompting.tasks import load_task
 
 SIZES = ("--train-size", 12, "--dev-size", 14, "--test-size", 6, "--trials", 3, "--price", "1,3")
+SETTINGS = {"train_size": 12, "dev_size": 14, "test_size": 6, "trials": 3}
 FIGURES = ("calls", "prompt_tokens", "completion_tokens", "usd")
 
 
@@ -31,35 +32,45 @@ def reasons(body):
     return guess(body) if is_translation(body) else "The rules are weighed. " * 15 + guess(body)
 
 
-def foresee_and_run(cli, server, *job):
+def priced(server):
+    return Model("vllm/scripted", base_url=server.url, price=Price(1, 3), concurrency=4)
+
+
+def foresee(cli, server, *job):
     sent = len(server.requests)
     foreseen = cli(*job, *server.flags, "--dry-run", "--json").json["estimate"]
     assert len(server.requests) == sent
-    used = cli(*job, *server.flags, "--json").json["usage"]
+    return foreseen
+
+
+def assert_bounded(used, foreseen):
     assert [name for name in FIGURES if not 0 < used[name] <= foreseen["at_most"][name]] == []
-    return foreseen, used
 
 
 @pytest.mark.parametrize(
-    "job",
+    ("program", "flags", "settings"),
     [
-        ("compare",),
-        ("compile", "--program", "text", "--no-race"),
-        ("compile", "--program", "code", "--style", "rewrite"),
+        ("text", ["--no-race"], {"race": False}),
+        ("code", [], {}),
+        ("code", ["--style", "rewrite"], {"style": "rewrite"}),
     ],
 )
-def test_the_bound_holds_when_every_reply_runs_to_its_cap(cli, server, job):
+def test_the_bound_holds_when_every_reply_runs_to_its_cap(cli, server, program, flags, settings):
     server.script = rambles
-    foresee_and_run(cli, server, *job, *SIZES)
+    foreseen = foresee(cli, server, "compile", "--program", program, *flags, *SIZES)
+    run = compile_program(
+        load_task("example"), priced(server), Settings(**SETTINGS, **settings), program=program
+    )
+    assert_bounded(run.results["usage"], foreseen)
 
 
 @pytest.mark.parametrize("task", ["example", "bgqa2", "conditionalqa"])
-def test_the_expected_figure_is_near_the_truth(cli, server, request, task):
+def test_the_expected_figure_is_near_the_truth(server, request, tmp_path, task):
     server.script = reasons
-    where = (
-        () if task == "example" else ("--data-dir", request.getfixturevalue("reference_data") / "benchmarks")
-    )
-    foreseen, used = foresee_and_run(cli, server, "compare", task, *where, *SIZES)
+    folder = None if task == "example" else request.getfixturevalue("reference_data") / "benchmarks"
+    job = (load_task(task, data_dir=folder), priced(server), Settings(**SETTINGS, out=tmp_path / "run"))
+    foreseen, used = estimate_compare(*job).describe(), compare(*job).results["usage"]
+    assert_bounded(used, foreseen)
     assert foreseen["expected"]["calls"] == pytest.approx(used["calls"], rel=0.3)
     assert foreseen["expected"]["prompt_tokens"] == pytest.approx(used["prompt_tokens"], rel=0.6)
 
@@ -67,14 +78,17 @@ def test_the_expected_figure_is_near_the_truth(cli, server, request, task):
 def test_a_saved_program_is_estimated_call_for_call(cli, server):
     server.script = rambles
     CodeProgram().save("code.json")
-    foreseen, used = foresee_and_run(cli, server, "evaluate", "code.json", "--test-size", 9, "--price", "1,3")
+    job = ("evaluate", "code.json", "--test-size", 9, "--price", "1,3")
+    foreseen, used = foresee(cli, server, *job), cli(*job, *server.flags, "--json").json["usage"]
+    assert_bounded(used, foreseen)
     assert foreseen["expected"]["calls"] == used["calls"]
 
     Path("cases.csv").write_text("document,question\nCats may enter.,May Tom?\nCats may enter.,May Rex?\n")
     job = ("predict", "code.json", "cases.csv", "--out", "answers.csv", "--price", "1,3")
-    cli(*job, *server.flags, "--dry-run")
+    foreseen = foresee(cli, server, *job)
     assert not Path("answers.csv").exists()
-    assert foresee_and_run(cli, server, *job)[0]["at_most"]["calls"] == 5
+    assert_bounded(cli(*job, *server.flags, "--json").json["usage"], foreseen)
+    assert foreseen["at_most"]["calls"] == 5
 
 
 @pytest.mark.parametrize("model", ["local/nobody/not-downloaded", "openai/gpt-4o-mini", "ollama/absent"])

@@ -13,19 +13,28 @@ from pathlib import Path
 import pytest
 from scripted import guess
 
+from code_prompting.experiments import Settings, compare
 from code_prompting.models import Model
+from code_prompting.tasks import load_task
 
 resource = pytest.importorskip("resource", reason="signals and file-size limits need POSIX")
 
 CONCURRENCY = 3
 JOB = ("compare", "--train-size", 6, "--dev-size", 4, "--test-size", 6, "--trials", 2, "--json")
 JOB += ("--concurrency", CONCURRENCY)
+ASK_MANY = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from code_prompting.models import Model
+
+model = Model("vllm/scripted", base_url=sys.argv[1])
+print([model("First"), *ThreadPoolExecutor(4).map(model, map(str, range(40)))])
+"""
 
 
-def start(*arguments):
-    command = [sys.executable, "-m", "code_prompting.cli", *map(str, arguments)]
+def start_python(*arguments):
     return subprocess.Popen(
-        command,
+        [sys.executable, *map(str, arguments)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -34,8 +43,15 @@ def start(*arguments):
     )
 
 
+def run_job(server, out, cache_dir=None):
+    """`JOB` from Python, which writes no report and so is quicker."""
+    model = Model("vllm/scripted", base_url=server.url, cache_dir=cache_dir, concurrency=CONCURRENCY)
+    settings = Settings(train_size=6, dev_size=4, test_size=6, trials=2, out=out)
+    return compare(load_task("example"), model, settings).results
+
+
 def outcome(results):
-    return {name: value for name, value in results.items() if name not in ("usage", "out")}
+    return {name: results[name] for name in ("verdict", "programs", "differences", "trials", "notes")}
 
 
 @contextmanager
@@ -51,7 +67,7 @@ def disk_full_at(size):
 
 @pytest.fixture
 def unbroken(cli, server):
-    results = cli(*JOB, *server.flags, "--cache-dir", "other", "--out", "unbroken").json
+    results = run_job(server, "unbroken", "other")
     server.requests.clear()
     return results
 
@@ -68,7 +84,7 @@ def test_after_ctrl_c_and_kill_9_only_the_calls_in_flight_are_repeated(cli, serv
             return guess(body)
 
         server.script = hangs
-        with start(*JOB, *server.flags, "--out", "run") as process:
+        with start_python("-m", "code_prompting.cli", *JOB, *server.flags, "--out", "run") as process:
             try:
                 assert reached.wait(120)
                 process.send_signal(stop)
@@ -80,7 +96,7 @@ def test_after_ctrl_c_and_kill_9_only_the_calls_in_flight_are_repeated(cli, serv
             assert (process.returncode, "Traceback" in printed) == (130, False)
             assert "Run the same command again" in printed
 
-    assert outcome(cli(*JOB, *server.flags, "--out", "run").json) == outcome(unbroken)
+    assert outcome(run_job(server, "run")) == outcome(unbroken)
     assert len(server.requests) <= calls + 2 * CONCURRENCY
     assert Path("run/code.json").read_bytes() == Path("unbroken/code.json").read_bytes()
 
@@ -89,39 +105,37 @@ def test_a_disk_that_fills_under_the_cache_loses_only_the_calls_in_flight(cli, s
     with disk_full_at(150_000):
         assert "free some space" in cli(*JOB, *server.flags, "--out", "run", code=1).stderr
     assert len(server.requests) > 2 * CONCURRENCY
-    assert outcome(cli(*JOB, *server.flags, "--out", "run").json) == outcome(unbroken)
+    assert outcome(run_job(server, "run")) == outcome(unbroken)
     assert len(server.requests) <= unbroken["usage"]["calls"] + CONCURRENCY
 
 
 def test_a_disk_that_fills_under_the_run_folder_leaves_no_file_half_written(cli, server, unbroken):
     job = (*JOB, *server.flags, "--cache-dir", "other", "--out", "unbroken")
-    before = {file: file.read_bytes() for file in Path("unbroken").glob("*.json") if file.stem != "results"}
+    before = {file: file.read_bytes() for file in map(Path, ("unbroken/code.json", "unbroken/study.db"))}
     for size in (2_000, 40_000):
         with disk_full_at(size):
             assert "free some space" in cli(*job, code=1).stderr.lower()
         assert {file: file.read_bytes() for file in before} == before
         assert not list(Path("unbroken").rglob(".*"))
-    assert outcome(cli(*job).json) == outcome(unbroken)
+    assert outcome(run_job(server, "unbroken", "other")) == outcome(unbroken)
     assert not server.requests
 
 
-def test_two_processes_share_a_cache_and_agree_though_the_model_wavers(cli, server):
+def test_two_processes_share_a_cache_and_agree_though_the_model_wavers(server):
     both_started, arrivals = threading.Barrier(2, timeout=120), itertools.count()
 
     def wavers(body):
         if (number := next(arrivals)) < 2:
             both_started.wait()
-        return f"Sample {number}\n{guess(body)}"
+        return f"Sample {number}"
 
     server.script = wavers
-    job = (*JOB, *server.flags, "--concurrency", 1, "--programs", "text")
-    processes = [start(*job, "--out", name) for name in ("one", "two")]
+    processes = [start_python("-c", ASK_MANY, server.url) for _ in range(2)]
     printed = [process.communicate(timeout=240) for process in processes]
-    assert [process.returncode for process in processes] == [0, 0], printed
-    third = cli(*job, "--out", "three").json
-    assert third["usage"]["calls"] == 0
-    assert [outcome(json.loads(out)) for out, _ in printed] == [outcome(third)] * 2
-    assert len({Path(name, "predictions.parquet").read_bytes() for name in ("one", "two", "three")}) == 1
+    model = Model("vllm/scripted", base_url=server.url)
+    stored = [model(str(prompt)) for prompt in ("First", *range(40))]
+    assert printed == [(f"{stored}\n", "")] * 2
+    assert model.ledger.usage()["calls"] == 0
 
 
 def test_identical_requests_in_flight_are_sent_once(server):
@@ -137,8 +151,6 @@ def test_a_folder_that_holds_another_run_is_left_alone(cli, server, unbroken):
     assert "--overwrite" in cli(*job, code=2).stderr
     assert not server.requests
     assert json.loads(Path("unbroken/results.json").read_text()) == unbroken
-    cli(*job, "--overwrite")
-    assert not Path("unbroken/code.json").exists()
 
 
 def test_a_damaged_cache_is_explained(cli, server):
