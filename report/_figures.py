@@ -12,6 +12,7 @@ from ._tables import Number, Table
 # Experiments write their tables' differences and intervals as text, for the terminal.
 _DIFFERENCE = re.compile(r"[+-]\d+\.\d")
 _INTERVAL = re.compile(r"([+-]?\d+\.\d) to (([+-]?)\d+\.\d)")
+_TRANSLATION_NOTE = "Unset names and lines of code are means, translations and gaps counts, the rest percent."
 _CHART_KEYS = ("name", "title", "kind", "x_label", "y_label", "series")
 
 
@@ -102,7 +103,7 @@ def details(run: SavedRun) -> list[Table]:
     tables = (
         _by_program(run, "metrics", "Every metric", "In percent."),
         _by_program(run, "status", "Replies by status", missing=0),
-        _by_program(run, "translation", "Translations", "In percent; gaps are lines missing or garbled."),
+        _by_program(run, "translation", "Translations", _TRANSLATION_NOTE),
     )
     return [table for table in tables if table.rows]
 
