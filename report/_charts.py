@@ -19,7 +19,7 @@ from ._tables import one_line
 # Okabe and Ito's palette, without its yellow. Marks differ in shape too.
 NEUTRAL = "#333333"
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", NEUTRAL)
-_OWN_COLOURS = dict(zip(("text", "code", "checked"), _COLOURS, strict=False))
+_OWN_COLOURS: dict[str, str] = dict(zip(("text", "code", "checked"), _COLOURS, strict=False))
 _MARKERS = "osD^vPX<"
 _INK, _MUTED, _RULE = "#1f2933", "#5b6673", "#e4e7eb"
 # Narrow enough to read on a phone, and to fit a paper's column.
