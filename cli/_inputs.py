@@ -24,7 +24,8 @@ def data_from(task: str, flags: Flags, **options: Any) -> TaskData:
     from ..tasks import load_task, read_translations
 
     names = ("data_dir", "cache_dir", "columns", "document", "answers", "truth")
-    data = load_task(task, **{name: flags[name] or None for name in names} | options)
+    given: Flags = {name: flags[name] or None for name in names}
+    data = load_task(task, **given | options)
     for warning in data.warnings:
         warn(warning)
     if flags.get("translations"):
