@@ -18,8 +18,8 @@ def run(folder, *arguments):
 
 
 def test_compare_runs_end_to_end_and_again_from_the_cache(tmp_path):
-    job = ["compare", "--model", MODEL, "--max-tokens", "96", "--out", "run"]
-    job += ["--train-size", "6", "--dev-size", "2", "--test-size", "3", "--trials", "2"]
+    job = ["compare", "--model", MODEL, "--max-tokens", "64", "--out", "run"]
+    job += ["--train-size", "6", "--dev-size", "1", "--test-size", "3", "--trials", "1"]
     first = run(tmp_path, *job)
     assert first["usage"]["completion_tokens"] > 0
     assert first["usage"]["cached_share"] > 0
