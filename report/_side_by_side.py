@@ -111,12 +111,12 @@ def intervals(placed: Sequence[Placed]) -> list[Table | Chart]:
             difference = against.get(program)
             gain = difference and estimate(difference, "delta")
             problems = entry.run.results.get("rows")
-            rows.append([entry.model, entry.task, entry.name(program), problems, estimate(found), gain])
+            rows.append([entry.model, entry.task, entry.name(program), estimate(found), gain, problems])
             if difference:
                 pair = pair_name(difference, entry.name)
                 row = f"{entry.task}, {entry.model}" if len(models) > 1 else entry.task
                 series.setdefault(pair, []).append(point(row, difference, "delta"))
-    columns = ["model", "task", "program", "problems", "score", "gain"]
+    columns = ["model", "task", "program", "score", "gain", "problems"]
     table = Table("scores", "Scores and gains", columns, rows, "With 95% intervals.")
     lines = [{"name": pair, "points": points} for pair, points in series.items()]
     title = f"Gain of {next(iter(series))}" if len(series) == 1 else "Gain over the baseline"
