@@ -69,7 +69,8 @@ table = group(
 data = group(
     click.option("--data-dir", metavar="DIR", help="Read benchmarks from here, and download nothing."),
     table,
-    click.option("--answers", type=click.Choice(["labels", "spans"]), help="What a table's answers are, if unclear."),
+    click.option("--answers", type=click.Choice(["labels", "spans"]),
+                 help="What a table's answers are, if unclear."),
     click.option("--truth", metavar="TRUE,FALSE,UNKNOWN", callback=comma_separated,
                  help="The labels that mean true, false and unknown."),
     cache_dir,
@@ -80,7 +81,8 @@ model = group(
                  "local/HuggingFaceTB/SmolLM2-1.7B-Instruct]"),
     click.option("--base-url", metavar="URL", help="The server's address. Keys come from the environment."),
     click.option("--translator-model", metavar="KIND/NAME", help="Another model to write the code."),
-    click.option("--translator-base-url", metavar="URL", help="Its address. [--base-url, if of the same kind]"),
+    click.option("--translator-base-url", metavar="URL",
+                 help="Its address. [--base-url, if of the same kind]"),
     click.option("--base-model", is_flag=True, help="The model has no chat template: send it plain text."),
     click.option("--context-tokens", type=_POSITIVE, help="The context's size, if the server does not say."),
     click.option("--concurrency", type=_POSITIVE,
@@ -88,8 +90,10 @@ model = group(
     click.option("--timeout", type=click.FloatRange(min=0, min_open=True), default=600,
                  help="Seconds to wait for a reply. [600]"),
     click.option("--budget-tokens", type=_COUNT, help="Send no more tokens than this, in and out."),
-    click.option("--budget-usd", metavar="AMOUNT", callback=_amounts(1), help="Spend no more dollars than this."),
-    click.option("--price", metavar="PROMPT,COMPLETION", callback=_amounts(2), help="Dollars per million tokens."),
+    click.option("--budget-usd", metavar="AMOUNT", callback=_amounts(1),
+                 help="Spend no more dollars than this."),
+    click.option("--price", metavar="PROMPT,COMPLETION", callback=_amounts(2),
+                 help="Dollars per million tokens."),
 )  # fmt: skip
 prompts = group(
     click.option("--translations", metavar="FILE", help="Your own translation demonstrations."),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -43,6 +44,8 @@ def calling_models(flags: Flags) -> Iterator[None]:
     """Show progress, and end cleanly at a budget's cap."""
     from ..models import BudgetExceeded
 
+    # DSPy warns of each truncated reply, in its own terms. The results count them.
+    logging.getLogger("dspy.clients.lm").setLevel(logging.ERROR)
     try:
         with showing_progress():
             yield

@@ -9,7 +9,7 @@ from ..models import CallFailed
 from ..optimize import Evaluation
 from ..optimize._evaluate import concurrency_of, is_scored, respond_all
 from ..optimize._parallel import map_calls
-from ..optimize._pool import _require_replies
+from ..optimize._pool import require_replies
 from ..programs import Program
 from ..programs._program import Shown
 from ..signatures._prompt import read_answer
@@ -62,7 +62,7 @@ def evaluate_ablation(
         return map_calls(change, items, concurrency=concurrency, activity=f"{ablation.name}: changing")
 
     demos, cases = ([item for item in side if applies_to(ablation, item[0])] for side in (demos, cases))
-    changed_demos = _require_replies(change_all(demos))
+    changed_demos = require_replies(change_all(demos))
     program = code.deepcopy()
     program.answer.demos = [
         {**program.answer_input(changed.text), "cot": problem.rationale, "answer": problem.answer}

@@ -9,7 +9,7 @@ from typing import Any
 from ..models import Model
 from ..optimize._candidates import Setting
 from ..optimize._optimizer import pool_size
-from ..optimize._pool import ATTEMPTS_PER_TRACE, Pool, group_by_class
+from ..optimize._pool import Pool
 from ..optimize._race import plan_rounds
 from ..optimize._space import MOST_PER_CLASS, TRANSLATOR_COUNTS, TRANSLATOR_SEEDS, Space
 from ..programs import CodeProgram, Program, TextProgram
@@ -95,8 +95,7 @@ class _Search:
         self._student, self._splits, self._settings, self._worst = student, splits, settings, worst
         self._trials = settings.trials or 1
         self._forecast = Forecast(student, worst=worst)
-        self._tried: list[Problem] = []
-        self._members = [self._possible_members(rows) for rows in group_by_class(splits.train).values()]
+        self._members, self._tried = self._forecast.pool(splits.train, pool_size(self._trials))
 
     def cost(self, final: Sequence[Problem]) -> Cost:
         forecast, dev = self._forecast, sample_problems(self._splits.dev, None, self._settings.seed)
@@ -120,18 +119,6 @@ class _Search:
             total += running(count, dev[:done], dev[done:size])
             done = size
         return total + running(1, (), final)
-
-    def _possible_members(self, rows: list[Problem]) -> list[Problem]:
-        """Also notes the problems that bootstrapping runs for this class."""
-        size = pool_size(self._trials)
-        if not self._student.options["reasoning"]:
-            return rows[:size]
-        if annotated := [row for row in rows if row.rationale]:
-            return annotated[:size]
-        attempts = rows[: size * ATTEMPTS_PER_TRACE]
-        # A class that yields no trace takes one more call, which is told the answer.
-        self._tried += [*attempts, *attempts[-1:]] if self._worst else attempts[: math.ceil(size * 1.5)]
-        return attempts
 
     def _likely_candidates(self) -> tuple[list[Sequence[Problem]], list[tuple[str, ...]]]:
         """Each one's demonstrations and translations, as the search proposes them if all score alike."""

@@ -44,7 +44,7 @@ def problems_to_evaluate(
         problems = sample_problems(problems_of(data, split), settings.test_size, settings.seed)
     if not problems:
         raise InputError("There are no problems to score. Raise --test-size, or choose another --split.")
-    return [_in_labels_of(program, problem, data) for problem in problems]
+    return [in_labels_of(program, problem, data) for problem in problems]
 
 
 def problems_of(data: TaskData, split: str | None) -> list[Problem]:
@@ -64,7 +64,7 @@ def models_of(program: Program) -> list[Model]:
     return [model for model in models.values() if isinstance(model, Model)]
 
 
-def _in_labels_of(program: Program, problem: Problem, data: TaskData) -> Problem:
+def in_labels_of(program: Program, problem: Problem, data: TaskData) -> Problem:
     labels = program.task.labels
     if bool(labels) != isinstance(problem.answer, str):
         wanted = "labels" if labels else "spans"

@@ -1,5 +1,6 @@
 """What a program's calls will cost, worked out from its prompts without sending any."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from ..models import Model
 from ..models._reply import TOKENS_AROUND_MESSAGE, TOKENS_AROUND_PROMPT
+from ..optimize._pool import ATTEMPTS_PER_TRACE, group_by_class
 from ..programs import CodeProgram, Program
 from ..programs._layout import problem_parts
 from ..programs._stage import Stage
@@ -41,7 +43,7 @@ class Cost:
         return Cost(self.calls * times, self.prompt_tokens * times, self.completion_tokens * times, usd)
 
 
-class _Request(NamedTuple):
+class Request(NamedTuple):
     """The tokens of what one call shows, after the demonstrations, and of its reply."""
 
     shown: float
@@ -51,7 +53,7 @@ class _Request(NamedTuple):
 class _Sketch(NamedTuple):
     """A problem's translations, by stage and text, and the tokens that the answering stage is shown."""
 
-    translations: dict[tuple[str, str], _Request]
+    translations: dict[tuple[str, str], Request]
     shown: float
 
 
@@ -84,8 +86,21 @@ class Forecast:
         """`demonstrations` are shown beside any that the program has."""
         prompt = self._prompts["answer"] + sum(map(self.demonstration_tokens, demonstrations))
         reply = self._answer_reply([self._tokens(row.rationale) for row in demonstrations if row.rationale])
-        requests = [_Request(self._sketch(row).shown, reply) for row in problems]
+        requests = [Request(self._sketch(row).shown, reply) for row in problems]
         return self._calls(self._program.answer, prompt, requests)
+
+    def pool(self, train: Sequence[Problem], size: int) -> tuple[list[list[Problem]], list[Problem]]:
+        """Each class's possible demonstrations, and the problems that bootstrapping runs to find them."""
+        members, tried = [], []
+        for rows in group_by_class(train).values():
+            if not self._program.options["reasoning"]:
+                possible = rows[:size]
+            elif not (possible := [row for row in rows if row.rationale][:size]):
+                possible = rows[: size * ATTEMPTS_PER_TRACE]
+                # A class that yields no trace takes one more call, which is told the answer.
+                tried += [*possible, possible[-1]] if self._worst else possible[: math.ceil(size * 1.5)]
+            members.append(possible)
+        return members, tried
 
     def demonstration_tokens(self, problem: Problem) -> float:
         reasoning = self._tokens(problem.rationale) if problem.rationale else self._answer_reply([])
@@ -111,7 +126,7 @@ class Forecast:
     def _sketch_translation(self, problem: Problem) -> _Sketch:
         """Take the program's own steps with empty replies, and add what the real ones will hold."""
         options = self._program.options
-        requests: list[tuple[tuple[str, str], _Request]] = []
+        requests: list[tuple[tuple[str, str], Request]] = []
 
         def note(stage: str, text: str, cap: int) -> tuple[str, str]:
             # A case is shown the names in its document's code, which take less room than that code.
@@ -119,10 +134,10 @@ class Forecast:
             if self._worst:
                 longest = text + " " * int(names * _USUAL_BYTES_PER_TOKEN)
                 cap = max(translation_cap(longest, options["style"]), options["max_tokens"] or 0)
-                request = _Request(self._tokens(text) + names, cap)
+                request = Request(self._tokens(text) + names, cap)
             else:
                 shown = self._tokens(text) + names / 2
-                request = _Request(shown, min(cap, shown * self._growth[stage]))
+                request = Request(shown, min(cap, shown * self._growth[stage]))
             requests.append(((stage, text + problem.document if names else text), request))
             return "", "ok"
 
@@ -130,7 +145,7 @@ class Forecast:
         comments = translate_problem(parts, problem.document, options["style"], options["by_document"], note)
         return _Sketch(dict(requests), self._tokens(comments.code) + sum(r.reply for _, r in requests))
 
-    def _calls(self, stage: Stage, prompt: float, requests: Sequence[_Request]) -> Cost:
+    def _calls(self, stage: Stage, prompt: float, requests: Sequence[Request]) -> Cost:
         if not requests:
             return Cost()
         model = stage.model()

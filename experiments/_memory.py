@@ -8,7 +8,7 @@ import polars as pl
 from ..metrics import rate_difference, rate_interval
 from ..tasks import Problem, document_key
 from ._memory_figures import LAST_STEP, MEASURES, memory_charts, memory_tables
-from ._study import judge
+from ._verdict import judge
 
 _YES_SHARE_WORTH_A_WARNING = 90
 

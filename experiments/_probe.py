@@ -12,7 +12,7 @@ from ..programs import Program
 from ..support import InputError
 from ..tasks import Splits, TaskData
 from ._compare import students_for
-from ._evaluate import _in_labels_of, models_of
+from ._evaluate import in_labels_of, models_of
 from ._memory import memory_results
 from ._probing import Sampling, ask_probes
 from ._published import paper_task
@@ -91,5 +91,5 @@ def probe_plan(
     first, *others = programs.values()
     if any(set(other.task.labels) != set(first.task.labels) for other in others):
         raise InputError("These programs have different labels. Probe them in separate runs.")
-    dev = [_in_labels_of(first, problem, data) for problem in splits.dev]
+    dev = [in_labels_of(first, problem, data) for problem in splits.dev]
     return dict(programs), Splits([], dev, [], splits.notes), settings

@@ -8,8 +8,7 @@ from typing import Any
 from ..metrics import sample_warning
 from ..optimize import Evaluation
 from ..tasks import document_key
-from ._study import judge
-from ._verdict import _program_warnings
+from ._verdict import judge, program_warnings
 
 
 def over_seeds(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
@@ -51,7 +50,7 @@ def pooled_warnings(evaluations: Mapping[str, Sequence[Evaluation]]) -> list[str
         }
         answers, classes = [prediction.answer for prediction in made], len({p.answer for p in problems})
         warnings.append(sample_warning(len(problems), len(set(map(document_key, problems)))))
-        warnings += _program_warnings(name, statuses, answers, classes)
+        warnings += program_warnings(name, statuses, answers, classes)
     return list(dict.fromkeys(filter(None, warnings)))
 
 

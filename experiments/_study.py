@@ -82,7 +82,3 @@ def interval_text(entry: Mapping[str, Any], sign: str = "") -> str:
 
 def difference_cells(entry: Mapping[str, Any]) -> list[str]:
     return [f"{entry['delta']:+.1f}", interval_text(entry, "+"), entry["verdict"]]
-
-
-def judge(low: float, high: float, above: str = "better", below: str = "worse") -> str:
-    return above if low > 0 else below if high < 0 else "no detectable difference"

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from ..models._reply import TOKENS_AROUND_MESSAGE
-from ..optimize._pool import ATTEMPTS_PER_TRACE, group_by_class
 from ..programs import CodeProgram, Program
 from ..programs._facts import KeyFacts, case_sentences
 from ..programs._layout import problem_parts
@@ -13,7 +12,7 @@ from ..programs._probe import PROBE, PROBE_TOKENS
 from ..programs._rewriter import Rewriter
 from ..programs._translation import translation_cap
 from ..tasks import Problem
-from ._forecast import Cost, Forecast, _Request
+from ._forecast import Cost, Forecast, Request
 from ._probing import RIGHT_REPLIES, Sampling
 from .ablations import Ablation
 
@@ -30,8 +29,10 @@ class StudyForecast(Forecast):
 
     def __init__(self, program: Program, train: Sequence[Problem], size: int, *, worst: bool) -> None:
         super().__init__(program, worst=worst)
-        self._tried: list[Problem] = []
-        self._members = [self._possible_members(rows, size) for rows in group_by_class(train).values()]
+        self._members, self._tried = self.pool(train, size)
+        if worst:
+            for rows in self._members:
+                rows.sort(key=self.demonstration_tokens, reverse=True)
 
     def drawn(self, per_class: int) -> list[Problem]:
         """The shortest demonstrations, or at worst the dearest."""
@@ -66,7 +67,7 @@ class StudyForecast(Forecast):
         columns = self._members if self._worst else [[row] for row in demos]
         prompt = self._prompts["answer"] + sum(max(map(as_demonstration, rows)) for rows in columns)
         reply = self._reply_after(demos)
-        total = self._calls(self._program.answer, prompt, [_Request(shown(row), reply) for row in problems])
+        total = self._calls(self._program.answer, prompt, [Request(shown(row), reply) for row in problems])
         if ablation.rewriter:
             rewriter = ablation.rewriter(self._program.stages()["translate"].lm)
             total += self._rewriting(rewriter, [request for made in rewrites.values() for request in made])
@@ -100,24 +101,15 @@ class StudyForecast(Forecast):
                     room[row] / _FEWEST_TOKENS_PER_LINE if self._worst else facts * _USUAL_FACTS_PER_SENTENCE
                 )
             probes = min(facts, sampling.facts or facts) * min(steps, sampling.steps or steps)
-            request = _Request(self._sketch(row).shown, PROBE_TOKENS if self._worst else 2)
+            request = Request(self._sketch(row).shown, PROBE_TOKENS if self._worst else 2)
             kinds = len(RIGHT_REPLIES) if sampling.controls else 1
             total += self._calls(self._program.answer, prompt, [request]) * (probes * kinds)
         return total
 
-    def _possible_members(self, rows: list[Problem], size: int) -> list[Problem]:
-        if not self._program.options["reasoning"]:
-            members = rows[:size]
-        elif not (members := [row for row in rows if row.rationale][:size]):
-            members = rows[: size * ATTEMPTS_PER_TRACE]
-            # A class that yields no trace takes one more call, which is told the answer.
-            self._tried += [*members, members[-1]] if self._worst else members[: math.ceil(size * 1.5)]
-        return sorted(members, key=self.demonstration_tokens, reverse=True) if self._worst else members
-
     def _reply_after(self, demos: Sequence[Problem]) -> float:
         return self._answer_reply([self._tokens(row.rationale) for row in demos if row.rationale])
 
-    def _rewrites(self, ablation: Ablation, problem: Problem) -> list[_Request]:
+    def _rewrites(self, ablation: Ablation, problem: Problem) -> list[Request]:
         """A call for each sentence, which is shown that sentence or its code."""
         sentences = _sentences(problem) if ablation.rewriter else []
         if not (self._worst and ablation.uses_code and sentences):
@@ -125,13 +117,13 @@ class StudyForecast(Forecast):
         # Caps grow with the code until they level off, so their sum is largest when it is shared evenly.
         share = sum(request.reply for request in self._sketch(problem).translations.values()) / len(sentences)
         cap = translation_cap(" " * math.ceil(share * _MOST_BYTES_PER_TOKEN), "rewrite")
-        return [_Request(share, cap)] * len(sentences)
+        return [Request(share, cap)] * len(sentences)
 
-    def _rewrite_of(self, text: str) -> _Request:
+    def _rewrite_of(self, text: str) -> Request:
         size = self._tokens(text)
-        return _Request(size, translation_cap(text, "rewrite") if self._worst else size * 1.3)
+        return Request(size, translation_cap(text, "rewrite") if self._worst else size * 1.3)
 
-    def _rewriting(self, rewriter: Rewriter, requests: Sequence[_Request]) -> Cost:
+    def _rewriting(self, rewriter: Rewriter, requests: Sequence[Request]) -> Cost:
         return self._calls(rewriter.rewrite, self._prompt(rewriter.rewrite), requests)
 
 

@@ -83,24 +83,18 @@ def summarize(
                 "delta": interval.value,
                 "low": interval.low,
                 "high": interval.high,
-            }
-            | {
-                "verdict": "better"
-                if interval.low > 0
-                else "worse"
-                if interval.high < 0
-                else "no detectable difference"
+                "verdict": judge(interval.low, interval.high),
             }
         )
 
     warnings = [sample_warning(len(kept), len(set(groups)))]
     if left_out := len(whole.problems) - len(kept):
         warnings.append(
-            f"{left_out} of {len(whole.problems)} problems lack a reply from some program, and are left out of "
-            "every score. If calls failed, the same command tries them again."
+            f"{left_out} of {len(whole.problems)} problems lack a reply from some program, and are left "
+            "out of every score. If calls failed, the same command tries them again."
         )
     for name, entry in entries.items():
-        warnings += _program_warnings(name, entry, answers[name], len(set(gold)))
+        warnings += program_warnings(name, entry, answers[name], len(set(gold)))
     return {
         "metric": task.metric,
         "rows": len(kept),
@@ -112,7 +106,11 @@ def summarize(
     }
 
 
-def _program_warnings(
+def judge(low: float, high: float, above: str = "better", below: str = "worse") -> str:
+    return above if low > 0 else below if high < 0 else "no detectable difference"
+
+
+def program_warnings(
     name: str, entry: dict[str, Any], answers: Sequence[Any], gold_classes: int
 ) -> list[str]:
     warnings = []
@@ -127,7 +125,8 @@ def _program_warnings(
         ("translations", entry.get("translation_status", {})),
     ):
         warnings += [
-            f"{count} of {name}'s {kind} {_REMEDIES[status] if kind == 'replies' else f'have the status {status}'}."
+            f"{count} of {name}'s {kind} "
+            + (f"{_REMEDIES[status]}." if kind == "replies" else f"have the status {status}.")
             for status, count in statuses.items()
             if status in _REMEDIES and count >= _SHARE_WORTH_A_WARNING * len(answers)
         ]

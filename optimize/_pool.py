@@ -89,7 +89,7 @@ class Pool:
         return explained[0] if explained else problem
 
     def _right_traces(self, problems: Sequence[Problem], shown: Sequence[Shown]) -> list[Problem]:
-        traces = _require_replies(respond_all(self._program, shown, f"{self._program.name} bootstrap"))
+        traces = require_replies(respond_all(self._program, shown, f"{self._program.name} bootstrap"))
         return [
             replace(problem, rationale=trace.cot)
             for problem, trace in zip(problems, traces, strict=True)
@@ -103,7 +103,7 @@ class Pool:
         bare = [replace(problem, rationale="") for problem in problems]
         new = [problem for problem in dict.fromkeys(bare) if problem not in self._shown]
         made = show_all(self._program, new, f"{self._program.name} demonstrations")
-        self._shown.update(zip(new, _require_replies(made), strict=True))
+        self._shown.update(zip(new, require_replies(made), strict=True))
         return [self._shown[problem] for problem in bare]
 
 
@@ -116,7 +116,7 @@ def group_by_class(problems: Sequence[Problem]) -> dict[str, list[Problem]]:
     return dict(sorted(by_class.items()))
 
 
-def _require_replies(outcomes: Sequence[Any]) -> list[Any]:
+def require_replies(outcomes: Sequence[Any]) -> list[Any]:
     """Going on without a demonstration would make the compiled program depend on a passing fault."""
     for outcome in outcomes:
         if isinstance(outcome, CallFailed) or getattr(outcome, "status", "") == "failed":

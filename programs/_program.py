@@ -117,7 +117,7 @@ class Program(dspy.Module):
             raise InputError(
                 f"This is a {about['program']} program, not {self.name}. Load it with load_program."
             )
-        saved = {
+        saved: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value for name, value in about["task"].items()
         }
         loaded = type(self)(Task(**saved), **about["options"])

@@ -52,7 +52,8 @@ def test_aligned_code_gets_every_sentence_as_a_comment(server):
     server.script = policy_script()
     made = bound(CodeProgram(), server)(**CASE)
     assert made.code == (
-        "# Rules:\n# Members over 60 get a discount.\nif is_member and age > 60:\n    discount = True\nelse:\n"
+        "# Rules:\n# Members over 60 get a discount.\n"
+        "if is_member and age > 60:\n    discount = True\nelse:\n"
         "    discount = False\n# Nobody else does.\n# Facts:\n# I am a member.\nis_member = True\n"
         "# Question:\n# Do I get a discount?\nquestion = discount"
     )
@@ -252,7 +253,8 @@ def test_a_damaged_or_newer_file_gets_a_clear_error(tmp_path, damage, message):
 def test_users_can_supply_translation_demonstrations(server, tmp_path):
     path = tmp_path / "mine.txt"
     path.write_bytes(
-        b"\xef\xbb\xbf#rules:\r\n# Dogs may enter.\r\nenter = is_dog\r\n\r\n# QUESTION:\r\n# May I?\r\nquestion = enter\r\n"
+        b"\xef\xbb\xbf#rules:\r\n# Dogs may enter.\r\nenter = is_dog\r\n\r\n"
+        b"# QUESTION:\r\n# May I?\r\nquestion = enter\r\n"
     )
     server.script = guess
     bound(CodeProgram(Task(translations=read_translations(path))), server)(**CASE)
