@@ -18,7 +18,7 @@ demo: .venv/installed
 	$(BIN)/code-prompting compare example --train-size 12 --dev-size 3 --test-size 6 --trials 1 --out runs/demo --overwrite
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

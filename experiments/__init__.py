@@ -3,7 +3,7 @@
 from ._ablate import ablate
 from ._compare import compare, compile_program
 from ._curve import curve
-from ._estimate import Estimate, estimate_answers, estimate_compare, estimate_compile, estimate_search
+from ._estimate import Estimate, estimate_answers, estimate_compare, estimate_compile
 from ._evaluate import evaluate_program
 from ._predict import predict
 from ._probe import probe
@@ -28,7 +28,6 @@ __all__ = [
     "estimate_curve",
     "estimate_probe",
     "estimate_reproduce",
-    "estimate_search",
     "evaluate_program",
     "predict",
     "probe",

@@ -16,7 +16,7 @@ from ._compare import students_for
 from ._run import Run, RunFolder
 from ._settings import Settings
 from ._study import TEXT_AND_CODE, chart, dev_splits, point, pool_for
-from ._verdict import METRIC_NAMES, summarize
+from ._verdict import METRIC_NAMES, scope, summarize
 from .ablations import ABLATIONS, Ablation
 
 
@@ -101,7 +101,7 @@ def _summarize(
     series = {"against code": [point(entry["program"], entry, "delta") for entry in results["differences"]]}
     axes = ("what is shown", f"points of {metric}")
     return results | {
-        "verdict": f"In {metric} on {results['rows']:,} problems, against code: {_outcomes(results)}.",
+        "verdict": f"{scope(results['metric'], results['rows'])}, against code: {_outcomes(results)}.",
         "tables": [],
         "charts": [chart("ablations", "Difference from the code program", "bar", axes, series)],
     }

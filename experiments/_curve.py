@@ -26,7 +26,7 @@ from ._study import (
     point,
     table,
 )
-from ._verdict import METRIC_NAMES, summarize
+from ._verdict import METRIC_NAMES, scope, summarize
 
 _TOO_LONG, _TOO_FEW = "does not fit", "too few to draw"
 # For each seed, the program and what it answered.
@@ -81,7 +81,7 @@ def curve(
     results = {
         "metric": data.task.metric,
         "rows": len(splits.dev),
-        "verdict": _verdict(points, differences, f"In {metric} on {len(splits.dev):,} problems"),
+        "verdict": _verdict(points, differences, scope(data.task.metric, len(splits.dev))),
         "curve": {"seeds": draws, "points": points, "differences": differences},
         **_figures(points, differences, metric, seeds),
         "failed_calls": count_failed(evaluations),

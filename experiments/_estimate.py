@@ -55,7 +55,7 @@ def estimate_compare(
     students = students_for(programs, data, model, translator, settings)
     if "code" in students:
         students.pop("checked", None)
-    searches = (estimate_search(student, splits, settings, splits.test) for student in students.values())
+    searches = (_estimate_search(student, splits, settings, splits.test) for student in students.values())
     return sum(searches, Estimate())
 
 
@@ -81,7 +81,7 @@ def estimate_answers(program: Program, problems: Sequence[Problem]) -> Estimate:
     )
 
 
-def estimate_search(
+def _estimate_search(
     student: Program, splits: Splits, settings: Settings, final: Sequence[Problem] = ()
 ) -> Estimate:
     """What it takes to compile `student` on train and dev, and then to answer `final` with the winner."""

@@ -1,5 +1,6 @@
 """Scores, paired differences and warnings for programs that answered the same problems."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -99,7 +100,7 @@ def summarize(
         "metric": task.metric,
         "rows": len(kept),
         "documents": len(set(groups)),
-        "verdict": _verdict(entries, differences, METRIC_NAMES.get(task.metric, task.metric), len(kept)),
+        "verdict": f"{scope(task.metric, len(kept))}, {_findings(entries, differences)}.",
         "programs": entries,
         "differences": differences,
         "warnings": [warning for warning in warnings if warning],
@@ -133,13 +134,17 @@ def program_warnings(
     return warnings
 
 
-def _verdict(entries: dict[str, Any], differences: list[dict[str, Any]], metric: str, rows: int) -> str:
+def scope(metric: str, rows: int) -> str:
+    """How a verdict opens."""
+    return f"In {METRIC_NAMES.get(metric, metric)} on {rows:,} problem{'' if rows == 1 else 's'}"
+
+
+def _findings(entries: dict[str, Any], differences: list[dict[str, Any]]) -> str:
     if not differences:
-        scores = (
+        return ", ".join(
             f"{name} scores {e['score']:.1f} ({e['low']:.1f} to {e['high']:.1f})"
             for name, e in entries.items()
         )
-        return f"In {metric} on {rows:,} problems, {', '.join(scores)}."
     clear = [
         f"{d['program']} is {d['verdict']} than {d['baseline']} by {abs(d['delta']):.1f}"
         for d in differences
@@ -148,7 +153,8 @@ def _verdict(entries: dict[str, Any], differences: list[dict[str, Any]], metric:
     unclear = [
         f"{d['program']} and {d['baseline']}" for d in differences if d["verdict"] not in ("better", "worse")
     ]
-    clauses = (
-        [*clear, f"there is no detectable difference between {', or '.join(unclear)}"] if unclear else clear
-    )
-    return f"In {metric} on {rows:,} problems, {'; '.join(clauses)}."
+    if len(unclear) == math.comb(len(entries), 2) > 1:
+        *others, last = entries
+        unclear = [f"{', '.join(others)} and {last}"]
+    undetected = [f"there is no detectable difference between {', nor between '.join(unclear)}"]
+    return "; ".join(clear + (undetected if unclear else []))

@@ -34,14 +34,19 @@ def completion(text, finish="stop", prompt_tokens=10):
     return Raw(200, {"choices": [choice], "usage": usage})
 
 
+def instruction(body):
+    content = body["messages"][0]["content"]
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+
+
 def is_translation(body):
-    return body["messages"][0]["content"].startswith("Translate")
+    return instruction(body).startswith("Translate")
 
 
 def translate(body):
     """Well-formed code that says nothing about the problem."""
     lines = body["messages"][-1]["content"].splitlines()
-    if "numbered" not in body["messages"][0]["content"]:
+    if "numbered" not in instruction(body):
         headings = ("Rules:", "Facts:", "History:", "Question:")
         return "\n".join(
             f"# {line}" + ("" if line in headings else f"\nfact_{n} = True") for n, line in enumerate(lines)
@@ -55,7 +60,7 @@ def guess(body):
     """Translates, or picks one of the offered labels by a hash of the whole prompt."""
     if is_translation(body):
         return translate(body)
-    labels = re.findall(r'"Answer: ([^"]+)"', body["messages"][0]["content"]) or ["yes"]
+    labels = re.findall(r'"Answer: ([^"]+)"', instruction(body)) or ["yes"]
     return (
         f"I weighed the rules.\nAnswer: {labels[crc32(json.dumps(body['messages']).encode()) % len(labels)]}"
     )
