@@ -29,8 +29,9 @@ def read_translations(path: str | Path) -> tuple[str, ...]:
 
 
 def _split(text: str, source: str) -> tuple[str, ...]:
+    text = "\n".join(line.rstrip() for line in text.split("\n"))
     for heading in PART_HEADINGS.values():
-        text = re.sub(rf"(?im)^[ \t]*#[ \t]*{heading}[ \t]*$", f"# {heading}", text)
+        text = re.sub(rf"(?im)^[ \t]*#[ \t]*{heading}$", f"# {heading}", text)
     opening = f"# {PART_HEADINGS['document']}"
     before, *rest = re.split(rf"(?m)^{opening}$", text)
     if not rest or any(block.code for block in split_blocks(before)):

@@ -253,9 +253,10 @@ def test_a_damaged_or_newer_file_gets_a_clear_error(tmp_path, damage, message):
 def test_users_can_supply_translation_demonstrations(server, tmp_path):
     path = tmp_path / "mine.txt"
     path.write_bytes(
-        b"\xef\xbb\xbf#rules:\r\n# Dogs may enter.\r\nenter = is_dog\r\n\r\n"
+        b"\xef\xbb\xbf#rules:\r\n# Dogs may enter. \r\nenter = is_dog \r\n\r\n"
         b"# QUESTION:\r\n# May I?\r\nquestion = enter\r\n"
     )
+    assert " \n" not in read_translations(path)[0]
     server.script = guess
     bound(CodeProgram(Task(translations=read_translations(path))), server)(**CASE)
     assert [m["content"] for m in server.requests[0]["messages"][1:3]] == [
