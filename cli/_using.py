@@ -99,14 +99,17 @@ def predict(program_file: str, source: str, out: str, explain: bool, **flags: An
     from ..experiments import estimate_answers, predict
     from ..tasks import Problem, check_table_path, read_table, write_table
 
-    if Path(out).resolve() == Path(source).resolve():
-        raise InputError("--out names the input table. Choose another file, so that the input is kept.")
+    for given in filter(None, (source, program_file, flags["document"])):
+        if Path(out).expanduser().resolve() == Path(given).expanduser().resolve():
+            raise InputError(f"--out names the input {given}. Choose another file, so that it is kept.")
     program = program_from(program_file, flags)
     rows = read_table(source, columns=flags["columns"], document=flags["document"])
     check_table_path(out, rows.frame)
     faults = [*rows.warnings, *(str(row) for row in rows.problems if isinstance(row, InputError))]
     for fault in faults[:_BAD_ROWS_SHOWN]:
         warn(fault)
+    if len(faults) > _BAD_ROWS_SHOWN:
+        warn(f"There are {len(faults) - _BAD_ROWS_SHOWN:,} more faults. --json lists them all.")
     if flags["dry_run"]:
         readable = [row for row in rows.problems if isinstance(row, Problem)]
         print_estimate(estimate_answers(program, readable), flags)
@@ -115,13 +118,21 @@ def predict(program_file: str, source: str, out: str, explain: bool, **flags: An
         frame, status = predict(program, rows, explain=explain)
     write_table(frame, out)
     usage = flags["ledger"].usage()
+    results = {"out": out, "rows": len(frame), "status": status, "warnings": faults, "usage": usage}
+    if "stopped" in status:
+        results["stopped"] = (
+            f"Stopped at the budget, with {status['stopped']:,} of {len(frame):,} rows unanswered. Every "
+            "reply so far is cached: run the same command again, and it goes on from here."
+        )
+        warn(results["stopped"])
     if flags["as_json"]:
-        print_json({"out": out, "rows": len(frame), "status": status, "warnings": faults, "usage": usage})
+        print_json(results)
     else:
         counts = ", ".join(f"{count:,} {name}" for name, count in status.items())
         click.echo(f"Wrote {out}: {counts}.\n{wrap(usage_sentence(usage))}")
     if "failed" in status:
         warn("Some calls failed after their retries. Run the same command again to answer those rows.")
+    if status.keys() & {"failed", "stopped"}:
         sys.exit(INCOMPLETE)
 
 

@@ -27,6 +27,10 @@ class Ledger:
         self._lost = (0, 0.0)
         self._changed = threading.Condition()
 
+    @property
+    def has_budget(self) -> bool:
+        return self.budget_tokens is not None or self.budget_usd is not None
+
     def usage(self) -> dict[str, Any]:
         """`cached_tokens` are prompt tokens that servers' prefix caches held. `usd` is None if unknown."""
         with self._changed:

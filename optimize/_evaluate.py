@@ -99,7 +99,7 @@ def respond_together(
         stage="answer",
         activity=f"{activity}: answering",
     )
-    return [list(map(_as_prediction, made)) for made in outcomes]
+    return [list(map(as_prediction, made)) for made in outcomes]
 
 
 def _map_by_prefix(
@@ -144,7 +144,7 @@ def as_problems(examples: Iterable[Problem | dspy.Example], task: Task) -> list[
     return problems
 
 
-def _as_prediction(outcome: Any) -> dspy.Prediction:
+def as_prediction(outcome: Any) -> dspy.Prediction:
     if isinstance(outcome, CallFailed):
         return dspy.Prediction(
             answer=None, cot="", reply="", status="failed", reason=str(outcome), charges=()

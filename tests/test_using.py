@@ -2,7 +2,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from scripted import Raw, ScriptedServer, is_translation
+from scripted import Raw, ScriptedServer, completion, is_translation
 
 POLICY = "Members over 60 get a discount."
 
@@ -82,10 +82,32 @@ def test_predict_resumes_and_a_failed_row_loses_no_others(cli, server, compiled)
     assert pl.read_excel("out.xlsx")["check"].to_list() == ["confirmed", "changed"]
 
 
-def test_predict_never_writes_over_its_input(cli, compiled):
-    before = Path("cases.csv").read_text()
-    assert "input" in cli("predict", "run/checked.json", "cases.csv", "--out", "./cases.csv", code=2).stderr
-    assert Path("cases.csv").read_text() == before
+def test_predict_at_its_budget_writes_the_rows_that_it_has_and_goes_on(cli, server, compiled):
+    def dear(body):
+        return completion(clerk(body), prompt_tokens=10_000)
+
+    server.script = dear
+    Path("new.csv").write_text("scenario,question\n" + "".join(f"I am {age},Q?\n" for age in range(80, 88)))
+    command = ("predict", "run/checked.json", "new.csv", "--document", "policy.md", "--out", "out.csv")
+    # Seven calls fit, which is too few to translate every row.
+    stopped = cli(*command, "--budget-tokens", 70_000, "--concurrency", 1, "--json", code=3).json
+    assert "5 of 8 rows" in stopped["stopped"]
+    written = pl.read_csv("out.csv")
+    assert written["status"].to_list() == ["ok"] * 3 + ["stopped"] * 5
+    assert written["answer"].to_list() == ["eligible"] * 3 + [""] * 5
+
+    Path("new.csv").write_text(Path("new.csv").read_text().replace("I am 80", "I am 99"))
+    assert cli(*command, "--budget-tokens", 0, "--json", code=3).json["status"] == {"ok": 2, "stopped": 6}
+    finished = cli(*command, "--json").json
+    assert (finished["status"], finished["usage"]["calls"]) == ({"ok": 8}, 11)
+
+
+def test_predict_never_writes_over_its_input(cli, compiled, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    for out in ("./cases.csv", "~/cases.csv", "run/checked.json"):
+        before = Path(out).expanduser().read_text()
+        assert "input" in cli("predict", "run/checked.json", "cases.csv", "--out", out, code=2).stderr
+        assert Path(out).expanduser().read_text() == before
 
 
 def test_evaluate_takes_new_data_and_another_model(cli, compiled):
