@@ -6,7 +6,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import dspy
 from dspy import lm15
 
 from ._cache import Cache, cache_key
@@ -15,12 +14,12 @@ from ._endpoints import Endpoint
 from ._errors import ModelError
 from ._health import Health
 from ._ledger import Ledger
-from ._reply import Call, Reply, estimate_tokens
+from ._ollama import ollama_context, require_room
+from ._reply import Call, Reply
 from ._sender import Sender
 from ._weights import find_weights, identify_weights
 
 _DEFAULT_MAX_TOKENS = 1024
-_OLLAMA_DEFAULT_CONTEXT = 4096
 
 
 class Engine:
@@ -82,9 +81,11 @@ class Engine:
                 if not settled and (said := self._connect().ask_context()):
                     known = said
                     self._cache.put(key, said)
-                usual = _OLLAMA_DEFAULT_CONTEXT if self.endpoint.provider == "ollama" else None
-                given = min(filter(None, (self._context, known)), default=None)
-                self._context = given or self._listed.get("max_input_tokens") or usual
+                if self.endpoint.provider == "ollama":
+                    self._context = ollama_context(self._context, known)
+                else:
+                    # The user gave no figure, or it would have settled this.
+                    self._context = known or self._listed.get("max_input_tokens")
                 self._context_settled = True
             return self._context
 
@@ -109,9 +110,8 @@ class Engine:
                 del self._in_flight[key]
 
     def _send(self, call: Call) -> Reply:
-        # Ollama never refuses a long prompt: it drops the demonstrations, and says nothing.
-        if self.endpoint.provider == "ollama" and _room_needed(call) > (self.context_tokens() or 0):
-            raise dspy.ContextWindowExceededError(message="The prompt does not fit OLLAMA_CONTEXT_LENGTH.")
+        if self.endpoint.provider == "ollama":
+            require_room(call, self.context_tokens() or 0)
         return (self._sender or self._connect()).send(call)
 
     def _connect(self) -> Sender:
@@ -137,12 +137,6 @@ class Engine:
                     timeout=self._timeout,
                 )
             return self._sender
-
-
-def _room_needed(call: Call) -> int:
-    """The reply's room covers a small error in the estimate, but not a table whose every digit is a token."""
-    digits = sum(text.count(digit) for text in call.texts for digit in "0123456789")
-    return estimate_tokens(*call.texts) + max(call.max_tokens, digits)
 
 
 def _to_call(request: lm15.Request) -> Call:

@@ -134,6 +134,16 @@ def test_a_prompt_that_ollama_would_cut_is_not_sent(server, exported):
     assert [result["status"] for result in results] == ["ok", "overflow"]
 
 
+def test_the_file_believes_ollama_over_the_user_and_counts_digits(server, exported):
+    server.pages["/api/ps"] = {"models": [{"name": "small:latest", "context_length": 2048}]}
+    program = TextProgram()
+    program.set_models(Model("ollama/small", base_url=server.url, context_tokens=100_000))
+    documents = ("Cats may enter.", "Cats may enter. " * 400, "The codes are " + "4096 " * 550)
+    problems = [DISCOUNT | {"document": document} for document in documents]
+    results = assert_alike(program, exported(program)(), server, problems)
+    assert [result["status"] for result in results] == ["ok", "overflow", "overflow"]
+
+
 def test_a_separate_translator_keeps_its_own_server_and_gets_no_others_key(server, exported, monkeypatch):
     monkeypatch.setenv("VLLM_API_KEY", "secret")
     with ScriptedServer() as cheaper:

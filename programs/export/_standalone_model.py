@@ -6,8 +6,8 @@ from typing import Any
 import dspy
 
 from ...models._endpoints import ask_context, open_client, resolve_endpoint
-from ...models._engine import _OLLAMA_DEFAULT_CONTEXT
-from ...models._reply import Call, estimate_tokens
+from ...models._ollama import ollama_context, require_room
+from ...models._reply import Call
 from ...models._wire import Wire
 from ...support import InputError
 
@@ -45,12 +45,10 @@ class StageModel:
 
     def complete(self, call: Call) -> tuple[str, str]:
         """The reply and its finish reason, which is "overflow" if the prompt does not fit."""
-        size = estimate_tokens(*(message["content"] for message in call.messages)) + call.max_tokens
-        # Ollama never refuses a long prompt: it drops the demonstrations, and says nothing.
-        if self._endpoint.provider == "ollama" and size > self._ollama_context:
-            return "", "overflow"
         reply = None
         try:
+            if self._endpoint.provider == "ollama":
+                require_room(call, self._ollama_context)
             while reply is None:
                 reply = self._wire.send(call, self._wire.reply_cap(call))
         except dspy.ContextWindowExceededError:
@@ -59,5 +57,4 @@ class StageModel:
 
     @cached_property
     def _ollama_context(self) -> int:
-        known = self._model.get("context_tokens") or ask_context(self._endpoint, self._client)
-        return known or _OLLAMA_DEFAULT_CONTEXT
+        return ollama_context(self._model.get("context_tokens"), ask_context(self._endpoint, self._client))
