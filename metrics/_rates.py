@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from ._intervals import Interval, _estimate, _interval, _number_documents
+from ._bootstrap import Interval, centre_and_margin, clipped_interval, number_documents
 
 # For each row, and each kind of trial in it, the events and the trials. Every kind needs a trial in some row.
 Counts = Sequence[Sequence[tuple[int, int]]]
@@ -13,9 +13,9 @@ Counts = Sequence[Sequence[tuple[int, int]]]
 def rate_interval(counts: Counts, *, groups: Sequence[Hashable] | None = None, seed: int = 0) -> Interval:
     """The mean of the kinds' rates, as a percentage. Whole rows, or whole `groups`, are resampled."""
     rows = _as_rows(counts)
-    documents = _number_documents(groups, len(rows))
-    centre, margin = _estimate(rows, _rate, [*_extreme_rows(rows)] * 2, documents, seed)
-    return _interval(float(_rate(rows.sum(axis=0))), centre - margin, centre + margin, lowest=0.0)
+    documents = number_documents(groups, len(rows))
+    centre, margin = centre_and_margin(rows, _rate, [*_extreme_rows(rows)] * 2, documents, seed)
+    return clipped_interval(float(_rate(rows.sum(axis=0))), centre - margin, centre + margin, lowest=0.0)
 
 
 def rate_difference(
@@ -30,8 +30,10 @@ def rate_difference(
     ours, theirs = _as_rows(counts), _as_rows(baseline)
     rows = np.hstack([ours, theirs])
     imaginary = list(np.hstack([_extreme_rows(ours), _extreme_rows(theirs)[::-1]]))
-    centre, margin = _estimate(rows, difference, imaginary, _number_documents(groups, len(rows)), seed)
-    return _interval(float(difference(rows.sum(axis=0))), centre - margin, centre + margin, lowest=-100.0)
+    centre, margin = centre_and_margin(rows, difference, imaginary, number_documents(groups, len(rows)), seed)
+    return clipped_interval(
+        float(difference(rows.sum(axis=0))), centre - margin, centre + margin, lowest=-100.0
+    )
 
 
 def _as_rows(counts: Counts) -> np.ndarray:
