@@ -43,9 +43,11 @@ def settings_from(flags: Flags) -> Settings:
 def models_from(flags: Flags) -> tuple[Model, Model | None]:
     """The model, and the translator if it is another. They share one ledger."""
     from ..models import DEFAULT_MODEL, Model
+    from ..programs._loading import translator_model
 
     name, options = flags["model"] or DEFAULT_MODEL, _model_options(flags)
-    return Model(name, **options), _translator(flags, name, options)
+    model = Model(name, **options)
+    return model, translator_model(flags["translator_model"], flags["translator_base_url"], name, options)
 
 
 def program_from(path: str, flags: Flags) -> Program:
@@ -55,23 +57,16 @@ def program_from(path: str, flags: Flags) -> Program:
 
     name, options = flags["model"], _model_options(flags)
     model = Model(name, **options) if name else None
-    program = load_program(path, model=model, translator=_translator(flags, name, options), **options)
+    program = load_program(
+        path,
+        model=model,
+        translator=flags["translator_model"],
+        translator_base_url=flags["translator_base_url"],
+        **options,
+    )
     if program.answer.lm is None:
         raise InputError(f"{path} names no model. Give one with --model.")
     return program
-
-
-def _translator(flags: Flags, main_name: str | None, options: Flags) -> Model | None:
-    """It takes the main model's address if it is of the same kind, and --price if it has none of its own."""
-    from ..models import Model, known_price
-
-    name = flags["translator_model"]
-    if not name:
-        return None
-    kind = name.partition("/")[0]
-    shares_address = kind != "local" and (main_name is None or main_name.startswith(f"{kind}/"))
-    address = flags["translator_base_url"] or (flags["base_url"] if shares_address else None)
-    return Model(name, **options | {"base_url": address, "price": known_price(name) or options["price"]})
 
 
 def _model_options(flags: Flags) -> Flags:

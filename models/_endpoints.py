@@ -95,6 +95,11 @@ def resolve_endpoint(model: str, base_url: str | None, *, trusted: bool) -> Endp
     return Endpoint(kind, name, address, key)
 
 
+def same_kind(model: str, other: str) -> bool:
+    """Only then may two models share an address unasked, because each kind has a key of its own."""
+    return model.partition("/")[0] == other.partition("/")[0]
+
+
 def _clean_address(provider: str, address: str) -> str:
     if not address:
         return ""

@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..models import Model
+from ..models import Model, known_price
+from ..models._endpoints import same_kind
 from ..support import InputError
 from ._code import CheckedProgram, CodeProgram
 from ._program import FORMAT_KEY, FORMAT_VERSION, Program
@@ -21,12 +22,18 @@ _WHAT_TO_NAME = "Name a run's text.json, code.json or checked.json."
 
 
 def load_program(
-    path: str | Path, *, model: Any = None, translator: Any = None, **model_options: Any
+    path: str | Path,
+    *,
+    model: Any = None,
+    translator: Any = None,
+    translator_base_url: str | None = None,
+    **model_options: Any,
 ) -> Program:
     """Load a program that is ready to call. Loading needs no key, and calls no server.
 
     Without a `model`, it uses the one named in the file, built with `model_options` as `Model` takes them.
-    An address that only the file gives is sent no key: pass `base_url` to vouch for it.
+    An address that only the file gives is sent no key: pass `base_url` or `translator_base_url` to vouch
+    for it. `translator` is a model, or the name of one.
     """
     state = _read_state(Path(path))
     about = state[FORMAT_KEY]
@@ -37,14 +44,40 @@ def load_program(
         raise InputError(
             f"{path} is damaged: {_fault(error)}. Restore it from a copy, or compile it again."
         ) from error
+    main_name = getattr(model, "model", None) or (main["name"] if main else "")
     # The file's translator stays only if it is a model of its own; otherwise it follows the main one.
     if translator is None and other and other != main:
         shares_server = main and other["base_url"] == main["base_url"]
-        translator = _saved_model(path, other, model_options | ({} if shares_server else {"base_url": None}))
+        options = model_options | ({} if shares_server else {"base_url": None})
+        options = _translator_options(other["name"], translator_base_url, main_name, options)
+        translator = _saved_model(path, other, options)
+    elif translator is None or isinstance(translator, str):
+        translator = translator_model(translator, translator_base_url, main_name, model_options)
     if model is None and main:
         model = _saved_model(path, main, model_options)
     program.set_models(model, translator)
     return program
+
+
+def translator_model(
+    name: str | None, base_url: str | None, main_name: str, main_options: dict[str, Any]
+) -> Model | None:
+    """None if the main model is to translate. An address alone means the same model on another server."""
+    if not (name or base_url):
+        return None
+    name = name or main_name
+    return Model(name, **_translator_options(name, base_url, main_name, main_options))
+
+
+def _translator_options(
+    name: str, base_url: str | None, main_name: str, main_options: dict[str, Any]
+) -> dict[str, Any]:
+    """The main model's address and format suit only its own kind, and its price only an unlisted model."""
+    options = main_options | ({} if same_kind(name, main_name) else {"base_url": None, "base_model": False})
+    return options | {
+        "base_url": base_url or options.get("base_url"),
+        "price": known_price(name) or options.get("price"),
+    }
 
 
 def _read_state(path: Path) -> dict[str, Any]:

@@ -4,7 +4,8 @@ from functools import reduce
 from operator import getitem
 
 import pytest
-from exporting import PROBLEM
+from exporting import PROBLEM, import_file
+from scripted import ScriptedServer
 
 from code_prompting.models import Model
 from code_prompting.programs import CheckedProgram, CodeProgram, export_program, load_program
@@ -108,3 +109,28 @@ def test_a_saved_program_exports_as_the_program_itself_does(tmp_path):
     assert export_program(tmp_path / "code.json", "python", tmp_path) == export_program(
         program, "python", tmp_path
     )
+
+
+def test_a_translators_key_goes_only_to_the_address_given_for_it(cli, server, tmp_path, monkeypatch):
+    (tmp_path / "rules.txt").write_text("Cats may enter.")
+    ask = ("ask", "code.json", "--document", "rules.txt", "--base-url", server.url, "--question")
+    program = CodeProgram()
+    with ScriptedServer() as other:
+        monkeypatch.setenv("OPENAI_API_KEY", "secret")
+        monkeypatch.setenv("OPENAI_BASE_URL", other.url)
+        program.set_models(Model("vllm/big", base_url=server.url))
+        program.save("code.json")
+        cli(*ask, "May Tom?", "--translator-model", "openai/small")
+        assert len(other.requests) == 2
+
+        monkeypatch.delenv("OPENAI_BASE_URL")
+        program.set_models(program.answer.lm, Model("openai/small", base_url=server.url))
+        program.save("code.json")
+        cli(*ask, "May Rex?")
+        export_program(program, "python", ".")
+        import_file(tmp_path / "program.py").Program(base_url=server.url)(**PROBLEM)
+        assert "secret" not in str(server.headers)
+
+        cli(*ask, "May Sam?", "--translator-base-url", other.url)
+        assert len(other.requests) == 3
+        assert "Bearer secret" in other.headers[-1].values()

@@ -3,6 +3,7 @@
 from functools import cache, lru_cache
 from typing import Any, ClassVar
 
+from ...models._endpoints import same_kind
 from ...models._reply import Call
 from ...signatures._prompt import build_messages, read_answer, reply_status
 from .._checking import check_answer
@@ -81,11 +82,11 @@ class Pipeline:
         if not other and own == main:
             # A translator that is not a model of its own follows the main one.
             return StageModel(main, name, other_url, self._timeout) if other_url else self._model_of("answer")
-        if other:
-            main_name = name or (main["name"] if main else "")
-            shares_server = other.partition("/")[0] == main_name.partition("/")[0]
-        else:
-            shares_server = main and own and own["base_url"] == main["base_url"]
+        names = (other or (own["name"] if own else ""), name or (main["name"] if main else ""))
+        # This file reaches a local/ model through a server of the vllm/ kind.
+        shares_server = same_kind(*(each.replace("local/", "vllm/", 1) for each in names)) and (
+            other or (main and own and own["base_url"] == main["base_url"])
+        )
         return StageModel(own, other, other_url or (base_url if shares_server else None), self._timeout)
 
 
