@@ -8,6 +8,7 @@ from . import _options as option
 from ._estimating import print_estimate
 from ._inputs import data_from, models_from, program_from, settings_from
 from ._running import run_experiment
+from ._terminal import warn
 
 _compiling = option.group(
     option.model,
@@ -66,17 +67,22 @@ def compile_(task: str, program: str, **flags: Any) -> None:
 
 @click.command()
 @click.argument("program_file", metavar="PROGRAM.json")
-@option.task
+@click.argument("task", required=False)
 @option.group(
     option.model, option.data, option.split, option.test_size, option.seed, option.dry_run, option.run_folder
 )
-def evaluate(program_file: str, task: str, split: str | None, **flags: Any) -> None:
+def evaluate(program_file: str, task: str | None, split: str | None, **flags: Any) -> None:
     """Score a saved program, on new data or with another model."""
     from ..experiments import estimate_answers, evaluate_program
     from ..experiments._evaluate import problems_to_evaluate
     from ..tasks._benchmarks import BENCHMARKS
 
     program = program_from(program_file, flags)
+    own = program.task.name
+    if task is None:
+        task = own if own in BENCHMARKS else "example"
+        if task != own:
+            warn(f"The program is scored on example. To score it on its own task, {own}, name the table.")
     flags["answers"] = flags["answers"] or (
         None if task in BENCHMARKS else "labels" if program.task.labels else "spans"
     )

@@ -21,11 +21,15 @@ def evaluate_program(
     folder = RunFolder("evaluate", data, problems, settings, models_of(program), program=program.dump_state())
     evaluations = {program.name: evaluate(program, problems)}
     results = summarize(evaluations, {program.name: program}, seed=settings.seed)
-    held_out = split == "test" if split else "test" in data.parts
-    if data.task.name == program.task.name and not held_out:
+    if data.task.name == program.task.name and (split not in (None, "test") or "test" not in data.parts):
+        remedy = (
+            "They are unseen only if its run had this --seed and held out as many. By default, compile "
+            "holds out none."
+            if split == "test"
+            else "--split test takes only those that compare holds out."
+        )
         results["warnings"].append(
-            "The program was compiled on a task of this name, and may have seen these problems. --split test "
-            "takes only those that compare holds out."
+            f"The program was compiled on a task of this name, and may have seen these problems. {remedy}"
         )
     return folder.finish(results, evaluations, {program.name: program})
 

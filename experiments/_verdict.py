@@ -17,7 +17,7 @@ from ._profile import profile
 METRIC_NAMES = {"macro_f1": "macro F1", "weighted_f1": "weighted F1", "accuracy": "accuracy", "f1": "F1"}
 _REMEDIES = {
     "unreadable": "state no answer, and count as wrong",
-    "truncated": "were cut short; raise --max-tokens",
+    "truncated": "were cut short; build the program with a higher --max-tokens",
     "overflow": "did not fit the context, and count as wrong",
     "filtered": "were blocked by a content filter, and count as wrong",
     "empty": "were empty, and count as wrong",

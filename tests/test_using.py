@@ -4,6 +4,9 @@ import polars as pl
 import pytest
 from scripted import Raw, ScriptedServer, completion, is_translation
 
+from code_prompting.programs import TextProgram
+from code_prompting.tasks import Task
+
 POLICY = "Members over 60 get a discount."
 
 
@@ -125,6 +128,17 @@ def test_evaluate_warns_about_data_that_the_program_was_compiled_on(cli, compile
     results = cli("evaluate", "run/checked.json", "cases.csv", *compiled, "--json").json
     assert results["rows"] == 30
     assert any("may have seen" in warning for warning in results["warnings"])
+    # compile chose the program on the problems that compare would have held out.
+    results = cli("evaluate", "run/checked.json", "cases.csv", *compiled, "--split", "test", "--json").json
+    assert any("may have seen" in warning for warning in results["warnings"])
+
+
+def test_evaluate_without_a_task_takes_the_programs_own_benchmark(cli, server, reference_data, unreported):
+    job = ("evaluate", "text.json", "--data-dir", reference_data / "benchmarks", "--test-size", 2, "--json")
+    TextProgram(Task(name="bgqa1", dialect="logic")).save("text.json")
+    assert cli(*job, *server.flags).json["task"] == "bgqa1"
+    TextProgram(Task(name="cases")).save("text.json")
+    assert "scored on example" in cli(*job, *server.flags).stderr
 
 
 def test_data_shows_counts_and_first_rows(cli):
