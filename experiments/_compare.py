@@ -102,8 +102,9 @@ def _compile_all(
             try:
                 compiled[name] = search.compile(student, trainset=splits.train, valset=splits.dev)
             except BudgetExceeded as stop:
-                # Before any candidate is scored, the best so far is the program as it was written.
-                folder.save_program(name, search.best() or student)
+                if not folder.is_finished:
+                    # Before any candidate is scored, the best so far is the program as it was written.
+                    folder.save_program(name, search.best() or student)
                 raise _kept_in(folder, stop) from None
         folder.save_program(name, compiled[name])
     folder.save_studies(searches)
@@ -125,6 +126,7 @@ def _search_results(splits: Splits, searches: Mapping[str, DemoSearch]) -> dict[
     return {
         "sizes": {side: len(getattr(splits, side)) for side in ("train", "dev", "test")},
         "trials": {name: search.trials() for name, search in searches.items()},
+        "failed_calls": sum(search.failed_calls() for search in searches.values()),
         "notes": list(dict.fromkeys([*splits.notes, *(note for s in searches.values() for note in s.notes)])),
     }
 

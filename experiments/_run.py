@@ -70,8 +70,15 @@ class RunFolder:
             "files": [],
         }
         task = re.sub(r"\W+", "-", data.task.name).strip("-")[:40]
-        self.path = Path(settings.out or Path("runs") / f"{command}-{task}-{self._manifest['id'][:8]}")
+        self.path = Path(
+            settings.out or Path("runs") / f"{command}-{task}-{self._manifest['id'][:8]}"
+        ).expanduser()
         self._outdated = self._check(settings.overwrite)
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether an earlier command took this same run to its end."""
+        return RESULTS in self._manifest["files"] and (self.path / RESULTS).is_file()
 
     def save_program(self, name: str, program: Program) -> None:
         program.save(self._claim(f"{name}.json"))

@@ -89,7 +89,7 @@ class DemoSearch(Teleprompter):
         for (size, count), activity in zip(later, activities[1:], strict=True):
             running = leaders(running, count)
             scorer.extend(running, size, activity)
-        if not all(is_scored(made) for candidate in self._candidates for made in candidate.predictions):
+        if self.failed_calls():
             self.notes.append(
                 f"Some calls failed in the {student.name} search, and were left out of the "
                 "candidates' scores."
@@ -100,6 +100,10 @@ class DemoSearch(Teleprompter):
         """The best program so far, if any has been scored."""
         scored = [candidate for candidate in self._candidates if candidate.scores]
         return winner(scored).program if scored else None
+
+    def failed_calls(self) -> int:
+        """How many of the candidates' answers never came. With them, another candidate might have won."""
+        return sum(not is_scored(made) for candidate in self._candidates for made in candidate.predictions)
 
     def trials(self) -> list[dict[str, Any]]:
         """Each candidate's setting, its dev score on the `rows` that it reached, and how it ended."""

@@ -102,3 +102,12 @@ def test_prices_come_from_the_list_or_the_user(cli):
         return cli(*JOB, *flags, "--dry-run").json["estimate"]["expected"]["usd"]
 
     assert dollars("local/any") < dollars("openai/gpt-3.5-turbo") < dollars("vllm/small")
+
+
+def test_a_stop_at_the_cap_spoils_no_finished_run(cli, server, unreported, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    job = (*JOB, *server.flags, "--programs", "text", "--out", "~/run")
+    cli(*job)
+    compiled = Path("home/run/text.json").read_text()
+    cli(*job, "--cache-dir", "empty", "--budget-tokens", 0, code=3)
+    assert Path("home/run/text.json").read_text() == compiled

@@ -6,7 +6,7 @@ from pathlib import Path
 import optuna
 import polars as pl
 import pytest
-from scripted import ScriptedServer, guess, is_translation
+from scripted import Raw, ScriptedServer, guess, is_translation
 
 from code_prompting.experiments import Settings, compare
 from code_prompting.models import Model
@@ -144,3 +144,19 @@ def test_help_imports_no_heavy_library(tmp_path):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "--trials" in done.stdout
     assert not imported & {"dspy", "numpy", "polars", "openai", "optuna", "matplotlib"}
+
+
+def test_a_search_that_lost_a_call_is_incomplete(cli, server, unreported):
+    refused = []
+
+    def refuses_one_dev_call(body):
+        if len(body["messages"]) > 2 and not refused:
+            refused.append(body)
+            return Raw(400, {"error": {"message": "not now"}})
+        return guess(body)
+
+    server.script = refuses_one_dev_call
+    job = ("compare", "--programs", "text", *server.flags, *SMALL, "--concurrency", 1, "--json")
+    first = cli(*job, code=3)
+    assert (first.json["failed_calls"], "failed" in first.json["programs"]["text"]["status"]) == (1, False)
+    assert cli(*job).json["failed_calls"] == 0
