@@ -77,9 +77,7 @@ def resolve_endpoint(model: str, base_url: str | None, *, trusted: bool) -> Endp
         )
     if kind == "local":
         if base_url:
-            raise InputError(
-                "A local/ model is started here and has no address. For a server, use vllm/NAME."
-            )
+            raise InputError("A local/ model takes no address. For a server, use vllm/NAME.")
         path = Path(name).expanduser()
         return Endpoint(kind, str(path.resolve()) if path.exists() else name, "", "")
 
@@ -126,9 +124,7 @@ def open_client(endpoint: Endpoint, timeout: float, http_client: Any = None) -> 
     import openai
 
     if endpoint.address == _OPENAI_ADDRESS and not endpoint.key:
-        raise ModelError(
-            f"Set {endpoint.key_variable} to your key, or leave out --model to run a local model."
-        )
+        raise ModelError(f"Set {endpoint.key_variable} to your key, or name another model with --model.")
     # Left empty, the client would take OpenAI's key from the environment and send it anywhere.
     key = endpoint.key or "none"
     own_account = endpoint.provider == "openai" and endpoint.key

@@ -7,7 +7,7 @@ from typing import Any
 import dspy
 
 from ._endpoints import Endpoint
-from ._errors import RESUME, CallFailed, ModelError, Unanswered
+from ._errors import CallFailed, ModelError, Unanswered
 from ._objections import OVERFLOW
 from ._reply import Call, Finish, Reply, estimate_tokens
 
@@ -62,7 +62,7 @@ def explain_refusal(endpoint: Endpoint, listed: dict[str, Any], status: int, sai
         return dspy.ContextWindowExceededError(message="The prompt does not fit the model's context.")
     if status == 402 or "insufficient_quota" in said:
         return ModelError(
-            f"The quota at {address} is used up. Add credit or raise the spending limit, {RESUME}"
+            f"The quota at {address} is used up. Add credit or raise the spending limit, and run again."
         )
     if status in (404, 410) or _NO_SUCH_MODEL.search(said):
         successor = f" (its successor is {listed['successor_model']})" if "successor_model" in listed else ""
@@ -73,7 +73,9 @@ def explain_refusal(endpoint: Endpoint, listed: dict[str, Any], status: int, sai
     if status in (401, 403):
         # The server's own words are left out, because they may quote part of the key.
         sent = (
-            "refused the key in" if endpoint.key else "wants a key. Give its address in --base-url, and set"
+            "refused the key in"
+            if endpoint.key
+            else "wants a key. Give its address in --base-url or --translator-base-url, and set"
         )
         return ModelError(f"{address} {sent} {endpoint.key_variable}. Check it, and run again.")
     if status < 400:

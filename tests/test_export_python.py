@@ -186,6 +186,14 @@ def test_a_local_or_missing_model_must_be_named_or_served(server, exported):
     assert [body["model"] for body in server.requests] == ["other"] * 3 + ["owner/never-fetched"] * 3
 
 
+def test_the_files_errors_promise_no_cache_and_no_local_model(server, exported, tmp_path):
+    server.script = lambda _: Raw(429, {"error": {"type": "insufficient_quota"}})
+    with pytest.raises(Exception, match="Add credit"):
+        exported(TextProgram())("vllm/any", server.url)(**PROBLEM)
+    source = (tmp_path / "program.py").read_text(encoding="utf-8")
+    assert not any(words in source for words in ("so far is cached", "run a local model", "started here"))
+
+
 def test_a_client_of_ones_own_can_make_the_calls(exported):
     class Mine(exported(CheckedProgram())):
         def complete(self, stage, messages, max_tokens):

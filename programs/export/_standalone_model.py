@@ -36,8 +36,6 @@ class StageModel:
         self._model = model
         address = base_url or model.get("base_url")
         self._endpoint = resolve_endpoint(model["name"], address, trusted=bool(base_url))
-        if self._endpoint.provider == "openai" and self._endpoint.hosted and not self._endpoint.key:
-            raise InputError(f"Set {self._endpoint.key_variable} to your key.")
         self._client = open_client(self._endpoint, timeout)
         self._wire = Wire(
             self._endpoint, self._client, model.get("listed", {}), base_model=bool(model.get("base_model"))
