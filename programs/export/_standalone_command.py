@@ -6,8 +6,7 @@ import sys
 from pathlib import Path
 
 from ...support import CodePromptingError, InputError
-from ...tasks._documents import _HTML_SUFFIXES, _OFFICE_SUFFIXES, tidy_text
-from ...tasks._limits import MAX_CELL_CHARACTERS, MAX_DOCUMENT_BYTES, check_file, check_limit
+from ...tasks._documents import HTML_SUFFIXES, checked_document
 from ._standalone import Pipeline
 
 
@@ -24,7 +23,7 @@ def run_command(program: type[Pipeline]) -> None:
     flags = vars(parser.parse_args())
     try:
         problem = {
-            "document": _read_rules(Path(flags.pop("document"))),
+            "document": checked_document(flags.pop("document"), _read_utf8),
             "question": flags.pop("question"),
             "scenario": flags.pop("scenario"),
             "history": "\n".join(flags.pop("history") or ()),
@@ -38,15 +37,10 @@ def run_command(program: type[Pipeline]) -> None:
     sys.exit(3 if result["answer"] is None else 0)
 
 
-def _read_rules(path: Path) -> str:
-    check_file(path, MAX_DOCUMENT_BYTES)
-    if path.suffix.lower() in (*_HTML_SUFFIXES, *_OFFICE_SUFFIXES):
-        raise InputError(f"{path} is a {path.suffix} file. Save it as plain text or Markdown.")
+def _read_utf8(path: Path) -> str:
+    if path.suffix.lower() in HTML_SUFFIXES:
+        raise InputError(f"{path} is HTML, which this file cannot convert. Save it as text or Markdown.")
     try:
-        text = tidy_text(path.read_text(encoding="utf-8-sig"))
+        return path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         raise InputError(f"Cannot read {path}: {error}. Give a file of UTF-8 text.") from error
-    if not text:
-        raise InputError(f"{path} holds no text. Give --document a file with the rules in it.")
-    check_limit(path, len(text), MAX_CELL_CHARACTERS, "characters")
-    return text
