@@ -39,7 +39,7 @@ class Ledger:
             return {**self._counts, "cached_share": share, "usd": self._usd if self._all_priced else None}
 
     @contextmanager
-    def _reserving(
+    def reserving(
         self, prompt_tokens: int, completion_tokens: int, price: Price | None
     ) -> Iterator[Callable[[], None]]:
         """Yields a function to call if the reply is lost."""
@@ -68,7 +68,7 @@ class Ledger:
                 self._in_flight.remove(claim)
                 self._changed.notify_all()
 
-    def _record(self, reply: Reply, price: Price | None) -> None:
+    def record(self, reply: Reply, price: Price | None) -> None:
         with self._changed:
             self._counts["calls"] += 1
             for name in ("prompt_tokens", "completion_tokens", "cached_tokens"):

@@ -72,7 +72,7 @@ class Sender:
 
     def _attempt(self, exchange: _Exchange, send: Send) -> httpx2.Response:
         most_prompt_tokens = estimate_tokens(*exchange.call.texts, bytes_per_token=1) + TOKENS_AROUND_PROMPT
-        with self._ledger._reserving(most_prompt_tokens, exchange.cap, self._price) as forfeit:
+        with self._ledger.reserving(most_prompt_tokens, exchange.cap, self._price) as forfeit:
             exchange.check_health()
             try:
                 return self._judge(exchange, send())
@@ -98,7 +98,7 @@ class Sender:
             reply = read_completion(response.content, exchange.call)
             if reply is None:
                 raise httpx2.DecodingError("The body is not a completion.")
-            self._ledger._record(reply, self._price)
+            self._ledger.record(reply, self._price)
             return response
         exchange.faults += response.status_code != httpx2.codes.TOO_MANY_REQUESTS
         if exchange.faults > RETRIES:

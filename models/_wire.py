@@ -57,6 +57,10 @@ class Wire:
             return reply
         raise CallFailed(f"{self._endpoint.address} sent no whole completion")
 
+    def next_body(self, call: Call) -> dict[str, Any]:
+        """What `send` would now post."""
+        return self._request(call, self.reply_cap(call), frozenset(self._refused))[1]
+
     def _request(self, call: Call, cap: int, refused: frozenset[str]) -> tuple[str, dict[str, Any]]:
         path, body = self._plain(call, cap) if "chat" in refused else self._chat(call, cap, refused)
         left_out = refused.intersection(OPTIONAL_FIELDS)

@@ -50,8 +50,7 @@ class StagePrompt:
     def settings(self) -> dict[str, Any]:
         """The generation settings, as the engine words them for this model's server."""
         wire = Wire(Endpoint(self._provider(), "", "", ""), None, self.listed(), base_model=False)
-        call = Call(self.messages(""), self.max_tokens, self.sampling)
-        _, body = wire._request(call, wire.reply_cap(call), frozenset(wire._refused))
+        body = wire.next_body(Call(self.messages(""), self.max_tokens, self.sampling))
         # Hints for OpenAI's prompt cache change the bill, and not the reply.
         left_out = ("model", "messages", "prompt_cache")
         return {name: value for name, value in body.items() if not name.startswith(left_out)}
