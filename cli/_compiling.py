@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from . import _options as option
-from ._estimating import print_estimate
+from ._estimating import print_estimate, run_or_estimate
 from ._inputs import data_from, models_from, program_from, settings_from
 from ._running import run_experiment
 from ._terminal import warn
@@ -36,14 +36,9 @@ def compare(task: str, programs: list[str], **flags: Any) -> None:
 
     model, translator = models_from(flags)
     data, settings = data_from(task, flags), settings_from(flags)
-    if flags["dry_run"]:
-        print_estimate(
-            estimate_compare(data, model, settings, translator=translator, programs=programs), flags
-        )
-    else:
-        run_experiment(
-            lambda: compare(data, model, settings, translator=translator, programs=programs), flags
-        )
+    run_or_estimate(
+        compare, estimate_compare, flags, data, model, settings, translator=translator, programs=programs
+    )
 
 
 @click.command("compile")
@@ -57,12 +52,16 @@ def compile_(task: str, program: str, **flags: Any) -> None:
 
     model, translator = models_from(flags)
     data, settings = data_from(task, flags), settings_from(flags)
-    if flags["dry_run"]:
-        print_estimate(estimate_compile(data, model, settings, program=program, translator=translator), flags)
-    else:
-        run_experiment(
-            lambda: compile_program(data, model, settings, program=program, translator=translator), flags
-        )
+    run_or_estimate(
+        compile_program,
+        estimate_compile,
+        flags,
+        data,
+        model,
+        settings,
+        translator=translator,
+        program=program,
+    )
 
 
 @click.command()

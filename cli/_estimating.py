@@ -1,19 +1,32 @@
-"""Print what a dry run found."""
+"""Dry runs: estimate a job instead of running it, and print what that found."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ._inputs import Flags
-from ._running import print_json
-from ._summary import table
+from ._running import print_json, run_experiment
+from ._summary import dollars, table
 from ._terminal import wrap
 
 if TYPE_CHECKING:
-    from ..experiments import Estimate
+    from ..experiments import Estimate, Run
+
+
+def run_or_estimate(
+    experiment: Callable[..., Run],
+    estimate: Callable[..., Estimate],
+    flags: Flags,
+    *given: Any,
+    **options: Any,
+) -> None:
+    if flags["dry_run"]:
+        print_estimate(estimate(*given, **options), flags)
+    else:
+        run_experiment(lambda: experiment(*given, **options), flags)
 
 
 def print_estimate(estimate: Estimate, flags: Flags) -> None:
@@ -26,7 +39,7 @@ def print_estimate(estimate: Estimate, flags: Flags) -> None:
         [
             name.replace("_", " "),
             *(f"{cost[kind]:,}" for kind in ("calls", "prompt_tokens", "completion_tokens")),
-            "unknown" if cost["usd"] is None else f"${cost['usd']:,.{4 if 0 < cost['usd'] < 0.1 else 2}f}",
+            "unknown" if cost["usd"] is None else dollars(cost["usd"]),
         ]
         for name, cost in figures.items()
     ]

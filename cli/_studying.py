@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +9,10 @@ import click
 
 from ..support import InputError
 from . import _options as option
-from ._estimating import print_estimate
+from ._estimating import run_or_estimate
 from ._inputs import Flags, data_from, models_from, program_from, settings_from
-from ._running import run_experiment
 
 if TYPE_CHECKING:
-    from ..experiments import Estimate, Run
     from ..programs import Program
 
 _problems = option.group(option.model, option.data, option.train_size, option.dev_size)
@@ -28,19 +25,6 @@ def _counts(context: click.Context, parameter: click.Parameter, value: str) -> l
     return [count.convert(piece, parameter, context) for piece in value.split(",")]
 
 
-def _run(
-    experiment: Callable[..., Run],
-    estimate: Callable[..., Estimate],
-    flags: Flags,
-    *given: Any,
-    **options: Any,
-) -> None:
-    if flags["dry_run"]:
-        print_estimate(estimate(*given, **options), flags)
-    else:
-        run_experiment(lambda: experiment(*given, **options), flags)
-
-
 @click.command()
 @click.argument("tasks", metavar="[TASK]...", nargs=-1)
 @option.group(_problems, option.test_size, _running)
@@ -50,7 +34,9 @@ def reproduce(tasks: tuple[str, ...], **flags: Any) -> None:
 
     model, translator = models_from(flags)
     data = [data_from(task, flags) for task in tasks or ("example",)]
-    _run(reproduce, estimate_reproduce, flags, data, model, settings_from(flags), translator=translator)
+    run_or_estimate(
+        reproduce, estimate_reproduce, flags, data, model, settings_from(flags), translator=translator
+    )
 
 
 @click.command()
@@ -64,7 +50,9 @@ def ablate(task: str, ablations: list[str] | None, **flags: Any) -> None:
 
     model, translator = models_from(flags)
     data, settings = data_from(task, flags), settings_from(flags)
-    _run(ablate, estimate_ablate, flags, data, model, settings, translator=translator, ablations=ablations)
+    run_or_estimate(
+        ablate, estimate_ablate, flags, data, model, settings, translator=translator, ablations=ablations
+    )
 
 
 @click.command()
@@ -79,7 +67,7 @@ def curve(task: str, per_class: list[int], seeds: int, **flags: Any) -> None:
 
     model, translator = models_from(flags)
     data, settings = data_from(task, flags), settings_from(flags)
-    _run(
+    run_or_estimate(
         curve,
         estimate_curve,
         flags,
@@ -116,7 +104,7 @@ def probe(task: str, files: tuple[str, ...], facts: int, steps: int, controls: b
     programs = _programs_from(files, flags)
     model, translator = (None, None) if programs else models_from(flags)
     data, settings = data_from(task, flags), settings_from(flags)
-    _run(
+    run_or_estimate(
         probe,
         estimate_probe,
         flags,

@@ -36,10 +36,14 @@ def summary_lines(results: dict[str, Any]) -> Iterator[str]:
     yield from (wrap(warning, "Warning: ") for warning in results["warnings"])
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:,.{4 if 0 < amount < 0.1 else 2}f}"
+
+
 def usage_sentence(usage: dict[str, Any]) -> str:
     if not usage["calls"]:
         return "Sent no calls."
-    money = "price unknown" if usage["usd"] is None else f"${usage['usd']:.2f}"
+    money = "price unknown" if usage["usd"] is None else dollars(usage["usd"])
     return (
         f"Sent {usage['calls']:,} calls: {usage['prompt_tokens']:,} tokens in "
         f"({usage['cached_share']:.0f}% from the server's prefix cache), "
