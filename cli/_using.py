@@ -45,6 +45,12 @@ def ask(program_file: str, question: str, scenario: str, history: tuple[str, ...
 
     if not question.strip():
         raise InputError("The question is empty. Give one in --question.")
+    try:
+        "".join([question, scenario, *history]).encode()
+    except UnicodeEncodeError:
+        raise InputError(
+            "The question, scenario or history is not UTF-8. Set your terminal to UTF-8."
+        ) from None
     program = program_from(program_file, flags)
     document = read_document(flags["document"])
     problem = Problem(document=document, question=question, scenario=scenario, history="\n".join(history))

@@ -11,6 +11,8 @@ from ._endpoints import DEFAULT_MODEL, resolve_endpoint
 from ._engine import Engine
 from ._ledger import Ledger
 
+_MOST_SECONDS = 1_000_000
+
 
 class Model(dspy.BaseLM):
     """A DSPy language model with a disk cache, a budget and, for `local/` names, a server of its own.
@@ -42,6 +44,10 @@ class Model(dspy.BaseLM):
     ) -> None:
         if concurrency is not None and not 1 <= concurrency <= 1000:
             raise InputError(f"Concurrency must be from 1 to 1000, not {concurrency}.")
+        if not 0 < timeout <= _MOST_SECONDS:
+            raise InputError(
+                f"--timeout must be above 0 and at most {_MOST_SECONDS:,} seconds, not {timeout}."
+            )
         endpoint = resolve_endpoint(name, base_url, trusted=trust_address)
         self.ledger = ledger or Ledger()
         self.concurrency = concurrency or endpoint.concurrency

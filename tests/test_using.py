@@ -147,3 +147,18 @@ def test_data_shows_counts_and_first_rows(cli):
     assert len(rows) >= 150
     assert len({row["document"] for row in rows}) >= 12
     assert sum(row["answer"] == "unknown" for row in rows) * 3 == len(rows)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--scenario", "\udca35"), "UTF-8"),
+        (("--timeout", "inf"), "--timeout"),
+        (("--timeout", "nan"), "--timeout"),
+    ],
+)
+def test_ask_refuses_what_no_request_could_carry(cli, server, flags, message):
+    TextProgram().save("text.json")
+    Path("policy.md").write_text(POLICY)
+    command = ("ask", "text.json", "--document", "policy.md", "--question", "Q?", *server.flags)
+    assert message in cli(*command, *flags, code=2).stderr
