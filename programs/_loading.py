@@ -35,7 +35,7 @@ def load_program(
     An address that only the file gives is sent no key: pass `base_url` or `translator_base_url` to vouch
     for it. `translator` is a model, or the name of one.
     """
-    state = _read_state(Path(path))
+    state = _read_state(Path(path).expanduser())
     about = state[FORMAT_KEY]
     try:
         program = _restore(state)

@@ -135,4 +135,4 @@ class Program(dspy.Module):
                 "Programs are saved as JSON, because a pickle can hold keys. Give a path ending in .json."
             )
         state = self.dump_state() | {"metadata": {"dependency_versions": get_dependency_versions()}}
-        write_text(path, json.dumps(state, indent=2, ensure_ascii=False) + "\n")
+        write_text(Path(path).expanduser(), json.dumps(state, indent=2, ensure_ascii=False) + "\n")

@@ -134,3 +134,11 @@ def test_a_translators_key_goes_only_to_the_address_given_for_it(cli, server, tm
         cli(*ask, "May Sam?", "--translator-base-url", other.url)
         assert len(other.requests) == 3
         assert "Bearer secret" in other.headers[-1].values()
+
+
+def test_a_path_may_start_at_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    CodeProgram().save("~/code.json")
+    export_program("~/code.json", "messages", "~/out")
+    assert (tmp_path / "home/out/messages.json").is_file()

@@ -39,9 +39,10 @@ def export_program(
     exported = FORMATS[format](
         describe_program(load_program(program) if isinstance(program, str | Path) else program)
     )
-    _check_folder(Path(out), exported.files, overwrite)
+    folder = Path(out).expanduser()
+    _check_folder(folder, exported.files, overwrite)
     for name, text in exported.files.items():
-        write_text(Path(out, name), text)
+        write_text(folder / name, text)
     return exported
 
 
