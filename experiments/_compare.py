@@ -32,7 +32,8 @@ def compare(
     settings = (settings or Settings()).completed_for(model)
     splits = settings.split(data)
     if not splits.test:
-        raise InputError("No problems are held out, so there is nothing to compare on. Raise --test-size.")
+        remedy = "Give more rows" if settings.test_size else "Raise --test-size"
+        raise InputError(f"No problems are held out, so there is nothing to compare on. {remedy}.")
     students = students_for(programs, data, model, translator, settings)
     problems = [*splits.train, *splits.dev, *splits.test]
     folder = RunFolder("compare", data, problems, settings, [model, translator], programs=list(students))

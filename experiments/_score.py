@@ -37,6 +37,8 @@ def score_replies(
     settings = settings or Settings()
     problems = problems_of(data, split or ("dev" if "dev" in data.parts else None))
     recordings = {name: read_recording(path, problems) for name, path in _name_files(files).items()}
+    if not set.intersection(*(set(recording.rows) for recording in recordings.values())):
+        raise InputError("No problem is answered in every file, so none can be paired. Score each by itself.")
     evaluations = {
         name: Evaluation(data.task, problems, _predictions(recording, problems, data, stored, check))
         for name, recording in recordings.items()
@@ -110,7 +112,7 @@ def _stored_answer(value: Any, data: TaskData, place: str) -> AnswerValue | None
             return label
         raise InputError(f"{place} predicts {str(value)[:40]!r}. Write one of {', '.join(labels)}, or null.")
     # ConditionalQA's own form pairs each answer with its conditions, which are not scored.
-    spans = [
+    spans: list[Any] = [
         item[0] if isinstance(item, list) and item else item
         for item in (value if isinstance(value, list) else [value])
     ]

@@ -99,3 +99,9 @@ def test_changed_replies_do_not_replace_a_run_unasked(cli, tmp_path):
         write_rows(tmp_path / "run.jsonl", [{"index": 0, "output": output}])
         result = cli("score", "example", "run.jsonl", "--out", "scored", code=code)
     assert "a different run" in result.stderr
+
+
+def test_files_with_no_problem_in_common_are_bad_input(cli, tmp_path):
+    for index in (0, 1):
+        (tmp_path / f"{index}.jsonl").write_text(f'{{"index": {index}, "output": "Answer: yes"}}')
+    assert "Score each by itself" in cli("score", "example", "0.jsonl", "1.jsonl", code=2).stderr
