@@ -22,7 +22,7 @@ def _amounts(count: int) -> Callable[[click.Context, click.Parameter, str | None
             raise click.BadParameter(
                 f"write {parameter.metavar} in dollars, such as {','.join(['0.5'] * count)}."
             )
-        return amounts if count > 1 else amounts[0]
+        return amounts if count > 1 else float(value)
 
     return parse
 

@@ -23,7 +23,7 @@ def check_answer(code: str, answer: str | tuple[str, ...] | None, truth: Mapping
     else:
         check = check_code(code, cast(Truth, claimed))
     outcome = check.outcome
-    if outcome == "changed" and check.value in truth:
+    if outcome == "changed" and check.value and check.value in truth:
         answer = (truth[check.value],) if is_spans else truth[check.value]
     elif outcome == "changed":
         outcome = "undecided"  # The task has no label for what the code shows.
