@@ -3,7 +3,7 @@
 import contextvars
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import ALL_COMPLETED, FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 import dspy
@@ -13,6 +13,8 @@ from ..support import report_progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_SECONDS_A_WAIT = 0.2
 
 
 def map_calls(
@@ -50,12 +52,20 @@ def map_calls(
         workers = [
             pool.submit(contextvars.copy_context().run, work) for _ in range(min(concurrency, len(items)))
         ]
-        wait(workers, return_when=FIRST_EXCEPTION)
+        _wait_for(workers, or_error=True)
     finally:
         stop.set()
         pool.shutdown(wait=False)
     # Calls in flight are paid for, so they finish and reach the cache. Ctrl-C does not wait for them.
-    wait(workers)
+    _wait_for(workers, or_error=False)
     for worker in workers:
         worker.result()
     return [results[index] for index in range(len(items))]
+
+
+def _wait_for(workers: Sequence[Future[None]], *, or_error: bool) -> None:
+    """In short waits, because polars sets a Ctrl-C handler under which an endless one cannot be broken."""
+    while True:
+        done, running = wait(workers, _SECONDS_A_WAIT, FIRST_EXCEPTION if or_error else ALL_COMPLETED)
+        if not running or (or_error and any(worker.exception() for worker in done)):
+            return

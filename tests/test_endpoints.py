@@ -128,7 +128,9 @@ def test_an_address_where_nothing_listens_gets_one_message(cli):
         reserved.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{reserved.getsockname()[1]}/v1"
         TextProgram().save("text.json")
-        printed = cli("evaluate", "text.json", "--model", "vllm/any", "--base-url", url, code=1).stderr
+        printed = cli(
+            "evaluate", "text.json", "example", "--model", "vllm/any", "--base-url", url, code=1
+        ).stderr
     assert printed.startswith(f"Error: {url} cannot be reached")
     assert printed.count("\n") == 1
 

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -87,6 +88,7 @@ def test_after_ctrl_c_and_kill_9_only_the_calls_in_flight_are_repeated(cli, serv
         with start_python("-m", "code_prompting.cli", *JOB, *server.flags, "--out", "run") as process:
             try:
                 assert reached.wait(120)
+                time.sleep(0.5)  # By now the process is doing nothing but wait.
                 process.send_signal(stop)
                 printed = process.communicate(timeout=60)[1]
             finally:

@@ -4,7 +4,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 from scripted import is_translation
-from test_dry_run import foresee_and_run, rambles, reasons
+from test_dry_run import assert_bounded, foresee, rambles, reasons
 
 from code_prompting.tasks import load_task
 
@@ -15,6 +15,13 @@ JOBS = [
     ("curve", "--per-class", "0,2", "--seeds", 2),
     ("reproduce", "--test-size", 3),
 ]
+
+
+def foresee_and_run(cli, server, *job):
+    foreseen = foresee(cli, server, *job)
+    used = cli(*job, *server.flags, "--json").json["usage"]
+    assert_bounded(used, foreseen)
+    return foreseen, used
 
 
 def fills_with_lines(body):
