@@ -3,7 +3,7 @@
 It is the tests' scripted server, on the loopback address and in another process. Each measurement is a
 fresh process that answers distinct rows with a text program, through an empty cache.
 
-    python benchmarks/throughput.py [--rows 20000]
+    python benchmarks/throughput.py [--rows 20000] [--latency 0.2]
 """
 
 import argparse
@@ -20,7 +20,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 CONCURRENCY = 64
-LATENCY = 0.2
 _PROCESSES = multiprocessing.get_context("spawn")
 
 
@@ -82,18 +81,16 @@ def measure(latency: float, count: int) -> Measured:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rows", type=int, default=20_000, help="rows in the largest run [20000]")
-    rows = parser.parse_args().rows
+    parser.add_argument("--latency", type=float, default=0.2, help="seconds that a reply takes [0.2]")
+    options = parser.parse_args()
+    rows, latency = options.rows, options.latency
     print(f"Simulated server, {CONCURRENCY} calls at once, {multiprocessing.cpu_count()} cores")
 
-    count = CONCURRENCY * max(rows // 500, 1)
-    rate, ideal = count / measure(LATENCY, count).seconds, CONCURRENCY / LATENCY
-    print(
-        f"At {LATENCY * 1000:.0f} ms a reply: {rate:.0f} calls/s, {rate / ideal:.0%} of the ideal {ideal:.0f}"
-    )
-
-    small, large = measure(0, rows // 10), measure(0, rows)
-    each = 1000 * large.processor_seconds / rows
-    print(f"With instant replies: {rows / large.seconds:.0f} calls/s, {each:.2f} ms of processor time a call")
+    small, large = measure(latency, rows // 10), measure(latency, rows)
+    rate, each = rows / large.seconds, 1000 * large.processor_seconds / rows
+    print(f"At {latency * 1000:.0f} ms a reply: {rate:.0f} calls/s, {each:.2f} ms of processor time a call")
+    if latency:
+        print(f"That is {rate * latency / CONCURRENCY:.0%} of the ideal {CONCURRENCY / latency:.0f} calls/s")
     print(
         f"{rows // 10:,} rows take {small.seconds:.1f} s and {rows:,} take {large.seconds:.1f} s: "
         f"{large.seconds / small.seconds:.1f} times as long"
