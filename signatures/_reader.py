@@ -83,7 +83,12 @@ class _LabelReader:
         self._marks = MarkJudge(self._names, self._prose)
 
     def read(self, text: str, *, truncated: bool) -> Reading:
-        sentences = self._own_sentences(text)
+        unjudged = [
+            _ReplySentence(start, end, fold_wording(text[start:end]), None)
+            for start, end in sentence_bounds(text, self._labels)
+        ]
+        closing = None if truncated else self._closing_answer(unjudged)
+        sentences = [closing] if closing else self._own_sentences(text, unjudged)
         if not sentences:
             return Reading(None, "")
         ran_on = sentences[-1].end < len(text)
@@ -96,12 +101,22 @@ class _LabelReader:
             text = text[: chosen.start] + text[chosen.end :]
         return Reading(chosen.verdict.label, re.sub(r"```\w*+\s*+```", "", text).strip())
 
-    def _own_sentences(self, text: str) -> list[_ReplySentence]:
+    def _closing_answer(self, unjudged: list[_ReplySentence]) -> _ReplySentence | None:
+        """The usual reply's last line, `Answer: no`. Nothing is firmer, so the rest need not be judged."""
+        if not unjudged or any(s.words.endswith("?") or heads_problem(s.words) for s in unjudged):
+            return None
+        *earlier, last = unjudged
+        if is_code_statement(last.words) or (earlier and ANSWER_HEADING.search(earlier[-1].words[-30:])):
+            return None
+        verdict = self._judge(last.words, opening=not earlier)
+        return replace(last, verdict=verdict) if verdict and verdict.firmness == Firmness.MARKED else None
+
+    def _own_sentences(self, text: str, unjudged: list[_ReplySentence]) -> list[_ReplySentence]:
         """The judged sentences up to where an invented next problem starts."""
         sentences: list[_ReplySentence] = []
         answered = False
-        for start, end in sentence_bounds(text, self._labels):
-            words = fold_wording(text[start:end])
+        for sentence in unjudged:
+            start, end, words = sentence.start, sentence.end, sentence.words
             previous = sentences[-1] if sentences else None
             answered = answered and not SECOND_THOUGHTS.search(words)
             if previous and self._starts_next_problem(words, previous, answered, text[previous.end : start]):
