@@ -10,9 +10,11 @@ install: .venv/installed
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/installed-dev: .venv/installed
-	$(BIN)/pip install --quiet --editable ".[dev]"
-	touch $@
+# Compiling every installed module takes longer than compiling, on first use, the few that are imported.
+.venv/installed-dev: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile --editable ".[dev]"
+	touch .venv/installed $@
 
 demo: .venv/installed
 	$(BIN)/code-prompting compare example --train-size 12 --dev-size 3 --test-size 6 --trials 1 --out runs/demo --overwrite
