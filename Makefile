@@ -19,8 +19,9 @@ install: .venv/installed
 demo: .venv/installed
 	$(BIN)/code-prompting compare example --train-size 12 --dev-size 3 --test-size 6 --trials 1 --out runs/demo --overwrite
 
+# Tests start many processes, which must not each compile their imports again.
 test: .venv/installed-dev
-	$(BIN)/pytest -q --numprocesses 2
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q --numprocesses 2
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
