@@ -72,9 +72,8 @@ def compile_(task: str, program: str, **flags: Any) -> None:
 )
 def evaluate(program_file: str, task: str | None, split: str | None, **flags: Any) -> None:
     """Score a saved program, on new data or with another model."""
-    from ..experiments import estimate_answers, evaluate_program
-    from ..experiments._evaluate import problems_to_evaluate
-    from ..tasks._benchmarks import BENCHMARKS
+    from ..experiments import estimate_answers, evaluate_program, problems_to_evaluate
+    from ..tasks import BENCHMARKS
 
     program = program_from(program_file, flags)
     own = program.task.name

@@ -43,7 +43,7 @@ def settings_from(flags: Flags) -> Settings:
 def models_from(flags: Flags) -> tuple[Model, Model | None]:
     """The model, and the translator if it is another. They share one ledger."""
     from ..models import DEFAULT_MODEL, Model
-    from ..programs._loading import translator_model
+    from ..programs import translator_model
 
     name, options = flags["model"] or DEFAULT_MODEL, _model_options(flags)
     model = Model(name, **options)

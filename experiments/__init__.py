@@ -4,14 +4,28 @@ from ._ablate import ablate
 from ._compare import compare, compile_program
 from ._curve import curve
 from ._estimate import Estimate, estimate_answers, estimate_compare, estimate_compile
-from ._evaluate import evaluate_program
+from ._evaluate import (
+    evaluate_program,
+    problems_of as problems_of,
+    problems_to_evaluate as problems_to_evaluate,
+)
 from ._predict import predict
 from ._probe import probe
 from ._reproduce import reproduce
-from ._run import Run
+from ._run import (
+    MANIFEST as MANIFEST,
+    PREDICTIONS as PREDICTIONS,
+    REPORT as REPORT,
+    RESULTS as RESULTS,
+    Run,
+    read_manifest as read_manifest,
+    remove_report as remove_report,
+    report_folders as report_folders,
+)
 from ._score import score_replies
 from ._settings import Settings
 from ._study_estimate import estimate_ablate, estimate_curve, estimate_probe, estimate_reproduce
+from ._verdict import METRIC_NAMES as METRIC_NAMES
 
 __all__ = [
     "Estimate",

@@ -5,9 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..models import Model
-from ..optimize import Evaluation, evaluate
-from ..optimize._candidates import Setting, build_program
-from ..optimize._evaluate import respond_all, show_all
+from ..optimize import Evaluation, Setting, build_program, evaluate, respond_all, show_all
 from ..programs import Program
 from ..support import InputError
 from ..tasks import TaskData

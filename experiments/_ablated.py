@@ -6,15 +6,10 @@ from collections.abc import Sequence
 import dspy
 
 from ..models import CallFailed
-from ..optimize import Evaluation
-from ..optimize._evaluate import concurrency_of, is_scored, respond_all
-from ..optimize._parallel import map_calls
-from ..optimize._pool import require_replies
-from ..programs import Program
-from ..programs._program import Shown
-from ..signatures._prompt import read_answer
-from ..tasks import Problem, answer_class
-from ..tasks._sampling import case_key
+from ..optimize import Evaluation, concurrency_of, is_scored, map_calls, require_replies, respond_all
+from ..programs import Program, Shown
+from ..signatures import read_answer
+from ..tasks import Problem, answer_class, case_key
 from ._study import neighbours
 from .ablations import Ablation, Case
 

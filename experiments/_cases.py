@@ -6,9 +6,8 @@ from typing import Any
 import polars as pl
 
 from ..metrics import is_correct
-from ..optimize import Evaluation
-from ..optimize._evaluate import is_scored
-from ..signatures._prompt import write_answer
+from ..optimize import Evaluation, is_scored
+from ..signatures import write_answer
 
 _FROM_PREDICTION = {
     "status": pl.String,

@@ -6,10 +6,8 @@ from itertools import combinations
 from typing import Any
 
 from ..models import BudgetExceeded, Model
-from ..optimize import DemoSearch, Evaluation, evaluate
-from ..optimize._evaluate import is_scored
-from ..programs import CheckedProgram, Program
-from ..programs._loading import PROGRAMS
+from ..optimize import DemoSearch, Evaluation, evaluate, is_scored
+from ..programs import PROGRAMS, CheckedProgram, Program
 from ..support import InputError
 from ..tasks import Problem, Splits, TaskData
 from ._run import Run, RunFolder

@@ -4,12 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..models import CallFailed, Model
-from ..optimize import Evaluation
-from ..optimize._candidates import Setting, build_program, fits_context
-from ..optimize._evaluate import respond_all, show_all
-from ..optimize._pool import SHORTEST, Pool
-from ..programs import Program
-from ..programs._program import Shown
+from ..optimize import SHORTEST, Evaluation, Pool, Setting, build_program, fits_context, respond_all, show_all
+from ..programs import Program, Shown
 from ..support import InputError
 from ..tasks import Splits, TaskData
 from ._compare import students_for

@@ -7,13 +7,17 @@ from itertools import product
 from typing import Any
 
 from ..models import Model
-from ..optimize._candidates import Setting
-from ..optimize._optimizer import pool_size
-from ..optimize._pool import Pool
-from ..optimize._race import plan_rounds
-from ..optimize._space import MOST_PER_CLASS, TRANSLATOR_COUNTS, TRANSLATOR_SEEDS, Space
-from ..programs import CodeProgram, Program, TextProgram
-from ..programs._loading import PROGRAMS
+from ..optimize import (
+    MOST_PER_CLASS,
+    TRANSLATOR_COUNTS,
+    TRANSLATOR_SEEDS,
+    Pool,
+    Setting,
+    Space,
+    plan_rounds,
+    pool_size,
+)
+from ..programs import PROGRAMS, CodeProgram, Program, TextProgram
 from ..tasks import Problem, Splits, TaskData, sample_problems
 from ._compare import students_for
 from ._forecast import Cost, Forecast

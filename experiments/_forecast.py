@@ -7,13 +7,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from ..models import Model
-from ..models._reply import TOKENS_AROUND_MESSAGE, TOKENS_AROUND_PROMPT
-from ..optimize._pool import ATTEMPTS_PER_TRACE, group_by_class
-from ..programs import CodeProgram, Program
-from ..programs._layout import problem_parts
-from ..programs._stage import Stage
-from ..programs._translation import translate_problem, translation_cap
+from ..models import TOKENS_AROUND_MESSAGE, TOKENS_AROUND_PROMPT, Model
+from ..optimize import ATTEMPTS_PER_TRACE, group_by_class
+from ..programs import CodeProgram, Program, Stage, problem_parts, translate_problem, translation_cap
 from ..tasks import Problem
 
 _USUAL_BYTES_PER_TOKEN = 4

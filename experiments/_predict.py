@@ -9,11 +9,9 @@ import dspy
 import polars as pl
 
 from ..models import BudgetExceeded
-from ..optimize import evaluate
-from ..optimize._evaluate import as_prediction, concurrency_of
-from ..optimize._parallel import map_calls
+from ..optimize import as_prediction, concurrency_of, evaluate, map_calls
 from ..programs import Program
-from ..signatures._prompt import write_answer
+from ..signatures import write_answer
 from ..tasks import Problem, Table
 from ._evaluate import models_of
 

@@ -5,9 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from ..models import Model
-from ..optimize import Evaluation
-from ..optimize._candidates import Setting, build_program
-from ..optimize._evaluate import respond_all, show_all
+from ..optimize import Evaluation, Setting, build_program, respond_all, show_all
 from ..programs import Program
 from ..support import InputError
 from ..tasks import Splits, TaskData

@@ -10,15 +10,10 @@ import polars as pl
 
 from ..metrics import is_correct
 from ..models import CallFailed
-from ..optimize import Evaluation
-from ..optimize._evaluate import concurrency_of
-from ..optimize._parallel import map_calls
-from ..programs import Program
-from ..programs._facts import Fact, KeyFacts
-from ..programs._probe import MemoryProbe, reasoning_steps
-from ..programs._program import Shown
+from ..optimize import Evaluation, concurrency_of, map_calls
+from ..programs import Fact, KeyFacts, MemoryProbe, Program, Shown, reasoning_steps
 from ..support import InputError
-from ..tasks._sampling import case_key
+from ..tasks import case_key
 from ._study import Item, neighbours
 
 # The replies that are right for each kind of probe. Another problem's fact may be false here, or just open.

@@ -6,8 +6,7 @@ from typing import Any
 from ..logic import translation_quality
 from ..metrics import is_correct
 from ..optimize import Evaluation
-from ..programs import Program
-from ..programs._layout import problem_parts
+from ..programs import Program, problem_parts
 
 
 def profile(evaluation: Evaluation, program: Program | None) -> dict[str, Any]:

@@ -5,9 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ..models import Model
-from ..optimize import Evaluation, evaluate
-from ..optimize._candidates import Setting, build_program
-from ..optimize._pool import Pool
+from ..optimize import Evaluation, Pool, Setting, build_program, evaluate
 from ..programs import Program
 from ..support import InputError
 from ..tasks import Splits, TaskData

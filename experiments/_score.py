@@ -7,8 +7,8 @@ from typing import Any
 import dspy
 
 from ..optimize import Evaluation
-from ..programs._checking import check_answer
-from ..signatures._prompt import read_answer, reply_status
+from ..programs import check_answer
+from ..signatures import read_answer, reply_status
 from ..support import InputError
 from ..tasks import AnswerValue, Problem, TaskData, match_label
 from ._evaluate import problems_of

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..models import Model
-from ..programs import Program, TextProgram
-from ..programs._loading import PROGRAMS
+from ..programs import PROGRAMS, Program, TextProgram
 from ..support import InputError
 from ..tasks import Splits, TaskData, document_key, split_sections, split_task
 

@@ -5,9 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..models import Model
-from ..optimize import Evaluation
-from ..optimize._optimizer import pool_size
-from ..optimize._pool import Pool
+from ..optimize import Evaluation, Pool, pool_size
 from ..programs import Program
 from ..support import InputError
 from ..tasks import Splits, TaskData

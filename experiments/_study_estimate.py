@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ..models import Model
-from ..optimize._optimizer import pool_size
+from ..optimize import pool_size
 from ..programs import CodeProgram, Program
 from ..tasks import TaskData
 from ._ablate import choose_ablations

@@ -4,13 +4,18 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from ..models._reply import TOKENS_AROUND_MESSAGE
-from ..programs import CodeProgram, Program
-from ..programs._facts import KeyFacts, case_sentences
-from ..programs._layout import problem_parts
-from ..programs._probe import PROBE, PROBE_TOKENS
-from ..programs._rewriter import Rewriter
-from ..programs._translation import translation_cap
+from ..models import TOKENS_AROUND_MESSAGE
+from ..programs import (
+    PROBE,
+    PROBE_TOKENS,
+    CodeProgram,
+    KeyFacts,
+    Program,
+    Rewriter,
+    case_sentences,
+    problem_parts,
+    translation_cap,
+)
 from ..tasks import Problem
 from ._forecast import Cost, Forecast, Request
 from ._probing import RIGHT_REPLIES, Sampling

@@ -8,8 +8,7 @@ from typing import Any
 
 from ..metrics import confusion_matrix, paired_difference, sample_warning, score_interval
 from ..models import CallFailed
-from ..optimize import Evaluation
-from ..optimize._evaluate import is_scored
+from ..optimize import Evaluation, is_scored
 from ..programs import Program
 from ..tasks import document_key
 from ._profile import profile

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from textwrap import dedent
 
-from ._listing import Block, join_blocks, split_blocks
+from ..tasks import Block, join_blocks, split_blocks
 from ._policy_lines import (
     CODE_TOKEN,
     QUESTION_NAME,

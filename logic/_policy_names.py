@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
 
-from ._listing import PART_HEADINGS
+from ..tasks import PART_HEADINGS
 from ._policy_lines import QUESTION_NAME
 from ._policy_parse import ParsedPolicy, PolicyClause, policy_key
 from ._policy_terms import doubtful_term

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from ._listing import PART_HEADINGS, Block, split_blocks
+from ..tasks import PART_HEADINGS, Block, split_blocks
 from ._rule_clauses import ANY_PARTY, sentence_clauses, sentence_phrases
 from ._rule_parties import ParsedRuleBlock, RuleParties, find_parties, line_variables
 from ._rule_statements import RuleStatement, align_statements, coded_statement, uncoded_statement

@@ -1,11 +1,25 @@
 """One DSPy language model for every endpoint, with its cache and its spending ledger."""
 
-from ._catalogue import Price, known_price
-from ._endpoints import DEFAULT_MODEL
+from ._catalogue import Price, catalogue_entry as catalogue_entry, known_price
+from ._endpoints import (
+    DEFAULT_MODEL,
+    Endpoint as Endpoint,
+    ask_context as ask_context,
+    open_client as open_client,
+    resolve_endpoint as resolve_endpoint,
+    same_kind as same_kind,
+)
 from ._errors import BudgetExceeded, CallFailed, ModelError
 from ._ledger import Ledger
 from ._model import Model
-from ._reply import estimate_tokens
+from ._ollama import ollama_context as ollama_context, require_room as require_room
+from ._reply import (
+    TOKENS_AROUND_MESSAGE as TOKENS_AROUND_MESSAGE,
+    TOKENS_AROUND_PROMPT as TOKENS_AROUND_PROMPT,
+    Call as Call,
+    estimate_tokens,
+)
+from ._wire import Wire as Wire
 
 __all__ = [
     "DEFAULT_MODEL",

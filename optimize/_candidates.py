@@ -8,10 +8,14 @@ from typing import Any
 import dspy
 
 from ..models import Model, estimate_tokens
-from ..programs import CodeProgram, Program
-from ..programs._code import DEFAULT_TRANSLATOR_DEMOS
-from ..programs._layout import lay_out_numbered, problem_parts
-from ..programs._translation import translation_cap
+from ..programs import (
+    DEFAULT_TRANSLATOR_DEMOS,
+    CodeProgram,
+    Program,
+    lay_out_numbered,
+    problem_parts,
+    translation_cap,
+)
 from ..tasks import Problem, Task, split_sections, translation_demonstrations
 from ._pool import SHORTEST, Pool
 

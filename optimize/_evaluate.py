@@ -9,8 +9,7 @@ import dspy
 
 from ..metrics import score_answers
 from ..models import CallFailed
-from ..programs import Program
-from ..programs._program import Shown
+from ..programs import Program, Shown
 from ..tasks import Problem, Task
 from ._parallel import Item, Result, map_calls
 

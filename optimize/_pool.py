@@ -7,9 +7,8 @@ from typing import Any
 
 from ..metrics import is_correct
 from ..models import CallFailed, ModelError
-from ..programs import Program
-from ..programs._program import Shown
-from ..signatures._prompt import write_answer
+from ..programs import Program, Shown
+from ..signatures import write_answer
 from ..support import InputError
 from ..tasks import Problem, answer_class
 from ._evaluate import respond_all, show_all

@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 
 from ..models import CallFailed
-from ..programs import Program
-from ..programs._program import Shown
+from ..programs import Program, Shown
 from ..tasks import Problem
 from ._candidates import Candidate
 from ._evaluate import Evaluation, concurrency_of, respond_together, show_together

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import dspy
 
-from ..signatures import Answer, Translate
-from ..signatures._instructions import case_instruction, translation_instruction
+from ..signatures import Answer, Translate, case_instruction, translation_instruction
 from ..support import InputError
 from ..tasks import Task, translation_demonstrations
 from ._checking import check_answer

@@ -4,8 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..models import Model, known_price
-from ..models._endpoints import same_kind
+from ..models import Model, known_price, same_kind
 from ..support import InputError
 from ._code import CheckedProgram, CodeProgram
 from ._program import FORMAT_KEY, FORMAT_VERSION, Program

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import dspy
 
 from ..models import Model
-from ..signatures import PlainAdapter, Recall
-from ..signatures._prompt import read_answer
+from ..signatures import PlainAdapter, Recall, read_answer
 from ..tasks import Task
 from ._program import Program
 from ._stage import Stage

@@ -8,8 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import dspy
 from dspy.utils.saving import get_dependency_versions
 
-from ..signatures import PlainAdapter
-from ..signatures._instructions import answer_instruction
+from ..signatures import PlainAdapter, answer_instruction
 from ..support import InputError, write_text
 from ..tasks import Task
 from ._stage import Stage

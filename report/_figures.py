@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..optimize._pool import SHORTEST
+from ..optimize import SHORTEST
 from ._charts import NEUTRAL, Chart, colours_for
 from ._runs import SavedRun, metric_name
 from ._tables import Number, Table

@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from ..experiments._run import PREDICTIONS
+from ..experiments import PREDICTIONS
 from . import _figures, _side_by_side
 from ._cases import pack_cases
 from ._charts import Chart

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..experiments._run import MANIFEST, REPORT, remove_report, report_folders
+from ..experiments import MANIFEST, REPORT, remove_report, report_folders
 from ..support import InputError, write_text
 from ._page import Page
 from ._runs import RunSource, SavedRun, read_runs, refusing_damage

@@ -11,9 +11,7 @@ from typing import Any
 from jinja2 import UndefinedError
 from polars.exceptions import PolarsError
 
-from ..experiments import Run
-from ..experiments._run import RESULTS, read_manifest
-from ..experiments._verdict import METRIC_NAMES
+from ..experiments import METRIC_NAMES, RESULTS, Run, read_manifest
 from ..support import InputError
 
 RunSource = Run | str | Path

@@ -1,6 +1,17 @@
 """The DSPy signatures, the plain prompt format, and the reader of replies."""
 
 from ._adapter import PlainAdapter
+from ._instructions import (
+    answer_instruction as answer_instruction,
+    case_instruction as case_instruction,
+    translation_instruction as translation_instruction,
+)
+from ._prompt import (
+    build_messages as build_messages,
+    read_answer as read_answer,
+    reply_status as reply_status,
+    write_answer as write_answer,
+)
 from ._reader import Reading, read_reply
 from ._signatures import Answer, AnswerFromText, Translate
 from ._study import DescribeCode, Recall, SplitStatements

@@ -1,10 +1,17 @@
 """The problem record, and its sources: the benchmarks, users' tables, and their splits."""
 
-from ._documents import read_document
+from ._benchmarks import BENCHMARKS as BENCHMARKS
+from ._documents import HTML_SUFFIXES as HTML_SUFFIXES, checked_document as checked_document, read_document
 from ._labels import match_label
+from ._listing import (
+    PART_HEADINGS as PART_HEADINGS,
+    Block as Block,
+    join_blocks as join_blocks,
+    split_blocks as split_blocks,
+)
 from ._load import load_task
 from ._problem import AnswerValue, Problem
-from ._sampling import answer_class, document_key, sample_problems
+from ._sampling import answer_class, case_key as case_key, document_key, sample_problems
 from ._sentences import split_sections, split_sentences
 from ._splits import Splits, split_task
 from ._tables import Table, TableSource, check_table_path, read_table, write_table

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from ..logic import PART_HEADINGS, split_blocks
 from ..support import InputError
+from ._listing import PART_HEADINGS, split_blocks
 from ._task import Task
 
 _MOST_BYTES = 1_000_000

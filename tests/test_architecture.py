@@ -4,26 +4,39 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-TOP_DOWN = "cli report experiments optimize programs signatures models tasks logic metrics support".split()  # noqa: SIM905
+TOP_DOWN = """
+    cli serving review report experiments results optimize programs signatures models logic policies tasks
+    metrics support
+""".split()  # noqa: SIM905
+FOLDERS = sorted(path.parent.name for path in ROOT.glob("*/__init__.py"))
 
 
-def imported_folders(path):
-    """Folders import each other relatively, so these are the imports that climb to the top."""
-    depth = len(path.relative_to(ROOT).parts)
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom) and node.level == depth:
-            yield from (
-                [node.module.partition(".")[0]] if node.module else (alias.name for alias in node.names)
-            )
-        elif isinstance(node, ast.ImportFrom) and (node.module or "").startswith("code_prompting"):
-            yield node.module
+def imports(folder):
+    """For each relative import: the importing file's package, the imported module's path, and the names."""
+    for path in (ROOT / folder).rglob("*.py"):
+        package = path.relative_to(ROOT).parts[:-1]
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                assert not (node.module or "").startswith("code_prompting"), f"{path}: import relatively"
+            if isinstance(node, ast.ImportFrom) and node.level:
+                start = package[: len(package) - node.level + 1]
+                module = (*start, *filter(None, (node.module or "").split(".")))
+                for alias in node.names:
+                    yield package, (*module, alias.name)
 
 
-@pytest.mark.parametrize("folder", TOP_DOWN)
+@pytest.mark.parametrize("folder", FOLDERS)
 def test_a_folder_imports_only_from_those_below_it(folder):
-    files = list((ROOT / folder).rglob("*.py"))
-    allowed = TOP_DOWN[TOP_DOWN.index(folder) + 1 :]
-    assert files
+    allowed = TOP_DOWN[TOP_DOWN.index(folder) :]
+    assert [name for _, name in imports(folder) if name[0] not in (*allowed, "__version__")] == []
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_a_folder_imports_only_what_another_exports(folder):
+    """A private module is for the package that holds it, and for the subpackages of that."""
     assert [
-        (path.name, name) for path in files for name in imported_folders(path) if name not in allowed
+        ".".join(name)
+        for package, name in imports(folder)
+        for depth, part in enumerate(name)
+        if part.startswith("_") and package[:depth] != name[:depth]
     ] == []

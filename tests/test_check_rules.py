@@ -3,8 +3,7 @@ from itertools import product
 from statistics import mean
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from code_prompting.logic import check_code
 from code_prompting.metrics import score_answers

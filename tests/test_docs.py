@@ -16,7 +16,7 @@ from code_prompting.models import Model
 from code_prompting.programs import CheckedProgram
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BENCHMARKS = {"bgqa1", "bgqa2", "bgqa3", "sharc", "conditionalqa"}
 
 
@@ -87,7 +87,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_reference_names_every_command_flag_and_public_name():
-    reference = text_of(ROOT / "docs/reference.md")
+    reference = text_of(ROOT / "docs/reference/commands.md")
     for name, command in main.commands.items():
         flags = [flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")]
         assert [word for word in (name, *flags) if f"`{word}" not in reference] == []

@@ -8,8 +8,7 @@ import dspy
 import openai
 import pytest
 from exporting import AWKWARD, ROLES, awkward_program, requests_of
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from markdown_it import MarkdownIt
 
 from code_prompting.models import Model

@@ -2,8 +2,7 @@ import math
 from itertools import permutations
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from code_prompting.metrics import UNREADABLE, confusion_matrix, is_correct, score_answers
 from code_prompting.support import InputError

@@ -2,8 +2,7 @@ import json
 
 import dspy
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scripted import ScriptedServer, completion, guess, is_translation
 
 from code_prompting.logic import split_blocks

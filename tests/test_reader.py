@@ -5,8 +5,7 @@ from pathlib import Path
 from statistics import mean
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from code_prompting.metrics import score_answers
 from code_prompting.signatures import Reading, read_reply

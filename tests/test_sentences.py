@@ -1,8 +1,7 @@
 import textwrap
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from code_prompting.tasks import split_sections, split_sentences
 

@@ -5,8 +5,7 @@ import json
 import polars as pl
 import pytest
 import xlsxwriter
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from code_prompting.support import InputError
 from code_prompting.tasks import Problem, load_task, match_label, read_document, read_table

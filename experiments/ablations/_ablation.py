@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...programs._rewriter import Rewriter
+from ...programs import Rewriter
 from ...tasks import Problem
 
 

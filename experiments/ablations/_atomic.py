@@ -1,7 +1,6 @@
 """Text in which each sentence is followed by its atomic statements: simpler, like code, but with no code."""
 
-from ...programs._layout import lay_out_text, problem_parts
-from ...programs._rewriter import atomizer
+from ...programs import atomizer, lay_out_text, problem_parts
 from ._ablation import Ablation, Case
 
 

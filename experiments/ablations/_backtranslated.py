@@ -5,8 +5,7 @@ from functools import partial
 from textwrap import dedent
 
 from ...logic import remove_comments, split_blocks
-from ...programs._layout import problem_parts
-from ...programs._rewriter import Rewriter
+from ...programs import Rewriter, problem_parts
 from ...signatures import DescribeCode
 from ._ablation import Ablation, Case
 

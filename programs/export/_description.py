@@ -4,11 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...models._catalogue import catalogue_entry
-from ...models._endpoints import Endpoint
-from ...models._reply import Call
-from ...models._wire import Wire
-from ...signatures._prompt import build_messages
+from ...models import Call, Endpoint, Wire, catalogue_entry
+from ...signatures import build_messages
 from ...support import InputError
 from ...tasks import Task
 from .._loading import PROGRAMS

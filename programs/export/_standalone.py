@@ -3,9 +3,8 @@
 from functools import cache, lru_cache
 from typing import Any, ClassVar
 
-from ...models._endpoints import same_kind
-from ...models._reply import Call
-from ...signatures._prompt import build_messages, read_answer, reply_status
+from ...models import Call, same_kind
+from ...signatures import build_messages, read_answer, reply_status
 from .._checking import check_answer
 from .._layout import lay_out_text, problem_parts
 from .._translation import translate_problem

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from ...support import CodePromptingError, InputError
-from ...tasks._documents import HTML_SUFFIXES, checked_document
+from ...tasks import HTML_SUFFIXES, checked_document
 from ._standalone import Pipeline
 
 

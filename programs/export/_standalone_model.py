@@ -5,10 +5,7 @@ from typing import Any
 
 import dspy
 
-from ...models._endpoints import ask_context, open_client, resolve_endpoint
-from ...models._ollama import ollama_context, require_room
-from ...models._reply import Call
-from ...models._wire import Wire
+from ...models import Call, Wire, ask_context, ollama_context, open_client, require_room, resolve_endpoint
 from ...support import InputError
 
 

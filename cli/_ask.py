@@ -1,0 +1,88 @@
+"""The command that answers one question."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..support import InputError
+from . import _options as option
+from ._inputs import program_from
+from ._running import INCOMPLETE, calling_models, print_json
+from ._terminal import plain, wrap
+
+if TYPE_CHECKING:
+    pass
+
+
+@click.command()
+@click.argument("program_file", metavar="PROGRAM.json")
+@click.option("--document", metavar="FILE", required=True, help="The rules, as text, Markdown or HTML.")
+@click.option("--question", metavar="TEXT", required=True)
+@click.option("--scenario", metavar="TEXT", default="", help="The facts of the case.")
+@click.option(
+    "--history", metavar="TEXT", multiple=True, help="An earlier exchange, 'Q: ... A: ...'. Repeatable."
+)
+@click.option("--show-code", is_flag=True, help="Print the code too.")
+@option.group(option.model, option.cache_dir, option.as_json)
+def ask(program_file: str, question: str, scenario: str, history: tuple[str, ...], **flags: Any) -> None:
+    """Answer one question."""
+    from ..models import CallFailed
+    from ..optimize import evaluate
+    from ..tasks import Problem, read_document
+
+    if not question.strip():
+        raise InputError("The question is empty. Give one in --question.")
+    try:
+        "".join([question, scenario, *history]).encode()
+    except UnicodeEncodeError:
+        raise InputError(
+            "The question, scenario or history is not UTF-8. Set your terminal to UTF-8."
+        ) from None
+    program = program_from(program_file, flags)
+    document = read_document(flags["document"])
+    problem = Problem(document=document, question=question, scenario=scenario, history="\n".join(history))
+    with calling_models(flags):
+        (made,) = evaluate(program, [problem]).predictions
+    if made.status == "failed":
+        raise CallFailed(
+            f"The call failed after its retries: {made.reason}. Check the server and --base-url."
+        )
+    fields = {name: value for name, value in made.items() if name != "charges"}
+    if flags["as_json"]:
+        print_json(fields | {"usage": flags["ledger"].usage()})
+    else:
+        click.echo("\n".join(_answer_lines(fields, flags["show_code"])))
+    if made.answer is None:
+        sys.exit(INCOMPLETE)
+
+
+def _answer_lines(made: dict[str, Any], show_code: bool) -> Iterator[str]:
+    from ..signatures import write_answer
+
+    if made["answer"] is None:
+        yield f"No answer: the reply's status is {made['status']}."
+    else:
+        yield wrap(write_answer(made["answer"]), "Answer: ")
+    changed = made.get("check") == "changed"
+    if reasoning := made["cot"] if made["answer"] is not None else made["reply"]:
+        heading = f"The model answered {write_answer(made['model_answer'])}:" if changed else "Reasoning:"
+        yield from (
+            "",
+            plain(heading),
+            *(wrap(line, "  ") for line in reasoning.splitlines() if line.strip()),
+        )
+    if "check" in made:
+        outcome = "could not judge" if made["check"] == "undecided" else made["check"]
+        yield from ("", wrap(f"The check {outcome} the answer. {made['reason']}"))
+        for heading, name in (("It rests on:", "sources"), ("Missing facts:", "missing")):
+            if made[name]:
+                yield from (heading, *(wrap(item, "- ") for item in made[name]))
+    if show_code and "code" in made:
+        yield from ("", plain(made["code"]))
+
+
+COMMANDS = (ask,)
