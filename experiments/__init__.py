@@ -1,8 +1,6 @@
 """Whole jobs, each of which writes a run folder."""
 
-from ._ablate import ablate
 from ._compare import compare, compile_program
-from ._curve import curve
 from ._estimate import Estimate, estimate_answers, estimate_compare, estimate_compile
 from ._evaluate import (
     evaluate_program,
@@ -10,8 +8,6 @@ from ._evaluate import (
     problems_to_evaluate as problems_to_evaluate,
 )
 from ._predict import predict
-from ._probe import probe
-from ._reproduce import reproduce
 from ._run import (
     MANIFEST as MANIFEST,
     PREDICTIONS as PREDICTIONS,
@@ -26,6 +22,7 @@ from ._score import score_replies
 from ._settings import Settings
 from ._study_estimate import estimate_ablate, estimate_curve, estimate_probe, estimate_reproduce
 from ._verdict import METRIC_NAMES as METRIC_NAMES
+from .studies import ablate, curve, probe, reproduce
 
 __all__ = [
     "Estimate",

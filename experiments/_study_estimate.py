@@ -7,19 +7,15 @@ from ..models import Model
 from ..optimize import pool_size
 from ..programs import CodeProgram, Program
 from ..tasks import TaskData
-from ._ablate import choose_ablations
-from ._ablated import applies_to
 from ._compare import students_for
-from ._curve import curve_plan, curve_pool_size
 from ._estimate import Estimate
 from ._forecast import Cost
-from ._probe import probe_plan
-from ._probing import Sampling
-from ._reproduce import POOL_PER_CLASS, protocols
 from ._settings import Settings
-from ._study import TEXT_AND_CODE, dev_splits
 from ._study_forecast import StudyForecast
 from .ablations import Ablation
+from .studies import TEXT_AND_CODE, applies_to, choose_ablations, curve_plan, curve_pool_size, dev_splits
+from .studies.memory import Sampling, probe_plan
+from .studies.reproduction import POOL_PER_CLASS, protocols
 
 
 def estimate_probe(

@@ -18,8 +18,8 @@ from ..programs import (
 )
 from ..tasks import Problem
 from ._forecast import Cost, Forecast, Request
-from ._probing import RIGHT_REPLIES, Sampling
 from .ablations import Ablation
+from .studies.memory import RIGHT_REPLIES, Sampling
 
 # A name of one token can become `function_123`, and an assignment a line of words.
 _MOST_GROWTH = 4

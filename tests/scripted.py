@@ -69,14 +69,14 @@ def guess(body):
 class ScriptedServer:
     """`script` takes a request's body and gives text or a `Raw`. `pages` answer GET requests, by path."""
 
-    def __init__(self, script=guess):
+    def __init__(self, script=guess, port=0):
         self.script = script
         self.pages = {}
         self.delay = 0
         self.recording = True
         self.requests, self.paths, self.headers = [], [], []
         self._lock = threading.Lock()
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", port), _Handler)
         self._server.scripted = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
         self.flags = ["--model", "vllm/scripted", "--base-url", self.url]

@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..models import Model
-from ..optimize import Evaluation, Setting, build_program, evaluate, respond_all, show_all
-from ..programs import Program
-from ..support import InputError
-from ..tasks import TaskData
+from ...models import Model
+from ...optimize import Evaluation, Setting, build_program, evaluate, respond_all, show_all
+from ...programs import Program
+from ...support import InputError
+from ...tasks import TaskData
+from .._compare import students_for
+from .._run import Run, RunFolder
+from .._settings import Settings
+from .._verdict import METRIC_NAMES, scope, summarize
+from ..ablations import ABLATIONS, Ablation
 from ._ablated import applies_to, evaluate_ablation
-from ._compare import students_for
-from ._run import Run, RunFolder
-from ._settings import Settings
-from ._study import TEXT_AND_CODE, chart, dev_splits, point, pool_for
-from ._verdict import METRIC_NAMES, scope, summarize
-from .ablations import ABLATIONS, Ablation
+from ._shared import TEXT_AND_CODE, chart, dev_splits, point, pool_for
 
 
 def ablate(

@@ -8,13 +8,13 @@ from typing import Any
 
 import polars as pl
 
-from ..metrics import is_correct
-from ..models import CallFailed
-from ..optimize import Evaluation, concurrency_of, map_calls
-from ..programs import Fact, KeyFacts, MemoryProbe, Program, Shown, reasoning_steps
-from ..support import InputError
-from ..tasks import case_key
-from ._study import Item, neighbours
+from ....metrics import is_correct
+from ....models import CallFailed
+from ....optimize import Evaluation, concurrency_of, map_calls
+from ....programs import Fact, KeyFacts, MemoryProbe, Program, Shown, reasoning_steps
+from ....support import InputError
+from ....tasks import case_key
+from .._shared import Item, neighbours
 
 # The replies that are right for each kind of probe. Another problem's fact may be false here, or just open.
 RIGHT_REPLIES = {"stated": ("yes",), "negated": ("no",), "unstated": ("no", "unknown")}

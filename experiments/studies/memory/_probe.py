@@ -4,20 +4,20 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from ..models import Model
-from ..optimize import Evaluation, Setting, build_program, respond_all, show_all
-from ..programs import Program
-from ..support import InputError
-from ..tasks import Splits, TaskData
-from ._compare import students_for
-from ._evaluate import in_labels_of, models_of
-from ._memory import memory_results
+from ....models import Model
+from ....optimize import Evaluation, Setting, build_program, respond_all, show_all
+from ....programs import Program
+from ....support import InputError
+from ....tasks import Splits, TaskData
+from ..._compare import students_for
+from ..._evaluate import in_labels_of, models_of
+from ..._run import Run, RunFolder
+from ..._settings import Settings
+from ..._verdict import summarize
+from .._published import paper_task
+from .._shared import TEXT_AND_CODE, dev_splits, pool_for
 from ._probing import Sampling, ask_probes
-from ._published import paper_task
-from ._run import Run, RunFolder
-from ._settings import Settings
-from ._study import TEXT_AND_CODE, dev_splits, pool_for
-from ._verdict import summarize
+from ._rates import memory_results
 
 
 def probe(

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import dspy
 
-from ..models import CallFailed
-from ..optimize import Evaluation, concurrency_of, is_scored, map_calls, require_replies, respond_all
-from ..programs import Program, Shown
-from ..signatures import read_answer
-from ..tasks import Problem, answer_class, case_key
-from ._study import neighbours
-from .ablations import Ablation, Case
+from ...models import CallFailed
+from ...optimize import Evaluation, concurrency_of, is_scored, map_calls, require_replies, respond_all
+from ...programs import Program, Shown
+from ...signatures import read_answer
+from ...tasks import Problem, answer_class, case_key
+from ..ablations import Ablation, Case
+from ._shared import neighbours
 
 Translated = tuple[Problem, Shown | CallFailed]
 

@@ -3,16 +3,26 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..models import CallFailed, Model
-from ..optimize import SHORTEST, Evaluation, Pool, Setting, build_program, fits_context, respond_all, show_all
-from ..programs import Program, Shown
-from ..support import InputError
-from ..tasks import Splits, TaskData
-from ._compare import students_for
-from ._run import Run, RunFolder
-from ._seeds import over_seeds, pooled_warnings
-from ._settings import Settings
-from ._study import (
+from ...models import CallFailed, Model
+from ...optimize import (
+    SHORTEST,
+    Evaluation,
+    Pool,
+    Setting,
+    build_program,
+    fits_context,
+    respond_all,
+    show_all,
+)
+from ...programs import Program, Shown
+from ...support import InputError
+from ...tasks import Splits, TaskData
+from .._compare import students_for
+from .._run import Run, RunFolder
+from .._seeds import over_seeds, pooled_warnings
+from .._settings import Settings
+from .._verdict import METRIC_NAMES, scope, summarize
+from ._shared import (
     TEXT_AND_CODE,
     chart,
     count_failed,
@@ -22,7 +32,6 @@ from ._study import (
     point,
     table,
 )
-from ._verdict import METRIC_NAMES, scope, summarize
 
 _TOO_LONG, _TOO_FEW = "does not fit", "too few to draw"
 # For each seed, the program and what it answered.

@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from ..metrics import rate_difference, rate_interval
-from ..tasks import Problem, document_key
-from ._memory_figures import LAST_STEP, MEASURES, memory_charts, memory_tables
-from ._verdict import judge
+from ....metrics import rate_difference, rate_interval
+from ....tasks import Problem, document_key
+from ..._verdict import judge
+from ._figures import LAST_STEP, MEASURES, memory_charts, memory_tables
 
 _YES_SHARE_WORTH_A_WARNING = 90
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from ..models import Model
-from ..optimize import Evaluation, Pool, pool_size
-from ..programs import Program
-from ..support import InputError
-from ..tasks import Splits, TaskData
-from ._settings import Settings
+from ...models import Model
+from ...optimize import Evaluation, Pool, pool_size
+from ...programs import Program
+from ...support import InputError
+from ...tasks import Splits, TaskData
+from .._settings import Settings
 
 Item = TypeVar("Item")
 

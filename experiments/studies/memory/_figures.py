@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ._published import MEMORY_ERRORS
-from ._study import chart, difference_cells, interval_text, point, table
+from .._published import MEMORY_ERRORS
+from .._shared import chart, difference_cells, interval_text, point, table
 
 # Few reasonings are longer, so later steps are counted with this one.
 LAST_STEP = 8

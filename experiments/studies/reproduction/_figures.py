@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ._study import TEXT_AND_CODE, chart, difference_cells, point, table
-from ._verdict import METRIC_NAMES
+from ..._verdict import METRIC_NAMES
+from .._shared import TEXT_AND_CODE, chart, difference_cells, point, table
 
 _CAVEAT = (
     "The paper's figures are for whole splits and other models, with the authors' prompts and parsers. Its "

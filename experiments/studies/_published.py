@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..tasks import BENCHMARKS, TaskData
+from ...tasks import BENCHMARKS, TaskData
 
 _TASKS = ("conditionalqa", "sharc", "bgqa1", "bgqa2", "bgqa3")
 # Table 1, with a column for each of those tasks.

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ..models import Model
-from ..optimize import Evaluation, Pool, Setting, build_program, evaluate
-from ..programs import Program
-from ..support import InputError
-from ..tasks import Splits, TaskData
-from ._published import paper_task, published_scores
-from ._reproduce_figures import reproduction_figures
-from ._run import Run, RunFolder
-from ._seeds import over_seeds, pooled_warnings
-from ._settings import Settings
-from ._study import TEXT_AND_CODE, count_failed, require_dev
-from ._verdict import summarize
+from ....models import Model
+from ....optimize import Evaluation, Pool, Setting, build_program, evaluate
+from ....programs import Program
+from ....support import InputError
+from ....tasks import Splits, TaskData
+from ..._run import Run, RunFolder
+from ..._seeds import over_seeds, pooled_warnings
+from ..._settings import Settings
+from ..._verdict import summarize
+from .._published import paper_task, published_scores
+from .._shared import TEXT_AND_CODE, count_failed, require_dev
+from ._figures import reproduction_figures
 
 SEEDS = (0, 1)
 # The authors draw from 9 prepared problems on BoardgameQA depths 1 and 2, and from 11 on ShARC.
