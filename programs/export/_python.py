@@ -3,7 +3,7 @@
 from importlib.metadata import version
 from typing import Any
 
-from ._assembler import assemble
+from ._bundler import bundle
 from ._description import Description, Exported, StagePrompt
 from ._standalone import CheckedPipeline, CodePipeline, TextPipeline
 from ._standalone_command import run_command
@@ -49,7 +49,9 @@ if __name__ == "__main__":
 
 def export(program: Description) -> Exported:
     pipeline = _PIPELINES[program.kind]
-    imports, definitions = assemble(pipeline, run_command)
+    imports, definitions = bundle(
+        pipeline, run_command, reserved=("SAVED", "Program"), unused=_unused(program)
+    )
     saved = {
         "labels": program.task.labels,
         "truth": program.task.truth,
@@ -67,6 +69,11 @@ def export(program: Description) -> Exported:
         command=run_command.__name__,
     )
     return Exported({"program.py": source}, _notes(program))
+
+
+def _unused(program: Description) -> list[str]:
+    """The functions and classes behind the branches that this program never takes."""
+    return ["read_spans" if program.task.labels else "_LabelReader"]
 
 
 def _notes(program: Description) -> list[str]:
