@@ -1,10 +1,8 @@
 """The command that answers one question."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -14,8 +12,7 @@ from ._inputs import program_from
 from ._running import INCOMPLETE, calling_models, print_json
 from ._terminal import plain, wrap
 
-if TYPE_CHECKING:
-    pass
+_MOST_CHARACTERS = 4_000
 
 
 @click.command()
@@ -66,14 +63,14 @@ def _answer_lines(made: dict[str, Any], show_code: bool) -> Iterator[str]:
     if made["answer"] is None:
         yield f"No answer: the reply's status is {made['status']}."
     else:
-        yield wrap(write_answer(made["answer"]), "Answer: ")
+        yield wrap(_shortened(write_answer(made["answer"])), "Answer: ")
     changed = made.get("check") == "changed"
     if reasoning := made["cot"] if made["answer"] is not None else made["reply"]:
         heading = f"The model answered {write_answer(made['model_answer'])}:" if changed else "Reasoning:"
         yield from (
             "",
             plain(heading),
-            *(wrap(line, "  ") for line in reasoning.splitlines() if line.strip()),
+            *(wrap(line, "  ") for line in _shortened(reasoning).splitlines() if line.strip()),
         )
     if "check" in made:
         outcome = "could not judge" if made["check"] == "undecided" else made["check"]
@@ -83,6 +80,16 @@ def _answer_lines(made: dict[str, Any], show_code: bool) -> Iterator[str]:
                 yield from (heading, *(wrap(item, "- ") for item in made[name]))
     if show_code and "code" in made:
         yield from ("", plain(made["code"]))
+
+
+def _shortened(text: str) -> str:
+    """The start and the end, which is where a reply gives its answer."""
+    if len(text) <= _MOST_CHARACTERS:
+        return text
+    half, left_out = _MOST_CHARACTERS // 2, len(text) - _MOST_CHARACTERS
+    return (
+        f"{text[:half]}\n[{left_out:,} characters are left out here. --json gives them all.]\n{text[-half:]}"
+    )
 
 
 COMMANDS = (ask,)

@@ -1,10 +1,8 @@
 """The command that answers a table."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -16,9 +14,6 @@ from ._running import INCOMPLETE, calling_models, print_json
 from ._summary import usage_sentence
 from ._terminal import warn, wrap
 
-if TYPE_CHECKING:
-    pass
-
 _BAD_ROWS_SHOWN = 10
 
 
@@ -27,15 +22,17 @@ _BAD_ROWS_SHOWN = 10
 @click.argument("source", metavar="TABLE")
 @click.option("--out", metavar="FILE", required=True, help="The table to write; its suffix gives the format.")
 @click.option("--explain", is_flag=True, help="Add the reasoning, the check's outcome and the missing facts.")
-@option.group(option.model, option.table, option.cache_dir, option.dry_run, option.as_json)
+@option.group(option.model, option.table, option.cache_dir, option.dry_run, option.overwrite, option.as_json)
 def predict(program_file: str, source: str, out: str, explain: bool, **flags: Any) -> None:
     """Answer a table of questions."""
-    from ..experiments import estimate_answers, predict
+    from ..experiments import PartlyAnswered, estimate_answers, predict
     from ..tasks import Problem, check_table_path, read_table, write_table
 
     for given in filter(None, (source, program_file, flags["document"])):
         if Path(out).expanduser().resolve() == Path(given).expanduser().resolve():
             raise InputError(f"--out names the input {given}. Choose another file, so that it is kept.")
+    if Path(out).expanduser().is_file() and not (flags["overwrite"] or flags["dry_run"]):
+        raise InputError(f"{out} exists. Choose another --out, or add --overwrite.")
     program = program_from(program_file, flags)
     rows = read_table(source, columns=flags["columns"], document=flags["document"])
     check_table_path(out, rows.frame)
@@ -48,15 +45,19 @@ def predict(program_file: str, source: str, out: str, explain: bool, **flags: An
         readable = [row for row in rows.problems if isinstance(row, Problem)]
         print_estimate(estimate_answers(program, readable), flags)
         return
+    cause = "Stopped at the budget."
     with calling_models(flags):
-        frame, status = predict(program, rows, explain=explain)
+        try:
+            frame, status = predict(program, rows, explain=explain)
+        except PartlyAnswered as stop:
+            frame, status, cause = stop.frame, stop.status, str(stop)
     write_table(frame, out)
     usage = flags["ledger"].usage()
     results = {"out": out, "rows": len(frame), "status": status, "warnings": faults, "usage": usage}
     if "stopped" in status:
         results["stopped"] = (
-            f"Stopped at the budget, with {status['stopped']:,} of {len(frame):,} rows unanswered. Every "
-            "reply so far is cached: run the same command again, and it goes on from here."
+            f"{cause} That leaves {status['stopped']:,} of {len(frame):,} rows unanswered. The same command "
+            "with --overwrite goes on from here, and pays for no reply twice."
         )
         warn(results["stopped"])
     if flags["as_json"]:
@@ -65,7 +66,7 @@ def predict(program_file: str, source: str, out: str, explain: bool, **flags: An
         counts = ", ".join(f"{count:,} {name}" for name, count in status.items())
         click.echo(f"Wrote {out}: {counts}.\n{wrap(usage_sentence(usage))}")
     if "failed" in status:
-        warn("Some calls failed after their retries. Run the same command again to answer those rows.")
+        warn("Some calls failed after their retries. The same command with --overwrite answers those rows.")
     if status.keys() & {"failed", "stopped"}:
         sys.exit(INCOMPLETE)
 

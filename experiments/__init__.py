@@ -7,7 +7,7 @@ from ._evaluate import (
     problems_of as problems_of,
     problems_to_evaluate as problems_to_evaluate,
 )
-from ._predict import predict
+from ._predict import PartlyAnswered, predict
 from ._run import (
     MANIFEST as MANIFEST,
     PREDICTIONS as PREDICTIONS,
@@ -26,6 +26,7 @@ from .studies import ablate, curve, probe, reproduce
 
 __all__ = [
     "Estimate",
+    "PartlyAnswered",
     "Run",
     "Settings",
     "ablate",

@@ -1,19 +1,16 @@
 """Answer a table of questions."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable
 
 import dspy
 import polars as pl
 
-from ..models import BudgetExceeded
-from ..optimize import as_prediction, concurrency_of, evaluate, map_calls
+from ..models import BudgetExceeded, CallFailed, ModelError
+from ..optimize import as_prediction, concurrency_of, is_scored, map_calls
 from ..programs import Program
 from ..signatures import write_answer
 from ..tasks import Problem, Table
-from ._evaluate import models_of
 
 _COLUMNS: dict[str, Callable[[dspy.Prediction], str | None]] = {
     "answer": lambda made: None if made.answer is None else write_answer(made.answer),
@@ -26,49 +23,63 @@ _EXPLAINING_COLUMNS: dict[str, Callable[[dspy.Prediction], str | None]] = {
 }
 
 
-def predict(program: Program, table: Table, *, explain: bool = False) -> tuple[pl.DataFrame, dict[str, int]]:
-    """The table with `answer` and `status` added, and how many rows have each status.
+class PartlyAnswered(ModelError):
+    """The model stopped working part of the way. `frame` and `status` are what `predict` had by then."""
 
-    A row that cannot be read has the status "invalid", and one that the budget left unanswered "stopped".
-    A column that the table already has is kept, and ours is named `predicted_answer` or the like.
-    `explain` adds `reasoning`, `check` and `missing`.
+    def __init__(self, message: str, frame: pl.DataFrame, status: dict[str, int]) -> None:
+        super().__init__(message)
+        self.frame, self.status = frame, status
+
+
+def predict(program: Program, table: Table, *, explain: bool = False) -> tuple[pl.DataFrame, dict[str, int]]:
+    """Answer every row of a table.
+
+    Args:
+        program: A program that is bound to its model.
+        table: What `read_table` gives.
+        explain: Add the columns `reasoning`, `check` and `missing` too.
+
+    Returns:
+        The table with `answer` and `status` added, and how many rows have each status. A row that cannot be
+        read is "invalid", and one that the budget left unanswered is "stopped". If the table already has one
+        of our columns, ours is named `predicted_answer` or the like.
+
+    Raises:
+        PartlyAnswered: The server died after some rows were answered. The error holds those rows.
+
+    Example:
+        >>> frame, status = predict(load_program("run/checked.json"), read_table("questions.csv"))
     """
-    answered = iter(_answer(program, [row for row in table.problems if isinstance(row, Problem)]))
-    invalid = dspy.Prediction(answer=None, status="invalid")
-    predictions: list[Any] = [
-        next(answered) if isinstance(row, Problem) else invalid for row in table.problems
+    problems = {row: found for row, found in enumerate(table.problems) if isinstance(found, Problem)}
+    made = [
+        dspy.Prediction(answer=None, status="stopped" if row in problems else "invalid")
+        for row in range(len(table.problems))
     ]
-    frame = table.frame
+
+    def answer(row: int) -> None:
+        try:
+            made[row] = program(**problems[row].inputs())
+        except CallFailed as failure:
+            made[row] = as_prediction(failure)
+        except BudgetExceeded:
+            pass  # The cache may still hold the replies of later rows.
+
+    # Questions about one document go together, so that the server can reuse their common start.
+    order = sorted(problems, key=lambda row: problems[row].document)
+    try:
+        map_calls(answer, order, concurrency=concurrency_of(program, "answer"), activity=program.name)
+    except ModelError as error:
+        if any(is_scored(made[row]) and made[row].status != "stopped" for row in problems):
+            raise PartlyAnswered(str(error), *_with_answers(table.frame, made, explain)) from error
+        raise
+    return _with_answers(table.frame, made, explain)
+
+
+def _with_answers(
+    frame: pl.DataFrame, made: list[dspy.Prediction], explain: bool
+) -> tuple[pl.DataFrame, dict[str, int]]:
     for name, cell in (_COLUMNS | _EXPLAINING_COLUMNS if explain else _COLUMNS).items():
         while name in (column.strip().casefold() for column in frame.columns):
             name = f"predicted_{name}"
-        frame = frame.with_columns(pl.Series(name, list(map(cell, predictions)), dtype=pl.String))
-    return frame, dict(Counter(made.status for made in predictions))
-
-
-def _answer(program: Program, problems: Sequence[Problem]) -> list[dspy.Prediction]:
-    """A batch is all translated before any of it is answered, so under a budget batches start small."""
-    budgeted = any(model.ledger.has_budget for model in models_of(program))
-    made: list[dspy.Prediction] = []
-    try:
-        while (done := len(made)) < len(problems):
-            batch = problems[done : done + done // 2 + 1] if budgeted else problems
-            activity = f"{program.name}, from row {done + 1:,} of {len(problems):,}" if budgeted else ""
-            made += evaluate(program, batch, activity=activity).predictions
-    except BudgetExceeded:
-        rest = map_calls(
-            partial(_answer_if_affordable, program),
-            problems[len(made) :],
-            concurrency=concurrency_of(program, "answer"),
-            activity="At the budget: looking for cached replies",
-        )
-        made += map(as_prediction, rest)
-    return made
-
-
-def _answer_if_affordable(program: Program, problem: Problem) -> dspy.Prediction:
-    """The cache may hold this row's replies, from the batch that was cut short or from an earlier run."""
-    try:
-        return program(**problem.inputs())
-    except BudgetExceeded:
-        return dspy.Prediction(answer=None, status="stopped")
+        frame = frame.with_columns(pl.Series(name, list(map(cell, made)), dtype=pl.String))
+    return frame, dict(Counter(one.status for one in made))

@@ -17,7 +17,7 @@ import polars as pl
 from ..models import Model
 from ..optimize import DemoSearch, Evaluation
 from ..programs import Program
-from ..support import InputError, replacing, write_text
+from ..support import InputError, replacing, require_writable, write_text
 from ..tasks import Problem, TaskData
 from ._cases import case_table
 from ._settings import Settings
@@ -118,6 +118,7 @@ class RunFolder:
 
     def _check(self, overwrite: bool) -> list[str]:
         """The files of another run, which go when this one first writes."""
+        require_writable(self.path / MANIFEST)
         self.path.mkdir(parents=True, exist_ok=True)
         if not any(not file.name.startswith(".") for file in self.path.iterdir()):
             return []

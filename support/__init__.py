@@ -1,7 +1,7 @@
 """What every folder needs: the errors that users see, safe ways to write, and progress."""
 
 from ._errors import CodePromptingError, InputError
-from ._files import cache_directory, replacing, write_text
+from ._files import cache_directory, replacing, require_writable as require_writable, write_text
 from ._progress import report_progress, watching_progress
 
 __all__ = [

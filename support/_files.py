@@ -8,11 +8,23 @@ from pathlib import Path
 
 import platformdirs
 
+from ._errors import InputError
+
 
 def cache_directory(chosen: str | Path | None = None) -> Path:
     """The folder for replies, downloads and converted models."""
     default = os.environ.get("CODE_PROMPTING_CACHE_DIR") or platformdirs.user_cache_dir("code-prompting")
     return Path(chosen or default).expanduser()
+
+
+def require_writable(path: Path) -> None:
+    """Refuse, before any work is done, a path where no file can be written."""
+    nearest = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Choose another --out.")
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        fault = "is read-only" if nearest.is_dir() else "is a file"
+        raise InputError(f"Cannot write {path}, because {nearest} {fault}. Choose another --out.")
 
 
 @contextmanager

@@ -80,7 +80,7 @@ def test_predict_resumes_and_a_failed_row_loses_no_others(cli, server, compiled)
     )
     assert cli(*command, code=3).json["status"] == {"ok": 1, "failed": 1}
     server.script = clerk
-    again = cli(*command, "--explain").json
+    again = cli(*command, "--explain", "--overwrite").json
     assert (again["status"], again["usage"]["calls"]) == ({"ok": 2}, 2)
     assert pl.read_excel("out.xlsx")["check"].to_list() == ["confirmed", "changed"]
 
@@ -92,6 +92,7 @@ def test_predict_at_its_budget_writes_the_rows_that_it_has_and_goes_on(cli, serv
     server.script = dear
     Path("new.csv").write_text("scenario,question\n" + "".join(f"I am {age},Q?\n" for age in range(80, 88)))
     command = ("predict", "run/checked.json", "new.csv", "--document", "policy.md", "--out", "out.csv")
+    command += ("--overwrite",)
     # Seven calls fit, which is too few to translate every row.
     stopped = cli(*command, "--budget-tokens", 70_000, "--concurrency", 1, "--json", code=3).json
     assert "5 of 8 rows" in stopped["stopped"]
@@ -103,6 +104,39 @@ def test_predict_at_its_budget_writes_the_rows_that_it_has_and_goes_on(cli, serv
     assert cli(*command, "--budget-tokens", 0, "--json", code=3).json["status"] == {"ok": 2, "stopped": 6}
     finished = cli(*command, "--json").json
     assert (finished["status"], finished["usage"]["calls"]) == ({"ok": 8}, 11)
+
+
+def test_predict_writes_the_rows_that_it_has_when_the_server_dies(cli, server, compiled):
+    Path("new.csv").write_text("scenario,question\n" + "".join(f"I am {age},Q?\n" for age in range(80, 88)))
+    command = ("predict", "run/checked.json", "new.csv", "--document", "policy.md", "--out", "out.csv")
+    gone = Raw(401, {"error": {"message": "the key has expired"}})
+    server.script = lambda body: gone if "I am 83" in body["messages"][-1]["content"] else clerk(body)
+    stopped = cli(*command, "--concurrency", 1, "--json", code=3).json["stopped"]
+    assert "5 of 8 rows" in stopped
+    assert pl.read_csv("out.csv")["status"].to_list() == ["ok"] * 3 + ["stopped"] * 5
+
+    server.script = clerk
+    assert "--overwrite" in cli(*command, code=2).stderr
+    assert pl.read_csv("out.csv")["status"][-1] == "stopped"
+    assert cli(*command, "--overwrite", "--json").json["usage"]["calls"] == 10
+
+
+def test_an_out_under_a_file_is_refused_before_any_call(cli, server, compiled):
+    server.requests.clear()
+    for command in (
+        ("compare", *server.flags, "--out", "policy.md/run"),
+        ("export", "run/checked.json", "--out", "policy.md/deep/export"),
+        ("predict", "run/checked.json", "cases.csv", "--document", "policy.md", "--out", "policy.md/a.csv"),
+    ):
+        assert "policy.md is a file" in cli(*command, code=2).stderr
+    assert not server.requests
+
+
+def test_ask_shows_only_the_ends_of_a_huge_reply(cli, server, compiled):
+    server.script = lambda body: "1. x = 1" if is_translation(body) else f"Start {'blah ' * 200_000}end"
+    printed = cli("ask", "run/checked.json", "--document", "policy.md", "--question", "Q?", code=3).stdout
+    assert len(printed) < 5_000
+    assert all(word in printed for word in ("Start", "end", "--json"))
 
 
 def test_predict_never_writes_over_its_input(cli, compiled, monkeypatch):

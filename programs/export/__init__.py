@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from ...support import InputError, write_text
+from ...support import InputError, require_writable, write_text
 from .._loading import load_program
 from .._program import Program
 from . import _langchain, _markdown, _messages, _promptfoo, _prompty, _python
@@ -48,11 +48,8 @@ def export_program(
 
 def _check_folder(folder: Path, files: dict[str, str], overwrite: bool) -> None:
     """Refuse before the first write, so that two exports are never mixed."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give --out a folder.")
     for name, text in files.items():
         path = folder / name
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Choose another --out.")
+        require_writable(path)
         if not overwrite and path.exists() and path.read_bytes() != text.encode():
             raise InputError(f"{path} exists, and differs. Choose another --out, or add --overwrite.")

@@ -3,7 +3,6 @@
 import csv
 import json
 import math
-import os
 import re
 from collections.abc import Callable, Iterator
 from datetime import date, datetime
@@ -11,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...support import InputError, replacing
+from ...support import InputError, replacing, require_writable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -48,9 +47,7 @@ def check_table_path(path: str | Path, frame: "pl.DataFrame | None" = None) -> N
     path = Path(path).expanduser()
     if path.suffix.lower() not in _WRITERS:
         raise InputError(f"Cannot tell which format to write {path} in. End it with {', '.join(_WRITERS)}.")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if path.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise InputError(f"Cannot write a file at {path}. Choose another path.")
+    require_writable(path)
     if frame is None or path.suffix.lower() != ".xlsx":
         return
     for number, row in enumerate(frame.iter_rows(), 2):
