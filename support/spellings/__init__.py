@@ -1,0 +1,15 @@
+"""Numbers, dates and true or false, read as people write them. Only the standard library is used.
+
+Tables, replies and the facts of a case all go through these readers, so they agree on what a spelling
+means. A spelling that could mean two things is read as None, never guessed.
+"""
+
+from ._cells import read_boolean as read_boolean
+from ._dates import WrittenDate as WrittenDate, find_dates as find_dates, read_date as read_date
+from ._numbers import (
+    WrittenNumber as WrittenNumber,
+    find_numbers as find_numbers,
+    read_number as read_number,
+    read_quantity as read_quantity,
+    write_number as write_number,
+)

@@ -1,0 +1,183 @@
+"""Exact numbers, read from a whole cell or found in running text, and written in one way."""
+
+import re
+import unicodedata
+from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple
+
+from ._cells import LONGEST_SPELLING, bare_value
+from ._dates import MONTH_NAME, find_dates
+from ._number_words import NUMBER_IN_WORDS, SCALE_WORDS, value_of_words
+
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,40}(?:\.[0-9]{1,40})?")
+_CURRENCY = r"(?:(?:US|CA?|AU?|NZ|HK|S|R)?\$|[£€¥₹₩₽₪₺]|(?:USD|EUR|GBP|CAD|AUD|CHF|JPY|INR|CNY|Rs\.?))"
+_FRACTION_SIGNS = "½⅓⅔¼¾⅛⅜⅝⅞"
+_NUMBER_SPELLING = re.compile(
+    rf"""(?:(?<![\w.)%])|(?=[$£€¥₹]))
+    (?P<sign>[-−–+]|(?ai:minus|negative)[ ])?
+    (?:(?P<currency>{_CURRENCY})\s?(?P<inner_sign>[-−])?)?
+    (?:
+        (?P<fraction>(?:\d{{1,9}}[ ])?\d{{1,9}}/\d{{1,9}}(?![\d/]|\.\d)|(?:\d{{1,9}}[ ]?)?[{_FRACTION_SIGNS}])
+      | (?P<digits>
+            \d{{1,3}}(?:[ \u00a0\u202f\u2009'’]\d{{3}}(?!\d)){{1,9}}(?:[.,]\d++)?
+          | \.?\d++(?:[.,]\d++)*+
+        )(?:[eE](?P<exponent>[-+]?\d{{1,2}})\b)?
+      | (?P<words>(?ai:(?-x:{NUMBER_IN_WORDS})))
+    )
+    (?:(?P<scale>[kKmMB]|MM|mn|[ ]?bn|[ ](?ai:k|hundred|dozen|{"|".join(SCALE_WORDS)}))\b)?
+    (?P<symbol>\s?(?:%|(?i:per[ ]?cent)\b|{_CURRENCY}(?!\s?\d|\w)))?
+    """,
+    re.VERBOSE,
+)
+_SCALE_VALUES = SCALE_WORDS | {"hundred": 100, "dozen": 12, "k": 10**3, "b": 10**9, "bn": 10**9}
+_SCALE_VALUES |= dict.fromkeys(("m", "mm", "mn"), 10**6)
+
+# Thousands come in threes, or in twos and then a three as in India.
+_GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*|[1-9]\d?(?:,\d\d)+,\d{3}")
+_UNIT_WORD = r"°?[^\W\d_]{1,20}"
+_UNIT_KIND = r"(?:business|working|calendar|full|square|sq|cubic|US|U\.S\.|Canadian|Australian)"
+_UNIT_PHRASE = re.compile(
+    rf"(?:[- ]?(?P<name>(?:{_UNIT_KIND} )?{_UNIT_WORD}(?: (?:old|sterling))?))??"
+    rf"(?:(?: per | an? | each | ?/ ?){_UNIT_WORD}| each| (?:in )?total)?",
+    re.I,
+)
+# After a number, these words make it a bound, a rank, a time or a date, and so not a plain amount.
+_NOT_A_UNIT = re.compile(
+    rf"st|nd|rd|th|s|[ap]m|or|and|to|plus|more|less|max(?:imum)?|minimum|lakhs?|crores?|half|halves|thirds?"
+    rf"|yes|no|{MONTH_NAME}|{NUMBER_IN_WORDS}",
+    re.I,
+)
+# "Two weeks" is an amount, but "one way" and "two-tier" are not.
+_UNIT_AFTER_WORDS = re.compile(
+    r"\w+s(?: old)?|(?:\w+ )?(?:year|month|week|day|night|hour|minute|dollar|pound|euro|cent|bag|point)s?",
+    re.I,
+)
+_NEXT_WORD = re.compile(rf"[- ]?({_UNIT_WORD})\b")
+
+
+class WrittenNumber(NamedTuple):
+    """A number in a text, at `text[start:end]`.
+
+    `value` is None where the digits can be read in no way, or in several, as in `1.2.3` or `5m`.
+    `unit` is "%", a currency as it was written, or else the next word in lower case, if there is one.
+    """
+
+    value: Fraction | None
+    start: int
+    end: int
+    unit: str = ""
+
+
+def read_number(value: object, *, decimal_comma: bool = False) -> Fraction | None:
+    """The number that a whole cell or a Python value holds, or None.
+
+    A currency or a unit is dropped, so `13.10%` is 13.1. A range, a bound such as `5+` and a date are
+    not numbers. `1,250` is 1250 and `1.250` is 1.25, unless `decimal_comma` swaps the two.
+
+    >>> [write_number(read_number(cell)) for cell in ("$1,250", "30k", "two weeks", "1.234,5")]
+    ['1250', '30000', '2', '1234.5']
+    """
+    if isinstance(value, bool):
+        return None
+    if isinstance(value, int | Fraction):
+        return Fraction(value)
+    text = str(value)
+    if _PLAIN_NUMBER.fullmatch(text) and not decimal_comma:
+        whole, _, decimals = text.partition(".")
+        return Fraction(int(whole + decimals), 10 ** len(decimals))
+    number = read_quantity(text, decimal_comma=decimal_comma and isinstance(value, str))
+    return number.value if number else None
+
+
+def read_quantity(text: str, *, decimal_comma: bool = False) -> WrittenNumber | None:
+    """As `read_number`, but with the unit, for callers that must tell `4 weeks` from `4 days`."""
+    bare = " ".join(bare_value(text).replace("**", "").split())
+    if len(bare) > LONGEST_SPELLING:
+        return None
+    # Accountants put a negative amount in brackets, but a bare "(1)" may number a clause.
+    if bare.startswith("(") and bare.endswith(")") and not bare[1:-1].isdigit():
+        bare = "-" + bare[1:-1]
+    match = _NUMBER_SPELLING.match(bare)
+    rest = match and _UNIT_PHRASE.fullmatch(bare, match.end())
+    if not match or not rest:
+        return None
+    name = rest["name"] or ""
+    if name and (_NOT_A_UNIT.fullmatch(name) or (match["words"] and not _UNIT_AFTER_WORDS.fullmatch(name))):
+        return None
+    value = _spelled_value(match, decimal_comma)
+    return None if value is None else WrittenNumber(value, 0, len(text), _unit_symbol(match) or name.lower())
+
+
+def find_numbers(text: str) -> list[WrittenNumber]:
+    """Every number in `text`, in digits or in words, other than the parts of dates and of names like `B12`.
+
+    >>> [(write_number(number.value), number.unit) for number in find_numbers("$30k over two years")]
+    [('30000', '$'), ('2', 'years')]
+    """
+    in_dates = {place for found in find_dates(text) for place in range(found.start, found.end)}
+    numbers = []
+    position = 0
+    while match := _NUMBER_SPELLING.search(text, position):
+        position = match.end()
+        if match.start() in in_dates or match.start() + 1 in in_dates:
+            continue
+        word = _NEXT_WORD.match(text, position)
+        unit = _unit_symbol(match) or (word[1].lower() if word else "")
+        numbers.append(WrittenNumber(_spelled_value(match, False), *match.span(), unit))
+    return numbers
+
+
+def write_number(number: Fraction | int) -> str:
+    """The one spelling of a number: `1250`, `13.1` or `-0.5`, and `1/3` where decimals would not end."""
+    places = number.denominator.bit_length()
+    digits, remainder = divmod(number.numerator * 10**places, number.denominator)
+    if remainder:
+        return str(number)
+    return f"{Decimal(f'{digits}e-{places}'):f}".rstrip("0").removesuffix(".")
+
+
+def _unit_symbol(match: re.Match[str]) -> str:
+    symbol = (match["symbol"] or "").strip()
+    return "%" if symbol.lower().startswith("per") else symbol or match["currency"] or ""
+
+
+def _spelled_value(match: re.Match[str], decimal_comma: bool) -> Fraction | None:
+    if len(match[0]) > LONGEST_SPELLING:
+        return None
+    if match["words"]:
+        value = value_of_words(match["words"])
+    elif match["fraction"]:
+        value = _fraction_value(match["fraction"])
+    else:
+        value = _digits_value(match["digits"], decimal_comma)
+    scale = (match["scale"] or "").strip()
+    # Without a currency, "5m" may be metres, minutes, months or millions.
+    if value is None or (scale in ("m", "B") and not _unit_symbol(match)):
+        return None
+    if scale:
+        value *= _SCALE_VALUES[scale.lower()]
+    if match["exponent"]:
+        value *= Fraction(10) ** int(match["exponent"])
+    return -value if (match["sign"] or match["inner_sign"] or "+") != "+" else value
+
+
+def _fraction_value(text: str) -> Fraction | None:
+    spelled = unicodedata.normalize("NFKC", re.sub(f"(?=[{_FRACTION_SIGNS}])", " ", text))
+    *whole, above, below = map(int, re.findall(r"\d+", spelled))
+    return sum(whole) + Fraction(above, below) if below else None
+
+
+def _digits_value(digits: str, decimal_comma: bool) -> Fraction | None:
+    """The last separator among the digits is the decimal point, unless it marks thousands."""
+    unspaced = re.sub(r"[^\d.,]", "", digits)
+    marks = re.findall("[.,]", unspaced)
+    if not marks:
+        return Fraction(int(unspaced))
+    may_group = unspaced == digits and (len(marks) > 1 or marks[0] == ("." if decimal_comma else ","))
+    if may_group and _GROUPED_DIGITS.fullmatch(digits):
+        return Fraction(int(re.sub("[.,]", "", digits)))
+    whole, point, decimals = unspaced.rpartition(marks[-1])
+    if len(marks) > 1 and (point in whole or not _GROUPED_DIGITS.fullmatch(whole)):
+        return None
+    return Fraction(int(re.sub("[.,]", "", whole) + decimals), 10 ** len(decimals))
