@@ -29,7 +29,7 @@ def measure(path: Path, data: TaskData, stored: bool) -> list[float]:
 def milliseconds_to_check(codes: list[str]) -> float:
     start = time.process_time()
     for code in codes:
-        check_code(code, "true")
+        check_code(code, "true", dialect="logic")
     return 1000 * (time.process_time() - start) / len(codes)
 
 

@@ -78,7 +78,7 @@ def _predictions(
             fields = _read_row(row, problem, data, stored, f"{recording.path}, line {line},")
         if check and "code" in fields:
             fields |= {"model_answer": fields["answer"]} | check_answer(
-                fields["code"], fields["answer"], data.task.truth
+                fields["code"], fields["answer"], data.task
             )
         predictions.append(dspy.Prediction(**fields))
     return predictions

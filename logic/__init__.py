@@ -1,7 +1,7 @@
 """The code language: parse it, evaluate it and perturb it. Nothing here calls a model or runs the code."""
 
 from ..tasks import PART_HEADINGS, Block, join_blocks, split_blocks
-from ._check import Check, check_code
+from ._check import Check, Dialect as Dialect, check_code
 from ._finding import Truth
 from ._perturb import anonymize, fact_assignments, randomize_code, remove_comments
 from ._quality import translation_quality

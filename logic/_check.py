@@ -1,13 +1,23 @@
 """Hold a model's answer against the logic of its own code."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
+from ..support import InputError
 from ._finding import Finding, Truth
-from ._policy import evaluate_policy
-from ._rules import evaluate_rules, is_rule_code
+from .policy_code import evaluate_policy
+from .rules import evaluate_rules
+
+Dialect = Literal["policy", "logic"]
 
 MAX_CHECKED_CHARACTERS = 50_000
+
+_IMPLICATION = re.compile(r"^[^#\"'\n]*=>", re.M)
+_PREDICATE = re.compile(
+    r"^[ \t]*(?:rule_?\d+ ?\(|question ?= ?(?:not )?(?!(?:any|all|min|max)\()\w+\()", re.M | re.I
+)
+_BRANCH = re.compile(r"^[ \t]*if\b.*:", re.M)
 
 
 @dataclass(frozen=True)
@@ -25,13 +35,23 @@ class Check:
     reason: str = ""
 
 
-def check_code(code: str, claimed: Truth | None) -> Check:
-    """Confirm or change the `claimed` answer, or leave it when the code cannot be judged.
+def check_code(code: str, claimed: Truth | None, *, dialect: Dialect | None = None) -> Check:
+    """Confirm or change an answer by evaluating the code that it came from. The code is never run.
 
-    The code is parsed, never run. `None` stands for an unreadable reply: it gets a value only when the
-    code proves true or false, so that a failure is never scored as a correct "unknown".
+    Example:
+        >>> code = "may_vote = age >= 18\\n# Facts:\\nage = 16\\n# Question:\\nquestion = may_vote"
+        >>> check = check_code(code, "true", dialect="policy")
+        >>> check.outcome, check.value
+        ('changed', 'false')
+
+    Args:
+        code: A problem as commented code, such as the `code` of a `CodeProgram`'s prediction.
+        claimed: The model's answer: "true", "false" or "unknown". `None` stands for an unreadable reply.
+            It gets a value only when the code proves one, so a failure never scores as a right "unknown".
+        dialect: The task's dialect, "policy" or "logic". If you leave it out, code with implications or
+            predicates is read as logic, and other code as a policy.
     """
-    finding = _evaluate_either_dialect(code)
+    finding = _evaluate(code, dialect)
     value = _checked_value(finding.possible, claimed)
     outcome = "changed" if value != claimed else "confirmed" if finding.possible == {value} else "undecided"
     return Check(
@@ -39,10 +59,17 @@ def check_code(code: str, claimed: Truth | None) -> Check:
     )
 
 
-def _evaluate_either_dialect(code: str) -> Finding:
+def _evaluate(code: str, dialect: Dialect | None) -> Finding:
+    if dialect not in ("policy", "logic", None):
+        raise InputError(f"The dialect must be policy or logic, not {dialect!r}.")
     if len(code) > MAX_CHECKED_CHARACTERS:
         return Finding(reason=f"The code is longer than {MAX_CHECKED_CHARACTERS:,} characters.")
-    return evaluate_rules(code) if is_rule_code(code) else evaluate_policy(code)
+    return evaluate_rules(code) if (dialect or _apparent_dialect(code)) == "logic" else evaluate_policy(code)
+
+
+def _apparent_dialect(code: str) -> Dialect:
+    is_logic = _IMPLICATION.search(code) or (_PREDICATE.search(code) and not _BRANCH.search(code))
+    return "logic" if is_logic else "policy"
 
 
 def _checked_value(possible: frozenset[Truth], claimed: Truth | None) -> Truth | None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from textwrap import dedent
 
 from ..tasks import Block, join_blocks, split_blocks
-from ._policy_lines import (
+from ._listing import (
     CODE_TOKEN,
     QUESTION_NAME,
     CodeLine,

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from ..tasks import PART_HEADINGS, split_blocks
-from ._policy_lines import QUESTION_NAME, CodeLine, is_code_name, outside_brackets, read_code_listing
+from ._listing import QUESTION_NAME, CodeLine, is_code_name, outside_brackets, read_code_listing
 
 _IMPLICATIONS = ("=>", "->")
 _BUILT_IN = frozenset({"abs", "all", "any", "len", "max", "min", "print", "range", "round", "sum"})

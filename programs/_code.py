@@ -99,5 +99,5 @@ class CheckedProgram(CodeProgram):
 
     def check(self, prediction: dspy.Prediction) -> dspy.Prediction:
         """Check a prediction of the code program."""
-        checked = check_answer(prediction.code, prediction.answer, self.task.truth)
+        checked = check_answer(prediction.code, prediction.answer, self.task)
         return dspy.Prediction(**{**prediction, **checked, "model_answer": prediction.answer})

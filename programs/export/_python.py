@@ -55,6 +55,7 @@ def export(program: Description) -> Exported:
     saved = {
         "labels": program.task.labels,
         "truth": program.task.truth,
+        "dialect": program.task.dialect,
         "options": program.options,
         "stages": {stage.name: _saved_stage(stage) for stage in program.stages},
     }

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from ...models import Call, same_kind
 from ...signatures import build_messages, read_answer, reply_status
-from .._checking import check_answer
+from .._checking import check_label
 from .._layout import lay_out_text, problem_parts
 from .._translation import translate_problem
 from ._standalone_model import StageModel
@@ -114,5 +114,5 @@ class CheckedPipeline(CodePipeline):
 
     def solve(self, parts: dict[str, list[str]], document: str) -> dict[str, Any]:
         made = super().solve(parts, document)
-        checked = check_answer(made["code"], made["answer"], self.saved["truth"])
+        checked = check_label(made["code"], made["answer"], self.saved["truth"], self.saved["dialect"])
         return made | checked | {"model_answer": made["answer"]}

@@ -3,19 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from ._finding import Finding, Truth
-from ._rule_match import RuleEvidence
-from ._rule_program import UNNAMED_PARTY, read_rule_program
-from ._rule_proof import RuleGoal, RuleProof, RuleUse, SignedGoal, applicable_uses
-from ._rule_syntax import RuleLimitExceeded
-from ._rule_words import party_name
-
-_RULE_CODE = re.compile(r"^[^#\"'\n]*=>|^[ \t]*(?:rule_?\d+ ?[(=:]|question ?= ?(?:not )?\w+\()", re.M | re.I)
-_POLICY_BRANCH = re.compile(r"^[ \t]*if\b.*:", re.M)
-
-
-def is_rule_code(code: str) -> bool:
-    return bool(_RULE_CODE.search(code)) and ("=>" in code or not _POLICY_BRANCH.search(code))
+from .._finding import Finding, Truth
+from ._match import RuleEvidence
+from ._program import UNNAMED_PARTY, read_rule_program
+from ._proof import RuleGoal, RuleProof, RuleUse, SignedGoal, applicable_uses
+from ._syntax import RuleLimitExceeded
+from ._words import party_name
 
 
 def evaluate_rules(code: str) -> Finding:

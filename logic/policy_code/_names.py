@@ -5,10 +5,10 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
 
-from ..tasks import PART_HEADINGS
-from ._policy_lines import QUESTION_NAME
-from ._policy_parse import ParsedPolicy, PolicyClause, policy_key
-from ._policy_terms import doubtful_term
+from ...tasks import PART_HEADINGS
+from .._listing import QUESTION_NAME
+from ._parse import ParsedPolicy, PolicyClause, policy_key
+from ._terms import doubtful_term
 
 _AUXILIARY_WORDS = frozenset({"is", "are", "am", "was", "has", "have", "had", "does", "can", "may", "must"})
 _FILLER_WORDS = _AUXILIARY_WORDS | {"a", "an", "the", "of", "to", "for", "be"}

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from ._finding import Finding, Truth
-from ._policy_names import PolicyNames
-from ._policy_order import policy_readings
-from ._policy_parse import PolicyClause, PolicyTooComplex, parse_policy
-from ._policy_terms import PolicyTerm, constant_term
-from ._policy_values import (
+from .._finding import Finding, Truth
+from ._names import PolicyNames
+from ._order import policy_readings
+from ._parse import PolicyClause, PolicyTooComplex, parse_policy
+from ._terms import PolicyTerm, constant_term
+from ._values import (
     ANY_POLICY_VALUE,
     PolicyValue,
     agreed_options,

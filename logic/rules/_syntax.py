@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice, product
 from typing import TypeAlias
 
-from ._rule_words import NEGATING_WORDS, STATE_VERBS, identifier_words, party_name
+from ._words import NEGATING_WORDS, STATE_VERBS, identifier_words, party_name
 
 MAX_RULE_NESTING = 20
 MAX_RULE_ALTERNATIVES = 64

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ._policy_parse import PolicyClause
-from ._policy_terms import constant_term
+from ._parse import PolicyClause
+from ._terms import constant_term
 
 
 def policy_readings(clauses: list[PolicyClause]) -> Iterator[list[PolicyClause]]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import TypeAlias
 
-from ._rule_match import RuleEvidence, RuleMatcher
-from ._rule_program import UNNAMED_PARTY, DefeasibleRule, RuleProgram
-from ._rule_statements import RuleStatement
-from ._rule_syntax import RuleLimitExceeded
+from ._match import RuleEvidence, RuleMatcher
+from ._program import UNNAMED_PARTY, DefeasibleRule, RuleProgram
+from ._statements import RuleStatement
+from ._syntax import RuleLimitExceeded
 
 MAX_PROOF_STEPS = 100_000
 

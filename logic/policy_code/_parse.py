@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ._policy_lines import QUESTION_NAME, CodeLine, CodeListing, outside_brackets, read_code_listing
-from ._policy_terms import PolicyTerm, constant_term, doubtful_term, read_policy_term
+from .._listing import QUESTION_NAME, CodeLine, CodeListing, outside_brackets, read_code_listing
+from ._terms import PolicyTerm, constant_term, doubtful_term, read_policy_term
 
 MAX_POLICY_GUARDS = 100
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from ..tasks import PART_HEADINGS, Block, split_blocks
-from ._rule_clauses import ANY_PARTY, sentence_clauses, sentence_phrases
-from ._rule_parties import ParsedRuleBlock, RuleParties, find_parties, line_variables
-from ._rule_statements import RuleStatement, align_statements, coded_statement, uncoded_statement
-from ._rule_syntax import BrokenRuleLine, RuleLimitExceeded, parse_rule_line
-from ._rule_words import NEGATING_WORDS, rule_words
+from ...tasks import PART_HEADINGS, Block, split_blocks
+from ._clauses import ANY_PARTY, sentence_clauses, sentence_phrases
+from ._parties import ParsedRuleBlock, RuleParties, find_parties, line_variables
+from ._statements import RuleStatement, align_statements, coded_statement, uncoded_statement
+from ._syntax import BrokenRuleLine, RuleLimitExceeded, parse_rule_line
+from ._words import NEGATING_WORDS, rule_words
 
 MAX_RULE_ATOMS = 1_000
 MAX_RULE_LINE_CHARACTERS = 2_000

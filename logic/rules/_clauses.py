@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from ._rule_words import (
+from ._words import (
     AUXILIARY_VERBS,
     CLAUSE_BREAKS,
     DIGITS_OF_WORD,

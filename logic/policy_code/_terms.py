@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ._policy_lines import CODE_TOKEN, is_code_name, outside_brackets
+from .._listing import CODE_TOKEN, is_code_name, outside_brackets
 
 MAX_TERM_TOKENS = 1_000
 

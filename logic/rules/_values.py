@@ -4,9 +4,9 @@ import operator
 from dataclasses import dataclass
 from fractions import Fraction
 
-from ._rule_statements import RuleStatement
-from ._rule_syntax import RuleToken, split_tokens, token_names
-from ._rule_words import content_stems, identifier_words, party_name, word_stem
+from ._statements import RuleStatement
+from ._syntax import RuleToken, split_tokens, token_names
+from ._words import content_stems, identifier_words, party_name, word_stem
 
 _RULE_COMPARISONS = {
     "==": operator.eq,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
-from ._policy_terms import PolicyTerm
+from ._terms import PolicyTerm
 
 # Among the options of a value, None is "unknown for want of a fact", and this is "anything at all".
 ANY_POLICY_VALUE = object()

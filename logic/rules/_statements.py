@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from ._rule_clauses import ANY_PARTY, RuleClause
-from ._rule_syntax import RuleAtom
-from ._rule_words import NEGATING_WORDS, content_stems, identifier_words, party_name
+from ._clauses import ANY_PARTY, RuleClause
+from ._syntax import RuleAtom
+from ._words import NEGATING_WORDS, content_stems, identifier_words, party_name
 
 
 @dataclass(eq=False)

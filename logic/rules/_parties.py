@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from ._rule_clauses import name_at
-from ._rule_syntax import RuleAtom, RuleLine
-from ._rule_words import (
+from ._clauses import name_at
+from ._syntax import RuleAtom, RuleLine
+from ._words import (
     AUXILIARY_VERBS,
     GENERIC_NOUNS,
     INDEFINITE_PRONOUNS,

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from ._rule_program import DefeasibleRule, RuleProgram
-from ._rule_statements import RuleStatement
-from ._rule_values import decide_comparison
+from ._program import DefeasibleRule, RuleProgram
+from ._statements import RuleStatement
+from ._values import decide_comparison
 
 
 @dataclass(frozen=True)
