@@ -24,7 +24,7 @@ def data_from(task: str, flags: Flags, **options: Any) -> TaskData:
     from ..tasks import load_task, read_translations
 
     names = ("data_dir", "cache_dir", "columns", "document", "answers", "truth")
-    given: Flags = {name: flags[name] or None for name in names}
+    given: Flags = {name: flags[name] or None for name in names} | {"question": flags["question"]}
     data = load_task(task, **given | options)
     for warning in data.warnings:
         warn(warning)

@@ -27,10 +27,13 @@ def _amounts(count: int) -> Callable[[click.Context, click.Parameter, str | None
     return parse
 
 
-def _column_names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+def _column_names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, list[str]]:
     if not all("=" in value for value in values):
         raise click.BadParameter("write OURS=THEIRS, such as answer=Decision.")
-    return dict(value.split("=", 1) for value in values)
+    columns: dict[str, list[str]] = {}
+    for ours, _equals, theirs in (value.partition("=") for value in values):
+        columns.setdefault(ours, []).append(theirs)
+    return columns
 
 
 def comma_separated(_: click.Context, __: click.Parameter, value: str | None) -> list[str] | None:
@@ -62,9 +65,12 @@ test_size = click.option("--test-size", type=_COUNT, help="Held-out problems. [c
 overwrite = click.option("--overwrite", is_flag=True, help="Replace what --out holds.")
 
 table = group(
-    click.option("--document", metavar="FILE", help="One policy (text, Markdown or HTML) for all rows."),
+    click.option("--document", metavar="FILE", help="One policy for all rows: text, HTML, PDF or Word."),
+    click.option("--question", metavar="TEXT",
+                 help="One question for all rows. With no scenario column, the others are the facts."),
     click.option("--column", "columns", multiple=True, metavar="OURS=THEIRS", callback=_column_names,
-                 help="Read a column that has another name. Repeatable."),
+                 help="Read a column that has another name. Repeat scenario= to join columns; 'scenario=*' "
+                 "takes all that are left, and ignore=NAME leaves one out."),
 )  # fmt: skip
 data = group(
     click.option("--data-dir", metavar="DIR", help="Read benchmarks from here, and download nothing."),

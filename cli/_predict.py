@@ -34,7 +34,9 @@ def predict(program_file: str, source: str, out: str, explain: bool, **flags: An
     if Path(out).expanduser().is_file() and not (flags["overwrite"] or flags["dry_run"]):
         raise InputError(f"{out} exists. Choose another --out, or add --overwrite.")
     program = program_from(program_file, flags)
-    rows = read_table(source, columns=flags["columns"], document=flags["document"])
+    rows = read_table(
+        source, columns=flags["columns"], document=flags["document"], question=flags["question"]
+    )
     check_table_path(out, rows.frame)
     faults = [*rows.warnings, *(str(row) for row in rows.problems if isinstance(row, InputError))]
     for fault in faults[:_BAD_ROWS_SHOWN]:

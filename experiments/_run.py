@@ -7,7 +7,7 @@ import re
 import shutil
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass, field
+from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -57,7 +57,7 @@ class RunFolder:
         identity = {
             "command": command,
             "task": data.task.name,
-            "data_hash": _digest([asdict(data.task), *map(astuple, problems)]),
+            "data_hash": _digest([asdict(data.task), *(problem.identity() for problem in problems)]),
             "models": [model.describe() for model in self._models],
             "settings": settings.deciding() | choices,
         }

@@ -134,7 +134,8 @@ def as_problems(examples: Iterable[Problem | dspy.Example], task: Task) -> list[
     problems = []
     for example in examples:
         if not isinstance(example, Problem):
-            given = {f.name: example[f.name] for f in fields(Problem) if example.get(f.name) is not None}
+            names = (f.name for f in fields(Problem) if f.compare)
+            given = {name: example[name] for name in names if example.get(name) is not None}
             if not task.labels and "answer" in given:
                 spans = given["answer"]
                 given["answer"] = (spans,) if isinstance(spans, str) else tuple(spans)

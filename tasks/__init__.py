@@ -14,7 +14,18 @@ from ._problem import AnswerValue, Problem
 from ._sampling import answer_class, case_key as case_key, document_key, sample_problems
 from ._sentences import split_sections, split_sentences
 from ._splits import Splits, split_task
-from ._tables import Table, TableSource, check_table_path, read_table, write_table
+from ._tables import (
+    Row as Row,
+    Rows as Rows,
+    Table,
+    TableSource,
+    check_table_path,
+    column_key as column_key,
+    open_rows as open_rows,
+    read_table,
+    write_rows as write_rows,
+    write_table,
+)
 from ._task import Task, TaskData
 from ._translations import read_translations, translation_demonstrations
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..support import InputError
 from ._limits import MAX_CELL_CHARACTERS, MAX_DOCUMENT_BYTES, check_file, check_limit
+from ._text import read_text, tidy_text
 
 HTML_SUFFIXES = (".html", ".htm", ".xhtml")
 _OFFICE_SUFFIXES = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".pages")
@@ -32,24 +33,6 @@ def checked_document(path: str | Path, read: Callable[[Path], str]) -> str:
 def _read_any_format(path: Path) -> str:
     text = read_text(path)
     return _html_as_markdown(tidy_text(text), path) if path.suffix.lower() in HTML_SUFFIXES else text
-
-
-def read_text(path: Path) -> str:
-    """Decode a file in any of the encodings that Excel and Notepad save."""
-    from charset_normalizer import from_path
-
-    try:
-        match = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
-    if match is None or "\0" in str(match):
-        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
-    return str(match)
-
-
-def tidy_text(text: str) -> str:
-    """The same text, whichever line ends and invisible padding it was saved with."""
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").replace("\0", "").strip()
 
 
 def _html_as_markdown(html: str, path: Path) -> str:

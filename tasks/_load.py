@@ -1,12 +1,12 @@
 """One way in for every source of problems."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from ..support import InputError
 from ._benchmarks import BENCHMARKS, load_benchmark
-from ._tables import TableSource, load_table_task
+from ._tables import ColumnChoices, TableSource, load_table_task
 from ._task import TaskData
 
 _EXAMPLE = Path(__file__).parent / "data" / "example.csv"
@@ -17,8 +17,9 @@ def load_task(
     *,
     data_dir: str | Path | None = None,
     cache_dir: str | Path | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: ColumnChoices | None = None,
     document: str | Path | None = None,
+    question: str | None = None,
     answers: Literal["labels", "spans"] | None = None,
     truth: Sequence[str] | None = None,
     labelled: bool = True,
@@ -36,9 +37,15 @@ def load_task(
     - `labelled=False` keeps rows that have no answer, and needs no answer column.
     """
     if isinstance(source, str) and source in BENCHMARKS:
-        options = {"--column": columns, "--document": document, "--answers": answers, "--truth": truth}
+        options = {
+            "column": columns,
+            "document": document,
+            "question": question,
+            "answers": answers,
+            "truth": truth,
+        }
         if given := [flag for flag, value in options.items() if value]:
-            raise InputError(f"{source} is a benchmark, and {given[0]} is for tables. Leave it out.")
+            raise InputError(f"{source} is a benchmark, and --{given[0]} is for tables. Leave it out.")
         return load_benchmark(BENCHMARKS[source], data_dir, cache_dir)
 
     is_example = isinstance(source, str) and source == "example"
@@ -51,6 +58,7 @@ def load_task(
         _EXAMPLE if is_example else source,
         columns=columns,
         document=document,
+        question=question,
         answers=answers,
         truth=truth,
         labelled=labelled,

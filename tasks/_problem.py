@@ -1,6 +1,8 @@
 """The one record that every benchmark and table becomes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 # A label, or the spans that answer a question; no spans means that it is unanswerable.
 AnswerValue = str | tuple[str, ...]
@@ -13,6 +15,8 @@ class Problem:
     `history` holds earlier exchanges, one to a line. `rationale` is annotated reasoning, a step to a
     line, without the final answer. `answer` is None where the problem has no label. `origin` names
     the longer text that `document` was cut from, if any; passages of one origin count as one document.
+    `facts` is the table's record, where `scenario` was written from one, so that a policy can decide
+    the case without a model.
     """
 
     document: str
@@ -23,10 +27,15 @@ class Problem:
     rationale: str = ""
     id: str = ""
     origin: str = ""
+    facts: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
 
     def inputs(self) -> dict[str, str]:
         """What a program may see."""
         return {name: getattr(self, name) for name in ("document", "scenario", "history", "question")}
+
+    def identity(self) -> tuple[AnswerValue | None, ...]:
+        """What a run's fingerprint is made of. `facts` is left out, since `scenario` says the same."""
+        return tuple(getattr(self, part.name) for part in fields(self) if part.compare)
 
 
 def history_line(question: str, answer: str) -> str:

@@ -1,8 +1,23 @@
-"""Users' tables, in and out. polars and datasets are imported on use, to keep start-up short."""
+"""Users' tables, in and out. polars, openpyxl and datasets are imported on use, to keep start-up short."""
 
+from ._columns import ColumnChoices
 from ._labelled import load_table_task
-from ._rows import Table, read_table
-from ._sources import TableSource
-from ._writing import check_table_path, write_table
+from ._problems import Table, read_table
+from ._rows import Row, Rows, column_key
+from ._sources import TableSource, open_rows
+from ._writing import check_table_path, write_rows, write_table
 
-__all__ = ["Table", "TableSource", "check_table_path", "load_table_task", "read_table", "write_table"]
+__all__ = [
+    "ColumnChoices",
+    "Row",
+    "Rows",
+    "Table",
+    "TableSource",
+    "check_table_path",
+    "column_key",
+    "load_table_task",
+    "open_rows",
+    "read_table",
+    "write_rows",
+    "write_table",
+]

@@ -1,66 +1,138 @@
 """Which of a table's columns is which of ours."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
 from ...support import InputError
 from ._grid import Grid
+from ._rows import column_key
 
-COLUMNS = ("document", "scenario", "question", "answer", "history", "rationale", "id", "split")
+ColumnChoices = Mapping[str, str | Sequence[str]]
+
+_COLUMNS = ("document", "scenario", "question", "answer", "history", "rationale", "id", "split")
+_REPEATABLE = ("scenario", "ignore")
+_ALL_THE_REST = "*"
+_TITLES_SHOWN = 20
+# Columns that judge a case. In a scenario they could give the answer away.
+_JUDGEMENT = re.compile(
+    r"answer|label|gold|decision|verdict|outcome|disputed|explanation|rationale|reasoning|justification"
+    r"|(?:predicted|gold) .*"
+)
 
 
 class ColumnNames:
     """Our column names, and what the user says that the table calls them."""
 
-    def __init__(self, renamed: Mapping[str, str] | None) -> None:
-        self._renamed = {_header_key(ours): theirs for ours, theirs in (renamed or {}).items()}
-        for ours, theirs in self._renamed.items():
-            if ours not in COLUMNS:
+    def __init__(self, choices: ColumnChoices | None) -> None:
+        self._chosen: dict[str, list[str]] = {}
+        for ours, theirs in (choices or {}).items():
+            titles = self._chosen.setdefault(column_key(ours), [])
+            titles += [t for t in ([theirs] if isinstance(theirs, str) else theirs) if t not in titles]
+            if column_key(ours) not in (*_COLUMNS, *_REPEATABLE):
                 raise InputError(
-                    f"--column {ours}={theirs}: the name before '=' must be one of {', '.join(COLUMNS)}."
+                    f"--column {ours}={', '.join(titles)}: the name before '=' must be one of "
+                    f"{', '.join(_COLUMNS)} or ignore."
                 )
-        self._keys = {ours: _header_key(theirs) for ours, theirs in self._renamed.items()}
+            if len(titles) != 1 and column_key(ours) not in _REPEATABLE:
+                raise InputError(f"--column {ours}= is given {len(titles)} times. Give it once.")
         # A column that was given one meaning does not also keep the meaning of its own name.
-        claimed = {*self._keys, *self._keys.values()}
-        self._keys |= {ours: ours for ours in COLUMNS if ours not in claimed}
+        claimed = {*self._chosen, *(column_key(t) for titles in self._chosen.values() for t in titles)}
+        self._unclaimed = [ours for ours in _COLUMNS if ours not in claimed]
+        self._facts = self._chosen.get("scenario", [])
 
-    def count_in(self, cells: Iterable[str | None]) -> int:
-        """How many of these cells name a column, which is what marks a header row."""
-        return len({_header_key(cell) for cell in cells if cell} & set(self._keys.values()))
+    def expected(self) -> list[str]:
+        return [*self._unclaimed, *(t for ts in self._chosen.values() for t in ts if t != _ALL_THE_REST)]
 
-    def locate(self, grid: Grid, required: Iterable[str]) -> dict[str, int]:
-        """The position of each of our columns that the table has."""
-        keys = [_header_key(title) for title in grid.header]
-        positions = {}
-        for ours, key in self._keys.items():
-            found = [position for position, other in enumerate(keys) if other == key]
-            if len(found) > 1:
-                raise InputError(
-                    f"{grid.name}: columns {found[0] + 1} and {found[1] + 1} are both called "
-                    f"{grid.header[found[0]]!r}. Rename or remove one."
-                )
-            if found:
-                positions[ours] = found[0]
-        for ours in (*self._renamed, *required):
-            if ours not in positions:
-                raise InputError(self.describe_missing(ours, grid, positions))
-        return positions
+    def locate(self, grid: Grid, required: Iterable[str]) -> dict[str, str]:
+        """The table's column for each of ours, except for a scenario that is made of several."""
+        columns = {ours: name for ours in self._unclaimed if (name := _find(grid, ours))}
+        for ours, titles in self._chosen.items():
+            if ours != "ignore" and len(titles) == 1 and titles != [_ALL_THE_REST]:
+                columns[ours] = _require(grid, ours, titles[0])
+        for ours in required:
+            if ours not in columns:
+                raise InputError(_describe_missing(grid, ours, ours))
+        return columns
 
-    def describe_missing(self, ours: str, grid: Grid, positions: Mapping[str, int]) -> str:
-        wanted = self._renamed.get(ours, ours)
-        spare = {_header_key(title): title for title in spare_titles(grid, positions)}
-        likely = [spare[key] for key in get_close_matches(_header_key(wanted), spare, n=1)]
-        titles = ", ".join(repr(title[:40]) for title in grid.header[:20] if title)
-        advice = f"Name it with --column {ours}={likely[0] if likely else 'NAME'}"
-        if ours == "document":
-            advice += ", or give one policy for all rows with --document FILE"
-        return f"{grid.name} has no column {wanted!r}; its columns are {titles}. {advice}."
+    def choose_facts(self, grid: Grid, columns: Mapping[str, str], take_rest: bool) -> tuple[list[str], str]:
+        """The columns that together make the scenario, if no single one does, and a note for the user."""
+        ignored = [_require(grid, "ignore", title) for title in self._chosen.get("ignore", [])]
+        if "scenario" in columns:
+            return [], ""
+        named = [_require(grid, "scenario", title) for title in self._facts if title != _ALL_THE_REST]
+        if named and _ALL_THE_REST not in self._facts:
+            return named, ""
+        used = {*columns.values(), *ignored, *named}
+        rest = [name for name, title in grid.titles.items() if title and name not in used]
+        if not self._facts and not take_rest:
+            advice = "Until then, questions are asked without facts; 'scenario=*' takes all that are left."
+            return [], f"{_describe_missing(grid, 'scenario', 'scenario')} {advice}" if rest else ""
+
+        left_out = [] if self._facts else _likely_outcomes(grid, rest, columns.get("answer"))
+        facts = named + [name for name in rest if name not in left_out]
+        if not facts and len(grid.rows) > 1 and take_rest and not {"document", "history"} & columns.keys():
+            raise InputError(
+                f"{grid.name} has no column for the facts of a case. Name one with --column scenario=NAME."
+            )
+        note = (
+            f"{grid.name}: the scenario is made of {_listed(facts)}. If one of these is an outcome and not "
+            "a fact, leave it out with --column ignore=NAME."
+        )
+        if left_out:
+            note += (
+                f" Left out as likely outcomes or remarks: {_listed(left_out)}. To keep them, pass "
+                "--column 'scenario=*'."
+            )
+        return facts, note if facts else ""
 
 
-def spare_titles(grid: Grid, positions: Mapping[str, int]) -> list[str]:
-    """The columns that have no meaning to us."""
-    return [title for index, title in enumerate(grid.header) if title and index not in positions.values()]
+def _likely_outcomes(grid: Grid, rest: list[str], answer: str | None) -> list[str]:
+    """Tables of decided cases mostly put the facts first, and then the outcomes and remarks on them."""
+    order = list(grid.titles)
+    after = [name for name in order[order.index(answer) + 1 :] if name in rest] if answer else []
+    # The order says nothing if it is alphabetical, or if the answer comes early.
+    if order == sorted(order) or 2 * len(after) >= len(rest):
+        after = []
+    return [name for name in rest if name in after or _JUDGEMENT.fullmatch(column_key(name))]
 
 
-def _header_key(title: str) -> str:
-    return " ".join(title.replace("_", " ").casefold().split()).strip("\ufeff\"':* ")
+def _find(grid: Grid, wanted: str) -> str | None:
+    found = {
+        position: name
+        for position, (name, title) in enumerate(grid.titles.items(), 1)
+        if title and column_key(title) == column_key(wanted)
+    }
+    if len(found) > 1:
+        first, second, *_ = found
+        raise InputError(
+            f"{grid.name}: columns {first} and {second} are both called {found[first]!r}. "
+            "Rename or remove one."
+        )
+    return next(iter(found.values()), None)
+
+
+def _require(grid: Grid, ours: str, wanted: str) -> str:
+    if name := _find(grid, wanted):
+        return name
+    raise InputError(_describe_missing(grid, ours, wanted))
+
+
+def _describe_missing(grid: Grid, ours: str, wanted: str) -> str:
+    titles = [title for title in grid.titles.values() if title]
+    spare = {column_key(title): title for title in titles if column_key(title) not in _COLUMNS}
+    likely = [spare[key] for key in get_close_matches(column_key(wanted), spare, n=1)]
+    shortcut = {
+        "document": ", or give one policy for all rows with --document FILE",
+        "question": ", or give one question for all rows with --question TEXT",
+    }
+    return (
+        f"{grid.name} has no column {wanted!r}; its columns are {_listed(titles)}. "
+        f"Name it with --column {ours}={likely[0] if likely else 'NAME'}{shortcut.get(ours, '')}."
+    )
+
+
+def _listed(titles: list[str]) -> str:
+    hidden = len(titles) - _TITLES_SHOWN
+    shown = ", ".join(repr(title[:40]) for title in titles[:_TITLES_SHOWN])
+    return f"{shown} and {hidden:,} more" if hidden > 0 else shown

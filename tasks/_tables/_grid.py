@@ -1,119 +1,69 @@
-"""A table as its source holds it, before any column has a meaning."""
+"""A table held in memory, within the limits for that."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...support import InputError
-from .._documents import tidy_text
-from .._limits import MAX_COLUMNS, MAX_ROWS, MAX_UNPACKED_BYTES, check_limit
+from .._limits import MAX_COLUMNS, MAX_ROWS, MAX_TABLE_BYTES, MAX_UNPACKED_BYTES, check_file, check_limit
+from ._rows import Row, Rows, cell_text, encodable, is_blank
+from ._sources import TableSource, open_rows
 
 if TYPE_CHECKING:
     import polars as pl
 
 
 @dataclass(frozen=True)
-class Row:
-    """Cells by column position. `place` is where the user finds the row; `fault` is why it is unreadable."""
-
-    place: str
-    cells: Mapping[int, Any]
-    fault: str = ""
-
-    def is_empty(self) -> bool:
-        return not self.fault and all(is_blank(value) for value in self.cells.values())
-
-
-@dataclass(frozen=True)
 class Grid:
-    """A header and the rows that are not empty. `typed` is the same as a frame, if the source was one."""
+    """All the rows of `source`, and the title of every column that any of them has."""
 
-    name: str
-    header: list[str]
+    source: Rows
+    titles: dict[str, str]
     rows: list[Row]
-    typed: "pl.DataFrame | None" = None
 
-    def __post_init__(self) -> None:
-        check_shape(self.name, len(self.rows), len(self.header))
-        if not self.rows:
-            raise InputError(f"{self.name} has no rows. Add one row for each question.")
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    def place(self, row: Row) -> str:
+        return self.source.place(row.number)
 
     def to_frame(self) -> "pl.DataFrame":
         import polars as pl
 
-        if self.typed is not None:
-            return self.typed
+        if self.source.schema is not None:
+            return pl.DataFrame([row.cells for row in self.rows], schema=self.source.schema)
         columns = {}
-        for position, title in enumerate(self.header):
-            values = [row.cells.get(position) for row in self.rows]
-            if title.strip() or not all(map(is_blank, values)):
-                name = title if title.strip() else f"column_{position + 1}"
-                while name in columns:
-                    name += f"_{position + 1}"
-                columns[name] = _series(values)
+        for name, title in self.titles.items():
+            values = [row.cells.get(name) for row in self.rows]
+            if title or not all(map(is_blank, values)):
+                columns[encodable(name)] = _series(
+                    [v or None for v in values] if self.source.fixed else values
+                )
         return pl.DataFrame(columns)
 
 
-def check_shape(name: object, rows: int, columns: int = 0) -> None:
-    check_limit(name, rows, MAX_ROWS, "rows")
-    check_limit(name, columns, MAX_COLUMNS, "columns")
-
-
-def is_blank(value: Any) -> bool:
-    """Whether a cell is empty. pandas writes NaN for that, which alone is unequal to itself."""
-    return not value.strip() if isinstance(value, str) else value is None or value != value
-
-
-def cell_text(value: Any) -> str:
-    """A cell of any type, as the text that a spreadsheet would show. A list has an item to a line."""
-    if isinstance(value, list | tuple):
-        return "\n".join(filter(None, map(cell_text, value)))
-    if is_blank(value):
-        return ""
-    if isinstance(value, Mapping):
-        value = json.dumps(value, ensure_ascii=False, default=str)
-    elif isinstance(value, float) and value.is_integer():
-        value = int(value)
-    elif isinstance(value, bytes):
-        value = value.decode(errors="replace")
-    return tidy_text(_encodable(str(value)))
-
-
-def _encodable(text: str) -> str:
-    """JSON can spell half a surrogate pair, which no file or request can carry."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
-
-
-def grid_from_frame(name: str, frame: "pl.DataFrame") -> Grid:
-    import polars as pl
-
-    check_shape(name, *frame.shape)
-    # A frame stores a repeated document once, but its rows do not.
-    texts = frame.select(pl.col(pl.String, pl.Categorical))
-    size = sum(int(text.cast(pl.String).str.len_bytes().cast(pl.Int64).sum()) for text in texts)
-    check_limit(name, size, MAX_UNPACKED_BYTES, "bytes of text")
-    rows = [Row(f"row {number}", dict(enumerate(cells))) for number, cells in enumerate(frame.iter_rows(), 1)]
-    filled = [index for index, row in enumerate(rows) if not row.is_empty()]
-    return Grid(name, frame.columns, [rows[index] for index in filled], frame[filled])
-
-
-def grid_from_records(name: str, records: Sequence[tuple[str, Any]]) -> Grid:
-    """`records` pairs each place with a mapping, or with the error that stopped it from being read."""
-    check_shape(name, len(records))
-    positions: dict[str, int] = {}
-    rows = []
-    for place, record in records:
-        if isinstance(record, Mapping):
-            keys = [positions.setdefault(_encodable(str(key)), len(positions)) for key in record]
-            rows.append(Row(place, dict(zip(keys, record.values(), strict=True))))
-        elif isinstance(record, Exception):
-            rows.append(Row(place, {}, str(record)))
-        elif record is not None:
-            rows.append(Row(place, {}, 'it is not a record. Write it as {"question": ..., "answer": ...}.'))
-    if rows and not positions:
-        raise InputError(f"{name}, {rows[0].place}: {rows[0].fault or 'it is empty. Add a question.'}")
-    return Grid(name, list(positions), [row for row in rows if not row.is_empty()])
+def read_grid(source: TableSource, expected: Iterable[str]) -> Grid:
+    if isinstance(source, str | Path) and not str(source).startswith("hf:"):
+        check_file(Path(source).expanduser(), MAX_TABLE_BYTES)
+    opened = open_rows(source, expected)
+    titles, rows, size = dict(opened.titles), [], 0
+    for row in opened:
+        if row.cells or row.fault:
+            rows.append(row)
+        if len(rows) > MAX_ROWS:
+            raise InputError(f"{opened.name} has more rows than the limit of {MAX_ROWS:,}. Use a part of it.")
+        if not opened.fixed:
+            titles.update(zip(row.cells, row.cells, strict=True))
+        if opened.schema is not None:
+            # A frame or a Parquet file stores a repeated document once, but its rows do not.
+            size += sum(len(cell) for cell in row.cells.values() if isinstance(cell, str))
+            check_limit(opened.name, size, MAX_UNPACKED_BYTES, "or more characters")
+    check_limit(opened.name, len(titles), MAX_COLUMNS, "columns")
+    if not rows:
+        raise InputError(f"{opened.name} has no rows. Add one row for each case.")
+    return Grid(opened, titles, rows)
 
 
 def _series(values: list[Any]) -> "pl.Series":
@@ -121,7 +71,7 @@ def _series(values: list[Any]) -> "pl.Series":
     import polars as pl
 
     if all(value is None or isinstance(value, str) for value in values):
-        return pl.Series([value and _encodable(value) for value in values], dtype=pl.String)
+        return pl.Series([value and encodable(value) for value in values], dtype=pl.String)
 
     import pyarrow as pa
 

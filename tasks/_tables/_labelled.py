@@ -1,7 +1,7 @@
 """Make a task of a table of decided cases: its labels or spans, and its splits."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +11,9 @@ from .._limits import MAX_LABELS
 from .._problem import Problem
 from .._task import Task, TaskData
 from ._audit import Case, audit_cases, list_places
-from ._grid import Row, cell_text, is_blank
-from ._rows import RowReader
+from ._columns import ColumnChoices
+from ._problems import RowReader
+from ._rows import Row, cell_text, is_blank
 from ._sources import TableSource, task_name
 
 _SPAN_SEPARATOR = " | "
@@ -26,8 +27,9 @@ _SPLITS = {
 def load_table_task(
     source: TableSource,
     *,
-    columns: Mapping[str, str] | None,
+    columns: ColumnChoices | None,
     document: str | Path | None,
+    question: str | None,
     answers: str | None,
     truth: Sequence[str] | None,
     labelled: bool,
@@ -35,7 +37,7 @@ def load_table_task(
     """Read every row, or refuse the table at its first bad one. `load_task` describes the options."""
     if answers not in (None, "labels", "spans"):
         raise InputError(f"--answers must be labels or spans, not {answers!r}.")
-    reader = RowReader(source, columns, document, needs_answers=labelled)
+    reader = RowReader(source, columns, document, question, needs_answers=labelled)
     rows, problems, unanswered = _read_problems(reader, labelled)
     warnings = list(reader.warnings)
     if unanswered:
@@ -60,7 +62,7 @@ def load_table_task(
         aliases = {text: label for text, label in spellings.items() if text != label}
         task = _label_task(reader, task_name(source), sorted(set(spellings.values())), truth)
 
-    places = [row.place for row in rows]
+    places = [reader.grid.place(row) for row in rows]
     cases = list(map(Case, places, _read_splits(reader, rows), problems))
     warnings += [f"{reader.grid.name}: {finding}" for finding in audit_cases(cases, task)]
     return TaskData(
@@ -78,7 +80,7 @@ def _read_problems(reader: RowReader, labelled: bool) -> tuple[list[Row], list[P
     for index, row in enumerate(reader.grid.rows):
         value = reader.value(row, "answer")
         if labelled and is_blank(value) and not row.fault:
-            unanswered.append(row.place)
+            unanswered.append(reader.grid.place(row))
             continue
         problem = reader.problem(row, index)
         text = reader.text(row, "answer")

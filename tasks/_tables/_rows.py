@@ -1,117 +1,112 @@
-"""Give a grid's columns their meaning, and turn each row into a problem."""
+"""A table's rows as its source holds them, before any column has a meaning."""
 
-import re
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...support import InputError
-from .._documents import read_document
-from .._limits import MAX_CELL_CHARACTERS, check_limit
-from .._problem import Problem, history_line
-from ._columns import ColumnNames, spare_titles
-from ._grid import Row, cell_text
-from ._sources import TableSource, read_grid
+from .._text import tidy_text
 
 if TYPE_CHECKING:
     import polars as pl
 
-_FORMULA_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:REF|VALUE|DIV/0|NUM|NULL|SPILL|ERROR)!)")
+_RECORDS_SEARCHED = 1_000
+
+
+class Row(NamedTuple):
+    """`number` is the row or line where the user finds it. `fault` says why it is unreadable, if it is."""
+
+    number: int
+    cells: dict[str, Any]
+    fault: str = ""
 
 
 @dataclass(frozen=True)
-class Table:
-    """The rows as they were given, and for each its problem or what is wrong with it."""
+class Rows:
+    """The rows of a table that are not empty. They are read as they are needed, and only once.
 
-    frame: "pl.DataFrame"
-    problems: list[Problem | InputError]
-    warnings: tuple[str, ...] = ()
-
-
-def read_table(
-    source: TableSource, *, columns: Mapping[str, str] | None = None, document: str | Path | None = None
-) -> Table:
-    """Read questions to be answered. A bad row becomes an error value, and loses no others.
-
-    Empty rows and any title above the header are dropped. An answer column stays in the frame, unread.
+    Attributes:
+        name: What messages call the table.
+        titles: The title in the source for each column's name. They differ if it is empty or repeated.
+        fixed: Whether the columns are all known. If not, as in JSON, they are those of the first record.
+        unit: What `Row.number` counts.
+        schema: The columns' types, if the source has them.
     """
-    reader = RowReader(source, columns, document)
-    problems: list[Problem | InputError] = []
-    for index, row in enumerate(reader.grid.rows):
-        try:
-            problems.append(reader.problem(row, index))
-        except InputError as error:
-            problems.append(error.with_traceback(None))
-    return Table(reader.grid.to_frame(), problems, tuple(reader.warnings))
+
+    name: str
+    titles: dict[str, str]
+    remaining: Iterator[Row]
+    fixed: bool = True
+    unit: str = "row"
+    schema: "pl.Schema | None" = None
+
+    def __iter__(self) -> Iterator[Row]:
+        return self.remaining
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.titles)
+
+    def place(self, number: int) -> str:
+        return f"{self.unit} {number}"
 
 
-class RowReader:
-    """A table's cells by our column names, with errors that name the file, row and column."""
-
-    def __init__(
-        self,
-        source: TableSource,
-        columns: Mapping[str, str] | None,
-        document: str | Path | None,
-        *,
-        needs_answers: bool = False,
-    ) -> None:
-        names = ColumnNames(columns)
-        self._document = "" if document is None else read_document(document)
-        self.grid = read_grid(source, names)
-        required = {"question": True, "document": document is None, "answer": needs_answers}
-        self._positions = names.locate(self.grid, [name for name, needed in required.items() if needed])
-
-        self.warnings: list[str] = []
-        if self._document and "document" in self._positions:
-            self.warnings.append(f"{self.grid.name}: --document takes the place of the document column.")
-        if "scenario" not in self._positions and spare_titles(self.grid, self._positions):
-            missing = names.describe_missing("scenario", self.grid, self._positions)
-            self.warnings.append(f"{missing} Until then, questions are asked without facts.")
-
-    def problem(self, row: Row, index: int) -> Problem:
-        """The row's inputs and id. Without an id column, rows are counted from 0."""
-        if row.fault:
-            raise InputError(f"{self.grid.name}, {row.place}: {row.fault}")
-        return Problem(
-            document=self._document or self._filled(row, "document"),
-            question=self._filled(row, "question"),
-            scenario=self.text(row, "scenario"),
-            history=self.text(row, "history"),
-            id=self.text(row, "id") or str(index),
-        )
-
-    def value(self, row: Row, column: str) -> Any:
-        return row.cells.get(self._positions[column]) if column in self._positions else None
-
-    def text(self, row: Row, column: str) -> str:
-        value = self.value(row, column)
-        if column == "history" and isinstance(value, list | tuple):
-            value = [_exchange(turn) for turn in value]
-        text = cell_text(value)
-        if text:
-            check_limit(self.place(row, column), len(text), MAX_CELL_CHARACTERS, "characters")
-        if _FORMULA_ERROR.fullmatch(text):
-            raise InputError(f"{self.place(row, column)}: the cell is a failed formula. Type in its text.")
-        return text
-
-    def place(self, row: Row, column: str) -> str:
-        return f"{self.grid.name}, {row.place}, column {self.grid.header[self._positions[column]]!r}"
-
-    def _filled(self, row: Row, column: str) -> str:
-        if text := self.text(row, column):
-            return text
-        shortcut = ", or give one policy for all rows with --document FILE" if column == "document" else ""
-        raise InputError(f"{self.place(row, column)}: the cell is empty. Fill it in{shortcut}.")
+def column_key(title: str) -> str:
+    """Equal for all spellings of a column's title."""
+    return " ".join(title.replace("_", " ").casefold().split()).strip("\ufeff\"':* ")
 
 
-def _exchange(turn: Any) -> Any:
-    """Write a pair, or a record with a question and an answer, as one line."""
-    if isinstance(turn, Mapping):
-        by_role = {str(key).lower().rpartition("_")[2][:1]: value for key, value in turn.items()}
-        if by_role.keys() == {"q", "a"}:
-            turn = [by_role["q"], by_role["a"]]
-    if isinstance(turn, list | tuple) and len(turn) == 2:
-        return history_line(*map(cell_text, turn))
-    return turn
+def rows_of_records(name: str, records: Iterable[tuple[int, Any]], unit: str = "row") -> Rows:
+    """`records` pairs each number with a dict, or with the error that stopped it from being read."""
+    rows = _record_rows(records)
+    first: list[Row] = []
+    for row in islice(rows, _RECORDS_SEARCHED):
+        first.append(row)
+        if not row.fault:
+            return Rows(name, {key: key for key in row.cells}, chain(first, rows), fixed=False, unit=unit)
+    if first:
+        raise InputError(f"{name}, {unit} {first[0].number}: {first[0].fault}")
+    raise InputError(f"{name} has no rows. Add one row for each case.")
+
+
+def _record_rows(records: Iterable[tuple[int, Any]]) -> Iterator[Row]:
+    for number, record in records:
+        if isinstance(record, dict):
+            # `{}` is a record of which nothing is known. One with only empty cells is an empty row.
+            if not record or not all(map(is_blank, record.values())):
+                yield Row(number, record)
+        elif isinstance(record, Exception):
+            yield Row(number, {}, str(record))
+        elif record is not None:
+            yield Row(number, {}, 'it is not a record. Write it as {"question": ..., "answer": ...}.')
+
+
+def rows_of_typed(name: str, schema: "pl.Schema", records: Iterable[dict[str, Any]]) -> Rows:
+    return Rows(name, {key: key for key in schema}, _record_rows(enumerate(records, 1)), schema=schema)
+
+
+def is_blank(value: Any) -> bool:
+    """Whether a cell is empty. pandas marks that with NaN, the only value that is unequal to itself."""
+    return not value.strip() if isinstance(value, str) else value is None or value != value
+
+
+def cell_text(value: Any) -> str:
+    """A cell of any type, as the text that a spreadsheet would show. A list has an item to a line."""
+    if isinstance(value, list | tuple):
+        return "\n".join(filter(None, map(cell_text, value)))
+    if is_blank(value):
+        return ""
+    if isinstance(value, Mapping):
+        value = json.dumps(value, ensure_ascii=False, default=str)
+    elif isinstance(value, float) and value.is_integer():
+        value = int(value)
+    elif isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    return tidy_text(encodable(str(value)))
+
+
+def encodable(text: str) -> str:
+    """JSON can spell half a surrogate pair, which no file or request can carry. It becomes "?"."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -1,15 +1,15 @@
-"""Turn any source of rows into a grid."""
+"""The one way in for every source of rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 from ...support import InputError
-from .._limits import MAX_TABLE_BYTES, MAX_UNPACKED_BYTES, check_file, check_limit
-from ._columns import ColumnNames
-from ._grid import Grid, check_shape, grid_from_frame, grid_from_records
+from .._limits import check_file
+from ._delimited import read_delimited
 from ._json import read_json
-from ._spreadsheets import read_delimited, read_workbook
+from ._rows import Rows, column_key, rows_of_records, rows_of_typed
+from ._workbooks import read_workbook
 
 if TYPE_CHECKING:
     import datasets
@@ -26,19 +26,32 @@ TableSource: TypeAlias = Union[
 ]
 
 
-def read_grid(source: TableSource, names: ColumnNames) -> Grid:
+def open_rows(source: TableSource, expected: Iterable[str] = ()) -> Rows:
+    """Read a table one row at a time, so that its size does not matter.
+
+    Cells of CSV and Excel files are text, and an empty one is "". Other sources keep their types and
+    nested records. A row that cannot be read has a `fault`, and costs no other row.
+
+    Args:
+        source: A table file, "hf:ID", a polars frame, a Hugging Face dataset, or a list of dicts.
+        expected: Names that the columns may have. They help to find the header, separator and sheet.
+
+    Example:
+        >>> for number, cells, fault in open_rows("claims.csv", expected=["amount"]):
+        ...     print(number, fault or cells["amount"])
+    """
     if isinstance(source, str) and source.startswith("hf:"):
         return _read_dataset(source, _load_dataset(source))
     if isinstance(source, str | Path):
-        return _read_file(Path(source).expanduser(), names)
+        return _read_file(Path(source).expanduser(), set(map(column_key, expected)))
     if isinstance(source, Sequence):
-        records = [dict(item.items()) if hasattr(item, "items") else item for item in source]
-        return grid_from_records("the list", [(f"row {n}", record) for n, record in enumerate(records, 1)])
+        records = ({str(k): v for k, v in r.items()} if hasattr(r, "items") else r for r in source)
+        return rows_of_records("the list", enumerate(records, 1))
 
     import polars as pl
 
     if isinstance(source, pl.DataFrame):
-        return grid_from_frame("the frame", source)
+        return rows_of_typed("the frame", source.schema, source.iter_rows(named=True))
     return _read_dataset("the dataset", source)
 
 
@@ -48,24 +61,31 @@ def task_name(source: TableSource) -> str:
     return Path(source).stem if isinstance(source, str | Path) else "custom"
 
 
-def _read_parquet(path: Path, _names: ColumnNames) -> Grid:
+def _read_parquet(path: Path, _expected: Set[str]) -> Rows:
     import polars as pl
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
+    failures = (OSError, ValueError, OverflowError, pa.ArrowException, pl.exceptions.PolarsError)
+
+    def refusal(error: BaseException) -> InputError:
+        return InputError(f"Cannot read {path} as Parquet ({error}). Export it again.")
+
+    def records() -> Iterator[dict[str, Any]]:
+        try:
+            with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+                for batch in file.iter_batches(batch_size=512, use_threads=False):
+                    yield from pl.DataFrame(batch).iter_rows(named=True)
+        except (*failures, pl.exceptions.PanicException) as error:
+            raise refusal(error) from error
+
     try:
-        layout = pq.read_metadata(path)
-        check_shape(path, layout.num_rows)
-        unpacked = sum(layout.row_group(index).total_byte_size for index in range(layout.num_row_groups))
-        check_limit(path, unpacked, MAX_UNPACKED_BYTES, "bytes when unpacked")
-        frame = pl.read_parquet(path, glob=False)
-    except InputError:
-        raise
-    except (OSError, ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(f"Cannot read {path} as Parquet ({error}). Export it again.") from error
-    return grid_from_frame(str(path), frame)
+        return rows_of_typed(str(path), pl.DataFrame(pq.read_schema(path).empty_table()).schema, records())
+    except (*failures, pl.exceptions.PanicException) as error:
+        raise refusal(error) from error
 
 
-_READERS: dict[str, Callable[[Path, ColumnNames], Grid]] = {
+_READERS: dict[str, Callable[[Path, Set[str]], Rows]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), read_delimited),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_json),
@@ -73,12 +93,12 @@ _READERS: dict[str, Callable[[Path, ColumnNames], Grid]] = {
 }
 
 
-def _read_file(path: Path, names: ColumnNames) -> Grid:
-    check_file(path, MAX_TABLE_BYTES)
+def _read_file(path: Path, expected: Set[str]) -> Rows:
+    check_file(path)
     reader = _READERS.get(path.suffix.lower())
     if reader is None:
         raise InputError(f"Cannot tell the format of {path}. Save it as one of {', '.join(_READERS)}.")
-    return reader(path, names)
+    return reader(path, expected)
 
 
 def _load_dataset(source: str) -> Any:
@@ -94,7 +114,7 @@ def _load_dataset(source: str) -> Any:
         ) from error
 
 
-def _read_dataset(name: str, source: Any) -> Grid:
+def _read_dataset(name: str, source: Any) -> Rows:
     import datasets
     import polars as pl
 
@@ -104,7 +124,6 @@ def _read_dataset(name: str, source: Any) -> Grid:
             "a datasets.Dataset, or a list of dicts or DSPy examples."
         )
     parts = dict(source) if isinstance(source, datasets.DatasetDict) else {"all": source}
-    check_shape(name, sum(part.num_rows for part in parts.values()))
     frames = []
     for split, part in parts.items():
         frame = pl.DataFrame(part.with_format("arrow")[:])
@@ -119,4 +138,5 @@ def _read_dataset(name: str, source: Any) -> Grid:
         if len(parts) > 1 and "split" not in map(str.lower, frame.columns):
             frame = frame.with_columns(split=pl.lit(str(split)))
         frames.append(frame)
-    return grid_from_frame(name, pl.concat(frames, how="diagonal_relaxed"))
+    joined = pl.concat(frames, how="diagonal_relaxed")
+    return rows_of_typed(name, joined.schema, joined.iter_rows(named=True))
