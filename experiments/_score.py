@@ -99,7 +99,7 @@ def _read_row(
         fields = {"answer": answer, "status": "unreadable" if answer is None else "ok"}
     else:
         status = reply_status(reply, str(row.get("finish_reason")))
-        fields = read_answer(problem.question, reply, status, data.task.labels, data.task.truth)
+        fields = read_answer(problem.question, reply, status, data.task)
     return fields | {"reply": reply} | ({"code": "\n".join(filter(None, codes))} if "code" in row else {})
 
 

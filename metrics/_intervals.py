@@ -24,8 +24,13 @@ def score_interval(
     seed: int = 0,
 ) -> Interval:
     """One program's score. `groups` names each row's document; without it rows are independent."""
-    scored = tally(gold, predicted, labels, metric)
-    documents = number_documents(groups, len(gold))[scored.rows]
+    number_documents(groups, len(gold))  # Refuses a wrong number of groups.
+    return tally_interval(tally(gold, predicted, labels, metric), groups=groups, seed=seed)
+
+
+def tally_interval(scored: Tally, *, groups: Sequence[Hashable] | None = None, seed: int = 0) -> Interval:
+    """As `score_interval`, for any of the metrics that `Task.tallies` gives."""
+    documents = _documents_of(scored, groups)
     imaginary = [scored.hit, scored.miss] * 2  # Agresti and Coull's two successes and two failures.
     centre, margin = centre_and_margin(scored.counts, scored.formula, imaginary, documents, seed)
     return clipped_interval(scored.score(), centre - margin, centre + margin, lowest=0.0)
@@ -47,17 +52,25 @@ def paired_difference(
     documents, not for another search or seed, nor for making many comparisons. See `sample_warning`.
     """
     ours, theirs = (tally(gold, answers, labels, metric) for answers in (predicted, baseline))
+    number_documents(groups, len(gold))  # Refuses a wrong number of groups.
+    return tally_difference(ours, theirs, groups=groups, seed=seed)
+
+
+def tally_difference(
+    ours: Tally, theirs: Tally, *, groups: Sequence[Hashable] | None = None, seed: int = 0
+) -> Interval:
+    """As `paired_difference`, for two programs' tallies of one metric on the same problems."""
 
     def difference(totals: np.ndarray) -> np.ndarray:
         our_totals, their_totals = np.split(totals, 2, axis=-1)
         return ours.formula(our_totals) - theirs.formula(their_totals)
 
     win, loss = np.concatenate([ours.hit, theirs.miss]), np.concatenate([ours.miss, theirs.hit])
-    documents = number_documents(groups, len(gold))[ours.rows]
+    documents = _documents_of(ours, groups)
     counts = np.hstack([ours.counts, theirs.counts])
     centre, margin = centre_and_margin(counts, difference, (win, loss), documents, seed)
     if _disagreements(ours, theirs) < _DECISIVE_ROWS:
-        margin = max(margin, abs(centre) + 100 / len(gold))  # Reach one row's worth past zero.
+        margin = max(margin, abs(centre) + 100 / max(1, len(ours.rows)))  # Reach one row's worth past zero.
     return clipped_interval(ours.score() - theirs.score(), centre - margin, centre + margin, lowest=-100.0)
 
 
@@ -76,6 +89,13 @@ def sample_warning(rows: int, groups: int) -> str | None:
             f"and this has {groups}."
         )
     return None
+
+
+def _documents_of(scored: Tally, groups: Sequence[Hashable] | None) -> np.ndarray:
+    """A number for the document of each row that the metric covers."""
+    if groups is None:
+        return scored.rows
+    return number_documents(groups, max(len(groups), scored.rows.max(initial=-1) + 1))[scored.rows]
 
 
 def _disagreements(ours: Tally, theirs: Tally) -> int:

@@ -3,7 +3,7 @@
 Scoring a resample then takes one weighted sum, and a score and its interval share one definition.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,7 +38,7 @@ def metric_names(labels: Sequence[str]) -> tuple[str, ...]:
     return ("macro_f1", "weighted_f1", "accuracy") if labels else ("f1", "em", "yes_no_f1")
 
 
-def check_answers(gold: Sequence[Answer], predicted: Sequence[Answer | None], labels: Sequence[str]) -> None:
+def check_rows(gold: Sequence[object], predicted: Sequence[object]) -> None:
     if len(gold) != len(predicted):
         raise InputError(
             f"There are {len(gold)} gold answers but {len(predicted)} predictions. "
@@ -46,6 +46,10 @@ def check_answers(gold: Sequence[Answer], predicted: Sequence[Answer | None], la
         )
     if len(gold) == 0:
         raise InputError("There is nothing to score. Give at least one row with a gold answer.")
+
+
+def check_answers(gold: Sequence[Answer], predicted: Sequence[Answer | None], labels: Sequence[str]) -> None:
+    check_rows(gold, predicted)
     for answer in (*gold, *(answer for answer in predicted if answer is not None)):
         if labels and answer not in labels:
             raise InputError(f"{answer!r} is not a label of this task. Use one of: {', '.join(labels)}.")
@@ -64,9 +68,9 @@ def tally(
     if metric in ("macro_f1", "weighted_f1"):
         return _class_tally(gold, predicted, labels, _macro_f1 if metric == "macro_f1" else _weighted_f1)
     if metric == "accuracy":
-        return _mean_tally({row: float(answer == predicted[row]) for row, answer in enumerate(gold)})
+        return mean_tally({row: float(answer == predicted[row]) for row, answer in enumerate(gold)})
     similarity = exact_match if metric == "em" else word_f1
-    return _mean_tally(
+    return mean_tally(
         {
             row: 0.0 if given is None else span_credit(wanted, given, similarity)
             for row, (wanted, given) in enumerate(zip(gold, predicted, strict=True))
@@ -75,7 +79,7 @@ def tally(
     )
 
 
-def _mean_tally(credit_by_row: dict[int, float]) -> Tally:
+def mean_tally(credit_by_row: Mapping[int, float]) -> Tally:
     """Counts are a row's credit, and 1 for the row itself."""
     credit = np.fromiter(credit_by_row.values(), float)
     return Tally(

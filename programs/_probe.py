@@ -49,7 +49,7 @@ class MemoryProbe(dspy.Module):
             config={"choices": _CHOICES} if isinstance(self.recall.model(), Model) else {},
         )
         question = f"Is it true that {statement}?"
-        read = read_answer(question, result.reply, result.status, _REPLIES.labels, _REPLIES.truth)
+        read = read_answer(question, result.reply, result.status, _REPLIES)
         return dspy.Prediction(value=read["answer"], status=read["status"], reply=result.reply)
 
 

@@ -1,7 +1,7 @@
 """What the text and code programs share: answering a problem as it is shown, and being saved."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -98,7 +98,7 @@ class Program(dspy.Module):
         about = {
             "version": FORMAT_VERSION,
             "program": self.name,
-            "task": asdict(self.task),
+            "task": self.task.describe(),
             "options": self.options,
             "model": self.answer.describe_model(),
             "translator": stages["translate"].describe_model() if "translate" in stages else None,

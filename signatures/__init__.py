@@ -7,12 +7,14 @@ from ._instructions import (
     translation_instruction as translation_instruction,
 )
 from ._prompt import (
+    answer_format as answer_format,
     build_messages as build_messages,
     read_answer as read_answer,
     reply_status as reply_status,
     write_answer as write_answer,
 )
 from ._reader import Reading, read_reply
+from ._reader_text import without_thinking as without_thinking
 from ._signatures import Answer, AnswerFromText, Translate
 from ._study import DescribeCode, Recall, SplitStatements
 

@@ -60,7 +60,7 @@ class PlainAdapter(dspy.Adapter):
         (shown,), replied = signature.input_fields, list(signature.output_fields)
         status = reply_status(reply, finish)
         if replied == ["cot", "answer"]:
-            outputs = read_answer(inputs[shown], reply, status, self.task.labels, self.task.truth)
+            outputs = read_answer(inputs[shown], reply, status, self.task)
         else:
             outputs = {replied[0]: reply, "status": status}
         return [{**outputs, "reply": reply, "tokens": tokens}]

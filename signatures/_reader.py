@@ -16,6 +16,7 @@ from ._reader_text import (
     own_turn,
     sentence_bounds,
 )
+from ._reader_values import read_value
 
 _OBJECTIONS = ("but ", "however")
 
@@ -41,6 +42,8 @@ def read_reply(
     question: str = "",
     truth: Mapping[str, str] | None = None,
     truncated: bool = False,
+    answers: str = "",
+    unit: str = "",
 ) -> Reading:
     """Read a reply as one of `labels`, or as a tuple of spans when there are none.
 
@@ -52,6 +55,8 @@ def read_reply(
         truth: The labels that "true", "false" and "unknown" stand for. By default, labels such as
             yes, no and unknown stand for themselves.
         truncated: The server cut the reply, so its last step is not its conclusion.
+        answers: "number" or "date", to read one of those.
+        unit: What the number should count. An amount in another unit is unreadable.
 
     Example:
         >>> read_reply("She is 17.\\nAnswer: **No**", ("yes", "no", "unknown"))
@@ -60,6 +65,8 @@ def read_reply(
     text = own_turn(reply)
     # A cut that fell in a later, invented turn took nothing from this one.
     truncated = truncated and reply.rstrip().endswith(text[-50:].rpartition("\n")[2])
+    if answers in ("number", "date"):
+        return Reading(*read_value(text, answers, unit, truncated=truncated))
     if not labels:
         return Reading(*read_spans(text, truncated=truncated))
     return _LabelReader(labels, truth, question).read(text, truncated=truncated)

@@ -6,17 +6,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from ..support import InputError
-from ._problem import AnswerValue, Problem
-
-
-def answer_class(answer: AnswerValue | None) -> str:
-    """The label, or for spans one of yes, no, span and unanswerable. Empty where there is no answer."""
-    if not isinstance(answer, tuple):
-        return answer or ""
-    if not answer:
-        return "unanswerable"
-    first = answer[0].strip().casefold()
-    return first if first in ("yes", "no") else "span"
+from ._answers import answer_class
+from ._problem import Problem
 
 
 def sample_problems(problems: Iterable[Problem], size: int | None, seed: int = 0) -> list[Problem]:

@@ -1,41 +1,154 @@
-"""A task described as data, and its problems."""
+"""A task described as data: what its answers look like, and how they are scored."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from ..support import InputError
-from ._problem import Problem
+from ._answers import Tolerance, answer_class, as_date, as_label, as_number, as_spans
+from ._problem import AnswerValue, Problem
+
+if TYPE_CHECKING:
+    from ..metrics import Tally
+
+_USUAL_LABELS = ("yes", "no", "unknown")
+_USUAL_METRICS = {"label": "macro_f1", "span": "f1", "number": "accuracy", "date": "accuracy"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
     """What kind of answer is wanted, how it is scored, and which code it is translated into.
 
-    No `labels` means that answers are spans. `truth` names the labels that stand for "true", "false"
-    and "unknown" in the code, as far as there are any; yes, no and unknown need not be named.
-    `translations` are demonstrations for the translator, as commented code; without any,
-    the dialect's own are used.
+    Args:
+        name: What results and reports call the task.
+        labels: The answers to choose from. Only a label task has any.
+        answers: "label", "span", "number" or "date". By default it is "span" if `labels` is empty.
+        metric: The name of a metric, or a function as DSPy takes them: `metric(example, prediction)` gives
+            a bool, a score from 0 to 1, or a prediction with a `score`. The default is `macro_f1` for
+            labels, `f1` for spans, and `accuracy` for numbers and dates.
+        tolerance: How far a right answer may be from the gold one: an amount such as 0.01, a share of the
+            gold answer such as "2%", or for dates a number of days.
+        unit: What the numbers count, such as "weeks" or "$". The model is asked to answer in it.
+        dialect: The style of code that problems are translated into.
+        truth: The labels that stand for "true", "false" and "unknown" in the code. Yes, no and unknown
+            need not be named.
+        translations: Demonstrations for the translator, as commented code, in place of the dialect's own.
+
+    Example:
+        >>> fees = Task(answers="number", tolerance=0.5)
+        >>> fees.normalise("$1,250.25"), fees.is_correct("1250", "1250.25")
+        ('1250.25', True)
     """
 
     name: str = "custom"
-    labels: tuple[str, ...] = ("yes", "no", "unknown")
-    metric: str = "macro_f1"
+    labels: tuple[str, ...] = _USUAL_LABELS
+    metric: str | Callable[..., Any] = "macro_f1"
     dialect: Literal["policy", "logic"] = "policy"
     truth: dict[str, str] = field(default_factory=dict)
     translations: tuple[str, ...] = ()
+    answers: Literal["label", "span", "number", "date"] = "label"
+    tolerance: float | str = 0
+    unit: str = ""
 
     def __post_init__(self) -> None:
+        self._check()
+        if self.answers != "label" and self.labels is _USUAL_LABELS:
+            self._set(labels=())
+        if not self.has_values:
+            self._set(answers="label" if self.labels else "span")
+        elif self.labels:
+            raise InputError(f"A task whose answers are {self.answers}s has no labels. Leave them out.")
+        if self.metric == "macro_f1":
+            self._set(metric=_USUAL_METRICS[self.answers])
+        if not (self.truth or self.has_values) and set(self.labels) - {"unknown"} in (set(), {"yes", "no"}):
+            unknown = {"unknown": "unknown"} if "unknown" in self.labels else {}
+            self._set(truth={"true": "yes", "false": "no"} | unknown)
+
+    def _check(self) -> None:
         if self.dialect not in ("policy", "logic"):
             raise InputError(f"The dialect must be policy or logic, not {self.dialect!r}.")
+        if self.answers not in _USUAL_METRICS:
+            raise InputError(f"A task's answers are label, span, number or date, not {self.answers!r}.")
         if isinstance(self.labels, str) or not all(isinstance(label, str) and label for label in self.labels):
             raise InputError(f"A task's labels must be a sequence of strings, not {self.labels!r}.")
-        if not self.labels and self.metric == "macro_f1":
-            object.__setattr__(self, "metric", "f1")
-        if not self.truth and set(self.labels) - {"unknown"} in (set(), {"yes", "no"}):
-            plain = {"true": "yes", "false": "no"} | (
-                {"unknown": "unknown"} if "unknown" in self.labels else {}
-            )
-            object.__setattr__(self, "truth", plain)
+        if Tolerance.read(self.tolerance, dates=self.answers == "date").amount and not self.has_values:
+            raise InputError("A tolerance applies only to answers that are numbers or dates. Leave it out.")
+
+    def _set(self, **values: object) -> None:
+        vars(self).update(values)  # The class is frozen only for its users.
+
+    @property
+    def has_values(self) -> bool:
+        """Whether the answers are numbers or dates."""
+        return self.answers in ("number", "date")
+
+    @property
+    def metric_name(self) -> str:
+        """The key of the task's own metric in `tallies`."""
+        if isinstance(self.metric, str):
+            return self.metric
+        return getattr(self.metric, "__name__", type(self.metric).__name__).replace("<lambda>", "score")
+
+    def normalise(self, raw: object) -> AnswerValue | None:
+        """Any module's output as an answer of this task, or None if it is not one.
+
+        A label is spelled as in `labels`, spans are a tuple, a number is a string such as "1250.5", and a
+        date is a string such as "2024-03-05".
+        """
+        if raw is None:
+            return None
+        if self.answers == "label":
+            return as_label(raw, self.labels, self.truth)
+        if self.answers == "number":
+            return as_number(raw, self.unit)
+        return as_date(raw) if self.answers == "date" else as_spans(raw)
+
+    def is_correct(self, gold: AnswerValue | None, answer: AnswerValue | None) -> bool:
+        """Whether `answer` is right. A metric that is a function plays no part in this."""
+        from ..metrics import is_correct  # It imports NumPy, which deciding a policy does not need.
+
+        if gold is None or answer is None:
+            return False
+        if self.has_values:
+            return Tolerance.read(self.tolerance, dates=self.answers == "date").allows(gold, answer)
+        return is_correct(gold, answer)
+
+    def tallies(self, problems: Sequence[Problem], predictions: Sequence[Any]) -> "dict[str, Tally]":
+        """The counts behind every metric that suits the task, by the metric's name.
+
+        Args:
+            problems: Problems with gold answers.
+            predictions: One for each problem, whose `answer` is as `normalise` gives it.
+        """
+        from ._scoring import task_tallies
+
+        return task_tallies(self, problems, predictions)
+
+    def answer_class(self, gold: AnswerValue | None) -> str:
+        """The group that a gold answer falls in when samples are balanced. All numbers or dates are one."""
+        return self.answers if self.has_values and gold is not None else answer_class(gold)
+
+    def describe(self) -> dict[str, Any]:
+        """The task as JSON can hold it. Of a metric that is a function, only the name is kept."""
+        described = {each.name: getattr(self, each.name) for each in fields(self)}
+        described |= {"metric": self.metric_name, "truth": dict(self.truth)}
+        unused = () if self.has_values else ("answers", "tolerance", "unit")
+        return {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in described.items()
+            if name not in unused
+        }
+
+    @classmethod
+    def from_description(cls, description: Mapping[str, Any]) -> Self:
+        """The task that `describe` described."""
+        known = {each.name for each in fields(cls)}
+        if unknown := description.keys() - known:
+            raise InputError(f"A task has no {min(unknown)!r}. If a newer code-prompting saved it, upgrade.")
+        given: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in description.items()
+        }
+        return cls(**given)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -77,5 +77,5 @@ def _reread(problem: Problem, prediction: dspy.Prediction, program: Program) -> 
         return prediction
     status = "ok" if prediction.status == "unreadable" else prediction.status
     question = " ".join(problem.question.split())
-    read = read_answer(question, prediction.reply, status, program.task.labels, program.task.truth)
+    read = read_answer(question, prediction.reply, status, program.task)
     return dspy.Prediction(**{**prediction, **read})

@@ -53,6 +53,8 @@ def export(program: Description) -> Exported:
         pipeline, run_command, reserved=("SAVED", "Program"), unused=_unused(program)
     )
     saved = {
+        "answers": program.task.answers,
+        "unit": program.task.unit,
         "labels": program.task.labels,
         "truth": program.task.truth,
         "dialect": program.task.dialect,
@@ -74,7 +76,9 @@ def export(program: Description) -> Exported:
 
 def _unused(program: Description) -> list[str]:
     """The functions and classes behind the branches that this program never takes."""
-    return ["read_spans" if program.task.labels else "_LabelReader"]
+    readers = {"label": "_LabelReader", "span": "read_spans", "number": "read_value", "date": "read_value"}
+    used = {readers[program.task.answers], *(["read_spans"] if program.task.has_values else [])}
+    return sorted(set(readers.values()) - used)
 
 
 def _notes(program: Description) -> list[str]:

@@ -1,6 +1,7 @@
 """Chain the stages, from a problem to its answer."""
 
 from functools import cache, lru_cache
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 from ...models import Call, same_kind
@@ -71,7 +72,8 @@ class Pipeline:
         if not shown:
             return {"cot": "", "answer": None, "status": status, "reply": ""}
         reply, status = self._ask("answer", shown, self.saved["stages"]["answer"]["max_tokens"])
-        return read_answer(shown, reply, status, self.saved["labels"], self.saved["truth"]) | {"reply": reply}
+        form: Any = SimpleNamespace(**self.saved)
+        return read_answer(shown, reply, status, form) | {"reply": reply}
 
     def _connect(self, stage: str) -> StageModel:
         main, own = (self.saved["stages"][name]["model"] for name in ("answer", stage))

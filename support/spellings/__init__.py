@@ -4,7 +4,7 @@ Tables, replies and the facts of a case all go through these readers, so they ag
 means. A spelling that could mean two things is read as None, never guessed.
 """
 
-from ._cells import read_boolean as read_boolean
+from ._cells import bare_value as bare_value, read_boolean as read_boolean
 from ._dates import WrittenDate as WrittenDate, find_dates as find_dates, read_date as read_date
 from ._numbers import (
     WrittenNumber as WrittenNumber,
@@ -13,3 +13,4 @@ from ._numbers import (
     read_quantity as read_quantity,
     write_number as write_number,
 )
+from ._units import units_differ as units_differ

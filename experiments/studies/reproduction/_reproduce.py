@@ -1,7 +1,7 @@
 """Table 1 of the paper: its own protocol, with no search, beside its published figures."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ....models import Model
@@ -57,7 +57,7 @@ def reproduce(
         },
         warnings=tuple(warning for plan in plans for warning in plan.data.warnings),
     )
-    described = [asdict(plan.data.task) for plan in plans]
+    described = [plan.data.task.describe() for plan in plans]
     folder = RunFolder("reproduce", together, problems, settings, [model, translator], tasks=described)
     evaluations: dict[str, Evaluation] = {}
     chosen: dict[str, Program] = {}
