@@ -7,7 +7,7 @@ import re
 import shutil
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ import polars as pl
 from ..models import Model
 from ..optimize import DemoSearch, Evaluation
 from ..programs import Program
+from ..results import Run
 from ..support import InputError, replacing, require_writable, write_text
 from ..tasks import Problem, TaskData
 from ._cases import case_table
@@ -26,15 +27,6 @@ RUN_VERSION = 1
 MANIFEST, RESULTS, PREDICTIONS, _STUDY = "manifest.json", "results.json", "predictions.parquet", "study.db"
 REPORT = "report.html"
 _PACKAGES = ("code-prompting", "dspy", "optuna", "openai", "xllamacpp")
-
-
-@dataclass(frozen=True)
-class Run:
-    """`results` is what `--json` prints. `programs` are those compiled or used, by name."""
-
-    results: dict[str, Any]
-    folder: Path | None = None
-    programs: dict[str, Program] = field(default_factory=dict)
 
 
 class RunFolder:
