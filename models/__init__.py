@@ -1,5 +1,6 @@
 """One DSPy language model for every endpoint, with its cache and its spending ledger."""
 
+from ._callers import answering_with as answering_with
 from ._catalogue import Price, catalogue_entry as catalogue_entry, known_price
 from ._endpoints import (
     DEFAULT_MODEL,
@@ -17,6 +18,7 @@ from ._reply import (
     TOKENS_AROUND_MESSAGE as TOKENS_AROUND_MESSAGE,
     TOKENS_AROUND_PROMPT as TOKENS_AROUND_PROMPT,
     Call as Call,
+    Reply as Reply,
     estimate_tokens,
 )
 from ._wire import Wire as Wire

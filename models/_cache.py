@@ -2,16 +2,23 @@
 
 import hashlib
 import json
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock
+from pydantic import TypeAdapter, ValidationError
 
 from ._errors import ModelError
+from ._reply import Reply
+
+Value = TypeVar("Value")
+_adapter = cache(TypeAdapter)
 
 
 def cache_key(*parts: Any) -> str:
@@ -26,21 +33,35 @@ class Cache:
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
 
-    def get(self, key: str) -> Any:
+    def get(self, key: str, kind: type[Value]) -> Value | None:
+        """An entry that is damaged, or is not of this kind, counts as missing."""
+        if self._connection is None and not os.path.exists(self._path):
+            return None
         with self._using() as connection:
-            row = connection.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
-        return json.loads(row[0]) if row else None
+            statement = "SELECT CAST(value AS BLOB) FROM entries WHERE key = ?"
+            row = connection.execute(statement, (key,)).fetchone()
+        try:
+            return _adapter(kind).validate_json(row[0], strict=True) if row else None
+        except ValidationError:
+            return None
 
     def put(self, key: str, value: Any) -> None:
         with self._using() as connection:
-            connection.execute("INSERT OR REPLACE INTO entries VALUES (?, ?)", (key, json.dumps(value)))
+            connection.execute("INSERT OR REPLACE INTO entries VALUES (?, ?)", (key, _as_json(value)))
 
-    def put_first(self, key: str, value: Any) -> Any:
-        """Returns the value that stands, which is another process's if that came first."""
+    def reply(self, key: str) -> Reply | None:
+        return self.get(key, Reply)
+
+    def keep_reply(self, key: str, reply: Reply) -> Reply:
+        """Returns the reply that stands, which is another process's if that came first."""
         with self._using() as connection:
             statement = "INSERT OR IGNORE INTO entries VALUES (?, ?)"
-            added = connection.execute(statement, (key, json.dumps(value))).rowcount
-        return value if added else self.get(key)
+            if connection.execute(statement, (key, _as_json(reply))).rowcount:
+                return reply
+        if earlier := self.reply(key):
+            return earlier
+        self.put(key, reply)
+        return reply
 
     @contextmanager
     def _using(self) -> Iterator[sqlite3.Connection]:
@@ -67,3 +88,7 @@ class Cache:
                 "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value TEXT NOT NULL)"
             )
         return connection
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, default=vars)

@@ -1,29 +1,37 @@
 """The DSPy engine: answer from the cache, or send the call once, within the budget."""
 
+import asyncio
+import contextvars
+import json
 import threading
-from concurrent.futures import Future
-from dataclasses import asdict, replace
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from dspy import lm15
 
 from ._cache import Cache, cache_key
+from ._callers import Caller, current_caller, current_stand_in
 from ._catalogue import REASONING_ROOM, Price, always_reasons, catalogue_entry
 from ._endpoints import Endpoint
-from ._errors import ModelError
 from ._health import Health
 from ._ledger import Ledger
 from ._ollama import ollama_context, require_room
 from ._reply import Call, Reply
+from ._requests import to_call, to_response
 from ._sender import Sender
 from ._weights import find_weights, identify_weights
 
-_DEFAULT_MAX_TOKENS = 1024
+_FEWEST_ASYNC_THREADS = 32
 
 
 class Engine:
     """Connects, or starts the embedded server, only when the cache cannot answer."""
+
+    # DSPy's JSON adapter reads these two.
+    supports_response_schema = True
+    supported_params = frozenset({"response_format"})
 
     def __init__(
         self,
@@ -61,45 +69,59 @@ class Engine:
         self._sender: Sender | None = None
 
     def complete(self, request: lm15.Request) -> lm15.Response:
-        reply = self._reply(_to_call(request))
+        call, caller = to_call(request), current_caller()
+        key = self._key(call, caller)
+        if stand_in := current_stand_in():
+            return to_response(request, stand_in(caller.model, call, self._cache.reply(key) if key else None))
+        reply = self._reply(call, key)
         self._health.note_reply()
-        return lm15.Response(
-            id=None,
-            model=request.model,
-            message=lm15.Message.assistant(lm15.TextPart(reply.text)),
-            finish_reason=reply.finish,
-            usage=lm15.Usage(input_tokens=reply.prompt_tokens, output_tokens=reply.completion_tokens),
-        )
+        return to_response(request, reply)
 
     def context_tokens(self) -> int | None:
         """Remembered on disk, so that a run that the cache answers decides alike without its server."""
+        if self._context_settled:
+            return self._context
+        key = cache_key("context", self._identity)
+        if current_stand_in():
+            return self._context_given(self._cache.get(key, int))
         with self._connecting:
             if not self._context_settled:
-                key = cache_key("context", self._identity)
-                known = self._cache.get(key)
+                known = self._cache.get(key, int)
                 settled = self.endpoint.hosted or (known and self.endpoint.provider == "local")
                 if not settled and (said := self._connect().ask_context()):
                     known = said
                     self._cache.put(key, said)
-                if self.endpoint.provider == "ollama":
-                    self._context = ollama_context(self._context, known)
-                else:
-                    # The user gave no figure, or it would have settled this.
-                    self._context = known or self._listed.get("max_input_tokens")
+                self._context = self._context_given(known)
                 self._context_settled = True
             return self._context
 
-    def _reply(self, call: Call) -> Reply:
+    def _context_given(self, reported: int | None) -> int | None:
+        if self.endpoint.provider == "ollama":
+            return ollama_context(self._context, reported)
+        return reported or self._listed.get("max_input_tokens")
+
+    def _key(self, call: Call, caller: Caller) -> str | None:
+        """The call's key in the cache, or None if it asks for a fresh sample."""
+        parts: list[Any] = [self._identity, call.messages, call.max_tokens, call.options, call.choices]
+        if call.response_format:
+            # As text, because the order of a schema's fields changes the reply, and keys are sorted.
+            parts.append(json.dumps(call.response_format))
         if call.options.get("temperature") and "seed" not in call.options:
-            return self._send(call)  # A fresh sample is what was asked for.
-        key = cache_key(self._identity, call.messages, call.max_tokens, call.options, call.choices)
+            if caller.rollout_id is None:
+                return None
+            parts.append([repr(caller.rollout_id), next(caller.samples)])
+        return cache_key(*parts)
+
+    def _reply(self, call: Call, key: str | None) -> Reply:
+        if key is None:
+            return self._send(call)
         mine: Future[Reply] = Future()
         with self._lock:
             shared = self._in_flight.setdefault(key, mine)
         if shared is not mine:
             return shared.result()
         try:
-            reply = Reply(**(self._cache.get(key) or self._cache.put_first(key, asdict(self._send(call)))))
+            reply = self._cache.reply(key) or self._cache.keep_reply(key, self._send(call))
             mine.set_result(reply)
             return reply
         except BaseException as error:
@@ -110,9 +132,10 @@ class Engine:
                 del self._in_flight[key]
 
     def _send(self, call: Call) -> Reply:
+        check = self._health.stop_check()
         if self.endpoint.provider == "ollama":
             require_room(call, self.context_tokens() or 0)
-        return (self._sender or self._connect()).send(call)
+        return (self._sender or self._connect()).send(call, check)
 
     def _connect(self) -> Sender:
         with self._connecting:
@@ -139,18 +162,14 @@ class Engine:
             return self._sender
 
 
-def _to_call(request: lm15.Request) -> Call:
-    messages = [{"role": "system", "content": str(request.system)}] if request.system else []
-    for message in request.messages:
-        texts = [part.text for part in message.parts if isinstance(part, lm15.TextPart)]
-        if len(texts) < len(message.parts):
-            raise ModelError("This engine sends text alone. For images or tools, use dspy.LM.")
-        messages.append({"role": message.role, "content": "".join(texts)})
-    config = request.config
-    extensions: dict[str, Any] = dict(config.extensions or {})
-    choices = tuple(extensions.pop("choices", ()))
-    chosen = {"temperature": config.temperature, "top_p": config.top_p, "seed": config.seed}
-    options = {name: value for name, value in chosen.items() if value is not None} | extensions
-    if config.stop:
-        options["stop"] = list(config.stop)
-    return Call(messages, config.max_tokens or _DEFAULT_MAX_TOKENS, options, choices)
+class AsyncEngine:
+    """Runs the engine in threads, so that sync and async calls share its cache, slots and ledger."""
+
+    def __init__(self, engine: Engine, concurrency: int) -> None:
+        self._engine = engine
+        # The event loop's own pool has too few threads to fill a server's slots.
+        self._threads = ThreadPoolExecutor(max(_FEWEST_ASYNC_THREADS, 2 * concurrency))
+
+    async def complete(self, request: lm15.Request) -> lm15.Response:
+        run = contextvars.copy_context().run
+        return await asyncio.wrap_future(self._threads.submit(run, self._engine.complete, request))

@@ -3,37 +3,45 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ._errors import RESUME, CallFailed, ModelError, Unanswered
+from ._errors import RESUME, BudgetExceeded, CallFailed, ModelError, Unanswered
 
 _UNANSWERED_CALLS = 3
-# A refusal comes at once, and may be for something in one document that many rows share.
+# A server may refuse something in one document that many rows share, so refusals get more patience.
 _REFUSED_CALLS = 20
 
 
 class Health:
-    """Failures count only if nothing was answered while they lasted, so a few bad rows stop no run."""
+    """Stops a run when no call can succeed.
+
+    A failure counts only if no other call was answered in the meantime, so a few bad rows stop no run.
+    """
 
     def __init__(self, concurrency: int) -> None:
         self._concurrency = concurrency
         self._replies = self._failures = 0
-        self._stop: ModelError | None = None
+        self._stop: ModelError | BudgetExceeded | None = None
 
     def note_reply(self) -> None:
         self._replies += 1
         self._failures = 0
 
-    @contextmanager
-    def watching(self) -> Iterator[Callable[[], None]]:
-        """For one call. Yields a check that raises if another call has since found that none can succeed."""
-        replies, earlier_stop = self._replies, self._stop
+    def stop_check(self) -> Callable[[], None]:
+        """A function that raises if, from now on, another call finds that the run must stop."""
+        earlier_stop = self._stop
 
         def check() -> None:
-            if self._stop is not earlier_stop:
-                raise ModelError(str(self._stop))
+            if self._stop and self._stop is not earlier_stop:
+                raise type(self._stop)(str(self._stop))
 
+        return check
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Note how one call ends. The failure that is one too many becomes a `ModelError`."""
+        replies = self._replies
         try:
-            yield check
-        except ModelError as error:
+            yield
+        except (ModelError, BudgetExceeded) as error:
             self._stop = error
             raise
         except CallFailed as error:

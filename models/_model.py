@@ -4,11 +4,13 @@ from pathlib import Path
 from typing import Any
 
 import dspy
+from dspy.clients.base_lm import LM_CLASS_STATE_KEY
 
 from ..support import InputError, cache_directory
+from ._callers import calling
 from ._catalogue import Price, known_price
 from ._endpoints import DEFAULT_MODEL, resolve_endpoint
-from ._engine import Engine
+from ._engine import AsyncEngine, Engine
 from ._ledger import Ledger
 
 _MOST_SECONDS = 1_000_000
@@ -75,7 +77,33 @@ class Model(dspy.BaseLM):
             "context_tokens": context_tokens,
         }
         # The engine caches and retries, with a key and a policy that DSPy's own lack.
-        super().__init__(name, engine=self._own_engine, temperature=0.0, cache=False, num_retries=0)
+        super().__init__(
+            name,
+            engine=self._own_engine,
+            async_engine=AsyncEngine(self._own_engine, self.concurrency),
+            temperature=0.0,
+            cache=False,
+            num_retries=0,
+        )
+
+    def __call__(self, prompt: Any = None, **options: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+        with calling(self, options):
+            return super().__call__(prompt, **options)
+
+    async def acall(self, prompt: Any = None, **options: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+        with calling(self, options):
+            return await super().acall(prompt, **options)
+
+    def dump_state(self) -> dict[str, Any]:
+        """What DSPy saves of a predictor's model. It holds no secret."""
+        own_class = f"{__package__}.Model"
+        return {LM_CLASS_STATE_KEY: own_class, **self.describe(), "kwargs": dict(self.kwargs)}
+
+    @classmethod
+    def load_state(cls, state: dict[str, Any], *, allow_custom_lm_class: bool = False) -> dspy.BaseLM:
+        """The model that `dump_state` saved. An address that only the file names is sent no key."""
+        given = {name: value for name, value in state.items() if name not in (LM_CLASS_STATE_KEY, "kwargs")}
+        return cls(**given, trust_address=False).copy(**state["kwargs"])
 
     def __deepcopy__(self, _: Any) -> dspy.BaseLM:
         """DSPy's optimizers copy programs freely, and all the copies must share one ledger and server."""

@@ -11,6 +11,7 @@ OPTIONAL_FIELDS = (
     "reasoning_effort",
     "structured_outputs",
     "grammar",
+    "response_format",
 )
 OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|exceeds the context|maximum (context|model) length"
@@ -30,6 +31,8 @@ def objection(said: str, body: dict[str, Any]) -> str | None:
         return "chat"
     if "prompt_cache_options" in body and re.search(r"prompt_cache_(options|breakpoint)", said):
         return "prompt_cache"
+    if "response_format" in body and re.search(r"response_format|json_schema", said):
+        return "response_format"
     if _UNSUPPORTED.search(said):
         named = (*OPTIONAL_FIELDS, "max_tokens", "max_completion_tokens")
         return next((name for name in named if name in body and re.search(rf"\b{name}\b", said)), None)

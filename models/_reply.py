@@ -1,5 +1,6 @@
 """What is sent to a model and what comes back, in plain values."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -13,16 +14,22 @@ Finish = Literal["stop", "length", "content_filter"]
 
 @dataclass(frozen=True)
 class Call:
-    """`options` use OpenAI's names. `choices`, if any, are the only replies wanted."""
+    """One request. `options` and `response_format` are as OpenAI takes them.
+
+    `choices`, if any, are the only replies wanted.
+    """
 
     messages: list[dict[str, str]]
     max_tokens: int
     options: dict[str, Any] = field(default_factory=dict)
     choices: tuple[str, ...] = ()
+    response_format: dict[str, Any] | None = None
 
     @property
     def texts(self) -> list[str]:
-        return [message["content"] for message in self.messages]
+        """All that a server may count as the prompt. Some show the model the schema."""
+        schema = [json.dumps(self.response_format)] if self.response_format else []
+        return [*schema, *(message["content"] for message in self.messages)]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Send many calls at once. Each attempt is held to the budget, and its outcome decides if another follows."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +16,7 @@ from ._ledger import Ledger
 from ._objections import give_up_if_lasting
 from ._reply import TOKENS_AROUND_PROMPT, Call, Reply, estimate_tokens
 from ._responses import read_completion
+from ._slots import Slots
 from ._wire import Wire
 
 # Enough to wait out a limit that is counted by the minute.
@@ -55,15 +55,18 @@ class Sender:
         client = open_client(endpoint, timeout, self._connections)
         self._client = client.with_options(max_retries=_RATE_LIMIT_RETRIES)
         self._wire = Wire(endpoint, self._client, listed, base_model=base_model)
-        self._slots = threading.Semaphore(concurrency)
+        self._slots = Slots(concurrency)
         self._reached = False
 
     def ask_context(self) -> int | None:
         return ask_context(self._endpoint, self._client)
 
-    def send(self, call: Call) -> Reply:
+    def send(self, call: Call, check: Callable[[], None]) -> Reply:
+        """`check` raises if the run has stopped since this call was made."""
         reply = None
-        with self._slots, self._health.watching() as check:
+        prefix = tuple(message["content"] for message in call.messages[:-1])
+        with self._slots.holding(prefix), self._health.watching():
+            check()
             while reply is None:
                 exchange = _Exchange(call, self._wire.reply_cap(call), check)
                 with self._connections.through(partial(self._attempt, exchange)):

@@ -70,7 +70,7 @@ class Wire:
         newer = self._endpoint.provider in ("openai", "azure") or "max_tokens" in refused
         body = {
             **call.options,
-            **self._constraint(call.choices),
+            **self._constraint(call, refused),
             "max_completion_tokens"
             if newer and "max_completion_tokens" not in refused
             else "max_tokens": cap,
@@ -91,12 +91,15 @@ class Wire:
             return f"{self._endpoint.root}/api/generate", raw
         return "/completions", {
             **options,
-            **self._constraint(call.choices),
+            **self._constraint(call, frozenset(self._refused)),
             "prompt": prompt,
             "max_tokens": cap,
         }
 
-    def _constraint(self, choices: tuple[str, ...]) -> dict[str, Any]:
+    def _constraint(self, call: Call, refused: frozenset[str]) -> dict[str, Any]:
+        if call.response_format and "response_format" not in refused:
+            return {"response_format": call.response_format}
+        choices = call.choices
         if not choices or self._endpoint.provider not in ("local", "vllm"):
             return {}
         # vllm/ may be llama.cpp's server too. Each ignores the other's field.

@@ -1,0 +1,117 @@
+"""`Model` under DSPy's own modules, and the order in which it sends calls."""
+
+import asyncio
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import dspy
+import pytest
+from scripted import Raw
+
+from code_prompting.models import Model, ModelError, Reply, answering_with
+
+
+def connect(server, **options):
+    return Model("vllm/scripted", base_url=server.url, **options)
+
+
+def ask(model, system, text):
+    return model(dspy.lm15.Request(model.model, (dspy.lm15.Message.user(text),), system=system))
+
+
+def queue_up(server, reply, systems):
+    """Holds the first call at the server until the others wait behind it, in order."""
+    model, go = connect(server, concurrency=1), threading.Event()
+    server.script = lambda body: go.wait(20) and reply
+    slots = model.engine._connect()._slots
+    with ThreadPoolExecutor(len(systems)) as pool:
+        calls = []
+        for number, system in enumerate(systems):
+            calls.append(pool.submit(ask, model, system, str(number)))
+            while not server.requests or sum(map(len, list(slots._waiting.values()))) < number:
+                go.wait(0.001)
+        go.set()
+    return calls
+
+
+def test_waiting_calls_with_the_prefix_just_sent_go_first(server):
+    queue_up(server, "Hello", "abcbaca")
+    assert "".join(body["messages"][0]["content"] for body in server.requests) == "aaabbcc"
+
+
+def test_waiting_calls_are_not_sent_after_a_fatal_error(server):
+    calls = queue_up(server, Raw(401, {"error": "Unauthorized"}), "abab")
+    assert all(isinstance(call.exception(), ModelError) for call in calls)
+    assert len(server.requests) == 1
+
+
+def test_async_calls_fill_the_slots_and_share_the_cache(server):
+    together = threading.Barrier(12, timeout=20)
+    server.script = lambda body: (together.wait(), body["messages"][0]["content"])[1]
+    model = connect(server)
+
+    async def ask_all():
+        return await asyncio.gather(*(model.acall(str(number)) for number in range(12)))
+
+    assert asyncio.run(ask_all()) == [[str(number)] for number in range(12)]
+    assert (model("3"), model.ledger.usage()["calls"]) == (["3"], 12)
+
+
+def test_samples_are_cached_by_rollout_id(server):
+    server.script = lambda body: f"<plan>Count.</plan><answer>{len(server.requests)}</answer>"
+
+    def sample():
+        model, module = connect(server), dspy.ChainOfThought("question -> answer", n=2)
+        made = []
+        for rollout_id in (1, 2):
+            with dspy.context(lm=model.copy(temperature=1.0, rollout_id=rollout_id)):
+                made += module(question="How many?").completions.answer
+        return made + model("Again?", temperature=1.0, rollout_id=1, n=2)
+
+    first = sample()
+    assert (sample(), len(set(first)), len(server.requests)) == (first, 6, 6)
+
+
+def test_a_predictor_saved_by_dspy_keeps_its_model(server, tmp_path):
+    saved, loaded = dspy.Predict("question -> answer"), dspy.Predict("question -> answer")
+    saved.set_lm(connect(server).copy(max_tokens=77))
+    saved.save(tmp_path / "saved.json")
+    loaded.load(tmp_path / "saved.json", allow_unsafe_lm_state=True)
+    assert (loaded.lm.describe(), loaded.lm.kwargs) == (saved.lm.describe(), saved.lm.kwargs)
+
+
+def test_the_json_adapter_sends_its_schema(server):
+    server.script = lambda body: '{"answer": 4}'
+    with dspy.context(lm=connect(server), adapter=dspy.JSONAdapter()):
+        assert dspy.Predict("question -> answer: int")(question="Two and two?").answer == 4
+    described = server.requests[0]["response_format"]["json_schema"]
+    assert (described["strict"], described["schema"]["required"]) == (True, ["answer"])
+
+
+@pytest.mark.parametrize("name", ["local/nobody/nothing", "ollama/any"])
+def test_a_stand_in_answers_with_no_server_and_no_file(server, tmp_path, name):
+    model = Model(name, base_url=None if name.startswith("local") else server.url)
+    with answering_with(lambda called, call, _: Reply(f"{called.model} {call.texts}", "stop", 1, 1)):
+        assert model("Hello") == [f"{name} ['Hello']"]
+        model.context_tokens()
+    assert (server.requests, list(tmp_path.iterdir())) == ([], [])
+
+
+def test_a_stand_in_sees_what_is_cached(server):
+    server.script = lambda body: "Paid for"
+    connect(server)("Old")
+    with answering_with(lambda model, call, cached: cached or Reply("Made up", "stop", 1, 1)):
+        assert connect(server)("Old") + connect(server)("New") == ["Paid for", "Made up"]
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("damage", ["{not json", b"\xff\xfe", "[]", "null", '{"text": 3}', ""])
+def test_a_damaged_cache_entry_is_asked_for_again_and_mended(server, tmp_path, damage):
+    server.script = lambda body: "Hello"
+    connect(server)("Hi")
+    with closing(sqlite3.connect(tmp_path / "cache/replies-v1.sqlite")) as database, database:
+        database.execute("UPDATE entries SET value = ?", (damage,))
+    assert connect(server)("Hi") + connect(server)("Hi") == ["Hello", "Hello"]
+    assert len(server.requests) == 2
