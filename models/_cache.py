@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -33,10 +32,12 @@ class Cache:
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
 
+    @property
+    def exists(self) -> bool:
+        return self._path.exists()
+
     def get(self, key: str, kind: type[Value]) -> Value | None:
         """An entry that is damaged, or is not of this kind, counts as missing."""
-        if self._connection is None and not os.path.exists(self._path):
-            return None
         with self._using() as connection:
             statement = "SELECT CAST(value AS BLOB) FROM entries WHERE key = ?"
             row = connection.execute(statement, (key,)).fetchone()

@@ -72,7 +72,8 @@ class Engine:
         call, caller = to_call(request), current_caller()
         key = self._key(call, caller)
         if stand_in := current_stand_in():
-            return to_response(request, stand_in(caller.model, call, self._cache.reply(key) if key else None))
+            cached = self._cache.reply(key) if key and self._cache.exists else None
+            return to_response(request, stand_in(caller.model, call, cached))
         reply = self._reply(call, key)
         self._health.note_reply()
         return to_response(request, reply)
@@ -83,7 +84,7 @@ class Engine:
             return self._context
         key = cache_key("context", self._identity)
         if current_stand_in():
-            return self._context_given(self._cache.get(key, int))
+            return self._context_given(self._cache.get(key, int) if self._cache.exists else None)
         with self._connecting:
             if not self._context_settled:
                 known = self._cache.get(key, int)

@@ -18,7 +18,7 @@ class _Waiter:
 
 
 class Slots:
-    """A slot that comes free goes to a call with the prefix that was sent last, or else to the oldest call."""
+    """A free slot goes to a call with the prefix that was sent last, or else to the oldest call."""
 
     def __init__(self, size: int) -> None:
         self._free = size
