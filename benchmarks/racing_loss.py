@@ -8,13 +8,14 @@ macro F1. The loss is the true score of the pick without racing, less that of th
 
 import argparse
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from code_prompting.metrics._tallies import Tally, tally
-from code_prompting.optimize._race import Round, leaders, plan_rounds, winner
+from code_prompting.optimize.search._race import Race, Round, winner
 
 LABELS = ("yes", "no", "unknown")
 ACCURACY = 0.62
@@ -25,16 +26,14 @@ FRUGAL_SHARE = 0.45
 
 @dataclass
 class Table:
-    """Stands for a candidate. Its length says nothing of its score."""
+    """Stands for a candidate, and for its Optuna trial. Its length says nothing of its score."""
 
     tally: Tally
     true_score: float
-    prompt_tokens: int
-    scores: dict[int, float] = field(default_factory=dict)
-
-    @property
-    def score(self) -> float:
-        return self.scores[max(self.scores)]
+    user_attrs: dict[str, int]
+    number: int = 0
+    last_step: int = 0
+    intermediate_values: dict[int, float] = field(default_factory=dict)
 
 
 def draw_tables(
@@ -48,24 +47,33 @@ def draw_tables(
     wrong = (gold + generator.integers(1, len(LABELS), problems)) % len(LABELS)
     names: Any = np.array(LABELS, dtype=object)
     return [
-        Table(tally(names[gold], names[given], LABELS, "macro_f1"), 100 * ndtr(skill), generator.integers(3))
+        Table(
+            tally(names[gold], names[given], LABELS, "macro_f1"),
+            100 * ndtr(skill),
+            {"prompt_tokens": generator.integers(3)},
+        )
         for skill, given in zip(skills, np.where(right, gold, wrong), strict=True)
     ]
 
 
-def true_score_of_pick(tables: list[Any], plan: list[Round]) -> float:
-    running = tables
-    for number, (size, count) in enumerate(plan):
-        running = leaders(running, count) if number else running
-        for table in running:
-            table.scores = {size: float(table.tally.formula(table.tally.counts[:size].sum(axis=0)))}
-    chosen: Any = winner(running)
-    return chosen.true_score
-
-
-def count_answers(plan: list[Round]) -> int:
-    starts = [0, *(size for size, _ in plan)]
-    return sum(count * (size - start) for (size, count), start in zip(plan, starts, strict=False))
+def run_race(tables: list[Any], race: Race) -> tuple[float, int]:
+    """The true score of the pick, and the answers that it took."""
+    study: Any = SimpleNamespace(get_trials=lambda deepcopy: tables)
+    for number, table in enumerate(tables):
+        table.number, table.intermediate_values = number, {}
+    for wave in race.waves:
+        running = [tables[number] for number in wave]
+        for size, _ in race.rounds:
+            for table in running:
+                table.last_step = size
+                table.intermediate_values[size] = float(
+                    table.tally.formula(table.tally.counts[:size].sum(axis=0))
+                )
+            running = [table for table in running if not race.prune(study, table)]
+    last = race.rounds[-1].problems
+    finalists = [t for t in tables if t.last_step == last]
+    chosen = winner((t.intermediate_values[last], t.user_attrs["prompt_tokens"], t.number) for t in finalists)
+    return tables[chosen].true_score, sum(table.last_step for table in tables)
 
 
 def main() -> None:
@@ -77,21 +85,22 @@ def main() -> None:
         "--luck", type=float, default=0.4, help="0.4: two prompts disagree on 17%% of problems"
     )
     options = parser.parse_args()
-    whole, raced = (plan_rounds(options.trials, options.dev_size, race=race) for race in (False, True))
-    frugal = [Round(round(size * FRUGAL_SHARE), count) for size, count in raced]
-    plans = {"no race": whole, "race": raced, "frugal race": frugal}
-    for name, plan in plans.items():
-        rounds = ", ".join(f"{count} on {size}" for size, count in plan)
-        print(f"{name}: {count_answers(plan):,} answers ({rounds})")
-    print("\nSimulated, in points, ± a standard error. The gain is over the mean candidate.")
-    print("spread | gain, no race | loss, race | loss, frugal race")
+    whole, raced, frugal = (
+        Race(options.trials, options.dev_size, prunes=prunes) for prunes in (False, True, True)
+    )
+    frugal.rounds = [Round(round(size * FRUGAL_SHARE), count) for size, count in raced.rounds]
+    print("Simulated, in points, ± a standard error. The gain is over the mean candidate.")
+    print("spread | gain, no race | loss, race | loss, frugal race | answers, race | answers, frugal race")
     generator = np.random.default_rng(0)
     for spread in SPREADS:
         rows = []
         for _ in range(options.searches):
             tables = draw_tables(generator, options.trials, options.dev_size, spread, options.luck)
-            best, *others = (true_score_of_pick(tables, plan) for plan in plans.values())
-            rows.append([best - np.mean([table.true_score for table in tables]), *(best - s for s in others)])
+            (best, *others), answers = zip(
+                *(run_race(tables, race) for race in (whole, raced, frugal)), strict=True
+            )
+            gain = best - np.mean([table.true_score for table in tables])
+            rows.append([gain, *(best - score for score in others), *answers[1:]])
         cells = (f"{c.mean():.2f} ± {c.std() / np.sqrt(len(c)):.2f}" for c in np.transpose(rows))
         print(spread, *cells, sep=" | ", flush=True)
 

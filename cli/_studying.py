@@ -134,7 +134,7 @@ def _programs_from(files: tuple[str, ...], flags: Flags) -> dict[str, Program]:
     models: dict[str, Any] = {}
     for program in programs.values():
         for stage in program.stages().values():
-            stage.lm = models.setdefault(str(stage.describe_model()), stage.lm)
+            stage.lm = models.setdefault(str(describe_model(stage)), stage.lm)
     return programs
 
 

@@ -13,7 +13,7 @@ def profile(evaluation: Evaluation, program: Program | None) -> dict[str, Any]:
     rows = list(zip(evaluation.problems, evaluation.predictions, strict=True))
     found: dict[str, Any] = {}
     if program is not None:
-        found["cost"] = _cost_per_question(evaluation, program)
+        found["cost"] = _cost_per_question(evaluation)
     if translated := [(problem, made) for problem, made in rows if made.get("code") is not None]:
         found["translation"] = translation_quality(
             (
@@ -38,21 +38,15 @@ def profile(evaluation: Evaluation, program: Program | None) -> dict[str, Any]:
     return found
 
 
-def _cost_per_question(evaluation: Evaluation, program: Program) -> dict[str, Any]:
+def _cost_per_question(evaluation: Evaluation) -> dict[str, Any]:
     """What these answers cost without the cache. A translation that questions share is counted once."""
     charges = {charge for prediction in evaluation.predictions for charge in prediction.charges}
-    prices = {name: getattr(stage.model(), "price", None) for name, stage in program.stages().items()}
+    prices = sorted(charge.usd for charge in charges if charge.usd is not None)
     totals = {
         "calls": len(charges),
         "prompt_tokens": sum(charge.prompt_tokens for charge in charges),
         "completion_tokens": sum(charge.completion_tokens for charge in charges),
-        "translation_completion_tokens": sum(c.completion_tokens for c in charges if c.stage != "answer"),
+        "translation_completion_tokens": sum(c.completion_tokens for c in charges if c.is_translation),
+        "usd": sum(prices) if prices and len(prices) == len(charges) else None,
     }
-    cost: dict[str, Any] = {name: total / len(evaluation.predictions) for name, total in totals.items()}
-    cost["usd"] = None
-    if all(prices.values()):
-        spent = sorted(
-            price.of(c.prompt_tokens, c.completion_tokens) for c in charges if (price := prices[c.stage])
-        )
-        cost["usd"] = sum(spent) / len(evaluation.predictions)
-    return cost
+    return {name: total and total / len(evaluation.predictions) for name, total in totals.items()}

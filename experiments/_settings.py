@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..models import Model
-from ..programs import PROGRAMS, Program, TextProgram
+from ..programs import PROGRAMS, Program
 from ..support import InputError
-from ..tasks import Splits, TaskData, document_key, split_sections, split_task
+from ..tasks import Splits, TaskData, split_task
 
 _DEFAULTS = {"train_size": 100, "dev_size": 100, "test_size": 300, "trials": 8}
 # A model on a CPU takes most of a minute for each problem.
@@ -58,15 +58,6 @@ class Settings:
         """An uncompiled program for this data, bound to its models."""
         if name not in PROGRAMS:
             raise InputError(f"There is no program called {name!r}. Choose from {', '.join(PROGRAMS)}.")
-        if name != TextProgram.name:
-            options = {"style": self.style, "by_document": _worth_translating_apart(data), **options}
-        program = PROGRAMS[name](data.task, max_tokens=self.max_tokens, **options)
+        program = PROGRAMS[name].for_data(data, **{"style": self.style, "max_tokens": self.max_tokens} | options)
         program.set_models(model, translator)
         return program
-
-
-def _worth_translating_apart(data: TaskData) -> bool:
-    """Whether any document is shared by two problems, or is long enough to need sections."""
-    problems = [problem for part in data.parts.values() for problem in part]
-    shared = len(set(map(document_key, problems))) < len(problems)
-    return shared or any(len(split_sections(problem.document)) > 1 for problem in problems)

@@ -1,20 +1,25 @@
-"""Run a program on problems, and score what it answers."""
+"""Call a module on problems, and score what it answers."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import dspy
+from dspy.utils.exceptions import AdapterParseError, LMServerError, LMTimeoutError, LMTransportError
 
-from ..metrics import score_answers
-from ..models import CallFailed
-from ..programs import Program, Shown
+from ..models import CallFailed, Model
+from ..programs import models_of, name_of
+from ..support import InputError
 from ..tasks import Problem, Task
-from ._parallel import Item, Result, map_calls
+from ._charges import Meter
+from ._examples import as_problems, inputs_for, task_for
+from ._parallel import map_calls
 
-# For language models that are not ours, and so do not say what suits their server.
-_USUAL_CONCURRENCY = 8
+# With this many problems under way, a `Model` can send one stage's calls in a row even to a single slot.
+_FEWEST_UNDER_WAY = 32
+# How a `dspy.LM` says that one call failed after its retries.
+_PASSING_FAULTS = (dspy.LMRateLimitError, LMServerError, LMTimeoutError, LMTransportError)
 
 
 @dataclass(frozen=True)
@@ -30,21 +35,24 @@ class Evaluation:
 
     @property
     def metrics(self) -> dict[str, float]:
+        """Every metric that suits the task, as a percentage."""
         answered = [pair for pair in zip(self.problems, self.predictions, strict=True) if is_scored(pair[1])]
         if not answered:
             reason = self.predictions[0].reason if self.predictions else "there are no problems"
             raise CallFailed(
                 f"Nothing could be scored: {reason}. Check the server and --base-url, and run again."
             )
-        gold: list[Any] = [problem.answer for problem, _ in answered]
-        return score_answers(gold, [prediction.answer for _, prediction in answered], self.task.labels)
+        tallies = self.task.tallies(*zip(*answered, strict=True))
+        return {name: tally.score() for name, tally in tallies.items()}
 
     @property
     def score(self) -> float:
-        return self.metrics[self.task.metric]
+        """The task's own metric."""
+        return self.metrics[self.task.metric_name]
 
     @property
     def status(self) -> dict[str, int]:
+        """How many predictions have each status."""
         return dict(Counter(prediction.status for prediction in self.predictions))
 
 
@@ -53,98 +61,90 @@ def is_scored(prediction: dspy.Prediction) -> bool:
 
 
 def evaluate(
-    program: Program, problems: Iterable[Problem | dspy.Example], *, activity: str = ""
-) -> Evaluation:
-    """Answer every problem. Each stage is run for all of them in turn, so that servers' prefix caches hit."""
-    rows = as_problems(problems, program.task)
-    activity = activity or program.name
-    shown = show_all(program, rows, activity)
-    return Evaluation(program.task, rows, respond_all(program, shown, activity))
-
-
-def show_all(program: Program, problems: Sequence[Problem], activity: str) -> list[Shown | CallFailed]:
-    return show_together([(program, problems)], activity)[0]
-
-
-def respond_all(
-    program: Program, shown: Sequence[Shown | CallFailed], activity: str
-) -> list[dspy.Prediction]:
-    return respond_together([(program, shown)], activity)[0]
-
-
-def show_together(
-    jobs: Sequence[tuple[Program, Sequence[Problem]]], activity: str
-) -> list[list[Shown | CallFailed]]:
-    """`show_all` for several programs of one kind and model, with no pause between them."""
-    if "translate" not in jobs[0][0].stages():
-        return [[program.show(**problem.inputs()) for problem in problems] for program, problems in jobs]
-    return _map_by_prefix(
-        lambda program, problem: program.show(**problem.inputs()),
-        jobs,
-        opening=lambda problem: problem.document,
-        stage="translate",
-        activity=f"{activity}: translating",
-    )
-
-
-def respond_together(
-    jobs: Sequence[tuple[Program, Sequence[Shown | CallFailed]]], activity: str
-) -> list[list[dspy.Prediction]]:
-    """`respond_all` for several programs of one model, with no pause between them."""
-    outcomes = _map_by_prefix(
-        lambda program, shown: program.respond(shown) if isinstance(shown, Shown) else shown,
-        jobs,
-        opening=lambda shown: shown.text if isinstance(shown, Shown) else "",
-        stage="answer",
-        activity=f"{activity}: answering",
-    )
-    return [list(map(as_prediction, made)) for made in outcomes]
-
-
-def _map_by_prefix(
-    function: Callable[[Program, Item], Result],
-    jobs: Sequence[tuple[Program, Sequence[Item]]],
+    program: dspy.Module,
+    problems: Iterable[Problem | dspy.Example],
     *,
-    opening: Callable[[Item], str],
-    stage: str,
-    activity: str,
-) -> list[list[Result | CallFailed]]:
-    """Requests that begin alike are sent in a row: a program's together, and within those a document's."""
+    task: Task | None = None,
+    activity: str = "",
+) -> Evaluation:
+    """Call `program` on every problem, many at once.
+
+    Args:
+        program: Any DSPy module that gives an `answer`. It is passed those of `document`, `scenario`,
+            `history` and `question` that it takes, and any other inputs that an example has.
+        problems: `Problem`s or `dspy.Example`s.
+        task: How answers are scored. By default it is the program's own, or has the problems' labels.
+        activity: What the progress bar calls this work.
+
+    Example:
+        >>> evaluate(dspy.ChainOfThought("document, scenario, question -> answer"), problems).score
+    """
+    examples = list(problems)
+    task = task_for(program, examples, task)
+    rows = as_problems(examples, task)
+    (predictions,) = answer_together([(program, rows)], task, activity or name_of(program))
+    return Evaluation(task, rows, predictions)
+
+
+def answer_together(
+    jobs: Sequence[tuple[dspy.Module, Sequence[Problem]]], task: Task, activity: str
+) -> list[list[dspy.Prediction]]:
+    """Each program's predictions for its problems, with no pause between programs.
+
+    Requests that begin alike are made in a row, so that a server's prefix cache hits: a program's together,
+    and within those a document's.
+    """
     order = [
-        (job, index)
-        for job, (_, items) in enumerate(jobs)
-        for _, index in sorted((opening(item), index) for index, item in enumerate(items))
+        (job, row)
+        for job, (_, problems) in enumerate(jobs)
+        for _, row in sorted((problem.document, row) for row, problem in enumerate(problems))
     ]
     made = map_calls(
-        lambda place: function(jobs[place[0]][0], jobs[place[0]][1][place[1]]),
+        lambda place: answer_one(jobs[place[0]][0], jobs[place[0]][1][place[1]], task),
         order,
-        concurrency=concurrency_of(jobs[0][0], stage),
+        concurrency=workers_for(jobs[0][0]),
         activity=activity,
     )
-    results = dict(zip(order, made, strict=True))
-    return [[results[job, index] for index in range(len(items))] for job, (_, items) in enumerate(jobs)]
+    found = dict(zip(order, map(as_prediction, made), strict=True))
+    return [[found[job, row] for row in range(len(problems))] for job, (_, problems) in enumerate(jobs)]
 
 
-def concurrency_of(program: Program, stage: str) -> int:
-    return getattr(program.stages()[stage].model(), "concurrency", _USUAL_CONCURRENCY)
+def answer_one(module: dspy.Module, problem: Problem, task: Task) -> dspy.Prediction:
+    """What the module gives, with an `answer` in the task's form, a `status`, `cot`, `reply` and `charges`."""
+    meter = Meter()
+    try:
+        with dspy.context(callbacks=[*dspy.settings.callbacks, meter]):
+            made: Any = module(**inputs_for(module, problem))
+    except AdapterParseError as error:
+        made = {"answer": None, "reply": error.lm_response}
+    except dspy.ContextWindowExceededError:
+        made = {"answer": None, "status": "overflow"}
+    except _PASSING_FAULTS as error:
+        raise CallFailed(str(error)) from error
+    given = dict(made.items()) if isinstance(made, dspy.Example | Mapping) else {"answer": made}
+    if "answer" not in given:
+        raise InputError(
+            f"{name_of(module)} gives {', '.join(given) or 'nothing'}, but no `answer`. Give one output that name."
+        )
+    answer, status = task.normalise(given["answer"]), given.get("status", "ok")
+    usual = {
+        "cot": str(given.get("reasoning") or ""),
+        "reply": "" if given["answer"] is None else str(given["answer"]),
+    }
+    status = "unreadable" if answer is None and status == "ok" else status
+    return dspy.Prediction(usual | given, answer=answer, status=status, charges=tuple(meter.charges))
 
 
-def as_problems(examples: Iterable[Problem | dspy.Example], task: Task) -> list[Problem]:
-    """DSPy's optimizers take examples, so ours do too."""
-    problems = []
-    for example in examples:
-        if not isinstance(example, Problem):
-            names = (f.name for f in fields(Problem) if f.compare)
-            given = {name: example[name] for name in names if example.get(name) is not None}
-            if not task.labels and "answer" in given:
-                spans = given["answer"]
-                given["answer"] = (spans,) if isinstance(spans, str) else tuple(spans)
-            example = Problem(**given)
-        problems.append(example)
-    return problems
+def workers_for(module: dspy.Module) -> int:
+    """How many problems to have under way at once."""
+    models = models_of(module)
+    slots = max((getattr(model, "concurrency", dspy.settings.num_threads) for model in models), default=1)
+    # Only a `Model` makes the calls beyond its slots wait. Near a budget, few problems should be left half done.
+    can_wait = all(isinstance(model, Model) and not model.ledger.has_budget for model in models)
+    return max(_FEWEST_UNDER_WAY, 2 * slots) if can_wait else slots
 
 
-def as_prediction(outcome: Any) -> dspy.Prediction:
+def as_prediction(outcome: dspy.Prediction | CallFailed) -> dspy.Prediction:
     if isinstance(outcome, CallFailed):
         return dspy.Prediction(
             answer=None, cot="", reply="", status="failed", reason=str(outcome), charges=()

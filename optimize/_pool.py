@@ -5,17 +5,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..metrics import is_correct
+import dspy
+
 from ..models import CallFailed, ModelError
-from ..programs import Program, Shown
-from ..signatures import write_answer
+from ..programs import name_of, translates
 from ..support import InputError
-from ..tasks import Problem, answer_class
-from ._evaluate import respond_all, show_all
+from ..tasks import Problem, Task
+from ._evaluate import workers_for
+from ._examples import task_for
+from ._parallel import map_calls
+from ._teaching import Demo, Help, Teacher, Trace
 
 # The seed that takes each class's shortest problems, where any other draws at random.
 SHORTEST = -1
-ATTEMPTS_PER_TRACE = 2
+_ATTEMPTS_PER_TRACE = 2
+_LARGEST_POOL = 6
+
+
+def pool_size(trials: int) -> int:
+    return min(trials, _LARGEST_POOL)
 
 
 class Pool:
@@ -26,18 +34,21 @@ class Pool:
     `notes` say what was done for a class that gave none.
     """
 
-    def __init__(self, program: Program, problems: Sequence[Problem], size: int) -> None:
+    def __init__(
+        self, program: dspy.Module, problems: Sequence[Problem], size: int, task: Task | None = None
+    ) -> None:
         self.notes: list[str] = []
-        self._program = program
-        self._shown: dict[Problem, Shown] = {}
-        by_class = group_by_class(problems)
+        self.task = task_for(program, problems, task)
+        self._program, self._teacher = program, Teacher(program, self.task)
+        self._demos: dict[Problem, dict[str, Demo]] = {}
+        by_class = _group_by_class(problems, self.task)
         if not by_class:
             raise InputError(
                 "There are no labelled training problems to take demonstrations from. Give some."
             )
-        if absent := [label for label in program.task.labels if label not in by_class]:
+        if absent := [label for label in self.task.labels if label not in by_class]:
             self.notes.append(f"No training problem is labelled {', '.join(absent)}, so no demonstration is.")
-        self._members = {name: self._fill(name, rows, size) for name, rows in by_class.items()}
+        self._members = self._fill(by_class, size)
 
     @property
     def most_per_class(self) -> int:
@@ -53,75 +64,91 @@ class Pool:
             chosen += generator.sample(row, len(row))
         return tuple(chosen)
 
-    def demonstrations(self, chosen: Sequence[Problem]) -> list[dict[str, Any]]:
-        """Problems are translated only when a candidate first draws them."""
-        return [
-            {**self._program.answer_input(shown.text), "cot": problem.rationale, "answer": problem.answer}
-            for problem, shown in zip(chosen, self._show(chosen), strict=True)
-            if shown.text
-        ]
+    def teach(self, program: dspy.Module, chosen: Sequence[Problem]) -> None:
+        """Give each predictor its calls on the `chosen` problems. Translators keep their written ones."""
+        for name, predictor in program.named_predictors():
+            if not translates(predictor):
+                predictor.demos = [
+                    dict(demo) for problem in chosen if (demo := self._demos[problem].get(name))
+                ]
 
-    def _fill(self, name: str, rows: list[Problem], size: int) -> list[Problem]:
-        if not self._program.options["reasoning"]:
-            return [replace(row, rationale="") for row in rows[:size]]
-        if annotated := [row for row in rows if row.rationale]:
-            return annotated[:size]
-        kept: list[Problem] = []
-        untried = rows[: size * ATTEMPTS_PER_TRACE]
-        while untried and len(kept) < size:
-            wave, untried = untried[: size - len(kept)], untried[size - len(kept) :]
-            kept += self._right_traces(wave, self._show(wave))
-        return kept or [self._stand_in(name, rows[0])]
+    def _fill(self, by_class: dict[str, list[Problem]], size: int) -> dict[str, list[Problem]]:
+        """All classes are tried together, in waves that ask only for as many traces as are still wanted."""
+        members: dict[str, list[Problem]] = {name: [] for name in by_class}
+        untried = {
+            name: ([row for row in rows if row.rationale] or rows)[: size * _ATTEMPTS_PER_TRACE]
+            for name, rows in by_class.items()
+        }
+        while wave := [(name, row) for name in members for row in untried[name][: size - len(members[name])]]:
+            traces = self._traces([(row, "annotation" if row.rationale else "none") for _, row in wave])
+            for (name, row), trace in zip(wave, traces, strict=True):
+                untried[name].remove(row)
+                if self._is_sound(row, trace):
+                    members[name].append(self._keep(row, trace))
+        return {name: kept or self._stand_in(name, by_class[name][0]) for name, kept in members.items()}
 
-    def _stand_in(self, name: str, problem: Problem) -> Problem:
-        (shown,) = self._show([problem])
-        hint = f"\nThe right answer is {write_answer(problem.answer or ())}. Explain why."
-        explained = self._right_traces([problem], [replace(shown, text=shown.text + hint)])
-        how = (
-            "reasoning that the model wrote when told the answer"
-            if explained
-            else "the answer with no reasoning"
+    def _stand_in(self, label: str, problem: Problem) -> list[Problem]:
+        (trace,) = self._traces([(problem, "hint")])
+        opening = f"No {name_of(self._program)} trace ended in '{label}', so"
+        if self._is_sound(problem, trace):
+            self.notes.append(
+                f"{opening} its demonstration shows reasoning that the model wrote when told the answer."
+            )
+            return [self._keep(problem, trace)]
+        corrected = {
+            name: {
+                key: trace.demos[name][key]
+                for key in predictor.signature.input_fields
+                if key in trace.demos[name]
+            }
+            | {"cot": "", "answer": problem.answer}
+            for name, predictor in self._program.named_predictors()
+            if "answer" in trace.demos.get(name, ())
+        }
+        if not corrected:
+            self.notes.append(f"{opening} it has no demonstration.")
+            return []
+        self.notes.append(f"{opening} its demonstration shows the answer with no reasoning.")
+        return [self._keep(problem, Trace(dspy.Prediction(cot=""), corrected))]
+
+    def _traces(self, lessons: Sequence[tuple[Problem, Help]]) -> list[Trace]:
+        traces = map_calls(
+            lambda lesson: self._teacher.trace(*lesson),
+            lessons,
+            concurrency=workers_for(self._program),
+            activity=f"{name_of(self._program)} demonstrations",
         )
-        self.notes.append(
-            f"No {self._program.name} trace ended in '{name}', so its demonstration shows {how}."
-        )
-        return explained[0] if explained else problem
+        return require_replies(traces)
 
-    def _right_traces(self, problems: Sequence[Problem], shown: Sequence[Shown]) -> list[Problem]:
-        traces = require_replies(respond_all(self._program, shown, f"{self._program.name} bootstrap"))
-        return [
-            replace(problem, rationale=trace.cot)
-            for problem, trace in zip(problems, traces, strict=True)
-            # A trace is judged by the model's own answer, not by one that the check put right.
-            if trace.status == "ok"
-            and trace.cot
-            and is_correct(problem.answer or (), trace.get("model_answer", trace.answer))
-        ]
+    def _is_sound(self, problem: Problem, trace: Trace) -> bool:
+        made = trace.prediction
+        # A trace is judged by the model's own answer, not by one that the check put right.
+        is_right = self.task.is_correct(problem.answer or (), made.get("model_answer", made.answer))
+        must_reason = getattr(self._program, "options", {}).get("reasoning")
+        lacks_reasoning = must_reason and any(demo.get("cot") == "" for demo in trace.demos.values())
+        return made.status == "ok" and is_right and not lacks_reasoning
 
-    def _show(self, problems: Sequence[Problem]) -> list[Shown]:
-        bare = [replace(problem, rationale="") for problem in problems]
-        new = [problem for problem in dict.fromkeys(bare) if problem not in self._shown]
-        made = show_all(self._program, new, f"{self._program.name} demonstrations")
-        self._shown.update(zip(new, require_replies(made), strict=True))
-        return [self._shown[problem] for problem in bare]
+    def _keep(self, problem: Problem, trace: Trace) -> Problem:
+        member = replace(problem, rationale=trace.prediction.cot)
+        self._demos[member] = trace.demos
+        return member
 
 
-def group_by_class(problems: Sequence[Problem]) -> dict[str, list[Problem]]:
+def _group_by_class(problems: Sequence[Problem], task: Task) -> dict[str, list[Problem]]:
     """The labelled problems of each class, shortest first."""
     by_class: dict[str, list[Problem]] = {}
     for problem in sorted(problems, key=lambda p: sum(map(len, p.inputs().values())) + len(p.rationale)):
         if problem.answer is not None:
-            by_class.setdefault(answer_class(problem.answer), []).append(problem)
+            by_class.setdefault(task.answer_class(problem.answer), []).append(problem)
     return dict(sorted(by_class.items()))
 
 
 def require_replies(outcomes: Sequence[Any]) -> list[Any]:
     """Going on without a demonstration would make the compiled program depend on a passing fault."""
     for outcome in outcomes:
-        if isinstance(outcome, CallFailed) or getattr(outcome, "status", "") == "failed":
+        if isinstance(outcome, CallFailed):
             raise ModelError(
-                "A call for a demonstration failed after its retries: "
-                f"{getattr(outcome, 'reason', outcome)}. Check the server and --base-url, then run the same "
-                "command again: every reply so far is cached."
+                f"A call for a demonstration failed after its retries: {outcome}. Check the server and "
+                "--base-url, then run the same command again: every reply so far is cached."
             )
     return list(outcomes)

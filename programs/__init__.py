@@ -8,10 +8,26 @@ from ._layout import (
     lay_out_text as lay_out_text,
     problem_parts as problem_parts,
 )
-from ._loading import PROGRAMS as PROGRAMS, load_program, translator_model as translator_model
+from ._loading import (
+    PROGRAMS as PROGRAMS,
+    load_program,
+    read_program as read_program,
+    translator_model as translator_model,
+)
+from ._modules import (
+    bind_models as bind_models,
+    describe_model as describe_model,
+    messages_of as messages_of,
+    models_of as models_of,
+    name_of as name_of,
+    stages_of as stages_of,
+    task_of as task_of,
+    translates as translates,
+)
 from ._probe import PROBE as PROBE, PROBE_TOKENS as PROBE_TOKENS, MemoryProbe, reasoning_steps
 from ._program import Program, Shown as Shown
 from ._rewriter import Rewriter, atomizer as atomizer
+from ._saving import program_state as program_state, save_program as save_program
 from ._stage import Stage as Stage
 from ._text import TextProgram
 from ._translation import translate_problem as translate_problem, translation_cap as translation_cap

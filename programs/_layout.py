@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from ..logic import PART_HEADINGS, Block, join_blocks
+from ..signatures import without_thinking
 from ..tasks import split_sentences
 
 # The sentences of each part of a problem that has any, by the part's name.
@@ -52,8 +53,7 @@ def write_numbered_code(codes: Sequence[str]) -> str:
 
 def bare_code(reply: str) -> str:
     """A reply without its hidden reasoning, and without the prose around a fenced block."""
-    reply = reply.rpartition("</think>")[2].partition("<think>")[0]
-    pieces = re.split(r"(?m)^[ \t]*```\w*[ \t]*$", reply)
+    pieces = re.split(r"(?m)^[ \t]*```\w*[ \t]*$", without_thinking(reply))
     outside_is_code = any(_LINE_NUMBER.match(line) for piece in pieces[::2] for line in piece.splitlines())
     return "\n".join(pieces if len(pieces) == 1 or outside_is_code else pieces[1::2]).strip()
 

@@ -4,10 +4,16 @@ import json
 from pathlib import Path
 from typing import Any
 
+import dspy
+
 from ..models import Model, known_price, same_kind
 from ..support import InputError
+from ..tasks import Task
 from ._code import CheckedProgram, CodeProgram
-from ._program import FORMAT_KEY, FORMAT_VERSION, Program
+from ._modules import bind_models, messages_of, task_of
+from ._program import Program
+from ._saving import FORMAT_VERSION, require_loadable
+from ._stage import FORMAT_KEY, State
 from ._text import TextProgram
 
 PROGRAMS: dict[str, type[Program]] = {kind.name: kind for kind in (TextProgram, CodeProgram, CheckedProgram)}
@@ -23,21 +29,32 @@ _WHAT_TO_NAME = "Name a run's text.json, code.json or checked.json."
 def load_program(
     path: str | Path,
     *,
+    into: Any = None,
     model: Any = None,
     translator: Any = None,
     translator_base_url: str | None = None,
     **model_options: Any,
-) -> Program:
+) -> Any:
     """Load a program that is ready to call. Loading needs no key, and calls no server.
 
-    Without a `model`, it uses the one named in the file, built with `model_options` as `Model` takes them.
-    An address that only the file gives is sent no key: pass `base_url` or `translator_base_url` to vouch
-    for it. `translator` is a model, or the name of one.
+    Args:
+        path: A file that a program's `save`, or a run, wrote.
+        into: Your own class, or an instance of it, for a file that such a class saved. A file holds no code.
+        model: A `Model` or a `dspy.LM`. By default it is the one that the file names.
+        translator: The model that writes the code, or its name.
+        translator_base_url: Its address.
+        model_options: Arguments of `Model`, for the models that the file names. An address that only the file
+            gives is sent no key, so pass `base_url` to say that you trust it.
+
+    Example:
+        >>> program = load_program("runs/grant/checked.json")
+        >>> program(document=rules, scenario="I am 64.", question="Do I swim free?").answer
     """
-    state = _read_state(Path(path).expanduser())
+    state = read_program(Path(path).expanduser())
     about = state[FORMAT_KEY]
+    module = _module_for(path, about, into)
     try:
-        program = _restore(state)
+        program = _restore(state, module)
         main, other = _model_fields(about["model"]), _model_fields(about["translator"])
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
@@ -54,7 +71,7 @@ def load_program(
         translator = translator_model(translator, translator_base_url, main_name, model_options)
     if model is None and main:
         model = _saved_model(path, main, model_options)
-    program.set_models(model, translator)
+    bind_models(program, model, translator)
     return program
 
 
@@ -79,7 +96,7 @@ def _translator_options(
     }
 
 
-def _read_state(path: Path) -> dict[str, Any]:
+def read_program(path: Path) -> State:
     """The file's JSON, if it is a program of a version that we know."""
     try:
         if path.stat().st_size > _MOST_BYTES:
@@ -97,32 +114,46 @@ def _read_state(path: Path) -> dict[str, Any]:
     return state
 
 
-def _restore(state: dict[str, Any]) -> Program:
+def _module_for(path: str | Path, about: State, into: Any) -> dspy.Module | None:
+    """The user's own module, if there is one."""
+    if into is None and (saved := about.get("class")):
+        raise InputError(
+            f"{path} was saved by the class {saved}, whose code a file does not hold. Load it with "
+            f"load_program(path, into={saved}), or on the command line add --class FILE.py:{saved}."
+        )
+    module = into() if isinstance(into, type) else into
+    if module is not None:
+        require_loadable(about, module)
+    return module
+
+
+def _restore(state: State, module: dspy.Module | None) -> dspy.Module:
     """Whatever would otherwise fail at the first call, or quietly change the prompts, fails here."""
     about = state[FORMAT_KEY]
-    if about["program"] not in PROGRAMS:
+    if module is None and about["program"] not in PROGRAMS:
         raise ValueError(f"the kind of program is not one of {', '.join(PROGRAMS)}")
-    program = PROGRAMS[about["program"]]()
-    missing = (
-        (program.stages().keys() - {"translate_document"} - state.keys())
-        | ((program.options.keys() & _OPTIONS) - about["options"].keys())
-        | (_TASK_FIELDS - about["task"].keys())
-    )
-    if missing:
+    program: Any = PROGRAMS[about["program"]]() if module is None else module
+    options = program.options.keys() if isinstance(program, Program) else set()
+    if missing := ((options & _OPTIONS) - about["options"].keys()) | (_TASK_FIELDS - about["task"].keys()):
         raise KeyError(min(missing))
     program.load_state(state)
-    texts = [*program.task.labels, *program.task.truth.values()]
-    for name, stage in program.stages().items():
-        demos = state[name]["demos"]
-        if not isinstance(demos, list) or not all(isinstance(demo, dict) for demo in demos):
+    task = task_of(program)
+    if task is None:
+        task = program.task = Task.from_description(about["task"])
+    texts = [*task.labels, *task.truth.values()]
+    for name, predictor in program.named_predictors():
+        if not isinstance(predictor.demos, list) or not all(
+            isinstance(demo, dict) for demo in predictor.demos
+        ):
             raise ValueError(f"the demonstrations of {name} are not a list of objects")
-        texts += [
-            state[name]["signature"]["instructions"],
-            *(text for turn in stage.turns() for text in turn),
-        ]
+        if name in state:
+            texts += [
+                state[name]["signature"]["instructions"],
+                *(m["content"] for m in messages_of(predictor)),
+            ]
     if not all(isinstance(text, str) for text in texts):
         raise ValueError("a label, an instruction or a demonstration is not text")
-    # JSON can spell half a character, which no request or file can carry.
+    # JSON can hold half of a surrogate pair, which no request or file can carry.
     "".join(texts).encode()
     return program
 

@@ -17,7 +17,7 @@ PROBE = (
     "the facts do not say. Is it true that {statement}?"
 )
 _REPLIES = Task()
-# A model that is denied its natural capital letter would choose among unlikely tokens.
+# Models usually begin with a capital. Forbidding that would force them to pick an unlikely word.
 _CHOICES = [*_REPLIES.labels, *map(str.capitalize, _REPLIES.labels)]
 
 
@@ -35,7 +35,7 @@ class MemoryProbe(dspy.Module):
     def __init__(self, program: Program) -> None:
         super().__init__()
         self.recall = Stage(
-            Recall.with_instructions(program.answer.signature.instructions),
+            Recall.with_instructions(program.answer.system()),
             PlainAdapter(_REPLIES),
             [{"probe": shown, "value": replied} for shown, replied in program.answer.turns()],
             max_tokens=PROBE_TOKENS,

@@ -9,7 +9,6 @@ import dspy
 from ..signatures import PlainAdapter, SplitStatements
 from ..tasks import Task
 from ._layout import bare_code
-from ._program import Charge
 from ._stage import Stage
 from ._translation import translation_cap
 
@@ -30,9 +29,16 @@ _ATOMIC_EXAMPLES = {
 
 
 class Rewriter(dspy.Module):
-    """Gives the `lines` of its reply, without list markers, repeats or a line cut short, and the `charge`.
+    """Gives the `lines` of its reply, without list markers, repeats or a line cut short.
 
-    `signature` has one input and one output, and `examples` map the one to the other.
+    Args:
+        signature: It has one input and one output.
+        examples: Each input with its output, as demonstrations.
+        model: By default, the one that DSPy is configured with.
+
+    Example:
+        >>> Rewriter(SplitStatements, {})("I am 34 and live in Eastwick.").lines
+        ['I am 34.', 'I live in Eastwick.']
     """
 
     def __init__(
@@ -40,7 +46,7 @@ class Rewriter(dspy.Module):
     ) -> None:
         super().__init__()
         demos = [dict(zip(signature.fields, example, strict=True)) for example in examples.items()]
-        self.rewrite = Stage(signature, PlainAdapter(Task()), demos)
+        self.rewrite = Stage(signature, PlainAdapter(Task()), demos, translates=True)
         self.rewrite.lm = model
 
     def forward(self, text: str) -> dspy.Prediction:
@@ -49,8 +55,7 @@ class Rewriter(dspy.Module):
         lines = [_LIST_MARKER.sub("", line).strip() for line in bare_code(result.reply).splitlines()]
         if result.status == "truncated":
             lines = lines[:-1]
-        charge = Charge("translate", hash((self.rewrite.signature.instructions, text)), *result.tokens)
-        return dspy.Prediction(lines=list(dict.fromkeys(filter(None, lines))), charge=charge)
+        return dspy.Prediction(lines=list(dict.fromkeys(filter(None, lines))))
 
 
 def atomizer(model: Any = None) -> Rewriter:

@@ -2,7 +2,7 @@
 
 from ..logic import PART_HEADINGS, split_blocks
 from ._layout import lay_out_code, lay_out_numbered, lay_out_text, write_numbered_code
-from ._translation import lay_out_case
+from ._translation import CASE_STAGE, DOCUMENT_STAGE, lay_out_case
 
 _PART_NAMES = {heading: name for name, heading in PART_HEADINGS.items()}
 
@@ -19,17 +19,17 @@ def translator_demos(listing: str, style: str, by_document: bool) -> dict[str, d
             sentences.append(block.sentence)
             codes.append(block.code)
     if style == "rewrite":
-        return {"translate": {"nl": lay_out_text(parts), "code": lay_out_code(parts, codes)}}
+        return {CASE_STAGE: {"nl": lay_out_text(parts), "code": lay_out_code(parts, codes)}}
     if not by_document:
-        return {"translate": {"nl": lay_out_numbered(parts), "code": write_numbered_code(codes)}}
+        return {CASE_STAGE: {"nl": lay_out_numbered(parts), "code": write_numbered_code(codes)}}
     rules = parts.get("document", [])
     rule_codes, case_codes = codes[: len(rules)], codes[len(rules) :]
     return {
-        "translate_document": {
+        DOCUMENT_STAGE: {
             "nl": lay_out_numbered({"document": rules}),
             "code": write_numbered_code(rule_codes),
         },
-        "translate": {
+        CASE_STAGE: {
             "nl": lay_out_case(parts, "\n".join(rule_codes)),
             "code": write_numbered_code(case_codes),
         },

@@ -33,7 +33,7 @@ def prompts_of(run: SavedRun) -> list[Prompt]:
         for name, stage in stages.items():
             prompt = Prompt(
                 _PURPOSES[name],
-                stage.signature.instructions,
+                stage.system(),
                 tuple(stage.turns()),
                 shows_code=name == "answer" and "translate" in stages,
                 writes_code=name != "answer",

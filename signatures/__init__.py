@@ -1,10 +1,11 @@
 """The DSPy signatures, the plain prompt format, and the reader of replies."""
 
 from ._adapter import PlainAdapter
+from ._fields import Fields as Fields
 from ._instructions import (
+    CASE_FORMAT as CASE_FORMAT,
     answer_instruction as answer_instruction,
-    case_instruction as case_instruction,
-    translation_instruction as translation_instruction,
+    translation_format as translation_format,
 )
 from ._prompt import (
     answer_format as answer_format,

@@ -9,58 +9,115 @@ from dspy.adapters import Prompt
 from dspy.clients.requests import build_request
 
 from ..tasks import Task
-from ._prompt import build_messages, read_answer, reply_status, write_reply
+from ._fields import Fields, ask_for_lines, take_lines, write_lines
+from ._prompt import answer_format, read_answer, reply_status, write_reply
+
+Signature = type[dspy.Signature]
 
 
 class PlainAdapter(dspy.Adapter):
-    """Serves signatures with one input, and either one output or `cot` and `answer`.
+    """Writes prompts as plain text, and owns the reply's format, so that instructions can be replaced freely.
+
+    A signature with an `answer` output gets its reasoning, `cot`, and then a line `Answer: ...`. In any other,
+    the reply is the main output. Further input and output fields are lines such as `Confidence: 0.9`.
 
     It makes exactly one call, and never raises on a bad reply. Beside the signature's outputs it gives the
     `reply` as it came, its `status`, and the `tokens` of the prompt and the reply.
+
+    Args:
+        task: Says what answers look like.
+        reasoning: Whether the model is asked to reason before it answers.
+        reply_format: How to write the reply, for a signature that has no `answer`.
+
+    Example:
+        >>> with dspy.context(adapter=PlainAdapter(Task())):
+        ...     dspy.Predict("question -> cot, answer")(question="Is 17 over 18?").answer
+        'no'
     """
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, *, reasoning: bool = True, reply_format: str = "") -> None:
         super().__init__()
         self.task = task
+        self.reasoning = reasoning
+        self.reply_format = reply_format
 
-    def turns(
-        self, signature: type[dspy.Signature], demos: Sequence[Mapping[str, Any]]
-    ) -> list[tuple[str, str]]:
-        """Demonstrations that lack a field, as DSPy's labelled examples do, are not shown."""
-        (shown,), replied = signature.input_fields, list(signature.output_fields)
-        whole = [demo for demo in demos if all(demo.get(name) is not None for name in (shown, *replied))]
-        if replied == ["cot", "answer"]:
-            return [(demo[shown], write_reply(demo["cot"], demo["answer"])) for demo in whole]
-        return [(demo[shown], demo[replied[0]]) for demo in whole if demo[replied[0]]]
+    def system(self, signature: Signature) -> str:
+        """The system message: the signature's instructions, and then the reply's format."""
+        fields = Fields.of(signature)
+        reasoning = self.reasoning and "cot" in fields.main_outputs
+        main = answer_format(self.task, reasoning=reasoning) if fields.has_answer else self.reply_format
+        formats = [main, *ask_for_lines(signature, fields.further_outputs)]
+        # Programs saved in version 1 hold the format in their instructions.
+        return " ".join([signature.instructions, *(f for f in formats if f not in signature.instructions)])
 
-    def format(
-        self, signature: type[dspy.Signature], demos: list[dict[str, Any]], inputs: dict[str, Any]
-    ) -> Prompt:
-        (shown,) = signature.input_fields
-        system, *turns = build_messages(signature.instructions, self.turns(signature, demos), inputs[shown])
-        speakers = {"user": lm15.Message.user, "assistant": lm15.Message.assistant}
-        return Prompt(tuple(speakers[turn["role"]](turn["content"]) for turn in turns), system["content"])
+    def turns(self, signature: Signature, demos: Sequence[Mapping[str, Any]]) -> list[tuple[str, str]]:
+        """What each demonstration shows and replies. One with no main output, as DSPy's labelled examples
+        have no code or reasoning, is left out."""
+        fields = Fields.of(signature)
+        needed = (fields.main_input, *fields.main_outputs)
+        whole = [demo for demo in demos if all(demo.get(name) is not None for name in needed)]
+        turns = [(self._shown(fields, demo), self._replied(fields, demo)) for demo in whole]
+        return [(shown, replied) for shown, replied in turns if replied]
+
+    def format(self, signature: Signature, demos: list[dict[str, Any]], inputs: dict[str, Any]) -> Prompt:
+        messages = [
+            message
+            for shown, replied in self.turns(signature, demos)
+            for message in (lm15.Message.user(shown), lm15.Message.assistant(replied))
+        ]
+        problem = lm15.Message.user(self._shown(Fields.of(signature), inputs))
+        return Prompt((*messages, problem), self.system(signature))
 
     def __call__(
         self,
         lm: Any,
         lm_kwargs: dict[str, Any],
-        signature: type[dspy.Signature],
+        signature: Signature,
         demos: list[dict[str, Any]],
         inputs: dict[str, Any],
     ) -> list[dict[str, Any]]:
         try:
             response = lm(build_request(lm, self.format(signature, demos, inputs), lm_kwargs))
         except dspy.ContextWindowExceededError:
-            reply, finish, tokens = "", "overflow", (0, 0)
-        else:
+            response = None
+        return [self._outputs(signature, inputs, response)]
+
+    async def acall(
+        self,
+        lm: Any,
+        lm_kwargs: dict[str, Any],
+        signature: Signature,
+        demos: list[dict[str, Any]],
+        inputs: dict[str, Any],
+    ) -> list[dict[str, Any]]:
+        try:
+            response = await lm.acall(build_request(lm, self.format(signature, demos, inputs), lm_kwargs))
+        except dspy.ContextWindowExceededError:
+            response = None
+        return [self._outputs(signature, inputs, response)]
+
+    def _shown(self, fields: Fields, inputs: Mapping[str, Any]) -> str:
+        return "\n".join([inputs[fields.main_input], *write_lines(fields.further_inputs, inputs)])
+
+    def _replied(self, fields: Fields, demo: Mapping[str, Any]) -> str:
+        further = write_lines(fields.further_outputs, demo)
+        if fields.has_answer:
+            return write_reply("\n".join([(demo.get("cot") or "").strip(), *further]), demo["answer"])
+        return "\n".join([demo[fields.main_outputs[0]], *further])
+
+    def _outputs(
+        self, signature: Signature, inputs: Mapping[str, Any], response: lm15.Response | None
+    ) -> dict[str, Any]:
+        """No `response` means that the prompt did not fit the context."""
+        reply, finish, tokens = "", "overflow", (0, 0)
+        if response is not None:
             reply = "".join(part.text for part in response.message.parts if isinstance(part, lm15.TextPart))
             finish = response.finish_reason
             tokens = (response.usage.input_tokens or 0, response.usage.output_tokens or 0)
-        (shown,), replied = signature.input_fields, list(signature.output_fields)
-        status = reply_status(reply, finish)
-        if replied == ["cot", "answer"]:
-            outputs = read_answer(inputs[shown], reply, status, self.task)
+        fields, status = Fields.of(signature), reply_status(reply, finish)
+        further, rest = take_lines(signature, fields.further_outputs, reply)
+        if fields.has_answer:
+            outputs = read_answer(inputs[fields.main_input], rest, status, self.task)
         else:
-            outputs = {replied[0]: reply, "status": status}
-        return [{**outputs, "reply": reply, "tokens": tokens}]
+            outputs = {fields.main_outputs[0]: rest, "status": status}
+        return {**further, **outputs, "reply": reply, "tokens": tokens}

@@ -1,4 +1,8 @@
-"""The instruction that opens each prompt."""
+"""What each prompt opens with.
+
+An instruction says what to do, and an optimizer may rewrite it. A format says how to write the reply. The
+adapter adds the format to whatever the instruction has become.
+"""
 
 from ..tasks import Task
 
@@ -17,23 +21,18 @@ _LAYOUTS = {
     "rewrite": "Copy every sentence unchanged as a comment, and write its code under it.",
 }
 
-
-def translation_instruction(task: Task, style: str) -> str:
-    return (
-        f"Translate the text into pseudo-code. {_LAYOUTS[style]} {_LANGUAGES[task.dialect]} Answer nothing."
-    )
-
-
-def case_instruction() -> str:
-    """For the facts and question alone, once the rules have been translated."""
-    return (
-        f"Translate the text into pseudo-code. {_LAYOUTS['aligned']} Use the names of the inputs, and never "
-        "guess a value. For the question, set the inputs that no sentence states to None, then write "
-        '"question =" and the outcome that it asks about.'
-    )
+# For the facts and question alone, once the rules have been translated.
+CASE_FORMAT = (
+    f"{_LAYOUTS['aligned']} Use the names of the inputs, and never guess a value. For the question, set the "
+    'inputs that no sentence states to None, then write "question =" and the outcome that it asks about.'
+)
 
 
-def answer_instruction(task: Task, *, reasoning: bool) -> str:
+def translation_format(task: Task, style: str) -> str:
+    return f"{_LAYOUTS[style]} {_LANGUAGES[task.dialect]} Answer nothing."
+
+
+def answer_instruction(task: Task) -> str:
     """The same words for text and for code, so that the two programs differ only in their input."""
     sentences = ["Answer the question from the rules and the facts."]
     if task.dialect == "logic":
@@ -42,12 +41,4 @@ def answer_instruction(task: Task, *, reasoning: bool) -> str:
         )
     if unknown := task.truth.get("unknown"):
         sentences.append(f"If they do not settle it, the answer is {unknown}.")
-    sentences.append("Reason briefly, then end with the line" if reasoning else "Reply only with the line")
-    if task.labels:
-        sentences.append(" or ".join(f'"Answer: {label}"' for label in task.labels) + ".")
-    else:
-        sentences.append(
-            '"Answer: yes", "Answer: no", "Answer: unanswerable", or "Answer:" and a short phrase copied '
-            'from the rules. Put " | " between several answers.'
-        )
     return " ".join(sentences)

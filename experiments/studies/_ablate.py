@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from ...models import Model
-from ...optimize import Evaluation, Setting, build_program, evaluate, respond_all, show_all
-from ...programs import Program
+from ...optimize import Evaluation, Setting, build_program, evaluate
+from ...programs import Program, Shown
 from ...support import InputError
 from ...tasks import TaskData
 from .._compare import students_for
@@ -14,8 +14,8 @@ from .._run import Run, RunFolder
 from .._settings import Settings
 from .._verdict import METRIC_NAMES, scope, summarize
 from ..ablations import ABLATIONS, Ablation
-from ._ablated import applies_to, evaluate_ablation
-from ._shared import TEXT_AND_CODE, chart, dev_splits, point, pool_for
+from ._ablated import AblatedProgram, applies_to
+from ._shared import TEXT_AND_CODE, chart, dev_splits, point, pool_for, show_all
 
 
 def ablate(
@@ -40,17 +40,16 @@ def ablate(
     notes = [*splits.notes, *(note for pool in pools.values() for note in pool.notes)]
 
     code = programs["code"]
-    shown = show_all(code, splits.dev, "code")
-    evaluations = {
-        "code": Evaluation(data.task, splits.dev, respond_all(code, shown, "code")),
-        "text": evaluate(programs["text"], splits.dev),
-    }
+    evaluations = {name: evaluate(programs[name], splits.dev) for name in ("code", "text")}
     examples = pools["code"].choose(Setting().per_class, Setting().seed)
-    demos = list(zip(examples, show_all(code, examples, "code demonstrations"), strict=True))
+    problems = [*examples, *splits.dev]
+    shown = zip(problems, show_all(code, problems), strict=True)
+    codes = {problem: made.text for problem, made in shown if isinstance(made, Shown)}
     for ablation in chosen:
         if any(applies_to(ablation, problem) for problem in splits.dev):
-            cases = list(zip(splits.dev, shown, strict=True))
-            evaluations[ablation.name] = evaluate_ablation(ablation, code, demos, cases, settings.seed)
+            ablated = AblatedProgram(ablation, code, codes, settings.seed)
+            ablated.teach([problem for problem in examples if applies_to(ablation, problem)])
+            evaluations[ablation.name] = ablated.score([p for p in splits.dev if applies_to(ablation, p)])
         else:
             notes.append(f"{ablation.name} was left out: it needs questions that yes or no answers.")
     results = _summarize(evaluations, programs, settings.seed)

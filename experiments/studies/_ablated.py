@@ -1,19 +1,17 @@
-"""Run the code program with one ablation applied to its demonstrations and its problems alike."""
+"""The code program with one ablation applied to its demonstrations and its problems alike."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import dspy
 
 from ...models import CallFailed
-from ...optimize import Evaluation, concurrency_of, is_scored, map_calls, require_replies, respond_all
-from ...programs import Program, Shown
+from ...optimize import Evaluation, evaluate, map_calls, require_replies, workers_for
+from ...programs import Program, Shown, translates
 from ...signatures import read_answer
 from ...tasks import Problem, answer_class, case_key
 from ..ablations import Ablation, Case
 from ._shared import neighbours
-
-Translated = tuple[Problem, Shown | CallFailed]
 
 
 def applies_to(ablation: Ablation, problem: Problem) -> bool:
@@ -24,58 +22,56 @@ def applies_to(ablation: Ablation, problem: Problem) -> bool:
     )
 
 
-def evaluate_ablation(
-    ablation: Ablation, code: Program, demos: Sequence[Translated], cases: Sequence[Translated], seed: int
-) -> Evaluation:
-    """A prediction's `code` is what the model was shown."""
-    codes = {problem: made.text for problem, made in [*demos, *cases] if isinstance(made, Shown)}
-    places, texts = {problem: place for place, problem in enumerate(codes)}, list(codes.values())
-    rewriter = ablation.rewriter(code.stages()["translate"].lm) if ablation.rewriter else None
+class AblatedProgram(dspy.Module):
+    """Answers the problems whose translations are in `codes`. A prediction's `code` is what the model saw."""
 
-    def change(item: Translated) -> Shown:
-        problem, made = item
-        if isinstance(made, CallFailed):
-            raise made
-        if ablation.uses_code and not made.text:
-            return Shown("", made.status)
-        charges = list(made.charges) if ablation.uses_code else []
+    def __init__(self, ablation: Ablation, code: Program, codes: Mapping[Problem, str], seed: int) -> None:
+        super().__init__()
+        self.name, self.program = ablation.name, code.deepcopy()
+        translator = next(stage.lm for stage in code.predictors() if translates(stage))
+        self.rewriter = ablation.rewriter(translator) if ablation.rewriter else None
+        self._ablation, self._seed, self._codes = ablation, seed, list(codes.values())
+        self._known = {case_key(problem): (place, problem) for place, problem in enumerate(codes)}
 
-        def rewrite(text: str) -> list[str]:
-            if rewriter is None:
-                raise TypeError(f"The ablation {ablation.name} calls rewrite, and so needs a rewriter.")
-            result = rewriter(text)
-            charges.append(result.charge)
-            return result.lines
+    def teach(self, examples: Sequence[Problem]) -> None:
+        activity = f"{self.name} demonstrations"
+        changed = map_calls(self._change, examples, concurrency=workers_for(self), activity=activity)
+        self.program.answer.demos = [
+            {**self.program.answer_input(shown.text), "cot": problem.rationale, "answer": problem.answer}
+            for problem, shown in zip(examples, require_replies(changed), strict=True)
+            if shown.text
+        ]
 
-        others = neighbours(texts, places[problem])
-        rng = random.Random(f"{seed} {case_key(problem)}")
-        text = ablation.change(Case(problem=problem, code=made.text, others=others, rng=rng, rewrite=rewrite))
-        return Shown(text, "ok" if text else "empty", tuple(charges), {"code": text})
+    def score(self, problems: Sequence[Problem]) -> Evaluation:
+        return evaluate(self, problems, task=self.program.task)
 
-    def change_all(items: Sequence[Translated]) -> list[Shown | CallFailed]:
-        concurrency = concurrency_of(code, "translate") if rewriter else 1
-        return map_calls(change, items, concurrency=concurrency, activity=f"{ablation.name}: changing")
+    def forward(self, *, document: str, scenario: str, history: str, question: str) -> dspy.Prediction:
+        problem = Problem(document=document, scenario=scenario, history=history, question=question)
+        made = self.program.respond(self._change(problem))
+        # The reader uses the question, and must not do worse because an ablation hid that from the prompt.
+        status = "ok" if made.status == "unreadable" else made.status
+        return made.copy(**read_answer(" ".join(question.split()), made.reply, status, self.program.task))
 
-    demos, cases = ([item for item in side if applies_to(ablation, item[0])] for side in (demos, cases))
-    changed_demos = require_replies(change_all(demos))
-    program = code.deepcopy()
-    program.answer.demos = [
-        {**program.answer_input(changed.text), "cot": problem.rationale, "answer": problem.answer}
-        for (problem, _), changed in zip(demos, changed_demos, strict=True)
-        if changed.text
-    ]
-    predictions = respond_all(program, change_all(cases), ablation.name)
-    problems = [problem for problem, _ in cases]
-    return Evaluation(
-        code.task, problems, [_reread(*pair, code) for pair in zip(problems, predictions, strict=True)]
-    )
+    def _change(self, asked: Problem) -> Shown:
+        if case_key(asked) not in self._known:
+            raise CallFailed("the call that translates this problem failed")
+        place, problem = self._known[case_key(asked)]
+        if self._ablation.uses_code:
+            # The translation is cached. Asking for it again counts it in this ablation's cost.
+            translated = self.program.show(**problem.inputs())
+            if not translated.text:
+                return Shown("", translated.status)
+        case = Case(
+            problem=problem,
+            code=self._codes[place],
+            others=neighbours(self._codes, place),
+            rng=random.Random(f"{self._seed} {case_key(problem)}"),
+            rewrite=self._rewrite,
+        )
+        text = self._ablation.change(case)
+        return Shown(text, "ok" if text else "empty", {"code": text})
 
-
-def _reread(problem: Problem, prediction: dspy.Prediction, program: Program) -> dspy.Prediction:
-    """The reader uses the question, and must not do worse because an ablation hid that from the prompt."""
-    if not is_scored(prediction):
-        return prediction
-    status = "ok" if prediction.status == "unreadable" else prediction.status
-    question = " ".join(problem.question.split())
-    read = read_answer(question, prediction.reply, status, program.task)
-    return dspy.Prediction(**{**prediction, **read})
+    def _rewrite(self, text: str) -> list[str]:
+        if self.rewriter is None:
+            raise TypeError(f"The ablation {self.name} calls rewrite, and so needs a rewriter.")
+        return self.rewriter(text).lines

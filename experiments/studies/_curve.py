@@ -11,8 +11,7 @@ from ...optimize import (
     Setting,
     build_program,
     fits_context,
-    respond_all,
-    show_all,
+    evaluate,
 )
 from ...programs import Program, Shown
 from ...support import InputError
@@ -114,16 +113,14 @@ def _measure(
     """For each count, its draws, or why it has no score."""
     pool = Pool(student, splits.train, curve_pool_size(counts))
     notes += pool.notes
-    shown: list[Shown | CallFailed] = []
     measured: dict[int, _Draws | str] = dict.fromkeys(counts, _TOO_FEW)
     for count in (count for count in counts if count <= pool.most_per_class):
         measured[count] = _TOO_LONG
         programs = [build_program(student, pool, Setting(per_class=count, seed=seed)) for seed in seeds]
         if not all(fits_context(program, splits.dev) for program in programs):
             continue
-        shown = shown or show_all(programs[0], splits.dev, student.name)
         activity = f"{student.name}, {count} per class"
-        runs = [Evaluation(student.task, splits.dev, respond_all(p, shown, activity)) for p in programs]
+        runs = [evaluate(program, splits.dev, activity=activity) for program in programs]
         # A server that does not say how large its context is shows it only by refusing.
         if not any("overflow" in run.status for run in runs):
             measured[count] = list(zip(programs, runs, strict=True))

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from ...models import Model
-from ...optimize import Evaluation, Pool, pool_size
-from ...programs import Program
+from ...models import CallFailed, Model
+from ...optimize import Evaluation, Pool, map_calls, pool_size, workers_for
+from ...programs import Program, Shown
 from ...support import InputError
-from ...tasks import Splits, TaskData
+from ...tasks import Problem, Splits, TaskData
 from .._settings import Settings
 
 Item = TypeVar("Item")
@@ -42,6 +42,16 @@ def require_dev(data: TaskData, splits: Splits) -> None:
 def pool_for(student: Program, splits: Splits, settings: Settings) -> Pool:
     """The pool that `compare` draws on."""
     return Pool(student, splits.train, pool_size(settings.trials or 1))
+
+
+def show_all(program: Program, problems: Sequence[Problem]) -> list[Shown | CallFailed]:
+    """What the program's answering stage sees of each problem. After `evaluate`, the cache holds every reply."""
+    return map_calls(
+        lambda problem: program.show(**problem.inputs()),
+        problems,
+        concurrency=workers_for(program),
+        activity=f"{program.name}: showing",
+    )
 
 
 def neighbours(items: Sequence[Item], place: int) -> list[Item]:

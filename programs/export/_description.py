@@ -10,6 +10,7 @@ from ...support import InputError
 from ...tasks import Task
 from .._loading import PROGRAMS
 from .._program import Program
+from .._modules import describe_model
 from .._stage import Stage
 from .._translation import MOST_REPLY_TOKENS
 
@@ -95,5 +96,5 @@ def _describe_stage(name: str, stage: Stage, max_tokens: int) -> StagePrompt:
     given = getattr(stage.model(), "kwargs", {}) | stage.config
     sampling = {"temperature": 0.0} | {key: given[key] for key in _SAMPLING if given.get(key) is not None}
     return StagePrompt(
-        name, stage.signature.instructions, stage.turns(), sampling, max_tokens, stage.describe_model()
+        name, stage.system(), stage.turns(), sampling, max_tokens, describe_model(stage)
     )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from ....models import Model
-from ....optimize import Evaluation, Setting, build_program, respond_all, show_all
+from ....optimize import Setting, build_program, evaluate
 from ....programs import Program
 from ....support import InputError
 from ....tasks import Splits, TaskData
@@ -15,7 +15,7 @@ from ..._run import Run, RunFolder
 from ..._settings import Settings
 from ..._verdict import summarize
 from .._published import paper_task
-from .._shared import TEXT_AND_CODE, dev_splits, pool_for
+from .._shared import TEXT_AND_CODE, dev_splits, pool_for, show_all
 from ._probing import Sampling, ask_probes
 from ._rates import memory_results
 
@@ -54,9 +54,9 @@ def probe(
             pool = pool_for(program, splits, settings)
             program = build_program(program, pool, Setting())
             notes += pool.notes
-        shown = show_all(program, splits.dev, name)
         probed[name] = program
-        evaluations[name] = Evaluation(program.task, splits.dev, respond_all(program, shown, name))
+        evaluations[name] = evaluate(program, splits.dev, activity=name)
+        shown = show_all(program, splits.dev)
         asked.append(ask_probes(name, program, evaluations[name], shown, sampling, settings.seed))
     probes = pl.concat(asked)
     results = summarize(evaluations, probed, seed=settings.seed)

@@ -10,7 +10,7 @@ import polars as pl
 
 from ....metrics import is_correct
 from ....models import CallFailed
-from ....optimize import Evaluation, concurrency_of, map_calls
+from ....optimize import Evaluation, map_calls, workers_for
 from ....programs import Fact, KeyFacts, MemoryProbe, Program, Shown, reasoning_steps
 from ....support import InputError
 from ....tasks import case_key
@@ -48,7 +48,7 @@ def ask_probes(
 ) -> pl.DataFrame:
     """A row for each probe. `error` is null where the reply gave no value."""
     problems, predictions = evaluation.problems, evaluation.predictions
-    concurrency, key_facts, ask = concurrency_of(program, "answer"), KeyFacts(program), MemoryProbe(program)
+    concurrency, key_facts, ask = workers_for(program), KeyFacts(program), MemoryProbe(program)
     texts = {row: made.text for row, made in enumerate(shown) if isinstance(made, Shown)}
     reasoning = [reasoning_steps(prediction) for prediction in predictions]
 

@@ -1,0 +1,269 @@
+"""The DSPy optimizer: bootstrap a pool, and run an Optuna study over the demonstrations drawn from it."""
+
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import dspy
+import optuna
+from dspy.teleprompt.teleprompt import Teleprompter
+from optuna.trial import TrialState
+
+from ...programs import name_of
+from ...support import InputError
+from ...tasks import Problem, Task, sample_problems
+from .._evaluate import Evaluation, answer_together, is_scored, workers_for
+from .._examples import as_problems, task_for
+from .._pool import Pool, pool_size
+from ._candidates import Candidate, Setting, Student, build_program, fits_context, prompt_tokens
+from ._race import Race, winner
+from ._space import FEWEST_TRANSLATIONS, Space, WithoutRepeats
+
+# The search starts from the first of these that fits the context.
+_FIRST_SETTINGS = (
+    Setting(),
+    Setting(translator_count=FEWEST_TRANSLATIONS),
+    Setting(per_class=0, translator_count=FEWEST_TRANSLATIONS),
+)
+# A server idles while the last calls of a group of candidates finish, so a group fills it several times over.
+_FILLS_PER_GROUP = 2
+
+
+@dataclass(frozen=True)
+class TrialRecord:
+    """A candidate's setting, its dev `score` on the `rows` that it reached, and how it ended."""
+
+    number: int
+    params: dict[str, int]
+    score: float | None
+    rows: int
+    prompt_tokens: int
+    state: Literal["complete", "dropped", "too long", "unscored"]
+    chosen: bool
+
+
+class DemoSearch(Teleprompter):
+    """Choose a module's demonstrations for the best score on its task's own metric, such as macro F1.
+
+    It searches the demonstrations per class and the seed that draws them, and for a code program the
+    translator's count and seed. The same `seed` gives the same program at any concurrency. Dev scores are
+    flattered by the search, so judge the result on other data.
+
+    After `compile`, even one cut short, `best()`, `trials()` and `study()` describe the search, and `notes`
+    hold what the user should know about it.
+
+    Args:
+        trials: The most candidates to try.
+        seed: Decides the order of the dev problems, and the default sampler's draws.
+        race: Prune candidates that fall behind, instead of scoring each on all of `valset`.
+        sampler: An Optuna sampler. The default is TPE, which draws the first wave of trials at random and
+            proposes the rest from their scores.
+        storage: An Optuna storage or its URL, in which a dashboard can follow the search.
+        study_name: The study's name there. One of that name is replaced.
+
+    Example:
+        >>> search = DemoSearch(trials=8, storage="sqlite:///study.db", study_name="code")
+        >>> compiled = search.compile(CodeProgram(task), trainset=train, valset=dev)
+    """
+
+    def __init__(
+        self,
+        *,
+        trials: int = 8,
+        seed: int = 0,
+        race: bool = True,
+        sampler: optuna.samplers.BaseSampler | None = None,
+        storage: Any = None,
+        study_name: str | None = None,
+    ) -> None:
+        super().__init__()
+        if trials < 1:
+            raise InputError(f"There must be at least 1 trial, not {trials}.")
+        self._most_trials, self._seed, self._races = trials, seed, race
+        self._sampler, self._storage, self._study_name = sampler, storage, study_name
+        self._study: optuna.Study | None = None
+        self._candidates: list[Candidate] = []
+        self.notes: list[str] = []
+
+    def compile(  # pyright: ignore[reportIncompatibleMethodOverride]
+        self,
+        student: Student,
+        *,
+        trainset: Iterable[Problem | dspy.Example],
+        valset: Iterable[Problem | dspy.Example],
+        task: Task | None = None,
+    ) -> Student:
+        """Return a compiled copy of `student`, which is any DSPy module that `evaluate` takes.
+
+        Args:
+            trainset: Where demonstrations come from.
+            valset: What candidates are scored on.
+            task: How they are scored. By default it is the student's own, or has the problems' labels.
+        """
+        trainset, valset = list(trainset), list(valset)
+        self._task = task_for(student, [*trainset, *valset], task)
+        train, self._dev = as_problems(trainset, self._task), as_problems(valset, self._task)
+        self._require_labels(train)
+        self._name, self._study, self._candidates = name_of(student), None, []
+        pool = Pool(student, train, pool_size(self._most_trials), self._task)
+        self.notes = list(pool.notes)
+        first = self._first_setting(student, pool)
+        space = Space(student, pool, demonstrations=first.per_class > 0)
+        race = Race(min(self._most_trials, len(space.distinct)), len(self._dev), prunes=self._races)
+        if len(race.rounds) > 1:
+            # Early rounds see only the start of the problems, which must hold every class however they came.
+            self._dev = sample_problems(self._dev, None, self._seed)
+        study = self._study = self._create_study(space, race)
+        study.enqueue_trial(space.params(first))
+        try:
+            for wave in race.waves:
+                self._run_wave(
+                    [self._enter(study.ask(space.distributions), student, pool) for _ in wave], race
+                )
+        finally:
+            self._close(study)
+        best: Any = self.best()
+        return best
+
+    def best(self) -> Any:
+        """The best program so far, or None if none has been scored."""
+        furthest = max((candidate.rows for candidate in self._candidates), default=0)
+        finalists = [
+            (c.score, c.prompt_tokens, c.trial.number) for c in self._candidates if c.rows == furthest > 0
+        ]
+        return self._candidates[winner(finalists)].program if finalists else None
+
+    def failed_calls(self) -> int:
+        """How many of the candidates' answers never came. With them, another candidate might have won."""
+        return sum(not is_scored(made) for candidate in self._candidates for made in candidate.predictions)
+
+    def records(self) -> list[TrialRecord]:
+        """`trials()` as typed records."""
+        best = self.best()
+        return [
+            TrialRecord(
+                number=candidate.trial.number,
+                params=candidate.trial.params,
+                score=candidate.score if candidate.scores else None,
+                rows=candidate.rows,
+                prompt_tokens=candidate.prompt_tokens,
+                state=self._state(candidate),
+                chosen=candidate.program is best,
+            )
+            for candidate in self._candidates
+        ]
+
+    def trials(self) -> list[dict[str, Any]]:
+        """Each candidate's setting, its dev score on the `rows` that it reached, and how it ended."""
+        return list(map(asdict, self.records()))
+
+    def study(self, name: str | None = None, storage: Any = None) -> optuna.Study:
+        """The search's own study, or a copy of it under another `name` or in another `storage`."""
+        if self._study and name is None and storage is None:
+            return self._study
+        copy = optuna.create_study(direction="maximize", study_name=name, storage=storage)
+        copy.add_trials(self._study.trials if self._study else ())
+        return copy
+
+    def _create_study(self, space: Space, race: Race) -> optuna.Study:
+        if self._storage is not None and self._study_name:
+            # A search that is run again replays its replies from the cache, and so starts afresh.
+            with suppress(KeyError):
+                optuna.delete_study(study_name=self._study_name, storage=self._storage)
+        sampler = self._sampler or optuna.samplers.TPESampler(
+            seed=self._seed, n_startup_trials=len(race.waves[0])
+        )
+        return optuna.create_study(
+            direction="maximize",
+            sampler=WithoutRepeats(sampler, space, self._seed),
+            pruner=race,
+            storage=self._storage,
+            study_name=self._study_name,
+        )
+
+    def _enter(self, trial: optuna.Trial, student: dspy.Module, pool: Pool) -> Candidate:
+        program = build_program(student, pool, Setting(**trial.params))
+        candidate = Candidate(trial, program, fits_context(program, self._dev), prompt_tokens(program))
+        trial.set_user_attr("prompt_tokens", candidate.prompt_tokens)
+        self._candidates.append(candidate)
+        if not candidate.fits:
+            trial.study.tell(trial, state=TrialState.FAIL)
+        return candidate
+
+    def _run_wave(self, wave: Sequence[Candidate], race: Race) -> None:
+        running = [candidate for candidate in wave if candidate.fits]
+        for size, _ in race.rounds:
+            self._score(running, size)
+            dropped = [candidate for candidate in running if candidate.trial.should_prune()]
+            for candidate in dropped:
+                candidate.trial.study.tell(candidate.trial, state=TrialState.PRUNED)
+                running.remove(candidate)
+        for candidate in running:
+            candidate.trial.study.tell(candidate.trial, candidate.score)
+
+    def _score(self, candidates: Sequence[Candidate], size: int) -> None:
+        """In groups just large enough to fill the server, so that a search cut short keeps most scores."""
+        if not candidates:
+            return
+        unanswered = self._dev[candidates[0].rows : size]
+        step = math.ceil(_FILLS_PER_GROUP * workers_for(candidates[0].program) / len(unanswered))
+        for group in (candidates[start : start + step] for start in range(0, len(candidates), step)):
+            numbers = ", ".join(str(candidate.trial.number + 1) for candidate in group)
+            activity = f"{self._name} trial {numbers} on {size} problems"
+            answers = answer_together([(c.program, unanswered) for c in group], self._task, activity)
+            for candidate, predictions in zip(group, answers, strict=True):
+                candidate.predictions += predictions
+                candidate.scores[size] = Evaluation(self._task, self._dev[:size], candidate.predictions).score
+                candidate.trial.report(candidate.scores[size], step=size)
+
+    def _close(self, study: optuna.Study) -> None:
+        """End the trials that a stop left running, mark the winner, and note what went wrong."""
+        for trial in study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
+            study.tell(
+                trial.number, state=TrialState.PRUNED if trial.intermediate_values else TrialState.FAIL
+            )
+        study.set_user_attr("chosen_trial", next((r.number for r in self.records() if r.chosen), None))
+        if too_long := sum(not candidate.fits for candidate in self._candidates):
+            self.notes.append(
+                f"{too_long} {self._name} candidates did not fit the context, and were not sent."
+            )
+        if self.failed_calls():
+            self.notes.append(
+                f"Some calls failed in the {self._name} search, and were left out of the candidates' scores."
+            )
+
+    def _first_setting(self, student: dspy.Module, pool: Pool) -> Setting:
+        first = next(
+            (s for s in _FIRST_SETTINGS if fits_context(build_program(student, pool, s), self._dev)), None
+        )
+        if first is None:
+            raise InputError(
+                "The longest problem does not fit the model's context, even with no demonstration "
+                f"({self._name} program). Use a model or server with a larger context, or a lower --max-tokens."
+            )
+        if not first.per_class:
+            self.notes.append(
+                f"The {self._name} program has no demonstrations: they did not fit the context."
+            )
+        return first
+
+    def _require_labels(self, train: Sequence[Problem]) -> None:
+        if not self._dev or any(problem.answer is None for problem in self._dev):
+            raise InputError(
+                "The search needs dev problems, each with an answer. Give some, or raise --dev-size."
+            )
+        labels = self._task.labels
+        if labels and (strange := {problem.answer for problem in (*train, *self._dev)} - {*labels, None}):
+            raise InputError(
+                f"The answers {sorted(map(str, strange))} are not among the program's labels, "
+                f"{list(labels)}. Build the program with the task that load_task gives for this data."
+            )
+
+    def _state(self, candidate: Candidate) -> Literal["complete", "dropped", "too long", "unscored"]:
+        if not candidate.fits:
+            return "too long"
+        if not candidate.scores:
+            return "unscored"
+        return "complete" if candidate.rows == len(self._dev) else "dropped"

@@ -1,0 +1,95 @@
+"""The settings that are searched, and a sampler that never proposes the same prompts twice."""
+
+import random
+from collections.abc import Hashable
+from dataclasses import asdict
+from itertools import product
+from typing import Any
+
+import dspy
+from optuna import Study
+from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial
+
+from .._pool import SHORTEST, Pool
+from ._candidates import Setting, code_programs
+
+Params = dict[str, Any]
+
+_MOST_PER_CLASS = 3
+_SEEDS = (SHORTEST, *range(15))
+# Every further translator must translate the dev problems anew, so there are few.
+FEWEST_TRANSLATIONS, _MOST_TRANSLATIONS = 2, 4
+_TRANSLATOR_SEEDS = (SHORTEST, 0)
+_ATTEMPTS_PER_PROPOSAL = 10
+
+
+class Space:
+    """The `distributions` of a student's settings. Without `demonstrations`, only its translator's vary."""
+
+    def __init__(self, student: dspy.Module, pool: Pool, *, demonstrations: bool) -> None:
+        self._pool, self._tasks = pool, [program.task for program in code_programs(student)]
+        most = min(_MOST_PER_CLASS, pool.most_per_class) if demonstrations else 0
+        self.distributions: dict[str, BaseDistribution] = {
+            # Demonstrations are most of a search's tokens. A log scale spends about as many on each count.
+            "per_class": IntDistribution(min(1, most), most, log=most > 2),
+            "seed": CategoricalDistribution(_SEEDS),
+        }
+        values: list[Any] = [range(min(1, most), most + 1), _SEEDS]
+        if self._tasks:
+            self.distributions["translator_count"] = IntDistribution(FEWEST_TRANSLATIONS, _MOST_TRANSLATIONS)
+            self.distributions["translator_seed"] = CategoricalDistribution(_TRANSLATOR_SEEDS)
+            values += [range(FEWEST_TRANSLATIONS, _MOST_TRANSLATIONS + 1), _TRANSLATOR_SEEDS]
+        every = (dict(zip(self.distributions, chosen, strict=True)) for chosen in product(*values))
+        self.distinct = {self.prompts(params): params for params in every}
+
+    def params(self, setting: Setting) -> Params:
+        wanted: Any = self.distributions["per_class"]
+        values = asdict(setting) | {"per_class": min(setting.per_class, wanted.high)}
+        return {name: values[name] for name in self.distributions}
+
+    def prompts(self, params: Params) -> Hashable:
+        """Equal for two settings that give the same prompts, as many do when the pool is small."""
+        setting = Setting(**params)
+        return self._pool.choose(setting.per_class, setting.seed), *map(setting.translations, self._tasks)
+
+
+class WithoutRepeats(BaseSampler):
+    """Asks `sampler` again when it proposes prompts that were tried, and in the end draws untried ones."""
+
+    def __init__(self, sampler: BaseSampler, space: Space, seed: int) -> None:
+        self._sampler, self._space, self._generator = sampler, space, random.Random(seed)
+
+    def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
+        return self._space.distributions
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> Params:
+        earlier = (other for other in study.get_trials(deepcopy=False) if other.number < trial.number)
+        tried = {self._space.prompts(other.params) for other in earlier}
+        for _ in range(_ATTEMPTS_PER_PROPOSAL):
+            own_space = self._sampler.infer_relative_search_space(study, trial)
+            params = self._sampler.sample_relative(study, trial, own_space)
+            for name, distribution in search_space.items():
+                if name not in params:
+                    params[name] = self.sample_independent(study, trial, name, distribution)
+            if self._space.prompts(params) not in tried:
+                return params
+        return self._generator.choice(
+            [params for key, params in self._space.distinct.items() if key not in tried]
+        )
+
+    def sample_independent(
+        self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: Any
+    ) -> Any:
+        if param_distribution.single():
+            return param_distribution.low
+        return self._sampler.sample_independent(study, trial, param_name, param_distribution)
+
+    def before_trial(self, study: Study, trial: FrozenTrial) -> None:
+        self._sampler.before_trial(study, trial)
+
+    def after_trial(self, study: Study, trial: FrozenTrial, state: Any, values: Any) -> None:
+        self._sampler.after_trial(study, trial, state, values)

@@ -1,0 +1,83 @@
+"""Where a signature's fields go in a plain prompt.
+
+The main input is shown as it is, and the main output is the reply itself. Any further field is a line of its
+own, such as `Confidence: 0.9`.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import dspy
+from dspy.adapters.utils import parse_value
+
+_MAIN_NAMES = ("code", "nl")
+
+
+class Fields(NamedTuple):
+    """The names of a signature's fields, by their place in the prompt."""
+
+    main_input: str
+    further_inputs: list[str]
+    main_outputs: list[str]
+    further_outputs: list[str]
+
+    @classmethod
+    def of(cls, signature: type[dspy.Signature]) -> "Fields":
+        inputs, outputs = list(signature.input_fields), list(signature.output_fields)
+        shown = _main(inputs)
+        replied = [name for name in ("cot", "answer") if name in outputs]
+        if "answer" not in replied:
+            replied = [_main(outputs)]
+        return cls(
+            shown, [n for n in inputs if n != shown], replied, [n for n in outputs if n not in replied]
+        )
+
+    @property
+    def has_answer(self) -> bool:
+        return "answer" in self.main_outputs
+
+
+def write_lines(names: Iterable[str], values: Mapping[str, Any]) -> list[str]:
+    return [f"{_label(name)}: {values[name]}" for name in names if values.get(name) not in (None, "")]
+
+
+def ask_for_lines(signature: type[dspy.Signature], names: Iterable[str]) -> list[str]:
+    """A sentence of the reply's format for each further output."""
+    sentences = []
+    for name in names:
+        field: Any = signature.output_fields[name]
+        described = field.json_schema_extra["desc"]
+        # DSPy describes a field that has no description as "${name}".
+        meaning = f"the {_label(name).lower()}" if described.startswith("${") else described.rstrip(".")
+        kind = "" if field.annotation is str else f" ({_type_name(field.annotation)})"
+        sentences.append(f'Also write one line with "{_label(name)}:" and {meaning}{kind}.')
+    return sentences
+
+
+def take_lines(
+    signature: type[dspy.Signature], names: Iterable[str], reply: str
+) -> tuple[dict[str, Any], str]:
+    """The values of the further outputs, None where missing or of the wrong type, and the rest of the reply."""
+    values: dict[str, Any] = {}
+    for name in names:
+        line = re.compile(rf"^[ \t*#-]*{re.escape(_label(name))}\**:\**(.*)\n?", re.IGNORECASE | re.MULTILINE)
+        written = line.findall(reply)
+        try:
+            values[name] = parse_value(written[-1].strip(), signature.output_fields[name].annotation)
+        except (IndexError, ValueError):
+            values[name] = None
+        reply = line.sub("", reply)
+    return values, reply
+
+
+def _main(names: list[str]) -> str:
+    return next((name for name in _MAIN_NAMES if name in names), names[0])
+
+
+def _label(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def _type_name(annotation: Any) -> str:
+    return annotation.__name__ if isinstance(annotation, type) else str(annotation).replace("typing.", "")
