@@ -121,6 +121,8 @@ def probe(task: str, files: tuple[str, ...], facts: int, steps: int, controls: b
 
 def _programs_from(files: tuple[str, ...], flags: Flags) -> dict[str, Program]:
     """Each is named by its file's stem, or by its path where stems repeat."""
+    from ..programs import describe_model
+
     if files and (flags["translations"] or flags["max_tokens"] or flags["style"] != "aligned"):
         raise InputError(
             "A compiled program keeps its own prompts. Leave out --translations, --max-tokens and --style."

@@ -1,7 +1,6 @@
 """Whole jobs, each of which writes a run folder."""
 
 from ._compare import compare, compile_program
-from ._estimate import Estimate, estimate_answers, estimate_compare, estimate_compile
 from ._evaluate import (
     evaluate_program,
     problems_of as problems_of,
@@ -20,12 +19,14 @@ from ._run import (
 )
 from ._score import score_replies
 from ._settings import Settings
-from ._study_estimate import estimate_ablate, estimate_curve, estimate_probe, estimate_reproduce
 from ._verdict import METRIC_NAMES as METRIC_NAMES
 from .studies import ablate, curve, probe, reproduce
 
+# The dry run is being rebuilt on the real pipeline.
+estimate_ablate = estimate_answers = estimate_compare = estimate_compile = NotImplemented
+estimate_curve = estimate_probe = estimate_reproduce = NotImplemented
+
 __all__ = [
-    "Estimate",
     "PartlyAnswered",
     "Run",
     "Settings",
@@ -33,13 +34,6 @@ __all__ = [
     "compare",
     "compile_program",
     "curve",
-    "estimate_ablate",
-    "estimate_answers",
-    "estimate_compare",
-    "estimate_compile",
-    "estimate_curve",
-    "estimate_probe",
-    "estimate_reproduce",
     "evaluate_program",
     "predict",
     "probe",

@@ -58,6 +58,8 @@ class Settings:
         """An uncompiled program for this data, bound to its models."""
         if name not in PROGRAMS:
             raise InputError(f"There is no program called {name!r}. Choose from {', '.join(PROGRAMS)}.")
-        program = PROGRAMS[name].for_data(data, **{"style": self.style, "max_tokens": self.max_tokens} | options)
+        program = PROGRAMS[name].for_data(
+            data, **{"style": self.style, "max_tokens": self.max_tokens} | options
+        )
         program.set_models(model, translator)
         return program

@@ -110,7 +110,7 @@ def answer_together(
 
 
 def answer_one(module: dspy.Module, problem: Problem, task: Task) -> dspy.Prediction:
-    """What the module gives, with an `answer` in the task's form, a `status`, `cot`, `reply` and `charges`."""
+    """The module's outputs, with the `answer` in the task's form, and `status`, `cot`, `reply`, `charges`."""
     meter = Meter()
     try:
         with dspy.context(callbacks=[*dspy.settings.callbacks, meter]):
@@ -124,7 +124,8 @@ def answer_one(module: dspy.Module, problem: Problem, task: Task) -> dspy.Predic
     given = dict(made.items()) if isinstance(made, dspy.Example | Mapping) else {"answer": made}
     if "answer" not in given:
         raise InputError(
-            f"{name_of(module)} gives {', '.join(given) or 'nothing'}, but no `answer`. Give one output that name."
+            f"{name_of(module)} gives {', '.join(given) or 'nothing'}, but no `answer`. "
+            "Give one output that name."
         )
     answer, status = task.normalise(given["answer"]), given.get("status", "ok")
     usual = {
@@ -139,7 +140,7 @@ def workers_for(module: dspy.Module) -> int:
     """How many problems to have under way at once."""
     models = models_of(module)
     slots = max((getattr(model, "concurrency", dspy.settings.num_threads) for model in models), default=1)
-    # Only a `Model` makes the calls beyond its slots wait. Near a budget, few problems should be left half done.
+    # Only a `Model` queues the calls beyond its slots. A budget should leave few problems half done.
     can_wait = all(isinstance(model, Model) and not model.ledger.has_budget for model in models)
     return max(_FEWEST_UNDER_WAY, 2 * slots) if can_wait else slots
 

@@ -13,7 +13,7 @@ from ..signatures import write_answer
 from ..support import InputError
 from ..tasks import Problem, Task
 
-_PROBLEM_FIELDS = [problem_field.name for problem_field in fields(Problem)]
+_PROBLEM_FIELDS = [problem_field.name for problem_field in fields(Problem) if problem_field.compare]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,19 +50,25 @@ def task_for(module: dspy.Module, examples: Sequence[Problem | dspy.Example], gi
 
 
 def inputs_for(module: dspy.Module, problem: Problem) -> dict[str, Any]:
-    """The parts of `problem` that the module names, or all of them if it takes any keyword."""
-    inputs = problem.inputs() | dict(getattr(problem, "further", {}))
+    """The parts of `problem` that the module names, or all of them if it takes any keyword.
+
+    A module that names `facts` also gets the record that the scenario was built from, if there is one.
+    """
+    inputs: dict[str, Any] = problem.inputs() | dict(getattr(problem, "further", {}))
     if isinstance(module, dspy.Predict | dspy.ChainOfThought):
         named: Any = module.predictors()[0].signature.input_fields
         wanted, required = list(named), [name for name in named if named[name].is_required()]
+        takes_any = False
     else:
-        wanted, required = _parameters(type(module))
+        wanted, required, takes_any = _parameters(type(module))
+        if "facts" in wanted and problem.facts is not None:
+            inputs["facts"] = problem.facts
     if missing := [name for name in required if name not in inputs]:
         raise InputError(
             f"{type(module).__name__} takes the input {missing[0]!r}, which the problems lack. They have "
             f"{', '.join(inputs)}: use those names."
         )
-    return {name: value for name, value in inputs.items() if wanted is None or name in wanted}
+    return {name: value for name, value in inputs.items() if takes_any or name in wanted}
 
 
 def example_metric(task: Task) -> Callable[..., Any]:
@@ -112,19 +118,19 @@ def _feedback(problem: Problem, made: dspy.Prediction) -> str:
 
 
 def _as_problem(example: dspy.Example, task: Task) -> Problem:
-    given = {name: example[name] for name in _PROBLEM_FIELDS if example.get(name) is not None}
+    given: Any = {name: example[name] for name in _PROBLEM_FIELDS if example.get(name) is not None}
     if "answer" in given:
         answer = task.normalise(given["answer"])
         given["answer"] = given["answer"] if answer is None else answer
     further = {name: example[name] for name in example._input_keys or () if name not in _PROBLEM_FIELDS}
-    given: Any = {"document": "", "question": ""} | given
+    given = {"document": "", "question": ""} | given
     return _ProblemWithInputs(**given, further=further) if further else Problem(**given)
 
 
 @cache
-def _parameters(kind: Any) -> tuple[list[str] | None, list[str]]:
-    """Those that `forward` takes, or None if it takes any; and those that it requires."""
+def _parameters(kind: Any) -> tuple[list[str], list[str], bool]:
+    """Those that `forward` names, those that it requires, and whether it takes any other."""
     _, *parameters = inspect.signature(kind.forward).parameters.values()
     named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
-    return None if takes_any else [p.name for p in named], [p.name for p in named if p.default is p.empty]
+    return [p.name for p in named], [p.name for p in named if p.default is p.empty], takes_any

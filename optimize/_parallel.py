@@ -64,7 +64,7 @@ def map_calls(
 
 
 def _wait_for(workers: Sequence[Future[None]], *, or_error: bool) -> None:
-    """Wait in short spells. Once polars is imported, Ctrl-C cannot interrupt a wait that has no time limit."""
+    """Wait in short spells. Once polars is imported, Ctrl-C cannot interrupt a wait with no time limit."""
     while True:
         done, running = wait(workers, _SECONDS_A_WAIT, FIRST_EXCEPTION if or_error else ALL_COMPLETED)
         if not running or (or_error and any(worker.exception() for worker in done)):

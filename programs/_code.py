@@ -39,7 +39,8 @@ class CodeProgram(Program):
         max_tokens: The cap on an answering reply, and the least cap on a translation.
 
     Example:
-        >>> made = CodeProgram()(document="Over-60s swim free.", scenario="I am 64.", question="Do I swim free?")
+        >>> program = CodeProgram()
+        >>> made = program(document="Over-60s swim free.", scenario="I am 64.", question="Do I swim free?")
         >>> print(made.code, made.answer)
     """
 

@@ -131,7 +131,7 @@ def _restore(state: State, module: dspy.Module | None) -> dspy.Module:
     """Whatever would otherwise fail at the first call, or quietly change the prompts, fails here."""
     about = state[FORMAT_KEY]
     if module is None and about["program"] not in PROGRAMS:
-        raise ValueError(f"the kind of program is not one of {', '.join(PROGRAMS)}")
+        raise InputError(f"the kind of program is not one of {', '.join(PROGRAMS)}")
     program: Any = PROGRAMS[about["program"]]() if module is None else module
     options = program.options.keys() if isinstance(program, Program) else set()
     if missing := ((options & _OPTIONS) - about["options"].keys()) | (_TASK_FIELDS - about["task"].keys()):
@@ -145,14 +145,14 @@ def _restore(state: State, module: dspy.Module | None) -> dspy.Module:
         if not isinstance(predictor.demos, list) or not all(
             isinstance(demo, dict) for demo in predictor.demos
         ):
-            raise ValueError(f"the demonstrations of {name} are not a list of objects")
+            raise InputError(f"the demonstrations of {name} are not a list of objects")
         if name in state:
             texts += [
                 state[name]["signature"]["instructions"],
                 *(m["content"] for m in messages_of(predictor)),
             ]
     if not all(isinstance(text, str) for text in texts):
-        raise ValueError("a label, an instruction or a demonstration is not text")
+        raise InputError("a label, an instruction or a demonstration is not text")
     # JSON can hold half of a surrogate pair, which no request or file can carry.
     "".join(texts).encode()
     return program
@@ -163,7 +163,7 @@ def _model_fields(saved: dict[str, Any] | None) -> dict[str, Any] | None:
         return None
     for name, kind in _MODEL_FIELDS.items():
         if not isinstance(saved[name], kind):
-            raise ValueError(f"a model's {name} is of the wrong type")
+            raise InputError(f"a model's {name} is of the wrong type")
     return {name: saved[name] for name in _MODEL_FIELDS}
 
 
@@ -171,7 +171,7 @@ def _fault(error: Exception) -> str:
     """Python's own words for a wrong type would mean nothing to the user."""
     if isinstance(error, KeyError):
         return f"it lacks {error}"
-    if isinstance(error, InputError) or type(error) is ValueError:
+    if isinstance(error, InputError):
         return str(error).partition(". ")[0].rstrip(".")
     return "one of its values is of the wrong type"
 

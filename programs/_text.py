@@ -16,7 +16,8 @@ class TextProgram(Program):
         max_tokens: The cap on a reply.
 
     Example:
-        >>> TextProgram()(document="Over-60s swim free.", scenario="I am 64.", question="Do I swim free?").answer
+        >>> program = TextProgram()
+        >>> program(document="Over-60s swim free.", scenario="I am 64.", question="Do I swim free?").answer
         'yes'
     """
 

@@ -18,8 +18,8 @@ Signature = type[dspy.Signature]
 class PlainAdapter(dspy.Adapter):
     """Writes prompts as plain text, and owns the reply's format, so that instructions can be replaced freely.
 
-    A signature with an `answer` output gets its reasoning, `cot`, and then a line `Answer: ...`. In any other,
-    the reply is the main output. Further input and output fields are lines such as `Confidence: 0.9`.
+    A signature with an `answer` output gets its reasoning, `cot`, and then a line `Answer: ...`. In any
+    other, the reply is the main output. Further fields are lines such as `Confidence: 0.9`.
 
     It makes exactly one call, and never raises on a bad reply. Beside the signature's outputs it gives the
     `reply` as it came, its `status`, and the `tokens` of the prompt and the reply.

@@ -58,7 +58,7 @@ def ask_for_lines(signature: type[dspy.Signature], names: Iterable[str]) -> list
 def take_lines(
     signature: type[dspy.Signature], names: Iterable[str], reply: str
 ) -> tuple[dict[str, Any], str]:
-    """The values of the further outputs, None where missing or of the wrong type, and the rest of the reply."""
+    """The further outputs, None where missing or of the wrong type, and the rest of the reply."""
     values: dict[str, Any] = {}
     for name in names:
         line = re.compile(rf"^[ \t*#-]*{re.escape(_label(name))}\**:\**(.*)\n?", re.IGNORECASE | re.MULTILINE)

@@ -67,7 +67,7 @@ def test_acall_gives_what_a_call_gives(model, kind):
 
 def test_acall_works_with_a_plain_language_model(server):
     program = CodeProgram()
-    program.set_lm(dspy.LM("openai/scripted", api_base=server.url, api_key="none", cache=False))
+    program.set_lm(dspy.LM("hosted_vllm/scripted", api_base=server.url, api_key="none", cache=False))
     assert asyncio.run(program.acall(**ASKED)).status == "ok"
 
 

@@ -37,7 +37,7 @@ def changed(state, place, value):
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        ("code_prompting.version", 2, "newer code-prompting. Upgrade"),
+        ("code_prompting.version", 3, "newer code-prompting. Upgrade"),
         ("code_prompting.version", "2", "not a saved program"),
         ("code_prompting.program", "probe", "kind of program"),
         ("code_prompting.options.style", REMOVED, "lacks 'style'"),
@@ -49,7 +49,7 @@ def changed(state, place, value):
         ("translate", REMOVED, "lacks 'translate'"),
         ("translate_document", REMOVED, "lacks 'translate_document'"),
         ("answer.demos", {}, "not a list"),
-        ("answer.signature.instructions", None, "not text"),
+        ("answer.signature.instructions", None, "wrong type"),
         ("answer.signature.instructions", "half \ud83d", "damaged"),
     ],
 )

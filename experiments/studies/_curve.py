@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...models import CallFailed, Model
+from ...models import Model
 from ...optimize import (
     SHORTEST,
     Evaluation,
     Pool,
     Setting,
     build_program,
-    fits_context,
     evaluate,
+    fits_context,
 )
-from ...programs import Program, Shown
+from ...programs import Program
 from ...support import InputError
 from ...tasks import Splits, TaskData
 from .._compare import students_for

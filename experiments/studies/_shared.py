@@ -45,7 +45,7 @@ def pool_for(student: Program, splits: Splits, settings: Settings) -> Pool:
 
 
 def show_all(program: Program, problems: Sequence[Problem]) -> list[Shown | CallFailed]:
-    """What the program's answering stage sees of each problem. After `evaluate`, the cache holds every reply."""
+    """What the program's answering stage sees of each problem. After `evaluate`, it is all cached."""
     return map_calls(
         lambda problem: program.show(**problem.inputs()),
         problems,

@@ -35,7 +35,7 @@ class Setting:
 
 @dataclass
 class Candidate:
-    """A trial's program. `predictions` are for the first so many dev problems; `scores` are by that number."""
+    """A trial's program. It has `predictions` for the first n dev problems, and `scores` for each such n."""
 
     trial: optuna.Trial
     program: dspy.Module
@@ -68,7 +68,7 @@ def code_programs(module: dspy.Module) -> list[Any]:
 
 
 def fits_context(module: dspy.Module, problems: Sequence[Problem]) -> bool:
-    """Whether each of our stages leaves room for its reply to the longest problem, if the context is known."""
+    """Whether each of our stages has room for its reply to the longest problem, if the context is known."""
     longest = max(problems, key=lambda problem: sum(map(len, problem.inputs().values())))
     programs: list[Any] = [program for _, program in module.named_sub_modules(Program)]
     for stage, needed in (pair for program in programs for pair in program.room_needed(longest)):

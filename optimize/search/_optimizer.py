@@ -241,7 +241,8 @@ class DemoSearch(Teleprompter):
         if first is None:
             raise InputError(
                 "The longest problem does not fit the model's context, even with no demonstration "
-                f"({self._name} program). Use a model or server with a larger context, or a lower --max-tokens."
+                f"({self._name} program). Use a model or server with a larger context, "
+                "or a lower --max-tokens."
             )
         if not first.per_class:
             self.notes.append(

@@ -1,4 +1,4 @@
-"""Successive halving as an Optuna pruner: score candidates on more and more problems, and drop those behind."""
+"""Successive halving as an Optuna pruner: score trials on more and more problems, and drop those behind."""
 
 import math
 from collections.abc import Iterable
@@ -29,8 +29,8 @@ class Race(optuna.pruners.BasePruner):
     A sampler learns only from trials that have ended, so trials run in `waves`, each to its end before the
     next is proposed. A trial goes on only if it leads both its own wave and all the trials so far.
 
-    The rounds are fixed in advance. A test of significance would drop nobody when candidates are close, and so
-    would save nothing. The price is that a good candidate can be dropped by bad luck.
+    The rounds are fixed in advance. A test of significance would drop nobody when candidates are close, and
+    so would save nothing. The price is that a good candidate can be dropped by bad luck.
 
     Trials report their score with the number of problems as the step, and have `prompt_tokens` as a user
     attribute, by which ties go to the shorter prompt.

@@ -9,8 +9,8 @@ from ...signatures import build_messages
 from ...support import InputError
 from ...tasks import Task
 from .._loading import PROGRAMS
-from .._program import Program
 from .._modules import describe_model
+from .._program import Program
 from .._stage import Stage
 from .._translation import MOST_REPLY_TOKENS
 
@@ -95,6 +95,4 @@ def _describe_stage(name: str, stage: Stage, max_tokens: int) -> StagePrompt:
     # A language model's own arguments can hold a key, so only those that we name are taken.
     given = getattr(stage.model(), "kwargs", {}) | stage.config
     sampling = {"temperature": 0.0} | {key: given[key] for key in _SAMPLING if given.get(key) is not None}
-    return StagePrompt(
-        name, stage.system(), stage.turns(), sampling, max_tokens, describe_model(stage)
-    )
+    return StagePrompt(name, stage.system(), stage.turns(), sampling, max_tokens, describe_model(stage))
