@@ -51,7 +51,7 @@ def check_code(code: str, claimed: Truth | None, *, dialect: Dialect | None = No
         dialect: The task's dialect, "policy" or "logic". If you leave it out, code with implications or
             predicates is read as logic, and other code as a policy.
     """
-    finding = _evaluate(code, dialect)
+    finding = _evaluate(code, claimed, dialect)
     value = _checked_value(finding.possible, claimed)
     outcome = "changed" if value != claimed else "confirmed" if finding.possible == {value} else "undecided"
     return Check(
@@ -59,12 +59,14 @@ def check_code(code: str, claimed: Truth | None, *, dialect: Dialect | None = No
     )
 
 
-def _evaluate(code: str, dialect: Dialect | None) -> Finding:
+def _evaluate(code: str, claimed: Truth | None, dialect: Dialect | None) -> Finding:
     if dialect not in ("policy", "logic", None):
         raise InputError(f"The dialect must be policy or logic, not {dialect!r}.")
     if len(code) > MAX_CHECKED_CHARACTERS:
         return Finding(reason=f"The code is longer than {MAX_CHECKED_CHARACTERS:,} characters.")
-    return evaluate_rules(code) if (dialect or _apparent_dialect(code)) == "logic" else evaluate_policy(code)
+    if (dialect or _apparent_dialect(code)) == "logic":
+        return evaluate_rules(code, claimed)
+    return evaluate_policy(code)
 
 
 def _apparent_dialect(code: str) -> Dialect:

@@ -89,6 +89,28 @@ def test_loose_code_is_read_with_its_sentence(facts, expected):
     assert answers(HARBOUR.format(facts=facts)) == expected
 
 
+def test_an_introduction_is_neither_a_fact_nor_a_source():
+    code = "# Some captains are watching signals at night.\n" + HARBOUR.format(facts="")
+    check = check_code(code, "true")
+    assert (check.outcome, check.value) == ("changed", "unknown")
+    assert all(source.startswith("Rule") for source in check.sources) and check.sources
+
+
+def test_a_withdrawn_answer_is_explained_by_the_rule_that_fails():
+    code = HARBOUR.format(facts="# The ferry signals the tug.")
+    check = check_code(code, "false")
+    assert (check.outcome, check.value) == ("changed", "unknown")
+    assert check.reason == "No reading of the rules makes it false, and nothing proves it true."
+    assert any(source.startswith("Rule2:") for source in check.sources)
+    assert "cannot judge" in check_code(code, "true").reason
+
+
+def test_the_dialect_is_obeyed():
+    code = HARBOUR.format(facts=SIGNALS)
+    assert check_code(code, "false", dialect="logic").value == "true"
+    assert check_code(code, "false", dialect="policy").outcome == "undecided"
+
+
 def test_a_rule_without_code_is_a_doubt():
     code = HARBOUR.format(facts=SIGNALS).replace("rule1(x) = signal(x, tug) => overtake(x, barge)\n", "")
     assert answers(code) == MAY_BE_TRUE
@@ -134,6 +156,14 @@ LIGHT = ("has a source of light", "has(ferry, light_source)")
 )
 def test_numbers_are_compared_and_common_sense_is_left_to_the_model(condition, fact, expected):
     assert answers(docking(*condition, *fact)) == expected
+
+
+@pytest.mark.parametrize("load", ["30k", "2M", "3 million", "1e6", "40%", "-500", ".500", "50-200"])
+def test_a_number_that_is_not_plain_is_not_compared(load):
+    code = docking(
+        "has a load of more than 100", "load(ferry) > 100", f"has a load of {load}", f"load(ferry) = {load}"
+    )
+    assert answers(code) == MAY_BE_TRUE
 
 
 @pytest.mark.parametrize(

@@ -21,15 +21,16 @@ ANY_PARTY = "?"
 _LONGEST_NAME = 4
 _PRONOUN_SUBJECTS = INDEFINITE_PRONOUNS | {"it"}
 _UNNAMED_SUBJECTS = _PRONOUN_SUBJECTS | GENERIC_NOUNS
-# These tell "conclude that the cat ..." from "the food that belongs to ...".
+# "That" starts a new clause before one of these ("conclude that the cat"), but not in "food that rots".
 _SUBJECT_OPENERS = _UNNAMED_SUBJECTS | {"the", "a", "an", "one", "you"}
 
 
 @dataclass(eq=False)
 class RuleClause:
     subject: str = ""
-    """Only when the clause names it; `topic` is the last one before, or ANY_PARTY after "someone"."""
+    """The subject, if this clause names one."""
     topic: str = ""
+    """The latest subject named in the sentence so far, or ANY_PARTY after a word such as "someone"."""
     target: str = ""
     words: list[str] = field(default_factory=list)
     """Everything after the subject."""
@@ -58,7 +59,7 @@ class RuleClause:
             self.lead.append(word)
 
     def from_verb(self, verb: str) -> "RuleClause":
-        """Without padding ahead of the verb ("at the same time helps"), which "refuses to help" is not."""
+        """Drop filler before the verb, as in "at the same time helps". "Refuses to help" is kept whole."""
         if self.subject or not self.target or verb not in self.stems[1:] or self.describes:
             return self
         start = list(map(word_stem, self.words)).index(verb)
@@ -87,7 +88,7 @@ def sentence_phrases(sentence: str) -> list[list[str]]:
 
 
 def name_at(words: list[str], start: int, names: Collection[str]) -> str:
-    """The longest of `names` that starts there, if any."""
+    """The longest of `names` that starts at `words[start]`, or "" if none does."""
     for end in range(min(len(words), start + _LONGEST_NAME), start, -1):
         if (name := " ".join(words[start:end])) in names:
             return name

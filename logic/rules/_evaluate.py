@@ -1,7 +1,7 @@
 """Evaluate code written as logic rules, and say what the result rests on."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from .._finding import Finding, Truth
 from ._match import RuleEvidence
@@ -11,7 +11,8 @@ from ._syntax import RuleLimitExceeded
 from ._words import party_name
 
 
-def evaluate_rules(code: str) -> Finding:
+def evaluate_rules(code: str, claimed: Truth | None) -> Finding:
+    """What the facts and rules allow. Where they rule out the `claimed` answer, the finding says why."""
     try:
         program = read_rule_program(code)
         if program.question is None:
@@ -20,37 +21,41 @@ def evaluate_rules(code: str) -> Finding:
             return Finding(reason="The question's code has nothing in common with its sentence.")
         if program.unreadable:
             return Finding(reason=f"A line cannot be read: {program.unreadable[0][:80]}")
-        return _explain_proof(RuleProof(program, program.question), code)
+        return _explain_proof(RuleProof(program, program.question), claimed, code)
     except RuleLimitExceeded as limit:
         return Finding(reason=str(limit))
 
 
-def _explain_proof(proof: RuleProof, code: str) -> Finding:
+def _explain_proof(proof: RuleProof, claimed: Truth | None, code: str) -> Finding:
     asked = proof.root.statement.positive
-    answers: dict[Truth, SignedGoal] = {"true": (proof.root, asked), "false": (proof.root, not asked)}
-    possible: set[Truth] = {answer for answer, goal in answers.items() if goal in proof.possible}
-    proved: list[Truth] = [answer for answer, goal in answers.items() if goal in proof.sure]
+    signs: dict[Truth, bool] = {"true": asked, "false": not asked}
+    proved: list[Truth] = [answer for answer, sign in signs.items() if (proof.root, sign) in proof.sure]
     if len(proved) == 2:
         return Finding(reason="The facts contradict each other.")
     if proved:
-        sources = _distinct_texts(_proof_sources(proof, [answers[proved[0]]], strict=True))
+        sources = _distinct_texts(_proof_sources(proof, [(proof.root, signs[proved[0]])], strict=True))
         return Finding(frozenset(proved), sources, reason=f"The facts and rules make it {proved[0]}.")
+    possible: list[Truth] = [answer for answer, sign in signs.items() if (proof.root, sign) in proof.possible]
     gaps = list(_proof_gaps(proof))
     missing = _distinct_texts(_spell_goal(goal, proof, code) for goal, _ in gaps if goal)
-    leads = [answers[answer] for answer in sorted(possible)]
-    tried = (use.rule.conclusion.sentence for _, use in gaps if use)
-    sources = _distinct_texts(_proof_sources(proof, leads, strict=False) if leads else tried)
-    if possible:
+    leads = [(proof.root, signs[answer]) for answer in possible]
+    sources = list(_proof_sources(proof, leads, strict=False))
+    # The rules that were tried and failed are the grounds for withdrawing an answer.
+    tried = [use.rule.conclusion.sentence for _, use in gaps if use]
+    if possible and claimed in (*possible, "unknown", None):
         reason = "It depends on wording that the check cannot judge."
-    elif applicable_uses(proof.root, asked, proof.sure, strict=True):
-        reason = "Rules conflict, and none is preferred."
+    elif not possible and applicable_uses(proof.root, asked, proof.sure, strict=True):
+        reason, sources = "Rules conflict, and none is preferred.", tried
+    elif possible:
+        reason = f"No reading of the rules makes it {claimed}, and nothing proves it {possible[0]}."
+        sources = tried + sources
     else:
-        reason = "No chain of rules leads from the facts to an answer."
-    return Finding(frozenset({*possible, "unknown"}), sources, missing, reason)
+        reason, sources = "No chain of rules leads from the facts to an answer.", tried
+    return Finding(frozenset({*possible, "unknown"}), _distinct_texts(sources), missing, reason)
 
 
 def _spell_goal(goal: RuleGoal, proof: RuleProof, code: str) -> str:
-    """In the words of its sentence where it has one, with parties in place of the variables."""
+    """Write a missing fact in its sentence's words, or else as code, with its variables filled in."""
     statement = goal.statement
     parties = {
         term[1:]: party for term, party in zip(statement.terms, goal.terms, strict=True) if term[0] == "?"
@@ -67,7 +72,7 @@ def _spell_goal(goal: RuleGoal, proof: RuleProof, code: str) -> str:
     return " ".join([subject, *(capitals.get(word, word) for word in clause.words if word != "also")])
 
 
-def _distinct_texts(texts: Iterator[str]) -> tuple[str, ...]:
+def _distinct_texts(texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(texts))
 
 
@@ -78,19 +83,23 @@ def _proof_sources(proof: RuleProof, start: list[SignedGoal], strict: bool) -> I
     for goal, sign in queue:
         justification = held[goal, sign]
         if isinstance(justification, RuleEvidence):
-            yield from (fact.sentence for fact in justification.facts)
-            continue
+            # A rule that applies explains more than a fact that only might say the same.
+            backing = [] if justification.sure else applicable_uses(goal, sign, held, strict)
+            if not backing:
+                yield from (fact.sentence for fact in justification.facts)
+                continue
+            justification = backing[0]
         yield justification.rule.conclusion.sentence
         queue += [need for need in justification.needs if need not in seen]
         seen.update(justification.needs)
         for objection in applicable_uses(goal, not sign, proof.possible, strict=False):
             for use in applicable_uses(goal, sign, held, strict):
                 if preference := proof.program.preferences.get((use.rule.name, objection.rule.name)):
-                    yield from (use.rule.conclusion.sentence, preference)
+                    yield from (use.rule.conclusion.sentence, objection.rule.conclusion.sentence, preference)
 
 
 def _proof_gaps(proof: RuleProof) -> Iterator[tuple[RuleGoal | None, RuleUse | None]]:
-    """The rules on the way to the question, and their conditions that nothing settles."""
+    """Walk back from the question, yielding each rule tried and each condition that no rule concludes."""
     queue: list[tuple[RuleGoal, bool | None]] = [(proof.root, None)]
     seen = set(proof.sure)
     for goal, sign in queue:

@@ -1,4 +1,4 @@
-"""Judge how surely one loosely worded statement says what another asks for."""
+"""Match a rule's condition to the facts and conclusions that say it, perhaps in other words."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from ._values import decide_comparison
 
 @dataclass(frozen=True)
 class RuleEvidence:
-    """Facts that show a statement to hold (`positive`) or to fail, surely or only perhaps."""
+    """Facts that show a statement to be true (`positive`) or false. A loose match is not `sure`."""
 
     positive: bool
     sure: bool
@@ -25,12 +25,12 @@ class RuleMatcher:
         self._program = program
         self._similar_facts = cache(self._find_similar_facts)
         self._similar_rules = cache(self._find_similar_rules)
-        self._loose_facts = cache(self._find_loose_facts)
+        self._unmatched_facts = cache(self._find_unmatched_facts)
 
     def rules(
         self, wanted: RuleStatement, terms: tuple[str, ...]
     ) -> Iterator[tuple[DefeasibleRule, dict[str, str], bool]]:
-        """Each rule that concludes it or its opposite, with bound variables and whether the match is sure."""
+        """Yield (rule, its variables' values, whether the match is sure) for rules about `wanted`."""
         for rule, same_words in self._similar_rules(wanted):
             if found := _fit_terms(wanted, terms, rule.conclusion):
                 yield rule, found[0], same_words and found[1] and rule.complete
@@ -38,7 +38,7 @@ class RuleMatcher:
     def evidence(self, wanted: RuleStatement, terms: tuple[str, ...]) -> list[RuleEvidence]:
         if decided := decide_comparison(wanted, terms, self._program.facts):
             holds, facts = decided
-            # The sentence's "not" may already be in the comparator: "not more than" as `<=`.
+            # "Not more than" is often coded as `<=`, so the sentence's "not" must not be applied again.
             return [RuleEvidence(holds == (wanted.positive == wanted.coded_positive), True, facts)]
         found = [
             RuleEvidence(sign, same_words and fit[1], (fact,))
@@ -50,11 +50,15 @@ class RuleMatcher:
             return sure
         unclear = [fact for evidence in found for fact in evidence.facts if fact.describes]
         if self._needs_common_sense(wanted):
-            unclear += self._bearing_facts(wanted, terms)
+            unclear += self._related_facts(wanted, terms)
         return found + [RuleEvidence(sign, False, tuple(unclear)) for sign in (True, False) if unclear]
 
     def _needs_common_sense(self, wanted: RuleStatement) -> bool:
-        """Descriptions can be put in other words; so can deeds towards something that takes no part."""
+        """Whether a fact could meet this condition without sharing its words.
+
+        "Has a lantern" meets "has a source of light". That can happen to a description, and to an action
+        on a mere object ("buys a lamp"). An action between two parties has to be stated or derived.
+        """
         if wanted is self._program.question or any(same for _, same in self._similar_rules(wanted)):
             return False
         terms = wanted.terms
@@ -62,8 +66,8 @@ class RuleMatcher:
             terms[0][0] == "?" or terms[1][0] == "?" or terms[1] in self._program.parties.actors
         )
 
-    def _bearing_facts(self, wanted: RuleStatement, terms: tuple[str, ...]) -> list[RuleStatement]:
-        """Facts about the subject that share a word with it, or that no condition has a plain use for."""
+    def _related_facts(self, wanted: RuleStatement, terms: tuple[str, ...]) -> list[RuleStatement]:
+        """The facts about the same party that share a word with `wanted`, or that match no condition."""
         return [
             fact
             for fact in (*self._program.facts, *self._program.uncoded)
@@ -73,22 +77,22 @@ class RuleMatcher:
                 or (fact.terms[1] in terms and fact.terms[1] not in self._program.parties.actors)
             )
             and (
-                fact in self._loose_facts()
+                fact in self._unmatched_facts()
                 or fact.roots & wanted.roots
                 or set(fact.coded) & set(wanted.coded)
             )
         ]
 
-    def _find_loose_facts(self) -> set[RuleStatement]:
-        loose = {*self._program.facts, *self._program.uncoded}
+    def _find_unmatched_facts(self) -> set[RuleStatement]:
+        unmatched = {*self._program.facts, *self._program.uncoded}
         for rule in self._program.rules:
             for condition in rule.conditions:
                 if not condition.describes:
                     continue
                 if decided := decide_comparison(condition, condition.terms, self._program.facts):
-                    loose.difference_update(decided[1])
-                loose.difference_update(fact for fact, same in self._similar_facts(condition) if same)
-        return loose
+                    unmatched.difference_update(decided[1])
+                unmatched.difference_update(fact for fact, same in self._similar_facts(condition) if same)
+        return unmatched
 
     def _find_similar_facts(self, wanted: RuleStatement) -> list[tuple[RuleStatement, bool]]:
         facts = (*self._program.facts, *self._program.uncoded)
@@ -102,16 +106,18 @@ class RuleMatcher:
 
 
 def _same_wording(one: RuleStatement, other: RuleStatement) -> bool | None:
-    """True if they surely say the same of their parties, False if they might, None if not."""
+    """True if two statements surely mean the same, parties aside; False if they might; None if not."""
     same_code = one.atom is not None and other.atom is not None and one.coded == other.coded
     shared = len(one.roots & other.roots)
     if not (shared or same_code or one.stems == other.stems):
         return None
+    if other.atom is None and not other.names_a_party and 2 * shared <= len(other.roots):
+        return None  # An introduction such as "Some people are playing a game" states no fact.
     if one.doubtful or other.doubtful:
         return False
     if one.stems == other.stems and (one.clause or one.comparator == other.comparator):
         return True
-    # The same code proves little where the sentences gave it different signs or comparators differ.
+    # Equal names mean little if only one side's `not` was corrected, or if the comparators differ.
     same_code &= (one.positive == one.coded_positive) == (other.positive == other.coded_positive)
     same_code &= one.comparator == other.comparator
     if not (one.clause and other.clause):
@@ -127,7 +133,10 @@ def _same_wording(one: RuleStatement, other: RuleStatement) -> bool | None:
 def _fit_terms(
     wanted: RuleStatement, terms: tuple[str, ...], offered: RuleStatement
 ) -> tuple[dict[str, str], bool] | None:
-    """The binding under which `offered` is about `terms`, and whether the arguments are in place."""
+    """Match the parties of `offered` to `terms`: its variables' values, and whether the match is exact.
+
+    None means that it is about other parties, or about the same ones in the other direction.
+    """
     binding: dict[str, str] = {}
     if len(terms) == len(offered.terms) and all(
         party == (binding.setdefault(term, party) if term[0] == "?" else term)
@@ -135,11 +144,16 @@ def _fit_terms(
     ):
         return binding, True
     named = {term for term in offered.terms if term[0] != "?"}
-    vouched = wanted.clause is not None and offered.clause is not None
+    both_have_sentences = wanted.clause is not None and offered.clause is not None
     if len(terms) == len(offered.terms) < 3:
-        # Direction counts when sentences vouch for it, or when one predicate is used for both.
-        if vouched or wanted.coded == offered.coded:
+        # The order of arguments is reliable if it came from the sentences, or if the predicate is the same.
+        if both_have_sentences or wanted.coded == offered.coded:
             return None
-    elif vouched and terms and offered.terms[:1] != terms[:1] and named.intersection(offered.terms[:1]):
+    elif (
+        both_have_sentences
+        and terms
+        and offered.terms[:1] != terms[:1]
+        and named.intersection(offered.terms[:1])
+    ):
         return None
     return ({}, False) if named.issubset(terms) or named.issuperset(terms) else None

@@ -1,4 +1,4 @@
-"""Tell the arguments that name a party from those that go with the verb: `food` in `eat(a, food, b)`."""
+"""Find the parties: `cat` and `dog` in `give(cat, food, dog)`, where `food` is part of the action."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -51,7 +51,7 @@ def find_parties(blocks: list[ParsedRuleBlock]) -> RuleParties:
             constants = names.difference(map(party_name, line.parameters))
             for atom in line.atoms:
                 first, last = _outer_arguments(atom)
-                # Where no sentence speaks of the arguments, only their places tell.
+                # With no help from the sentence, the first argument is the subject and the last the object.
                 by_place = all(words.isdisjoint(identifier_words(name)) for name in atom.arguments)
                 if first in constants and (by_place or _is_proper_name(first, block.sentence)):
                     actors.add(first)
@@ -65,7 +65,7 @@ def find_parties(blocks: list[ParsedRuleBlock]) -> RuleParties:
 
 
 def line_variables(line: RuleLine, block: ParsedRuleBlock, parties: RuleParties) -> set[str]:
-    """A rule's generic arguments, and its parameters unless the sentence speaks of that very party."""
+    """A rule's variables: arguments like `x` or `someone`, and parameters that name no real party."""
     if not line.alternatives:
         return set()
     declared = set(map(party_name, line.parameters))
@@ -89,7 +89,7 @@ def _outer_arguments(atom: RuleAtom) -> tuple[str, str]:
 def _named_subjects(
     phrases: list[list[str]], names: Collection[str], verbs: Collection[str]
 ) -> Iterator[str]:
-    """Each "the ..." that opens a phrase and is one of `names`, or stands right ahead of one of `verbs`."""
+    """The X of each phrase that starts "the X", where X is one of `names` or is followed by a verb."""
     for phrase in phrases:
         start = int(phrase[0] in AUXILIARY_VERBS)
         if phrase[start : start + 1] != ["the"]:
@@ -105,7 +105,7 @@ def _named_subjects(
 
 
 def _named_targets(phrases: list[list[str]], names: Collection[str]) -> Iterator[str]:
-    """Each name that is the last "the ..." ahead of a new verb or the phrase's end."""
+    """The last "the X" before each modal verb and before the end of each phrase, if X is in `names`."""
     for phrase in phrases:
         last = ""
         for position, word in enumerate(phrase):

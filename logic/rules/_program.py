@@ -38,9 +38,9 @@ class RuleProgram:
     """The source sentence for each pair of a stronger and a weaker rule."""
     question: RuleStatement | None = None
     uncoded: list[RuleStatement] = field(default_factory=list)
-    """What sentences say and no code does."""
+    """Statements that are in a sentence but missing from its code."""
     unreadable: list[str] = field(default_factory=list)
-    """Broken lines without a sentence, which might say anything."""
+    """Lines that cannot be parsed and have no sentence to show what they meant."""
     parties: RuleParties = field(default_factory=RuleParties)
 
 
@@ -63,14 +63,14 @@ def read_rule_program(code: str) -> RuleProgram:
 
 
 def _parse_rule_block(block: Block, program: RuleProgram) -> ParsedRuleBlock:
-    """Preferences go straight into the program."""
+    """Parse one sentence's code. A preference between rules is added to `program` instead of returned."""
     sentence = "" if block.sentence in PART_HEADINGS.values() else block.sentence
     stated = re.match(r"rule ?\d+ (?:is preferred|overrides|takes precedence|has priority)", sentence, re.I)
     if stated:
         stronger, *weaker = _rule_names(sentence)
         program.preferences.update({(stronger, name): sentence for name in weaker})
     parsed = ParsedRuleBlock(sentence, [] if stated else sentence_phrases(sentence))
-    if _CONTROL_FLOW.search(block.code):  # its assignments are not facts
+    if _CONTROL_FLOW.search(block.code):  # An assignment under an `if` is not a fact.
         parsed.broken.append(block.code)
         return parsed
     for line in block.code.splitlines():
@@ -131,13 +131,13 @@ def _add_rule_block(block: ParsedRuleBlock, program: RuleProgram) -> None:
 
 
 def _name_unknown_subject(statement: RuleStatement) -> RuleStatement:
-    """Outside a rule, "someone" is one party rather than all."""
+    """In a fact or the question, "someone" is one unnamed party, not a variable."""
     statement.terms = tuple(UNNAMED_PARTY if term == ANY_PARTY else term for term in statement.terms)
     return statement
 
 
 def _link_variables(rule: DefeasibleRule) -> DefeasibleRule:
-    """A subject that the code left out is the rule's variable."""
+    """Where the code left out a subject, fill in the rule's own variable."""
     statements = [*rule.conditions, rule.conclusion]
     variable = next((t for s in statements for t in s.terms if t[0] == "?" and t != ANY_PARTY), ANY_PARTY)
     for statement in statements:

@@ -1,4 +1,4 @@
-"""Work back from the question, then find what surely follows and what might."""
+"""Prove the question twice: strictly, from exact matches, and generously, from loose ones too."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from ._syntax import RuleLimitExceeded
 
 MAX_PROOF_STEPS = 100_000
 
-# A goal, and whether it is to hold or to fail.
+# A goal, with True to prove it or False to prove its opposite.
 SignedGoal: TypeAlias = "tuple[RuleGoal, bool]"
 
 
@@ -27,6 +27,8 @@ class RuleUse:
 
 @dataclass(eq=False)
 class RuleGoal:
+    """A statement about particular parties, with the facts and rules that speak for or against it."""
+
     statement: RuleStatement
     terms: tuple[str, ...]
     evidence: list[RuleEvidence] = field(default_factory=list)
@@ -37,8 +39,10 @@ class RuleProof:
     """The strict reading (`sure`) and the generous one (`possible`) of a program.
 
     A goal holds if a fact says so. Otherwise it holds if no fact denies it, a rule for it applies, and
-    each rule that applies against it is weaker than one that applies for it. Each reading takes its
-    objections from the other, so the two are refined in turn until they rest. A cycle proves nothing.
+    each rule that applies against it is weaker than one that applies for it. A cycle proves nothing.
+
+    A sure conclusion must beat every possible objection, and a possible one only the sure objections.
+    So the two readings are computed in turn until neither changes.
     """
 
     def __init__(self, program: RuleProgram, question: RuleStatement) -> None:

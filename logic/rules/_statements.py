@@ -10,21 +10,21 @@ from ._words import NEGATING_WORDS, content_stems, identifier_words, party_name
 
 @dataclass(eq=False)
 class RuleStatement:
-    """Who does what to whom. A term that starts with `?` is a variable."""
+    """A fact, condition or conclusion. `terms` are its parties, subject first; `?x` is a variable."""
 
     positive: bool
     terms: tuple[str, ...]
     sentence: str
     coded: tuple[str, ...] = ()
-    """The stems of the code's names, parties aside."""
+    """The word stems of the code's predicates and of those arguments that are not parties."""
     atom: RuleAtom | None = None
-    """None when the sentence says this and its code does not."""
+    """Its code, or None if only the sentence states it."""
     clause: RuleClause | None = None
     doubtful: bool = False
     """Whether the sentence and the code say different things."""
     stems: tuple[str, ...] = field(init=False)
     roots: frozenset[str] = field(init=False)
-    """Stems cut short, so that "defense" meets "defensive"."""
+    """The first five letters of each stem, so that "defense" matches "defensive"."""
 
     def __post_init__(self) -> None:
         self.stems = tuple(self.clause.stems) if self.clause else self.coded
@@ -32,7 +32,7 @@ class RuleStatement:
 
     @property
     def describes(self) -> bool:
-        """Whether it says what its subject is or has, which other words might say too."""
+        """Whether it says what its subject is or has, rather than what it does to another party."""
         if len(self.terms) < 2:
             return True
         if self.clause:
@@ -40,12 +40,16 @@ class RuleStatement:
         return self.atom is not None and self.atom.describes
 
     @property
+    def names_a_party(self) -> bool:
+        return any(not term.startswith("?") for term in self.terms)
+
+    @property
     def comparator(self) -> str:
         return self.atom.comparator if self.atom else ""
 
     @property
     def coded_positive(self) -> bool:
-        """The sign that the code gave it, which the sentence may have corrected."""
+        """Whether the code has it without a `not`. `positive` follows the sentence instead."""
         return self.atom.positive if self.atom else self.positive
 
 
@@ -82,7 +86,7 @@ def align_statements(
         chosen.append(clause if affinity else None)
         if clause and affinity:
             spare.pop(clause, None)
-    # A negation outside these clauses ("it is not true that ...") may be what the code's `not` stands for.
+    # Keep the code's `not` if the sentence negates outside these clauses, as in "it is not true that ...".
     placed = sum(word in NEGATING_WORDS for clause in set(chosen) if clause for word in clause.words)
     mentioned = {party for clause in clauses for party in (clause.subject, clause.target)}
     corrected = [

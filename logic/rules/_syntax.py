@@ -28,7 +28,7 @@ _TRUTH_OF_TOKEN = {"True": True, "true": True, "False": False, "false": False}
 
 
 class BrokenRuleLine(Exception):
-    """One line makes no sense; the others may."""
+    """A line cannot be parsed. The rest of the code is still read."""
 
 
 class RuleLimitExceeded(Exception):
@@ -45,7 +45,7 @@ class RuleAtom:
     right: list[RuleToken]
     functions: tuple[str, ...]
     arguments: tuple[str, ...]
-    """Outermost first, so that `know(plans_of(pig), cat)` is about the cat."""
+    """Ordered by depth of brackets: the first argument of `know(plans_of(pig), cat)` is `cat`."""
 
     @property
     def describes(self) -> bool:
@@ -129,7 +129,7 @@ def _parse_rule_statement(tokens: list[RuleToken]) -> RuleLine:
         if re.fullmatch(r"rule_?\d*", name):
             raise BrokenRuleLine
         return RuleLine(_parse_conjunction(tokens))
-    # `a => b => c` asks for both a and b.
+    # `a => b => c` means `a & b => c`.
     body = [token for part in conditions for token in ("&", part)][1:]
     if len(label) > 2 or len(label) >= len(conditions[0]) or _is_truth(conditions[0][len(label) + 1 :][:1]):
         return RuleLine(_parse_conjunction(claims), alternatives=tuple(_parse_alternatives(body)))
@@ -187,7 +187,15 @@ def _parse_atom(tokens: list[RuleToken], positive: bool) -> RuleAtom:
     names = list(token_names(tokens))
     functions = tuple(name for name, called, _ in names if called)
     is_prose = not functions and len(left) > 1
-    if not names or not left or is_prose or (comparator and not right) or right in (["None"], ["unknown"]):
+    is_bare_number = len(tokens) == 1 and str(tokens[0])[0].isdigit()  # as in `tier(x) == 1 or 2`
+    if (
+        is_bare_number
+        or not names
+        or not left
+        or is_prose
+        or (comparator and not right)
+        or right in (["None"], ["unknown"])
+    ):
         raise BrokenRuleLine
     if comparator == "!=":
         positive = not positive

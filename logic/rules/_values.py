@@ -1,6 +1,7 @@
 """Decide comparisons of numbers and text from the values that facts give."""
 
 import operator
+import re
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -18,6 +19,10 @@ _RULE_COMPARISONS = {
 _DAYS_IN_UNIT = {"day": Fraction(1), "week": Fraction(7), "month": Fraction(365, 12), "year": Fraction(365)}
 _FIRST_LETTER = frozenset(content_stems(["first", "letter"]))
 _MAX_DIGITS = 30
+# A number with one of these units cannot be compared with a bare number: 30k is not 30.
+_SCALING_UNIT = re.compile(r"day|[kmb]|mn|bn|e\d*|hundr|dozen|thousand|[mb]illion|percent")
+# Signs that make a value something other than one plain number, as in `-5`, `.5`, `40%` and `18-65`.
+_UNREAD_SIGNS = ("-", "−", "–", "*", "/", "%", ".", "<", "<=", ">", ">=")
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class _RuleValue:
 def decide_comparison(
     condition: RuleStatement, terms: tuple[str, ...], facts: list[RuleStatement]
 ) -> tuple[bool, tuple[RuleStatement, ...]] | None:
-    """Whether the comparison holds, negation aside, and the facts used. None if a value is not plain."""
+    """Whether the comparison holds, ignoring any `not`, and the facts used. None if a value is unclear."""
     atom = condition.atom
     if atom is None or not atom.comparator:
         return None
@@ -43,14 +48,14 @@ def decide_comparison(
         return None
     if isinstance(left.content, Fraction) and isinstance(right.content, Fraction):
         return _RULE_COMPARISONS[atom.comparator](left.content, right.content), used
-    # Unlike words may still mean the same ("Paris", "France"), unless both come from facts or are letters.
+    # Different texts may not conflict: being in "Paris" is being in "France". Two facts or letters do.
     comparable = left.content == right.content or (left.facts and right.facts) or len(str(left.content)) == 1
     return (left.content == right.content, used) if atom.comparator == "==" and comparable else None
 
 
 def _same_units(values: list[_RuleValue]) -> bool:
     units = {value.unit for value in values}
-    return len(units) == 1 or (len(units - {""}) == 1 and "day" not in units)
+    return len(units) == 1 or (len(units - {""}) == 1 and not _SCALING_UNIT.fullmatch(max(units)))
 
 
 def _sum_value(
@@ -72,7 +77,7 @@ def _sum_value(
 def _operand_value(
     tokens: list[RuleToken], condition: RuleStatement, parties: dict[str, str], facts: list[RuleStatement]
 ) -> _RuleValue | None:
-    if any(token in ("-", "*", "/", "%", "<", "<=", ">", ">=") for token in tokens):
+    if _has_unread_sign(tokens):
         return None
     names = list(token_names(tokens))
     functions = [name for name, called, _ in names if called]
@@ -93,13 +98,20 @@ def _operand_value(
     return _RuleValue(content, value.unit, (giving[0],))
 
 
+def _has_unread_sign(tokens: list[RuleToken]) -> bool:
+    return any(
+        _has_unread_sign(token) if isinstance(token, list) else token.strip("\"'")[:1] in _UNREAD_SIGNS
+        for token in tokens
+    )
+
+
 def _fact_value(fact: RuleStatement) -> _RuleValue | None:
     """The value in `age(cat) = 3` or in `age(cat, 3)`."""
     atom = fact.atom
     if atom is None or not fact.positive or atom.comparator not in ("", "=="):
         return None
     names = [name for name in atom.arguments if party_name(name) != fact.terms[0]]
-    if any(token in ("-", "*", "/") for token in atom.right):
+    if _has_unread_sign([*atom.left, *atom.right]):
         return None
     if "+" not in atom.right:
         return _literal_value(names, fact)
@@ -117,8 +129,8 @@ def _literal_value(names: list[str], statement: RuleStatement) -> _RuleValue | N
     unit = _unit_after(numbers[0], words) or _unit_after(numbers[0], said)
     if unit in _DAYS_IN_UNIT:
         return _RuleValue(Fraction(numbers[0]) * _DAYS_IN_UNIT[unit], "day")
-    if any(word_stem(word) in _DAYS_IN_UNIT for word in said):  # converted by the model, to who knows what
-        return None
+    if any(word_stem(word) in _DAYS_IN_UNIT for word in said):
+        return None  # The model converted a length of time, and we cannot tell to which unit.
     return _RuleValue(Fraction(numbers[0]), unit)
 
 
