@@ -129,7 +129,7 @@ def answer_one(module: dspy.Module, problem: Problem, task: Task) -> dspy.Predic
         )
     answer, status = task.normalise(given["answer"]), given.get("status", "ok")
     usual = {
-        "cot": str(given.get("reasoning") or ""),
+        "cot": str(given.get("reasoning") or given.get("plan") or ""),
         "reply": "" if given["answer"] is None else str(given["answer"]),
     }
     status = "unreadable" if answer is None and status == "ok" else status

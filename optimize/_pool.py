@@ -66,6 +66,9 @@ class Pool:
 
     def teach(self, program: dspy.Module, chosen: Sequence[Problem]) -> None:
         """Give each predictor its calls on the `chosen` problems. Translators keep their written ones."""
+        if untraced := [problem for problem in chosen if problem not in self._demos]:
+            traces = self._traces([(problem, "annotation") for problem in untraced])
+            self._demos |= {problem: trace.demos for problem, trace in zip(untraced, traces, strict=True)}
         for name, predictor in program.named_predictors():
             if not translates(predictor):
                 predictor.demos = [
@@ -79,6 +82,10 @@ class Pool:
             name: ([row for row in rows if row.rationale] or rows)[: size * _ATTEMPTS_PER_TRACE]
             for name, rows in by_class.items()
         }
+        if self._teacher.needs_no_model_for_annotated():
+            # These are translated only if a candidate draws them.
+            members = {name: [row for row in untried[name][:size] if row.rationale] for name in by_class}
+            untried = {name: [] if members[name] else untried[name] for name in by_class}
         while wave := [(name, row) for name in members for row in untried[name][: size - len(members[name])]]:
             traces = self._traces([(row, "annotation" if row.rationale else "none") for _, row in wave])
             for (name, row), trace in zip(wave, traces, strict=True):

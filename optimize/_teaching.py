@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import dspy
 
-from ..programs import Stage
+from ..programs import Stage, translates
 from ..signatures import Fields, PlainAdapter, write_answer
 from ..tasks import Problem, Task
 from ._evaluate import answer_one
@@ -38,6 +38,15 @@ class Teacher:
                 predictor.adapter = _HelpedAdapter(
                     predictor.adapter.task, reasoning=predictor.adapter.reasoning
                 )
+
+    def needs_no_model_for_annotated(self) -> bool:
+        """Whether an annotation gives every reply but the translations, so that its trace ends right."""
+        taught = [predictor for predictor in self._module.predictors() if not translates(predictor)]
+        return all(
+            isinstance(getattr(predictor, "adapter", None), _HelpedAdapter)
+            and not Fields.of(predictor.signature).further_outputs
+            for predictor in taught
+        )
 
     def trace(self, problem: Problem, help_given: Help) -> Trace:
         calls: list[Any] = []

@@ -42,7 +42,7 @@ def model(server):
 
 
 def in_tags(body):
-    return "<reasoning>\nIt follows.\n</reasoning>\n<answer>\nYes.\n</answer>"
+    return "<plan>\nIt follows.\n</plan>\n<answer>\nYes.\n</answer>"
 
 
 def test_evaluate_calls_a_subclasss_forward(model):

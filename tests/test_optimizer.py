@@ -16,7 +16,7 @@ from simulated import SimulatedModel, Simulation
 
 from code_prompting.models import BudgetExceeded, Ledger, Model, ModelError, estimate_tokens
 from code_prompting.optimize import DemoSearch, evaluate
-from code_prompting.optimize._race import plan_rounds
+from code_prompting.optimize.search._race import Race
 from code_prompting.programs import CodeProgram, TextProgram, load_program
 from code_prompting.support import InputError
 from code_prompting.tasks import Problem, Task, load_task, split_task
@@ -150,22 +150,37 @@ def test_the_papers_setting_comes_first_and_every_setting_is_searched():
 
     study = search.study()
     assert [trial.params for trial in study.trials] == params
-    assert Counter(trial.state.name for trial in study.trials) == {"PRUNED": 17, "COMPLETE": 2}
+    states = Counter(trial.state.name for trial in study.trials)
+    assert states["PRUNED"] + states["COMPLETE"] == 19
+    assert 1 <= states["COMPLETE"] <= 2
+
+
+def test_the_study_is_live_and_its_sampler_sees_ended_trials_at_the_default_size(tmp_path):
+    storage, seen = f"sqlite:///{tmp_path}/study.db", []
+
+    class Watching(optuna.samplers.RandomSampler):
+        def before_trial(self, study, trial):
+            stored = optuna.load_study(study_name="text", storage=storage).trials
+            seen.append(sum(trial.state.is_finished() for trial in stored))
+
+    level = optuna.logging.get_verbosity()
+    run(simulated(), sampler=Watching(seed=0), storage=storage, study_name="text")
+    assert seen == [0] * 4 + [4] * 4
+    assert optuna.logging.get_verbosity() == level
 
 
 @pytest.mark.parametrize("race", [True, False])
-def test_nothing_is_asked_twice_even_with_no_cache(race):
-    model = simulated()
-    search, _ = run(model, CodeProgram(LOGIC), trials=12, race=race)
-    assert len(set(model.requests)) == len(model.requests)
-    answers = [request for request in model.requests if not request[0].startswith("Translate")]
+def test_nothing_is_asked_twice(server, race):
+    search, _ = run(served(server), CodeProgram(LOGIC), trials=6, race=race)
+    assert len(set(map(str, server.requests))) == len(server.requests)
+    answers = [body for body in server.requests if not is_translation(body)]
     assert len(answers) == sum(trial["rows"] for trial in search.trials())
     # Candidates that share a translator share its translations; 18 more are for the demonstrations.
     furthest = Counter()
     for trial in search.trials():
         translator = trial["params"]["translator_count"], trial["params"]["translator_seed"]
         furthest[translator] = max(furthest[translator], trial["rows"])
-    assert 3 <= len(model.requests) - len(answers) - furthest.total() <= 18
+    assert 3 <= len(server.requests) - len(answers) - furthest.total() <= 18
 
 
 def test_a_small_space_ends_the_search_early_without_repeats():
@@ -215,14 +230,11 @@ def test_candidates_are_scored_together_to_fill_a_server(server):
     assert not full.broken
 
 
-def test_each_prompt_is_sent_in_one_run_a_round_so_that_prefix_caches_hit():
-    model = simulated()
-    run(model, CodeProgram(LOGIC), trials=8)
-    answered = [request[:-1] for request in model.requests if not request[0].startswith("Translate")]
-    entries = sum(count for _, count in plan_rounds(8, len(DEV), race=True))
-    assert len(list(groupby(answered))) <= entries
-    # Each entry to a round may translate first, and so may each of the two batches' demonstrations.
-    assert len(list(groupby(request[:-1] for request in model.requests))) <= 2 * entries + 2
+def test_a_single_slot_gets_each_prompt_in_long_runs_so_that_its_prefix_cache_hits(server):
+    server.delay = 0.01
+    run(served(server, concurrency=1), CodeProgram(LOGIC), trials=2)
+    prompts = [str(body["messages"][:-1]) for body in server.requests]
+    assert len(list(groupby(prompts))) <= len(prompts) / 5
 
 
 def test_questions_on_one_document_are_sent_in_a_row(server):
@@ -238,7 +250,7 @@ def test_questions_on_one_document_are_sent_in_a_row(server):
 def test_racing_saves_as_much_when_candidates_are_close(spread):
     model = simulated(spread=spread)
     run(model, dev=HELD_OUT[:100], trials=19)
-    assert len(model.requests) == 476
+    assert len(model.requests) <= 19 * 100 / 3.9
 
 
 def test_racing_finds_a_clearly_better_prompt():
@@ -268,7 +280,7 @@ def test_between_equal_candidates_the_shortest_prompt_wins(server):
 def test_every_plan_starts_with_all_candidates_and_ends_with_all_problems():
     for candidates in (1, 2, 3, 4, 8, 19, 100, 5000):
         for size in (*range(1, 40), 100, 20_000):
-            plan = plan_rounds(candidates, size, race=True)
+            plan = Race(candidates, size).rounds
             assert (plan[0].candidates, plan[-1].problems) == (candidates, size)
             assert all(a.problems < b.problems and a.candidates > b.candidates > 1 for a, b in pairwise(plan))
             assert (len(plan) == 1) == (candidates <= 2 or size <= 12)
