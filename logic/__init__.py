@@ -3,6 +3,7 @@
 from ..tasks import PART_HEADINGS, Block, join_blocks, split_blocks
 from ._check import Check, Dialect as Dialect, check_code
 from ._finding import Truth
+from ._listing import is_code_name as is_code_name
 from ._perturb import anonymize, fact_assignments, randomize_code, remove_comments
 from ._quality import translation_quality
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from ..logic import PART_HEADINGS, Block, join_blocks
+from ..logic import PART_HEADINGS, Block, join_blocks, remove_comments
 from ..signatures import without_thinking
 from ..tasks import split_sentences
 
@@ -78,12 +78,13 @@ def _tidy_code(lines: list[str], sentence: str) -> str | None:
     if not lines:
         return None
     first = lines[0].strip().strip("`")
-    if first == "pass":
+    statement = remove_comments(first)
+    if statement == "pass":
         return ""
     rest = [line for line in lines[1:] if line[0].isspace() or _LOOKS_LIKE_CODE.search(line)]
     # Some models line up the rest of a statement under its first word, not under the number.
     margin = min((len(line) - len(line.lstrip()) for line in rest), default=0)
-    if first.endswith(":") and rest and len(rest[0]) - len(rest[0].lstrip()) == margin:
+    if statement.endswith(":") and rest and len(rest[0]) - len(rest[0].lstrip()) == margin:
         margin = 0
     code = "\n".join([first, *(line[margin:] for line in rest)])
     return code if first != sentence and _LOOKS_LIKE_CODE.search(code) else None

@@ -1,12 +1,14 @@
 """The names that a document's code uses, listed so that the facts are translated with the same ones."""
 
-import keyword
 import re
+
+from ..logic import is_code_name
 
 _STRING_LITERAL = re.compile(r'"[^"\n]*"|\'[^\'\n]*\'')
 _NAME_AND_USE = re.compile(
     r"""(?<![\w.])(?P<name>[^\W\d]\w*)
-        (?: \s*(?P<assigned>=)(?!=)
+        (?: \s*(?P<called>\()(?!\))
+          | \s*(?P<assigned>=)(?!=)
           | \s*(?:[<>]=?|[=!]=)\s*(?P<number>\d)
           | \s*(?:[=!]=|(?:not\s+)?in\b)\s*(?P<values>\[[^\[\]\n]{0,400}\]|"[^"\n]*"|'[^'\n]*')
         )?
@@ -20,7 +22,8 @@ def describe_variables(code: str) -> str:
     hints: dict[str, dict[str, None]] = {}
     outcomes: dict[str, None] = {}
     for use in _NAME_AND_USE.finditer(code):
-        if not use["name"] or keyword.iskeyword(use["name"]):
+        # A function such as `max(` is no fact to ask for, and neither is a word such as `true` or `AND`.
+        if not use["name"] or use["called"] or not is_code_name(use["name"]):
             continue
         if use["assigned"]:
             outcomes[use["name"]] = None

@@ -47,6 +47,14 @@ def test_the_two_programs_differ_only_in_their_input(server):
     assert [block.sentence for block in split_blocks(last_message(code))] == last_message(text).splitlines()
 
 
+def test_functions_are_not_offered_as_facts_and_a_comment_keeps_its_body(server):
+    rule = "if max(age, years) > 60 and is_member == true:  # seniors\n    discount = True"
+    server.script = lambda body: f"1. {rule}\n2. pass  # no rule"
+    made = bound(CodeProgram(), server)(**CASE)
+    assert rule in made.code
+    assert last_message(server.requests[1]).startswith("Inputs: age, years, is_member\nOutcomes: discount")
+
+
 def test_aligned_code_gets_every_sentence_as_a_comment(server):
     server.script = policy_script()
     made = bound(CodeProgram(), server)(**CASE)
