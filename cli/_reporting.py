@@ -14,7 +14,11 @@ from ._running import print_report_path, print_results
               "for several, under runs/]")  # fmt: skip
 @option.as_json
 def report(runs: tuple[str, ...], out: str | None, **flags: Any) -> None:
-    """Rebuild a run's report, or set several runs side by side."""
+    """Rebuild a run's report, or compare several runs.
+
+    Each further RUN is set against the first one that answered the same problems, with the paired
+    difference and its 95% interval. No model is called.
+    """
     from ..report import read_results, write_report
 
     page = write_report(*runs, out=out)

@@ -28,7 +28,7 @@ from ._probe import PROBE as PROBE, PROBE_TOKENS as PROBE_TOKENS, MemoryProbe, r
 from ._program import Program, Shown as Shown
 from ._rewriter import Rewriter, atomizer as atomizer
 from ._saving import program_state as program_state, save_program as save_program
-from ._stage import Stage as Stage
+from ._stage import FORMAT_KEY as FORMAT_KEY, Stage as Stage
 from ._text import TextProgram
 from ._translation import translate_problem as translate_problem, translation_cap as translation_cap
 from .export import export_program

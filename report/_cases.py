@@ -1,101 +1,128 @@
-"""A run's cases, packed for the page. `templates/cases.js` unpacks them.
+"""A run's cases, packed for the page. templates/cases.js reads them.
 
-Each distinct line and text is stored once, since questions share documents and programs share code.
-The pack is gzipped JSON Lines, each `[new lines, new texts, case]`; a text is a list of line numbers.
+Each distinct line and text is stored once, since questions share documents and cases share code.
+A record is `[new lines, new texts, case]`, where a text is a list of line numbers.
 """
 
-import base64
-import gzip
-import io
-import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-# The first keeps the page small enough to mail, and the others keep it quick to open.
-_MOST_PACKED_BYTES = 6_000_000
-_MOST_UNPACKED_BYTES = 24_000_000
+from ..pages import Pack, pack_records
+
+# With more, the page would be slow to open.
 _MOST_REPLIES = 60_000
 _PROBLEM_TEXTS = ("id", "question", "scenario", "history", "document")
-_REPLY_TEXTS = ("reply", "code", "reason", "sources", "missing")
 _REPLY_VALUES = ("answer", "correct", "status", "check", "model_answer")
+_REPLY_TEXTS = ("reply", "code", "reason", "sources", "missing")
+# Any other column, such as the facts that a program extracted, is shown under its name.
+_USUAL_COLUMNS = {
+    "program",
+    "row",
+    "group",
+    "gold",
+    "credit",
+    "cot",
+    *_PROBLEM_TEXTS,
+    *_REPLY_VALUES,
+    *_REPLY_TEXTS,
+}
 _KINDS = pl.Enum(["disagree", "wrong", "right", "unscored"])
 
 
 @dataclass(frozen=True)
 class Cases:
-    pack: str
+    pack: Pack
     programs: list[str]
-    shown: int
     total: int
 
 
-def pack_cases(path: Path) -> Cases | None:
+def pack_cases(predictions: pl.DataFrame) -> Cases | None:
     """Disagreements come first, so it is the agreed cases that a very large run leaves out."""
-    table = pl.read_parquet(path.read_bytes())
-    if table.is_empty():
+    if predictions.is_empty():
         return None
-    programs = table["program"].unique(maintain_order=True).to_list()
-    table = _number_cases(table)
-    texts, packed = _Texts(), io.BytesIO()
-    shown = replies = 0
-    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=4, mtime=0) as pack:
-        for _, group in groupby(_in_order(table).iter_rows(named=True), key=lambda row: row["case"]):
-            rows = list(group)
-            case = _case(rows, programs, texts)
-            line = json.dumps([*texts.take_new(), case], ensure_ascii=False, separators=(",", ":"))
-            pack.write(f"{line}\n".encode())
-            shown, replies = shown + 1, replies + len(rows)
-            if (
-                packed.tell() > _MOST_PACKED_BYTES
-                or pack.tell() > _MOST_UNPACKED_BYTES
-                or replies >= _MOST_REPLIES
-            ):
-                break
-    return Cases(base64.b64encode(packed.getvalue()).decode(), programs, shown, table["case"].n_unique())
+    programs = predictions["program"].unique(maintain_order=True).to_list()
+    further = [name for name in predictions.columns if name not in _USUAL_COLUMNS]
+    table = _in_order(_with_keys(_with_case_numbers(_as_told(predictions))))
+    return Cases(pack_records(_records(table, programs, further)), programs, table["_case"].n_unique())
 
 
-def _number_cases(table: pl.DataFrame) -> pl.DataFrame:
-    """`row` cannot join programs that answered different samples. A repeated problem stays two cases."""
+def _as_told(table: pl.DataFrame) -> pl.DataFrame:
+    """A check that could not judge has no grounds to cite. A module may give reasoning but no raw reply."""
+    return table.with_columns(
+        sources=pl.when(pl.col("check").ne_missing("undecided")).then("sources"),
+        reply=pl.coalesce("reply", "cot"),
+    )
+
+
+def _with_case_numbers(table: pl.DataFrame) -> pl.DataFrame:
+    """Rows are matched by their problem, as programs may answer different samples. A repeat stays apart."""
     place = pl.int_range(pl.len())
     return (
-        table.with_columns(problem=pl.struct(*_PROBLEM_TEXTS, "gold").hash(), place=place)
-        .with_columns(repeat=place.over("program", "problem"))
-        .with_columns(case=pl.col("place").min().over("problem", "repeat"))
+        table.with_columns(_problem=pl.struct(*_PROBLEM_TEXTS, "gold").hash(), _place=place)
+        .with_columns(_repeat=place.over("program", "_problem"))
+        .with_columns(_case=pl.col("_place").min().over("_problem", "_repeat"))
     )
+
+
+def _with_keys(table: pl.DataFrame) -> pl.DataFrame:
+    """The page's address names a case by its id, or by its number if ids are missing or repeated."""
+    ids = table.unique("_case")["id"].fill_null("")
+    by_id = ids.is_unique().all() and (ids != "").all()
+    return table.with_columns(_key=pl.col("id" if by_id else "_case").cast(pl.String))
 
 
 def _in_order(table: pl.DataFrame) -> pl.DataFrame:
     correct = pl.col("correct")
-    # Spans can be worded differently and all be right.
+    # Answers that differ can all be right, as spans can, or amounts within a tolerance.
     kind = (
         pl.when(correct.count() == 0)
         .then(pl.lit("unscored"))
         .when(correct.all())
         .then(pl.lit("right"))
-        .when(pl.col("answer").filter(correct.is_not_null()).n_unique() > 1)
+        .when(correct.any() | (pl.col("answer").filter(correct.is_not_null()).n_unique() > 1))
         .then(pl.lit("disagree"))
         .otherwise(pl.lit("wrong"))
     )
-    kinds = table.group_by("case").agg(kind=kind.cast(_KINDS), none_right=~correct.any())
-    joined = table.join(kinds, on="case", maintain_order="left")
-    return joined.sort("kind", "none_right", "case", maintain_order=True)
+    kinds = table.group_by("_case").agg(_kind=kind.cast(_KINDS), _none_right=~correct.any())
+    joined = table.join(kinds, on="_case", maintain_order="left")
+    return joined.sort("_kind", "_none_right", "_case", maintain_order=True)
 
 
-def _case(rows: list[dict[str, Any]], programs: list[str], texts: "_Texts") -> list[Any]:
-    first = rows[0]
-    replies = [
-        [
-            programs.index(row["program"]),
-            *(row[name] for name in _REPLY_VALUES),
-            *(texts.number(row[name]) for name in _REPLY_TEXTS),
+def _records(table: pl.DataFrame, programs: list[str], further: Sequence[str]) -> Iterator[object]:
+    texts, count = _Texts(), 0
+    for _, group in groupby(table.iter_rows(named=True), key=lambda row: row["_case"]):
+        rows = list(group)
+        replies = [
+            [
+                programs.index(row["program"]),
+                *(row[name] for name in _REPLY_VALUES),
+                *(texts.number(row[name]) for name in _REPLY_TEXTS),
+                [_output(name, row[name], texts) for name in further if row[name] is not None],
+            ]
+            for row in rows
         ]
-        for row in rows
-    ]
-    return [first["kind"], first["gold"], *(texts.number(first[name]) for name in _PROBLEM_TEXTS), replies]
+        first = rows[0]
+        problem = [texts.number(first[name]) for name in _PROBLEM_TEXTS]
+        yield [*texts.take_new(), [first["_kind"], first["_key"], first["gold"], *problem, replies]]
+        count += len(rows)
+        if count >= _MOST_REPLIES:
+            return
+
+
+def _output(name: str, value: object, texts: "_Texts") -> tuple[str, int, str]:
+    """A further output as its title, its text and its form. A table's cells are parted by tabs."""
+    title = name.replace("_", " ").capitalize()
+    if not isinstance(value, list):
+        return title, texts.number(str(value)), "text"
+    rows = [list(record) for record in value[:1]] + [record.values() for record in value]
+    return title, texts.number(["\t".join(map(_cell, row)) for row in rows]), "table"
+
+
+def _cell(value: object) -> str:
+    return "–" if value is None else " ".join(str(value).split())
 
 
 class _Texts:
@@ -107,7 +134,10 @@ class _Texts:
         self._new: tuple[list[str], list[list[int]]] = ([], [])
 
     def number(self, value: str | list[str] | None) -> int:
-        text = "\n".join(value) if isinstance(value, list) else value or ""
+        """A list is stored with one item on each line."""
+        text = (
+            "\n".join(item.replace("\n", " ") for item in value) if isinstance(value, list) else value or ""
+        )
         if text not in self._texts:
             self._texts[text] = len(self._texts)
             self._new[1].append([self._line_number(line) for line in text.strip("\n").splitlines()])

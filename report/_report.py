@@ -5,50 +5,67 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..experiments import MANIFEST, REPORT, remove_report, report_folders
-from ..support import InputError, write_text
-from ._page import Page
-from ._runs import RunSource, SavedRun, read_runs, refusing_damage
-from ._side_by_side import overview
-
-# templates/page.html starts with it.
-_SIGNATURE = b'<meta name="generator" content="code-prompting">'
+from ..pages import is_our_page
+from ..results import MANIFEST, REPORT, refusing_damage, remove_report, report_folders
+from ..support import InputError, replacing, write_text
+from ._page import page_of_one, page_of_several
+from ._runs import RunSource, ShownRun, read_runs
+from ._side_by_side import SideBySide, summary
 
 
 def write_report(*runs: RunSource, out: str | Path | None = None) -> Path:
     """Write one page that opens offline, with its tables and charts in folders beside it. No model is called.
 
     Args:
-        runs: Run folders, or what the experiments return. Several give a table of models by tasks.
+        runs: Run folders, or what the experiments return. Several give a table of models by tasks, and each
+            one's paired difference from the first that answered the same problems.
         out: The folder for `report.html`, or the page's own path if it ends in `.html`. By default it is
             the run's folder, or for several runs a folder under `runs/`.
 
     Returns:
         The page's path.
+
+    Example:
+        >>> write_report("runs/last-week", "runs/new-prompt", out="paper")
+        PosixPath('paper/report.html')
     """
-    saved = read_runs(runs)
-    path = _page_path(saved, out)
-    with refusing_damage(*(run.folder for run in saved)):
-        page = Page(saved)
+    shown = read_runs(runs)
+    path = _page_path(shown, out)
+    with refusing_damage(*(run.saved.folder for run in shown)):
+        page = page_of_one(shown[0]) if len(shown) == 1 else page_of_several(SideBySide(shown), path)
     remove_report(path)
     write_text(path, page.html)
-    for kind, files in page.files.items():
-        for name, text in files.items():
-            write_text(report_folders(path)[kind] / name, text)
+    for kind, files in page.files.by_kind.items():
+        for name, content in files.items():
+            with replacing(report_folders(path)[kind] / name) as scratch:
+                scratch.write_bytes(content)
     return path
 
 
 def read_results(*runs: RunSource) -> dict[str, Any]:
-    """One run's results. For several, `tables` holds models by tasks, and `runs` each one's results."""
-    saved = read_runs(runs)
-    with refusing_damage(*(run.folder for run in saved)):
-        return saved[0].results if len(saved) == 1 else overview(saved)
+    """What `report --json` prints, without the page's path. Nothing is written.
+
+    Args:
+        runs: Run folders, or what the experiments return.
+
+    Returns:
+        One run's results. For several, `differences` holds the paired differences between runs, `tables`
+        the table of models by tasks, and `runs` each one's results.
+
+    Example:
+        >>> read_results("runs/last-week", "runs/new-prompt")["differences"][0]["verdict"]
+        'better'
+    """
+    shown = read_runs(runs)
+    each = [run.results.to_json() for run in shown]
+    with refusing_damage(*(run.saved.folder for run in shown)):
+        return each[0] if len(shown) == 1 else summary(SideBySide(shown)).to_json() | {"runs": each}
 
 
-def _page_path(runs: Sequence[SavedRun], out: str | Path | None) -> Path:
-    own = runs[0].folder / REPORT if len(runs) == 1 else None
+def _page_path(runs: Sequence[ShownRun], out: str | Path | None) -> Path:
+    own = runs[0].saved.folder / REPORT if len(runs) == 1 else None
     if out is None:
-        digest = hashlib.sha256(" ".join(run.manifest["id"] for run in runs).encode()).hexdigest()
+        digest = hashlib.sha256(" ".join(run.saved.manifest.id for run in runs).encode()).hexdigest()
         return own or Path("runs", f"report-{digest[:8]}", REPORT)
     path = Path(out).expanduser()
     path = path if path.suffix.lower() == ".html" and not path.is_dir() else path / REPORT
@@ -59,13 +76,6 @@ def _page_path(runs: Sequence[SavedRun], out: str | Path | None) -> Path:
     if path.parent.is_file():
         raise InputError(f"{path.parent} is a file. Give --out a folder, or a path ending in .html.")
     taken = [place for place in (path, *report_folders(path).values()) if place.exists()]
-    if taken and not _is_report(path):
+    if taken and not is_our_page(path):
         raise InputError(f"{taken[0]} exists, and is not part of a report. Choose another --out.")
     return path
-
-
-def _is_report(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as page:
-        return _SIGNATURE in page.read(1000)

@@ -1,92 +1,103 @@
-"""A finished run, read back from its folder."""
+"""A finished run, with the names and colours that the report gives to its model and programs."""
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from os.path import commonprefix
 from pathlib import Path
-from typing import Any
 
-from jinja2 import UndefinedError
-from polars.exceptions import PolarsError
-
-from ..experiments import METRIC_NAMES, RESULTS, Run, read_manifest
+from ..programs import PROGRAMS
+from ..results import Results, Run, SavedRun, metric_name, read_run
 from ..support import InputError
+from ._figures import Name, Subject, colours_for
 
 RunSource = Run | str | Path
+_NO_MODEL = "recorded replies"
+# A dot parts the words of a file's name, unless it is a decimal point, as in gpt-4.1.
+_DOT = re.compile(r"(?<!\d)\.|\.(?!\d)")
+_SEED = re.compile(r"seed\d+")
 
 
 @dataclass(frozen=True)
-class SavedRun:
-    folder: Path
-    manifest: dict[str, Any]
-    results: dict[str, Any]
+class ShownRun:
+    saved: SavedRun
 
     @property
-    def title(self) -> str:
-        return " with ".join(filter(None, (self.results["task"], self.results.get("model"))))
-
-    @property
-    def programs(self) -> dict[str, dict[str, Any]]:
-        return self.results.get("programs") or {}
-
-    @property
-    def differences(self) -> list[dict[str, Any]]:
-        return self.results.get("differences") or []
+    def results(self) -> Results:
+        return self.saved.results
 
     @property
     def metric(self) -> str:
-        return metric_name(self.results.get("metric") or "score")
+        return metric_name(self.results.metric)
 
     @property
-    def short_names(self) -> dict[str, str]:
-        """Files of replies have names like sharc.dev.code.seed0. This keeps the parts that differ."""
-        parts = {name: name.split(".") for name in self.programs}
-        if len(parts) < 2:
-            return {name: name for name in parts}
-        start = len(commonprefix(list(parts.values())))
-        end = len(commonprefix([pieces[start:][::-1] for pieces in parts.values()]))
-        short = {name: ".".join(pieces[start : len(pieces) - end]) for name, pieces in parts.items()}
-        # A dot may also be a decimal point, as in gpt-4.1 and gpt-4.5.
-        readable = all(name[:1].isalpha() for name in short.values())
-        return short if readable else {name: name for name in parts}
+    def model(self) -> str:
+        """Recorded replies name no model, but what their files' names have in common usually does."""
+        shared = self._name_parts[0]
+        if self.results.model or not shared:
+            return self.results.model or _NO_MODEL
+        names_a_model = not any(word in PROGRAMS for word in shared) and not _SEED.fullmatch(shared[0])
+        return " ".join(shared) if names_a_model else f"{_NO_MODEL} ({' '.join(shared)})"
 
-    def by_task(self) -> list["SavedRun"]:
-        """A reproduction as one run for each of its tasks."""
-        tasks = self.results.get("tasks", {})
-        parts = [self.results | found["final"] | {"task": task} for task, found in tasks.items()]
-        return [replace(self, results=results) for results in parts] or [self]
+    @property
+    def subject(self) -> Subject:
+        parts = [part.results for part in self.saved.by_task()]
+        metrics = dict.fromkeys(metric_name(part.metric) for part in parts if "metric" in part.given())
+        return Subject([self.results.task], [self.model], list(metrics), [p.rows for p in parts if p.rows])
 
-    def files(self, suffix: str) -> list[Path]:
-        """The run's own files of one kind, but for the results."""
-        names = (Path(name).name for name in self.manifest["files"])
-        return [self.folder / name for name in names if name.endswith(suffix) and name != RESULTS]
+    def label(self, program: str) -> Name:
+        """A program's name without the words that all of them share. It says so if it was checked."""
+        text = self._labels.get(program, program)
+        return Name(text, self._colours.get(text) or colours_of([text])[text])
+
+    def unchecked_sentences(self) -> list[str]:
+        return [
+            f"{self.label(name)} scores {score.score:.1f} after the check, and {score.unchecked.score:.1f} "
+            "unchecked."
+            for name, score in self.results.programs.items()
+            if score.unchecked
+        ]
+
+    @cached_property
+    def _colours(self) -> dict[str, str]:
+        return colours_of(list(self._labels.values()))
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        return {name: self.results.label(name, own) for name, own in self._name_parts[1].items()}
+
+    @cached_property
+    def _name_parts(self) -> tuple[list[str], dict[str, str]]:
+        """For names like sharc.dev.gpt-4.code: the words that all share, and what is left of each."""
+        task = re.compile(rf"^{re.escape(self.results.task)}[._-]((dev|test|train)[._-])?(?=.)")
+        words = {name: _DOT.split(task.sub("", name)) for name in self.results.programs}
+        if not words:
+            return [], {}
+        first = next(iter(words.values()))
+        if len(words) == 1:
+            known = [word for word in first if word in PROGRAMS]
+            return [word for word in first if known and word not in known], dict.fromkeys(
+                words, ".".join(known or first)
+            )
+        start = min(len(commonprefix(list(words.values()))), min(map(len, words.values())) - 1)
+        end = len(commonprefix([each[:start:-1] for each in words.values()]))
+        own = {name: ".".join(each[start : len(each) - end]) for name, each in words.items()}
+        if len(set(own.values())) < len(own):
+            return [], {name: name for name in words}
+        return first[:start] + first[len(first) - end :], own
 
 
-def metric_name(key: str) -> str:
-    return {**METRIC_NAMES, "em": "exact match", "yes_no_f1": "yes/no F1"}.get(key, key)
+def colours_of(names: Sequence[str]) -> dict[str, str]:
+    return colours_for(names, usual=list(PROGRAMS))
 
 
-def read_runs(sources: tuple[RunSource, ...]) -> list[SavedRun]:
+def read_runs(sources: Sequence[RunSource]) -> list[ShownRun]:
     """A folder that is named twice counts once."""
     if not sources:
         raise InputError("Name at least one run folder.")
     folders = {folder.resolve(): folder for folder in map(_folder_of, sources)}
-    return [_read_run(folder) for folder in folders.values()]
-
-
-@contextmanager
-def refusing_damage(*folders: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (ValueError, LookupError, TypeError, AttributeError, UndefinedError, PolarsError) as error:
-        raise InputError(
-            f"The run in {' or '.join(map(str, folders))} is damaged. Run its command again to rewrite it: "
-            "the cache holds its replies."
-        ) from error
+    return [ShownRun(read_run(folder)) for folder in folders.values()]
 
 
 def _folder_of(source: RunSource) -> Path:
@@ -94,14 +105,3 @@ def _folder_of(source: RunSource) -> Path:
     if folder is None:
         raise InputError("This run wrote no folder to report on. Run it with Settings(out=...).")
     return Path(folder).expanduser()
-
-
-def _read_run(folder: Path) -> SavedRun:
-    manifest = read_manifest(folder)
-    if not (folder / RESULTS).is_file():
-        raise InputError(f"The run in {folder} is unfinished. Run its command again to finish it.")
-    with refusing_damage(folder):
-        results = json.loads((folder / RESULTS).read_bytes())
-        if not all(isinstance(results[key], str) for key in ("task", "verdict")):
-            raise TypeError("the task or the verdict is not text")
-    return SavedRun(folder, manifest, results)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,6 +17,7 @@ from ._cases import Case, with_every_column
 from ._folder import PREDICTIONS, RESULTS, Manifest, read_manifest
 from ._results import Results
 from ._scores import Difference
+from ._verdict import findings, scope
 
 if TYPE_CHECKING:
     import dspy
@@ -97,11 +98,16 @@ def read_run(folder: str | Path) -> SavedRun:
         return _with_unchecked_scores(SavedRun(folder, manifest, results))
 
 
-def paired_runs(run: SavedRun, baseline: SavedRun) -> list[Difference]:
+def paired_runs(run: SavedRun, baseline: SavedRun, pairs: Sequence[tuple[str, str]] = ()) -> list[Difference]:
     """The paired differences between two runs, on the problems that both of them scored.
 
-    Programs of the same name are paired, or if there are none, every program with every other. The list is
-    empty if the runs share no problem, or were scored differently.
+    The list is empty if the runs share no problem, or were scored differently.
+
+    Args:
+        run: The run whose gain is wanted.
+        baseline: The run that it is set against.
+        pairs: Names of a program in each. By default, programs of the same name are paired, or if there
+            are none, every program with every other.
 
     Example:
         >>> paired_runs(read_run("runs/new-prompt"), read_run("runs/last-week"))[0].verdict
@@ -109,7 +115,8 @@ def paired_runs(run: SavedRun, baseline: SavedRun) -> list[Difference]:
     if not all((side.folder / PREDICTIONS).is_file() for side in (run, baseline)):
         return []
     ours, theirs = run.results.programs, baseline.results.programs
-    pairs = [(name, name) for name in ours if name in theirs] or [(a, b) for a in ours for b in theirs]
+    namesakes = [(name, name) for name in ours if name in theirs]
+    pairs = pairs or namesakes or [(a, b) for a in ours for b in theirs]
     with refusing_damage(run.folder, baseline.folder):
         answers, baseline_answers = run._answers(), baseline._answers()
         return [found for pair in pairs if (found := answers.against(baseline_answers, *pair))]
@@ -136,4 +143,7 @@ def _with_unchecked_scores(run: SavedRun) -> SavedRun:
         return run
     answers = run._answers()
     completed = {name: programs[name].replace(unchecked=answers.unchecked(name)) for name in lacking}
-    return replace(run, results=run.results.replace(programs=programs | completed))
+    results = run.results.replace(programs=programs | completed)
+    if any(results.label(name) != name for name in lacking):  # Its verdict did not name them as checked.
+        results = results.replace(verdict=f"{scope(results.metric, results.rows)}, {findings(results)}.")
+    return replace(run, results=results)

@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
+from browsing import browser, visit  # noqa: F401
 from click.testing import CliRunner
 from scripted import ScriptedServer
 

@@ -6,7 +6,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 TOP_DOWN = """
     cli serving review report experiments results optimize programs signatures models logic policies tasks
-    metrics support
+    metrics pages support
 """.split()  # noqa: SIM905
 FOLDERS = sorted(path.parent.name for path in ROOT.glob("*/__init__.py"))
 

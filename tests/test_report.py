@@ -26,13 +26,20 @@ def read_page(path):
     return BeautifulSoup(Path(path).read_text(encoding="utf-8"), "lxml")
 
 
+def exported(path):
+    """`run/report_tables/cost.csv` finds the file whose name goes on to give the task, model and so on."""
+    path = Path(path)
+    (found,) = path.parent.glob(f"{path.stem.replace('_', '-')}_*{path.suffix}")
+    return found
+
+
 def read_csv(path):
-    with Path(path).open(encoding="utf-8", newline="") as file:
+    with exported(path).open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
 
 
 def words_in_chart(path):
-    return [text.text for text in ElementTree.parse(path).iter("{http://www.w3.org/2000/svg}text")]
+    return [text.text for text in ElementTree.parse(exported(path)).iter("{http://www.w3.org/2000/svg}text")]
 
 
 def files_in(folder):
@@ -70,7 +77,7 @@ def test_a_run_writes_its_report_in_order_and_rebuilds_it_without_a_model(cli, s
     assert not page.select("[src]")
     prompts = page.select_one("#prompts").text
     assert all(message["content"] in prompts for message in server.requests[-1]["messages"][:-1])
-    assert "code, checked: Answer" in prompts
+    assert "code, checked: answer" in prompts
     assert "dspy 3." in page.select_one("#repeat").text
 
     code = results["programs"]["code"]
@@ -119,7 +126,7 @@ def test_each_experiment_shows_its_own_figures(cli, server, job):
 def test_text_stays_text_in_every_format(scored):
     points = [
         {"x": MARKED_UP, "y": 1, "low": 0, "high": 2},
-        {"x": "a\x00b", "y": None, "low": None, "high": None},
+        {"x": "a\x00b", "y": 0, "low": 0, "high": 0},
     ]
     series = [{"name": "_first", "points": points}, {"name": "$x$", "points": []}]
     chart = {"title": MARKED_UP, "x_label": "$5 or $6", "y_label": "<y>", "series": series}
@@ -129,18 +136,20 @@ def test_text_stays_text_in_every_format(scored):
         "columns": [MARKED_UP, "n"],
         "rows": [[MARKED_UP, -1.5], ["a\nb", None]],
     }
-    charts = [chart | {"name": "same", "kind": kind} for kind in ("bar", "line")]
+    charts = [chart | {"name": kind, "kind": kind} for kind in ("bar", "line")]
     folder = scored(tables=[table], charts=charts, verdict=MARKED_UP, programs={}, differences=[]).folder
     (folder / "predictions.parquet").unlink()
     page = read_page(write_report(folder))
     assert page.h1.text == MARKED_UP
     assert not page.select("h1 b, h3 b, td b, th b, svg b, y")
-    for name in ("same", "same-2"):
+    for name in ("bar", "line"):
         assert {"_first", "$x$", "$5 or $6", "<y>"} <= set(
             words_in_chart(folder / f"report_charts/{name}.svg")
         )
     assert read_csv(folder / "report_tables/up.csv")[0] == {f"'{MARKED_UP}": f"'{MARKED_UP}", "n": "-1.5"}
-    markdown, latex = ((folder / f"report_tables/up.{s}").read_text(encoding="utf-8") for s in ("md", "tex"))
+    markdown, latex = (
+        exported(folder / f"report_tables/up.{s}").read_text(encoding="utf-8") for s in ("md", "tex")
+    )
     assert r"| =1+1 \$\\bad{\$ \<b\>\&\_%#\|\*\[x\]\~^ 表 | -1.5 |" + "\n| a b | - |" in markdown
     assert (
         r"=1+1 \$\textbackslash{}bad\{\$ \textless{}b\textgreater{}\&\_\%\#\textbar{}{*}{[}x{]}"
@@ -150,7 +159,7 @@ def test_text_stays_text_in_every_format(scored):
 
 def test_an_overwritten_run_leaves_no_stale_table_or_chart(cli, server, scored):
     write_report(scored())
-    assert Path("run/report_charts/differences.svg").exists()
+    assert exported("run/report_charts/differences.svg").exists()
     job = (
         "compile",
         "--program",
@@ -194,7 +203,7 @@ def test_several_runs_make_a_table_of_models_by_tasks(cli, scored):
     assert "a gain over text shows in 4 of 4 comparisons" in read_page(printed["report"]).h1.text
     assert (
         r"small & code & \textbf{100.0$^\dagger$} & - &"
-        in Path("paper/table_tables/models-by-tasks.tex").read_text()
+        in exported("paper/table_tables/models-by-tasks.tex").read_text()
     )
     assert not list(Path().glob("?/report*"))
 

@@ -5,49 +5,17 @@ import json
 import random
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import polars as pl
 import pytest
+from browsing import MARKUP
 
 from code_prompting.experiments import Settings, score_replies
 from code_prompting.report import write_report
 from code_prompting.tasks import Problem, Task, TaskData
 
-playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright, from the dev extra")
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><b>bold</b> {{ 7*7 }} &amp; " + "w" * 150
 CODE = "# Cats may enter.\nif is_cat:\n    may_enter = True\nelse:\n    may_enter = False\n"
 CODE += "# I am a cat.\nis_cat = True\n# May I enter?\nquestion = may_enter"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("needs chromium on the path")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a page away from its folder, as if mailed, and fails on any error or further request."""
-    page, faults = browser.new_page(offline=True), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: request.url.endswith("mailed.html") or faults.append(request.url))
-
-    def open_page(path, width=1280):
-        page.set_viewport_size({"width": width, "height": 800})
-        page.goto(Path(shutil.copy(path, tmp_path / "mailed.html")).as_uri())
-        if page.locator("#cases").count():
-            page.wait_for_selector(".case .body")
-        return page
-
-    yield open_page
-    page.close()
-    assert faults == []
 
 
 def scored(folder, problems, replies, task=None, **options):
@@ -114,18 +82,17 @@ def test_search_filters_and_matrix_cells_find_their_cases(visit, report):
         page.locator("[data-program=text] td:not(.hit) a").all(), (37, 36, 38), strict=True
     ):
         cell.click()
+        page.wait_for_selector(f".case[open]:has-text('Case {found}?')")
         assert listed(page) == [found]
 
 
 def test_a_mailed_page_carries_its_tables_and_charts(visit, report):
     page = visit(report)
-    for kind, name in (("tables", "scores.tex"), ("charts", "scores.svg")):
+    for suffix in ("tex", "svg", "pdf", "png"):
+        (file,) = report.parent.glob(f"report_*/scores_*.{suffix}")
         with page.expect_download() as started:
-            page.click(f"[download='{name}']")
-        assert (
-            started.value.path().read_bytes()
-            == report.with_name(f"report_{kind}").joinpath(name).read_bytes()
-        )
+            page.click(f"[download='{file.name}']")
+        assert started.value.path().read_bytes() == file.read_bytes()
 
 
 def test_markup_stays_text_and_nothing_spills_off_a_phone(visit, tmp_path):

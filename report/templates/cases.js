@@ -1,149 +1,161 @@
-// Users' and models' text enters the page only as text nodes, never as markup.
-"use strict";
+// The list of a run's cases. A case is first described as a tree, which is both drawn and searched,
+// so that the search finds exactly the words that are shown.
 
-const PAGE = 15, MOST_NAMES = 4;
-const TOKENS = new RegExp(
-  [
-    "(?<comment>#.*)",
-    `(?<string>"[^"]*"|(?<!\\w)'[^']*')`,
-    "\\b(?<keyword>if|elif|else|and|or|not|in|is|def|return|pass|for)\\b",
-    "\\b(?<value>True|False|None|\\d+(?:\\.\\d+)?)\\b",
-  ].join("|"),
-  "g",
-);
-const OUTCOMES = { confirmed: "confirmed the answer", undecided: "could not judge" };
-const $ = (id) => document.getElementById(id);
+const MOST_NAMES = 4, MOST_LINES = 80, MOST_CHARACTERS = 6000, MOST_LINES_IN_A_QUOTATION = 8;
 
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  if (className) made.className = className;
-  for (const child of children.flat()) if (child) made.append(child);
-  return made;
-}
+const node = (tag, className, ...children) => ({ tag, className, children: children.flat(Infinity).filter(Boolean) });
 
-// `sources` are sentences that the check rests on: their comments and code are marked.
-function highlighted(lines, sources = []) {
-  let marked = false;
-  return lines.map((line) => {
-    if (line.trimStart().startsWith("#")) marked = sources.includes(line.trim().slice(1).trim());
-    const shown = element("span", marked ? "line source" : "line");
-    let done = 0;
-    for (const found of line.matchAll(TOKENS)) {
-      const kind = Object.keys(found.groups).find((name) => found.groups[name]);
-      shown.append(line.slice(done, found.index), element("span", kind, found[0]));
-      done = found.index + found[0].length;
-    }
-    shown.append(line.slice(done) + "\n");
-    return shown;
-  });
-}
-
-// The format is described in _cases.py. Each text becomes a list of line numbers.
-async function unpack(programs) {
-  const binary = atob($("pack").textContent);
-  const bytes = new Uint8Array(binary.length);
-  for (let at = 0; at < binary.length; at++) bytes[at] = binary.charCodeAt(at);
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+// The format is described in _cases.py. Each text becomes the list of its lines' numbers.
+function readCases(records) {
   const lines = [], texts = [[]], cases = [];
-  for (const record of (await new Response(stream).text()).trimEnd().split("\n")) {
-    const [newLines, newTexts, [kind, gold, id, question, scenario, history, rules, given]] = JSON.parse(record);
+  for (const [newLines, newTexts, [kind, key, gold, id, question, scenario, history, rules, given]] of records) {
     for (const line of newLines) lines.push(line);
     for (const text of newTexts) texts.push(text);
-    const replies = given.map(([program, answer, correct, status, check, before, reply, code, reason, sources, missing]) => (
-      { program: programs[program], answer, correct, status, check, before, reply, code, reason, sources, missing }
+    const replies = given.map(([program, answer, correct, status, check, before, reply, code, reason, sources, missing, more]) => (
+      { program, answer, correct, status, check, before, reply, code, reason, sources, missing, more }
     ));
-    cases.push({ kind, gold, id, question, scenario, history, rules, replies });
+    cases.push({ kind, key, gold, id, question, scenario, history, rules, replies });
   }
   return { lines, texts, cases };
 }
 
-function browse({ lines, texts, cases }, colours, shortNames) {
-  const form = $("filters"), fields = form.elements;
+// For each line of code, whether it is a comment that quotes one of the sentences, or the code under one.
+function quotingLines(code, sentences) {
+  const plain = (text) => text.trim().replace(/\s+/g, " ");
+  const wanted = new Set(sentences.map(plain)), indent = (line) => line.search(/\S/);
+  const comments = code.map((line) => line.match(/^\s*#(.*)/)?.[1]);
+  let depth = -1, quotedUpTo = -1;
+  return code.map((line, at) => {
+    for (let end = at; comments[end] !== undefined && end < at + MOST_LINES_IN_A_QUOTATION; end++) {
+      if (wanted.has(plain(comments.slice(at, end + 1).join(" ")))) quotedUpTo = Math.max(quotedUpTo, end);
+    }
+    const otherSentence = comments[at] !== undefined && !/^\s*(assumed|fitted):/.test(comments[at]);
+    if (at <= quotedUpTo) depth = indent(line);
+    else if (otherSentence || indent(line) < depth) depth = -1;
+    return depth >= 0;
+  });
+}
+
+function browse({ lines, texts, cases }, programs) {
   const linesOf = (text) => texts[text].map((line) => lines[line]);
   const read = (text) => linesOf(text).join("\n");
-  const heading = (...children) => element("h4", "", ...children);
-  const passage = (title, text) => text && [heading(title), element("p", "prose", read(text))];
-  const bullets = (title, text) => text && element("div", "", title, element("ul", "", linesOf(text).map((line) => element("li", "", line))));
-  let matches = [], lowered;
+  // A leaf of the tree: one of the stored texts, and how to draw its lines.
+  const stored = (text, drawLines = (shown) => shown.join("\n")) => text && { text, drawLines };
+  const isLong = (text) => texts[text].length > MOST_LINES || read(text).length > MOST_CHARACTERS;
+  const namesOf = (replies) => replies.length > MOST_NAMES
+    ? `${replies.length} programs` : replies.map((reply) => programs[reply.program].label).join(", ");
 
-  function dot(program) {
-    if (!colours.has(program)) return null;
-    const made = element("i", "dot");
-    made.style.background = colours.get(program);
-    return made;
+  const row = (tag, line) => element("tr", "", line.split("\t").map((cell) => element(tag, "", cell)));
+  const FORMS = {
+    text: (shown) => element("span", "prose", shown.join("\n")),
+    list: (shown) => element("ul", "", shown.map((line) => element("li", "", line))),
+    table: ([header, ...rows]) => element("div", "table", element("table", "", row("th", header), rows.map((line) => row("td", line)))),
+  };
+  const field = (title, text, form) => text && node("div", "field", node("b", "", `${title}: `), stored(text, FORMS[form]));
+
+  // Only a long text scrolls by itself, and it starts at its first highlighted line.
+  function box(tag, className, text, content = (shown) => shown.join("\n")) {
+    return stored(text, (shown) => {
+      const made = element(tag, className, content(shown));
+      if (!isLong(text)) return made;
+      made.classList.add("clipped");
+      made.tabIndex = 0;
+      const first = made.querySelector(".source");
+      if (first) requestAnimationFrame(() => (made.scrollTop = first.offsetTop - made.offsetTop - 40));
+      return made;
+    });
   }
 
   function verdict(reply, ...before) {
     const [kind, sign] = reply.correct === null ? ["", "–"] : reply.correct ? ["right", "✓"] : ["wrong", "✗"];
-    return element("span", `chip ${kind}`, ...before, `${sign} ${reply.answer ?? reply.status}`);
+    return node("span", `chip ${kind}`, before, `${sign} ${reply.answer ?? reply.status}`);
   }
 
-  function finding(reply) {
-    const outcome = OUTCOMES[reply.check] ?? `changed ${reply.before} to ${reply.answer}`;
-    return element("div", "finding", element("b", "", `The check ${outcome}. `), read(reply.reason),
-      bullets("It rests on:", reply.sources), bullets("Missing facts:", reply.missing));
+  function checkSentence({ check, before, answer }) {
+    if (check === "confirmed") return "The check confirmed the answer.";
+    if (check !== "changed") return `The check could not judge${answer === null ? "" : ", so the model's answer stands"}.`;
+    return before === null ? `The reply gave no answer, and the check gave ${answer}.` : `The check changed ${before} to ${answer}.`;
+  }
+
+  function account(reply) {
+    const parts = [
+      (reply.check || reply.reason) && node("div", "", reply.check && node("b", "", `${checkSentence(reply)} `), stored(reply.reason)),
+      field("It rests on", reply.sources, "list"),
+      field("Missing facts", reply.missing, "list"),
+      reply.more.map(([title, text, form]) => field(title, text, form)),
+    ];
+    return parts.flat().some(Boolean) && node("div", "finding", parts);
   }
 
   function reasoning(reply, replies) {
+    const { label, colour } = programs[reply.program], grounds = account(reply);
     const twin = replies.find((other) => other.reply === reply.reply && other.code === reply.code);
-    const text = !reply.reply ? element("p", "muted", "No reply text.")
-      : reply.check && twin !== reply ? element("p", "muted", `The same reply as ${twin.program}.`)
-      : element("p", "prose", read(reply.reply));
-    const status = reply.answer !== null && reply.status !== "ok" && element("p", "muted", `The reply was ${reply.status}.`);
-    return element("div", "reply", heading(dot(reply.program), element("span", "", reply.program), verdict(reply)),
-      text, status, reply.check && finding(reply));
+    const text = !reply.reply ? !grounds && node("p", "muted", "No reply text.")
+      : reply.check && twin !== reply ? node("p", "muted", `The same reply as ${programs[twin.program].label}.`)
+      : node("p", "prose", stored(reply.reply));
+    const status = reply.answer !== null && reply.status !== "ok" && node("p", "muted", `The reply was ${reply.status}.`);
+    const heading = node("h4", "", { ...node("i", "dot"), colour }, node("span", "", label), verdict(reply));
+    return node("div", "reply", heading, text, status, grounds);
   }
 
   function listing(code, replies, open) {
-    const users = replies.filter((reply) => reply.code === code);
-    const sources = users.flatMap((reply) => linesOf(reply.sources));
-    const names = users.length > MOST_NAMES ? `${users.length} programs` : users.map((reply) => reply.program).join(", ");
-    const shown = element("details", "listing", element("summary", "", "Code ", element("small", "", `shown to ${names}`)),
-      element("pre", "", highlighted(linesOf(code), sources)));
-    shown.open = open;
-    return shown;
+    const users = replies.filter((reply) => reply.code === code), citing = users.filter((reply) => reply.sources);
+    const drawCode = (shown) => {
+      const marked = quotingLines(shown, citing.flatMap((reply) => linesOf(reply.sources)));
+      return shown.map((line, at) => codeLine(line, marked[at]));
+    };
+    const legend = citing.length > 0 && node("p", "note legend", node("i", "swatch source"),
+      `Highlighted: the sentences that the answer of ${namesOf(citing)} rests on, and their code.`);
+    const title = node("summary", "", "Code ", node("small", "", `used by ${namesOf(users)}`));
+    return { ...node("details", "listing", title, legend, box("pre", "", code, drawCode)), open };
   }
 
-  function body({ id, scenario, history, rules, replies }) {
+  function body({ scenario, history, rules, replies }) {
+    const passage = (title, text) => text && [node("h4", "", title), box("p", "prose", text)];
+    const problem = node("div", "", passage("Rules", rules), passage("Facts", scenario), passage("History", history));
     const codes = [...new Set(replies.map((reply) => reply.code))].filter(Boolean);
-    const problem = element("div", "", passage("Rules", rules), passage("Facts", scenario), passage("History", history));
-    const code = codes.length > 0 && element("div", "", codes.map((each, place) => listing(each, replies, place === 0)));
-    return element("div", "body", element("div", "columns", problem, code),
-      element("div", "replies", replies.map((reply) => reasoning(reply, replies))),
-      id && element("p", "note", `id ${read(id)}`));
+    const cited = replies.find((reply) => reply.code && reply.sources)?.code ?? codes[0];
+    const code = codes.length > 0 && node("div", "", codes.map((each) => listing(each, replies, each === cited)));
+    return [node("div", "columns", problem, code), node("div", "replies", replies.map((reply) => reasoning(reply, replies)))];
   }
 
-  // A body is built when its case is first opened.
-  function row(item, open) {
-    const right = item.replies.filter((reply) => reply.correct).length;
-    const chips = item.replies.length > MOST_NAMES
-      ? element("span", "chip", `${right} of ${item.replies.length} right`)
-      : item.replies.map((reply) => verdict(reply, element("small", "", shortNames.get(reply.program) ?? reply.program)));
-    const gold = element("span", "chip", element("small", "", "expected"), item.gold);
-    const shown = element("details", "case fold", element("summary", "",
-      element("span", "question", read(item.question), element("small", "", read(item.scenario || item.history))),
-      element("span", "chips", gold, chips)));
-    const fill = () => shown.childElementCount === 1 && shown.append(body(item));
-    shown.addEventListener("toggle", fill);
-    if (open) fill();
-    shown.open = open;
-    return shown;
+  function summary({ id, question, scenario, history, gold, replies }) {
+    const chips = replies.length > MOST_NAMES
+      ? node("span", "chip", `${replies.filter((reply) => reply.correct).length} of ${replies.length} right`)
+      : replies.map((reply) => verdict(reply, node("small", "", programs[reply.program].label)));
+    return [
+      node("span", "question", stored(question), node("small", "", stored(scenario || history))),
+      node("span", "chips", id && node("small", "id", `id ${read(id)}`), node("span", "chip", node("small", "", "expected"), gold), chips),
+    ];
   }
 
-  function showMore() {
-    const from = $("list").childElementCount;
-    $("list").append(...matches.slice(from, from + PAGE).map((item, place) => row(item, from + place === 0)));
-    $("more").hidden = from + PAGE >= matches.length;
+  function draw(tree) {
+    if (typeof tree === "string") return tree;
+    if (tree.text) return tree.drawLines(linesOf(tree.text));
+    const made = element(tree.tag, tree.className, tree.children.map(draw));
+    if (tree.colour) made.style.background = tree.colour;
+    if (tree.open) made.open = true;
+    return made;
   }
 
-  function searcher(phrase) {
-    lowered ??= lines.map((line) => line.toLowerCase());
-    const inLine = lowered.map((line) => line.includes(phrase));
-    const inText = texts.map((text) => text.some((line) => inLine[line]));
-    const inAnswer = (answer) => answer?.toLowerCase().includes(phrase);
-    return (item) => inAnswer(item.gold)
-      || [item.id, item.question, item.scenario, item.history, item.rules].some((text) => inText[text])
-      || item.replies.some((reply) => inAnswer(reply.answer) || inText[reply.reply] || inText[reply.code] || inText[reply.reason]);
+  // The stored texts that a case shows, and the rest of its words as one string.
+  function index(item) {
+    const numbers = new Set(), words = new Set();
+    const walk = (tree) => typeof tree === "string" ? words.add(tree) : tree.text ? numbers.add(tree.text) : tree.children.forEach(walk);
+    [...summary(item), ...body(item)].forEach(walk);
+    return { numbers: [...numbers], words: [...words].join(" ") };
+  }
+
+  function searched(items, search) {
+    for (const test of searchTests(search)) {
+      const inLine = [], inText = [];
+      const holds = (text) => (inText[text] ??= texts[text].some((line) => (inLine[line] ??= test(lines[line]))));
+      items = items.filter((item) => test((item.index ??= index(item)).words) || item.index.numbers.some(holds));
+    }
+    // "id 135" also finds cases that mention 135 dollars, so the case with that id goes first.
+    const id = search.toLowerCase().split(/\s+/).filter((word) => word && word !== "id").join(" ");
+    const hasId = (item) => read(item.id).toLowerCase() === id;
+    return id ? [...items.filter(hasId), ...items.filter((item) => !hasId(item))] : items;
   }
 
   // Labels carry a leading "=", since a user's label may be "right" or "none".
@@ -152,52 +164,29 @@ function browse({ lines, texts, cases }, colours, shortNames) {
     return tests[wanted] ?? (reply.answer !== null && wanted === `=${reply.answer}`);
   }
 
-  function filter() {
-    const { search, kind, gold, program, answer } = Object.fromEntries(new FormData(form));
-    const phrase = search.trim().toLowerCase(), found = phrase ? searcher(phrase) : () => true;
-    matches = cases.filter((item) =>
+  function matching({ search, kind, gold, program, answer }) {
+    return searched(cases.filter((item) =>
       (!kind || kind === item.kind || item.replies.some((reply) => reply.check === kind))
       && (!gold || gold === `=${item.gold}`)
       // As in the scores, a problem counts only if every program has a reply to it.
       && (!answer || item.replies.every((reply) => reply.correct !== null))
-      && item.replies.some((reply) => (!program || program === reply.program) && answered(reply, answer))
-      && found(item));
-    const filtered = Boolean(phrase || kind || gold || program || answer);
-    const total = `${cases.length.toLocaleString("en")} case${cases.length === 1 ? "" : "s"}`;
-    $("count").textContent = filtered ? `${matches.length.toLocaleString("en")} of ${total}` : total;
-    $("clear").hidden = !filtered;
-    $("list").replaceChildren();
-    showMore();
+      && item.replies.some((reply) => (!program || program === programs[reply.program].name) && answered(reply, answer))), search);
   }
 
-  function filterByCell(cell) {
-    const table = cell.closest("table"), given = table.rows[1].cells[cell.cellIndex].textContent;
-    form.reset();
-    fields.program.value = table.dataset.program;
-    fields.gold.value = `=${cell.parentElement.cells[0].textContent}`;
-    fields.answer.value = cell.classList.contains("apart") ? "none" : `=${given}`;
-    filter();
+  function drawBody(item) {
+    const parts = body(item).map(draw);
+    // A cited sentence may be quoted nowhere in the code, and then there is no highlight to explain.
+    for (const legend of parts[0].querySelectorAll(".legend")) if (!legend.nextSibling.querySelector(".source")) legend.remove();
+    return parts;
   }
 
-  form.addEventListener("input", filter);
-  form.addEventListener("submit", (event) => event.preventDefault());
-  $("more").addEventListener("click", showMore);
-  $("clear").addEventListener("click", () => (form.reset(), filter()));
-  for (const link of document.querySelectorAll(".confusion td a")) {
-    link.addEventListener("click", () => filterByCell(link.parentElement));
-  }
-  filter();
+  caseList({ cases, matching, summary: (item) => summary(item).map(draw), body: drawBody });
 }
 
-for (const block of document.querySelectorAll("pre.code")) {
-  block.replaceChildren(...highlighted(block.textContent.split("\n")));
-}
 if ($("cases")) {
-  const { programs, colours, short } = $("cases").dataset;
-  const byName = (json) => new Map(Object.entries(JSON.parse(json)));
   $("count").textContent = "Opening the cases…";
-  unpack(JSON.parse(programs)).then(
-    (pack) => browse(pack, byName(colours), byName(short)),
+  unpack("pack").then(
+    (records) => browse(readCases(records), embedded("programs")),
     () => ($("count").textContent = "The cases could not be opened. Try a newer browser."),
   );
 }

@@ -1,0 +1,173 @@
+"""Draw a chart as SVG, PDF and PNG. The same chart always gives the same bytes."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Iterable
+from itertools import cycle
+from typing import Any
+
+import matplotlib.style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ._chart import Chart
+from ._table import one_line
+
+# Series differ in shape as well as colour, for print in black and white.
+_MARKERS = "osD^vPX<"
+_INK, _MUTED, _RULE = "#1f2933", "#5b6673", "#e4e7eb"
+# Narrow enough to read on a phone, and to fit a paper's column.
+_WIDTH_INCHES = 4.8
+_LABEL_CHARACTERS = 26
+_STYLE: dict[str, Any] = {
+    "svg.fonttype": "none",
+    # Publishers refuse the default, Type 3 fonts.
+    "pdf.fonttype": 42,
+    "text.parse_math": False,
+    "font.size": 10,
+    "font.sans-serif": ["DejaVu Sans", "Arial"],
+    "text.color": _INK,
+    "axes.labelcolor": _MUTED,
+    "axes.edgecolor": "#b8c0c9",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": _RULE,
+    "xtick.color": _MUTED,
+    "ytick.color": _MUTED,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "legend.frameon": False,
+    "legend.handletextpad": 0.3,
+}
+# Dates and versions are left out of the files.
+_SAVING: dict[str, dict[str, Any]] = {
+    "svg": {"metadata": dict.fromkeys(("Date", "Creator", "Format", "Type"))},
+    "pdf": {"metadata": dict.fromkeys(("CreationDate", "Creator", "Producer"))},
+    "png": {"metadata": {"Software": None}, "dpi": 200},
+}
+
+
+def chart_files(chart: Chart) -> dict[str, bytes]:
+    """The chart's files, by suffix."""
+    # "default" keeps out the user's own matplotlibrc, which may send text through LaTeX.
+    style = ["default", _STYLE | {"svg.hashsalt": chart.name}]
+    with matplotlib.style.context(style), warnings.catch_warnings():
+        # The SVG holds text as text, so the reader's fonts draw the letters that matplotlib's lack.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=(_WIDTH_INCHES, 3), layout="constrained")
+        draw = {"line": _draw_lines, "scatter": _draw_scatter}.get(chart.kind, _draw_rows)
+        handles = draw(chart, figure, figure.subplots())
+        if len(handles) > 1:
+            _add_legend(figure, handles, [_label(series.name, 48) for series in chart.series])
+        files = {}
+        for suffix, options in _SAVING.items():
+            content = io.BytesIO()
+            figure.savefig(content, format=suffix, **options)
+            files[suffix] = content.getvalue()
+            figure.set_layout_engine(None)  # The layout is the slow part, and the first one serves all.
+    return files
+
+
+def _label(value: str | float, width: int = _LABEL_CHARACTERS) -> str:
+    return textwrap.fill(one_line(str(value)), width, max_lines=4, placeholder="…", break_on_hyphens=False)
+
+
+def _gapped(values: Iterable[float | None]) -> list[float]:
+    return [math.nan if value is None else value for value in values]
+
+
+def _add_legend(figure: Figure, handles: list[Artist], names: list[str]) -> None:
+    columns = max(1, min(len(names), 54 // (max(map(len, names)) + 6)))
+    lines = math.ceil(sum(name.count("\n") + 1 for name in names) / columns)
+    figure.set_figheight(figure.get_figheight() + 0.22 * lines)
+    figure.legend(handles, names, loc="outside upper center", ncols=columns)
+
+
+def _name_axes(axes: Axes, across: str, up: str) -> None:
+    axes.set_xlabel(_label(across, 44))
+    axes.set_ylabel(_label(up, 36))
+
+
+def _draw_lines(chart: Chart, _: Figure, axes: Axes) -> list[Artist]:
+    steps = list(dict.fromkeys(mark.x for series in chart.series for mark in series.marks))
+    numeric = not any(isinstance(step, str) for step in steps)
+    places = {step: float(step) if numeric else place for place, step in enumerate(steps)}
+    handles: list[Artist] = []
+    for series, marker in zip(chart.series, cycle(_MARKERS)):
+        marks, colour = sorted(series.marks, key=lambda mark: places[mark.x]), series.colour
+        across = [places[mark.x] for mark in marks]
+        low, high = _gapped(mark.low for mark in marks), _gapped(mark.high for mark in marks)
+        axes.fill_between(across, low, high, color=colour, alpha=0.07, linewidth=0)
+        axes.vlines(across, low, high, color=colour, alpha=0.3, linewidth=1)
+        handles += axes.plot(across, [mark.y for mark in marks], color=colour, marker=marker, markersize=5)
+    if not numeric:
+        axes.set_xticks(range(len(steps)), [_label(step, 12) for step in steps])
+    elif all(isinstance(step, int) for step in steps):
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.grid(axis="y")
+    _name_axes(axes, chart.x_label, chart.y_label)
+    return handles
+
+
+def _draw_scatter(chart: Chart, _: Figure, axes: Axes) -> list[Artist]:
+    handles: list[Artist] = []
+    for series, marker in zip(chart.series, cycle(_MARKERS)):
+        look: dict[str, Any] = {"color": series.colour, "marker": marker, "linestyle": "", "markersize": 7}
+        handles += axes.plot([], [], **look)
+        for mark in series.marks:
+            place = (float(mark.x), mark.y)
+            axes.plot(*place, fillstyle="none" if mark.hollow else "full", **look)
+            if mark.label:
+                axes.annotate(mark.label, place, (0, 7), textcoords="offset points", ha="center", fontsize=8)
+    axes.margins(0.14)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.grid()
+    _name_axes(axes, chart.x_label, chart.y_label)
+    return handles
+
+
+def _draw_rows(chart: Chart, figure: Figure, axes: Axes) -> list[Artist]:
+    """Bars or dots with their intervals. They lie on their side, so that long names can be read."""
+    series_in_row: dict[str | float, list[int]] = {}
+    for number, series in enumerate(chart.series):
+        for mark in series.marks:
+            series_in_row.setdefault(mark.x, []).append(number)
+    rows = list(series_in_row)
+    labels = [_label(row) for row in rows]
+    count = max(map(len, series_in_row.values()), default=1)
+    lines = max((label.count("\n") + 1 for label in labels), default=1)
+    figure.set_figheight(0.62 + max(len(rows), 2) * (0.14 + 0.17 * max(lines, count)))
+    handles: list[Any] = []
+    thickness = 0.72 / count
+
+    def place(row: str | float, number: int) -> float:
+        sharing = series_in_row[row]
+        return rows.index(row) + (sharing.index(number) - (len(sharing) - 1) / 2) * thickness
+
+    for number, (series, marker) in enumerate(zip(chart.series, cycle(_MARKERS))):
+        marks = series.marks
+        places, values = [place(mark.x, number) for mark in marks], [mark.y for mark in marks]
+        low, high = _gapped(mark.low for mark in marks), _gapped(mark.high for mark in marks)
+        if chart.kind == "bar":
+            bars = axes.barh(places, values, thickness, color=series.colour, alpha=0.7, edgecolor="white")
+            handles.append(bars)
+            axes.hlines(places, low, high, color=_INK, linewidth=1)
+        else:
+            edges = [mark.colour or series.colour for mark in marks]
+            faces = ["white" if mark.hollow else edge for mark, edge in zip(marks, edges, strict=True)]
+            axes.hlines(places, low, high, colors=edges, linewidth=2, alpha=0.55)
+            handles.append(axes.scatter(values, places, c=faces, edgecolors=edges, marker=marker, zorder=3))
+    if chart.kind != "score":
+        axes.axvline(0, color=_MUTED, linewidth=1, linestyle="-" if chart.kind == "bar" else "--")
+    axes.set_yticks(range(len(rows)), labels, color=_INK)
+    axes.set_ylim(max(len(rows), 1) - 0.5, -0.5)
+    axes.spines["left"].set_visible(False)
+    axes.grid(axis="x")
+    _name_axes(axes, chart.y_label, chart.x_label)
+    return handles

@@ -1,0 +1,111 @@
+"""A table as CSV, Markdown and LaTeX."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from ...tasks import write_table
+from ._table import Cell, Number, Table, one_line
+
+_MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]<>|&~$]")
+_LATEX_MARKS = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    # At the start of a row, these would be read as arguments of the line break before it.
+    | {mark: f"{{{mark}}}" for mark in "[]*"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    # Users' labels often hold these, and pdflatex does not know them.
+    | {"≤": r"$\leq$", "≥": r"$\geq$", "≠": r"$\neq$", "−": "$-$"}
+)
+# A table with more characters than this across it would overflow a column of a two-column paper.
+_COLUMN_CHARACTERS = 40
+
+
+def table_files(table: Table, stem: str) -> dict[str, bytes]:
+    """The table's files, by suffix. `stem` becomes its LaTeX label."""
+    return {"csv": _csv(table), "md": _markdown(table).encode(), "tex": _latex(table, stem).encode()}
+
+
+def _csv(table: Table) -> bytes:
+    columns: dict[str, pl.Series] = {}
+    for title, values in _bare_columns(table):
+        while title in columns:  # A user's label may repeat one of our headings.
+            title += " "
+        columns[title] = pl.Series(values, dtype=pl.Object)
+    with TemporaryDirectory() as scratch:
+        path = Path(scratch, "table.csv")
+        write_table(pl.DataFrame(columns), path)
+        return path.read_bytes()
+
+
+def _bare_columns(table: Table) -> Iterator[tuple[str, list[str | float | None]]]:
+    """Unrounded numbers, with a column for each end of an interval."""
+    rows = table.cells
+    for position, title in enumerate(table.columns):
+        cells = [row[position] for row in rows]
+        numbers = [cell if isinstance(cell, Number) else Number(None) for cell in cells]
+        values = [cell.value if isinstance(cell, Number) else cell and str(cell) for cell in cells]
+        bounded = any(number.bounds for number in numbers)
+        if not bounded or any(value is not None for value in values):
+            yield title, values
+        if bounded:
+            for side, name in enumerate(("low", "high")):
+                yield (
+                    f"{title} {name}",
+                    [number.bounds[side] if number.bounds else None for number in numbers],
+                )
+        if any(number.unchecked is not None for number in numbers):
+            yield f"{title} unchecked", [number.unchecked for number in numbers]
+
+
+def _written(
+    table: Table, words: Callable[[str], str], digits: Callable[[str], str], bold: str
+) -> list[list[str]]:
+    def write(cell: Cell) -> str:
+        if not isinstance(cell, Number):
+            return "-" if cell is None else words(str(cell))
+        if cell.value is None:
+            return digits(cell.interval)
+        value = (bold if cell.bold else "%s") % digits(cell.digits + cell.mark)
+        return f"{value} ({digits(cell.aside)})" if cell.aside else value
+
+    return [[write(cell) for cell in row] for row in (table.columns, *table.cells)]
+
+
+def _markdown(table: Table) -> str:
+    def words(text: str) -> str:
+        return _MARKDOWN_MARKS.sub(r"\\\g<0>", one_line(text))
+
+    header, *rows = _written(table, words, str, "**%s**")
+    rule = ["---:" if numeric else "---" for numeric in table.numeric]
+    lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
+    return "\n".join([*lines, "", words(f"Table: {table.caption}"), ""])
+
+
+def _latex(table: Table, label: str) -> str:
+    def words(text: str) -> str:
+        return one_line(text).translate(_LATEX_MARKS)
+
+    def digits(text: str) -> str:
+        return text.replace("-", "$-$").replace("†", r"$^\dagger$")
+
+    header, *rows = (" & ".join(row) + r" \\" for row in _written(table, words, digits, r"\textbf{%s}"))
+    sides = "".join("r" if numeric else "l" for numeric in table.numeric)
+    across = sum(max(map(len, column)) + 2 for column in zip(*_written(table, str, str, "%s"), strict=True))
+    environment = "table*" if across > _COLUMN_CHARACTERS else "table"
+    lines = [
+        r"% Needs \usepackage{booktabs}. With \usepackage{graphicx}, it shrinks to fit the page.",
+        rf"\begin{{{environment}}}",
+        r"\centering",
+        rf"\sbox0{{\begin{{tabular}}{{{sides}}}",
+        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+        r"\end{tabular}}",
+        r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0",
+        rf"\caption{{{words(table.caption)}}}",
+        rf"\label{{tab:{label}}}",
+        rf"\end{{{environment}}}",
+    ]
+    return "\n".join(lines) + "\n"
