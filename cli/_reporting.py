@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from . import _options as option
-from ._running import print_report_path, print_results
+from ._running import print_json, print_report_path, print_results
 
 
 @click.command()
@@ -19,10 +19,13 @@ def report(runs: tuple[str, ...], out: str | None, **flags: Any) -> None:
     Each further RUN is set against the first one that answered the same problems, with the paired
     difference and its 95% interval. No model is called.
     """
-    from ..report import read_results, write_report
+    from ..report import read_results, summarize_runs, write_report
 
     page = write_report(*runs, out=out)
-    print_results(read_results(*runs) | {"report": str(page)}, flags)
+    if flags["as_json"]:
+        print_json(read_results(*runs) | {"report": str(page)})
+    else:
+        print_results(summarize_runs(*runs).to_json(), flags)
     print_report_path(page, flags)
 
 

@@ -1,12 +1,13 @@
 """Write the report of one run, or of several side by side."""
 
 import hashlib
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ..pages import is_our_page
-from ..results import MANIFEST, REPORT, refusing_damage, remove_report, report_folders
+from ..results import MANIFEST, REPORT, RESULTS, Results, refusing_damage, remove_report, report_folders
 from ..support import InputError, replacing, write_text
 from ._page import page_of_one, page_of_several
 from ._runs import RunSource, ShownRun, read_runs
@@ -57,9 +58,19 @@ def read_results(*runs: RunSource) -> dict[str, Any]:
         'better'
     """
     shown = read_runs(runs)
-    each = [run.results.to_json() for run in shown]
+    # The file is given as it is, so that a script reads from an earlier version's run what it always did.
+    each = [
+        json.loads((run.saved.folder / RESULTS).read_bytes()) | {"verdict": run.results.verdict}
+        for run in shown
+    ]
+    return each[0] if len(each) == 1 else summarize_runs(*runs).to_json() | {"runs": each}
+
+
+def summarize_runs(*runs: RunSource) -> Results:
+    """One run's results, or those of several side by side."""
+    shown = read_runs(runs)
     with refusing_damage(*(run.saved.folder for run in shown)):
-        return each[0] if len(shown) == 1 else summary(SideBySide(shown)).to_json() | {"runs": each}
+        return shown[0].results if len(shown) == 1 else summary(SideBySide(shown))
 
 
 def _page_path(runs: Sequence[ShownRun], out: str | Path | None) -> Path:
