@@ -66,7 +66,7 @@ def tally(
         )
     check_answers(gold, predicted, labels)
     if metric in ("macro_f1", "weighted_f1"):
-        return _class_tally(gold, predicted, labels, _macro_f1 if metric == "macro_f1" else _weighted_f1)
+        return class_tally(gold, predicted, labels, _macro_f1 if metric == "macro_f1" else _weighted_f1)
     if metric == "accuracy":
         return mean_tally({row: float(answer == predicted[row]) for row, answer in enumerate(gold)})
     similarity = exact_match if metric == "em" else word_f1
@@ -91,7 +91,7 @@ def mean_tally(credit_by_row: Mapping[int, float]) -> Tally:
     )
 
 
-def _class_tally(
+def class_tally(
     gold: Sequence[Answer], predicted: Sequence[Answer | None], labels: Sequence[str], formula: Formula
 ) -> Tally:
     """Counts are three blocks with a column for each label: in gold, predicted, and both."""
@@ -119,6 +119,11 @@ def _macro_f1(totals: np.ndarray) -> np.ndarray:
 def _weighted_f1(totals: np.ndarray) -> np.ndarray:
     wanted, given, both = np.split(totals, 3, axis=-1)
     return 100 * np.average(_ratio(2 * both, wanted + given), weights=wanted, axis=-1)
+
+
+def macro_recall(totals: np.ndarray) -> np.ndarray:
+    wanted, _, both = np.split(totals, 3, axis=-1)
+    return 100 * np.average(_ratio(both, wanted), weights=wanted > 0, axis=-1)
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

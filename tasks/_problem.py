@@ -16,7 +16,8 @@ class Problem:
     line, without the final answer. `answer` is None where the problem has no label. `origin` names
     the longer text that `document` was cut from, if any; passages of one origin count as one document.
     `facts` is the table's record, where `scenario` was written from one, so that a policy can decide
-    the case without a model.
+    the case without a model. `follow_up` is the gold question to ask back where the answer is unknown,
+    or "Irrelevant" where the rules have no bearing on the question.
     """
 
     document: str
@@ -28,6 +29,7 @@ class Problem:
     id: str = ""
     origin: str = ""
     facts: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
+    follow_up: str = field(default="", compare=False, repr=False)
 
     def inputs(self) -> dict[str, str]:
         """What a program may see."""

@@ -8,18 +8,23 @@ from functools import lru_cache
 from ..support import InputError
 from ._answers import answer_class
 from ._problem import Problem
+from ._task import Task
 
 
-def sample_problems(problems: Iterable[Problem], size: int | None, seed: int = 0) -> list[Problem]:
+def sample_problems(
+    problems: Iterable[Problem], size: int | None, seed: int = 0, *, task: Task | None = None
+) -> list[Problem]:
     """Draw `size` problems, or order them all if it is None.
 
     The sample opens with one problem of each class and then follows the classes' proportions. A smaller
-    sample is a prefix of a larger one, so a run that is extended reuses its cached calls.
+    sample is a prefix of a larger one, so a run that is extended reuses its cached calls. Give the
+    `task` if its answers may be numbers or dates, so that each value is not taken for a class.
     """
     check_size(size, "The sample size")
+    class_of = task.answer_class if task else answer_class
     by_class: dict[str, list[Problem]] = defaultdict(list)
     for problem in sorted(problems, key=lambda p: fingerprint(f"sample {seed} {case_key(p)} {p.id}")):
-        by_class[answer_class(problem.answer)].append(problem)
+        by_class[class_of(problem.answer)].append(problem)
     placed = [
         ((rank + 0.5) / len(members) if rank else 0.0, -len(members), name, problem)
         for name, members in by_class.items()

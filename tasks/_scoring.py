@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from ..metrics import Tally, check_rows, mean_tally, metric_names, tally
+from ..metrics import Tally, check_rows, follow_up_tallies, mean_tally, metric_names, tally
 from ..support import InputError
 from ._problem import Problem
 from ._task import Task
@@ -17,6 +17,11 @@ def task_tallies(task: Task, problems: Sequence[Problem], predictions: Sequence[
         tallies = _value_tallies(task, gold, answers)
     else:
         tallies = {name: tally(gold, answers, task.labels, name) for name in metric_names(task.labels)}
+    if any(problem.follow_up for problem in problems):
+        tallies |= follow_up_tallies(
+            [_as_conversation(task, problem) or "" for problem in problems],
+            [_as_conversation(task, prediction) for prediction in predictions],
+        )
     if callable(task.metric):
         scores = [_function_score(task, *row) for row in zip(problems, predictions, strict=True)]
         tallies[task.metric_name] = mean_tally(dict(enumerate(scores)))
@@ -40,6 +45,14 @@ def _value_tallies(task: Task, gold: Sequence[Any], answers: Sequence[Any]) -> d
         name: mean_tally(dict(enumerate(map(judge.is_correct, gold, answers))))
         for name, judge in judges.items()
     }
+
+
+def _as_conversation(task: Task, row: Any) -> str | None:
+    """A problem's or a prediction's answer as ShARC writes it: yes, no, or else its `follow_up`."""
+    if row.answer is None:
+        return None
+    decisions = {task.truth.get("true"): "yes", task.truth.get("false"): "no"}
+    return decisions.get(row.answer) or getattr(row, "follow_up", None) or ""
 
 
 def _function_score(task: Task, problem: Problem, prediction: Any) -> float:

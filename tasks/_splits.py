@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ._problem import Problem
-from ._sampling import answer_class, case_key, check_size, document_key, fingerprint, sample_problems
-from ._task import TaskData
+from ._sampling import case_key, check_size, document_key, fingerprint, sample_problems
+from ._task import Task, TaskData
 
 _Sides = dict[str, list[Problem]]
 _Key = Callable[[Problem], str]
@@ -47,11 +47,11 @@ def split_task(
     key: _Key = case_key
     if shares:
         pool = sides.pop(source)
-        divided, key = _divide(pool, shares, seed)
+        divided, key = _divide(pool, shares, seed, data.task)
         sides |= divided
         if test_size != 0 or set(shares) != {"dev", "test"}:
             notes += _describe_division(source, pool, list(shares), key)
-    sides = {name: sample_problems(sides.get(name, []), None, seed) for name in sizes}
+    sides = {name: sample_problems(sides.get(name, []), None, seed, task=data.task) for name in sizes}
 
     if "test" in shares and test_size == 0:
         # The usual dev half comes first, so a small sample leaves the usual test half unseen.
@@ -98,30 +98,30 @@ def _plan_division(parts: _Sides) -> tuple[str, dict[str, float]]:
     return "", {}
 
 
-def _divide(pool: list[Problem], shares: dict[str, float], seed: int) -> tuple[_Sides, _Key]:
+def _divide(pool: list[Problem], shares: dict[str, float], seed: int, task: Task) -> tuple[_Sides, _Key]:
     """Divide by document if that leaves every side a fair part of the pool, and otherwise by case."""
-    by_case = _deal(pool, shares, seed, case_key)
+    by_case = _deal(pool, shares, seed, case_key, task)
     if len({document_key(problem) for problem in pool}) >= _DOCUMENTS_PER_SIDE * len(shares):
-        by_document = _deal(pool, shares, seed, document_key)
-        if all(_is_fair(by_document[name], by_case[name]) for name in shares):
+        by_document = _deal(pool, shares, seed, document_key, task)
+        if all(_is_fair(by_document[name], by_case[name], task) for name in shares):
             return by_document, document_key
     return by_case, case_key
 
 
-def _is_fair(side: list[Problem], ideal: list[Problem]) -> bool:
+def _is_fair(side: list[Problem], ideal: list[Problem], task: Task) -> bool:
     """Whether `side` has half the ideal size and its classes. A stray label does not count."""
-    needed = {label for label, count in _classes(ideal).items() if count > 1}
-    return 2 * len(side) >= len(ideal) and needed <= _classes(side).keys()
+    needed = {label for label, count in _classes(ideal, task).items() if count > 1}
+    return 2 * len(side) >= len(ideal) and needed <= _classes(side, task).keys()
 
 
-def _deal(pool: list[Problem], shares: dict[str, float], seed: int, key: _Key) -> _Sides:
+def _deal(pool: list[Problem], shares: dict[str, float], seed: int, key: _Key, task: Task) -> _Sides:
     """Give each group, in a seeded order, to the side that most lacks the group's classes."""
     groups = _grouped(pool, key)
-    totals = _classes(pool)
+    totals = _classes(pool, task)
     sides: _Sides = {name: [] for name in shares}
     held = {name: Counter[str]() for name in shares}
     for group_key in sorted(groups, key=lambda group_key: fingerprint(f"divide {seed} {group_key}")):
-        classes = _classes(groups[group_key])
+        classes = _classes(groups[group_key], task)
         fullness = {
             name: sum(count * held[name][label] / totals[label] for label, count in classes.items()) / share
             for name, share in shares.items()
@@ -180,5 +180,5 @@ def _grouped(problems: list[Problem], key: _Key) -> _Sides:
     return groups
 
 
-def _classes(problems: list[Problem]) -> Counter[str]:
-    return Counter(answer_class(problem.answer) for problem in problems)
+def _classes(problems: list[Problem], task: Task) -> Counter[str]:
+    return Counter(task.answer_class(problem.answer) for problem in problems)

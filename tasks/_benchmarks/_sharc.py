@@ -22,6 +22,7 @@ def _convert(rows: Rows) -> Iterator[Problem]:
             question=row["question"],
             # A follow-up question and "Irrelevant" both mean that the text does not decide the matter.
             answer=_DECISIONS.get(row["answer"], "unknown") if row.get("answer") else None,
+            follow_up="" if row.get("answer") in _DECISIONS else row.get("answer") or "",
         )
 
 
