@@ -14,8 +14,12 @@ from ._prompt import (
     reply_status as reply_status,
     write_answer as write_answer,
 )
-from ._reader import Reading, read_reply
-from ._reader_text import without_thinking as without_thinking
+from ._reader import (
+    Reading,
+    read_follow_up as read_follow_up,
+    read_reply,
+    without_thinking as without_thinking,
+)
 from ._signatures import Answer, AnswerFromText, Translate
 from ._study import DescribeCode, Recall, SplitStatements
 

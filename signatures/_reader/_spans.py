@@ -2,10 +2,11 @@
 
 import re
 
-from ._reader_labels import LabelNames, fold_wording
-from ._reader_marks import ANSWER_HEADING
-from ._reader_prose import declines_to_answer
-from ._reader_text import SECOND_THOUGHTS, breaks_off, heads_problem, sentence_bounds
+from ._labels import LabelNames
+from ._marks import ANSWER_HEADING
+from ._markup import fold_wording, without_markup
+from ._prose import declines_to_answer
+from ._sentences import SECOND_THOUGHTS, breaks_off, heads_problem, sentence_bounds
 
 _SPAN_PHRASE = re.compile(r"\bthe (?:final )?answer is\b:?", re.I)
 _SPAN_BULLET = re.compile(r"\s*+(?:[-*•]|\d{1,2}[.)]) ")
@@ -104,7 +105,7 @@ def _tidy_spans(pieces: list[str]) -> tuple[str, ...] | None:
 
 
 def _bare_span(piece: str) -> str:
-    span = piece.strip().strip("*_ ")
+    span = without_markup(piece).strip().strip("*_ ")
     # The stop that ends "U.K." belongs to the span; the one that ends the sentence does not.
     if not re.search(r"\.\w\.$", span):
         span = span.removesuffix(".").rstrip("*_ ")

@@ -1,16 +1,8 @@
-"""The shape of a reply: which part is the model's own turn, and where its sentences end.
-
-Every pattern in the reader bounds its repeats or cannot backtrack, so reading takes linear time.
-"""
+"""Where a reply's sentences end, and whether it breaks off, thinks again or starts a new problem."""
 
 import re
 from collections.abc import Iterator, Sequence
 
-_THINKING_OPENS = re.compile(r"<think(?:ing)?>", re.I)
-_THINKING_CLOSES = re.compile(r"</think(?:ing)?>", re.I)
-_REPLY_PREFIX = re.compile(r"\s*+(?:(?:AI|assistant):\s*+)?(?:\**+reasoning\**+:\**+)?", re.I)
-_INVENTED_TURN = re.compile(r"^[#* \t]{0,6}(?:human|user|system|instruction)\*{0,2}:", re.I | re.M)
-_CONTROL_TOKEN = re.compile(r"</s>|\[/?INST\]|<\|\w{1,20}\|>|<\w{3,5}_of_turn>", re.I)
 _PROBLEM_HEADING = re.compile(
     r"[#*\s]{0,8}(?:(?:next|new|another) )?"
     r"(?:question|q|problem|example|document|scenario|context|rules|facts|input|AI|assistant)"
@@ -32,20 +24,6 @@ SECOND_THOUGHTS = re.compile(
     r"|that(?:'s| is| was) (?:wrong|incorrect|not right)|I (?:missed|overlooked|misread))",
     re.I,
 )
-
-
-def without_thinking(reply: str) -> str:
-    """The reply without its private thinking, and up to the control token that ends the model's turn."""
-    # Some chat templates open the block in the prompt, and a cut reply never closes it.
-    *closed, rest = _THINKING_CLOSES.split(reply)
-    spoken = [parts[0] for piece in closed if len(parts := _THINKING_OPENS.split(piece, 1)) > 1]
-    text = "".join([*spoken, _THINKING_OPENS.split(rest, 1)[0]]).replace("\r\n", "\n")
-    return _CONTROL_TOKEN.split(text, 1)[0]
-
-
-def own_turn(reply: str) -> str:
-    """The reply without its private thinking, its speaker's name and any turns invented after it."""
-    return _REPLY_PREFIX.sub("", _INVENTED_TURN.split(without_thinking(reply), 1)[0], count=1).strip()
 
 
 def sentence_bounds(text: str, unbroken: Sequence[str] = ()) -> Iterator[tuple[int, int]]:

@@ -1,75 +1,22 @@
-"""Read the answer, and the reasoning behind it, out of a model's reply."""
+"""Choose a reply's label, by weighing what its sentences say against each other."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ._reader_labels import LabelNames, fold_wording
-from ._reader_marks import ANSWER_HEADING, MarkJudge, is_code_statement
-from ._reader_prose import Firmness, ProseJudge, SentenceVerdict, draws_inference, is_supposition
-from ._reader_spans import read_spans
-from ._reader_text import (
+from ._labels import LabelNames
+from ._marks import ANSWER_HEADING, MarkJudge, is_code_statement
+from ._markup import fold_wording
+from ._prose import Firmness, ProseJudge, SentenceVerdict, draws_inference, is_supposition
+from ._sentences import (
     SECOND_THOUGHTS,
     breaks_off,
     heads_problem,
     is_punctuated,
-    own_turn,
     sentence_bounds,
 )
-from ._reader_values import read_value
 
 _OBJECTIONS = ("but ", "however")
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What a reply says.
-
-    Attributes:
-        answer: A label, or a tuple of spans (empty for "unanswerable"). None means that the reply
-            is unreadable, which is never the same as the label "unknown".
-        reasoning: The reply without its `<think>` blocks, its answer line and any run-on.
-    """
-
-    answer: str | tuple[str, ...] | None
-    reasoning: str
-
-
-def read_reply(
-    reply: str,
-    labels: Sequence[str],
-    *,
-    question: str = "",
-    truth: Mapping[str, str] | None = None,
-    truncated: bool = False,
-    answers: str = "",
-    unit: str = "",
-) -> Reading:
-    """Read a reply as one of `labels`, or as a tuple of spans when there are none.
-
-    Args:
-        reply: The model's text, prose or code.
-        labels: The task's labels. The answer is spelled as it is here.
-        question: What was asked. It helps to tell a conclusion from a step about something else,
-            and to read a conclusion when the question is worded negatively.
-        truth: The labels that "true", "false" and "unknown" stand for. By default, labels such as
-            yes, no and unknown stand for themselves.
-        truncated: The server cut the reply, so its last step is not its conclusion.
-        answers: "number" or "date", to read one of those.
-        unit: What the number should count. An amount in another unit is unreadable.
-
-    Example:
-        >>> read_reply("She is 17.\\nAnswer: **No**", ("yes", "no", "unknown"))
-        Reading(answer='no', reasoning='She is 17.')
-    """
-    text = own_turn(reply)
-    # A cut that fell in a later, invented turn took nothing from this one.
-    truncated = truncated and reply.rstrip().endswith(text[-50:].rpartition("\n")[2])
-    if answers in ("number", "date"):
-        return Reading(*read_value(text, answers, unit, truncated=truncated))
-    if not labels:
-        return Reading(*read_spans(text, truncated=truncated))
-    return _LabelReader(labels, truth, question).read(text, truncated=truncated)
 
 
 @dataclass(frozen=True)
@@ -89,7 +36,8 @@ class _LabelReader:
         self._prose = ProseJudge(self._names, question)
         self._marks = MarkJudge(self._names, self._prose)
 
-    def read(self, text: str, *, truncated: bool) -> Reading:
+    def read(self, text: str, *, truncated: bool) -> tuple[str | None, str]:
+        """The label, or None, and the reasoning."""
         unjudged = [
             _ReplySentence(start, end, fold_wording(text[start:end]), None)
             for start, end in sentence_bounds(text, self._labels)
@@ -97,19 +45,19 @@ class _LabelReader:
         closing = None if truncated else self._closing_answer(unjudged)
         sentences = [closing] if closing else self._own_sentences(text, unjudged)
         if not sentences:
-            return Reading(None, "")
+            return None, ""
         ran_on = sentences[-1].end < len(text)
         text = text[: sentences[-1].end]
         cut = not ran_on and (truncated or self._looks_cut(sentences[-1]))
         chosen = self._decisive(sentences, cut=cut)
         if chosen is None or chosen.verdict is None:
-            return Reading(None, text.strip())
+            return None, text.strip()
         if chosen.verdict.only_answer:
             text = text[: chosen.start] + text[chosen.end :]
-        return Reading(chosen.verdict.label, re.sub(r"```\w*+\s*+```", "", text).strip())
+        return chosen.verdict.label, re.sub(r"```\w*+\s*+```", "", text).strip()
 
     def _closing_answer(self, unjudged: list[_ReplySentence]) -> _ReplySentence | None:
-        """The usual reply's last line, `Answer: no`. Nothing is firmer, so the rest need not be judged."""
+        """A last line such as `Answer: no`. Nothing can outweigh it, so the rest need not be judged."""
         if not unjudged or any(s.words.endswith("?") or heads_problem(s.words) for s in unjudged):
             return None
         *earlier, last = unjudged
@@ -133,8 +81,10 @@ class _LabelReader:
                 # The answer stands under its heading, so the two are read as one.
                 start = sentences.pop().start
                 verdict = replace(self._marks.offered(words), only_answer=not verdict or verdict.only_answer)
+            elif previous and previous.words.endswith("?") and len(previous.words.split()) == 1:
+                verdict = self._marks.field(f"{previous.words} {words}") or verdict  # "Approved? No."
             elif verdict and is_code_statement(words) and text[start] in " \t" and text[start - 1] == "\n":
-                verdict = None  # an indented assignment is one branch of a condition
+                verdict = None  # An indented assignment is only one branch of a condition.
             elif verdict and verdict.firmness == Firmness.STATED and self._is_side_question(previous):
                 verdict = replace(verdict, firmness=Firmness.IMPLIED)
             answered = answered or bool(verdict and verdict.firmness >= Firmness.OPENING)
@@ -152,7 +102,7 @@ class _LabelReader:
             asks = words.endswith("?") and not self._prose.restates_question(words)
             doubts = words.startswith(_OBJECTIONS)
             return heads_problem(words) or (asks and not doubts)
-        # Reasoning may have headings of its own, so after mere prose it takes a blank line as well.
+        # Reasoning has headings too, so one starts a new problem only after a conclusion and a blank line.
         concluded = previous.verdict is not None and previous.verdict.firmness == Firmness.CONCLUDED
         return concluded and "\n" in gap and heads_problem(words) and not self._prose.restates_question(words)
 
@@ -161,6 +111,8 @@ class _LabelReader:
             return None
         if marked := self._marks.verdict(words):
             return marked
+        if not is_code_statement(words) and (field := self._marks.field(words)):
+            return field
         if named := self._names.leading(words):
             label, rest = named
             alone = not re.search(r"\w", rest)
@@ -188,7 +140,7 @@ class _LabelReader:
         if last.verdict and last.verdict.firmness >= Firmness.OPENING:
             return False
         complete = is_punctuated(last.words) or last.verdict or is_code_statement(last.words)
-        return breaks_off(last.words) or not (complete or last.words == "```")
+        return breaks_off(last.words) or not (complete or last.words in ("```", "}"))
 
     def _decisive(self, sentences: list[_ReplySentence], *, cut: bool) -> _ReplySentence | None:
         """The last of the firmest answers, unless the reply thinks again or stops too soon."""
@@ -217,7 +169,9 @@ class _LabelReader:
             return True
         objects = sentence.words.startswith(_OBJECTIONS) and verdict.on_question
         if objects and (standing.firmness, verdict.firmness) == (Firmness.STATED, Firmness.CONCLUDED):
-            return verdict.label != self._names.meaning("unknown")  # a caveat takes nothing back
+            return verdict.label != self._names.meaning(
+                "unknown"
+            )  # "But we cannot be sure" is only a caveat.
         if verdict.firmness != standing.firmness:
             return verdict.firmness > standing.firmness
         if not is_code_statement(sentence.words):
@@ -242,7 +196,7 @@ class _LabelReader:
             return True
         if is_code_statement(chosen.words):
             return verdict.on_question and all(is_code_statement(sentence.words) for sentence in sentences)
-        # It must answer the very question, and what was lost must only have been saying so again.
+        # It must answer the question itself, and the sentences after it may only repeat it.
         later = [sentence.words for sentence in sentences if sentence.start > chosen.start]
         restating = all(
             is_code_statement(words) or " " not in words or draws_inference(words) for words in later

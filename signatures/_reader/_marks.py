@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
-from ._reader_labels import LabelNames
-from ._reader_prose import Firmness, ProseJudge, SentenceVerdict, draws_inference
+from ._labels import FIELD_VALUE, LabelNames
+from ._prose import Firmness, ProseJudge, SentenceVerdict, draws_inference
 
 ANSWER_HEADING = re.compile(
     r"\b(?:(?:final|correct|short) )?answers?(?: for [\w ]{1,60})?[*_\"' ]{0,3}(?:[:：]|[-–—] )[*_]{0,2}"
     r"|<answer>|\\boxed\{"
-    r"|^[#* ]{1,6}(?:final )?answer\**$",
+    r"|^[#* ]{0,6}(?:final )?answer\**$",
     re.I,
 )
 _VERDICT_HEADING = re.compile(r"^\W{0,6}(?:final )?(?:verdict|decision|label)[*_\"' ]{0,3}:")
@@ -27,6 +27,7 @@ _VARIABLE_DESCRIBED = re.compile(
     r"(?:`|\)|\w_\w{1,60}) (?:is|remains|(?:should|must|will) (?:be|remain))"
     r"(?: set to)? (?=\W?(?:true|false|none)\b)"
 )
+_FIELD_NAME = re.compile(r"(?:^[-#*•|<\s]{0,6}[`\"']?|[{,] ?[\"'])(\w[\w ]{0,60}\w)")
 _ANSWER_LEAD_IN = re.compile(
     r"\W{0,8}(?:(?:so|therefore|thus|hence),? )?(?:(?:the|my) )?(?:final |correct )?\W{0,3}"
 )
@@ -62,10 +63,10 @@ class MarkJudge:
         return self._phrase(sentence)
 
     def offered(self, value: str) -> SentenceVerdict:
-        """Read what follows `Answer:`. Anything but a label is a conclusion that later ones may replace."""
+        """Read what follows `Answer:`. If it is not a label, a later conclusion may still replace it."""
         if named := self._names.leading(value):
             return SentenceVerdict(named[0], Firmness.MARKED)
-        if stated := self._phrase(value):
+        if stated := self._phrase(value) or self.field(value.strip()):
             return replace(stated, firmness=Firmness.MARKED)
         # Only a sentence can imply a label; a stray word or two is just not one of them.
         verdict = self._prose.verdict(
@@ -75,6 +76,23 @@ class MarkJudge:
             return replace(verdict, firmness=Firmness.STATED)
         return SentenceVerdict(None, Firmness.CONCLUDED)
 
+    def field(self, sentence: str) -> SentenceVerdict | None:
+        """Read a form's or a JSON object's field, such as `Approved: no` or `"is_eligible": false`."""
+        for found in _FIELD_NAME.finditer(sentence):
+            value = FIELD_VALUE.match(sentence, found.end())
+            if not value:
+                continue
+            name = found[1].replace("_", " ")
+            labels = self._names.mentioned(name)
+            if len(labels) == 1 and (label := labels.pop()):
+                firmness = (
+                    Firmness.STATED if len(name.split()) <= len(label.split()) + 1 else Firmness.IMPLIED
+                )
+                return SentenceVerdict(self._names.field_label(label, value), firmness)
+            if verdict := self._prose.field(name, {"true": True, "false": False}.get(value.lastgroup or "")):
+                return verdict
+        return None
+
     def assignment(self, statement: str) -> SentenceVerdict | None:
         """Read `eligible = False` or `not owes(a, b) == True` as a conclusion."""
         code = statement.partition(" #")[0]
@@ -83,6 +101,8 @@ class MarkJudge:
         if not named or re.search(r"\w", named[1]):
             return None
         label = named[0]
+        if self._names.mentioned(target.replace("_", " ")) and (field := self.field(code)):
+            return replace(field, firmness=Firmness.CONCLUDED, on_question=True)
         if target.startswith("not "):
             true, false = self._names.meaning("true"), self._names.meaning("false")
             label = {true: false, false: true}.get(label, label)

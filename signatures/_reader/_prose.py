@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from enum import IntEnum
 
-from ._reader_labels import LabelNames, fold_wording
+from ._labels import LabelNames
+from ._markup import fold_wording
 
 
 class Firmness(IntEnum):
@@ -183,6 +184,17 @@ class ProseJudge:
                 return SentenceVerdict(self._names.meaning(str(holds).lower()), Firmness.CONCLUDED)
             return self._polar(statement, holds != _is_negated(statement), Firmness.CONCLUDED)
         return self._claim(claim, concludes, grounded=bool(grounds["grounds"]))
+
+    def field(self, name: str, holds: bool | None) -> SentenceVerdict | None:
+        """What a field such as `eligible: false` says, if its name is about the question."""
+        if not (self.restates_question(name) or _ENTITLEMENT.search(name)):
+            return None
+        # A name with further words, such as "age eligible", may be one item of a checklist.
+        is_whole = len(_content_stems(name) - self._asked) <= (0 if self.overlap(name) else 1)
+        firmness = Firmness.CONCLUDED if is_whole else Firmness.IMPLIED
+        if holds is None:
+            return SentenceVerdict(self._names.meaning("unknown"), firmness)
+        return self._polar(name, holds != _is_negated(name), firmness)
 
     def _hedge(self, claim: str, concludes: bool) -> SentenceVerdict:
         # "We cannot tell whether <some fact> holds" is a step, unless the reply sums up with it.

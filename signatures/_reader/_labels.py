@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from ._markup import fold_wording
+
 _TRUTH_SYNONYMS = {
     "true": ("yes", "true", "proved", "proven"),
     "false": ("no", "false", "disproved", "disproven"),
@@ -12,21 +14,27 @@ _TRUTH_SYNONYMS = {
         *("undecided", "unsure", "maybe", "neither", "none", "null", "n/a"),
     ),
 }
-_LABEL_DECORATION = r"(?:[\s*_`\"'“”‘’«»(\[{<>#$:✅❌]|- |\\text(?:bf)?\{|probably |likely ){0,12}?"
-# A label is named, and not just the first word of a sentence ("No rule applies"), if a pause follows.
+_LABEL_DECORATION = r"(?:[\s*_`\"'“”‘’«»(\[{<>#$:✅❌]|- |probably |likely ){0,12}?"
+# Punctuation or a new clause must follow a label, or "No rule applies" would be read as no.
 _AFTER_LABEL = re.compile(
     r"[*_`\"'”’»\]}>$]{0,6}(?:\s{0,3}(?:$|[.,:](?!\d)|[;!()#<—–。，！]|-\s|[^\w\s/|=?*`\"'”’»\]}>$.,:-])"
     r"|\s{1,3}(?:because|since|as|if|but|and|for|based|given|due|according|under|provided|unless|when|at this"
     r"|in this|here|so|I|you|he|she|it|we|they|the)\b)"
 )
+_FIELD_VALUES = {
+    "true": "yes|true|✅|✓|✔",
+    "false": "no|false|❌|✗|✘",
+    "unknown": "unknown|unclear|uncertain|undetermined|maybe|none|null|n/a",
+}
+# What follows a field's name, as in `eligible: false`. The group that matches is named after the value.
+FIELD_VALUE = re.compile(
+    r"[*`\"']{0,3} ?(?:[:：?|>→]|==?|->|[-–—] )[ *`\"']{0,4}(?:"
+    + "|".join(f"(?P<{value}>{words})" for value, words in _FIELD_VALUES.items())
+    + r")(?=[*`\"']{0,3}(?:$|[.,;!]| ?[(|}<#–—]| - | because| since))"
+)
 _OFFERS_ALTERNATIVE = re.compile(r"[*_`\"'”’]{0,3},? ?(?:or|and|/|\||,) ?")
 _NEGATED_BEFORE = re.compile(r"(?:\bnot|n't|\bnever|\bno longer|\bcannot)(?: \w{1,12}){0,2} [*_`\"']{0,3}$")
 _NEGATING_PREFIXES = ("not ", "in", "un", "non", "non ", "dis", "im", "ir", "il")
-
-
-def fold_wording(text: str) -> str:
-    """Text in the one case, and with the one kind of quote and space, that the reader's patterns expect."""
-    return " ".join(text.casefold().replace("’", "'").replace("“", '"').replace("”", '"').split())
 
 
 def _label_key(name: str) -> str:
@@ -71,18 +79,26 @@ class LabelNames:
         if not found:
             return None
         label, rest = self._label_of(found), text[found.end() :]
+        if label and self._mention.fullmatch(found[1]) and (value := FIELD_VALUE.match(rest)):
+            return self.field_label(label, value), rest[value.end() :]
         if joint := _OFFERS_ALTERNATIVE.match(rest):
             other = self._leading.match(rest, joint.end())
             if other and self._label_of(other) != label and self._is_complete(rest[other.end() :]):
                 return None
         return (label, rest) if _AFTER_LABEL.match(rest) else None
 
+    def field_label(self, label: str, value: re.Match[str]) -> str | None:
+        """What a field that is named after a label says: `approved: no` gives the opposite of approved."""
+        if value.lastgroup == "unknown":
+            return self.meaning("unknown")
+        return label if value.lastgroup == "true" else self._opposite(label)
+
     def mentioned(self, clause: str) -> set[str | None]:
         """The labels that a clause asserts by name. A denied label counts as its opposite, or as None."""
         labels: set[str | None] = set()
         for found in self._mention.finditer(clause):
             label = self._label_of(found)
-            # A label such as "a", "1" or "none" turns up by chance, so it has to end the clause.
+            # Labels such as "a", "1" and "none" are common words, so they count only at a clause's end.
             everyday = len(found[1]) < 3 or found[1] in _TRUTH_SYNONYMS["unknown"]
             if label is None or (everyday and re.search(r"\w", clause[found.end() : found.end() + 4])):
                 continue
