@@ -58,11 +58,11 @@ def test_reads_a_number(reply, number):
     "reply",
     [
         *(f"Answer: {value}" for value in (
-            "100 or 200", "100-200", "100 - 200", "100 | 200", "between 1 and 2", "at least 5", "over $50", "5+",
-            "< 5", "not 240", "240 (or 300 in summer)", "240 if it is checked", "200 + 40", "2 * 2", "2 x 2",
-            "2 weeks and 3 days", "two thirds", "the 3rd", "1.2.3", "5m", "10²", "unknown", "yes", "see section 4",
-            "one of the fees", "5 March 2024", "100\nAnswer: 200", "\n- 100\n- 200", "200 plus tax",
-            "120\nWait, two bags make 240.", "",
+            "100 or 200", "100-200", "100 - 200", "100 | 200", "between 1 and 2", "at least 5", "over $50",
+            "5+", "< 5", "not 240", "240 (or 300 in summer)", "240 if it is checked", "200 + 40", "2 * 2",
+            "2 x 2", "2 weeks and 3 days", "two thirds", "the 3rd", "1.2.3", "5m", "10²", "unknown", "yes",
+            "see section 4", "one of the fees", "5 March 2024", "100\nAnswer: 200", "\n- 100\n- 200",
+            "200 plus tax", "120\nWait, two bags make 240.", "",
         )),
         "The first bag costs 40. The limit is 23 kg.",
         "The limit is 23 kg, but I cannot tell the fee.",

@@ -76,7 +76,7 @@ def export(program: Description) -> Exported:
 
 def _unused(program: Description) -> list[str]:
     """The functions and classes behind the branches that this program never takes."""
-    readers = {"label": "_LabelReader", "span": "read_spans", "number": "read_value", "date": "read_value"}
+    readers = {"label": "LabelReader", "span": "read_spans", "number": "read_value", "date": "read_value"}
     used = {readers[program.task.answers], *(["read_spans"] if program.task.has_values else [])}
     return sorted(set(readers.values()) - used)
 

@@ -9,7 +9,7 @@ from ._sentences import sentence_bounds
 from ._spans import read_spans
 from ._turn import own_turn
 from ._values import read_value
-from ._weighing import _LabelReader
+from ._weighing import LabelReader
 
 _FOLLOW_UP_HEADING = re.compile(r"(?:answer|follow[- ]?up(?: question)?): ?", re.I)
 
@@ -64,7 +64,7 @@ def read_reply(
         return Reading(*read_value(text, answers, unit, question, truncated=truncated))
     if not labels:
         return Reading(*read_spans(text, truncated=truncated))
-    return Reading(*_LabelReader(labels, truth, question).read(text, truncated=truncated))
+    return Reading(*LabelReader(labels, truth, question).read(text, truncated=truncated))
 
 
 def read_follow_up(reply: str) -> str:

@@ -27,7 +27,7 @@ class _ReplySentence:
     verdict: SentenceVerdict | None
 
 
-class _LabelReader:
+class LabelReader:
     """Weighs the sentences of a reply against each other."""
 
     def __init__(self, labels: Sequence[str], truth: Mapping[str, str] | None, question: str) -> None:
