@@ -2,18 +2,9 @@
 
 from ._callers import answering_with as answering_with
 from ._catalogue import Price, catalogue_entry as catalogue_entry, known_price
-from ._endpoints import (
-    DEFAULT_MODEL,
-    Endpoint as Endpoint,
-    ask_context as ask_context,
-    open_client as open_client,
-    resolve_endpoint as resolve_endpoint,
-    same_kind as same_kind,
-)
 from ._errors import BudgetExceeded, CallFailed, ModelError
 from ._ledger import Ledger
 from ._model import Model
-from ._ollama import ollama_context as ollama_context, require_room as require_room
 from ._reply import (
     TOKENS_AROUND_MESSAGE as TOKENS_AROUND_MESSAGE,
     TOKENS_AROUND_PROMPT as TOKENS_AROUND_PROMPT,
@@ -21,7 +12,14 @@ from ._reply import (
     Reply as Reply,
     estimate_tokens,
 )
-from ._wire import Wire as Wire
+from .servers import (
+    DEFAULT_MODEL,
+    Client as Client,
+    Endpoint as Endpoint,
+    Wire as Wire,
+    resolve_endpoint as resolve_endpoint,
+    same_kind as same_kind,
+)
 
 __all__ = [
     "DEFAULT_MODEL",

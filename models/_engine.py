@@ -14,14 +14,12 @@ from dspy import lm15
 from ._cache import Cache, cache_key
 from ._callers import Caller, current_caller, current_stand_in
 from ._catalogue import REASONING_ROOM, Price, always_reasons, catalogue_entry
-from ._endpoints import Endpoint
-from ._health import Health
 from ._ledger import Ledger
-from ._ollama import ollama_context, require_room
 from ._reply import Call, Reply
 from ._requests import to_call, to_response
-from ._sender import Sender
 from ._weights import find_weights, identify_weights
+from .sending import Health, Sender
+from .servers import Endpoint, always_thinks, ollama_context
 
 _FEWEST_ASYNC_THREADS = 32
 
@@ -48,7 +46,11 @@ class Engine:
         self.endpoint = endpoint
         self._listed = catalogue_entry(endpoint.provider, endpoint.name)
         # Any hosted model that is not listed may turn out to reason.
-        may_reason = always_reasons(self._listed) or (endpoint.hosted and not self._listed)
+        may_reason = (
+            always_reasons(self._listed)
+            or always_thinks(endpoint.name)
+            or (endpoint.hosted and not self._listed)
+        )
         self.most_reasoning_tokens = REASONING_ROOM if may_reason else 0
         self._price = price
         self._cache_dir = cache_dir
@@ -89,7 +91,7 @@ class Engine:
             if not self._context_settled:
                 known = self._cache.get(key, int)
                 settled = self.endpoint.hosted or (known and self.endpoint.provider == "local")
-                if not settled and (said := self._connect().ask_context()):
+                if not settled and (said := self._connect().reported_context):
                     known = said
                     self._cache.put(key, said)
                 self._context = self._context_given(known)
@@ -133,10 +135,8 @@ class Engine:
                 del self._in_flight[key]
 
     def _send(self, call: Call) -> Reply:
-        check = self._health.stop_check()
-        if self.endpoint.provider == "ollama":
-            require_room(call, self.context_tokens() or 0)
-        return (self._sender or self._connect()).send(call, check)
+        raise_if_stopped = self._health.stop_check()
+        return (self._sender or self._connect()).send_in_turn(call, raise_if_stopped)
 
     def _connect(self) -> Sender:
         with self._connecting:
@@ -159,6 +159,7 @@ class Engine:
                     concurrency=self._concurrency,
                     base_model=base_model,
                     timeout=self._timeout,
+                    context=self.context_tokens,
                 )
             return self._sender
 

@@ -18,6 +18,21 @@ class CallFailed(CodePromptingError, dspy.LMError):
 class Unanswered(CallFailed):
     """The server was busy, broken or silent, and did not object to the call itself."""
 
+    # The seconds that the server asked us to wait, if it said.
+    retry_after: float | None = None
+
+
+class RateLimited(Unanswered):
+    """The server wants fewer calls."""
+
+
+class Unreachable(Unanswered):
+    """No connection could be made, so the server has not seen the call."""
+
+
+class ReplyLost(Unanswered):
+    """No whole reply came, though the server may have done the work and may charge for it."""
+
 
 class BudgetExceeded(CodePromptingError, dspy.LMError):
     """The next call could pass the cap, so it was not sent."""

@@ -9,9 +9,9 @@ from dspy.clients.base_lm import LM_CLASS_STATE_KEY
 from ..support import InputError, cache_directory
 from ._callers import calling
 from ._catalogue import Price, known_price
-from ._endpoints import DEFAULT_MODEL, resolve_endpoint
 from ._engine import AsyncEngine, Engine
 from ._ledger import Ledger
+from .servers import DEFAULT_MODEL, resolve_endpoint
 
 _MOST_SECONDS = 1_000_000
 

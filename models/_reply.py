@@ -26,6 +26,10 @@ class Call:
     response_format: dict[str, Any] | None = None
 
     @property
+    def schema(self) -> dict[str, Any] | None:
+        return (self.response_format or {}).get("json_schema", {}).get("schema")
+
+    @property
     def texts(self) -> list[str]:
         """All that a server may count as the prompt. Some show the model the schema."""
         schema = [json.dumps(self.response_format)] if self.response_format else []
@@ -34,6 +38,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Reply:
+    """What a model wrote, why it stopped, and what that cost. The cache stores these fields."""
+
     text: str
     finish: Finish
     prompt_tokens: int

@@ -40,6 +40,9 @@ def map_calls(
                     result = function(items[index])
                 except CallFailed as failure:
                     result = failure
+                except BaseException:
+                    stop.set()
+                    raise
                 with lock:
                     results[index] = result
                     report_progress(activity, len(results), len(items))

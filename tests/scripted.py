@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from zlib import crc32
 
+import pytest
+
 
 @dataclass
 class Raw:
@@ -32,6 +34,16 @@ def completion(text, finish="stop", prompt_tokens=10):
     }
     usage = {"prompt_tokens": prompt_tokens, "completion_tokens": count_tokens(text or "")}
     return Raw(200, {"choices": [choice], "usage": usage})
+
+
+def refusal(status, message, **fields):
+    return Raw(status, {"error": {"message": message, **fields}})
+
+
+@pytest.fixture(autouse=True)
+def no_backing_off(monkeypatch):
+    """In a test file that imports this, retries follow at once."""
+    monkeypatch.setattr("code_prompting.models.servers._client._FIRST_WAIT", 0)
 
 
 def instruction(body):

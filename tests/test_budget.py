@@ -2,7 +2,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from scripted import Raw, completion, guess
+from scripted import Raw, completion, guess, no_backing_off  # noqa: F401
 
 from code_prompting.experiments import Settings, compare
 from code_prompting.models import BudgetExceeded, Ledger, Model, Price, known_price
@@ -38,8 +38,7 @@ def answer_all(server, ledger, **options):
 @pytest.mark.parametrize(
     ("budget", "price"), [({"budget_tokens": 30_000}, Price(1e6, 1e6)), ({"budget_usd": 0.1}, Price(2, 8))]
 )
-def test_a_cap_holds_with_many_calls_in_flight(server, monkeypatch, budget, price, lose_replies):
-    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0)
+def test_a_cap_holds_with_many_calls_in_flight(server, budget, price, lose_replies):
     server.delay = 0.02
     server.script = lambda body: Raw(None) if lose_replies and len(server.requests) % 2 else dearest(body)
     with pytest.raises(BudgetExceeded):

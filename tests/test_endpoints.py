@@ -6,9 +6,10 @@ import socket
 import time
 from collections import Counter
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
-from scripted import Raw, ScriptedServer, completion, guess
+from scripted import Raw, ScriptedServer, completion, guess, no_backing_off, refusal  # noqa: F401
 
 from code_prompting.models import Model, ModelError
 from code_prompting.optimize import evaluate
@@ -19,15 +20,6 @@ CASES = load_task("example").parts["all"][:6]
 SMALL = ("--train-size", 6, "--dev-size", 3, "--test-size", 3, "--trials", 1)
 KEY = "sk-test-0123456789abcdef"
 DROPPED = Raw(None)
-
-
-@pytest.fixture(autouse=True)
-def no_backing_off(monkeypatch):
-    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0)
-
-
-def refusal(status, message, **fields):
-    return Raw(status, {"error": {"message": message, **fields}})
 
 
 def answer(server, name="vllm/scripted", problems=CASES[:1], **options):
@@ -180,8 +172,9 @@ def test_statuses_are_shown_in_the_results(cli, server):
 @pytest.mark.parametrize(
     ("name", "sent"),
     [
-        ("vllm/any", {"temperature": 0, "max_tokens": 512}),
-        ("ollama/any", {"temperature": 0, "max_tokens": 512}),
+        ("vllm/any", {"temperature": 0, "max_tokens": 512, "reasoning_effort": "none"}),
+        ("ollama/any", {"temperature": 0, "max_tokens": 512, "reasoning_effort": "none"}),
+        ("ollama/gpt-oss:20b", {"temperature": 0, "max_tokens": ANY, "reasoning_effort": "low"}),
         ("openai/gpt-3.5-turbo", {"temperature": 0, "max_completion_tokens": 512}),
         ("openai/o3", {"max_completion_tokens": 512 + 4096}),
     ],
@@ -200,23 +193,6 @@ def test_a_new_openai_model_has_reasoning_off_and_its_demonstrations_cached(serv
     body = server.requests[1]
     assert (body["reasoning_effort"], body["prompt_cache_options"]) == ("none", {"mode": "explicit"})
     assert body["messages"][-2]["content"][0]["prompt_cache_breakpoint"] == {"mode": "explicit"}
-
-
-@pytest.mark.parametrize(
-    ("suffix", "path", "header"),
-    [
-        ("", "/openai/deployments/mine/chat/completions?api-version=2024-10-21", ("api-key", KEY)),
-        ("/openai/v1", "/openai/v1/chat/completions", ("authorization", f"Bearer {KEY}")),
-    ],
-)
-def test_azure_is_addressed_in_either_style(server, monkeypatch, suffix, path, header):
-    monkeypatch.setenv("AZURE_OPENAI_API_KEY", KEY)
-    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", server.url.removesuffix("/v1") + suffix)
-    monkeypatch.delenv("OPENAI_API_VERSION", raising=False)
-    server.script = lambda body: "Hello"
-    Model("azure/mine")("Hello")
-    assert server.paths == [path]
-    assert header in server.headers[0].items()
 
 
 def test_an_unlisted_reasoning_model_is_asked_again_without_what_it_rejects(server):

@@ -89,6 +89,7 @@ def test_prompty_sends_the_programs_requests(server, tmp_path, monkeypatch):
     for name, body in sent.items():
         agent = prompty.load(tmp_path / f"{name}.prompty")
         prompty.run(agent, prompty.prepare(agent, {"turn": body["messages"][-1:]}), raw=True)
+        body.pop("reasoning_effort")  # Prompty sends it only to the reasoning models that it knows by name.
         assert server.requests[-1] == as_exported(name, body)
     for text in INPUTS:
         assert prompty.prepare(agent, {"turn": [{"role": "user", "content": text}]})[-1].text == text

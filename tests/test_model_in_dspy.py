@@ -30,7 +30,7 @@ def queue_up(server, reply, systems):
         calls = []
         for number, system in enumerate(systems):
             calls.append(pool.submit(ask, model, system, str(number)))
-            while not server.requests or sum(map(len, list(slots._waiting.values()))) < number:
+            while not server.requests or len(slots._waiting) < number:
                 go.wait(0.001)
         go.set()
     return calls

@@ -2,6 +2,7 @@
 
 import runpy
 import threading
+import time
 from collections import Counter
 from dataclasses import replace
 from itertools import groupby, pairwise
@@ -241,6 +242,8 @@ def test_questions_on_one_document_are_sent_in_a_row(server):
     rows = split_task(load_task("example"), test_size=30).test
     program = TextProgram()
     program.set_models(served(server, guess, concurrency=1))
+    # The first reply is slow, so that every other call is waiting by then.
+    server.script = lambda body: time.sleep(0.5 * (len(server.requests) == 1)) or guess(body)
     evaluate(program, rows)
     documents = [shown(body).partition("Facts:")[0] for body in server.requests]
     assert len(list(groupby(documents))) == len({row.document for row in rows}) < len(rows)

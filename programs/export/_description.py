@@ -47,8 +47,8 @@ class StagePrompt:
 
     def settings(self) -> dict[str, Any]:
         """The generation settings, as the engine words them for this model's server."""
-        wire = Wire(Endpoint(self._provider(), "", "", ""), None, self.listed(), base_model=False)
-        body = wire.next_body(Call(self.messages(""), self.max_tokens, self.sampling))
+        wire = Wire(Endpoint(self._provider(), "", "", ""), self.listed(), base_model=False)
+        body = wire.request(Call(self.messages(""), self.max_tokens, self.sampling)).body
         # Hints for OpenAI's prompt cache change the bill, and not the reply.
         left_out = ("model", "messages", "prompt_cache")
         return {name: value for name, value in body.items() if not name.startswith(left_out)}

@@ -1,11 +1,10 @@
 """Call a stage's model, with the engine's own requests but without its cache and ledger."""
 
-from functools import cached_property
 from typing import Any
 
 import dspy
 
-from ...models import Call, Wire, ask_context, ollama_context, open_client, require_room, resolve_endpoint
+from ...models import Call, Client, resolve_endpoint
 from ...support import InputError
 
 
@@ -30,26 +29,22 @@ class StageModel:
                     "vLLM, and give its address in --base-url, or name another model with --model."
                 )
             model["name"] = model["name"].replace("local", "vllm", 1)
-        self._model = model
         address = base_url or model.get("base_url")
-        self._endpoint = resolve_endpoint(model["name"], address, trusted=bool(base_url))
-        self._client = open_client(self._endpoint, timeout)
-        self._wire = Wire(
-            self._endpoint, self._client, model.get("listed", {}), base_model=bool(model.get("base_model"))
+        self._client = Client(
+            resolve_endpoint(model["name"], address, trusted=bool(base_url)),
+            model.get("listed", {}),
+            base_model=bool(model.get("base_model")),
+            timeout=timeout,
+            context=lambda: self._context(model.get("context_tokens")),
         )
 
     def complete(self, call: Call) -> tuple[str, str]:
         """The reply and its finish reason, which is "overflow" if the prompt does not fit."""
-        reply = None
         try:
-            if self._endpoint.provider == "ollama":
-                require_room(call, self._ollama_context)
-            while reply is None:
-                reply = self._wire.send(call, self._wire.reply_cap(call))
+            reply = self._client.send(call)
         except dspy.ContextWindowExceededError:
             return "", "overflow"
         return reply.text, reply.finish
 
-    @cached_property
-    def _ollama_context(self) -> int:
-        return ollama_context(self._model.get("context_tokens"), ask_context(self._endpoint, self._client))
+    def _context(self, saved: int | None) -> int | None:
+        return min(filter(None, (saved, self._client.reported_context)), default=None)

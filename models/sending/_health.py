@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ._errors import RESUME, BudgetExceeded, CallFailed, ModelError, Unanswered
+from .._errors import RESUME, BudgetExceeded, CallFailed, ModelError, Unanswered
 
 _UNANSWERED_CALLS = 3
 # A server may refuse something in one document that many rows share, so refusals get more patience.

@@ -1,0 +1,164 @@
+"""Send a call to a server, and send it again for as long as that may help."""
+
+import random
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from .._errors import ModelError, RateLimited, ReplyLost, Unanswered, Unreachable
+from .._reply import Call, Reply
+from ._endpoints import SECONDS_TO_CONNECT, Endpoint, account_headers
+from ._ollama import ask_ollama_context, ollama_context, require_room
+from ._wire import Request, Wire
+
+# The waits double from the first to the longest. Five take about 14 seconds, which lets a replica restart.
+_FIRST_WAIT, _LONGEST_WAIT = 0.5, 8.0
+_RETRIES = 5
+# Enough to wait out a limit that is counted by the minute.
+_RATE_LIMIT_RETRIES = 12
+# Where nothing has ever answered, the address is likely to be wrong.
+_FIRST_CONTACT_RETRIES = 2
+# A server that asks for a longer wait than this is obeyed only if the timeout is as long.
+_USUAL_RETRY_AFTER = 120
+
+
+class Response(NamedTuple):
+    status: int
+    content: bytes
+    headers: Mapping[str, str]
+
+
+class Client:
+    """Sends calls to one endpoint, with no cache and no budget.
+
+    Args:
+        endpoint: The server and the model.
+        listed: The model's entry in the catalogue, if it has one.
+        base_model: Whether to send a plain transcript in place of chat messages.
+        timeout: Seconds to wait for a reply.
+        context: Gives the size of the model's context. By default the server is asked.
+    """
+
+    _NEXT_STEP = "then run again."
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        listed: dict[str, Any],
+        *,
+        base_model: bool,
+        timeout: float,
+        context: Callable[[], int | None] | None = None,
+    ) -> None:
+        self._endpoint, self._timeout = endpoint, timeout
+        self._context = context or (lambda: self.reported_context)
+        self._reached = False
+        self.wire = Wire(endpoint, listed, base_model=base_model, context=self._context)
+
+    def send(self, call: Call) -> Reply:
+        if self._endpoint.provider == "ollama":
+            require_room(call, ollama_context(None, self._context()))
+        failures: list[Unanswered] = []
+        while True:
+            try:
+                if reply := self._attempt(self.wire.request(call)):
+                    return reply
+            except Unanswered as failure:
+                failures.append(failure)
+                self._pause(self._seconds_before_retry(failures))
+
+    @cached_property
+    def reported_context(self) -> int | None:
+        """The tokens that one request may hold, if the server says."""
+        import openai
+
+        if self._endpoint.hosted:
+            return None
+        try:
+            if self._endpoint.provider == "ollama":
+                return ask_ollama_context(self._endpoint, self._openai)
+            listed = self._openai.get("/models", cast_to=object)["data"]
+            entry = next((model for model in listed if model["id"] == self._endpoint.name), listed[0])
+            return int(entry.get("max_model_len") or entry["meta"]["n_ctx"])
+        except (openai.APIError, LookupError, TypeError, AttributeError, ValueError, StopIteration):
+            return None
+
+    @cached_property
+    def _openai(self) -> Any:
+        return open_client(self._endpoint, self._timeout).with_options(max_retries=0)
+
+    def _attempt(self, request: Request) -> Reply | None:
+        response = self._post(request)
+        self._reached = True
+        try:
+            return self.wire.read(request, response.status, response.content, self._note_payment)
+        except Unanswered as failure:
+            failure.retry_after = _retry_after(response.headers)
+            raise
+
+    def _post(self, request: Request) -> Response:
+        import openai
+
+        url = self._endpoint.url(request.path)
+        try:
+            return Response(200, self._openai.post(url, body=request.body, cast_to=bytes), {})
+        except openai.APIStatusError as error:
+            return Response(error.status_code, error.response.content, error.response.headers)
+        except openai.APIError as error:
+            kind = "timed out" if isinstance(error, openai.APITimeoutError) else "could not be reached"
+            raise ReplyLost(f"{self._endpoint.address} {kind}") from None
+
+    def _note_payment(self, reply: Reply) -> None:
+        """Called with each reply that the server charges for."""
+
+    def _pause(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def _seconds_before_retry(self, failures: list[Unanswered]) -> float:
+        """Raises if the last of a call's failures is one too many."""
+        last = failures[-1]
+        faults = sum(not isinstance(failure, RateLimited) for failure in failures)
+        if isinstance(last, Unreachable) and faults > (_RETRIES if self._reached else _FIRST_CONTACT_RETRIES):
+            raise ModelError(f"{last}. Start the server or correct --base-url, {self._NEXT_STEP}") from None
+        if faults > _RETRIES or len(failures) > _RATE_LIMIT_RETRIES:
+            raise last
+        if not (last.retry_after and last.retry_after > 0):
+            return min(_FIRST_WAIT * 2 ** (len(failures) - 1), _LONGEST_WAIT) * random.uniform(0.75, 1)
+        if last.retry_after > max(self._timeout, _USUAL_RETRY_AFTER):
+            raise ModelError(
+                f"{str(last).rstrip('.')}. It asks for a wait of {last.retry_after:,.0f} seconds, which is "
+                f"more than --timeout. Wait that long or raise --timeout, {self._NEXT_STEP}"
+            ) from None
+        return last.retry_after
+
+
+def open_client(endpoint: Endpoint, timeout: float) -> Any:
+    """An `openai` client that talks to this endpoint and to no other."""
+    import openai
+
+    # Left to itself, the client would send OpenAI's key and account from the environment to any server.
+    left_out = dict.fromkeys(["authorization", *account_headers()], openai.omit)
+    return openai.OpenAI(
+        base_url=endpoint.base_url,
+        api_key="none",
+        default_headers=left_out | endpoint.headers(),  # pyright: ignore[reportArgumentType]
+        default_query={"api-version": endpoint.api_version} if endpoint.api_version else None,
+        max_retries=_RETRIES,
+        timeout=openai.Timeout(timeout, connect=SECONDS_TO_CONNECT),
+        # A redirect would take the problem, and Azure's key, to an address that the user never named.
+        http_client=openai.DefaultHttpxClient(follow_redirects=False, trust_env=endpoint.provider != "local"),
+    )
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """The wait that a server asks for, which it may give in milliseconds, in seconds or as a date."""
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with suppress(KeyError, ValueError):
+        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    return None
