@@ -1,0 +1,34 @@
+"""Policy files: checking them, and deciding cases from them. Nothing here calls a model."""
+
+from ._cells import (
+    BLANK as BLANK,
+    json_value as json_value,
+    plain_value as plain_value,
+    write_value as write_value,
+)
+from ._comments import Comment
+from ._decision import Condition, Decision, Explanation, Open, Question, Value
+from ._errors import FactError, PolicyError
+from ._facts import flat_facts as flat_facts, read_value as read_value, with_fact as with_fact
+from ._order import learn_order
+from ._policy import Policy, load_policy
+from ._types import Field, Outcome, Type
+from .evaluation import Evaluator as Evaluator, Stop as Stop, Unknown as Unknown
+
+__all__ = [
+    "Comment",
+    "Condition",
+    "Decision",
+    "Explanation",
+    "FactError",
+    "Field",
+    "Open",
+    "Outcome",
+    "Policy",
+    "PolicyError",
+    "Question",
+    "Type",
+    "Value",
+    "learn_order",
+    "load_policy",
+]

@@ -1,0 +1,83 @@
+"""Learns from decided cases which questions settle a case soonest."""
+
+import random
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from ._policy import Facts, Policy
+from ._types import Field
+
+_MOST_CASES = 150
+_MOST_REASONS = 4  # The different sets of facts that are tried as enough for one case.
+
+
+def learn_order(policy: Policy, cases: Iterable[Facts]) -> tuple[str, ...]:
+    """An order of questions that settles cases like these quickly, for `Policy.decide(order=...)`.
+
+    For each case it finds the smallest sets of facts that settle it. It then takes, again and again, the set
+    that settles the most cases for each new question.
+
+    Args:
+        policy: The policy that decides the cases.
+        cases: The facts of past cases. At most 150 are used, drawn evenly from all of them.
+    """
+    sample: list[Facts] = []
+    draw = random.Random(0)
+    for count, case in enumerate(cases):
+        if count < _MOST_CASES:
+            sample.append(case)
+        elif (place := draw.randrange(count + 1)) < _MOST_CASES:
+            sample[place] = case
+    answers = [dict(_answers(policy.facts, policy.sift_facts(case)[0], "")) for case in sample]
+    unsettled = [sets for known in answers if (sets := _sufficient_sets(policy, known))]
+    usual = [question.fact for question in policy.decide({}, explain=False).missing]
+    places = {fact: place for place, fact in enumerate(usual)}
+    order: list[str] = []
+    while unsettled := [
+        rest for sets in unsettled if all(rest := [facts.difference(order) for facts in sets])
+    ]:
+        candidates = sorted({facts for sets in unsettled for facts in sets}, key=sorted)
+        best = max(
+            candidates, key=lambda new: sum(any(f <= new for f in sets) for sets in unsettled) / len(new)
+        )
+        order += sorted(best, key=lambda fact: (places.get(fact, len(places)), fact))
+    return tuple(order)
+
+
+def _answers(fields: Iterable[Field], record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    """The answer to each question that an interview could ask. A list is one answer."""
+    for field in fields:
+        if type(value := record.get(field.name)) is dict:
+            if field.type.optional:
+                yield prefix + field.name, {}
+            yield from _answers(field.type.fields, value, f"{prefix}{field.name}.")
+        elif field.name in record:
+            yield prefix + field.name, value
+
+
+def _sufficient_sets(policy: Policy, known: dict[str, Any]) -> list[frozenset[str]]:
+    def settles(facts: list[str]) -> bool:
+        why_open = policy.decide({fact: known[fact] for fact in facts}, explain=False).open.values()
+        return all(why.kind != "missing" for why in why_open)
+
+    found: list[frozenset[str]] = []
+    trials: list[frozenset[str]] = [frozenset()]
+    for without in trials:
+        facts = [fact for fact in known if fact not in without]
+        if len(found) < _MOST_REASONS and all(without & other for other in found) and settles(facts):
+            enough = _fewest([], facts, settles)
+            # A field of a record is asked only after whether there is such a record.
+            found.append(frozenset(f for f in known if any(f"{e}.".startswith(f"{f}.") for e in enough)))
+            trials += [tried | {fact} for tried in trials[:20] for fact in enough]
+    return found
+
+
+def _fewest(kept: list[str], facts: list[str], settles: Callable[[list[str]], bool]) -> list[str]:
+    """A part of `facts` that settles the case along with `kept`, and of which nothing can be spared."""
+    if not facts or settles(kept):
+        return []
+    if len(facts) == 1:
+        return facts
+    first, second = facts[: len(facts) // 2], facts[len(facts) // 2 :]
+    from_second = _fewest(kept + first, second, settles)
+    return _fewest(kept + from_second, first, settles) + from_second

@@ -1,0 +1,51 @@
+"""Which unknown facts are worth asking for."""
+
+from collections.abc import Hashable
+from itertools import islice
+from typing import Any
+
+from ._run import Run
+from ._values import Choice, Stop, Term, key_of, leaves
+
+_NO_VALUE = Stop("")
+_MOST_VALUES_TO_TRY = 50
+
+
+def deciding_facts(run: Run, result: Any, unanswerable: frozenset[str]) -> frozenset[str]:
+    """The facts whose answers could help to settle `result`, if the `unanswerable` ones stay unknown."""
+    if type(result) is Choice and result.can_stop:
+        # Why there is no value is not worth a question.
+        result = run.marked(result, lambda leaf: _NO_VALUE if type(leaf) is Stop else leaf)
+    facts = run.facts_of(result)
+    if facts.isdisjoint(unanswerable):
+        return facts
+    values = list(islice(leaves(result), _MOST_VALUES_TO_TRY + 1))
+    if len(values) > _MOST_VALUES_TO_TRY:
+        return facts - unanswerable
+    useful: set[str] = set()
+    for value in values:
+        if value is _NO_VALUE or (
+            type(value) is Term and any(v.facts <= unanswerable for v, _ in value.parts)
+        ):
+            continue
+        gives_it = run.marked(result, lambda leaf, value=value: key_of(leaf) == key_of(value))
+        condition = _whatever(run, gives_it, unanswerable, {})
+        if condition is not False:
+            useful |= run.facts_of(condition) | run.facts_of(value)
+    return frozenset(useful) - unanswerable
+
+
+def _whatever(run: Run, condition: Any, facts: frozenset[str], done: dict[Hashable, Any]) -> Any:
+    """Where `condition` holds whatever the values of `facts` are."""
+    if type(condition) is not Choice or condition.facts.isdisjoint(facts):
+        return condition
+    if condition.key not in done:
+        branches = [_whatever(run, branch, facts, done) for branch in condition.branches]
+        if condition.variable.facts <= facts:
+            merged = True
+            for branch in branches:
+                merged = run.both(merged, branch)
+        else:
+            merged = run.choice(condition.variable, condition.cuts, branches)
+        done[condition.key] = merged
+    return done[condition.key]
