@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .experiments import Settings, compare
     from .models import Model
     from .optimize import DemoSearch, evaluate
+    from .policies import Policy, load_policy
     from .programs import CheckedProgram, CodeProgram, TextProgram, load_program
     from .tasks import Task, load_task, read_document
 
@@ -19,18 +20,20 @@ __all__ = [
     "CodeProgram",
     "DemoSearch",
     "Model",
+    "Policy",
     "Settings",
     "Task",
     "TextProgram",
     "compare",
     "evaluate",
+    "load_policy",
     "load_program",
     "load_task",
     "read_document",
 ]
 
 # The lightest come first, so that a name which needs no DSPy does not import it.
-_SUBPACKAGES = ("tasks", "models", "programs", "optimize", "experiments")
+_SUBPACKAGES = ("policies", "tasks", "models", "programs", "optimize", "experiments")
 
 
 def __getattr__(name: str) -> Any:

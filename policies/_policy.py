@@ -85,13 +85,20 @@ class Policy:
         return found
 
     def decide(
-        self, facts: Facts, *, explain: bool = True, skipped: Collection[str] = (), order: Sequence[str] = ()
+        self,
+        facts: Facts,
+        *,
+        outcomes: Collection[str] | None = None,
+        explain: bool = True,
+        skipped: Collection[str] = (),
+        order: Sequence[str] = (),
     ) -> Decision:
         """Decide one case. An outcome is given only if no value of the unknown facts would change it.
 
         Args:
             facts: What is known, as nested records or by dotted paths. Text is read by the field's type.
                 A fact that is absent or empty is unknown, and other keys are ignored.
+            outcomes: The names of the outcomes to decide, if not all of them.
             explain: Whether to record how each outcome was reached. It is quicker not to.
             skipped: The dotted paths of facts that the person does not know, which are not asked again.
             order: The facts to ask for first, as from `learn_order`. The rest follow the policy's order.
@@ -106,7 +113,7 @@ class Policy:
         )
         paths = dict(_record_paths(case, "")) if explain else {}
         needed: set[str] = set()
-        for outcome in self.outcomes:
+        for outcome in self._named(outcomes):
             run.trace = Trace(paths) if explain else None
             result = self._result(self._tracer if explain else self._loaded.compiler, outcome, run, case)
             why = _why_open(run, result)
@@ -130,10 +137,15 @@ class Policy:
         }
 
     def next_question(
-        self, facts: Facts, skipped: Collection[str] = (), order: Sequence[str] = ()
+        self,
+        facts: Facts,
+        skipped: Collection[str] = (),
+        order: Sequence[str] = (),
+        outcomes: Collection[str] | None = None,
     ) -> Question | None:
-        """The best question to ask next, or None if no answer could help. The arguments are those of `decide`."""
-        return next(iter(self.decide(facts, explain=False, skipped=skipped, order=order).missing), None)
+        """The best question to ask next, or None if no answer could help. See `decide` for the arguments."""
+        decision = self.decide(facts, outcomes=outcomes, explain=False, skipped=skipped, order=order)
+        return decision.missing[0] if decision.missing else None
 
     def read_facts(self, facts: Facts) -> dict[str, Any]:
         """The known facts as nested, exact values. Raises a `FactError` for the first that is bad."""
@@ -174,7 +186,7 @@ class Policy:
         return {path: tuple(sorted(limits)) for path, limits in found.items()}
 
     def reachable_lines(self) -> frozenset[int]:
-        """The lines of the statements that some facts could reach. One that is in doubt counts as reachable."""
+        """The lines of the statements that some facts could reach, and any that are in doubt."""
         reached: set[int] = set()
         for outcome in self.outcomes:
             run, case = self._start({})
@@ -195,6 +207,12 @@ class Policy:
         for comment in self.comments:
             by_line.setdefault(comment.code_line, []).append(comment)
         return by_line
+
+    def _named(self, names: Collection[str] | None) -> Sequence[Outcome]:
+        known = [outcome.name for outcome in self.outcomes]
+        for name in set(names or ()).difference(known):
+            raise InputError(f"{self.name} has no outcome {name!r}. Choose from {', '.join(known)}.")
+        return [outcome for outcome in self.outcomes if names is None or outcome.name in names]
 
     def _explanation(self, trace: Trace, why: Open | None) -> Any:
         return explain(trace, self._comments_by_line, why.line if why else trace.returned_at)

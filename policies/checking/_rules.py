@@ -33,7 +33,7 @@ def related(first: Type, second: Type) -> bool:
 
 
 def fits(actual: Type, wanted: Type) -> bool:
-    """Whether a value may be passed or returned where `wanted` is declared. All numbers are exact, so they mix."""
+    """Whether a value may stand where `wanted` is declared. All numbers are exact, so they mix."""
     if "any" in (family(actual), family(wanted)):
         return True
     if actual.kind == "none" or (actual.optional and not wanted.optional):
