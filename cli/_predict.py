@@ -8,6 +8,7 @@ import click
 
 from ..support import InputError
 from . import _options as option
+from ._deciding import RecordTable, decide_table, is_policy_file
 from ._estimating import print_estimate
 from ._inputs import program_from
 from ._running import INCOMPLETE, calling_models, print_json
@@ -18,21 +19,36 @@ _BAD_ROWS_SHOWN = 10
 
 
 @click.command()
-@click.argument("program_file", metavar="PROGRAM.json")
+@click.argument("program_file", metavar="PROGRAM.json|POLICY")
 @click.argument("source", metavar="TABLE")
 @click.option("--out", metavar="FILE", required=True, help="The table to write; its suffix gives the format.")
 @click.option("--explain", is_flag=True, help="Add the reasoning, the check's outcome and the missing facts.")
 @option.group(option.model, option.table, option.cache_dir, option.dry_run, option.overwrite, option.as_json)
 def predict(program_file: str, source: str, out: str, explain: bool, **flags: Any) -> None:
-    """Answer a table of questions."""
-    from ..experiments import PartlyAnswered, estimate_answers, predict
-    from ..tasks import Problem, check_table_path, read_table, write_table
+    """Answer a table of questions, or decide a table of records.
 
+    With a saved program, a model answers each row. With a policy file, each row holds the facts of a case,
+    and a column is added for each outcome. That needs no model.
+    """
     for given in filter(None, (source, program_file, flags["document"])):
         if Path(out).expanduser().resolve() == Path(given).expanduser().resolve():
             raise InputError(f"--out names the input {given}. Choose another file, so that it is kept.")
     if Path(out).expanduser().is_file() and not (flags["overwrite"] or flags["dry_run"]):
         raise InputError(f"{out} exists. Choose another --out, or add --overwrite.")
+    if is_policy_file(program_file):
+        from ..policies import load_policy
+
+        records = RecordTable(load_policy(program_file), source, flags)
+        if records.has_facts or not records.has_scenarios:
+            decide_table(records, out, explain, flags)
+            return
+    _answer_table(program_file, source, out, explain, flags)
+
+
+def _answer_table(program_file: str, source: str, out: str, explain: bool, flags: dict[str, Any]) -> None:
+    from ..experiments import PartlyAnswered, estimate_answers, predict
+    from ..tasks import Problem, check_table_path, read_table, write_table
+
     program = program_from(program_file, flags)
     rows = read_table(
         source, columns=flags["columns"], document=flags["document"], question=flags["question"]

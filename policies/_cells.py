@@ -8,12 +8,17 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
-from ..support.spellings import read_boolean, read_date, read_number, write_number
+from ..support.spellings import read_boolean, read_date, read_number, read_quantity, write_number
 from ._errors import FactError
 from ._types import Type
 
 BLANK = ""  # What is read from a cell that says nothing.
 _LARGEST_NUMBER = 10**100
+_UNITS = (
+    ("minute", "hour", "day", "week", "month", "year|yr"),
+    ("kilogram|kilo|kg", "pound|lb"),
+    ("kilometre|kilometer|km", "mile", "centimetre|centimeter|cm", "inche|inch"),
+)
 _NOT_IN_A_NAME = re.compile(r"[\W_]+")
 
 
@@ -40,7 +45,7 @@ def refusal(cell: Any, wanted: str, path: str = "") -> FactError:
     return FactError(path, f"{written} cannot be read. Give {wanted}.")
 
 
-def cell_reader(type: Type) -> Callable[[Any], Any]:
+def cell_reader(type: Type, wording: str) -> Callable[[Any], Any]:
     """What reads a value of a type that is not a record or a list. It raises a `FactError` with no path."""
     if type.kind == "literal":
         parse, wanted = _option_reader(type), f"one of {', '.join(map(repr, type.options))}"
@@ -56,7 +61,12 @@ def cell_reader(type: Type) -> Callable[[Any], Any]:
         if says_none(cell) and (value is None or (type.kind == "str" and type.optional)):
             return None if type.optional else BLANK
         if value is None:
-            raise refusal(cell, wanted)
+            is_ambiguous = type.kind == "date" and read_date(cell, day_first=True)
+            raise refusal(
+                cell, f"{wanted}, which shows which number is the month" if is_ambiguous else wanted
+            )
+        if type.kind in ("int", "float") and isinstance(cell, str) and not cell[-1].isdigit():
+            _check_unit(cell, type, wording.lower())
         return value
 
     def read(cell: Any) -> Any:
@@ -67,6 +77,17 @@ def cell_reader(type: Type) -> Callable[[Any], Any]:
             raise refusal(cell, wanted) from None
 
     return read
+
+
+def _check_unit(cell: str, type: Type, wording: str) -> None:
+    """Refuse `2 years` for a number of months, and `35%` where the policy may expect 0.35."""
+    unit = getattr(read_quantity(cell), "unit", "").lower().removesuffix("s")
+    if unit in ("%", "percent") and type.kind == "float" and not re.search("%|per ?cent|pct", wording):
+        raise refusal(cell, "a plain number, since the policy may expect 35% as either 35 or 0.35")
+    for units in _UNITS:
+        named = [other for other in units if re.search(rf"(?<![a-z])(?:{other})s?(?![a-z])", wording)]
+        if named and re.fullmatch("|".join(units), unit) and not re.fullmatch("|".join(named), unit):
+            raise refusal(cell, f"the number in {named[0].partition('|')[0]}s")
 
 
 def _number(cell: Any) -> int | Fraction | None:

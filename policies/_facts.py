@@ -19,12 +19,13 @@ _FIRST_STEP = re.compile(r"\[?([^.\[\]]*)\]?\.?(.*)", re.DOTALL)
 _READY = {"bool": bool, "int": int, "float": int}  # A cell of this class needs no reading.
 
 
-def reader_for(type: Type) -> Reader:
+def reader_for(type: Type, wording: str = "") -> Reader:
+    """`wording` is the name and the question of the fact, which may say what unit it is in."""
     if type.kind == "record":
         return _container_reader(type, _record_reader(type), "{", 'a record, such as {"name": value}')
     if type.kind in ("list", "tuple"):
-        return _container_reader(type, _list_reader(type), "[", "a list, such as [1, 2]")
-    read_cell = cell_reader(type if type.kind != "dict" else Type("any"))
+        return _container_reader(type, _list_reader(type, wording), "[", "a list, such as [1, 2]")
+    read_cell = cell_reader(type if type.kind != "dict" else Type("any"), wording)
 
     def read(cell: Any, path: str, notes: Notes) -> Any:
         try:
@@ -39,14 +40,14 @@ def reader_for(type: Type) -> Reader:
     return read
 
 
-def read_value(type: Type, cell: Any, path: str = "") -> Any:
-    """Read one answer or cell as `type`. An empty one gives `BLANK`.
+def read_value(type: Type, cell: Any, path: str = "", question: str = "") -> Any:
+    """Read one answer or cell as `type`. An empty one gives `BLANK`. `question` may name the unit.
 
     Raises:
         FactError: If it cannot be read. The message starts with `path`.
     """
     notes: Notes = []
-    value = reader_for(type)(cell, path, notes)
+    value = reader_for(type, f"{path} {question}")(cell, path, notes)
     for fault in filter(None, notes):
         raise fault
     return value
@@ -85,13 +86,15 @@ def _from_text(text: str, bracket: str, type: Type) -> Any:
 
 
 def _record_reader(type: Type) -> Reader:
-    fields = [(f.name, _READY.get(f.type.kind), reader_for(f.type)) for f in type.fields]
+    fields = [
+        (f.name, _READY.get(f.type.kind), reader_for(f.type, f"{f.name} {f.question}")) for f in type.fields
+    ]
     names = {field.name for field in type.fields}
 
     @lru_cache(maxsize=64)
     def respelt(keys: tuple[Any, ...]) -> list[tuple[Any, str, str]] | None:
         """Each key with its field and the rest of its path, or None if all keys can be used as they are."""
-        found = [(key, *place) for key in keys if (place := _place_of(type, key))]
+        found = [(key, *place) for key in keys if (place := place_of(type, key))]
         return None if all(key in names for key, _, _ in found) else found
 
     def read(cells: Mapping[Any, Any], path: str, notes: Notes) -> dict[str, Any]:
@@ -108,8 +111,8 @@ def _record_reader(type: Type) -> Reader:
     return read
 
 
-def _list_reader(type: Type) -> Reader:
-    read_item = reader_for(type.item or Type("any"))
+def _list_reader(type: Type, wording: str) -> Reader:
+    read_item = reader_for(type.item or Type("any"), wording)
 
     def read(cells: Any, path: str, notes: Notes) -> Any:
         if isinstance(cells, Mapping):
@@ -138,7 +141,7 @@ def _field_named(type: Type, name: str) -> Field | None:
     return type.field(name) or next((f for f in type.fields if name_key(f.name) == name_key(name)), None)
 
 
-def _place_of(type: Type, key: Any) -> tuple[str, str] | None:
+def place_of(type: Type, key: Any) -> tuple[str, str] | None:
     """The field of a record that a key belongs to, and the rest of the key's path."""
     step, rest = _first_step(key)
     field = _field_named(type, step)

@@ -15,7 +15,7 @@ from ._comments import Comment, read_comments
 from ._decision import Decision, Open, Question
 from ._errors import FactError
 from ._explaining import explain
-from ._facts import Notes, field_at, flat_facts, reader_for, with_fact
+from ._facts import Notes, field_at, flat_facts, place_of, reader_for, with_fact
 from ._limits import MAX_SOURCE_CHARACTERS
 from ._loading import load, with_unknowns
 from ._questions import questions_for
@@ -83,6 +83,10 @@ class Policy:
                 path, f"There is no such fact. Use one of {', '.join(f.name for f in self.facts)}."
             )
         return found
+
+    def has_fact(self, path: str) -> bool:
+        """Whether a key or a column with this name is read as a fact."""
+        return place_of(self._loaded.case, path) is not None
 
     def decide(
         self,

@@ -1,0 +1,99 @@
+"""Time `predict POLICY` beside the same rules in plain Python, file to file, and measure its memory.
+
+The plain program is the policy's own source, run by Python as it stands, with floats and no checks. Only
+give this script a policy that you trust. Times are CPU seconds, and include starting each process.
+
+    python benchmarks/policy_speed.py loan.policy records.jsonl --rows 60000 600000
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from itertools import cycle, islice
+from pathlib import Path
+
+from code_prompting.policies import Field, Type, load_policy
+
+PLAIN = """
+from __future__ import annotations
+import json, sys
+from datetime import date
+from math import ceil, floor
+from types import SimpleNamespace
+def days_between(a, b): return (b - a).days
+def months_between(a, b): return (b.year - a.year) * 12 + b.month - a.month - (b.day < a.day)
+def years_between(a, b): return months_between(a, b) // 12
+def undecided(reason): return None
+{source}
+with open(sys.argv[1]) as lines, open(sys.argv[2], "w") as out:
+    for line in lines:
+        row = json.loads(line)
+        case = {case}
+        row.update({outcomes})
+        out.write(json.dumps(row) + "\\n")
+"""
+
+
+def conversion(type: Type, cell: str, depth: int = 0) -> str:
+    """The Python that turns a JSON value into what the rules expect."""
+    if type.kind == "record":
+        code = f"SimpleNamespace({', '.join(argument(field, cell, depth) for field in type.fields)})"
+    elif type.item:
+        code = f"[{conversion(type.item, f'item{depth}', depth + 1)} for item{depth} in {cell}]"
+    else:
+        code = f"date.fromisoformat({cell})" if type.kind == "date" else cell
+    return f"(None if {cell} is None else {code})" if type.optional and code != cell else code
+
+
+def argument(field: Field, record: str, depth: int) -> str:
+    return f"{field.name}={conversion(field.type, f'{record}[{field.name!r}]', depth)}"
+
+
+def measure(*command: object) -> tuple[float, float]:
+    """CPU seconds, and peak memory in megabytes."""
+    process = subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed.")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("policy")
+    parser.add_argument("records", type=Path, help="JSON Lines with every fact given. They are repeated.")
+    parser.add_argument("--rows", type=int, nargs="+", default=[60_000])
+    parser.add_argument("--repeats", type=int, default=3, help="The quickest of this many runs counts.")
+    given = parser.parse_args()
+    policy = load_policy(given.policy)
+    outcomes = ", ".join(f"predicted_{outcome.name}={outcome.name}(case)" for outcome in policy.outcomes)
+    case = conversion(Type("record", fields=policy.facts), "row")
+    with tempfile.TemporaryDirectory() as folder:
+        plain, table, out = (Path(folder, name) for name in ("plain.py", "in.jsonl", "out.jsonl"))
+        plain.write_text(PLAIN.format(source=policy.source, case=case, outcomes=outcomes), encoding="utf-8")
+        for rows in given.rows:
+            with table.open("wb") as file:
+                file.writelines(
+                    islice(cycle(line + b"\n" for line in given.records.read_bytes().splitlines()), rows)
+                )
+            predict = (
+                "-m",
+                "code_prompting.cli",
+                "predict",
+                given.policy,
+                table,
+                "--out",
+                out,
+                "--overwrite",
+            )
+            runs = [(measure(plain, table, out), measure(*predict)) for _ in range(given.repeats)]
+            (python, _), (ours, memory) = map(min, zip(*runs, strict=True))
+            print(
+                f"{rows:,} rows: {ours:.2f} s, {ours / python:.1f} times plain Python's {python:.2f} s; {memory:.0f} MB"
+            )
+
+
+if __name__ == "__main__":
+    main()

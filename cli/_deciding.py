@@ -1,0 +1,184 @@
+"""Decides a table of records from a policy file, one row at a time and with no model."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..support import InputError
+from ._inputs import Flags
+from ._running import print_json
+from ._terminal import plain, warn
+
+if TYPE_CHECKING:
+    from ..policies import Decision, Policy
+    from ..tasks import Rows
+
+_FAULTS_SHOWN = 10
+_FAULTS_KEPT = 1000
+
+
+def is_policy_file(path: str) -> bool:
+    """Whether `path` names a policy, and not a saved program, which is JSON."""
+    file = Path(path).expanduser()
+    if file.suffix.lower() in (".policy", ".json") or not file.is_file():
+        return file.suffix.lower() == ".policy"
+    with file.open("rb") as opened:
+        return not opened.read(1000).lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"{")
+
+
+class RecordTable:
+    """A table opened for a policy.
+
+    Attributes:
+        has_facts: Whether some column holds a fact of the policy.
+        has_scenarios: Whether there is a `scenario` column, which only a model can read.
+    """
+
+    def __init__(self, policy: Policy, source: str, flags: Flags) -> None:
+        from ..tasks import column_key, open_rows
+
+        self.policy = policy
+        given = flags["columns"] or {}
+        self.renamed = {ours: theirs for ours, theirs in given.items() if policy.has_fact(ours)}
+        expected = [*(fact.name for fact in policy.facts), *map(str, self.renamed.values()), "scenario"]
+        self.rows: Rows = open_rows(source, expected=expected)
+        by_key = {column_key(column): column for column in self.rows.columns}
+        for ours, theirs in self.renamed.items():
+            if column_key(str(theirs)) not in by_key and self.rows.fixed:
+                raise InputError(f"{source} has no column {theirs!r}. Correct --column {ours}={theirs}.")
+            self.renamed[ours] = by_key.get(column_key(str(theirs)), str(theirs))
+        self.fact_columns = [*filter(policy.has_fact, self.rows.titles.values()), *self.renamed]
+        self.has_facts = bool(self.fact_columns)
+        self.has_scenarios = "scenario" in given or column_key("scenario") in by_key
+        if unknown := [ours for ours in given if ours not in self.renamed and not self.has_scenarios]:
+            policy.field(unknown[0])
+
+    def check_columns(self) -> list[str]:
+        """Refuse a table that cannot be meant for the policy, and warn of facts that have no column."""
+        from ..tasks import column_key
+
+        name, facts = self.rows.name, [fact.name for fact in self.policy.facts]
+        if not self.rows.fixed:
+            return []
+        if facts and not self.has_facts:
+            raise InputError(
+                f"No column of {name} is a fact of the policy. Name the columns {', '.join(facts[:20])}, or "
+                "use --column FACT=COLUMN."
+            )
+        for title, count in Counter(filter(self.policy.has_fact, self.rows.titles.values())).items():
+            if count > 1:
+                raise InputError(f"{name} has {count} columns named {title!r}. Keep one.")
+        found = {column_key(part) for title in self.fact_columns for part in (title, _first_name(title))}
+        absent = [fact for fact in facts if column_key(fact) not in found]
+        return [f"{name} has no column for {', '.join(absent)}, so no row says that."] if absent else []
+
+
+def decide_table(table: RecordTable, out: str, explain: bool, flags: Flags) -> None:
+    """Write the table with a column for each outcome, and print what came of it."""
+    from ..tasks import check_table_path, write_rows
+
+    check_table_path(out)
+    faults = table.check_columns()
+    status: Counter[str] = Counter()
+    added = [outcome.name for outcome in table.policy.outcomes]
+    added += ["status", "note", *(["reasoning", "sources"] if explain else [])]
+    titles = _free_titles(added, table.rows.columns)
+    rows = _decided_rows(table, titles, explain, status, faults)
+    if flags["dry_run"]:
+        for _ in rows:
+            pass
+    else:
+        write_rows(out, rows, [*table.rows.columns, *titles] if table.rows.fixed else None)
+    for fault in faults[:_FAULTS_SHOWN]:
+        warn(fault)
+    if len(faults) > _FAULTS_SHOWN:
+        warn(
+            f"In all, {status['invalid']:,} rows cannot be read. Their `{titles[added.index('note')]}` says why."
+        )
+    if flags["as_json"]:
+        summary = {"out": out, "rows": status.total(), "status": status, "warnings": faults}
+        print_json(
+            {**summary, "columns": dict(zip(added, titles, strict=True)), "policy": table.policy.digest}
+        )
+        return
+    counts = ", ".join(f"{count:,} {name}" for name, count in status.items()) or "no rows"
+    click.echo(
+        plain(f"{'Would write' if flags['dry_run'] else 'Wrote'} {out}: {counts}. No model is needed.")
+    )
+    for name, title in zip(added, titles, strict=True):
+        if name != title:
+            click.echo(plain(f"The table already has a column {name}, so the new one is {title}."))
+
+
+def _decided_rows(
+    table: RecordTable, titles: list[str], explain: bool, status: Counter[str], faults: list[str]
+) -> Iterator[dict[str, Any]]:
+    from ..policies import FactError
+
+    policy, rows, renamed = table.policy, table.rows, table.renamed
+    reserved, nothing = set(titles), [None] * len(policy.outcomes)
+    for number, cells, fault in rows:
+        added: list[Any] = []
+        try:
+            if not fault:
+                facts = (
+                    {**cells, **{ours: cells.get(theirs, "") for ours, theirs in renamed.items()}}
+                    if renamed
+                    else cells
+                )
+                decision = policy.decide(facts, explain=explain)
+                added = [
+                    *decision.outcomes.values(),
+                    *(_why_open(decision) if decision.open else ("decided", None)),
+                ]
+                added += _reasons(decision) if explain else ()
+        except FactError as error:
+            fault = str(error)
+        if fault:
+            added = [*nothing, "invalid", fault, None, None]
+            if len(faults) < _FAULTS_KEPT:
+                faults.append(f"{rows.name}, {rows.place(number)}: {fault}")
+        status[added[len(nothing)]] += 1
+        if not rows.fixed and not reserved.isdisjoint(cells):  # A key that the first record lacks.
+            cells = {f"given_{key}" if key in reserved else key: cell for key, cell in cells.items()}
+        cells.update(zip(titles, added, strict=False))
+        yield cells
+
+
+def _why_open(decision: Decision) -> tuple[str, str]:
+    """The row's status, and a note on it."""
+    kinds = {why.kind for why in decision.open.values()}
+    notes = [f"Line {why.line}: {why.reason}" for why in decision.open.values() if why.kind != "missing"]
+    if decision.missing:
+        notes.append(f"Needs {', '.join(question.fact for question in decision.missing)}.")
+    return next(kind for kind in ("error", "missing", "undecided") if kind in kinds), " ".join(
+        dict.fromkeys(notes)
+    )
+
+
+def _reasons(decision: Decision) -> tuple[str, str]:
+    conditions = (
+        c.sentence for explanation in decision.explanations.values() for c in explanation.conditions
+    )
+    sources = (c.text if c.kind == "quote" else f"({c.kind}: {c.text})" for c in decision.sources)
+    return "; ".join(dict.fromkeys(conditions)), " ".join(sources)
+
+
+def _free_titles(names: list[str], columns: list[str]) -> list[str]:
+    """A title for each new column that leaves the table's own columns as they are."""
+    taken, titles = {column.strip().casefold() for column in columns}, []
+    for name in names:
+        while name.casefold() in taken:
+            name = f"predicted_{name}"
+        taken.add(name.casefold())
+        titles.append(name)
+    return titles
+
+
+def _first_name(path: str) -> str:
+    return path.partition(".")[0].partition("[")[0]
