@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .models import Model
     from .optimize import DemoSearch, evaluate
     from .policies import Policy, load_policy
-    from .programs import CheckedProgram, CodeProgram, TextProgram, load_program
+    from .programs import CheckedProgram, CodeProgram, PolicyProgram, TextProgram, load_program
     from .tasks import Task, load_task, read_document
 
 __version__ = "0.2.0"
@@ -21,6 +21,7 @@ __all__ = [
     "DemoSearch",
     "Model",
     "Policy",
+    "PolicyProgram",
     "Settings",
     "Task",
     "TextProgram",

@@ -32,12 +32,15 @@ from ._stage import FORMAT_KEY as FORMAT_KEY, Stage as Stage
 from ._text import TextProgram
 from ._translation import translate_problem as translate_problem, translation_cap as translation_cap
 from .export import export_program
+from .policy import PolicyProgram, PolicyWriter, with_definitions as with_definitions
 
 __all__ = [
     "CheckedProgram",
     "CodeProgram",
     "KeyFacts",
     "MemoryProbe",
+    "PolicyProgram",
+    "PolicyWriter",
     "Program",
     "Rewriter",
     "TextProgram",

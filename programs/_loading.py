@@ -15,15 +15,18 @@ from ._program import Program
 from ._saving import FORMAT_VERSION, require_loadable
 from ._stage import FORMAT_KEY, State
 from ._text import TextProgram
+from .policy import PolicyProgram
 
-PROGRAMS: dict[str, type[Program]] = {kind.name: kind for kind in (TextProgram, CodeProgram, CheckedProgram)}
+PROGRAMS: dict[str, type[Program]] = {
+    kind.name: kind for kind in (TextProgram, CodeProgram, CheckedProgram, PolicyProgram)
+}
 
 _MOST_BYTES = 50_000_000
 _MODEL_FIELDS = {"name": str, "base_url": str | None, "base_model": bool, "context_tokens": int | None}
 # A default in place of one of these would quietly change the requests or the answers.
 _TASK_FIELDS = {"labels", "dialect", "truth"}
 _OPTIONS = {"reasoning", "max_tokens", "style", "by_document"}
-_WHAT_TO_NAME = "Name a run's text.json, code.json or checked.json."
+_WHAT_TO_NAME = "Name a run's text.json, code.json, checked.json or policy.json."
 
 
 def load_program(

@@ -7,6 +7,12 @@ from ._instructions import (
     answer_instruction as answer_instruction,
     translation_format as translation_format,
 )
+from ._policy import (
+    EXTRACTION_FORMAT as EXTRACTION_FORMAT,
+    POLICY_FORMAT as POLICY_FORMAT,
+    Extract,
+    WritePolicy,
+)
 from ._prompt import (
     answer_format as answer_format,
     build_messages as build_messages,
@@ -27,10 +33,12 @@ __all__ = [
     "Answer",
     "AnswerFromText",
     "DescribeCode",
+    "Extract",
     "PlainAdapter",
     "Reading",
     "Recall",
     "SplitStatements",
     "Translate",
+    "WritePolicy",
     "read_reply",
 ]

@@ -11,7 +11,13 @@ from ._listing import (
 )
 from ._load import load_task
 from ._problem import AnswerValue, Problem
-from ._sampling import answer_class, case_key as case_key, document_key, sample_problems
+from ._sampling import (
+    answer_class,
+    case_key as case_key,
+    document_key,
+    fingerprint as fingerprint,
+    sample_problems,
+)
 from ._sentences import split_sections, split_sentences
 from ._splits import Splits, split_task
 from ._tables import (

@@ -1,0 +1,108 @@
+"""The facts of a policy as a form for a model to fill in: a list in words, and a JSON schema."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ...policies import Field, Outcome, Type
+
+Schema = dict[str, object]
+
+# No fact has this name, since a name holds no space.
+OUTCOME_KEY, NO_OUTCOME = "question asked", "another"
+_LIST_FORMAT = (
+    'A list is an array with {"quote": ..., "value": ...} for each item, in the order stated. If the '
+    "scenario says that there are none, give one item whose value is null."
+)
+_KINDS = {"bool": "true or false", "int": "number", "float": "number", "str": "text", "date": "date"}
+
+
+class Blank(NamedTuple):
+    """One fact to find. The fields of a record are blanks of their own, with dotted paths."""
+
+    path: str
+    type: Type
+    question: str
+
+
+def blanks_of(fields: Sequence[Field], within: str = "") -> Iterator[Blank]:
+    for field in fields:
+        path = within + field.name
+        if field.type.kind != "record" or field.type.optional:
+            yield Blank(path, field.type, field.question)
+        if field.type.kind == "record":
+            yield from blanks_of(field.type.fields, f"{path}.")
+
+
+def form_text(blanks: Sequence[Blank], outcomes: Sequence[Outcome]) -> str:
+    """`outcomes` are those to choose from, where it is not known which of them the question asks for."""
+    lines = ["Facts:", *(f"{blank.path} ({_blank_words(blank.type)}): {blank.question}" for blank in blanks)]
+    if any(blank.type.kind == "list" for blank in blanks):
+        lines.append(_LIST_FORMAT)
+    if outcomes:
+        lines += [
+            f'Under "{OUTCOME_KEY}", name the one of these that asks the same as the question, so that the '
+            f'two have the same answer, or else "{NO_OUTCOME}":',
+            *(f"{outcome.name}: {outcome.question}" for outcome in outcomes),
+        ]
+    return "\n".join(lines)
+
+
+def form_schema(blanks: Sequence[Blank], outcomes: Sequence[Outcome]) -> Schema:
+    """A `response_format` in the strict form that OpenAI and Azure take."""
+    properties = {blank.path: _or_null(_blank_schema(blank.type)) for blank in blanks}
+    if outcomes:
+        properties[OUTCOME_KEY] = {"type": "string", "enum": [*(o.name for o in outcomes), NO_OUTCOME]}
+    return {
+        "type": "json_schema",
+        "json_schema": {"name": "facts", "strict": True, "schema": _object(properties)},
+    }
+
+
+def _blank_words(kind: Type) -> str:
+    if kind.kind == "record":
+        return "true if there is one, false if there is none"
+    return _type_words(kind) + ("; the value is null if it says that there is none" if kind.optional else "")
+
+
+def _type_words(kind: Type) -> str:
+    if kind.kind == "literal":
+        return " or ".join(json.dumps(option, ensure_ascii=False) for option in kind.options)
+    if kind.kind == "list" and kind.item:
+        return f"list of {_type_words(kind.item)}"
+    if kind.kind == "record":
+        fields = (f"{field.name} ({_type_words(field.type)}): {field.question}" for field in kind.fields)
+        return "{" + " ".join(fields) + "}"
+    return _KINDS[kind.kind]
+
+
+def _blank_schema(kind: Type) -> Schema:
+    if kind.kind == "list" and kind.item:
+        return {"type": "array", "items": _quoted(_or_null(_value_schema(kind.item)))}
+    if kind.kind == "record":
+        return _quoted({"type": "boolean"})
+    return _quoted(_or_null(_value_schema(kind)) if kind.optional else _value_schema(kind))
+
+
+def _value_schema(kind: Type) -> Schema:
+    """Numbers are text, so that they keep their units for the code to convert."""
+    if kind.kind == "literal":
+        return {"type": "string", "enum": list(map(str, kind.options))}
+    if kind.kind == "list" and kind.item:
+        return {"type": "array", "items": _value_schema(kind.item)}
+    if kind.kind == "record":
+        return _object({field.name: _or_null(_value_schema(field.type)) for field in kind.fields})
+    return {"type": "boolean" if kind.kind == "bool" else "string"}
+
+
+def _quoted(value: Schema) -> Schema:
+    return _object({"quote": {"type": "string"}, "value": value})
+
+
+def _or_null(schema: Schema) -> Schema:
+    return {"anyOf": [schema, {"type": "null"}]}
+
+
+def _object(properties: dict[str, Schema]) -> Schema:
+    required = list(properties)
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}

@@ -1,0 +1,215 @@
+"""The policy program, on a scripted server. These test the steps around the calls, not any model."""
+
+import asyncio
+import csv
+from pathlib import Path
+
+import dspy
+import pytest
+from policy_scripts import DOCUMENT, POLICY, QUESTION, is_extraction, is_writing, playing, shown
+
+from code_prompting.models import Model
+from code_prompting.optimize import DemoSearch, evaluate
+from code_prompting.policies import Policy
+from code_prompting.programs import PolicyProgram, load_program
+from code_prompting.support import InputError
+from code_prompting.tasks import Problem, Task, load_task
+
+EXAMPLE_POLICIES = Path(__file__).parents[1] / "examples" / "example-task"
+CASES = {
+    "I am a member, with a licence for two years and no conviction.": "yes",
+    "I am a member, with a licence for six months.": "no",
+    "I am not a member.": "no",
+    "I am a member, with a licence for two years.": "unknown",
+}
+PROBLEMS = [
+    Problem(document=DOCUMENT, question=QUESTION, scenario=f"Case {n}. {scenario}", answer=answer)
+    for n, (scenario, answer) in enumerate([*CASES.items()] * 6)
+]
+
+
+@pytest.fixture
+def model(server):
+    server.script = playing()
+    with dspy.context(lm=Model("vllm/scripted", base_url=server.url)):
+        yield dspy.settings.lm
+
+
+def ask(scenario, program=None, question=QUESTION):
+    return (program or PolicyProgram())(document=DOCUMENT, question=question, scenario=scenario)
+
+
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_a_document_is_translated_once_and_the_extractor_never_sees_it(model, server, is_ours):
+    plain = dspy.LM("hosted_vllm/scripted", api_base=server.url, api_key="none", cache=False)
+    with dspy.context(lm=model if is_ours else plain):
+        result = evaluate(PolicyProgram(), PROBLEMS)
+    assert result.score == 100
+    assert {made.decided_by for made in result.predictions} == {"policy"}
+    assert sum(map(is_writing, server.requests)) == 1
+    extractions = list(filter(is_extraction, server.requests))
+    assert len(extractions) == len(server.requests) - 1
+    assert not any("$40" in str(body) for body in extractions)
+    schema = extractions[0]["response_format"]["json_schema"]["schema"]
+    assert schema["required"] == ["member", "licence_months", "convicted"]
+
+
+def test_an_answer_names_its_facts_its_sources_and_what_is_missing(model):
+    made = asyncio.run(PolicyProgram().acall(document=DOCUMENT, question=QUESTION, scenario=list(CASES)[3]))
+    assert (made.answer, made.missing, made.follow_up) == (
+        "unknown",
+        ["convicted"],
+        "Do you have a conviction?",
+    )
+    assert {"fact": "licence_months", "value": "24", "quotation": "two years"} in made.facts
+    assert ask("I am not a member.").sources == [DOCUMENT.partition(". ")[0] + "."]
+
+
+def test_missing_facts_give_no_answer_where_no_label_means_unknown(model):
+    made = ask("I am a member.", PolicyProgram(Task(labels=("yes", "no"))))
+    assert (made.answer, made.status, made.decided_by) == (None, "open", "policy")
+
+
+def test_a_case_that_the_rules_leave_open_goes_to_the_model(model, server):
+    made = ask("I am a member, with a licence for two years. I was convicted.")
+    assert (made.decided_by, made.status) == ("model", "ok")
+    assert "The manager decides." in made.reason
+    assert "def may_hire" in shown(server.requests[-1])
+    assert "# I was convicted.\nconvicted = True" in shown(server.requests[-1])
+
+
+def test_a_document_that_will_not_formalize_goes_to_the_model_as_it_is(model, server):
+    server.script = playing("while True: pass\n")
+    made = ask("I am a member.")
+    assert (made.decided_by, made.status) == ("model", "ok")
+    assert "# Hire costs $40 a day." in shown(server.requests[-1])
+
+
+@pytest.mark.parametrize(("chosen", "decided_by"), [("may_hire", "policy"), ("another", "model")])
+def test_the_extractor_says_which_outcome_a_reworded_question_asks_for(model, server, chosen, decided_by):
+    server.script = playing(
+        form={"member": {"quote": "not a member", "value": False}, "question asked": chosen}
+    )
+    assert ask("I am not a member.", question="Is a van mine to rent?").decided_by == decided_by
+
+
+def test_an_unreadable_form_is_not_taken_for_missing_facts(model, server):
+    server.script = lambda body: "Sorry." if is_extraction(body) else playing()(body)
+    made = ask("I am a member.")
+    assert (made.answer, made.status) == (None, "unreadable")
+
+
+def facts_read(server, field, scenario, given, rule="True"):
+    server.script = playing(form={field.partition(":")[0]: given})
+    source = f"class Bag:\n    weight_lb: float\n    sides_in: list[float]\nclass Case:\n    {field}\n"
+    policy = Policy(f"{source}def outcome(c: Case) -> bool:\n    return {rule}\n")
+    return [fact["value"] for fact in PolicyProgram().read_facts(policy, scenario).quotations]
+
+
+@pytest.mark.parametrize(
+    ("field", "scenario", "quote", "value", "kept"),
+    [
+        ("member: bool", "I like vans.", "I am not a member", False, None),
+        ("member: bool", "I like vans.", "", False, None),
+        ("member: bool", "I’m NOT a member!", "I'm not a member.", False, "false"),
+        ("licence_months: int", "I have driven for two years.", "two years", "2 months", "24"),
+        ("licence_months: int", "I have driven for two years.", "two years", "24 months", "24"),
+        ("licence_months: int", "I have driven for two years.", "two years", 2, "24"),
+        ("licence_months: int", "I have driven for two years.", "two years", "30", None),
+        (
+            "licence_months: int",
+            "I began a year ago, with two friends.",
+            "a year ago, with two",
+            "1 year",
+            "12",
+        ),
+        ("licence_months: int", "I drive a lot.", "I drive", "0", None),
+        ("licence_months: int", "My van weighs 900 kg.", "900 kg", "900", None),
+        ("age: int", "She is 18 months old.", "18 months old", "18", "1"),
+        ("weight_kg: float", "It weighs 500 g.", "500 g", "500 g", "0.5"),
+        ("annual_income: float", "I earn $2,500 a month.", "$2,500 a month", "$2,500", "30000"),
+        ("annual_income: float", "I earn 30k.", "I earn 30k", "30000", "30000"),
+        ("owed: float", "I owe nothing.", "I owe nothing", "0", "0"),
+        ("born: date", "I was born on 3 May 1990.", "3 May 1990", "1990-05-03", '"1990-05-03"'),
+        ("born: date", "I was born in spring.", "born in spring", "1990-05-03", None),
+        ("last_grant: date | None", "I never had a grant.", "never had a grant", None, "null"),
+        ('pet: Literal["cat", "dog"]', "I have a ferret.", "a ferret", "ferret", None),
+    ],
+)
+def test_a_fact_counts_only_as_the_scenario_states_it(model, server, field, scenario, quote, value, kept):
+    assert facts_read(server, field, scenario, {"quote": quote, "value": value}) == ([kept] if kept else [])
+
+
+@pytest.mark.parametrize(("said", "is_kept"), [("two months", True), ("one month", False)])
+def test_an_inexact_conversion_counts_only_where_it_cannot_matter(model, server, said, is_kept):
+    given = {"quote": said, "value": said}
+    assert bool(facts_read(server, "days: int", f"It was {said} ago.", given, "c.days <= 30")) == is_kept
+
+
+def test_a_list_stands_only_if_every_item_is_quoted(model, server):
+    bag = {"quote": "20x11 inches, 10 lbs", "value": {"weight_lb": "10 lbs", "sides_in": ["20", "11 inches"]}}
+    read = facts_read(server, "bags: list[Bag]", "One bag: 20x11 inches, 10 lbs.", [bag])
+    assert read == ['{"weight_lb": 10, "sides_in": [20, 11]}']
+    assert not facts_read(
+        server, "bags: list[Bag]", "A bag: 20x11 inches, 10 lbs.", [bag, bag | {"quote": "9 lbs"}]
+    )
+
+
+def test_a_record_with_the_policys_fields_needs_no_model(model, server):
+    program = PolicyProgram(policy=Policy(POLICY))
+    facts = {"member": "yes", "licence_months": "20", "convicted": "no"}
+    assert program(question=QUESTION, facts=facts).answer == "yes"
+    assert not server.requests
+
+
+def test_compiling_gives_the_extractor_demonstrations_that_are_saved(model, server, tmp_path):
+    search = DemoSearch(trials=3)
+    compiled = search.compile(
+        PolicyProgram(questions=[QUESTION]), trainset=PROBLEMS[:12], valset=PROBLEMS[12:]
+    )
+    compiled.save(tmp_path / "policy.json")
+    loaded = load_program(tmp_path / "policy.json", base_url=server.url)
+    assert ask("I am not a member, sadly.", loaded).answer == "no"
+    assert len(server.requests[-1]["messages"]) == 2 + 2 * len(compiled.extract.demos) > 2
+    assert sum(map(is_writing, server.requests)) == 1
+
+
+def test_each_document_gets_the_pinned_policy_that_quotes_it():
+    data = load_task("example")
+    program = PolicyProgram.for_data(data, policy=EXAMPLE_POLICIES)
+    for problem in data.parts["all"]:
+        source = (EXAMPLE_POLICIES / f"{problem.id.partition('-')[0]}.policy").read_text()
+        assert program.draft_for(problem.document).source == source
+    with pytest.raises(InputError, match="No pinned policy is for the document"):
+        program.draft_for(DOCUMENT)
+
+
+@pytest.mark.parametrize("is_pinned", [False, True])
+def test_the_commands_take_it_like_any_program(cli, server, is_pinned):
+    server.script = playing()
+    Path("van.policy").write_text(POLICY)
+    Path("rules.txt").write_text(DOCUMENT)
+    with Path("cases.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("scenario", "answer"), *((p.scenario, p.answer) for p in PROBLEMS)])
+    table = ["--document", "rules.txt", "--question", QUESTION, *server.flags]
+    pinned = ["--policy", "van.policy"] if is_pinned else []
+    job = ["compare", "cases.csv", *table, "--programs", "text,policy", "--trials", 2, *pinned]
+    assert cli(*job, "--dry-run", "--json").json["calls"]
+    assert not server.requests
+    assert cli(*job, "--out", "run", "--json").json["programs"]["policy"]["score"] == 100
+    assert [path.read_text().count("def may_hire") for path in Path("run").rglob("*.policy")] == [1]
+
+    assert (
+        cli("evaluate", "run/policy.json", "cases.csv", *table, "--json").json["programs"]["policy"]["score"]
+        == 100
+    )
+    said = cli("ask", "run/policy.json", *table, "--scenario", list(CASES)[3]).output
+    assert "Do you have a conviction?" in said
+    assert '"two years"' in said
+    cli("predict", "run/policy.json", "cases.csv", *table, "--explain", "--out", "answers.csv")
+    with Path("answers.csv").open(encoding="utf-8-sig") as file:
+        assert {
+            (row["predicted_answer"] == row["answer"], row["decided_by"]) for row in csv.DictReader(file)
+        } == {(True, "policy")}
+    cli("probe", "cases.csv", *table, "--program", "run/policy.json", "--dev-size", 4, "--facts", 1)
+    assert sum(map(is_writing, server.requests)) == (not is_pinned)

@@ -1,0 +1,111 @@
+"""The translate command, on a scripted server."""
+
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+from policy_scripts import DOCUMENT, POLICY, QUESTION, playing, shown
+from scripted import completion
+
+from code_prompting.policies import load_policy
+from code_prompting.programs import with_definitions
+
+BROKEN = POLICY.replace("c.convicted", "c.convictd")
+OUTCOME = POLICY[POLICY.index("def may_hire") :]
+
+
+@pytest.fixture
+def translate(cli, server):
+    Path("rules.txt").write_text(DOCUMENT)
+    return lambda *flags, code=0: cli(
+        "translate", "rules.txt", "--out", "van.policy", *server.flags, *flags, code=code
+    )
+
+
+def test_a_policy_is_written_and_never_replaced_unasked(translate, server):
+    server.script = playing(f"from typing import Literal\n{POLICY}")
+    assert "code-prompting review van.policy --document rules.txt" in translate("--question", QUESTION).output
+    assert load_policy("van.policy").decide({"member": False}).outcomes == {"may_hire": False}
+    Path("van.policy").write_text("edited")
+    assert "--overwrite" in translate(code=2).output
+    assert Path("van.policy").read_text() == "edited"
+    translate("--overwrite")
+    assert Path("van.policy").read_text().startswith("# policy 1\n")
+
+
+def test_the_checkers_error_is_fed_back_and_only_the_faulty_function_is_rewritten(translate, server):
+    server.script = playing(BROKEN, OUTCOME)
+    assert translate("--json").json["repairs"] == 1
+    assert "^" in shown(server.requests[1]).partition("Its mistakes:")[2]
+    assert Path("van.policy").read_text() == f"# policy 1\n\n{POLICY}"
+
+
+def test_a_file_that_stays_broken_is_not_written_as_the_policy(translate, server):
+    server.script = playing(*(BROKEN.replace("convictd", f"wrong_{n}") for n in range(9)))
+    assert "van.policy.draft" in translate(code=3).output
+    assert len(server.requests) == 4
+    assert not Path("van.policy").exists()
+
+
+def test_cases_show_their_fields_and_spellings_and_a_misfit_is_repaired(translate, server):
+    rows = [
+        {"member": n % 2 == 0, "licence_months": n, "convicted": ["clean", "fined"][n % 2]} for n in range(30)
+    ]
+    Path("cases.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    mended = POLICY.replace("convicted: bool", 'convicted: Literal["clean", "fined"]')
+    server.script = playing(POLICY, mended.replace("if c.convicted", 'if c.convicted == "fined"'))
+    assert (
+        translate("--cases", "cases.jsonl", "--note", "A fine is a conviction.", "--json").json["faults"]
+        == []
+    )
+    first, second = map(shown, server.requests)
+    assert (
+        'licence_months: numbers from 0 to 29\nconvicted: "clean", "fined"\n\nA fine is a conviction.'
+        in first
+    )
+    assert "A record does not fit Case" in second
+
+
+def test_a_question_with_no_outcome_is_reported(translate, server):
+    server.script = playing()
+    assert "What does it cost?" in translate("--question", "What does it cost?").stderr
+
+
+@pytest.mark.parametrize("flags", [["--context-tokens", 4096], []], ids=["known context", "cut-off replies"])
+def test_a_long_document_is_worked_through_in_parts_and_none_is_lost(translate, server, flags):
+    Path("rules.txt").write_text(
+        "\n\n".join(f"Zone {n} costs ${n}. " + "It is a fine zone. " * 40 for n in range(24))
+    )
+
+    def write_zones(body):
+        zones = re.findall(r"Zone (\d+) costs", shown(body))
+        if len(zones) > 6 and not flags:
+            return completion("class Case:", finish="length")
+        return "".join(f"ZONE_{zone} = {zone}\n" for zone in zones) + POLICY
+
+    server.script = write_zones
+    assert translate(*flags, "--json").json["parts"] >= 4
+    assert load_policy("van.policy").constants == {f"ZONE_{n}": n for n in range(24)}
+
+
+def test_a_context_too_small_for_any_part_is_said_so(translate, server):
+    assert "larger context" in translate("--context-tokens", 900, code=3).output
+    assert not server.requests
+
+
+def test_replacing_definitions_leaves_the_others_as_they_were():
+    generator = random.Random(0)
+    for _ in range(200):
+        shapes = [
+            "# Rule {0}.\ndef f{0}(c: Case) -> int:\n\n    # Why.\n    return {1}",
+            "T{0} = {{\n    1: {1},\n}}",
+        ]
+        old = {n: generator.choice(shapes).format(n, "OLD") for n in range(generator.randint(1, 6))}
+        new = {
+            n: old[n].replace("OLD", "NEW")
+            for n in generator.sample(list(old), generator.randint(0, len(old)))
+        }
+        merged = with_definitions("\n".join(old.values()), "\n\n\n".join(new.values()))
+        assert merged == "\n\n".join(["# policy 1", *(old | new).values()]) + "\n"
