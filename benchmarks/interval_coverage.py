@@ -1,6 +1,7 @@
 """Measure by seeded simulation how often the 95% interval holds the true difference.
 
     python benchmarks/interval_coverage.py [--samples 2000] [--table main|small|few] [--document-effect 0.4]
+        [--answers balanced skewed spans accuracy]
 
 Two simulated programs answer the same rows. Rows and documents vary in difficulty, and each document
 also favours one program. The true difference is the one measured on a very large sample.
@@ -15,7 +16,13 @@ import numpy as np
 from code_prompting.metrics import paired_difference, score_answers
 
 LABELS = ("yes", "no", "unknown")
-CLASS_SHARES = {"balanced": (1 / 3, 1 / 3, 1 / 3), "skewed": (0.75, 0.18, 0.07)}
+CLASS_SHARES = {"balanced": (1 / 3, 1 / 3, 1 / 3), "skewed": (0.75, 0.18, 0.07), "accuracy": (1, 0, 0)}
+HEADINGS = {
+    "balanced": "Macro F1, balanced",
+    "skewed": "Macro F1, skewed",
+    "spans": "Span F1",
+    "accuracy": "Accuracy",
+}
 # The gold spans, then a right, a partly right and a wrong answer.
 SPAN_CASES = (
     (("yes",), ("yes",), ("yes", "no"), ("no",)),
@@ -29,7 +36,7 @@ POPULATION_ROWS = 300_000
 
 @dataclass(frozen=True)
 class Setting:
-    """`answers` is balanced, skewed or spans. Without `documents`, every row stands alone.
+    """`answers` is a key of `HEADINGS`. Without `documents`, every row stands alone.
 
     `lead` and `document_effect` are on a probit scale: 0.25 is worth about 8 points of accuracy.
     """
@@ -46,7 +53,7 @@ class Setting:
 
     @property
     def metric(self) -> str:
-        return "macro_f1" if self.labels else "f1"
+        return {"spans": "f1", "accuracy": "accuracy"}.get(self.answers, "macro_f1")
 
 
 def draw_documents(setting: Setting, rng: np.random.Generator) -> np.ndarray:
@@ -112,12 +119,14 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=2000, help="samples for each figure")
     parser.add_argument("--table", choices=sizes, default="main")
     parser.add_argument("--document-effect", type=float, default=Setting.document_effect)
+    parser.add_argument("--answers", nargs="+", choices=HEADINGS, default=["balanced", "skewed", "spans"])
     arguments = parser.parse_args()
     print("Each cell: % of intervals that hold the truth / % of equal programs called different\n")
-    print("| Rows | Documents | Macro F1, balanced | Macro F1, skewed | Span F1 |\n|---|---|---|---|---|")
+    headings = ["Rows", "Documents", *map(HEADINGS.__getitem__, arguments.answers)]
+    print(f"| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
     for rows, documents in sizes[arguments.table]:
         cells = []
-        for answers in (*CLASS_SHARES, "spans"):
+        for answers in arguments.answers:
             setting = Setting(answers, rows, documents, document_effect=arguments.document_effect)
             false_alarms = 100 - coverage(replace(setting, lead=0), arguments.samples)
             cells.append(f"{coverage(setting, arguments.samples):.1f} / {false_alarms:.1f}")

@@ -10,7 +10,7 @@ LABELS = ("yes", "no", "unknown")
 @pytest.mark.parametrize(
     "denial",
     ["**not**", "*not*", "_not_", "__NOT__", "***not***", "`not`", '"not"', "<b>not</b>", r"\textbf{not}",
-     '<span class="red">not</span>', "<u><i>not</i></u>", "not&nbsp;", "n\u200bot"],
+     '<span class="red">not</span>', "<u><i>not</i></u>", "not&nbsp;", "n\u200bot", "¬"],
 )  # fmt: skip
 @pytest.mark.parametrize("reply", ["Answer: {} insured", "So the boat is {} insured.", "{} insured"])
 @pytest.mark.parametrize("labels", [("insured", "not insured"), ("insured", "uninsured")])
@@ -27,6 +27,8 @@ def test_markup_does_not_hide_a_denial(denial, reply, labels):
         ("<p><b>Answer</b>: <i>yes</i></p>", "yes"),
         ("**Answer**\nno", "no"),
         ("You do _not_ qualify.", "no"),
+        ("So you do **not\nqualify**.", "no"),
+        ("if adult:\n    qualifies = True\nelse:\n    qualifies = False", None),
         ("qualifies: false", "no"),
         ("- **Qualifies:** yes", "yes"),
         ("Qualifies: ❌", "no"),
@@ -50,6 +52,10 @@ def test_reads_styled_answers_and_fields(reply, answer):
     [
         ("Granted: no", "refused"),
         ("Granted? No.", "refused"),
+        ("Granted:\nNo", "refused"),
+        ("Granted (N)", "refused"),
+        ("Granted: refused", "refused"),
+        ("Granted: 1.5 years", "granted"),
         ("granted = False", "refused"),
         ("is_granted = False", "refused"),
         ("Refused: false", "granted"),
@@ -63,6 +69,14 @@ def test_reads_styled_answers_and_fields(reply, answer):
 )
 def test_a_field_named_after_a_label_says_whether_that_label_holds(reply, answer):
     assert read_reply(reply, ("granted", "refused"), question="Is the visa granted?").answer == answer
+
+
+def test_a_denial_may_use_another_prefix_than_the_label():
+    assert read_reply("Answer: **un**insured", ("insured", "not insured")).answer == "not insured"
+
+
+def test_a_denial_may_be_joined_by_an_underscore():
+    assert read_reply("Answer: not_insured", LABELS, question="Am I insured?").answer == "no"
 
 
 def test_a_star_in_a_label_is_not_markup():

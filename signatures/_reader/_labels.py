@@ -22,15 +22,15 @@ _AFTER_LABEL = re.compile(
     r"|in this|here|so|I|you|he|she|it|we|they|the)\b)"
 )
 _FIELD_VALUES = {
-    "true": "yes|true|✅|✓|✔",
-    "false": "no|false|❌|✗|✘",
+    "true": "yes|true|y|1|✅|✓|✔",
+    "false": "no|false|n|0|not (?:really|quite|yet)|❌|✗|✘",
     "unknown": "unknown|unclear|uncertain|undetermined|maybe|none|null|n/a",
 }
 # What follows a field's name, as in `eligible: false`. The group that matches is named after the value.
 FIELD_VALUE = re.compile(
-    r"[*`\"']{0,3} ?(?:[:：?|>→]|==?|->|[-–—] )[ *`\"']{0,4}(?:"
+    r"[*`\"']{0,3} ?(?:[:：?|>→(]|==?|->|[-–—] )[ *`\"']{0,4}(?:"
     + "|".join(f"(?P<{value}>{words})" for value, words in _FIELD_VALUES.items())
-    + r")(?=[*`\"']{0,3}(?:$|[.,;!]| ?[(|}<#–—]| - | because| since))"
+    + r")(?=[*`\"']{0,3}(?:$|[.,;!](?!\d)| ?[()|}<#–—]| - | (?:because|since|i|you|s?he|it|they)\b))"
 )
 _OFFERS_ALTERNATIVE = re.compile(r"[*_`\"'”’]{0,3},? ?(?:or|and|/|\||,) ?")
 _NEGATED_BEFORE = re.compile(r"(?:\bnot|n't|\bnever|\bno longer|\bcannot)(?: \w{1,12}){0,2} [*_`\"']{0,3}$")
@@ -52,12 +52,20 @@ class LabelNames:
 
     def __init__(self, labels: Sequence[str], truth: Mapping[str, str] | None) -> None:
         self._own = {_label_key(label): label for label in labels if label.strip()}
+        # With the labels "eligible" and "not eligible", a reply may as well say "ineligible".
+        denials = {
+            other_prefix + name: self._own[prefix + name]
+            for name in self._own
+            for prefix in _NEGATING_PREFIXES
+            if prefix + name in self._own
+            for other_prefix in _NEGATING_PREFIXES
+        }
         self._truth = dict(truth or self._evident_truth())
         synonyms = {word: self.meaning(value) for value, words in _TRUTH_SYNONYMS.items() for word in words}
-        self._names = synonyms | self._own
+        self._names = synonyms | denials | self._own
         self._leading = re.compile(_LABEL_DECORATION + _any_label_name(list(self._names)))
         # In running prose "yes" and "no" are ordinary words, so only a task's own terms are sought.
-        terms = [name for name, label in self._own.items() if synonyms.get(name) != label]
+        terms = [name for name, label in (denials | self._own).items() if synonyms.get(name) != label]
         self._mention = re.compile(r"(?<![\w-])" + _any_label_name(terms))
 
     def _evident_truth(self) -> dict[str, str]:
@@ -81,6 +89,8 @@ class LabelNames:
         label, rest = self._label_of(found), text[found.end() :]
         if label and self._mention.fullmatch(found[1]) and (value := FIELD_VALUE.match(rest)):
             return self.field_label(label, value), rest[value.end() :]
+        if label and rest.startswith(":") and (other := self._leading.fullmatch(rest.rstrip("."))):
+            return self._label_of(other), ""  # "Eligible: not eligible"
         if joint := _OFFERS_ALTERNATIVE.match(rest):
             other = self._leading.match(rest, joint.end())
             if other and self._label_of(other) != label and self._is_complete(rest[other.end() :]):

@@ -14,12 +14,13 @@ _HTML_TAG = re.compile(
 )
 _LATEX_STYLE = re.compile(r"\\(?:text\w{0,2}|math\w{2}|emph|underline)\{([^{}]{0,200})\}")
 _EMPHASIS = (
-    re.compile(r"\*\*(?=\S)(.{1,200}?)\*\*"),
+    re.compile(r"\*\*(?=\S)(.{1,200}?)\*\*", re.S),
     # A lone mark inside a word is a product or part of a name.
     re.compile(r"(?<![\w*])\*(?=[^\s*])([^*]{1,200})\*"),
     re.compile(r"(?<!\w)_{1,3}(?=[^\s_])(.{1,200}?)_{1,3}(?!\w)"),
     re.compile(r"[`\"'=\[]{1,2}(not|never|cannot|no longer)[`\"'=\]]{1,2}", re.I),
 )
+_NEGATION_SIGN = re.compile(r"\$?\\(?:neg|lnot)\b\$?|¬")
 _ESCAPED_SIGN = re.compile(r"\\([_*$%& ])")
 _HTML_ENTITY = re.compile(r"&#?\w{1,8};")
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u2060\ufe0f\ufeff"))
@@ -39,4 +40,4 @@ def without_markup(text: str) -> str:
 def fold_wording(text: str) -> str:
     """Plain text in the one case, and with the one kind of quote and space, that the patterns expect."""
     quoted = text.casefold().replace("’", "'").replace("“", '"').replace("”", '"').replace("\u2011", "-")
-    return " ".join(without_markup(quoted).split())
+    return " ".join(_NEGATION_SIGN.sub("not ", without_markup(quoted)).split())

@@ -120,7 +120,7 @@ def _main_clause(clause: str) -> str:
 
 
 def _is_negated(clause: str) -> bool:
-    return bool(_CLAIM_NEGATION.search(_main_clause(clause)))
+    return bool(_CLAIM_NEGATION.search(_main_clause(clause.replace("not_", "not "))))
 
 
 def _after_last(pattern: re.Pattern[str], text: str) -> tuple[str, bool]:

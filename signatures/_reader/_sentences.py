@@ -9,7 +9,9 @@ _PROBLEM_HEADING = re.compile(
     r"(?: ?\d{1,3})?\*{0,2}(?::|$)",
     re.I,
 )
-_SENTENCE_END = r"\n|(?<=[.!?])(?=[ \t])|(?<=[.!?])[\"'”*)`]{1,3}(?=[ \t]++[^a-z])|(?<=[。！？])"
+# A line that is wrapped after "not" runs on, or the next would say the opposite.
+_LINE_END = r"(?<!\bnot)\n|(?<=or not)\n|\n(?![a-z])"
+_SENTENCE_END = _LINE_END + r"|(?<=[.!?])(?=[ \t])|(?<=[.!?])[\"'”*)`]{1,3}(?=[ \t]++[^a-z])|(?<=[。！？])"
 _CLOSING_PUNCTUATION = re.compile(r"[.!?。！？][\"'”*)`_]{0,3}$")
 _DANGLING_END = re.compile(
     r"(?:[,:=(#]|\b(?:the|an?|and|or|but|that|if|whether|because|since|so|therefore|thus|of|is|are|does|can"

@@ -23,13 +23,16 @@ _LATEX_NUMBERS = (
     (re.compile(r"\$([^$ ]{1,40}\d)\$|\$(\d)\$"), r"\1\2"),
 )
 _EXPLANATION = re.compile(
-    r"(?<=\S) \(|,? \b(?:because|since|which|based on|according to|as (?:the|per|it))\b|; | #|, ?\"|</"
+    r"(?<=\S) \(|,? \b(?:because|since|which|based on|according to|as (?:the|per|it))\b"
+    r"|; (?=[a-z]{2})| #|, ?\"|</"
     r"|(?<=\w) [-–—] (?=[a-z])",
     re.I,
 )
 _OTHER_POSSIBILITY = re.compile(r"\b(?:or|if|unless|otherwise|depending)\b", re.I)
 _LEADS_TO_VALUE = re.compile(r"[=≈]|: |\b(?:is|are|be|comes to|equals|totals)\b", re.I)
 _PURPOSE = re.compile(r" (?:for|under|across) ", re.I)
+_NEXT_CLAUSE = re.compile(r"(?:[,;]| and) (?!so\b|therefore|which|\W?\d)", re.I)
+_FURTHER_AMOUNT = re.compile(r"(?:[,;]| and) \W?\d")
 _NOT_ONE_VALUE = re.compile(
     r"\b(?:not|never|cannot|between|than|at (?:least|most)|up to|plus|minus \S+ \d|except)\b|n't\b|[<>≤≥≠±?]"
     r"|\b(?:over|under|above|below) \W?\d",
@@ -85,7 +88,7 @@ class _ValueReader:
 
     def marked(self, sentences: list[re.Match[str]]) -> _Offer | None:
         """The value after `Answer:` or "the answer is". Two that differ give none, unless one corrects."""
-        standing, doubted = None, False
+        standing, doubted, drifted = None, False, False
         for sentence, following in zip(sentences, [*sentences[1:], None], strict=False):
             words = _plain_numbers(sentence[0])
             if standing and heads_problem(words):
@@ -93,15 +96,16 @@ class _ValueReader:
             doubted = doubted or bool(standing and SECOND_THOUGHTS.search(words))
             offer = self._offer(words, sentence, following)
             if offer is None:
-                if standing and doubted and set(self._values(words)) - {standing.value}:
-                    standing = standing._replace(value=None)  # It is working towards another value.
+                # A second thought that ends on another value withdraws the answer.
+                if standing and doubted and (values := self._values(words)):
+                    drifted = values[-1] != standing.value
             elif not standing or doubted or "final answer" in words.lower() or offer.headed > standing.headed:
-                standing, doubted = offer, False
+                standing, doubted, drifted = offer, False, False
             elif offer.headed == standing.headed and offer.value != standing.value:
                 # A heading such as "Answer: let us add the fees" offers nothing to disagree with.
                 disagree = self._values(sentence.string[standing.start : standing.end])
                 standing = offer._replace(value=None) if disagree else offer
-        return standing
+        return standing._replace(value=None) if standing and drifted else standing
 
     def unmarked(self, sentences: list[str], question: str) -> str | None:
         """Without a mark, the answer is a closing sentence that sums up, or a value that opens the reply."""
@@ -143,9 +147,15 @@ class _ValueReader:
         first, *later = _LEADS_TO_VALUE.split(claim)
         # The result ends "200 + 40 = 240", and opens "240 = 200 + 40".
         opens = self._is_bare(first) and not (later and self._is_bare(later[-1]))
-        result = _PURPOSE.split(first if opens or not later else later[-1], 1)[0]
+        result, *purpose = _PURPOSE.split(first if opens or not later else later[-1], 1)
+        if _FURTHER_AMOUNT.search("".join(purpose)) or any(map(self._is_parallel, later[:-1])):
+            return None
         values = self._values(result)
         return values[0] if len(values) == 1 and self._stands_alone(result) else None
+
+    def _is_parallel(self, clause: str) -> bool:
+        """Whether a clause gives a result of its own, as the middle of "A is 10, and B is 20" does."""
+        return bool(self._values(clause) and _NEXT_CLAUSE.search(clause) and not _SUMS_UP.search(clause))
 
     def _stands_alone(self, result: str) -> bool:
         """Whether nothing beside a value changes it, as the other words do in "two thirds" and "5-6 May"."""

@@ -81,10 +81,10 @@ class LabelReader:
                 # The answer stands under its heading, so the two are read as one.
                 start = sentences.pop().start
                 verdict = replace(self._marks.offered(words), only_answer=not verdict or verdict.only_answer)
-            elif previous and previous.words.endswith("?") and len(previous.words.split()) == 1:
-                verdict = self._marks.field(f"{previous.words} {words}") or verdict  # "Approved? No."
             elif verdict and is_code_statement(words) and text[start] in " \t" and text[start - 1] == "\n":
                 verdict = None  # An indented assignment is only one branch of a condition.
+            elif previous and re.fullmatch(r"\w++[?:]", previous.words):
+                verdict = self._marks.field(f"{previous.words} {words}") or verdict  # "Approved? No."
             elif verdict and verdict.firmness == Firmness.STATED and self._is_side_question(previous):
                 verdict = replace(verdict, firmness=Firmness.IMPLIED)
             answered = answered or bool(verdict and verdict.firmness >= Firmness.OPENING)
