@@ -17,9 +17,9 @@ from ._summary import summary_lines, usage_sentence
 from ._terminal import plain, showing_progress, wrap
 
 if TYPE_CHECKING:
-    from ..experiments import Run
+    from ..results import Results, Run
 
-# The exit code when a budget stopped the work, or some rows got no reply.
+# The exit code when a budget stopped the work, some rows got no reply, or most replies were lost.
 INCOMPLETE = 3
 
 
@@ -27,9 +27,9 @@ def print_json(value: dict[str, Any]) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
-def print_results(results: dict[str, Any], flags: Flags) -> None:
+def print_results(results: Results, flags: Flags) -> None:
     if flags["as_json"]:
-        print_json(results)
+        print_json(results.to_json())
     else:
         click.echo("\n".join(summary_lines(results)))
 
@@ -59,18 +59,21 @@ def calling_models(flags: Flags) -> Iterator[None]:
 def run_experiment(experiment: Callable[[], Run], flags: Flags) -> None:
     with calling_models(flags):
         run = experiment()
-    print_results(run.results, flags)
-    if run.results.get("model") and not flags["as_json"]:
-        click.echo(wrap(usage_sentence(run.results["usage"])))
+    results = run.record
+    print_results(results, flags)
+    if results.model and results.usage and not flags["as_json"]:
+        click.echo(wrap(usage_sentence(results.usage)))
     if run.folder:
         from ..report import write_report
 
         if not flags["as_json"]:
             click.echo(plain(f"Saved in {run.folder}"))
         print_report_path(write_report(run), flags)
-    programs = run.results.get("programs", {}).values()
-    if run.results.get("failed_calls") or any("failed" in entry["status"] for entry in programs):
+    if results.inconclusive and flags["as_json"]:
+        click.echo(wrap(results.verdict), err=True)
+    if results.has_failed_calls:
         click.echo(
             wrap("Some calls failed after their retries. Run the same command again to finish."), err=True
         )
+    if results.inconclusive or results.has_failed_calls:
         sys.exit(INCOMPLETE)

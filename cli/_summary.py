@@ -1,53 +1,49 @@
 """A run's results for the terminal: plain text, within 80 columns."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 
 from ._terminal import WIDTH, plain, wrap
 
+if TYPE_CHECKING:
+    from ..results import Bounded, Comparison, Results, Score, Usage
+
 # Two such columns fit side by side, so every part of a wide table has room for its rows' names.
 _WIDEST_COLUMN = 38
 
 
-def summary_lines(results: dict[str, Any]) -> Iterator[str]:
-    yield wrap(" with ".join(filter(None, (results["task"], results.get("model")))))
-    yield from ("", wrap(results["verdict"]))
-    programs = results.get("programs", {})
-    if programs:
-        priced = any("cost" in entry for entry in programs.values())
-        header = ["program", "score", "95% interval", "no answer", *["tokens in", "out"] * priced]
-        yield from ("", *table(header, (_score_row(item)[: len(header)] for item in programs.items())))
-    if differences := results.get("differences"):
-        rows = (
-            [f"{d['program']} - {d['baseline']}", f"{d['delta']:+.1f}", _interval(d, "+"), d["verdict"]]
-            for d in differences
-        )
-        yield from ("", *table(["difference", "points", "95% interval", "verdict"], rows))
-    for extra in results.get("tables", ()):
-        yield from ("", wrap(extra["title"]), *table(extra["columns"], extra["rows"]))
+def summary_lines(results: Results) -> Iterator[str]:
+    yield from (wrap(results.title), "", wrap(results.verdict))
+    if results.means:
+        yield from ("", "Means over seeds", *_comparison(results.means), "", "Each file")
+    yield from _comparison(results)
+    for extra in results.tables:
+        yield from ("", wrap(extra.title), *table(extra.columns, extra.cells))
     yield ""
-    for name, entry in programs.items():
-        yield from _remarks(name, entry)
-    yield from (wrap(note, "Note: ") for note in results["notes"])
-    yield from (wrap(warning, "Warning: ") for warning in results["warnings"])
+    for name, score in results.programs.items():
+        yield from _remarks(results.label(name), score)
+    yield from (wrap(note, "Note: ") for note in results.notes)
+    yield from (wrap(warning, "Warning: ") for warning in results.warnings)
 
 
 def dollars(amount: float) -> str:
     return f"${amount:,.{4 if 0 < amount < 0.1 else 2}f}"
 
 
-def usage_sentence(usage: dict[str, Any]) -> str:
-    if not usage["calls"]:
+def usage_sentence(usage: Usage) -> str:
+    if not usage.calls:
         return "Sent no calls."
-    money = "price unknown" if usage["usd"] is None else dollars(usage["usd"])
+    money = "price unknown" if usage.usd is None else dollars(usage.usd)
     return (
-        f"Sent {usage['calls']:,} calls: {usage['prompt_tokens']:,} tokens in "
-        f"({usage['cached_share']:.0f}% from the server's prefix cache), "
-        f"{usage['completion_tokens']:,} out, {money}."
+        f"Sent {usage.calls:,} calls: {usage.prompt_tokens:,} tokens in "
+        f"({usage.cached_share:.0f}% from the server's prefix cache), "
+        f"{usage.completion_tokens:,} out, {money}."
     )
 
 
@@ -97,29 +93,46 @@ def _cell(value: Any) -> str:
     return re.sub(r"\s", " ", plain(text))
 
 
-def _interval(entry: dict[str, Any], sign: str = "") -> str:
-    return f"{entry['low']:{sign}.1f} to {entry['high']:{sign}.1f}"
-
-
-def _score_row(item: tuple[str, dict[str, Any]]) -> list[Any]:
-    name, entry = item
-    cost = entry.get("cost")
-    tokens = [f"{cost[kind]:,.0f}" if cost else None for kind in ("prompt_tokens", "completion_tokens")]
-    return [name, entry["score"], _interval(entry), entry["unanswered"], *tokens]
-
-
-def _remarks(name: str, entry: dict[str, Any]) -> Iterator[str]:
-    if others := [f"{count} {status}" for status, count in entry["status"].items() if status != "ok"]:
-        yield wrap(f"{name} replies: {', '.join(others)}.")
-    if check := entry.get("check"):
-        yield wrap(
-            f"{name}: the check confirmed {check['confirmed']}, changed {check['changed']} "
-            f"({check['put_right']} to right, {check['put_wrong']} to wrong) "
-            f"and could not judge {check['undecided']}."
+def _comparison(found: Comparison) -> Iterator[str]:
+    """A column that no program has a figure for is left out."""
+    rows = [{"program": found.label(name), **_figures(score)} for name, score in found.programs.items()]
+    if rows:
+        header = [key for key in rows[0] if any(row[key] is not None for row in rows)]
+        yield from ("", *table(header, ([row[key] for key in header] for row in rows)))
+    if found.differences:
+        cells = (
+            [f"{found.label(d.program)} - {found.label(d.baseline)}", f"{d.delta:+.1f}", _interval(d, "+"), d.verdict]
+            for d in found.differences
         )
-    elif name == "code" and (made := entry.get("translation")):
+        yield from ("", *table(["difference", "points", "95% interval", "verdict"], cells))
+
+
+def _interval(found: Bounded, sign: str = "") -> str:
+    return f"{found.low:{sign}.1f} to {found.high:{sign}.1f}"
+
+
+def _figures(score: Score) -> dict[str, object]:
+    return {
+        "score": score.score,
+        "95% interval": _interval(score),
+        "unchecked": score.unchecked and score.unchecked.score,
+        "deviation": score.deviation,
+        "no answer": score.unanswered,
+        "tokens in": score.cost and f"{score.cost.prompt_tokens:,.0f}",
+        "out": score.cost and f"{score.cost.completion_tokens:,.0f}",
+    }
+
+
+def _remarks(name: str, score: Score) -> Iterator[str]:
+    if others := [f"{count} {status}" for status, count in score.status.items() if status != "ok"]:
+        yield wrap(f"{name} replies: {', '.join(others)}.")
+    if check := score.check:
+        yield wrap(
+            f"{name}: the check confirmed {check.confirmed}, changed {check.changed} "
+            f"({check.put_right} to right, {check.put_wrong} to wrong) and could not judge {check.undecided}."
+        )
+    elif (made := score.translation) and "gaps" in made:
         yield wrap(
             f"{name} translations: {made['sentences_kept']:.0f}% of sentences kept, "
-            f"{made['sentences_without_code']:.0f}% with no code, "
-            f"{made.get('gaps', 0)} lines missing or garbled."
+            f"{made['sentences_without_code']:.0f}% with no code, {made['gaps']} lines missing or garbled."
         )

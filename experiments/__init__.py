@@ -1,5 +1,6 @@
 """Whole jobs, each of which writes a run folder."""
 
+from ..results import Run
 from ._compare import compare, compile_program
 from ._evaluate import (
     evaluate_program,
@@ -7,19 +8,9 @@ from ._evaluate import (
     problems_to_evaluate as problems_to_evaluate,
 )
 from ._predict import PartlyAnswered, predict
-from ._run import (
-    MANIFEST as MANIFEST,
-    PREDICTIONS as PREDICTIONS,
-    REPORT as REPORT,
-    RESULTS as RESULTS,
-    Run,
-    read_manifest as read_manifest,
-    remove_report as remove_report,
-    report_folders as report_folders,
-)
-from ._score import score_replies
 from ._settings import Settings
-from ._verdict import METRIC_NAMES as METRIC_NAMES
+from .compiling import students_for as students_for
+from .recorded import score_replies
 from .studies import ablate, curve, probe, reproduce
 
 # The dry run is being rebuilt on the real pipeline.

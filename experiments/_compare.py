@@ -1,18 +1,30 @@
 """Compile programs on the same data with the same effort, and compare the winners on held-out problems."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import combinations
-from typing import Any
+
+import dspy
 
 from ..models import BudgetExceeded, Model
-from ..optimize import DemoSearch, Evaluation, evaluate, is_scored
-from ..programs import PROGRAMS, CheckedProgram, Program
+from ..optimize import evaluate
+from ..programs import CheckedProgram
+from ..results import Run
 from ..support import InputError
-from ..tasks import Problem, Splits, TaskData
-from ._run import Run, RunFolder
+from ..tasks import Task, TaskData
 from ._settings import Settings
-from ._verdict import summarize
+from .compiling import (
+    Compiler,
+    MetricChoice,
+    OptimizerChoice,
+    ProgramChoice,
+    ProgramChoices,
+    own_code,
+    students_for,
+    with_metric,
+)
+from .folder import RunFolder
+from .summary import summarize
 
 
 def compare(
@@ -21,32 +33,32 @@ def compare(
     settings: Settings | None = None,
     *,
     translator: Model | None = None,
-    programs: Sequence[str] = tuple(PROGRAMS),
+    programs: ProgramChoices = ("text", "code", "checked"),
+    metric: MetricChoice = None,
+    optimizer: OptimizerChoice = None,
 ) -> Run:
-    """Compile each program on dev, then score the winners once on held-out problems.
+    """Compile each program on the dev problems, then score the winners once on held-out problems.
 
-    Beside `code`, `checked` takes that program's prompts and replies, and costs no call.
+    Args:
+        data: What `load_task` gives.
+        model: Every predictor of every program is set to use it, so that one budget and cache serve all.
+        settings: The sizes, the seed and the run folder.
+        translator: Another model, to write the code.
+        programs: A list, or a dict by name. Each is the name of one of ours, a DSPy module, a class or
+            function that makes one, or "file.py:Name". Beside `code`, `checked` takes that program's
+            compiled prompts, and costs no call.
+        metric: In place of the task's own: a name, a function `metric(example, prediction)`, or
+            "file.py:name".
+        optimizer: In place of `DemoSearch`: a DSPy optimizer, a class or function that makes one, or
+            "file.py:Name". A class or function is given those that it names of `metric`, `model`, `task`,
+            `seed`, `trials`, `race`, `storage` and `study_name`.
+
+    Example:
+        >>> mine = dspy.ChainOfThought("document, scenario, question -> answer")
+        >>> compare(load_task("example"), model, programs=["code", mine]).results["verdict"]
     """
     settings = (settings or Settings()).completed_for(model)
-    splits = settings.split(data)
-    if not splits.test:
-        remedy = "Give more rows" if settings.test_size else "Raise --test-size"
-        raise InputError(f"No problems are held out, so there is nothing to compare on. {remedy}.")
-    students = students_for(programs, data, model, translator, settings)
-    problems = [*splits.train, *splits.dev, *splits.test]
-    folder = RunFolder("compare", data, problems, settings, [model, translator], programs=list(students))
-    compiled, searches = _compile_all(students, splits, settings, folder)
-    evaluations: dict[str, Evaluation] = {}
-    for name, program in compiled.items():
-        if isinstance(program, CheckedProgram) and "code" in evaluations:
-            made = [program.check(p) if is_scored(p) else p for p in evaluations["code"].predictions]
-            evaluations[name] = replace(evaluations["code"], predictions=made)
-        else:
-            evaluations[name] = _score_within_budget(program, splits.test, folder)
-    pairs = [(later, earlier) for earlier, later in combinations(compiled, 2)]
-    results = summarize(evaluations, compiled, pairs=pairs, seed=settings.seed)
-    results["warnings"] += _check_warnings(data, compiled)
-    return folder.finish(results | _search_results(splits, searches), evaluations, compiled)
+    return _run("compare", with_metric(data, metric), settings, model, translator, programs, optimizer)
 
 
 def compile_program(
@@ -54,85 +66,77 @@ def compile_program(
     model: Model,
     settings: Settings | None = None,
     *,
-    program: str,
+    program: ProgramChoice,
     translator: Model | None = None,
+    metric: MetricChoice = None,
+    optimizer: OptimizerChoice = None,
 ) -> Run:
-    """Compile one program. Its score is on dev, and nothing is held out unless `test_size` asks for it."""
+    """Compile one program. The arguments are those of `compare`.
+
+    Its score is on the dev problems, and none are held out unless `settings.test_size` asks for some.
+
+    Example:
+        >>> compile_program(load_task("example"), model, program="checked").programs["checked"]
+    """
     settings = settings or Settings()
     settings = replace(settings, test_size=settings.test_size or 0).completed_for(model)
+    return _run("compile", with_metric(data, metric), settings, model, translator, [program], optimizer)
+
+
+def _run(
+    command: str,
+    data: TaskData,
+    settings: Settings,
+    model: Model,
+    translator: Model | None,
+    programs: ProgramChoices,
+    optimizer: OptimizerChoice,
+) -> Run:
     splits = settings.split(data)
-    students = students_for([program], data, model, translator, settings)
-    problems = [*splits.train, *splits.dev, *splits.test]
-    folder = RunFolder("compile", data, problems, settings, [model, translator], programs=[program])
-    compiled, searches = _compile_all(students, splits, settings, folder)
-    evaluations = {program: _score_within_budget(compiled[program], splits.test or splits.dev, folder)}
-    results = summarize(evaluations, compiled, seed=settings.seed) | _search_results(splits, searches)
-    results["warnings"] += _check_warnings(data, compiled)
-    if not splits.test:
-        results["notes"].append(
-            "The score is on the dev problems that chose the program, so it is flattering."
+    if command == "compare" and not splits.test:
+        remedy = "Give more rows" if settings.test_size else "Raise --test-size"
+        raise InputError(f"No problems are held out, so there is nothing to compare on. {remedy}.")
+    students = students_for(programs, data, model, translator, settings)
+    compiler = Compiler(optimizer, data.task, settings, model, translator)
+    users = {name: student for name, student in students.items() if name not in _kinds_among(programs)}
+    choices = own_code(users, metric=data.task.metric, optimizer=compiler.optimizer)
+    problems, models = [*splits.train, *splits.dev, *splits.test], [model, translator]
+    with (
+        RunFolder(command, data, problems, settings, models, programs=list(students), **choices) as folder,
+        dspy.context(lm=model),
+    ):
+        try:
+            compiled = compiler.compile_all(students, splits, folder)
+            evaluations = {
+                name: evaluate(program, splits.test or splits.dev, task=data.task, activity=f"{name} final")
+                for name, program in compiled.items()
+            }
+        except BudgetExceeded as stop:
+            raise BudgetExceeded(f"{stop} The best programs so far are in {folder.path}.") from None
+        pairs = [(later, earlier) for earlier, later in combinations(compiled, 2)]
+        results = summarize(evaluations, pairs=pairs, seed=settings.seed)
+        notes = [*splits.notes, *compiler.notes]
+        if not splits.test:
+            notes.append("The score is on the dev problems that chose the program, so it is flattering.")
+        results = results.replace(
+            sizes={side: len(getattr(splits, side)) for side in ("train", "dev", "test")},
+            trials=compiler.trials,
+            failed_calls=compiler.failed_calls,
+            notes=notes,
+            warnings=[*results.warnings, *_check_warnings(data.task, compiled)],
         )
-    return folder.finish(results, evaluations, compiled)
+        return folder.finish(results, evaluations, compiled)
 
 
-def students_for(
-    names: Sequence[str], data: TaskData, model: Model, translator: Model | None, settings: Settings
-) -> dict[str, Program]:
-    """The uncompiled programs, baseline first."""
-    students = {name: settings.program(name, data, model, translator) for name in names}
-    if not students:
-        raise InputError(f"Name at least one program: {', '.join(PROGRAMS)}.")
-    return {name: students[name] for name in PROGRAMS if name in students}
+def _kinds_among(programs: ProgramChoices) -> list[str]:
+    """The programs that are asked for by name alone, and so hold none of the user's code."""
+    return [] if isinstance(programs, Mapping) else [p for p in programs if isinstance(p, str)]
 
 
-def _compile_all(
-    students: Mapping[str, Program], splits: Splits, settings: Settings, folder: RunFolder
-) -> tuple[dict[str, Program], dict[str, DemoSearch]]:
-    compiled: dict[str, Program] = {}
-    searches: dict[str, DemoSearch] = {}
-    for name, student in students.items():
-        if name == "checked" and "code" in compiled:
-            student.load_state(compiled["code"].dump_state())
-            compiled[name] = student
-        else:
-            search = searches[name] = DemoSearch(
-                trials=settings.trials or 0, seed=settings.seed, race=settings.race
-            )
-            try:
-                compiled[name] = search.compile(student, trainset=splits.train, valset=splits.dev)
-            except BudgetExceeded as stop:
-                if not folder.is_finished:
-                    # Before any candidate is scored, the best so far is the program as it was written.
-                    folder.save_program(name, search.best() or student)
-                raise _kept_in(folder, stop) from None
-        folder.save_program(name, compiled[name])
-    folder.save_studies(searches)
-    return compiled, searches
-
-
-def _score_within_budget(program: Program, problems: Sequence[Problem], folder: RunFolder) -> Evaluation:
-    try:
-        return evaluate(program, problems, activity=f"{program.name} final")
-    except BudgetExceeded as stop:
-        raise _kept_in(folder, stop) from None
-
-
-def _kept_in(folder: RunFolder, stop: BudgetExceeded) -> BudgetExceeded:
-    return BudgetExceeded(f"{stop} The best programs so far are in {folder.path}.")
-
-
-def _search_results(splits: Splits, searches: Mapping[str, DemoSearch]) -> dict[str, Any]:
-    return {
-        "sizes": {side: len(getattr(splits, side)) for side in ("train", "dev", "test")},
-        "trials": {name: search.trials() for name, search in searches.items()},
-        "failed_calls": sum(search.failed_calls() for search in searches.values()),
-        "notes": list(dict.fromkeys([*splits.notes, *(note for s in searches.values() for note in s.notes)])),
-    }
-
-
-def _check_warnings(data: TaskData, compiled: Mapping[str, Program]) -> list[str]:
-    if "checked" not in compiled or data.task.truth:
-        return []
-    return [
-        "The check judged nothing, because it does not know which labels mean true and false. Give --truth."
-    ]
+def _check_warnings(task: Task, compiled: Mapping[str, dspy.Module]) -> Iterator[str]:
+    if task.truth or not any(isinstance(program, CheckedProgram) for program in compiled.values()):
+        return
+    if task.has_values:
+        yield f"The check judged nothing, because it does not judge answers that are {task.answers}s."
+    else:
+        yield "The check judged nothing, because it does not know which labels mean true and false. Give --truth."

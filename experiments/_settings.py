@@ -16,10 +16,25 @@ _LOCAL_DEFAULTS = {"train_size": 30, "dev_size": 9, "test_size": 30, "trials": 2
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Sizes and trials left as None take defaults, which are smaller for a `local/` model.
+    """How large an experiment is, and where it is saved.
 
-    `out` is the run folder; by default it is under `runs/`, with a name that the same run always gets.
-    `command_line` is recorded there as the way to repeat the run.
+    Sizes and trials that are left out take defaults, which are smaller for a `local/` model.
+
+    Args:
+        train_size: The problems that demonstrations are taken from.
+        dev_size: The problems that candidates are scored on.
+        test_size: The problems that are held out for the final score.
+        trials: The most candidates to try for each program.
+        seed: Decides the samples and the search.
+        style: In "aligned" the model writes only the code. In "rewrite" it writes the comments too.
+        max_tokens: The cap on a reply.
+        race: Whether to drop candidates that fall behind.
+        out: The run folder. By default it is under `runs/`, with a name that the same run always gets.
+        overwrite: Whether to replace another run that `out` holds.
+        command_line: Recorded as the way to repeat the run.
+
+    Example:
+        >>> Settings(dev_size=50, test_size=200, out="runs/first")
     """
 
     train_size: int | None = None
@@ -51,15 +66,3 @@ class Settings:
     def split(self, data: TaskData) -> Splits:
         sizes = {name: getattr(self, name) for name in ("train_size", "dev_size", "test_size")}
         return split_task(data, seed=self.seed, **sizes)
-
-    def program(
-        self, name: str, data: TaskData, model: Model, translator: Model | None, **options: Any
-    ) -> Program:
-        """An uncompiled program for this data, bound to its models."""
-        if name not in PROGRAMS:
-            raise InputError(f"There is no program called {name!r}. Choose from {', '.join(PROGRAMS)}.")
-        program = PROGRAMS[name].for_data(
-            data, **{"style": self.style, "max_tokens": self.max_tokens} | options
-        )
-        program.set_models(model, translator)
-        return program

@@ -44,12 +44,12 @@ from ._studies import (
 from ._verdict import (
     NO_VERDICT as NO_VERDICT,
     difference as difference,
-    findings as findings,
     judge as judge,
     mean_difference as mean_difference,
     mean_score as mean_score,
     over_seeds as over_seeds,
     scope as scope,
+    verdict_of as verdict_of,
 )
 
 __all__ = [

@@ -5,13 +5,12 @@ from typing import Any, Self
 
 import polars as pl
 
-from ..metrics import paired_difference, score_interval
+from ..metrics import Tally, mean_tally, metric_names, tally, tally_difference, tally_interval
 from ._results import Results
 from ._scores import Difference, Unchecked
 from ._verdict import difference
 
 _PROBLEM = ("document", "scenario", "history", "question", "gold")
-_SPAN_METRICS = ("f1", "em", "yes_no_f1")
 
 
 @dataclass(frozen=True)
@@ -21,22 +20,23 @@ class StoredAnswers:
     seed: int
 
     def against(self, other: Self, program: str, baseline: str) -> Difference | None:
-        """None if the two share no problem, or have different metrics."""
-        theirs = other._scored(baseline).select(*_PROBLEM, "repeat", baseline="answer")
-        rows = self._scored(program).join(theirs, on=[*_PROBLEM, "repeat"], maintain_order="left")
-        if rows.is_empty() or self.results.metric != other.results.metric:
+        """None if the two share no problem, or were scored differently."""
+        ours, theirs, key = self._scored(program), other._scored(baseline), [*_PROBLEM, "repeat"]
+        ours = ours.join(theirs, on=key, how="semi", maintain_order="left")
+        theirs = ours.select(key).join(theirs, on=key, maintain_order="left")
+        if ours.is_empty() or self.results.metric != other.results.metric:
             return None
-        columns, method = self._read(rows, "gold", "answer", "baseline")
+        if not (tallies := self._tallies(ours, theirs)):
+            return None
+        interval = tally_difference(*tallies, groups=_groups(ours), seed=self.seed)
         usable = self.results.programs[program].is_usable and other.results.programs[baseline].is_usable
-        found = difference(program, baseline, paired_difference(*columns, **method), usable=usable)
-        return found.replace(rows=rows.height)
+        return difference(program, baseline, interval, usable=usable).replace(rows=ours.height)
 
     def unchecked(self, program: str) -> Unchecked:
         shared = pl.col("correct").is_not_null().all().over("row")
-        rows = self.table.filter(shared).filter(program=program)
         own = pl.when(pl.col("check").is_null()).then("answer").otherwise("model_answer")
-        columns, method = self._read(rows.with_columns(answer=own), "gold", "answer")
-        score, low, high = score_interval(*columns, **method)
+        rows = self.table.filter(shared).filter(program=program).with_columns(answer=own, credit=None)
+        score, low, high = tally_interval(*self._tallies(rows), groups=_groups(rows), seed=self.seed)
         return Unchecked(score=score, low=low, high=high)
 
     def _scored(self, program: str) -> pl.DataFrame:
@@ -44,13 +44,21 @@ class StoredAnswers:
         rows = self.table.filter(pl.col("correct").is_not_null(), program=program)
         return rows.with_columns(repeat=pl.int_range(pl.len()).over(_PROBLEM))
 
-    def _read(self, rows: pl.DataFrame, *names: str) -> tuple[list[list[Any]], dict[str, Any]]:
-        columns = [rows[name].to_list() for name in names]
-        labels = sorted({answer for column in columns for answer in column} - {None})
-        if self.results.metric in _SPAN_METRICS:
+    def _tallies(self, *sides: pl.DataFrame) -> list[Tally]:
+        """One for each side, or none if the stored columns cannot give the run's metric."""
+        if all(side["credit"].count() for side in sides):
+            credits = (side.with_row_index().select("index", "credit").drop_nulls() for side in sides)
+            return [mean_tally(dict(by_row.iter_rows())) for by_row in credits]
+        columns: list[list[Any]] = [sides[0]["gold"].to_list(), *(side["answer"].to_list() for side in sides)]
+        labels, metric = sorted({answer for column in columns for answer in column} - {None}), self.results.metric
+        if metric not in metric_names(labels):
             columns, labels = [list(map(_spans, column)) for column in columns], []
-        groups = rows["group"].fill_null(rows["document"]).to_list()
-        return columns, {"labels": labels, "metric": self.results.metric, "groups": groups, "seed": self.seed}
+        gold, *answers = columns
+        return [tally(gold, given, labels, metric) for given in answers if metric in metric_names(labels)]
+
+
+def _groups(rows: pl.DataFrame) -> list[str]:
+    return rows["group"].fill_null(rows["document"]).to_list()
 
 
 def _spans(written: str | None) -> tuple[str, ...] | None:

@@ -28,8 +28,21 @@ def scope(metric: str, rows: int | None) -> str:
     return f"In {metric_name(metric)} on {rows:,} problem{'' if rows == 1 else 's'}"
 
 
-def findings(comparison: Comparison) -> str:
-    """The clauses of a verdict that follow its scope."""
+def verdict_of(comparison: Comparison) -> str:
+    """What the scores show, in a sentence or two."""
+    seeds = any(len(score.scores) > 1 for score in comparison.programs.values())
+    opening = scope(comparison.metric, comparison.rows) + (", as means over seeds" if seeds else "")
+    # The program called "checked" has its unchecked twin, "code", beside it.
+    unchecked = [
+        f"{name} scores {score.unchecked.score:.1f}"
+        for name, score in comparison.programs.items()
+        if score.unchecked and not (name == "checked" and "code" in comparison.programs)
+    ]
+    ending = f" Without the check, {', '.join(unchecked)}." if unchecked else ""
+    return f"{opening}, {_findings(comparison)}.{ending}"
+
+
+def _findings(comparison: Comparison) -> str:
     label, programs = comparison.label, comparison.programs
     if not comparison.differences:
         return ", ".join(

@@ -8,11 +8,12 @@ from ...models import Model
 from ...optimize import Evaluation, Setting, build_program, evaluate
 from ...programs import Program, Shown
 from ...support import InputError
-from ...tasks import TaskData
-from .._compare import students_for
-from .._run import Run, RunFolder
+from ...tasks import Splits, TaskData
+from ...results import Results, Run, metric_name, scope
 from .._settings import Settings
-from .._verdict import METRIC_NAMES, scope, summarize
+from ..compiling import students_for
+from ..folder import RunFolder
+from ..summary import no_verdict, summarize
 from ..ablations import ABLATIONS, Ablation
 from ._ablated import AblatedProgram, applies_to
 from ._shared import TEXT_AND_CODE, chart, dev_splits, point, pool_for, show_all
@@ -26,15 +27,28 @@ def ablate(
     translator: Model | None = None,
     ablations: Sequence[str | Ablation] | None = None,
 ) -> Run:
-    """Score the text program and each of the `ablations`, by default all, against the code program on dev.
+    """Score the text program and each ablation against the code program, on the dev problems.
 
     The programs have one demonstration per class, and those get the same change as the problem.
+
+    Args:
+        data, model, settings, translator: As for `compare`.
+        ablations: Names in `ABLATIONS`, or your own. By default they are all of ours.
+
+    Example:
+        >>> ablate(load_task("example"), model, ablations=["anonymous", "nocomments"]).results["verdict"]
     """
     chosen = choose_ablations(ablations)
     splits, settings = dev_splits(data, model, settings)
     problems, names = [*splits.train, *splits.dev], [ablation.name for ablation in chosen]
-    folder = RunFolder("ablate", data, problems, settings, [model, translator], ablations=names)
     students = students_for(TEXT_AND_CODE, data, model, translator, settings)
+    with RunFolder("ablate", data, problems, settings, [model, translator], ablations=names) as folder:
+        return folder.finish(*_run(students, chosen, splits, settings))
+
+
+def _run(
+    students: Mapping[str, Program], chosen: Sequence[Ablation], splits: Splits, settings: Settings
+) -> tuple[Results, dict[str, Evaluation], dict[str, Program]]:
     pools = {name: pool_for(student, splits, settings) for name, student in students.items()}
     programs = {name: build_program(students[name], pool, Setting()) for name, pool in pools.items()}
     notes = [*splits.notes, *(note for pool in pools.values() for note in pool.notes)]
@@ -52,9 +66,8 @@ def ablate(
             evaluations[ablation.name] = ablated.score([p for p in splits.dev if applies_to(ablation, p)])
         else:
             notes.append(f"{ablation.name} was left out: it needs questions that yes or no answers.")
-    results = _summarize(evaluations, programs, settings.seed)
-    results["notes"] = list(dict.fromkeys([*notes, *results["notes"]]))
-    return folder.finish(results, evaluations, programs)
+    results = _summarize(evaluations, settings.seed)
+    return results.replace(notes=[*notes, *results.notes]), evaluations, programs
 
 
 def choose_ablations(wanted: Sequence[str | Ablation] | None) -> list[Ablation]:
@@ -71,42 +84,39 @@ def choose_ablations(wanted: Sequence[str | Ablation] | None) -> list[Ablation]:
     return list(chosen.values())
 
 
-def _summarize(
-    evaluations: Mapping[str, Evaluation], programs: Mapping[str, Program], seed: int
-) -> dict[str, Any]:
+def _summarize(evaluations: Mapping[str, Evaluation], seed: int) -> Results:
     """An ablation that answered only some problems is set against the code program on those alone."""
     code = evaluations["code"]
-    priced = {name: programs.get(name, programs["code"]) for name in evaluations}
     whole = {name: made for name, made in evaluations.items() if len(made.problems) == len(code.problems)}
-    results: dict[str, Any] = summarize(whole, priced, seed=seed) | {"notes": []}
+    results = summarize(whole, seed=seed)
     answered = dict(zip(code.problems, code.predictions, strict=True))
     for name in (name for name in evaluations if name not in whole):
         some = evaluations[name].problems
         baseline = replace(code, problems=some, predictions=[answered[problem] for problem in some])
-        part = summarize({"code": baseline, name: evaluations[name]}, priced, seed=seed)
-        results["programs"][name] = part["programs"][name] | {"rows": part["rows"]}
-        results["differences"] += [entry | {"rows": part["rows"]} for entry in part["differences"]]
-        results["warnings"] += [warning for warning in part["warnings"] if name in warning]
-        results["notes"].append(
-            f"{name} is scored on the {part['rows']:,} questions that yes or no answers, where code scores "
-            f"{part['programs']['code']['score']:.1f}."
+        part = summarize({"code": baseline, name: evaluations[name]}, seed=seed)
+        note = (
+            f"{name} is scored on the {part.rows:,} questions that yes or no answers, where code scores "
+            f"{part.programs['code'].score:.1f}."
         )
-    for name in results["programs"].keys() - programs.keys():
-        # What an ablation shows is not a translation, so its quality means nothing.
-        results["programs"][name].pop("translation", None)
-    metric = METRIC_NAMES.get(results["metric"], results["metric"])
-    series = {"against code": [point(entry["program"], entry, "delta") for entry in results["differences"]]}
-    axes = ("what is shown", f"points of {metric}")
-    return results | {
-        "verdict": f"{scope(results['metric'], results['rows'])}, against code: {_outcomes(results)}.",
-        "tables": [],
-        "charts": [chart("ablations", "Difference from the code program", "bar", axes, series)],
-    }
+        results = results.replace(
+            programs=results.programs | {name: part.programs[name].replace(rows=part.rows)},
+            differences=[*results.differences, part.differences[0].replace(rows=part.rows)],
+            warnings=[*results.warnings, *(warning for warning in part.warnings if name in warning)],
+            notes=[*results.notes, note],
+        )
+    series = {"against code": [point(found.program, found.delta, found) for found in results.differences]}
+    axes = ("what is shown", f"points of {metric_name(results.metric)}")
+    refusal = no_verdict(results.programs)
+    return results.replace(
+        verdict=refusal or f"{scope(results.metric, results.rows)}, against code: {_outcomes(results)}.",
+        inconclusive=bool(refusal),
+        tables=[],
+        charts=[chart("ablations", "Difference from the code program", "bar", axes, series)],
+    )
 
 
-def _outcomes(results: dict[str, Any]) -> str:
-    clear = [entry for entry in results["differences"] if entry["verdict"] in ("better", "worse")]
-    clauses = [f"{entry['program']} is {entry['verdict']} by {abs(entry['delta']):.1f}" for entry in clear]
-    if unclear := [entry["program"] for entry in results["differences"] if entry not in clear]:
+def _outcomes(results: Results) -> str:
+    clauses = [f"{d.program} is {d.verdict} by {abs(d.delta):.1f}" for d in results.differences if d.is_clear]
+    if unclear := [d.program for d in results.differences if not d.is_clear]:
         clauses.append(f"there is no detectable difference for {', '.join(unclear)}")
     return "; ".join(clauses)

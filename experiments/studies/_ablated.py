@@ -15,11 +15,8 @@ from ._shared import neighbours
 
 
 def applies_to(ablation: Ablation, problem: Problem) -> bool:
-    return (
-        ablation.keeps_wording
-        or isinstance(problem.answer, str)
-        or answer_class(problem.answer) in ("yes", "no")
-    )
+    is_span = isinstance(problem.answer, tuple) and answer_class(problem.answer) not in ("yes", "no")
+    return ablation.keeps_wording or not is_span
 
 
 class AblatedProgram(dspy.Module):

@@ -1,7 +1,6 @@
 """The figures of Puerto et al. (2024), "Code Prompting Elicits Conditional Reasoning Abilities"."""
 
-from typing import Any
-
+from ...results import Published
 from ...tasks import BENCHMARKS, TaskData
 
 _TASKS = ("conditionalqa", "sharc", "bgqa1", "bgqa2", "bgqa3")
@@ -48,12 +47,11 @@ def paper_task(data: TaskData) -> str:
     return name if (data.task.labels, data.aliases) == (benchmark.task.labels, benchmark.aliases) else ""
 
 
-def published_scores(task: str) -> list[dict[str, Any]]:
+def published_scores(task: str) -> list[Published]:
     if task not in _TASKS:
         return []
-    column, figures = _TASKS.index(task), {"test": _TEST, "dev": _DEV, "deviation": _DEVIATION}
+    n = _TASKS.index(task)
     return [
-        {"model": model, "program": program}
-        | {name: rows[model, program][column] for name, rows in figures.items()}
-        for model, program in _TEST
+        Published(model=row[0], program=row[1], test=_TEST[row][n], dev=_DEV[row][n], deviation=_DEVIATION[row][n])
+        for row in _TEST
     ]

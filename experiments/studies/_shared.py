@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from ...models import CallFailed, Model
 from ...optimize import Evaluation, Pool, map_calls, pool_size, workers_for
 from ...programs import Program, Shown
+from ...results import Bounded, Cell, Chart, Difference, Point, Quantity, Series, Table
 from ...support import InputError
 from ...tasks import Problem, Splits, TaskData
 from .._settings import Settings
@@ -63,30 +64,18 @@ def count_failed(evaluations: Mapping[str, Evaluation]) -> int:
     return sum(evaluation.status.get("failed", 0) for evaluation in evaluations.values())
 
 
-def table(name: str, title: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> dict[str, Any]:
-    return {"name": name, "title": title, "columns": list(columns), "rows": [list(row) for row in rows]}
+def table(name: str, title: str, columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Table:
+    return Table(name=name, title=title, columns=list(columns), cells=[list(row) for row in rows])
 
 
-def chart(
-    name: str, title: str, kind: str, axes: tuple[str, str], series: Mapping[str, Iterable[dict[str, Any]]]
-) -> dict[str, Any]:
-    return {
-        "name": name,
-        "title": title,
-        "kind": kind,
-        "x_label": axes[0],
-        "y_label": axes[1],
-        "series": [{"name": label, "points": list(points)} for label, points in series.items()],
-    }
+def chart(name: str, title: str, kind: str, axes: tuple[str, str], series: Mapping[str, list[Point]]) -> Chart:
+    lines = [Series(name=label, points=points) for label, points in series.items()]
+    return Chart(name=name, title=title, kind=kind, x_label=axes[0], y_label=axes[1], series=lines)
 
 
-def point(x: float | str, entry: Mapping[str, Any], value: str = "score") -> dict[str, Any]:
-    return {"x": x, "y": entry[value], "low": entry["low"], "high": entry["high"]}
+def point(x: float | str, y: float, bounds: Bounded) -> Point:
+    return Point(x=x, y=y, low=bounds.low, high=bounds.high)
 
 
-def interval_text(entry: Mapping[str, Any], sign: str = "") -> str:
-    return f"{entry['low']:{sign}.1f} to {entry['high']:{sign}.1f}"
-
-
-def difference_cells(entry: Mapping[str, Any]) -> list[str]:
-    return [f"{entry['delta']:+.1f}", interval_text(entry, "+"), entry["verdict"]]
+def difference_cells(found: Difference) -> list[Cell]:
+    return [Quantity(value=found.delta, signed=True), Quantity.interval(found, signed=True), found.verdict]

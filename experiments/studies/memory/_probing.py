@@ -4,7 +4,7 @@ import random
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import polars as pl
 
@@ -25,6 +25,19 @@ _SCHEMA = {
     **dict.fromkeys(("error", "answered_right"), pl.Boolean),
 }
 _WORD = re.compile(r"[^\W\d_]{4,}|\d+")
+
+
+class _Probe(NamedTuple):
+    """It counts as failed until a reply fills it in."""
+
+    row: int
+    step: int | None = None
+    kind: str | None = None
+    statement: str | None = None
+    reply: str | None = None
+    value: str | None = None
+    status: str = "failed"
+    error: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -64,44 +77,29 @@ def ask_probes(
         facts_of, range(len(problems)), concurrency=concurrency, activity=f"{name}: finding facts"
     )
     facts = [[] if isinstance(made, CallFailed) else made for made in found]
-    lost: list[dict[str, Any]] = [
-        {"row": row, "status": "failed"} for row, made in enumerate(found) if isinstance(made, CallFailed)
-    ]
+    lost = [_Probe(row) for row, made in enumerate(found) if isinstance(made, CallFailed)]
     # In this order each prompt shares all but its end with the one before, which a server has cached.
-    planned: list[dict[str, Any]] = []
+    planned: list[_Probe] = []
     for row in sorted(texts, key=texts.__getitem__):
         key = f"{seed} {case_key(problems[row])}"
         statements = _statements(facts[row], neighbours(facts, row), texts[row], sampling, key)
         for step in sorted(_sample(range(1, len(reasoning[row]) + 1), sampling.steps, f"steps {key}")):
-            planned += [
-                {"row": row, "step": step, "kind": kind, "statement": said} for kind, said in statements
-            ]
+            planned += [_Probe(row, step, kind, said) for kind, said in statements]
 
-    def send(entry: dict[str, Any]) -> dict[str, Any]:
-        row = entry["row"]
-        made = ask(shown=texts[row], steps=reasoning[row][: entry["step"]], statement=entry["statement"])
-        return {
-            **made,
-            "error": None if made.value is None else made.value not in RIGHT_REPLIES[entry["kind"]],
-        }
+    def send(probe: _Probe) -> _Probe:
+        made = ask(shown=texts[probe.row], steps=reasoning[probe.row][: probe.step], statement=probe.statement)
+        error = None if made.value is None else made.value not in RIGHT_REPLIES[str(probe.kind)]
+        return probe._replace(reply=made.reply, value=made.value, status=made.status, error=error)
 
-    def described(row: int) -> dict[str, Any]:
+    def described(row: int) -> dict[str, object]:
         # The memory is the model's, so the answer that counts is the model's too, not the check's.
         answer = predictions[row].get("model_answer", predictions[row].answer)
-        right = is_correct(problems[row].answer or (), answer)
-        return {
-            "program": name,
-            "id": problems[row].id,
-            "steps": len(reasoning[row]),
-            "answered_right": right,
-        }
+        right = evaluation.task.is_correct(problems[row].answer, answer)
+        return {"program": name, "id": problems[row].id, "steps": len(reasoning[row]), "answered_right": right}
 
     replies = map_calls(send, planned, concurrency=concurrency, activity=f"{name}: probing")
-    rows: list[dict[str, Any]] = [
-        entry | ({"status": "failed"} if isinstance(reply, CallFailed) else reply)
-        for entry, reply in zip(planned, replies, strict=True)
-    ]
-    return pl.DataFrame([entry | described(entry["row"]) for entry in rows + lost], schema=_SCHEMA)
+    asked = [probe if isinstance(got, CallFailed) else got for probe, got in zip(planned, replies, strict=True)]
+    return pl.DataFrame([probe._asdict() | described(probe.row) for probe in asked + lost], schema=_SCHEMA)
 
 
 def _statements(

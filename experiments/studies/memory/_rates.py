@@ -1,13 +1,13 @@
 """Memory-error rates from a table of probes, with their intervals."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from ....metrics import rate_difference, rate_interval
 from ....tasks import Problem, document_key
-from ..._verdict import judge
+from ....results import NO_VERDICT, Difference, Memory, MemoryRates, Rate, Results, StepRates, judge
 from ._figures import LAST_STEP, MEASURES, memory_charts, memory_tables
 
 _YES_SHARE_WORTH_A_WARNING = 90
@@ -19,14 +19,15 @@ class _Rates:
     def __init__(self, problems: Sequence[Problem], seed: int) -> None:
         self._documents, self._seed = [document_key(problem) for problem in problems], seed
 
-    def of(self, probes: pl.DataFrame, measure: str) -> dict[str, Any] | None:
+    def of(self, probes: pl.DataFrame, measure: str) -> Rate | None:
         if (counted := _measured(probes, measure)) is None:
             return None
         rows = sorted(set(counted["row"]))
         rate, low, high = rate_interval(_counts(counted, rows), **self._method(rows))
-        return {"rate": rate, "low": low, "high": high, "probes": counted.height}
+        return Rate(rate=rate, low=low, high=high, probes=counted.height)
 
-    def between(self, ours: pl.DataFrame, theirs: pl.DataFrame, measure: str) -> dict[str, Any] | None:
+    def between(self, probes: Mapping[str, pl.DataFrame], program: str, baseline: str, measure: str) -> Difference | None:
+        ours, theirs = probes[program], probes[baseline]
         rows = sorted(set(ours["row"]) & set(theirs["row"]))
         sides = (_measured(side.filter(pl.col("row").is_in(rows)), measure) for side in (ours, theirs))
         counts = [_counts(side, rows) for side in sides if side is not None]
@@ -34,47 +35,40 @@ class _Rates:
             return None
         delta, low, high = rate_difference(*counts, **self._method(rows))
         verdict = judge(low, high, "more errors", "fewer errors")
-        return {
-            "measure": measure,
-            "delta": delta,
-            "low": low,
-            "high": high,
-            "verdict": verdict,
-            "rows": len(rows),
-        }
+        return Difference(program=program, baseline=baseline, measure=measure, delta=delta, low=low, high=high, verdict=verdict, rows=len(rows))
 
     def _method(self, rows: Sequence[int]) -> dict[str, Any]:
         return {"groups": [self._documents[row] for row in rows], "seed": self._seed}
 
 
-def memory_results(
-    probes: pl.DataFrame, names: Sequence[str], problems: Sequence[Problem], paper_task: str, seed: int
-) -> dict[str, Any]:
-    rates = _Rates(problems, seed)
-    asked = {name: probes.filter(pl.col("program") == name) for name in names}
+def with_memory(
+    answers: Results, probes: pl.DataFrame, problems: Sequence[Problem], paper_task: str, seed: int
+) -> Results:
+    """The results of the programs' answers, with those of the probes added."""
+    rates, (first, *others) = _Rates(problems, seed), answers.programs
+    asked = {name: probes.filter(program=name) for name in answers.programs}
     readable = {name: rows.drop_nulls("error") for name, rows in asked.items()}
-    entries = {name: _entry(asked[name], readable[name], rates) for name in names}
-    differences = [
-        {"program": name, "baseline": names[0], **found}
-        for name in names[1:]
-        for measure in ("stated", "balanced")
-        if (found := rates.between(readable[name], readable[names[0]], measure))
-    ]
+    programs = {name: _program_rates(asked[name], readable[name], rates) for name in asked}
+    differences = [rates.between(readable, name, first, m) for name in others for m in ("stated", "balanced")]
+    # Probes are cut from the reasoning, so they mean little if either kind of reply was mostly lost.
+    refusal = answers.verdict if answers.inconclusive else _unreadable_probes(programs)
+    differences = [d.replace(verdict=NO_VERDICT) if refusal else d for d in differences if d]
+    memory = Memory(programs=programs, differences=differences)
     notes = [
-        f"{name} was probed on {entry['problems']} of {len(problems)} problems: the others had no fact "
-        "or no reply."
-        for name, entry in entries.items()
-        if entry["problems"] < len(problems)
+        f"{name} was probed on {found.problems} of {len(problems)} problems: the others had no fact or no reply."
+        for name, found in programs.items()
+        if found.problems < len(problems)
     ]
-    return {
-        "verdict": _verdict(entries, differences),
-        "memory": {"programs": entries, "differences": differences},
-        "tables": [made for made in memory_tables(entries, differences, paper_task) if made["rows"]],
-        "charts": memory_charts(entries) if any(entry["stated"] for entry in entries.values()) else [],
-        "failed_calls": sum(entry["status"].get("failed", 0) for entry in entries.values()),
-        "notes": notes,
-        "warnings": [warning for name, entry in entries.items() for warning in _warnings(name, entry)],
-    }
+    return answers.replace(
+        verdict=refusal or _verdict(memory),
+        inconclusive=bool(refusal),
+        memory=memory,
+        tables=memory_tables(memory, paper_task),
+        charts=memory_charts(memory),
+        failed_calls=sum(found.status.get("failed", 0) for found in programs.values()),
+        notes=[*answers.notes, *notes],
+        warnings=[*answers.warnings, *(line for item in programs.items() for line in _warnings(*item))],
+    )
 
 
 def _measured(probes: pl.DataFrame, measure: str) -> pl.DataFrame | None:
@@ -96,58 +90,63 @@ def _counts(probes: pl.DataFrame, rows: Sequence[int]) -> list[list[tuple[int, i
     return [[found.get((row, kind), (0, 0)) for kind in kinds] for row in rows]
 
 
-def _entry(asked: pl.DataFrame, readable: pl.DataFrame, rates: _Rates) -> dict[str, Any]:
-    by_step = readable.with_columns(pl.col("step").clip(upper_bound=LAST_STEP)).partition_by(
-        "step", as_dict=True
-    )
-    return {
+def _program_rates(asked: pl.DataFrame, readable: pl.DataFrame, rates: _Rates) -> MemoryRates:
+    steps = readable.with_columns(pl.col("step").clip(upper_bound=LAST_STEP))
+    return MemoryRates(
         **{measure: rates.of(readable, measure) for measure in MEASURES},
-        "right_answers": rates.of(readable.filter("answered_right"), "stated"),
-        "wrong_answers": rates.of(readable.filter(~pl.col("answered_right")), "stated"),
-        "by_step": [
-            {
-                "step": step,
-                **{measure: rates.of(by_step[step,], measure) for measure in ("stated", "balanced")},
-            }
-            for (step,) in sorted(by_step)
+        right_answers=rates.of(readable.filter("answered_right"), "stated"),
+        wrong_answers=rates.of(readable.filter(~pl.col("answered_right")), "stated"),
+        by_step=[
+            StepRates(step=step, stated=rates.of(rows, "stated"), balanced=rates.of(rows, "balanced"))
+            for (step,), rows in sorted(steps.partition_by("step", as_dict=True).items())
         ],
-        "said_yes": 100 * (readable["value"] == "yes").sum() / readable.height if readable.height else None,
-        "problems": asked["row"].n_unique(),
-        "probes": asked.height,
-        "unreadable": asked.filter(pl.col("status") != "failed")["error"].null_count(),
-        "status": dict(asked["status"].value_counts().sort("status").iter_rows()),
-    }
+        said_yes=100 * readable.filter(value="yes").height / readable.height if readable.height else None,
+        problems=asked["row"].n_unique(),
+        probes=asked.height,
+        unreadable=asked.filter(pl.col("status") != "failed")["error"].null_count(),
+        status=dict(asked["status"].value_counts().sort("status").iter_rows()),
+    )
 
 
-def _warnings(name: str, entry: dict[str, Any]) -> Iterator[str]:
-    if entry["balanced"] and entry["said_yes"] >= _YES_SHARE_WORTH_A_WARNING:
+def _unreadable_probes(programs: Mapping[str, MemoryRates]) -> str | None:
+    lost = {name: found for name, found in programs.items() if 2 * found.unreadable > found.probes}
+    if not lost:
+        return None
+    return (
+        f"No verdict: {sum(found.unreadable for found in lost.values()):,} of the "
+        f"{sum(found.probes for found in lost.values()):,} probes of {', '.join(lost)} got no readable reply. "
+        "Read a few of them in probes.parquet, then try another model, or one with a larger context."
+    )
+
+
+def _warnings(name: str, found: MemoryRates) -> Iterator[str]:
+    if found.balanced and (found.said_yes or 0) >= _YES_SHARE_WORTH_A_WARNING:
         yield (
-            f"{name} said yes to {entry['said_yes']:.0f}% of all probes, the controls among them, so its "
+            f"{name} said yes to {found.said_yes:.0f}% of all probes, the controls among them, so its "
             "rate on stated facts says nothing of its memory."
         )
-    if overflowed := entry["status"].get("overflow"):
+    if overflowed := found.status.get("overflow"):
         yield f"{overflowed} of {name}'s probes did not fit the context."
-    if entry["unreadable"]:
-        yield f"The rates leave out {entry['unreadable']} of {name}'s probes, for lack of a readable reply."
+    if found.unreadable:
+        yield f"The rates leave out {found.unreadable} of {name}'s probes, for lack of a readable reply."
 
 
-def _verdict(entries: dict[str, Any], differences: list[dict[str, Any]]) -> str:
+def _verdict(memory: Memory) -> str:
     rates = [
-        f"{name} {entry['stated']['rate']:.1f}%"
-        + (f" ({entry['balanced']['rate']:.1f}% balanced with the controls)" if entry["balanced"] else "")
-        for name, entry in entries.items()
-        if entry["stated"]
+        f"{name} {found.stated.rate:.1f}%"
+        + (f" ({found.balanced.rate:.1f}% balanced with the controls)" if found.balanced else "")
+        for name, found in memory.programs.items()
+        if found.stated
     ]
     if not rates:
         return "No probe got a readable reply, so there is no memory-error rate."
     sentences = [f"Memory errors on stated facts: {', '.join(rates)}."]
     # Where a program has both differences, the balanced one comes last and is the one to trust.
-    for entry in {entry["program"]: entry for entry in differences}.values():
+    for d in {d.program: d for d in memory.differences}.values():
         outcome = (
-            f"{entry['program']} makes {entry['verdict']} than {entry['baseline']} "
-            f"by {abs(entry['delta']):.1f} points"
-            if entry["verdict"].endswith("errors")
-            else f"there is no detectable difference between {entry['program']} and {entry['baseline']}"
+            f"{d.program} makes {d.verdict} than {d.baseline} by {abs(d.delta):.1f} points"
+            if d.is_clear
+            else f"there is no detectable difference between {d.program} and {d.baseline}"
         )
-        sentences.append(f"In the {entry['measure']} rate, {outcome}.")
+        sentences.append(f"In the {d.measure} rate, {outcome}.")
     return " ".join(sentences)

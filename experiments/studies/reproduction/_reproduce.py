@@ -1,7 +1,7 @@
 """Table 1 of the paper: its own protocol, with no search, beside its published figures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ....models import Model
@@ -9,17 +9,22 @@ from ....optimize import Evaluation, Pool, Setting, build_program, evaluate
 from ....programs import Program
 from ....support import InputError
 from ....tasks import Splits, TaskData
-from ..._run import Run, RunFolder
-from ..._seeds import over_seeds, pooled_warnings
+from ....results import Comparison, Reproduction, Run, over_seeds
 from ..._settings import Settings
-from ..._verdict import summarize
+from ...compiling import students_for
+from ...folder import RunFolder
+from ...summary import pooled_warnings, summarize
 from .._published import paper_task, published_scores
 from .._shared import TEXT_AND_CODE, count_failed, require_dev
-from ._figures import reproduction_figures
+from ._figures import reproduction_results
 
 SEEDS = (0, 1)
 # The authors draw from 9 prepared problems on BoardgameQA depths 1 and 2, and from 11 on ShARC.
 POOL_PER_CLASS = 3
+_CAVEAT = (
+    "The paper's figures are for whole splits and other models, with the authors' prompts and parsers. Its "
+    "BoardgameQA text scores count a reply without one set phrase as unknown, which lowers them."
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,16 @@ class Protocol:
     prefix: str
 
 
+@dataclass
+class _Gathered:
+    """What the run's tasks add up to."""
+
+    evaluations: dict[str, Evaluation] = field(default_factory=dict)
+    programs: dict[str, Program] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
 def reproduce(
     tasks: TaskData | Sequence[TaskData],
     model: Model,
@@ -43,9 +58,16 @@ def reproduce(
     """Score text and code on dev with seeds 0 and 1, and then each one's better seed on any test split.
 
     The style is always "rewrite". `settings.seed` decides only which problems are sampled.
+
+    Args:
+        tasks: What `load_task` gives, or a list of such.
+        model, settings, translator: As for `compare`.
+
+    Example:
+        >>> reproduce(load_task("bgqa1"), model, Settings(dev_size=500, test_size=1000)).record.tasks
     """
     settings = replace(settings or Settings(), style="rewrite").completed_for(model)
-    plans = protocols(tasks, model, translator, settings)
+    plans = _protocols(tasks, model, translator, settings)
     problems = [p for plan in plans for p in (*plan.splits.train, *plan.splits.dev, *plan.splits.test)]
     together = TaskData(
         task=replace(plans[0].data.task, name=", ".join(plan.data.task.name for plan in plans)),
@@ -58,15 +80,18 @@ def reproduce(
         warnings=tuple(warning for plan in plans for warning in plan.data.warnings),
     )
     described = [plan.data.task.describe() for plan in plans]
-    folder = RunFolder("reproduce", together, problems, settings, [model, translator], tasks=described)
-    evaluations: dict[str, Evaluation] = {}
-    chosen: dict[str, Program] = {}
-    found = {plan.data.task.name: _run(plan, settings.seed, evaluations, chosen) for plan in plans}
-    results = reproduction_figures(found) | {"failed_calls": count_failed(evaluations)}
-    return folder.finish(results, evaluations, chosen)
+    with RunFolder("reproduce", together, problems, settings, [model, translator], tasks=described) as folder:
+        gathered = _Gathered()
+        found = {plan.data.task.name: _run(plan, settings.seed, gathered) for plan in plans}
+        results = reproduction_results(found).replace(
+            failed_calls=count_failed(gathered.evaluations),
+            notes=gathered.notes + [_CAVEAT] * any(task.published for task in found.values()),
+            warnings=gathered.warnings,
+        )
+        return folder.finish(results, gathered.evaluations, gathered.programs)
 
 
-def protocols(
+def _protocols(
     tasks: TaskData | Sequence[TaskData], model: Model, translator: Model | None, settings: Settings
 ) -> list[Protocol]:
     tasks = [tasks] if isinstance(tasks, TaskData) else tasks
@@ -82,10 +107,7 @@ def protocols(
         lacks_test = "dev" in data.parts and "test" not in data.parts
         splits = replace(settings, test_size=0 if lacks_test else settings.test_size).split(data)
         require_dev(data, splits)
-        students = {
-            name: settings.program(name, data, model, translator, reasoning=not is_sharc)
-            for name in TEXT_AND_CODE
-        }
+        students = students_for(TEXT_AND_CODE, data, model, translator, settings, reasoning=not is_sharc)
         draws = [Setting(seed=s, translator_count=5 if is_sharc else 4, translator_seed=s) for s in SEEDS]
         # The prefix becomes part of a file's name, which a table's name may not be fit for.
         prefix = f"{paper_task(data) or f'task{number}'}-" if len(tasks) > 1 else ""
@@ -93,10 +115,8 @@ def protocols(
     return plans
 
 
-def _run(
-    plan: Protocol, seed: int, evaluations: dict[str, Evaluation], chosen: dict[str, Program]
-) -> dict[str, Any]:
-    """One task's results. Its predictions join `evaluations`, and its better programs `chosen`."""
+def _run(plan: Protocol, seed: int, gathered: _Gathered) -> Reproduction:
+    evaluations = gathered.evaluations
     splits, notes = plan.splits, list(plan.splits.notes)
     programs: dict[str, list[Program]] = {}
     on_dev: dict[str, list[Evaluation]] = {}
@@ -108,12 +128,9 @@ def _run(
             label = f"{name}, dev, seed {draw.seed}"
             evaluations[label] = evaluate(program, splits.dev, activity=label)
             on_dev.setdefault(name, []).append(evaluations[label])
-    by_seed = [
-        summarize({n: on_dev[n][s] for n in programs}, {n: programs[n][s] for n in programs}, seed=seed)
-        for s in SEEDS
-    ]
-    dev: dict[str, Any] = over_seeds(by_seed) | {"rows": len(splits.dev)}
-    best = {name: entry["scores"].index(max(entry["scores"])) for name, entry in dev["programs"].items()}
+    by_seed = [summarize({name: runs[s] for name, runs in on_dev.items()}, seed=seed) for s in SEEDS]
+    dev = over_seeds(by_seed).replace(rows=len(splits.dev))
+    best = {name: score.scores.index(max(score.scores)) for name, score in dev.programs.items()}
     better = {name: programs[name][best[name]] for name in programs}
     final = {
         name: evaluate(program, splits.test, activity=f"{name}, test")
@@ -122,19 +139,21 @@ def _run(
         for name, program in better.items()
     }
     evaluations |= final
-    chosen |= better
-    summary = summarize(final, better, seed=seed)
+    gathered.programs |= better
+    summary = summarize(final, seed=seed)
     if not splits.test:
         notes.append(
             "With no test, the programs' scores are those of the better seed on dev, and flatter it."
         )
-    return {
-        "metric": plan.data.task.metric,
-        "dev": dev,
-        "best_seed": best,
-        "final": summary | {"split": "test" if splits.test else "dev"},
-        "published": published_scores(paper_task(plan.data)),
-        "notes": notes,
-        "warnings": [f"On dev: {warning}" for warning in pooled_warnings(on_dev)]
-        + [f"On test: {warning}" for warning in summary["warnings"] if splits.test],
-    }
+    warnings = [f"On dev: {warning}" for warning in pooled_warnings(on_dev)]
+    warnings += [f"On test: {warning}" for warning in summary.warnings if splits.test]
+    opening = f"{plan.data.task.name}: " if plan.prefix else ""
+    gathered.notes += [opening + note for note in notes]
+    gathered.warnings += [opening + warning for warning in warnings]
+    return Reproduction(
+        metric=plan.data.task.metric_name,
+        dev=dev,
+        best_seed=best,
+        final=Comparison(**summary.given(), split="test" if splits.test else "dev"),
+        published=published_scores(paper_task(plan.data)),
+    )

@@ -6,16 +6,19 @@ from typing import Any
 
 import dspy
 
-from ..optimize import Evaluation
-from ..programs import check_answer
-from ..signatures import read_answer, reply_status
-from ..support import InputError
-from ..tasks import AnswerValue, Problem, TaskData, match_label
-from ._evaluate import problems_of
-from ._recorded import Recording, read_recording
-from ._run import Run, RunFolder, describe_run
-from ._settings import Settings
-from ._verdict import summarize
+from ...optimize import Evaluation
+from ...programs import check_answer
+from ...results import Run
+from ...signatures import read_answer, reply_status
+from ...support import InputError
+from ...tasks import AnswerValue, Problem, TaskData, match_label
+from .._evaluate import problems_of
+from .._settings import Settings
+from ..compiling import MetricChoice, own_code, with_metric
+from ..folder import RunFolder, describe_run
+from ..summary import summarize
+from ._reading import Recording, read_recording
+from ._seeds import mean_of_seeds
 
 
 def score_replies(
@@ -26,17 +29,28 @@ def score_replies(
     split: str | None = None,
     stored: bool = False,
     check: bool = False,
+    metric: MetricChoice = None,
 ) -> Run:
-    """Score JSON Lines files of replies, each against the first. A folder is written only to `settings.out`.
+    """Score JSON Lines files of replies, each against the first.
+
+    Files whose paths differ only in a part such as "seed0" are one program's seeds. The results then hold
+    each program's mean under `means`, and the verdict is about those.
 
     Args:
+        data: What `load_task` gives.
+        files: The replies.
+        settings: A run folder is written only if `out` names one.
         split: The split that the replies answer; by default dev, or every row if there is no such split.
         stored: Take each row's `prediction`, instead of reading its `output`.
         check: Hold the answers of rows that have `code` against that code.
+        metric: As for `compare`.
+
+    Example:
+        >>> score_replies(load_task("example"), ["code.seed0.jsonl", "code.seed1.jsonl"]).record.means
     """
-    settings = settings or Settings()
+    settings, data, paths = settings or Settings(), with_metric(data, metric), _name_files(files)
     problems = problems_of(data, split or ("dev" if "dev" in data.parts else None))
-    recordings = {name: read_recording(path, problems) for name, path in _name_files(files).items()}
+    recordings = {name: read_recording(path, problems) for name, path in paths.items()}
     if not set.intersection(*(set(recording.rows) for recording in recordings.values())):
         raise InputError("No problem is answered in every file, so none can be paired. Score each by itself.")
     evaluations = {
@@ -46,15 +60,20 @@ def score_replies(
     if check and not any(made.get("check") for e in evaluations.values() for made in e.predictions):
         raise InputError("--check needs rows that have a `code` field, and none does. Leave it out.")
     results = summarize(evaluations, seed=settings.seed)
-    for name, recording in recordings.items():
-        results["programs"][name]["ids"] = recording.faults
-        results["warnings"] += recording.warnings()
+    results = results.replace(
+        programs={name: score.replace(ids=recordings[name].faults) for name, score in results.programs.items()},
+        warnings=[*results.warnings, *(line for made in recordings.values() for line in made.warnings())],
+    )
+    if means := mean_of_seeds(paths, evaluations, settings.seed):
+        verdict = results.verdict if results.inconclusive else means.verdict
+        results = results.replace(means=means.replace(verdict=verdict), verdict=verdict)
     if settings.out is None:
-        return Run(describe_run("score", data, [], results))
+        return Run(describe_run("score", data, [], results).to_json())
     # The same names with other replies in them are another run.
     hashes = {str(recording.path): recording.digest() for recording in recordings.values()}
-    folder = RunFolder("score", data, problems, settings, files=hashes, stored=stored, check=check)
-    return folder.finish(results, evaluations)
+    choices = {"files": hashes, "stored": stored, "check": check} | own_code({}, metric=data.task.metric)
+    with RunFolder("score", data, problems, settings, (), **choices) as folder:
+        return folder.finish(results, evaluations)
 
 
 def _name_files(files: Sequence[str | Path]) -> dict[str, Path]:
@@ -105,8 +124,10 @@ def _read_row(
 
 def _stored_answer(value: Any, data: TaskData, place: str) -> AnswerValue | None:
     labels = data.task.labels
-    if value is None or (labels and value == ""):
+    if value is None or (value == "" and data.task.answers != "span"):
         return None
+    if data.task.has_values:
+        return data.task.normalise(value)
     if labels:
         if label := match_label(str(value), labels, data.aliases):
             return label

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..support import InputError
-from ..tasks import Problem
+from ...support import InputError
+from ...tasks import Problem
 
 _MOST_BYTES = 1_000_000_000
 _IDS_SHOWN = 5

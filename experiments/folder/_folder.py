@@ -1,0 +1,215 @@
+"""Write a run folder. One run never replaces another unasked, and only one writes there at a time."""
+
+import hashlib
+import json
+import platform
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+import dspy
+import filelock
+import optuna
+import polars as pl
+
+from ...models import Model
+from ...optimize import Evaluation
+from ...programs import save_program
+from ...results import (
+    MANIFEST,
+    PREDICTIONS,
+    REPORT,
+    RESULTS,
+    RUN_VERSION,
+    STUDY,
+    Manifest,
+    Results,
+    Run,
+    Usage,
+    case_table,
+    read_manifest,
+    remove_report,
+)
+from ...support import InputError, replacing, require_writable, write_text
+from ...tasks import Problem, TaskData
+from .._settings import Settings
+from ._study_file import StudyFile
+from ..summary import cases_of
+
+_PACKAGES = ("code-prompting", "dspy", "optuna", "openai", "xllamacpp")
+
+
+class RunFolder:
+    """A context manager that checks and locks the folder before any call is paid for.
+
+    What the folder held stays until this run has something to keep. `choices` are the experiment's own
+    arguments. With the data, models and settings they say which run this is.
+    """
+
+    def __init__(
+        self,
+        command: str,
+        data: TaskData,
+        problems: Iterable[Problem],
+        settings: Settings,
+        models: Sequence[Any] = (),
+        **choices: Any,
+    ) -> None:
+        self._models = [model for model in models if model is not None]
+        self._data, self._overwrite = data, settings.overwrite
+        identity: dict[str, Any] = {
+            "command": command,
+            "task": data.task.name,
+            "data_hash": digest([data.task.describe(), *(problem.identity() for problem in problems)]),
+            "models": [m.describe() if isinstance(m, Model) else {"name": m.model} for m in self._models],
+            "settings": json.loads(json.dumps(settings.deciding() | choices, default=str)),
+        }
+        self._manifest = Manifest(
+            version=RUN_VERSION,
+            id=digest([identity])[:12],
+            files=[],
+            command_line=settings.command_line,
+            versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
+            **identity,
+        )
+        task = re.sub(r"\W+", "-", data.task.name).strip("-")[:40]
+        self.path = Path(settings.out or f"runs/{command}-{task}-{self._manifest.id[:8]}").expanduser()
+        # The system releases this lock when its process ends, however that happens.
+        self._lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        self._study = StudyFile(self.path / STUDY)
+        self._files: set[str] = set()
+        self._outdated: set[str] = set()
+        self._is_ours = True
+        self._has_kept = False
+
+    def __enter__(self) -> Self:
+        require_writable(self.path / MANIFEST)
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise InputError(
+                f"Another run is writing to {self.path}. Wait for it to end, or choose another --out."
+            ) from None
+        try:
+            self._check_contents()
+        except BaseException:
+            self._unlock()
+            raise
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        try:
+            self._study.close(keep=self._has_kept and (error is None or not self.is_finished))
+        finally:
+            self._unlock()
+        self._study.explain(error)
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether this run has been taken to its end, now or by an earlier command."""
+        return RESULTS in self._files and (self.path / RESULTS).is_file()
+
+    def study_storage(self) -> optuna.storages.RDBStorage:
+        """Where searches record their trials as they go, so that a dashboard can follow them."""
+        self._files.add(STUDY)
+        if self._is_ours:
+            self._write_manifest()
+        return self._study.storage()
+
+    def study_names(self) -> list[str]:
+        return optuna.get_all_study_names(self.study_storage())
+
+    def save_program(self, name: str, program: dspy.Module) -> None:
+        save_program(program, self._claim(f"{name}.json"), self._data.task)
+
+    def save_table(self, name: str, table: pl.DataFrame) -> None:
+        with replacing(self._claim(name)) as scratch, scratch.open("wb") as file:
+            table.write_parquet(file)
+
+    def finish(
+        self,
+        results: Results,
+        evaluations: Mapping[str, Evaluation],
+        programs: Mapping[str, dspy.Module] | None = None,
+    ) -> Run:
+        """Write the programs, every prediction and, last, the results."""
+        for name, program in (programs or {}).items():
+            self.save_program(name, program)
+        self.save_table(PREDICTIONS, case_table(cases_of(evaluations)))
+        results = describe_run(self._manifest.command, self._data, self._models, results)
+        stored = results.replace(out=str(self.path)).to_json()
+        write_text(self._claim(RESULTS), json.dumps(stored, indent=2) + "\n")
+        return Run(stored, self.path, dict(programs or {}))
+
+    def _check_contents(self) -> None:
+        held = {file.name for file in self.path.iterdir() if not file.name.startswith(".")}
+        try:
+            earlier = read_manifest(self.path)
+        except InputError:
+            earlier = None
+        if earlier and earlier.id == self._manifest.id:
+            self._files = set(earlier.files)
+            return
+        # A run that ended in its first search has left nothing that the cache does not hold.
+        if not held or (earlier and earlier.files == [STUDY] and held <= {MANIFEST, *self._study.names}):
+            self._outdated = held - {MANIFEST}
+            return
+        if not self._overwrite:
+            what = "a different run" if earlier else "other files"
+            raise InputError(f"{self.path} holds {what}. Choose another --out, or add --overwrite.")
+        self._is_ours, self._outdated = False, {Path(name).name for name in (earlier.files if earlier else ())}
+
+    def _claim(self, name: str) -> Path:
+        remove_report(self.path / REPORT)
+        for outdated in self._outdated - self._files:
+            (self.path / outdated).unlink(missing_ok=True)
+        self._outdated, self._is_ours, self._has_kept = set(), True, True
+        self._files.add(name)
+        self._write_manifest()
+        return self.path / name
+
+    def _write_manifest(self) -> None:
+        manifest = self._manifest.replace(files=sorted(self._files))
+        write_text(self.path / MANIFEST, json.dumps(manifest.to_json(), indent=2) + "\n")
+
+    def _unlock(self) -> None:
+        with suppress(OSError):  # Windows removes the file only on release.
+            Path(self._lock.lock_file).unlink()
+        self._lock.release()
+
+
+def describe_run(command: str, data: TaskData, models: Sequence[Any], results: Results) -> Results:
+    """Add what every run says about its task, models and spending. Only a `Model` counts what it spends."""
+    skipped = [f"{count} rows were skipped: {reason}." for reason, count in data.skipped.items()]
+    return results.replace(
+        command=command,
+        task=data.task.name,
+        model=models[0].model if models else None,
+        notes=list(dict.fromkeys([*skipped, *results.notes])),
+        warnings=[*data.warnings, *results.warnings],
+        usage=_usage(models) if all(isinstance(model, Model) for model in models) else None,
+    )
+
+
+def _usage(models: Sequence[Model]) -> Usage:
+    spent = [Usage(**ledger.usage()) for ledger in {id(m.ledger): m.ledger for m in models}.values()]
+    prompt_tokens, cached_tokens = sum(s.prompt_tokens for s in spent), sum(s.cached_tokens for s in spent)
+    return Usage(
+        calls=sum(s.calls for s in spent),
+        prompt_tokens=prompt_tokens,
+        completion_tokens=sum(s.completion_tokens for s in spent),
+        cached_tokens=cached_tokens,
+        cached_share=100 * cached_tokens / max(prompt_tokens, 1),
+        usd=None if any(s.usd is None for s in spent) else sum(s.usd or 0 for s in spent),
+    )
+
+
+def digest(items: Iterable[Any]) -> str:
+    found = hashlib.sha256()
+    for item in items:
+        found.update(json.dumps(item, sort_keys=True, default=str).encode())
+    return found.hexdigest()

@@ -1,0 +1,5 @@
+"""From programs' predictions to the records that a run stores."""
+
+from ._cases import cases_of as cases_of
+from ._summarize import summarize as summarize
+from ._warnings import no_verdict as no_verdict, pooled_warnings as pooled_warnings
