@@ -24,7 +24,7 @@ _MOST_CHARACTERS = 4_000
     "--history", metavar="TEXT", multiple=True, help="An earlier exchange, 'Q: ... A: ...'. Repeatable."
 )
 @click.option("--show-code", is_flag=True, help="Print the code too.")
-@option.group(option.model, option.cache_dir, option.as_json)
+@option.group(option.saved_class, option.model, option.cache_dir, option.as_json)
 def ask(program_file: str, question: str, scenario: str, history: tuple[str, ...], **flags: Any) -> None:
     """Answer one question."""
     from ..models import CallFailed

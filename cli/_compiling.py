@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from ..tasks import TaskData
 
 _metric = click.option(
-    "--metric", metavar="NAME", help="A metric such as accuracy, or your own as FILE.py:name. [the task's own]"
+    "--metric",
+    metavar="NAME",
+    help="A metric such as accuracy, or your own as FILE.py:name. [the task's own]",
 )
 _optimizer = click.option(
     "--optimizer",
@@ -107,7 +109,9 @@ def _data_for(program: Any, task: str | None, flags: Flags) -> TaskData:
     if task is None:
         task = own.name if own.name in BENCHMARKS else "example"
         if task != own.name:
-            warn(f"The program is scored on example. To score it on its own task, {own.name}, name the table.")
+            warn(
+                f"The program is scored on example. To score it on its own task, {own.name}, name the table."
+            )
     flags["answers"] = flags["answers"] or (None if task in BENCHMARKS else f"{own.answers}s")
     return data_from(task, flags)
 
@@ -129,7 +133,10 @@ def score(
 
     data, settings = data_from(task, flags), settings_from(flags)
     run_experiment(
-        lambda: score_replies(data, files, settings, split=split, stored=stored, check=check, metric=flags["metric"]), flags
+        lambda: score_replies(
+            data, files, settings, split=split, stored=stored, check=check, metric=flags["metric"]
+        ),
+        flags,
     )
 
 

@@ -7,7 +7,7 @@ import sys
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
-from ..support import InputError
+from ..support import InputError, call_with, load_object
 from ._terminal import warn
 
 if TYPE_CHECKING:
@@ -53,20 +53,35 @@ def models_from(flags: Flags) -> tuple[Model, Model | None]:
 def program_from(path: str, flags: Flags) -> Program:
     """A saved program, with its own models unless the flags name others."""
     from ..models import Model
-    from ..programs import load_program
+    from ..programs import load_program, models_of
 
     name, options = flags["model"], _model_options(flags)
     model = Model(name, **options) if name else None
     program = load_program(
         path,
+        into=_own_module(path, flags.get("saved_class")),
         model=model,
         translator=flags["translator_model"],
         translator_base_url=flags["translator_base_url"],
         **options,
     )
-    if program.answer.lm is None:
+    if program.predictors() and not models_of(program):
         raise InputError(f"{path} names no model. Give one with --model.")
     return program
+
+
+def _own_module(path: str, reference: str | None) -> object:
+    """What --class names, built for the task in the saved file."""
+    import dspy
+
+    from ..programs import saved_task
+
+    found = reference and load_object(reference)
+    if callable(found) and not isinstance(found, dspy.Module):
+        found = call_with(found, task=saved_task(path))
+    if reference and not isinstance(found, dspy.Module):
+        raise InputError(f"{reference} is not a DSPy module. Name the class that saved {path}.")
+    return found or None
 
 
 def _model_options(flags: Flags) -> Flags:

@@ -25,7 +25,7 @@ def report(runs: tuple[str, ...], out: str | None, **flags: Any) -> None:
     if flags["as_json"]:
         print_json(read_results(*runs) | {"report": str(page)})
     else:
-        print_results(summarize_runs(*runs).to_json(), flags)
+        print_results(summarize_runs(*runs), flags)
     print_report_path(page, flags)
 
 

@@ -96,6 +96,7 @@ def curve(task: str, per_class: list[int], seeds: int, **flags: Any) -> None:
 @click.option(
     "--controls/--no-controls", default=True, help="Ask about negated and unstated facts too. [controls]"
 )
+@option.saved_class
 @_studying
 def probe(task: str, files: tuple[str, ...], facts: int, steps: int, controls: bool, **flags: Any) -> None:
     """Measure how well a model tracks the facts as it reasons."""
@@ -135,7 +136,7 @@ def _programs_from(files: tuple[str, ...], flags: Flags) -> dict[str, Program]:
     # Two copies of a local model would each load its weights.
     models: dict[str, Any] = {}
     for program in programs.values():
-        for stage in program.stages().values():
+        for stage in program.predictors():
             stage.lm = models.setdefault(str(describe_model(stage)), stage.lm)
     return programs
 

@@ -101,7 +101,12 @@ def _comparison(found: Comparison) -> Iterator[str]:
         yield from ("", *table(header, ([row[key] for key in header] for row in rows)))
     if found.differences:
         cells = (
-            [f"{found.label(d.program)} - {found.label(d.baseline)}", f"{d.delta:+.1f}", _interval(d, "+"), d.verdict]
+            [
+                f"{found.label(d.program)} - {found.label(d.baseline)}",
+                f"{d.delta:+.1f}",
+                _interval(d, "+"),
+                d.verdict,
+            ]
             for d in found.differences
         )
         yield from ("", *table(["difference", "points", "95% interval", "verdict"], cells))

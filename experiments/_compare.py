@@ -139,4 +139,4 @@ def _check_warnings(task: Task, compiled: Mapping[str, dspy.Module]) -> Iterator
     if task.has_values:
         yield f"The check judged nothing, because it does not judge answers that are {task.answers}s."
     else:
-        yield "The check judged nothing, because it does not know which labels mean true and false. Give --truth."
+        yield "The check judged nothing, because no label is known to mean true or false. Give --truth."

@@ -94,7 +94,9 @@ def in_terms_of(task: Task, problem: Problem, data: TaskData) -> Problem:
     """The problem with its gold label spelled as a program's `task` spells it."""
     if task.answers != data.task.answers:
         wanted = f"{task.answers}s"
-        raise InputError(f"The program answers with {wanted}, and this data does not. Try --answers {wanted}.")
+        raise InputError(
+            f"The program answers with {wanted}, and this data does not. Try --answers {wanted}."
+        )
     if not task.labels:
         return problem
     label = match_label(str(problem.answer), task.labels, data.aliases)

@@ -5,8 +5,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..models import Model
-from ..programs import PROGRAMS, Program
-from ..support import InputError
 from ..tasks import Splits, TaskData, split_task
 
 _DEFAULTS = {"train_size": 100, "dev_size": 100, "test_size": 300, "trials": 8}

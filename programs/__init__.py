@@ -12,6 +12,7 @@ from ._loading import (
     PROGRAMS as PROGRAMS,
     load_program,
     read_program as read_program,
+    saved_task as saved_task,
     translator_model as translator_model,
 )
 from ._modules import (

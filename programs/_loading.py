@@ -117,6 +117,14 @@ def read_program(path: Path) -> State:
     return state
 
 
+def saved_task(path: str | Path) -> Task:
+    """The task in a program's file, for building the module that is to load it."""
+    try:
+        return Task.from_description(read_program(Path(path).expanduser())[FORMAT_KEY]["task"])
+    except (LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged: {_fault(error)}. Compile it again.") from error
+
+
 def _module_for(path: str | Path, about: State, into: Any) -> dspy.Module | None:
     """The user's own module, if there is one."""
     if into is None and (saved := about.get("class")):

@@ -50,7 +50,10 @@ class StoredAnswers:
             credits = (side.with_row_index().select("index", "credit").drop_nulls() for side in sides)
             return [mean_tally(dict(by_row.iter_rows())) for by_row in credits]
         columns: list[list[Any]] = [sides[0]["gold"].to_list(), *(side["answer"].to_list() for side in sides)]
-        labels, metric = sorted({answer for column in columns for answer in column} - {None}), self.results.metric
+        labels, metric = (
+            sorted({answer for column in columns for answer in column} - {None}),
+            self.results.metric,
+        )
         if metric not in metric_names(labels):
             columns, labels = [list(map(_spans, column)) for column in columns], []
         gold, *answers = columns

@@ -6,13 +6,19 @@ from pathlib import Path
 import optuna
 import polars as pl
 import pytest
-from scripted import Raw, ScriptedServer, guess, is_translation
+from scripted import Raw, ScriptedServer, completion, guess, is_translation
 
 from code_prompting.experiments import Settings, compare
 from code_prompting.models import Model
 from code_prompting.tasks import load_task
 
 SMALL = ("--train-size", 12, "--dev-size", 6, "--test-size", 18, "--trials", 2)
+STUDIES = {
+    "ablate": ("--ablations", "anonymous"),
+    "curve": ("--per-class", 1, "--seeds", 1),
+    "probe": ("--facts", 1, "--steps", 1),
+    "reproduce": ("--test-size", 3),
+}
 CASES = load_task("example").parts["all"]
 
 
@@ -92,10 +98,30 @@ def test_the_summary_admits_a_small_sample_and_fits_the_terminal(cli, server):
     assert "\x1b" not in printed
 
 
-def test_unreadable_replies_count_as_wrong_and_never_as_unknown(cli, server):
-    server.script = lambda body: "Bananas"
-    programs = cli("compare", *server.flags, *SMALL, "--json").json["programs"]
-    assert all(entry["score"] == 0 and entry["status"] == {"unreadable": 18} for entry in programs.values())
+@pytest.mark.parametrize(
+    ("reply", "status", "remedy"),
+    [
+        ("Bananas", "unreadable", "stronger model"),
+        (completion("First, the", "length"), "truncated", "--max-tokens"),
+    ],
+)
+def test_a_run_of_lost_replies_gives_no_verdict(cli, server, unreported, reply, status, remedy):
+    server.script = lambda body: guess(body) if is_translation(body) else reply
+    results = cli("compare", *server.flags, *SMALL, "--json", code=3).json
+    assert all(
+        entry["score"] == 0 and entry["status"] == {status: 18} for entry in results["programs"].values()
+    )
+    assert results["verdict"].startswith("No verdict: 54 of the 54 replies") and remedy in results["verdict"]
+    assert {entry["verdict"] for entry in results["differences"]} == {"no verdict"}
+
+
+@pytest.mark.parametrize("command", ["ablate", "curve", "probe", "reproduce"])
+def test_a_study_of_lost_replies_gives_no_verdict(cli, server, unreported, command):
+    server.script = lambda body: guess(body) if is_translation(body) else completion("First, the", "length")
+    printed = cli(
+        command, *server.flags, "--train-size", 3, "--dev-size", 3, *STUDIES[command], code=3
+    ).stdout
+    assert "No verdict" in printed and "no detectable difference" not in printed
 
 
 def test_the_translator_model_writes_all_the_code_and_is_saved(cli, server, tmp_path):

@@ -139,7 +139,7 @@ def test_errors_are_split_by_step_and_by_the_answer_and_compared(server, table):
 
 def test_unreadable_replies_are_counted_apart(cli, server, table):
     server.script = probed_with(lambda body: "Hmm." if "`" in statement(body) else remembers(body))
-    results = cli("probe", table, *server.flags, *SMALL, "--json").json
+    results = cli("probe", table, *server.flags, *SMALL, "--json", code=3).json
     code = results["memory"]["programs"]["code"]
     assert (code["stated"], code["unreadable"]) == (None, code["probes"])
     assert results["memory"]["differences"] == []

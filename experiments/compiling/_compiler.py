@@ -15,8 +15,8 @@ from ...programs import CheckedProgram, CodeProgram, bind_models
 from ...results import Trial
 from ...support import CodePromptingError, InputError, call_with, load_object
 from ...tasks import Splits, Task
-from ..folder import RunFolder
 from .._settings import Settings
+from ..folder import RunFolder
 
 # An optimizer, a class or function that makes one, or "file.py:Name" for either.
 OptimizerChoice = str | Teleprompter | Callable[..., Any] | None
@@ -40,7 +40,10 @@ class Compiler:
         """Each program is saved as soon as it is compiled."""
         compiled: dict[str, dspy.Module] = {}
         for name, student in students.items():
-            if name == "checked" and (type(student), type(compiled.get("code"))) == (CheckedProgram, CodeProgram):
+            if name == "checked" and (type(student), type(compiled.get("code"))) == (
+                CheckedProgram,
+                CodeProgram,
+            ):
                 # With the same prompts it makes the same requests, so the cache answers them all.
                 student.load_state(compiled["code"].dump_state())
                 compiled[name] = student
@@ -112,7 +115,7 @@ class Compiler:
 
 
 class _FaultWatch(BaseCallback):
-    """DSPy's optimizers take any error for a wrong answer, which would hide a spent budget or a dead server."""
+    """DSPy's optimizers take any error for a wrong answer, which hides a spent budget or a dead server."""
 
     def __init__(self) -> None:
         self.fatal: CodePromptingError | None = None

@@ -48,7 +48,7 @@ def students_for(
 def _build(choice: ProgramChoice, data: TaskData, options: dict[str, Any]) -> dspy.Module:
     if isinstance(choice, str) and choice not in PROGRAMS and ":" not in choice:
         raise InputError(
-            f"There is no program called {choice!r}. Choose from {', '.join(PROGRAMS)}, or write FILE.py:Name."
+            f"There is no program called {choice!r}. Choose from {', '.join(PROGRAMS)}, or FILE.py:Name."
         )
     maker = (PROGRAMS.get(choice) or load_object(choice)) if isinstance(choice, str) else choice
     if isinstance(maker, dspy.Module):
@@ -58,7 +58,9 @@ def _build(choice: ProgramChoice, data: TaskData, options: dict[str, Any]) -> ds
     else:
         module = call_with(maker, task=data.task) if callable(maker) else maker
     if not isinstance(module, dspy.Module):
-        raise InputError(f"{choice} is not a DSPy module. Give a module, or a class or function that makes one.")
+        raise InputError(
+            f"{choice} is not a DSPy module. Give a module, or a class or function that makes one."
+        )
     own = task_of(module) or data.task
     if (own.answers, set(own.labels)) != (data.task.answers, set(data.task.labels)):
         raise InputError(

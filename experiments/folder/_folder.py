@@ -36,8 +36,8 @@ from ...results import (
 from ...support import InputError, replacing, require_writable, write_text
 from ...tasks import Problem, TaskData
 from .._settings import Settings
-from ._study_file import StudyFile
 from ..summary import cases_of
+from ._study_file import StudyFile
 
 _PACKAGES = ("code-prompting", "dspy", "optuna", "openai", "xllamacpp")
 
@@ -161,7 +161,10 @@ class RunFolder:
         if not self._overwrite:
             what = "a different run" if earlier else "other files"
             raise InputError(f"{self.path} holds {what}. Choose another --out, or add --overwrite.")
-        self._is_ours, self._outdated = False, {Path(name).name for name in (earlier.files if earlier else ())}
+        self._is_ours, self._outdated = (
+            False,
+            {Path(name).name for name in (earlier.files if earlier else ())},
+        )
 
     def _claim(self, name: str) -> Path:
         remove_report(self.path / REPORT)

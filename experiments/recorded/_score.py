@@ -61,7 +61,9 @@ def score_replies(
         raise InputError("--check needs rows that have a `code` field, and none does. Leave it out.")
     results = summarize(evaluations, seed=settings.seed)
     results = results.replace(
-        programs={name: score.replace(ids=recordings[name].faults) for name, score in results.programs.items()},
+        programs={
+            name: score.replace(ids=recordings[name].faults) for name, score in results.programs.items()
+        },
         warnings=[*results.warnings, *(line for made in recordings.values() for line in made.warnings())],
     )
     if means := mean_of_seeds(paths, evaluations, settings.seed):

@@ -27,7 +27,9 @@ def mean_of_seeds(
     means = Comparison(
         metric=files.metric,
         rows=files.rows,
-        programs={name: mean_score([files.programs[file] for file in group]) for name, group in groups.items()},
+        programs={
+            name: mean_score([files.programs[file] for file in group]) for name, group in groups.items()
+        },
         differences=[
             mean_difference([found[pair] for pair in pairs[name]]).replace(program=name, baseline=first)
             for name in others

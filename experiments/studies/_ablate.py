@@ -2,19 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from ...models import Model
 from ...optimize import Evaluation, Setting, build_program, evaluate
 from ...programs import Program, Shown
+from ...results import Results, Run, metric_name, scope
 from ...support import InputError
 from ...tasks import Splits, TaskData
-from ...results import Results, Run, metric_name, scope
 from .._settings import Settings
+from ..ablations import ABLATIONS, Ablation
 from ..compiling import students_for
 from ..folder import RunFolder
 from ..summary import no_verdict, summarize
-from ..ablations import ABLATIONS, Ablation
 from ._ablated import AblatedProgram, applies_to
 from ._shared import TEXT_AND_CODE, chart, dev_splits, point, pool_for, show_all
 

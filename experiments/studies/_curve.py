@@ -6,8 +6,19 @@ from ...models import Model
 from ...optimize import SHORTEST, Evaluation, Pool, Setting, build_program, evaluate, fits_context
 from ...programs import Program
 from ...results import (
-    Cell, Chart, Curve, Quantity, Results, Run, ScoredPoint, Table, UnscoredPoint, mean_score, metric_name,
-    over_seeds, scope,
+    Cell,
+    Chart,
+    Curve,
+    Quantity,
+    Results,
+    Run,
+    ScoredPoint,
+    Table,
+    UnscoredPoint,
+    mean_score,
+    metric_name,
+    over_seeds,
+    scope,
 )
 from ...support import InputError
 from ...tasks import Splits, TaskData
@@ -163,9 +174,12 @@ def _tables(found: Curve, metric: str) -> list[Table]:
 def _charts(lines: Mapping[str, Sequence[ScoredPoint]], metric: str) -> list[Chart]:
     by_count = {name: [point(e.per_class, e.score, e) for e in line] for name, line in lines.items()}
     by_tokens = {
-        name: [point(e.cost.prompt_tokens, e.score, e) for e in line if e.cost] for name, line in lines.items()
+        name: [point(e.cost.prompt_tokens, e.score, e) for e in line if e.cost]
+        for name, line in lines.items()
     }
     return [
         chart("curve", "Score by demonstrations", "line", ("demonstrations per class", metric), by_count),
-        chart("curve_tokens", "Score by cost", "line", ("prompt tokens for each question", metric), by_tokens),
+        chart(
+            "curve_tokens", "Score by cost", "line", ("prompt tokens for each question", metric), by_tokens
+        ),
     ]

@@ -52,6 +52,8 @@ def published_scores(task: str) -> list[Published]:
         return []
     n = _TASKS.index(task)
     return [
-        Published(model=row[0], program=row[1], test=_TEST[row][n], dev=_DEV[row][n], deviation=_DEVIATION[row][n])
+        Published(
+            model=row[0], program=row[1], test=_TEST[row][n], dev=_DEV[row][n], deviation=_DEVIATION[row][n]
+        )
         for row in _TEST
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ...models import CallFailed, Model
 from ...optimize import Evaluation, Pool, map_calls, pool_size, workers_for
@@ -68,7 +68,9 @@ def table(name: str, title: str, columns: Sequence[str], rows: Iterable[Sequence
     return Table(name=name, title=title, columns=list(columns), cells=[list(row) for row in rows])
 
 
-def chart(name: str, title: str, kind: str, axes: tuple[str, str], series: Mapping[str, list[Point]]) -> Chart:
+def chart(
+    name: str, title: str, kind: str, axes: tuple[str, str], series: Mapping[str, list[Point]]
+) -> Chart:
     lines = [Series(name=label, points=points) for label, points in series.items()]
     return Chart(name=name, title=title, kind=kind, x_label=axes[0], y_label=axes[1], series=lines)
 

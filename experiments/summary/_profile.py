@@ -27,7 +27,9 @@ def with_profile(score: Score, evaluation: Evaluation) -> Score:
         score = score.replace(translation=quality)
     if checked := [(problem.answer, made) for problem, made in rows if is_checked(made)]:
         right, outcomes = evaluation.task.is_correct, Counter(made.check for _, made in checked)
-        changes = Counter((right(gold, made.model_answer), right(gold, made.answer)) for gold, made in checked)
+        changes = Counter(
+            (right(gold, made.model_answer), right(gold, made.answer)) for gold, made in checked
+        )
         counts = CheckCounts(
             confirmed=outcomes["confirmed"],
             changed=outcomes["changed"],

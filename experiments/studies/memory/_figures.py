@@ -12,7 +12,11 @@ MEASURES = ("stated", "negated", "unstated", "balanced")
 def memory_tables(memory: Memory, paper_task: str) -> list[Table]:
     programs = memory.programs.items()
     stated = [
-        [name, *_rates(found.right_answers, found.wrong_answers, found.stated), Quantity.interval(found.stated)]
+        [
+            name,
+            *_rates(found.right_answers, found.wrong_answers, found.stated),
+            Quantity.interval(found.stated),
+        ]
         for name, found in programs
         if found.stated
     ]
@@ -46,7 +50,11 @@ def memory_tables(memory: Memory, paper_task: str) -> list[Table]:
             "memory_by_step",
             f"Memory errors by step (%); step {LAST_STEP} includes those after it",
             ["program", "step", "stated", "balanced"],
-            ([name, s.step, *_rates(s.stated, s.balanced)] for name, found in programs for s in found.by_step),
+            (
+                [name, s.step, *_rates(s.stated, s.balanced)]
+                for name, found in programs
+                for s in found.by_step
+            ),
         ),
     ]
     return [made for made in tables if made.cells]

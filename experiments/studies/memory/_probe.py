@@ -7,9 +7,9 @@ import polars as pl
 from ....models import Model
 from ....optimize import Setting, build_program, evaluate
 from ....programs import Program, models_of
+from ....results import Run
 from ....support import InputError
 from ....tasks import Splits, TaskData
-from ....results import Run
 from ..._evaluate import in_terms_of
 from ..._settings import Settings
 from ...compiling import students_for
@@ -87,7 +87,9 @@ def _plan(
     if not programs:
         return students_for(TEXT_AND_CODE, data, model, translator, settings), splits, settings
     if foreign := [name for name, program in programs.items() if not isinstance(program, Program)]:
-        raise InputError(f"Only text and code programs, and their subclasses, can be probed. Leave out {foreign[0]}.")
+        raise InputError(
+            f"Only text and code programs, and their subclasses, can be probed. Leave out {foreign[0]}."
+        )
     first, *others = programs.values()
     if any(set(other.task.labels) != set(first.task.labels) for other in others):
         raise InputError("These programs have different labels. Probe them in separate runs.")

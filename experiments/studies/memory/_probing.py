@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ....metrics import is_correct
 from ....models import CallFailed
 from ....optimize import Evaluation, map_calls, workers_for
 from ....programs import Fact, KeyFacts, MemoryProbe, Program, Shown, reasoning_steps
@@ -87,7 +86,9 @@ def ask_probes(
             planned += [_Probe(row, step, kind, said) for kind, said in statements]
 
     def send(probe: _Probe) -> _Probe:
-        made = ask(shown=texts[probe.row], steps=reasoning[probe.row][: probe.step], statement=probe.statement)
+        made = ask(
+            shown=texts[probe.row], steps=reasoning[probe.row][: probe.step], statement=probe.statement
+        )
         error = None if made.value is None else made.value not in RIGHT_REPLIES[str(probe.kind)]
         return probe._replace(reply=made.reply, value=made.value, status=made.status, error=error)
 
@@ -95,10 +96,17 @@ def ask_probes(
         # The memory is the model's, so the answer that counts is the model's too, not the check's.
         answer = predictions[row].get("model_answer", predictions[row].answer)
         right = evaluation.task.is_correct(problems[row].answer, answer)
-        return {"program": name, "id": problems[row].id, "steps": len(reasoning[row]), "answered_right": right}
+        return {
+            "program": name,
+            "id": problems[row].id,
+            "steps": len(reasoning[row]),
+            "answered_right": right,
+        }
 
     replies = map_calls(send, planned, concurrency=concurrency, activity=f"{name}: probing")
-    asked = [probe if isinstance(got, CallFailed) else got for probe, got in zip(planned, replies, strict=True)]
+    asked = [
+        probe if isinstance(got, CallFailed) else got for probe, got in zip(planned, replies, strict=True)
+    ]
     return pl.DataFrame([probe._asdict() | described(probe.row) for probe in asked + lost], schema=_SCHEMA)
 
 

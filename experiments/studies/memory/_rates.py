@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from ....metrics import rate_difference, rate_interval
-from ....tasks import Problem, document_key
 from ....results import NO_VERDICT, Difference, Memory, MemoryRates, Rate, Results, StepRates, judge
+from ....tasks import Problem, document_key
 from ._figures import LAST_STEP, MEASURES, memory_charts, memory_tables
 
 _YES_SHARE_WORTH_A_WARNING = 90
@@ -26,7 +26,9 @@ class _Rates:
         rate, low, high = rate_interval(_counts(counted, rows), **self._method(rows))
         return Rate(rate=rate, low=low, high=high, probes=counted.height)
 
-    def between(self, probes: Mapping[str, pl.DataFrame], program: str, baseline: str, measure: str) -> Difference | None:
+    def between(
+        self, probes: Mapping[str, pl.DataFrame], program: str, baseline: str, measure: str
+    ) -> Difference | None:
         ours, theirs = probes[program], probes[baseline]
         rows = sorted(set(ours["row"]) & set(theirs["row"]))
         sides = (_measured(side.filter(pl.col("row").is_in(rows)), measure) for side in (ours, theirs))
@@ -35,7 +37,16 @@ class _Rates:
             return None
         delta, low, high = rate_difference(*counts, **self._method(rows))
         verdict = judge(low, high, "more errors", "fewer errors")
-        return Difference(program=program, baseline=baseline, measure=measure, delta=delta, low=low, high=high, verdict=verdict, rows=len(rows))
+        return Difference(
+            program=program,
+            baseline=baseline,
+            measure=measure,
+            delta=delta,
+            low=low,
+            high=high,
+            verdict=verdict,
+            rows=len(rows),
+        )
 
     def _method(self, rows: Sequence[int]) -> dict[str, Any]:
         return {"groups": [self._documents[row] for row in rows], "seed": self._seed}
@@ -55,7 +66,8 @@ def with_memory(
     differences = [d.replace(verdict=NO_VERDICT) if refusal else d for d in differences if d]
     memory = Memory(programs=programs, differences=differences)
     notes = [
-        f"{name} was probed on {found.problems} of {len(problems)} problems: the others had no fact or no reply."
+        f"{name} was probed on {found.problems} of {len(problems)} problems: the others had no fact "
+        "or no reply."
         for name, found in programs.items()
         if found.problems < len(problems)
     ]
@@ -114,8 +126,8 @@ def _unreadable_probes(programs: Mapping[str, MemoryRates]) -> str | None:
         return None
     return (
         f"No verdict: {sum(found.unreadable for found in lost.values()):,} of the "
-        f"{sum(found.probes for found in lost.values()):,} probes of {', '.join(lost)} got no readable reply. "
-        "Read a few of them in probes.parquet, then try another model, or one with a larger context."
+        f"{sum(found.probes for found in lost.values()):,} probes of {', '.join(lost)} got no readable "
+        "reply. Read a few in probes.parquet, then try another model, or one with a larger context."
     )
 
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from ....models import Model
 from ....optimize import Evaluation, Pool, Setting, build_program, evaluate
 from ....programs import Program
+from ....results import Comparison, Reproduction, Run, over_seeds
 from ....support import InputError
 from ....tasks import Splits, TaskData
-from ....results import Comparison, Reproduction, Run, over_seeds
 from ..._settings import Settings
 from ...compiling import students_for
 from ...folder import RunFolder
