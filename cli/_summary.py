@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # Two such columns fit side by side, so every part of a wide table has room for its rows' names.
 _WIDEST_COLUMN = 38
+_FOLLOW_UP_METRICS = ("micro_accuracy", "macro_accuracy", "bleu_1", "bleu_4")
 
 
 def summary_lines(results: Results) -> Iterator[str]:
@@ -131,6 +132,15 @@ def _figures(score: Score) -> dict[str, object]:
 def _remarks(name: str, score: Score) -> Iterator[str]:
     if others := [f"{count} {status}" for status, count in score.status.items() if status != "ok"]:
         yield wrap(f"{name} replies: {', '.join(others)}.")
+    if "micro_accuracy" in score.metrics:
+        from ..results import metric_name
+
+        figures = (
+            f"{metric_name(key)} {score.metrics[key]:.1f}"
+            for key in _FOLLOW_UP_METRICS
+            if key in score.metrics
+        )
+        yield wrap(f"{name}, with follow-up questions: {', '.join(figures)}.")
     if check := score.check:
         yield wrap(
             f"{name}: the check confirmed {check.confirmed}, changed {check.changed} "

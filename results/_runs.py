@@ -17,7 +17,7 @@ from ._cases import Case, with_every_column
 from ._folder import PREDICTIONS, RESULTS, Manifest, read_manifest
 from ._results import Results
 from ._scores import Difference
-from ._verdict import findings, scope
+from ._verdict import verdict_of
 
 if TYPE_CHECKING:
     import dspy
@@ -145,5 +145,5 @@ def _with_unchecked_scores(run: SavedRun) -> SavedRun:
     completed = {name: programs[name].replace(unchecked=answers.unchecked(name)) for name in lacking}
     results = run.results.replace(programs=programs | completed)
     if any(results.label(name) != name for name in lacking):  # Its verdict did not name them as checked.
-        results = results.replace(verdict=f"{scope(results.metric, results.rows)}, {findings(results)}.")
+        results = results.replace(verdict=verdict_of(results))
     return replace(run, results=results)

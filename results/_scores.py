@@ -9,6 +9,10 @@ _METRIC_NAMES = {
     "f1": "F1",
     "em": "exact match",
     "yes_no_f1": "yes/no F1",
+    "micro_accuracy": "micro accuracy",
+    "macro_accuracy": "macro accuracy",
+    "bleu_1": "BLEU-1",
+    "bleu_4": "BLEU-4",
 }
 
 

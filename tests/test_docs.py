@@ -68,9 +68,11 @@ def test_examples_run(page, cli, server, request, tmp_path, monkeypatch):
     provide_files(page, cli, server)
     for language, source in examples(page):
         if language == "python":
-            Path("example.py").write_text(source, encoding="utf-8")
+            # A block that opens with a file's name, as "# mine.py", is there for the blocks after it.
+            name = named[1] if (named := re.match(r"# (\w+\.py)\n", source)) else "example.py"
+            Path(name).write_text(source, encoding="utf-8")
             importlib.invalidate_caches()
-            runpy.run_path("example.py")
+            runpy.run_path(name)
         else:
             for line in source.replace("\\\n", "").splitlines():
                 run_command(line, cli, server, request)

@@ -9,7 +9,7 @@ import dspy
 from ...optimize import Evaluation
 from ...programs import check_answer
 from ...results import Run
-from ...signatures import read_answer, reply_status
+from ...signatures import read_answer, read_follow_up, reply_status
 from ...support import InputError
 from ...tasks import AnswerValue, Problem, TaskData, match_label
 from .._evaluate import problems_of
@@ -91,12 +91,12 @@ def _name_files(files: Sequence[str | Path]) -> dict[str, Path]:
 def _predictions(
     recording: Recording, problems: Sequence[Problem], data: TaskData, stored: bool, check: bool
 ) -> list[dspy.Prediction]:
-    predictions = []
+    predictions, asks_back = [], any(problem.follow_up for problem in problems)
     for position, problem in enumerate(problems):
         fields: dict[str, Any] = {"answer": None, "status": "missing"}
         if position in recording.rows:
             row, line = recording.rows[position]
-            fields = _read_row(row, problem, data, stored, f"{recording.path}, line {line},")
+            fields = _read_row(row, problem, data, stored, asks_back, f"{recording.path}, line {line},")
         if check and "code" in fields:
             fields |= {"model_answer": fields["answer"]} | check_answer(
                 fields["code"], fields["answer"], data.task
@@ -106,7 +106,7 @@ def _predictions(
 
 
 def _read_row(
-    row: dict[str, Any], problem: Problem, data: TaskData, stored: bool, place: str
+    row: dict[str, Any], problem: Problem, data: TaskData, stored: bool, asks_back: bool, place: str
 ) -> dict[str, Any]:
     wanted, remedy = ("prediction", "leave out") if stored else ("output", "use")
     if wanted not in row:
@@ -115,12 +115,20 @@ def _read_row(
     if not all(isinstance(text, str) for text in texts.values()):
         raise InputError(f"{place} has an `output` or `code` that is not text. Write it as a JSON string.")
     reply, *codes = (text.encode(errors="replace").decode() for text in texts.values())
-    if stored:
+    if follow_up := asks_back and read_follow_up(str(row[wanted] or "")):
+        fields: dict[str, Any] = {
+            "answer": data.task.truth.get("unknown"),
+            "status": "ok",
+            "follow_up": follow_up,
+        }
+    elif stored:
         answer = _stored_answer(row["prediction"], data, place)
         fields = {"answer": answer, "status": "unreadable" if answer is None else "ok"}
     else:
         status = reply_status(reply, str(row.get("finish_reason")))
         fields = read_answer(problem.question, reply, status, data.task)
+    if isinstance(row.get("follow_up"), str):
+        fields["follow_up"] = row["follow_up"]
     return fields | {"reply": reply} | ({"code": "\n".join(filter(None, codes))} if "code" in row else {})
 
 
