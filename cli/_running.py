@@ -46,6 +46,9 @@ def calling_models(flags: Flags) -> Iterator[None]:
 
     # DSPy warns of each truncated reply, in its own terms. The results count them.
     logging.getLogger("dspy.clients.lm").setLevel(logging.ERROR)
+    # Optuna announces each study, in the middle of the progress bar.
+    announcements = logging.getLogger("optuna.storages._rdb.storage")
+    announcements.disabled = True
     try:
         with showing_progress():
             yield
@@ -54,6 +57,8 @@ def calling_models(flags: Flags) -> Iterator[None]:
         if flags["as_json"]:
             print_json({"stopped": str(stop), "usage": flags["ledger"].usage()})
         sys.exit(INCOMPLETE)
+    finally:
+        announcements.disabled = False
 
 
 def run_experiment(experiment: Callable[[], Run], flags: Flags) -> None:

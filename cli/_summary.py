@@ -21,6 +21,8 @@ _FOLLOW_UP_METRICS = ("micro_accuracy", "macro_accuracy", "bleu_1", "bleu_4")
 
 def summary_lines(results: Results) -> Iterator[str]:
     yield from (wrap(results.title), "", wrap(results.verdict))
+    if results.tolerance:
+        yield wrap(f"An answer counts as right within {results.tolerance}.")
     if results.means:
         yield from ("", "Means over seeds", *_comparison(results.means), "", "Each file")
     yield from _comparison(results)

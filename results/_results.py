@@ -9,7 +9,8 @@ class Results(Comparison):
     """The results of a run. `to_json()` gives what `--json` prints and `results.json` holds.
 
     `means` is there when `score` was given several seeds of a program: it holds each program's mean, and
-    `programs` holds each file.
+    `programs` holds each file. `tolerance` says in words how far a right number or date may be from the
+    gold one.
 
     >>> results = read_run("runs/compare-example-565ce744").results
     >>> results.programs["code"].score, results.differences[0].verdict
@@ -18,6 +19,7 @@ class Results(Comparison):
     command: str = ""
     task: str = ""
     model: str | None = None
+    tolerance: str = ""
     means: Comparison | None = None
     sizes: dict[str, int] = {}
     trials: dict[str, list[Trial]] = {}

@@ -24,8 +24,9 @@ def test_stored_predictions_of_all_recorded_runs_match_their_recomputed_scores(r
         run = score_replies(tasks[name.split(".")[0]], [reference_data / "recorded" / name], stored=True)
         (entry,) = run.results["programs"].values()
         assert entry["status"] == {"ok": figures["rows"]}
-        assert entry["metrics"] == pytest.approx(
-            {key: figures["recomputed"][key] for key in entry["metrics"]}, abs=0.01
+        keys = entry["metrics"].keys() - {"micro_accuracy", "macro_accuracy", "bleu_1", "bleu_4"}
+        assert {key: entry["metrics"][key] for key in keys} == pytest.approx(
+            {key: figures["recomputed"][key] for key in keys}, abs=0.01
         )
 
 

@@ -188,6 +188,11 @@ class RunFolder:
 def describe_run(command: str, data: TaskData, models: Sequence[Any], results: Results) -> Results:
     """Add what every run says about its task, models and spending. Only a `Model` counts what it spends."""
     skipped = [f"{count} rows were skipped: {reason}." for reason, count in data.skipped.items()]
+    if tolerance := data.task.tolerance:
+        days = f" day{'' if str(tolerance) in ('1', '1.0') else 's'}" * (data.task.answers == "date")
+        results = results.replace(
+            tolerance=(tolerance if isinstance(tolerance, str) else f"{tolerance:g}") + days
+        )
     return results.replace(
         command=command,
         task=data.task.name,
