@@ -67,7 +67,7 @@ def run_experiment(experiment: Callable[[], Run], flags: Flags) -> None:
     results = run.record
     print_results(results, flags)
     if results.model and results.usage and not flags["as_json"]:
-        click.echo(wrap(usage_sentence(results.usage)))
+        click.echo(wrap(usage_sentence(results.usage.given())))
     if run.folder:
         from ..report import write_report
 

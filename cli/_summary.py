@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ from rich.cells import cell_len
 from ._terminal import WIDTH, plain, wrap
 
 if TYPE_CHECKING:
-    from ..results import Bounded, Comparison, Results, Score, Usage
+    from ..results import Bounded, Comparison, Results, Score
 
 # Two such columns fit side by side, so every part of a wide table has room for its rows' names.
 _WIDEST_COLUMN = 38
@@ -39,7 +39,11 @@ def dollars(amount: float) -> str:
     return f"${amount:,.{4 if 0 < amount < 0.1 else 2}f}"
 
 
-def usage_sentence(usage: Usage) -> str:
+def usage_sentence(spent: Mapping[str, Any]) -> str:
+    """`spent` is what a ledger's `usage` gives."""
+    from ..results import Usage
+
+    usage = Usage(**spent)
     if not usage.calls:
         return "Sent no calls."
     money = "price unknown" if usage.usd is None else dollars(usage.usd)
