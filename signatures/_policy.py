@@ -48,8 +48,7 @@ the document's conditions is refused. Where the document does not determine the 
 undecided("why")`; never invent a rule or an amount."""
 
 EXTRACTION_FORMAT = (
-    'Reply in JSON on one line, with a key for each fact. Give {"quote": the scenario\'s exact words that '
-    'state it, "value": ...}, or null if the scenario does not say. Never guess: what is not mentioned is '
-    "null, not false. Write a number as the scenario does, with its unit, and do no arithmetic. "
-    "Write dates as YYYY-MM-DD."
+    'Reply in compact JSON, with a key for each fact. Give {"quote": the few exact words of the scenario '
+    'that state it, "value": ...}, or null if the scenario does not say. Never guess: what is not mentioned '
+    "is null, not false. Give numbers as stated, unconverted, and dates as YYYY-MM-DD."
 )

@@ -113,14 +113,14 @@ def facts_read(server, field, scenario, given, rule="True"):
         ("member: bool", "I like vans.", "", False, None),
         ("member: bool", "I’m NOT a member!", "I'm not a member.", False, "false"),
         ("licence_months: int", "I have driven for two years.", "two years", "2 months", "24"),
-        ("licence_months: int", "I have driven for two years.", "two years", "24 months", "24"),
+        ("licence_months: int", "I have driven for two years.", "two years", 24, "24"),
         ("licence_months: int", "I have driven for two years.", "two years", 2, "24"),
         ("licence_months: int", "I have driven for two years.", "two years", "30", None),
         (
             "licence_months: int",
             "I began a year ago, with two friends.",
             "a year ago, with two",
-            "1 year",
+            1,
             "12",
         ),
         ("licence_months: int", "I drive a lot.", "I drive", "0", None),
@@ -129,6 +129,8 @@ def facts_read(server, field, scenario, given, rule="True"):
         ("weight_kg: float", "It weighs 500 g.", "500 g", "500 g", "0.5"),
         ("annual_income: float", "I earn $2,500 a month.", "$2,500 a month", "$2,500", "30000"),
         ("annual_income: float", "I earn 30k.", "I earn 30k", "30000", "30000"),
+        ("notice_hours: float", "I cancelled yesterday.", "yesterday", 1, "24"),
+        ("width_cm: float", "It is 20 x 10 inches.", "20 x 10 inches", 20, "50.8"),
         ("owed: float", "I owe nothing.", "I owe nothing", "0", "0"),
         ("born: date", "I was born on 3 May 1990.", "3 May 1990", "1990-05-03", '"1990-05-03"'),
         ("born: date", "I was born in spring.", "born in spring", "1990-05-03", None),
@@ -147,7 +149,7 @@ def test_an_inexact_conversion_counts_only_where_it_cannot_matter(model, server,
 
 
 def test_a_list_stands_only_if_every_item_is_quoted(model, server):
-    bag = {"quote": "20x11 inches, 10 lbs", "value": {"weight_lb": "10 lbs", "sides_in": ["20", "11 inches"]}}
+    bag = {"quote": "20x11 inches, 10 lbs", "value": {"weight_lb": 10, "sides_in": [20, 11]}}
     read = facts_read(server, "bags: list[Bag]", "One bag: 20x11 inches, 10 lbs.", [bag])
     assert read == ['{"weight_lb": 10, "sides_in": [20, 11]}']
     assert not facts_read(

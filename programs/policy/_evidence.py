@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 
 from ...policies import BLANK, FactError, Type, json_value, read_value
 from ...signatures import without_thinking
-from ...support.spellings import find_dates
+from ...support.spellings import find_dates, read_number
 from ._form import Blank
 from ._units import Range, stated_amount
 
@@ -119,7 +119,12 @@ def _value(given: Any, blank: Blank, quote: str, pick: PickEnd) -> object:
     if given is None or kind.kind in ("record", "list"):
         raise _Unfounded
     if kind.kind in ("int", "float"):
-        amount = stated_amount(str(given), quote, blank.path.rpartition(".")[2], blank.question)
+        number = read_number(given)
+        amount = (
+            None
+            if number is None
+            else stated_amount(number, quote, blank.path.split(".")[-1], blank.question)
+        )
         given = amount and (amount.low if amount.low == amount.high else pick(amount))
         if given is None:
             raise _Unfounded

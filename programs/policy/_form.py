@@ -51,12 +51,17 @@ def form_text(blanks: Sequence[Blank], outcomes: Sequence[Outcome]) -> str:
 def form_schema(blanks: Sequence[Blank], outcomes: Sequence[Outcome]) -> Schema:
     """A `response_format` in the strict form that OpenAI and Azure take."""
     properties = {blank.path: _or_null(_blank_schema(blank.type)) for blank in blanks}
+    # A schema is paid for as part of every prompt, so what repeats is defined once.
+    forms = list(properties.values())
+    shared = {path: form for path, form in properties.items() if forms.count(form) > 1}
+    names = {str(form): f"f{forms.index(form)}" for form in shared.values()}
+    properties |= {path: {"$ref": f"#/$defs/{names[str(form)]}"} for path, form in shared.items()}
     if outcomes:
         properties[OUTCOME_KEY] = {"type": "string", "enum": [*(o.name for o in outcomes), NO_OUTCOME]}
-    return {
-        "type": "json_schema",
-        "json_schema": {"name": "facts", "strict": True, "schema": _object(properties)},
-    }
+    schema = _object(properties)
+    if shared:
+        schema["$defs"] = {names[str(form)]: form for form in shared.values()}
+    return {"type": "json_schema", "json_schema": {"name": "facts", "strict": True, "schema": schema}}
 
 
 def _blank_words(kind: Type) -> str:
@@ -85,14 +90,13 @@ def _blank_schema(kind: Type) -> Schema:
 
 
 def _value_schema(kind: Type) -> Schema:
-    """Numbers are text, so that they keep their units for the code to convert."""
     if kind.kind == "literal":
         return {"type": "string", "enum": list(map(str, kind.options))}
     if kind.kind == "list" and kind.item:
         return {"type": "array", "items": _value_schema(kind.item)}
     if kind.kind == "record":
         return _object({field.name: _or_null(_value_schema(field.type)) for field in kind.fields})
-    return {"type": "boolean" if kind.kind == "bool" else "string"}
+    return {"type": {"bool": "boolean", "int": "number", "float": "number"}.get(kind.kind, "string")}
 
 
 def _quoted(value: Schema) -> Schema:
@@ -100,7 +104,8 @@ def _quoted(value: Schema) -> Schema:
 
 
 def _or_null(schema: Schema) -> Schema:
-    return {"anyOf": [schema, {"type": "null"}]}
+    is_plain = len(schema) == 1
+    return {"type": [schema["type"], "null"]} if is_plain else {"anyOf": [schema, {"type": "null"}]}
 
 
 def _object(properties: dict[str, Schema]) -> Schema:

@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from itertools import chain
 from typing import NamedTuple
 
 from ...support.spellings import find_numbers
@@ -54,55 +55,39 @@ _PERIOD = re.compile(
 _UNIT_IN_A_QUESTION = re.compile(r"\b(?:how many|in) (\w+)")
 _ONE_OF = re.compile(r"(?<!half )\ban? (\w+)", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[,.;]| and | but ")
-_SAID_WITHOUT_A_NUMBER = {
-    Fraction(0): re.compile(r"\b(?:no|not|none|nothing|never|without|today)\b|n['’]t\b", re.IGNORECASE),
-    Fraction(1): re.compile(r"\b(?:yesterday|tomorrow|last|next|once|single|alone|an?)\b", re.IGNORECASE),
-}
+_NONE = re.compile(r"\b(?:no|not|none|nothing|never|without|today)\b|n['’]t\b", re.IGNORECASE)
+_A_DAY_AWAY = re.compile(r"\b(?:yesterday|tomorrow)\b", re.IGNORECASE)
+_TIMES_SIGN = re.compile(r"(?<=\d) ?[x×] ?(?=\d)")
+_JOINS_NUMBERS = re.compile(r" (?:x|by) ")
 
 
-def stated_amount(given: str, quote: str, name: str, question: str) -> Range | None:
-    """The amount that a model has `given` for a fact such as `licence_months`, as `quote` states it.
+def stated_amount(number: Fraction, quote: str, name: str, question: str) -> Range | None:
+    """The amount that `quote` states for a fact such as `licence_months`, where a model has read `number`.
 
-    The quotation's unit counts, not the model's: for "two years", both "2 months" and "24 months" give 24.
-    None if the quotation does not hold the amount, or if that measures something else than the fact does.
+    The unit is the quotation's, so for "two years" both 2 and 24 give 24. None if the quotation does not hold
+    the number, or if that measures something else than the fact does.
     """
-    claims = _amounts(given)
-    if len(claims) != 1:
-        return None
-    (claim,), stated = claims, _amounts(quote)
-    wanted = _wanted(name.replace("_", " ").casefold(), question.casefold())
-    claimed = _converted(claim, wanted)
-    same_number = [
-        _converted(
-            amount._replace(unit=amount.unit or claim.unit, period=amount.period or claim.period), wanted
-        )
-        for amount in stated
-        if amount.number == claim.number
-    ]
-    if readings := list(filter(None, same_number)):
-        return claimed if claimed in readings else readings[0]
-    for reading in filter(None, (_converted(amount, wanted) for amount in stated if amount.unit)):
-        if claimed and reading.low <= claimed.high and claimed.low <= reading.high:
-            return reading
-    wording = _SAID_WITHOUT_A_NUMBER.get(claim.number)
-    return claimed if wording and not same_number and wording.search(quote) else None
+    wanted, stated = _wanted(name.replace("_", " ").casefold(), question.casefold()), _amounts(quote)
+    readings = [(amount, reading) for amount in stated if (reading := _converted(amount, wanted))]
+    in_our_unit = (reading for _, reading in readings if reading.low <= number <= reading.high)
+    as_written = (reading for amount, reading in readings if amount.number == number)
+    none_at_all = Range(number, number) if number == 0 and _NONE.search(quote) else None
+    return next(chain(in_our_unit, as_written), none_at_all)
 
 
 def _amounts(text: str) -> list[_Amount]:
-    # "20x11" is two numbers.
-    text = re.sub(r"(?<=\d)[x×](?=\d)", " x ", text)
-    numbers = find_numbers(text)
-    ends = [*(number.start for number in numbers[1:]), len(text)]
-    amounts = [
-        _Amount(number.value, _unit(number.unit), _period(_CLAUSE_END.split(text[number.end : end])[0]))
-        for number, end in zip(numbers, ends, strict=False)
-        if number.value is not None
-    ]
-    # After a number, "a month" is a rate. Otherwise it is one month.
-    single = [
-        _unit(word.casefold()) for word in _ONE_OF.findall(text[: numbers[0].start] if numbers else text)
-    ]
-    return amounts + [_Amount(Fraction(1), unit, None) for unit in single if unit]
+    text = _TIMES_SIGN.sub(" x ", _A_DAY_AWAY.sub("1 day", text))
+    amounts: list[_Amount] = []
+    end = len(text)
+    for found in reversed(find_numbers(text)):
+        after, end = text[found.end : end], found.start
+        # In "20 x 11 inches", the unit is that of both.
+        unit = amounts[0].unit if amounts and _JOINS_NUMBERS.fullmatch(after) else _unit(found.unit)
+        if found.value is not None:
+            amounts.insert(0, _Amount(found.value, unit, _period(_CLAUSE_END.split(after)[0])))
+    # After a number, "a month" is a rate. Before any, it is one month.
+    single = [_unit(word.casefold()) for word in _ONE_OF.findall(text[:end])]
+    return amounts + [_Amount(Fraction(1), unit, None) for unit in single if unit or not amounts]
 
 
 def _wanted(name: str, question: str) -> _Amount:
