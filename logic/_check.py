@@ -1,4 +1,4 @@
-"""Hold a model's answer against the logic of its own code."""
+"""Check a model's answer by evaluating the code that it answered from."""
 
 import re
 from dataclasses import dataclass
@@ -24,8 +24,12 @@ _BRANCH = re.compile(r"^[ \t]*if\b.*:", re.M)
 class Check:
     """The answer after the check, and why.
 
-    `sources` are the sentences that the answer rests on. For "unknown", `missing` holds the facts that
-    would settle it.
+    Attributes:
+        outcome: "confirmed" or "changed", or "undecided" if the check could not judge.
+        value: The answer after the check.
+        sources: The sentences that the answer rests on.
+        missing: For "unknown", the facts that would settle it.
+        reason: One sentence on why.
     """
 
     outcome: Literal["confirmed", "changed", "undecided"]

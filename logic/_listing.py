@@ -11,8 +11,8 @@ from ..tasks import PART_HEADINGS, split_blocks
 CODE_TOKEN = re.compile(
     r"""(?P<comment>\#.*)
     |(?P<string>(?<!\\)"(?:[^"\\\n]|\\.)*" | (?<![\w\\])'(?:[^'\\\n]|\\.|(?<=\w)'(?=\w))*'(?!\w))
-    |(?P<date>\d{1,4}[-/]\d\d?[-/]\d{2,4}\b)
-    |(?P<number>\d+(?:_\d{3})*(?:\.\d+)?\b)
+    |(?P<date>\d+(?:\.\d+)?(?:[-–/]\d+(?:\.\d+)?){1,2}\b)  # or a range, a month or a fraction
+    |(?P<number>(?:\d{1,3}(?:,\d\d){0,3}(?:,\d{3}){1,9}|\d+(?:_\d{3})*)(?:\.\d+)?[^\W_]*\b)
     |(?P<word>\w+(?:['’]\w+)*)
     |(?P<sign>=>|->|&&|\|\||//|\*\*|[-+*/<>=!]=|\S)""",
     re.VERBOSE,
@@ -50,7 +50,7 @@ class CodeLine:
 
 @dataclass(frozen=True)
 class CodeListing:
-    """Each sentence has a part: a key of `PART_HEADINGS`, or "" where no heading tells."""
+    """`parts` gives the section of each sentence: a key of `PART_HEADINGS`, or "" without headings."""
 
     sentences: list[str]
     parts: list[str]
@@ -91,7 +91,7 @@ def read_code_listing(code: str) -> CodeListing:
 
 
 def _parts_of_sentences(sentences: list[str], marked_blocks: set[int]) -> list[str]:
-    # Both layouts have a question heading, but the paper's comes first and holds the scenario too.
+    # Our listings start with the rules. The paper's start with "Question:", which holds the scenario too.
     ours = bool(_OUR_PARTS.keys() & set(sentences[1:])) or PART_HEADINGS["document"] in sentences
     part, parts = "", []
     for index, sentence in enumerate(sentences):
@@ -103,7 +103,7 @@ def _parts_of_sentences(sentences: list[str], marked_blocks: set[int]) -> list[s
 
 
 def _joined_code_lines(codes: list[str]) -> Iterator[tuple[int, int, str, bool]]:
-    """Block, indent, text and answer mark of each line, with the lines that continue it and no comments."""
+    """Yield (block, indent, text, marks_answer) for each line, without comments, continuations joined."""
     started: list[tuple[int, int, list[str], bool]] = []
     depth, last = 0, ""
     for block, code in enumerate(codes):

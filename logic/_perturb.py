@@ -1,4 +1,4 @@
-"""The paper's mechanical ablations, and the facts that probes ask about. They serve both dialects."""
+"""Alter code of either dialect for the paper's ablations, and list its facts for the memory probe."""
 
 import random
 import re
@@ -24,6 +24,9 @@ def anonymize(code: str) -> str:
 
     Comments, keywords, strings and `question` stay. So do rule labels and the preferences between them,
     which carry no meaning of their own and which the comments refer to.
+
+    >>> anonymize("may_vote = age >= 18")
+    'var_1 = var_2 >= 18'
     """
     called = {match[0] for match in CODE_TOKEN.finditer(code) if code.startswith("(", match.end())}
     renamed: dict[str, str] = {}
@@ -43,7 +46,11 @@ def anonymize(code: str) -> str:
 
 
 def remove_comments(code: str) -> str:
-    """Drop whole-line and trailing comments, and the lines that are then empty."""
+    """Drop whole-line and trailing comments, and the lines that are then empty.
+
+    >>> remove_comments("# I am 34.\\nage = 34  # years")
+    'age = 34'
+    """
     bare = CODE_TOKEN.sub(lambda match: "" if match.lastgroup == "comment" else match[0], code)
     return "\n".join(line.rstrip() for line in bare.splitlines() if line.strip())
 
@@ -51,17 +58,23 @@ def remove_comments(code: str) -> str:
 def randomize_code(code: str, donors: Sequence[str], rng: random.Random) -> str:
     """Keep each whole-line comment, and replace the code under it with code of a sentence from `donors`.
 
-    A comment with no code gets none. No piece of `code` itself is drawn, nor a donor's question, unless
-    the donors have nothing else. Donors with no code at all leave only the comments.
+    >>> randomize_code("# I am 34.\\nage = 34", ["# I rent.\\nis_tenant = True"], random.Random(0))
+    '# I am 34.\\nis_tenant = True'
+
+    Args:
+        code: Commented code. A comment that has no code gets none.
+        donors: The commented code of other problems. Their questions, and pieces that `code` has too, are
+            drawn only if there is nothing else. If they have no code at all, only the comments are left.
+        rng: The source of randomness.
     """
     blocks = split_blocks(code)
-    own = {_loose_piece(block) for block in blocks}
-    pieces = [piece for donor in donors for block in split_blocks(donor) if (piece := _loose_piece(block))]
+    own = {_bare_piece(block) for block in blocks}
+    pieces = [piece for donor in donors for block in split_blocks(donor) if (piece := _bare_piece(block))]
     pool = [piece for piece in pieces if piece not in own and _stands_alone(piece)] or pieces or [""]
     return join_blocks(Block(block.sentence, block.code and rng.choice(pool)) for block in blocks)
 
 
-def _loose_piece(block: Block) -> str:
+def _bare_piece(block: Block) -> str:
     return dedent(remove_comments(block.code))
 
 
@@ -74,6 +87,9 @@ def fact_assignments(code: str) -> list[tuple[str, str]]:
 
     A bare fact has the value "True" and a negated one "False". A fact that is set twice has its last
     value, and None is no fact. Without headings, every unconditional plain assignment counts.
+
+    >>> fact_assignments("age = 34; not is_member")
+    [('age', '34'), ('is_member', 'False')]
     """
     listing = read_code_listing(code)
     has_parts = any(listing.parts)

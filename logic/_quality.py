@@ -19,6 +19,9 @@ def translation_quality(translations: Iterable[tuple[Sequence[str], str]]) -> di
     - `unset_names`: mean number of names, or predicates in logic rules, that are used but never set.
     - `lines_of_code`: mean number of lines that are neither blank nor comments.
     - `condition_share`: % of those lines that are an `if`, an `elif` or a logic rule.
+
+    >>> translation_quality([(["I am 34."], "# I am 34.\\nage = 34")])["sentences_kept"]
+    100.0
     """
     total = Counter[str]()
     for sentences, code in translations:

@@ -1,225 +1,230 @@
-"""Answers the question of a translated policy from its code, without running it."""
+"""Answer the question of a translated policy, by handing its facts and rules to the policy evaluator."""
 
-from collections.abc import Iterable
+import ast
+from functools import cache
+from typing import Any, NamedTuple
 
+from ...policies import Evaluator, Stop, Unknown
 from .._finding import Finding, Truth
+from ._comparisons import is_plain_comparison
 from ._names import PolicyNames
 from ._order import policy_readings
 from ._parse import PolicyClause, PolicyTooComplex, parse_policy
 from ._terms import PolicyTerm, constant_term
-from ._values import (
-    ANY_POLICY_VALUE,
-    PolicyValue,
-    agreed_options,
-    chosen_value,
-    connected_value,
-    derived_value,
-    either_value,
-    listed_value,
-    negated_value,
-    operated_value,
-    truth_of_value,
-)
 
 MAX_POLICY_STEPS = 20_000
-MAX_POLICY_CASE_STEPS = 3_000
 MAX_RULES_FOR_ONE_NAME = 100
-
-_POLICY_TRUTHS: dict[bool | None, Truth] = {True: "true", False: "false", None: "unknown"}
-_DOUBTFUL_VALUE = PolicyValue(frozenset({ANY_POLICY_VALUE, None}))
 
 
 def evaluate_policy(code: str) -> Finding:
     """What the rules and facts say about the question, in whatever order they are written.
 
-    A fact that is never set, or set to None, leaves unknown whatever depends on it. Where the code may
-    have lost or misnamed something, every answer that it could then give stays possible.
+    A fact that is never set, or set to None, leaves unknown whatever depends on it. If the answer depends
+    on code that may be lost, misnamed or misread, every answer stays possible.
     """
     try:
         policy = parse_policy(code)
         if not policy.question:
             return Finding(reason="The code has no question variable.")
         names = PolicyNames(policy)
-        if obstacle := _policy_obstacle(names):
-            return Finding(reason=obstacle)
-        answer = _answer_over_cases(names)
-    except (PolicyTooComplex, RecursionError):
+        subject, rules = policy.spellings[names.subject], names.rules.get(names.subject, [])
+        # A bare `may_borrow = True` is most often a rule that lost its `if`.
+        if not any(rule.reads for rule in rules):
+            return Finding(reason=f"No rule makes {subject} depend on a fact.")
+        if any(rule.value.is_quantity for rule in rules):
+            return Finding(reason=f"{subject} is not a yes or a no.")
+        # If no rule for a name applies, "no" and "unknown" are both fair, so the code is read both ways.
+        findings = [_Reading(names, silence_means_no).finding() for silence_means_no in (True, False)]
+    except (PolicyTooComplex, RecursionError, Stop):
         return Finding(reason="The code is too long or too deeply nested to judge.")
-    possible = frozenset[Truth](_POLICY_TRUTHS[option] for option in answer.options)
-    listing = policy.listing
-    sentences = (listing.sentences[b] for b in sorted(answer.blocks) if listing.parts[b] != "question")
-    missing = tuple(spelling for name, spelling in policy.spellings.items() if name in answer.missing)
-    return Finding(possible, tuple(dict.fromkeys(filter(None, sentences))), missing, _policy_reason(possible))
+    possible = findings[0].possible | findings[1].possible
+    missing = findings[0].missing or findings[1].missing
+    return Finding(possible, findings[0].sources, missing, _reason(possible))
 
 
-def _policy_obstacle(names: PolicyNames) -> str:
-    """Why the question cannot be judged at all, if that is so."""
-    subject, rules = names.policy.spellings[names.subject], names.rules.get(names.subject, [])
-    # A bare `may_borrow = True` is most often a rule that lost its `if`.
-    if not any(rule.reads for rule in rules):
-        return f"No rule makes {subject} depend on a fact."
-    if any(rule.value.is_quantity for rule in rules):
-        return f"{subject} is not a yes or a no."
-    return ""
-
-
-def _policy_reason(possible: frozenset[Truth]) -> str:
+def _reason(possible: frozenset[Truth]) -> str:
     if possible == {"unknown"}:
         return "The facts given do not settle the rules."
     if len(possible) == 1:
         return f"The rules and facts make the answer {min(possible)}."
-    return f"The code can be read as {' or '.join(sorted(possible))}."
+    if len(possible) == 2:
+        return f"No rule makes the answer {'false' if 'true' in possible else 'true'}."
+    return "It depends on code or wording that the check cannot judge."
 
 
-def _answer_over_cases(names: PolicyNames) -> PolicyValue:
-    """Settle an unknown if every way to decide the open conditions gives one answer, as in `a or not a`.
+class _Result(NamedTuple):
+    """A value of the evaluator's, and the indexes of the sentences that it rests on."""
 
-    The search stops at the first disagreement, or when its steps run out; the answer then stays unknown.
+    value: Any
+    blocks: frozenset[int] = frozenset()
+
+
+def _resting_on(value: Any, *grounds: _Result) -> _Result:
+    return _Result(value, frozenset[int]().union(*(ground.blocks for ground in grounds)))
+
+
+@cache
+def _operation(operator: str, operands: int) -> ast.expr:
+    """The policy language's expression for an operator, over the names x0, x1 and so on."""
+    names = [f"x{index}" for index in range(operands)]
+    is_function = operator.isalpha() and operator != "in"
+    source = f"{operator}({', '.join(names)})" if is_function else f" {operator} ".join(names)
+    return ast.parse(source, mode="eval").body
+
+
+class _Reading:
+    """Works back from the question, finding each name's value once.
+
+    Missing facts and doubts about the code are both unknowns to the evaluator. An answer that is open for
+    want of facts is "unknown". One that a doubt could change is left to the model.
     """
-    evaluator = _PolicyEvaluator(names)
-    answer = evaluator.answer({})
-    if answer.undecided is None:
-        return answer
-    limit = evaluator.steps + MAX_POLICY_CASE_STEPS
-    cases = [{answer.undecided: truth} for truth in (False, True)]
-    agreed, grounds = None, [answer]
-    while cases:
-        if agreed == {None} or evaluator.steps > limit:
-            return answer
-        case = cases.pop()
-        found = evaluator.answer(case)
-        if found.undecided:
-            cases += [{**case, found.undecided: truth} for truth in (False, True)]
-        else:
-            agreed = found.options if agreed is None else agreed_options(agreed, found.options)
-            grounds.append(found)
-    return derived_value(agreed or answer.options, *grounds)
 
-
-class _PolicyEvaluator:
-    """Works back from the question. Each name is worked out once for each set of assumed conditions."""
-
-    def __init__(self, names: PolicyNames) -> None:
+    def __init__(self, names: PolicyNames, silence_means_no: bool) -> None:
         self.names = names
+        self.silence_means_no = silence_means_no
+        self.evaluator = Evaluator()
+        self.known: dict[str, _Result] = {}
+        self.doubts: set[str] = set()
         self.steps = 0
-        self.assumed: dict[PolicyTerm, bool] = {}
-        self.known: dict[tuple[str, bool], PolicyValue] = {}
-        self.so_far: dict[str, PolicyValue] = {}
-        self.readings: dict[str, list[list[PolicyClause]]] = {}
-        self.unset: dict[str, PolicyValue] = {}
 
-    def answer(self, assumed: dict[PolicyTerm, bool]) -> PolicyValue:
-        self.assumed, self.known = assumed, {}
-        answer = self.evaluate(PolicyTerm("name", value=self.names.policy.question), as_truth=True)
+    def finding(self) -> Finding:
+        policy = self.names.policy
+        answer = self.truth(PolicyTerm("name", value=policy.question))
         for rule in self.names.lost_rules:
-            answer = self.apply(rule, answer, as_truth=True)
-        return answer
+            answer = self.apply(rule, answer)
+        told = (b for b in sorted(answer.blocks) if policy.listing.parts[b] != "question")
+        sources = tuple(dict.fromkeys(filter(None, (policy.listing.sentences[block] for block in told))))
+        if not isinstance(answer.value, Unknown):
+            return Finding(frozenset({"true" if answer.value else "false"}), sources)
+        if answer.value.facts & self.doubts:
+            return Finding(sources=sources)
+        wanted = {label.removesuffix(" is None") for label in answer.value.facts} - self.names.asked
+        missing = tuple(spelling for name, spelling in policy.spellings.items() if name in wanted)
+        return Finding(frozenset({"unknown"}), sources, missing)
 
-    def evaluate(self, term: PolicyTerm, *, as_truth: bool) -> PolicyValue:
+    def doubt(self, *grounds: _Result) -> _Result:
+        self.doubts.add(label := f"doubt {len(self.doubts)}")
+        return _resting_on(self.evaluator.unknown(label), *grounds)
+
+    def one_of(self, results: list[_Result]) -> _Result:
+        """Any of these may be meant. That is no doubt where they agree."""
+        value = results[0].value
+        for other in results[1:]:
+            value = self.evaluator.choose(self.evaluator.truth(self.doubt().value), other.value, value)
+        return _resting_on(value, *results)
+
+    def truth(self, term: PolicyTerm) -> _Result:
+        result = self.value(term)
+        # `employed = "retired"` is true in Python, but it is not a yes.
+        if any(isinstance(option, str | tuple) for option in self.evaluator.possible(result.value)):
+            result = self.doubt(result)
+        return result._replace(value=self.evaluator.truth(result.value))
+
+    def value(self, term: PolicyTerm) -> _Result:
         self.spend(1)
-        sign, operands = term.operator, term.operands
-        if sign in ("and", "or"):
-            return self.connect(operands, decisive=sign == "or")
-        if sign in ("not", "else"):
-            return negated_value(self.evaluate(operands[0], as_truth=True))
-        if sign == "if":
-            then, otherwise = (self.evaluate(operand, as_truth=as_truth) for operand in operands[1:])
-            return chosen_value(self.evaluate(operands[0], as_truth=True), then, otherwise)
-        if sign == "constant":
-            value = PolicyValue(frozenset({term.value}))
-        elif sign == "doubt":
-            value = _DOUBTFUL_VALUE
-        elif sign == "name":
-            term = PolicyTerm("name", value=self.names.resolve(term.value))
-            value = self.variable(term.value, as_truth)
-        else:
-            values = [self.evaluate(operand, as_truth=False) for operand in operands]
-            value = (
-                listed_value(values)
-                if sign == "list"
-                else operated_value(sign, values, self.names.vocabulary)
+        match term:
+            case ("constant", _, None) | ("doubt", _, _):
+                return self.doubt()
+            case ("constant", _, constant):
+                return _Result(constant)
+            case ("name", _, name):
+                return self.variable(self.names.resolve(name))
+            case ("and" | "or", operands, _):
+                return self.connect(operands, decisive=term.operator == "or")
+            case ("not" | "else", [operand], _):
+                truth = self.truth(operand)
+                return truth._replace(value=self.evaluator.negate(truth.value))
+            case ("if", [condition, then, otherwise], _):
+                return self.choose(self.truth(condition), then, self.value(otherwise))
+        return self.operate(term)
+
+    def connect(self, terms: tuple[PolicyTerm, ...], *, decisive: bool) -> _Result:
+        """`or` if True is decisive, `and` if False is. A decisive operand is the result's only ground."""
+        join = self.evaluator.either if decisive else self.evaluator.both
+        result = _Result(not decisive)
+        for truth in map(self.truth, terms):
+            if truth.value is decisive:
+                return truth
+            result = _resting_on(join(result.value, truth.value), result, truth)
+        return result
+
+    def choose(self, condition: _Result, term: PolicyTerm, otherwise: _Result, name: str = "") -> _Result:
+        if condition.value is False:
+            return _resting_on(otherwise.value, condition, otherwise)
+        then = (
+            _Result(self.evaluator.unknown(name))
+            if name and term == constant_term(None)
+            else self.value(term)
+        )
+        if condition.value is True:
+            return _resting_on(then.value, condition, then)
+        value = self.evaluator.choose(condition.value, then.value, otherwise.value)
+        return _resting_on(value, condition, then, otherwise)
+
+    def apply(self, clause: PolicyClause, otherwise: _Result) -> _Result:
+        condition = self.connect(clause.guards, decisive=False)
+        cited = condition._replace(blocks=condition.blocks | clause.blocks)
+        return self.choose(cited, clause.value, otherwise, clause.name)
+
+    def operate(self, term: PolicyTerm) -> _Result:
+        operands = [self.value(operand) for operand in term.operands]
+        values = [operand.value for operand in operands]
+        if term.operator == "list":
+            return _resting_on(tuple(values), *operands)
+        if term.operator == "absent":  # A fact that was not given may yet have a value.
+            labels = sorted(values[0].facts) if isinstance(values[0], Unknown) else []
+            if self.doubts.intersection(labels):
+                return self.doubt(*operands)
+            return _resting_on(bool(labels) and self.evaluator.unknown(f"{labels[0]} is None"), *operands)
+        options = [self.evaluator.possible(value) for value in values]
+        if term.operator in ("<", "==", "in") and not is_plain_comparison(term, options, self.names):
+            return self.doubt(*operands)
+        try:
+            variables = {f"x{index}": value for index, value in enumerate(values)}
+            return _resting_on(
+                self.evaluator.evaluate(_operation(term.operator, len(values)), variables), *operands
             )
-        return self.condition(term, truth_of_value(value)) if as_truth else value
+        except Stop:
+            return self.doubt(*operands)
 
-    def connect(self, terms: Iterable[PolicyTerm], *, decisive: bool) -> PolicyValue:
-        return connected_value((self.evaluate(term, as_truth=True) for term in terms), decisive=decisive)
+    def variable(self, name: str) -> _Result:
+        if name not in self.known:
+            self.known[name] = self.doubt()  # For a fact that is defined by itself.
+            self.known[name] = self.work_out(name)
+        return self.known[name]
 
-    def condition(self, term: PolicyTerm, truth: PolicyValue) -> PolicyValue:
-        """Mark a condition that a missing fact leaves open, or give it the value that this case assumes."""
-        if not (truth.is_surely(None) and truth.missing) or truth.undecided:
-            return truth
-        if term in self.assumed:
-            return derived_value([self.assumed[term]], truth)
-        return truth._replace(undecided=term)
-
-    def variable(self, name: str, as_truth: bool) -> PolicyValue:
-        if name in self.so_far:  # A rule that updates its own name, or a cycle.
-            return self.so_far[name]
-        if (name, as_truth) not in self.known:
-            self.so_far[name] = _DOUBTFUL_VALUE
-            self.known[name, as_truth] = self.work_out(name, as_truth)
-            del self.so_far[name]
-        return self.known[name, as_truth]
-
-    def work_out(self, name: str, as_truth: bool) -> PolicyValue:
-        names = self.names
-        facts = [self.apply(fact, _DOUBTFUL_VALUE, as_truth=as_truth) for fact in names.facts.get(name, ())]
-        rules = names.rules.get(name, [])
-        if facts:  # The user's word stands, unless a rule that applies contradicts it.
-            stated = either_value(facts)
-            ruled = self.fold(name, [rule for rule in rules if rule.reads], stated, as_truth)
-            contradicted = None not in ruled.options and ruled.options != stated.options
-            return either_value([stated, ruled]) if contradicted else stated
-        if name in names.policy.garbled or self.is_bare_requirement(name, rules):
-            return _DOUBTFUL_VALUE
-        if name not in self.unset:
-            self.unset[name], self.readings[name] = self.prepare(name, rules)
-        value = either_value(
-            [self.fold(name, order, self.unset[name], as_truth) for order in self.readings[name]]
-        )
-        if None in value.options and not value.missing and name not in names.asked:
-            return value._replace(missing=frozenset({name}))
-        return value
-
-    def is_bare_requirement(self, name: str, rules: list[PolicyClause]) -> bool:
-        """Models turn "you must be a member" into `is_member = True`, which says nothing about the user."""
-        parts = self.names.policy.listing.parts
-        return (
-            bool(rules)
-            and name not in self.names.asked
-            and all(rule.is_constant and isinstance(rule.value.value, bool) for rule in rules)
-            and parts[min(rules[0].blocks)] == "document"
-        )
-
-    def prepare(self, name: str, rules: list[PolicyClause]) -> tuple[PolicyValue, list[list[PolicyClause]]]:
-        """The value of a name when no rule applies, and the orders in which to try its rules."""
+    def work_out(self, name: str) -> _Result:
+        names, rules = self.names, self.names.rules.get(name, [])
         if len(rules) > MAX_RULES_FOR_ONE_NAME:
             raise PolicyTooComplex
-        self.spend(len(rules) ** 2 // 10 + len(self.names.policy.listing.lines) // 50)
-        readings = list(policy_readings(rules))
-        if name not in self.names.asked and self.names.may_be_stated(name):
-            return _DOUBTFUL_VALUE, readings
-        if not rules:
-            return PolicyValue(frozenset({None})), readings
-        if any(rule.value.is_quantity for rule in rules):
-            return _DOUBTFUL_VALUE, readings
-        # When every way to a yes fails, "no" is as reasonable as "unknown", and the other way round.
-        only_refusals = all(rule.value == constant_term(False) for rule in rules)
-        return PolicyValue(frozenset({only_refusals, None})), readings
+        self.spend(len(rules) ** 2 // 10 + len(names.policy.listing.lines) // 50)
+        if facts := names.facts.get(name):
+            # The user's word stands, unless a rule that applies contradicts it.
+            stated = self.one_of([self.apply(fact, _Result(None)) for fact in facts])
+            ruled = self.apply_all(name, [rule for rule in rules if rule.reads], stated)
+            return stated if isinstance(ruled.value, Unknown) else self.one_of([stated, ruled])
+        if name in names.policy.garbled or names.is_unclear(name):
+            return self.doubt()
+        default = self.default(name, rules)
+        return self.one_of([self.apply_all(name, order, default) for order in policy_readings(rules)])
 
-    def fold(self, name: str, clauses: list[PolicyClause], value: PolicyValue, as_truth: bool) -> PolicyValue:
-        value = truth_of_value(value) if as_truth else value
+    def default(self, name: str, rules: list[PolicyClause]) -> _Result:
+        """The value of a name when none of its rules applies."""
+        if name not in self.names.asked and self.names.may_be_stated(name):
+            return self.doubt()
+        if any(rule.value.is_quantity for rule in rules):
+            return self.doubt()
+        if rules and self.silence_means_no:  # Where the rules only refuse, silence is a yes.
+            return _Result(all(rule.value == constant_term(False) for rule in rules))
+        return _Result(self.evaluator.unknown(name))
+
+    def apply_all(self, name: str, clauses: list[PolicyClause], result: _Result) -> _Result:
         rule = None
         for clause in clauses:
-            if clause.rule != rule:  # All branches of one `if` see the value from before it.
-                rule, self.so_far[name] = clause.rule, value
-            value = self.apply(clause, value, as_truth=as_truth)
-        return value
-
-    def apply(self, clause: PolicyClause, otherwise: PolicyValue, *, as_truth: bool) -> PolicyValue:
-        condition = self.connect(clause.guards, decisive=False)
-        then = otherwise if condition.is_surely(False) else self.evaluate(clause.value, as_truth=as_truth)
-        return chosen_value(condition._replace(blocks=condition.blocks | clause.blocks), then, otherwise)
+            if clause.rule != rule:  # All branches of one `if` see the name's value from before it.
+                rule, self.known[name] = clause.rule, result
+            result = self.apply(clause, result)
+        return result
 
     def spend(self, steps: int) -> None:
         self.steps += steps

@@ -1,4 +1,4 @@
-"""What each name of a loose policy stands for, and where the translation may have lost something."""
+"""Sort a policy's assignments into facts and rules, and find where the translation may have lost one."""
 
 import re
 from collections import defaultdict
@@ -8,11 +8,15 @@ from functools import cached_property
 from ...tasks import PART_HEADINGS
 from .._listing import QUESTION_NAME
 from ._parse import ParsedPolicy, PolicyClause, policy_key
-from ._terms import doubtful_term
+from ._terms import PolicyTerm, constant_term, doubtful_term
 
 _AUXILIARY_WORDS = frozenset({"is", "are", "am", "was", "has", "have", "had", "does", "can", "may", "must"})
 _FILLER_WORDS = _AUXILIARY_WORDS | {"a", "an", "the", "of", "to", "for", "be"}
 _NEGATING_WORDS = frozenset({"no", "not", "cannot", "never"})
+_OBLIGING_WORDS = frozenset({"must", "need", "needs", "required"})
+_RESTRICTING_WORDS = _NEGATING_WORDS | _OBLIGING_WORDS | {"nobody", "only"}
+_EXCEPTING_WORDS = frozenset({"also", "always", "even", "except", "exempt", "regardless", "still", "unless"})
+_RULE_WORDS = _RESTRICTING_WORDS | _EXCEPTING_WORDS | {"if", "may", "can", "get", "qualify", "eligible"}
 
 
 def _policy_words(text: str) -> list[str]:
@@ -37,6 +41,7 @@ class PolicyNames:
         # Small models bind the question under other sentences too. The last binding is the real one.
         bindings = bindings[-1:] if bindings and not bindings[-1].guards else bindings
         self.subject = self.resolve(policy.question)
+        self._asks_opposite = any(clause.value.operator == "not" for clause in bindings)
         if len(bindings) == 1 and not bindings[0].guards:
             value = bindings[0].value
             value = value.operands[0] if value.operator == "not" else value
@@ -45,7 +50,7 @@ class PolicyNames:
         self.facts: dict[str, list[PolicyClause]] = defaultdict(list)
         self.rules: dict[str, list[PolicyClause]] = defaultdict(list)
         for clause in clauses + bindings:
-            # A "fact" that sets the very name asked about begs the question.
+            # A "fact" that sets the name asked about is the translator's own answer, so it is ignored.
             if not (clause.is_fact and clause.name in self.asked):
                 (self.facts if clause.is_fact else self.rules)[clause.name].append(clause)
 
@@ -56,58 +61,113 @@ class PolicyNames:
     def may_be_stated(self, name: str) -> bool:
         """Whether the user may have given this fact although the code does not set it."""
         topic = self._topics[name]
-        if name in self.policy.declared:  # The translator itself found it missing.
-            return any(topic & self._topics[stray] for stray in self._stray_facts)
+        if self.rules.get(name):  # The rules work it out, so only a fact in much the same words counts.
+            return any(topic <= self._topics[other] for other in self._unused_facts) or any(
+                topic <= _policy_topic(self.policy.listing.sentences[block])
+                for block in self._uncoded
+                if self.policy.listing.states_facts(block)
+            )
+        if name in self.policy.declared:  # The translator looked for it and set it to None.
+            return any(topic & self._topics[other] for other in self._unused_facts)
         return (
-            bool(self._stray_facts)
+            bool(self._unused_facts)
             or any(self.policy.listing.parts[block] in ("scenario", "history") for block in self._uncoded)
             or any(topic <= sentence for sentence in self._fact_topics)
-            or any(topic & self._topics[stray] for stray in self._stray_conclusions if stray != name)
+            or any(topic & self._topics[other] for other in self._unused_conclusions if other != name)
+        )
+
+    def is_unclear(self, name: str) -> bool:
+        """Whether the code's value for a name is probably not what the text says.
+
+        Models turn "you must be a member" into `is_member = True`, which says nothing about the user. They
+        also drop quotes, as in `status = retired`, and join a number to its unit, as in `30_days`.
+        """
+        rules, listing = self.rules.get(name, []), self.policy.listing
+        if not rules or name in self.asked:
+            return not rules and name[:1].isdigit()
+        if listing.states_facts(min(rules[0].blocks)):
+            return any(self.may_be_text(rule.value) for rule in rules)
+        is_bare = all(rule.is_constant and isinstance(rule.value.value, bool) for rule in rules)
+        return is_bare and listing.parts[min(rules[0].blocks)] == "document"
+
+    def may_be_text(self, term: PolicyTerm) -> bool:
+        """Whether this is a name that nothing sets, such as `retired` in `status == retired`."""
+        name = self.resolve(term.value) if term.operator == "name" else ""
+        return bool(name) and not (
+            self.facts.get(name) or self.rules.get(name) or name in self.policy.declared
         )
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:
+        """The texts that the rules mention."""
         rules = (clause for clauses in self.rules.values() for clause in clauses if clause.reads)
         terms = (term for clause in rules for root in (*clause.guards, clause.value) for term in root.walk())
         return frozenset(t.value for t in terms if t.operator == "constant" and isinstance(t.value, str))
 
     @cached_property
     def lost_rules(self) -> list[PolicyClause]:
-        """Rules that may bear on the question without setting its name, each with a doubtful value.
+        """Rules that may change the answer although no code of theirs sets its name.
 
-        They are branches with no body, conclusions under a kindred name (`cannot_borrow` beside
-        `may_borrow`), and sentences with no code that speak of the question or of an unused fact.
+        They are branches with no body, conclusions under a similar name (`cannot_borrow` beside
+        `may_borrow`), and rules of the document that got no code.
         """
         subject, listing = self._topics[self.subject], self.policy.listing
-        kindred = [
-            clause
-            for name in self._stray_conclusions
+        similar = [
+            replace(clause, value=doubtful_term())
+            for name in self._unused_conclusions
             if (topic := self._topics[name]) and (topic <= subject or subject <= topic)
             for clause in self.rules[name]
-            if isinstance(clause.value.value, bool) or clause.value.operator in ("and", "or", "not", "name")
+            if not clause.value.is_quantity and (topic == subject or not clause.is_constant)
         ]
-        topics = {topic for topic in (subject, *map(self._topics.get, self._stray_facts)) if topic}
         sentences = [
-            PolicyClause("", doubtful_term(), (), 0, frozenset({block}))
+            PolicyClause("", value, (doubtful_term(),), 0, frozenset({block}))
             for block in self._uncoded
-            if not listing.states_facts(block)
-            and listing.sentences[block]
-            .removesuffix("</p>")
-            .endswith(".")  # Not a title or a list's opening.
-            and any(map(_policy_topic(listing.sentences[block]).issuperset, topics))
+            if not listing.states_facts(block) and (value := self._possible_effect(listing.sentences[block]))
         ]
-        return [*self.policy.unfinished, *(replace(c, value=doubtful_term()) for c in kindred), *sentences]
+        return [*self.policy.unfinished, *similar, *sentences]
+
+    def _possible_effect(self, sentence: str) -> PolicyTerm | None:
+        """The answer that a sentence with no code might give. None for a heading or for boilerplate."""
+        words, topic = set(_policy_words(sentence)), _policy_topic(sentence)
+        if not (sentence.removesuffix("</p>").endswith(".") and words & _RULE_WORDS):
+            return None
+        if any(fact <= topic for fact in self._facts_without_a_rule):
+            return doubtful_term()
+        if not (self._topics[self.subject] and self._topics[self.subject] <= topic):
+            return None
+        if words & _EXCEPTING_WORDS:
+            return doubtful_term()
+        if not words & _RESTRICTING_WORDS:
+            return None
+        # "Nobody may hire in a storm" can only turn a yes into a no, unless the question is `must_pay`.
+        asked = set(_policy_words(self.policy.spellings[self.subject]))
+        is_reversed = self._asks_opposite or asked & (_NEGATING_WORDS | _OBLIGING_WORDS)
+        return doubtful_term() if is_reversed else constant_term(False)
+
+    @cached_property
+    def _facts_without_a_rule(self) -> list[frozenset[str]]:
+        """The words of each fact that no code reads and no translated rule mentions, unless it is False."""
+        sentences = self.policy.listing.sentences
+        blocks = {block for clauses in self.rules.values() for clause in clauses for block in clause.blocks}
+        translated = [_policy_topic(sentences[b]) for b in blocks if not self.policy.listing.states_facts(b)]
+        return [
+            self._topics[name]
+            for name in self._unused_facts
+            if self.facts[name][-1].value.value is not False
+            and self._topics[name]
+            and not any(self._topics[name] <= sentence for sentence in translated)
+        ]
 
     @cached_property
     def _topics(self) -> dict[str, frozenset[str]]:
         return {name: _policy_topic(spelling) for name, spelling in self.policy.spellings.items()}
 
     @cached_property
-    def _stray_facts(self) -> list[str]:
+    def _unused_facts(self) -> list[str]:
         return [name for name in self.facts if name not in self.read]
 
     @cached_property
-    def _stray_conclusions(self) -> list[str]:
+    def _unused_conclusions(self) -> list[str]:
         return [name for name in self.rules if name not in self.read and name not in self.asked]
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Which rule wins when several set one name. Prose has no fixed order, so readings may differ."""
+"""Decide which rule wins when several set one name. A document's order does not always tell."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,14 +8,15 @@ from ._terms import constant_term
 
 
 def policy_readings(clauses: list[PolicyClause]) -> Iterator[list[PolicyClause]]:
-    """Each reasonable order of one name's clauses; within an order, the last that applies wins.
+    """Yield each reasonable order of one name's clauses. Within an order, the last that applies wins.
 
-    A rule that covers every case would erase the rules before it, which no author means, so its
-    catch-all goes first. Two such rules may be alternatives or joint requirements: each gets a reading.
+    Run as written, a later `if ... else` would erase every earlier rule, which no author means. So its
+    `else` is moved to the front, as the default. Two such complete rules may be alternatives or joint
+    requirements, so each gets a reading of its own.
     """
     guarded = {clause.guards for clause in clauses}
     general = {clause.rule: clause for clause in clauses if _is_catch_all(clause, guarded)}
-    if len(general) > 1 and clauses[0].is_constant:  # Only a starting value.
+    if len(general) > 1 and clauses[0].is_constant:  # An opening `x = False` is only a default.
         clauses = clauses[1:]
         general = {rule: clause for rule, clause in general.items() if rule >= clauses[0].rule}
     for catch_all in general.values() or [None]:
@@ -24,7 +25,7 @@ def policy_readings(clauses: list[PolicyClause]) -> Iterator[list[PolicyClause]]
         start = [replace(catch_all, guards=())] if catch_all else []
         exceptions = [clause for clause in written if _is_early_exception(clause, written)]
         yield start + [clause for clause in written if clause not in exceptions] + exceptions
-        # Ahead of a general rule, a refusal can only be an exception to it. Elsewhere it may be overridden.
+        # A refusal before a complete rule is an exception to it. Otherwise a later grant may override it.
         if exceptions and not (catch_all and catch_all.rule > exceptions[-1].rule):
             yield start + written
 
@@ -38,7 +39,7 @@ def _is_catch_all(clause: PolicyClause, guarded: set[tuple]) -> bool:
 
 
 def _is_early_exception(clause: PolicyClause, clauses: list[PolicyClause]) -> bool:
-    """A refusal that comes before grants, none of which takes its conditions into account."""
+    """Whether this sets False before other rules set True, and none of those tests its conditions."""
     refusal = constant_term(False)
     if clause.value != refusal or any(guard.operator == "else" for guard in clause.guards[-1:]):
         return False

@@ -15,13 +15,13 @@ class PolicyTooComplex(Exception):
 
 
 def policy_key(name: str) -> str:
-    """What is left of a name when case and separators are ignored."""
+    """One key for the spellings `is_member`, `isMember` and `IS_MEMBER`."""
     return re.sub(r"[\W_]", "", name).casefold()
 
 
 @dataclass(frozen=True)
 class PolicyClause:
-    """`name` gets `value` when all `guards` hold. An earlier branch that must fail is an "else" guard.
+    """`name` gets `value` when all `guards` hold. An "else" guard holds if its operand is false.
 
     The clauses of one top-level statement share their `rule`. `blocks` index the source sentences.
     """
@@ -44,10 +44,10 @@ class PolicyClause:
 
 @dataclass
 class ParsedPolicy:
-    """Names are keys, and `spellings` gives each as first written.
+    """All names are keys (see `policy_key`), and `spellings` gives each as it was first written.
 
-    `declared` names were set to None, `garbled` ones stand in lines that could not be read, and `unfinished`
-    clauses are branches with no body, so nothing says what they set.
+    `declared` names were set to None, and `garbled` ones are set by lines that could not be read.
+    `unfinished` holds the branches that have no body or end in `return`: they may set anything.
     """
 
     listing: CodeListing
@@ -68,7 +68,7 @@ class ParsedPolicy:
 
 @dataclass
 class _PolicyBranch:
-    """An open branch. A `flat` one lost its indentation, and its body runs to the end of its sentence."""
+    """An `if`, `elif` or `else` being read. A body that is not indented (`flat`) ends with its sentence."""
 
     header: CodeLine
     failed: tuple[PolicyTerm, ...]
@@ -98,7 +98,9 @@ def parse_policy(code: str) -> ParsedPolicy:
         if len(guards) > MAX_POLICY_GUARDS:
             raise PolicyTooComplex
         blocks = frozenset([line.block, *(branch.header.block for branch in branches)])
-        if not line.opens_body:
+        if line.tokens[0] == "return":
+            policy.unfinished.append(PolicyClause("", doubtful_term(), guards, rule, blocks))
+        elif not line.opens_body:
             _add_policy_statement(policy, line, guards, rule, blocks)
         elif index + 1 == len(lines) or not branches[-1].holds(lines[index + 1]):
             policy.unfinished.append(PolicyClause("", doubtful_term(), guards, rule, blocks))
