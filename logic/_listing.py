@@ -11,8 +11,8 @@ from ..tasks import PART_HEADINGS, split_blocks
 CODE_TOKEN = re.compile(
     r"""(?P<comment>\#.*)
     |(?P<string>(?<!\\)"(?:[^"\\\n]|\\.)*" | (?<![\w\\])'(?:[^'\\\n]|\\.|(?<=\w)'(?=\w))*'(?!\w))
-    |(?P<date>\d+(?:\.\d+)?(?:[-–/]\d+(?:\.\d+)?){1,2}\b)  # or a range, a month or a fraction
-    |(?P<number>(?:\d{1,3}(?:,\d\d){0,3}(?:,\d{3}){1,9}|\d+(?:_\d{3})*)(?:\.\d+)?[^\W_]*\b)
+    |(?P<date>\d++(?:\.\d++)?(?:[-–/]\d++(?:\.\d++)?){1,2}\b)  # or a range, a month or a fraction
+    |(?P<number>(?:\d{1,3}(?:,\d\d){0,3}(?:,\d{3}){1,9}|\d++(?:_\d{3})*+)(?:\.\d++)?[^\W_]*+\b)
     |(?P<word>\w+(?:['’]\w+)*)
     |(?P<sign>=>|->|&&|\|\||//|\*\*|[-+*/<>=!]=|\S)""",
     re.VERBOSE,

@@ -125,3 +125,16 @@ def test_small_talk_does_not_save_a_yes_that_no_rule_gives():
 )
 def test_a_lost_rule_is_a_doubt_only_where_it_could_change_the_answer(sentence, facts, expected):
     assert accepted(listing(["may_hire = swim_grade >= 3", f"# {sentence}"], facts)) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("You must be a member.", "The minimum age is 18.", FALSE),
+        ("You must be a member.", "Or you must be an adult.", ANYTHING),
+        ("Members may hire.", "Adults may hire.", ANYTHING),
+    ],
+)
+def test_rules_worded_as_requirements_must_all_be_met(first, second, expected):
+    rules = [f"# {first}\nmay_hire = is_member", f"# {second}\nmay_hire = age >= 18"]
+    assert accepted(listing(rules, "is_member = False; age = 30")) == expected

@@ -1,7 +1,9 @@
 """Answer the question of a translated policy, by handing its facts and rules to the policy evaluator."""
 
 import ast
+from collections.abc import Iterable
 from functools import cache
+from math import prod
 from typing import Any, NamedTuple
 
 from ...policies import Evaluator, Stop, Unknown
@@ -14,6 +16,8 @@ from ._terms import PolicyTerm, constant_term
 
 MAX_POLICY_STEPS = 20_000
 MAX_RULES_FOR_ONE_NAME = 100
+# A little past this the evaluator approximates, and its "unknown" would be no ground to withdraw an answer.
+MAX_SPLITS_FOR_ONE_STEP = 3_000
 
 
 def evaluate_policy(code: str) -> Finding:
@@ -92,6 +96,7 @@ class _Reading:
         answer = self.truth(PolicyTerm("name", value=policy.question))
         for rule in self.names.lost_rules:
             answer = self.apply(rule, answer)
+        self.spend(0)
         told = (b for b in sorted(answer.blocks) if policy.listing.parts[b] != "question")
         sources = tuple(dict.fromkeys(filter(None, (policy.listing.sentences[block] for block in told))))
         if not isinstance(answer.value, Unknown):
@@ -114,7 +119,9 @@ class _Reading:
         return _resting_on(value, *results)
 
     def truth(self, term: PolicyTerm) -> _Result:
-        result = self.value(term)
+        return self.as_truth(self.value(term))
+
+    def as_truth(self, result: _Result) -> _Result:
         # `employed = "retired"` is true in Python, but it is not a yes.
         if any(isinstance(option, str | tuple) for option in self.evaluator.possible(result.value)):
             result = self.doubt(result)
@@ -130,7 +137,7 @@ class _Reading:
             case ("name", _, name):
                 return self.variable(self.names.resolve(name))
             case ("and" | "or", operands, _):
-                return self.connect(operands, decisive=term.operator == "or")
+                return self.connect(map(self.truth, operands), decisive=term.operator == "or")
             case ("not" | "else", [operand], _):
                 truth = self.truth(operand)
                 return truth._replace(value=self.evaluator.negate(truth.value))
@@ -138,11 +145,11 @@ class _Reading:
                 return self.choose(self.truth(condition), then, self.value(otherwise))
         return self.operate(term)
 
-    def connect(self, terms: tuple[PolicyTerm, ...], *, decisive: bool) -> _Result:
+    def connect(self, truths: Iterable[_Result], *, decisive: bool) -> _Result:
         """`or` if True is decisive, `and` if False is. A decisive operand is the result's only ground."""
         join = self.evaluator.either if decisive else self.evaluator.both
         result = _Result(not decisive)
-        for truth in map(self.truth, terms):
+        for truth in truths:
             if truth.value is decisive:
                 return truth
             result = _resting_on(join(result.value, truth.value), result, truth)
@@ -162,21 +169,23 @@ class _Reading:
         return _resting_on(value, condition, then, otherwise)
 
     def apply(self, clause: PolicyClause, otherwise: _Result) -> _Result:
-        condition = self.connect(clause.guards, decisive=False)
+        condition = self.connect(map(self.truth, clause.guards), decisive=False)
         cited = condition._replace(blocks=condition.blocks | clause.blocks)
         return self.choose(cited, clause.value, otherwise, clause.name)
 
     def operate(self, term: PolicyTerm) -> _Result:
         operands = [self.value(operand) for operand in term.operands]
         values = [operand.value for operand in operands]
+        options = [self.evaluator.possible(value) for value in values]
         if term.operator == "list":
-            return _resting_on(tuple(values), *operands)
+            is_nested = any(isinstance(option, tuple) for item in options for option in item)
+            return self.doubt(*operands) if is_nested else _resting_on(tuple(values), *operands)
         if term.operator == "absent":  # A fact that was not given may yet have a value.
             labels = sorted(values[0].facts) if isinstance(values[0], Unknown) else []
             if self.doubts.intersection(labels):
                 return self.doubt(*operands)
             return _resting_on(bool(labels) and self.evaluator.unknown(f"{labels[0]} is None"), *operands)
-        options = [self.evaluator.possible(value) for value in values]
+        self.spend(prod(map(len, options)))
         if term.operator in ("<", "==", "in") and not is_plain_comparison(term, options, self.names):
             return self.doubt(*operands)
         try:
@@ -206,7 +215,10 @@ class _Reading:
         if name in names.policy.garbled or names.is_unclear(name):
             return self.doubt()
         default = self.default(name, rules)
-        return self.one_of([self.apply_all(name, order, default) for order in policy_readings(rules)])
+        readings = [self.apply_all(name, order, default) for order in policy_readings(rules)]
+        if not (readings[1:] and names.has_joint_requirements(name)):
+            return self.one_of(readings)
+        return self.connect(map(self.as_truth, readings), decisive=False)
 
     def default(self, name: str, rules: list[PolicyClause]) -> _Result:
         """The value of a name when none of its rules applies."""
@@ -227,6 +239,8 @@ class _Reading:
         return result
 
     def spend(self, steps: int) -> None:
-        self.steps += steps
-        if self.steps > MAX_POLICY_STEPS:
+        """Each case that the evaluator splits an unknown into is a step too."""
+        splits, self.evaluator.splits = self.evaluator.splits, 0
+        self.steps += steps + splits
+        if self.steps > MAX_POLICY_STEPS or splits > MAX_SPLITS_FOR_ONE_STEP:
             raise PolicyTooComplex

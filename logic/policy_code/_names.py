@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
+from fractions import Fraction
 from functools import cached_property
 
 from ...tasks import PART_HEADINGS
@@ -14,7 +15,10 @@ _AUXILIARY_WORDS = frozenset({"is", "are", "am", "was", "has", "have", "had", "d
 _FILLER_WORDS = _AUXILIARY_WORDS | {"a", "an", "the", "of", "to", "for", "be"}
 _NEGATING_WORDS = frozenset({"no", "not", "cannot", "never"})
 _OBLIGING_WORDS = frozenset({"must", "need", "needs", "required"})
-_RESTRICTING_WORDS = _NEGATING_WORDS | _OBLIGING_WORDS | {"nobody", "only"}
+_REQUIRING_WORDS = _OBLIGING_WORDS | {"minimum", "maximum"}
+# In a name such as `must_pay` or `not_allowed`, these make True the unwelcome answer.
+_REVERSING_WORDS = _NEGATING_WORDS | _OBLIGING_WORDS
+_RESTRICTING_WORDS = _REVERSING_WORDS | {"nobody", "only"}
 _EXCEPTING_WORDS = frozenset({"also", "always", "even", "except", "exempt", "regardless", "still", "unless"})
 _RULE_WORDS = _RESTRICTING_WORDS | _EXCEPTING_WORDS | {"if", "may", "can", "get", "qualify", "eligible"}
 
@@ -90,6 +94,21 @@ class PolicyNames:
         is_bare = all(rule.is_constant and isinstance(rule.value.value, bool) for rule in rules)
         return is_bare and listing.parts[min(rules[0].blocks)] == "document"
 
+    def has_joint_requirements(self, name: str) -> bool:
+        """Whether each rule for a name is worded like "You must be 18", so that all have to hold."""
+        rules, sentences = self.rules.get(name, []), self.policy.listing.sentences
+        wordings = [_policy_words(sentences[min(rule.blocks)]) for rule in rules]
+        return (
+            not _REVERSING_WORDS.intersection(_policy_words(self.policy.spellings[name]))
+            and not any(rule.value.is_quantity for rule in rules)
+            and all(
+                _REQUIRING_WORDS.intersection(words)
+                and not {"if", "alternatively", "instead"} & {*words}
+                and words[0] != "or"
+                for words in wordings
+            )
+        )
+
     def may_be_text(self, term: PolicyTerm) -> bool:
         """Whether this is a name that nothing sets, such as `retired` in `status == retired`."""
         name = self.resolve(term.value) if term.operator == "name" else ""
@@ -131,8 +150,11 @@ class PolicyNames:
         words, topic = set(_policy_words(sentence)), _policy_topic(sentence)
         if not (sentence.removesuffix("</p>").endswith(".") and words & _RULE_WORDS):
             return None
-        if any(fact <= topic for fact in self._facts_without_a_rule):
-            return doubtful_term()
+        for fact in self._facts_without_a_rule:
+            # A rule about an amount would name a threshold.
+            is_amount = type(self.facts[fact][-1].value.value) in (int, Fraction)
+            if self._topics[fact] <= topic and (not is_amount or re.search(r"\d", sentence)):
+                return doubtful_term()
         if not (self._topics[self.subject] and self._topics[self.subject] <= topic):
             return None
         if words & _EXCEPTING_WORDS:
@@ -141,17 +163,17 @@ class PolicyNames:
             return None
         # "Nobody may hire in a storm" can only turn a yes into a no, unless the question is `must_pay`.
         asked = set(_policy_words(self.policy.spellings[self.subject]))
-        is_reversed = self._asks_opposite or asked & (_NEGATING_WORDS | _OBLIGING_WORDS)
+        is_reversed = self._asks_opposite or asked & _REVERSING_WORDS
         return doubtful_term() if is_reversed else constant_term(False)
 
     @cached_property
-    def _facts_without_a_rule(self) -> list[frozenset[str]]:
-        """The words of each fact that no code reads and no translated rule mentions, unless it is False."""
+    def _facts_without_a_rule(self) -> list[str]:
+        """The facts, other than false ones, that no code reads and no translated rule mentions."""
         sentences = self.policy.listing.sentences
         blocks = {block for clauses in self.rules.values() for clause in clauses for block in clause.blocks}
         translated = [_policy_topic(sentences[b]) for b in blocks if not self.policy.listing.states_facts(b)]
         return [
-            self._topics[name]
+            name
             for name in self._unused_facts
             if self.facts[name][-1].value.value is not False
             and self._topics[name]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ...support import read_date, read_number
+from ...support.spellings import read_date, read_number
 from .._listing import CODE_TOKEN, is_code_name
 
 MAX_TERM_TOKENS = 1_000
@@ -88,11 +88,11 @@ def _python_token(token: str) -> str:
     match = CODE_TOKEN.match(token)
     kind = match and match.lastgroup
     if kind == "string":
-        return repr(token[1:-1].replace("\\", ""))
+        return "(" + repr(token[1:-1].replace("\\", "")) + ")"
     if kind in ("number", "date"):
         if isinstance(_literal(token), str):
             raise ValueError("neither a plain amount nor a whole date")
-        return repr(token)
+        return f"({token!r})"  # The brackets keep Python from joining `12 000` into one string.
     if kind == "word" and not keyword.iskeyword(token):
         return "_" + re.sub(r"\W", "", token)  # The prefix makes a valid name of `18_or_over`.
     if token in ("'", '"'):
