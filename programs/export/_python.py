@@ -78,7 +78,8 @@ def _unused(program: Description) -> list[str]:
     """The functions and classes behind the branches that this program never takes."""
     readers = {"label": "LabelReader", "span": "read_spans", "number": "read_value", "date": "read_value"}
     used = {readers[program.task.answers], *(["read_spans"] if program.task.has_values else [])}
-    return sorted(set(readers.values()) - used)
+    other_check = "evaluate_rules" if program.task.dialect == "policy" else "evaluate_policy"
+    return sorted({*readers.values(), other_check} - used)
 
 
 def _notes(program: Description) -> list[str]:

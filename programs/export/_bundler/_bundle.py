@@ -215,7 +215,9 @@ class _Bundle:
         edits |= {part: "pass" for part in ast.walk(node) if part in module.lazy}
         renamed = {name: names[Symbol(statement.module, name)] for name in statement.binds}
         renamed |= {
-            use.name: names[symbol] for symbol, part, use in self._kept[statement] if part is use.chain[0]
+            use.name: names[symbol]
+            for symbol, part, use in self._kept[statement]
+            if part is use.chain[0] and part not in self._loose_annotations
         }
         return _edited(module.lines, statement, edits, renamed)
 

@@ -29,7 +29,7 @@ class Use(NamedTuple):
     Attributes:
         chain: The nodes of `a`, `a.b` and `a.b.c`, in that order.
         locals: The names that would hide a global at this place.
-        annotation: The annotation of a function's argument or result, if the use is in one.
+        annotation: The annotation that the use is in, if it is a function's or a postponed field's.
     """
 
     chain: list[ast.expr]
@@ -168,6 +168,11 @@ class _Scopes:
             for part in [*outside[: -len(node.generators)], first.target, *first.ifs, *others]:
                 yield from self.uses(part, inner)
             outside = [first.iter]
+        elif isinstance(node, ast.AnnAssign) and self.module.postpones_annotations:
+            # A field's type may be defined further down. Only `ClassVar` changes what a class does.
+            if "ClassVar" not in ast.unparse(node.annotation):
+                yield from self.uses(node.annotation, local, in_class, node.annotation)
+                outside = [node.target, node.value]
         elif isinstance(node, ast.ClassDef):
             outside = [*node.decorator_list, *node.bases, *node.keywords]
             members: frozenset[str] = frozenset()
