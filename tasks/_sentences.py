@@ -1,16 +1,19 @@
 """Cut a text into sentences and sections without losing or altering a word.
 
-Portable: standard library only. Every pattern is anchored or bounded, so time is linear in the text.
+Every pattern is anchored or bounded, so time is linear in the text.
 """
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 _LIST_MARKER = re.compile(
     r"(?:[-*+–—]\s|[•◦▪‣●○■·・]|<li\b|\(?(?:\d{1,3}(?:\.\d{1,3}){0,5}|[a-zA-Z]|[ivx]{2,5}|[IVX]{2,5})[.)]\s)"
 )
 # "Rule1:", "Q:", "Annual income:" and "4.2 Refunds" each open a line of their own.
-_LINE_LABEL = re.compile(r"[A-Z][\w'-]{0,20}(?: [\w'-]{1,20}){0,2}:\s|\d{1,3}(?:\.\d{1,3}){1,5} [A-Z]|>")
+_LINE_LABEL = re.compile(
+    r"[A-Z][\w'-]{0,20}(?: [\w'-]{1,20}){0,2}:(?:\s|$)|[*_]{0,2}\d{1,3}(?:\.\d{1,3}){1,5}[.*_]{0,3} [A-Z]|>"
+)
 _HTML_BLOCK_NAMES = r"(?:h[1-6]|p|li|tr|div|ul|ol|table|blockquote|dt|dd)"
 _HTML_BLOCK_START = re.compile(rf"</?{_HTML_BLOCK_NAMES}\b", re.IGNORECASE)
 _HTML_BLOCK_END = re.compile(rf"(?:</{_HTML_BLOCK_NAMES}|<br ?/?)>$", re.IGNORECASE)
@@ -32,19 +35,29 @@ _NEVER_FINAL = re.compile(
 )
 _BEFORE_A_NUMBER = re.compile(
     r"(?i:nos?|nr|art|arts|sec|sect|ss?|para|paras|pp?|ch|cl|reg|regs|sch|fig|vol|ref|tel|ext|abs|max|min|ca?"
+    r"|chap|subs|subsec|subd|par|pt|app|sched|tit|stat|apt|ste|rm|est|pg"
     r"|rs|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)"
 )
 # These end a sentence as often as not, so the next word decides.
-_SOMETIMES_FINAL = re.compile(r"(?:[^\W\d_]{1,2}\.){1,5}[^\W\d_]|[A-ZА-Я]|Inc|Ltd|Co|Corp|Dept|Jr|Sr|etc")
+_SOMETIMES_FINAL = re.compile(
+    r"(?:[^\W\d_]{1,2}\.){1,5}[^\W\d_]|[A-ZА-Я]|Inc|Ltd|Co|Corp|Dept|Jr|Sr|etc"
+    r"|(?:\w{3,5}\.?[-–/])?(?:Mon|Tues?|Wed|Thu|Thurs?|Fri|Sat|Sun|Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)"
+    r"|Ave|Blvd|Rd|Bldg|Bros|Assn|Assoc|Univ|Govt|Natl|Intl|Pty|Pvt|Mfg|Capt|Sgt|Lt|Col|Gen|Asst|Mgr|Div"
+    # The names of statutes, as in "Cal. Civ. Proc. Code".
+    r"|Civ|Crim|Proc|Pen|Lab|Ins|Bus|Com|Comp|Admin|Fam|Fin|Educ|Veh|Evid|Prop|Pub|Fed|Regs?|Stats?|Ann|Const"
+    r"|Supp|Treas|Cal|Tex|Fla|Ill|Mass|Mich|Minn|Wash|Wis|Conn|Colo|Ariz|Del|Pa|Va|Ga|Md"
+)
 _SENTENCE_OPENER = re.compile(
     r"(?:A|An|The|This|That|These|Those|There|I|You|Your|He|She|It|We|They|My|Our|His|Her|Their|If|When|But"
     r"|And|However|In|For|To|Otherwise|All|Any|No|Do|Does|Can|Is|Are|Am|Will|What|How|Rule\d+)\b(?!\.)"
 )
 _DANGLING_WORD = re.compile(r"(?:,|\b(?:a|an|the|of|to|in|on|at|by|for|from|with|than|and|or|is|are))$")
 _NUMBERING = re.compile(
-    r"(?:(?i:rule|section|article|clause|step|part|§) ?|[-*] )?\d{1,3}(?:\.\d{1,3}){0,5}\."
-    r"|[a-zA-Z]\.|[ivxIVX]{2,5}\."
+    r"(?:[-+•>] )?(?:(?i:rule|section|article|clause|step|part|chapter|paragraph|item|schedule|appendix|annex"
+    r"|(?:sec|sect|art|para|par|ch|cl|reg|no|s)\.?|§§?) ?)?"
+    r"(?:(?:[A-Z][.-]?)?\d{1,4}[a-zA-Z]?(?:[.-]\d{1,4}){0,5}(?:\(\w{1,4}\)){0,3}|[a-zA-Z]|[ivxIVX]{2,5})\."
 )
+_EMPHASIS = re.compile(r"[*_]|</?\w{1,6}>")
 _RULE_LABEL = re.compile(r"Rule\d{1,6}:")
 
 # A line this long that stops in mid-sentence was wrapped by an editor, whatever comes next.
@@ -57,6 +70,7 @@ class _TextBlock:
 
     lines: list[str]
     kind: str
+    indent: int = 0
 
     def sentences(self) -> list[str]:
         text = " ".join(self.lines)
@@ -90,7 +104,10 @@ def split_sections(text: str, max_sentences: int = 25) -> list[list[str]]:
 def _text_blocks(text: str) -> list[_TextBlock]:
     blocks: list[_TextBlock] = []
     is_open = after_lead_in = False
-    for raw in _HTML_BLOCK_SEAM.sub("\\1\n", text).splitlines():
+    raws = _HTML_BLOCK_SEAM.sub("\\1\n", text).splitlines()
+    # Where an editor wrapped the text, if it did: such lines are followed by one in lower case.
+    width = max((len(raw) for raw, after in pairwise(raws) if after[:1].islower()), default=0)
+    for above, raw in pairwise(["", *raws]):
         line = " ".join(raw.split())
         if not line:
             is_open = after_lead_in = False
@@ -98,10 +115,13 @@ def _text_blocks(text: str) -> list[_TextBlock]:
         kind = "row" if "\t" in raw.strip() and not _LIST_MARKER.match(line) else _kind_of_line(line)
         if is_open and _RULED_LINE.match(line):
             blocks[-1].kind = "heading" if len(blocks[-1].lines) == 1 else blocks[-1].kind
+        indent = len(raw) - len(raw.lstrip())
+        if is_open and blocks[-1].kind == "item" and indent <= blocks[-1].indent:
+            is_open = _may_continue_item(above.rstrip(), line, width)
         if is_open and kind == "paragraph" and _is_wrapped(blocks[-1].lines[-1], line, after_lead_in):
             blocks[-1].lines.append(line)
         else:
-            blocks.append(_TextBlock([line], kind))
+            blocks.append(_TextBlock([line], kind, indent))
         is_open = kind in ("paragraph", "item") and not _HTML_BLOCK_END.search(line[-15:])
         after_lead_in = after_lead_in or line.endswith(":")
     return blocks
@@ -115,6 +135,14 @@ def _kind_of_line(line: str) -> str:
     if line.startswith(("|", "<tr")) or " | " in line or _RULED_LINE.match(line):
         return "row"
     return "item" if _LIST_MARKER.match(line) else "paragraph"
+
+
+def _may_continue_item(above: str, line: str, wrapped_width: int) -> bool:
+    """A line that is not indented under a list's item ends the list, unless it was plainly wrapped."""
+    if line[0].islower() or above.endswith(".") or _DANGLING_WORD.search(above[-10:]):
+        return True
+    is_full = len(above) - 10 <= wrapped_width <= len(above) + len(line.partition(" ")[0])
+    return is_full and not _SENTENCE_OPENER.match(line)
 
 
 def _is_wrapped(previous: str, line: str, after_lead_in: bool) -> bool:
@@ -145,7 +173,7 @@ def _sentences_of_paragraph(text: str) -> list[str]:
 
 def _awaits_its_rule(words: list[str], start: int, end: int) -> bool:
     """Whether these words are a number, as in "Rule 2.", or a named rule that asks and then answers."""
-    if end - start <= 2 and _NUMBERING.fullmatch(" ".join(words[start:end])):
+    if end - start <= 3 and _NUMBERING.fullmatch(_EMPHASIS.sub("", " ".join(words[start:end])).strip()):
         return True
     return words[end - 1].endswith("?") and bool(_RULE_LABEL.fullmatch(words[start]))
 
@@ -166,8 +194,8 @@ def _is_abbreviation(word: str, following: str) -> bool:
     following = following.lstrip(_OPENING_MARKS)
     if _NEVER_FINAL.fullmatch(stem):
         return True
-    if _BEFORE_A_NUMBER.fullmatch(stem):
-        return following[:1].isdigit() or following.startswith(("£", "$", "€"))
+    if _BEFORE_A_NUMBER.fullmatch(stem) and (following[:1].isdigit() or following.startswith(tuple("£$€§"))):
+        return True
     return bool(_SOMETIMES_FINAL.fullmatch(stem)) and not _SENTENCE_OPENER.match(following)
 
 

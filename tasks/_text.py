@@ -1,49 +1,58 @@
 """Turn users' files into text: UTF-8, UTF-16 as Notepad saves it, or Windows-1252 as Excel does."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import filterfalse
 from pathlib import Path
 
 from ..support import InputError
 
 _BLOCK_BYTES = 1 << 20
+_SAVE_AS_TEXT = "Save it as UTF-8."
 
 
-def read_text(path: Path, *, is_html: bool = False) -> str:
-    """The whole file. A web page may name another encoding of its own."""
-    try:
-        return _decode(path.read_bytes(), path, is_html)[0]
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+def read_text(path: Path) -> str:
+    return "".join(read_lines(path))
 
 
 def read_lines(path: Path, newline: str | None = None) -> Iterator[str]:
     """The lines of a file that may be too large to hold."""
-    try:
-        with path.open("rb") as file:
-            blocks = iter(lambda: file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES).rstrip(b"\n"), b"")
-            # Blocks of ASCII read the same in every encoding, so they say nothing about it.
-            sample = next(filterfalse(bytes.isascii, blocks), None)
-        with path.open(encoding=_decode(sample, path)[1] if sample else "ascii", newline=newline) as file:
-            yield file.readline().removeprefix("\ufeff")
-            yield from file
-    except UnicodeError as error:
-        raise _not_text(path) from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+    with (
+        library_errors(path, "text", _SAVE_AS_TEXT),
+        path.open(encoding=_encoding(path), newline=newline) as file,
+    ):
+        first = file.readline()
+        if "\0" in first:
+            raise UnicodeError("it holds binary data")
+        yield first.removeprefix("\ufeff")
+        yield from file
 
 
-def _decode(data: bytes, path: Path, is_html: bool = False) -> tuple[str, str | None]:
+def _encoding(path: Path) -> str | None:
+    with path.open("rb") as file:
+        # Blocks end at a line's end, so that no character is cut. Those in ASCII tell nothing.
+        blocks = iter(lambda: file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES).rstrip(b"\n"), b"")
+        sample = next(filterfalse(bytes.isascii, blocks), None)
+    if sample is None:
+        return "utf-8"
+
     from bs4 import UnicodeDammit
 
-    read = UnicodeDammit(data, is_html=is_html, user_encodings=["utf-8"] if is_html else ["utf-8", "cp1252"])
-    if read.unicode_markup is None or read.contains_replacement_characters or "\0" in read.unicode_markup:
-        raise _not_text(path)
-    return read.unicode_markup, read.original_encoding
+    return UnicodeDammit(sample, user_encodings=["utf-8", "cp1252"]).original_encoding
 
 
-def _not_text(path: Path) -> InputError:
-    return InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+@contextmanager
+def library_errors(path: Path, kind: str, advice: str) -> Iterator[None]:
+    """Report any failure to read a file as bad input. Each layer of a library raises its own types."""
+    try:
+        yield
+    except InputError:
+        raise
+    except PermissionError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+    except Exception as error:
+        reason = str(error).partition("\n")[0][:200] or "it is damaged or locked"
+        raise InputError(f"Cannot read {path} as {kind} ({reason}). {advice}") from error
 
 
 def tidy_text(text: str) -> str:

@@ -4,8 +4,10 @@ import re
 from pathlib import Path
 
 from ..support import InputError
+from ._limits import check_file
 from ._listing import PART_HEADINGS, split_blocks
 from ._task import Task
+from ._text import read_text
 
 _MOST_BYTES = 1_000_000
 
@@ -17,15 +19,16 @@ def translation_demonstrations(task: Task) -> tuple[str, ...]:
 
 
 def read_translations(path: str | Path) -> tuple[str, ...]:
-    """Read a user's demonstrations, for `Task.translations`."""
-    try:
-        if Path(path).stat().st_size > _MOST_BYTES:
-            raise InputError(f"{path} is over {_MOST_BYTES:,} bytes. A few short demonstrations are enough.")
-        return _split(Path(path).read_text(encoding="utf-8-sig"), str(path))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check --translations.") from error
+    """Read your own demonstrations for the translator.
+
+    Args:
+        path: A text file of whole problems as commented code, each opening with `# Rules:`.
+
+    Example:
+        >>> task = Task(translations=read_translations("translations.txt"))
+    """
+    check_file(Path(path), _MOST_BYTES)
+    return _split(read_text(Path(path)), str(path))
 
 
 def _split(text: str, source: str) -> tuple[str, ...]:
