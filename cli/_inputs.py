@@ -23,7 +23,7 @@ def data_from(task: str, flags: Flags, **options: Any) -> TaskData:
     """Also prints the data's warnings, so that they are seen before any call."""
     from ..tasks import load_task, read_translations
 
-    names = ("data_dir", "cache_dir", "columns", "document", "answers", "truth")
+    names = ("data_dir", "cache_dir", "columns", "document", "answers", "truth", "tolerance", "dialect")
     given: Flags = {name: flags[name] or None for name in names} | {"question": flags["question"]}
     data = load_task(task, **given | options)
     for warning in data.warnings:

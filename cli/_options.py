@@ -77,8 +77,13 @@ table = group(
 data = group(
     click.option("--data-dir", metavar="DIR", help="Read benchmarks from here, and download nothing."),
     table,
-    click.option("--answers", type=click.Choice(["labels", "spans"]),
-                 help="What a table's answers are, if unclear."),
+    click.option("--answers", type=click.Choice(["labels", "spans", "numbers", "dates"]),
+                 help="What a table's answers are. [inferred from them]"),
+    click.option("--tolerance", metavar="AMOUNT",
+                 help="How far a right number may be off, such as 0.5 or 2%; for dates, in days. [0]"),
+    click.option("--dialect", type=click.Choice(["policy", "logic"]),
+                 help="The style of code: conditions on facts, or rules that can defeat each other. "
+                 "[policy; BoardgameQA: logic]"),
     click.option("--truth", metavar="TRUE,FALSE,UNKNOWN", callback=comma_separated,
                  help="The labels that mean true, false and unknown."),
     cache_dir,

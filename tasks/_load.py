@@ -1,6 +1,7 @@
 """One way in for every source of problems."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -20,46 +21,62 @@ def load_task(
     columns: ColumnChoices | None = None,
     document: str | Path | None = None,
     question: str | None = None,
-    answers: Literal["labels", "spans"] | None = None,
+    answers: Literal["labels", "spans", "numbers", "dates"] | None = None,
     truth: Sequence[str] | None = None,
     labelled: bool = True,
+    tolerance: float | str | None = None,
+    dialect: Literal["policy", "logic"] | None = None,
 ) -> TaskData:
     """Read a task and its problems.
 
-    `source` is "example", a benchmark's name, a table file, "hf:ID", a polars frame, a Hugging Face
-    dataset, or a list of DSPy examples or dicts. A benchmark comes from `data_dir`, or is downloaded once
-    into `cache_dir`. The other options describe a table:
+    Args:
+        source: "example", a benchmark's name, a table file, "hf:ID", a polars frame, a Hugging Face
+            dataset, or a list of DSPy examples or dicts.
+        data_dir: A folder that holds the benchmarks, so that nothing is downloaded.
+        cache_dir: Where a benchmark is kept once it has been downloaded.
+        columns: The table's names for our columns. "scenario" may have several, or "*" for all that are
+            left, and "ignore" names those to leave out.
+        document: A file with the rules for every row.
+        question: The question for every row. A table with no scenario column then has its other columns
+            as the facts.
+        answers: What the answers are, where that should not be inferred.
+        truth: The labels that mean true, false and, if there is one, unknown.
+        labelled: If False, rows without an answer are kept, and no answer column is needed.
+        tolerance: How far a right number or date may be from the gold one, such as 0.5 or "2%".
+        dialect: The style of code to translate into. A table's is "policy", and a benchmark has its own.
 
-    - `columns` maps our column names to the table's.
-    - `document` is a file with the rules for every row.
-    - `answers` says whether answers are labels or spans, where that should not be inferred.
-    - `truth` lists the labels that mean true, false and, if there is one, unknown.
-    - `labelled=False` keeps rows that have no answer, and needs no answer column.
+    Example:
+        >>> data = load_task(
+        ...     "trips.jsonl", document="fees.pdf", question="What is the fee?", columns={"answer": "fee"}
+        ... )
+        >>> data.task.answers
+        'number'
     """
     if isinstance(source, str) and source in BENCHMARKS:
-        options = {
-            "column": columns,
-            "document": document,
-            "question": question,
-            "answers": answers,
-            "truth": truth,
-        }
-        if given := [flag for flag, value in options.items() if value]:
+        flags = {"column": columns, "document": document, "question": question, "answers": answers}
+        if given := [flag for flag, value in (flags | {"truth": truth}).items() if value]:
             raise InputError(f"{source} is a benchmark, and --{given[0]} is for tables. Leave it out.")
-        return load_benchmark(BENCHMARKS[source], data_dir, cache_dir)
-
-    is_example = isinstance(source, str) and source == "example"
-    if isinstance(source, str) and source.replace("-", "_").isidentifier() and not is_example:
-        raise InputError(
-            f"There is no task called {source!r}. Give one of example, {', '.join(BENCHMARKS)}, "
-            "a table file such as cases.csv, or hf:ID."
+        data = load_benchmark(BENCHMARKS[source], data_dir, cache_dir)
+    else:
+        data = load_table_task(
+            _table_source(source),
+            columns=columns,
+            document=document,
+            question=question,
+            answers=answers,
+            truth=truth,
+            labelled=labelled,
         )
-    return load_table_task(
-        _EXAMPLE if is_example else source,
-        columns=columns,
-        document=document,
-        question=question,
-        answers=answers,
-        truth=truth,
-        labelled=labelled,
+    task = replace(data.task, tolerance=tolerance or 0, dialect=dialect or data.task.dialect)
+    return replace(data, task=task)
+
+
+def _table_source(source: TableSource) -> TableSource:
+    if not isinstance(source, str) or not source.replace("-", "_").isidentifier():
+        return source
+    if source == "example":
+        return _EXAMPLE
+    raise InputError(
+        f"There is no task called {source!r}. Give one of example, {', '.join(BENCHMARKS)}, "
+        "a table file such as cases.csv, or hf:ID."
     )

@@ -1,5 +1,6 @@
 """What would spoil a comparison, found before any model is called."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
@@ -62,8 +63,13 @@ def _likely_meant(label: str, candidates: list[str]) -> str | None:
             1.0 if sorted(label) == sorted(other) else SequenceMatcher(None, label[:60], other[:60]).ratio()
         )
 
+    # Opposites look alike, and so do labels that differ in a number, such as "band 12" and "band 21".
     distinct = [
-        other for other in candidates if not (are_opposites(label, other) or are_opposites(other, label))
+        other
+        for other in candidates
+        if not (are_opposites(label, other) or are_opposites(other, label))
+        and re.findall(r"\d+", label) == re.findall(r"\d+", other)
+        and any(map(str.isalpha, label))
     ]
     best = max(distinct, key=likeness, default=None)
     return best if best and likeness(best) >= 0.8 else None

@@ -47,7 +47,7 @@ def rows_below_header(name: str, lines: Iterator[Line], expected: Set[str]) -> R
     if width > MAX_COLUMNS:
         raise InputError(
             f"{name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. The last is "
-            f"{header[width - 1][:40]!r}, in cell {_cell_name(number, width)}. Delete it if it is a stray."
+            f"{header[width - 1][:40]!r}, in cell {cell_name(number, width)}. Delete it if it is a stray."
         )
     titles: dict[str, str] = {}
     for position, cell in enumerate(header[:width], 1):
@@ -76,13 +76,13 @@ def _stray_cell(number: int, cells: list[str], width: int) -> str:
         if cell.strip() and not isinstance(cell, MergedCopy):
             return (
                 f"column {position} holds {cell[:40]!r} but has no header (cell "
-                f"{_cell_name(number, position)}). Delete it, add a header, or put quotes around any cell "
+                f"{cell_name(number, position)}). Delete it, add a header, or put quotes around any cell "
                 "that contains the separator."
             )
     return ""
 
 
-def _cell_name(row: int, column: int) -> str:
+def cell_name(row: int, column: int) -> str:
     from xlsxwriter.utility import xl_rowcol_to_cell
 
     return xl_rowcol_to_cell(row - 1, column - 1)

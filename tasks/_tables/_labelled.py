@@ -1,4 +1,4 @@
-"""Make a task of a table of decided cases: its labels or spans, and its splits."""
+"""Make a task of a table of decided cases: the kind of its answers, and its splits."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,8 +15,11 @@ from ._columns import ColumnChoices
 from ._problems import RowReader
 from ._rows import Row, cell_text, is_blank
 from ._sources import TableSource, task_name
+from ._values import ValueKind, have_one_unit, kind_of_value, read_values
 
 _SPAN_SEPARATOR = " | "
+_VALUE_KINDS: dict[str | None, ValueKind] = {"numbers": "number", "dates": "date"}
+_MOSTLY = 0.8
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
@@ -35,8 +38,10 @@ def load_table_task(
     labelled: bool,
 ) -> TaskData:
     """Read every row, or refuse the table at its first bad one. `load_task` describes the options."""
-    if answers not in (None, "labels", "spans"):
-        raise InputError(f"--answers must be labels or spans, not {answers!r}.")
+    if answers not in (None, "labels", "spans", *_VALUE_KINDS):
+        raise InputError(f"--answers must be labels, spans, numbers or dates, not {answers!r}.")
+    if truth and answers in _VALUE_KINDS:
+        raise InputError(f"--truth names labels, and {answers} have none. Leave it out.")
     reader = RowReader(source, columns, document, question, needs_answers=labelled)
     rows, problems, unanswered = _read_problems(reader, labelled)
     warnings = list(reader.warnings)
@@ -44,14 +49,24 @@ def load_table_task(
         warnings.append(f"{reader.grid.name}: skipped for lack of an answer: {list_places(unanswered)}.")
 
     written = [problem.answer for problem in problems if problem.answer is not None]
-    if answers is None and _look_like_spans(written):
+    kind = _VALUE_KINDS.get(answers) if answers or truth else _infer_value_kind(written)
+    if not (answers or kind) and _look_like_spans(written):
         answers = "spans"
         warnings.append(
             f"{reader.grid.name}: the answers were read as spans of text. If they are labels, "
             "pass --answers labels."
         )
     aliases: dict[str, str] = {}
-    if answers == "spans":
+    if kind:
+        texts = [_single_answer(reader, row, problem) for row, problem in zip(rows, problems, strict=True)]
+        places: dict[str, str] = {}
+        for row, text in zip(rows, texts, strict=True):
+            if text:
+                places.setdefault(text, reader.place(row, "answer"))
+        spellings, unit = read_values(kind, places)
+        problems = [replace(p, answer=spellings.get(text)) for p, text in zip(problems, texts, strict=True)]
+        task = Task(name=task_name(source), answers=kind, unit=unit)
+    elif answers == "spans":
         problems = [replace(p, answer=_as_spans(p.answer)) if p.answer is not None else p for p in problems]
         meanings = stated_truth(truth or ("yes", "no"), ())
         task = Task(name=task_name(source), labels=(), metric="f1", truth=meanings)
@@ -62,8 +77,7 @@ def load_table_task(
         aliases = {text: label for text, label in spellings.items() if text != label}
         task = _label_task(reader, task_name(source), sorted(set(spellings.values())), truth)
 
-    places = [reader.grid.place(row) for row in rows]
-    cases = list(map(Case, places, _read_splits(reader, rows), problems))
+    cases = list(map(Case, map(reader.grid.place, rows), _read_splits(reader, rows), problems))
     warnings += [f"{reader.grid.name}: {finding}" for finding in audit_cases(cases, task)]
     return TaskData(
         task=task,
@@ -97,6 +111,21 @@ def _read_problems(reader: RowReader, labelled: bool) -> tuple[list[Row], list[P
     return rows, problems, unanswered
 
 
+def _infer_value_kind(written: list[str | tuple[str, ...]]) -> ValueKind | None:
+    """Whether the answers are numbers or dates. A column of 1 and 0 is true and false."""
+    counts = Counter(answer for answer in written if isinstance(answer, str))
+    if counts.total() < len(written) or {label_key(text) for text in counts} <= {"0", "1"}:
+        return None
+    kinds = Counter[ValueKind | None]()
+    for text, count in counts.items():
+        kinds[kind_of_value(text)] += count
+    kind, count = kinds.most_common(1)[0]
+    # Among varied numbers, an odd word is a slip that is reported. Among a few grades, it is one more label.
+    if count < len(written) and not (count >= _MOSTLY * len(written) and _look_like_spans(written)):
+        return None
+    return kind if kind == "date" or have_one_unit(list(counts)) else None
+
+
 def _look_like_spans(written: list[str | tuple[str, ...]]) -> bool:
     """Labels repeat, and come one to a row. Spans mostly differ."""
     if any(isinstance(answer, tuple) or _SPAN_SEPARATOR in answer for answer in written):
@@ -124,8 +153,8 @@ def _as_spans(answer: str | tuple[str, ...]) -> tuple[str, ...]:
 def _single_answer(reader: RowReader, row: Row, problem: Problem) -> str:
     if isinstance(problem.answer, tuple) and len(problem.answer) != 1:
         raise InputError(
-            f"{reader.place(row, 'answer')}: there are {len(problem.answer)} answers, but a row takes one "
-            "label. Give it one, or pass --answers spans."
+            f"{reader.place(row, 'answer')}: there are {len(problem.answer)} answers, but a row takes "
+            "one. Give it one, or pass --answers spans."
         )
     return cell_text(problem.answer)
 

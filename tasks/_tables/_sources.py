@@ -9,7 +9,7 @@ from .._limits import check_file
 from ._delimited import read_delimited
 from ._json import read_json
 from ._rows import Rows, column_key, rows_of_records, rows_of_typed
-from ._workbooks import read_workbook
+from ._workbooks import WORKBOOK_SUFFIXES, read_workbook
 
 if TYPE_CHECKING:
     import datasets
@@ -87,7 +87,7 @@ def _read_parquet(path: Path, _expected: Set[str]) -> Rows:
 
 _READERS: dict[str, Callable[[Path, Set[str]], Rows]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), read_delimited),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
+    **dict.fromkeys(WORKBOOK_SUFFIXES, read_workbook),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_json),
     ".parquet": _read_parquet,
 }
