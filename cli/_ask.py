@@ -24,11 +24,12 @@ _MOST_CHARACTERS = 4_000
     "--history", metavar="TEXT", multiple=True, help="An earlier exchange, 'Q: ... A: ...'. Repeatable."
 )
 @click.option("--show-code", is_flag=True, help="Print the code too.")
-@option.group(option.saved_class, option.model, option.cache_dir, option.as_json)
+@option.group(option.saved_class, option.policy, option.model, option.cache_dir, option.as_json)
 def ask(program_file: str, question: str, scenario: str, history: tuple[str, ...], **flags: Any) -> None:
     """Answer one question."""
     from ..models import CallFailed
     from ..optimize import evaluate
+    from ..programs import expect_problems
     from ..tasks import Problem, read_document
 
     if not question.strip():
@@ -42,6 +43,7 @@ def ask(program_file: str, question: str, scenario: str, history: tuple[str, ...
     program = program_from(program_file, flags)
     document = read_document(flags["document"])
     problem = Problem(document=document, question=question, scenario=scenario, history="\n".join(history))
+    expect_problems(program, [problem])
     with calling_models(flags):
         (made,) = evaluate(program, [problem]).predictions
     if made.status == "failed":
@@ -60,18 +62,24 @@ def ask(program_file: str, question: str, scenario: str, history: tuple[str, ...
 def _answer_lines(made: dict[str, Any], show_code: bool) -> Iterator[str]:
     from ..signatures import write_answer
 
-    if made["answer"] is None:
+    if made["status"] == "open":
+        yield "No answer yet: facts are missing."
+    elif made["answer"] is None:
         yield f"No answer: the reply's status is {made['status']}."
     else:
         yield wrap(_shortened(write_answer(made["answer"])), "Answer: ")
     changed = made.get("check") == "changed"
-    if reasoning := made["cot"] if made["answer"] is not None else made["reply"]:
+    if made.get("decided_by") == "policy":
+        yield from _policy_lines(made)
+    elif reasoning := made["cot"] if made["answer"] is not None else made["reply"]:
         heading = f"The model answered {write_answer(made['model_answer'])}:" if changed else "Reasoning:"
         yield from (
             "",
             plain(heading),
             *(wrap(line, "  ") for line in _shortened(reasoning).splitlines() if line.strip()),
         )
+    if made.get("decided_by") == "model":
+        yield from ("", wrap(f"The model answered, not the policy. {made['reason']}"))
     if "check" in made:
         outcome = "could not judge" if made["check"] == "undecided" else made["check"]
         yield from ("", wrap(f"The check {outcome} the answer. {made['reason']}"))
@@ -80,6 +88,16 @@ def _answer_lines(made: dict[str, Any], show_code: bool) -> Iterator[str]:
                 yield from (heading, *(wrap(item, "- ") for item in made[name]))
     if show_code and "code" in made:
         yield from ("", plain(made["code"]))
+
+
+def _policy_lines(made: dict[str, Any]) -> Iterator[str]:
+    yield from ("", wrap(made["reason"]))
+    facts = [f'{fact["fact"]} is {fact["value"]}: "{fact["quotation"]}"' for fact in made["facts"]]
+    for heading, items in (("It rests on:", made["sources"]), ("Facts that were read:", facts)):
+        if items:
+            yield from (heading, *(wrap(item, "- ") for item in items))
+    if made["follow_up"]:
+        yield wrap(made["follow_up"], "Ask next: ")
 
 
 def _shortened(text: str) -> str:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from . import _options as option
+from ._deciding import is_policy_file
 from ._estimating import print_estimate, run_or_estimate
 from ._inputs import Flags, data_from, models_from, program_from, settings_from
 from ._running import run_experiment
@@ -36,6 +39,7 @@ _compiling = option.group(
     option.search,
     option.seed,
     option.style,
+    option.policy,
     option.prompts,
     option.dry_run,
     option.run_folder,
@@ -45,7 +49,8 @@ _compiling = option.group(
 @click.command()
 @option.task
 @click.option("--programs", metavar="NAMES", default="text,code,checked", callback=option.comma_separated,
-              help="Ours by name, and your own modules as FILE.py:Name. [text,code,checked]")  # fmt: skip
+              help="text, code, checked, policy, or your own as FILE.py:Name. "
+              "[text,code,checked]")  # fmt: skip
 @_compiling
 def compare(task: str, programs: list[str], **flags: Any) -> None:
     """Compile several programs, and say which is better."""
@@ -57,7 +62,7 @@ def compare(task: str, programs: list[str], **flags: Any) -> None:
 @click.command("compile")
 @option.task
 @click.option("--program", metavar="NAME", default="checked",
-              help="One of ours by name, or your own module as FILE.py:Name. [checked]")  # fmt: skip
+              help="text, code, checked, policy, or your own as FILE.py:Name. [checked]")  # fmt: skip
 @_compiling
 def compile_(task: str, program: str, **flags: Any) -> None:
     """Compile one program."""
@@ -77,16 +82,20 @@ def _compile(experiment: Any, estimate: Any, task: str, flags: Flags, **options:
 @click.argument("program_file", metavar="PROGRAM")
 @click.argument("task", required=False)
 @option.group(option.saved_class, _metric, option.model, option.data, option.split, option.test_size)
-@option.group(option.seed, option.dry_run, option.run_folder)
+@option.group(option.policy, option.seed, option.dry_run, option.run_folder)
 def evaluate(program_file: str, task: str | None, split: str | None, **flags: Any) -> None:
     """Score a program as it is, on new data or with another model.
 
-    PROGRAM is a saved program's .json file, or your own module as FILE.py:Name.
+    PROGRAM is a saved program's .json file, a policy file or a folder of them, or your own module as
+    FILE.py:Name.
     """
     from ..experiments import estimate_answers, evaluate_program, problems_to_evaluate, students_for
 
     settings = settings_from(flags)
-    if program_file.rpartition(":")[0].endswith(".py"):
+    if is_policy_file(program_file) or any(Path(program_file).glob("*.policy")):
+        data, pinned = data_from(task or "example", flags), replace(settings, policy=program_file)
+        program = students_for(["policy"], data, *models_from(flags), pinned)["policy"]
+    elif program_file.rpartition(":")[0].endswith(".py"):
         data = data_from(task or "example", flags)
         ((name, program),) = students_for([program_file], data, *models_from(flags), settings).items()
         program.name = name

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +13,14 @@ import click
 
 from ..support import InputError
 from ._inputs import Flags
-from ._running import print_json
+from ._running import INCOMPLETE, print_json
+from ._scenarios import ReadScenario, read_scenarios
+from ._summary import usage_sentence
 from ._terminal import plain, warn
 
 if TYPE_CHECKING:
     from ..policies import Decision, Policy
-    from ..tasks import Rows
+    from ..tasks import Row, Rows
 
 _FAULTS_SHOWN = 10
 _FAULTS_KEPT = 1000
@@ -54,16 +58,22 @@ class RecordTable:
             self.renamed[ours] = by_key.get(column_key(str(theirs)), str(theirs))
         self.fact_columns = [*filter(policy.has_fact, self.rows.titles.values()), *self.renamed]
         self.has_facts = bool(self.fact_columns)
-        self.has_scenarios = "scenario" in given or column_key("scenario") in by_key
+        self._scenario = by_key.get(column_key(str(given.get("scenario", "scenario"))))
+        self.has_scenarios = self._scenario is not None and not policy.has_fact("scenario")
+        # Beside columns of facts, a scenario is read only if a model is named for it.
+        self.needs_model = self.has_scenarios and (not self.has_facts or bool(flags["model"]))
         if unknown := [ours for ours in given if ours not in self.renamed and not self.has_scenarios]:
             policy.field(unknown[0])
+
+    def scenario_of(self, cells: dict[str, Any]) -> str:
+        return str(cells.get(self._scenario or "") or "")
 
     def check_columns(self) -> list[str]:
         """Refuse a table that cannot be meant for the policy, and warn of facts that have no column."""
         from ..tasks import column_key
 
         name, facts = self.rows.name, [fact.name for fact in self.policy.facts]
-        if not self.rows.fixed:
+        if not self.rows.fixed or self.needs_model:
             return []
         if facts and not self.has_facts:
             raise InputError(
@@ -75,7 +85,10 @@ class RecordTable:
                 raise InputError(f"{name} has {count} columns named {title!r}. Keep one.")
         found = {column_key(part) for title in self.fact_columns for part in (title, _first_name(title))}
         absent = [fact for fact in facts if column_key(fact) not in found]
-        return [f"{name} has no column for {', '.join(absent)}, so no row says that."] if absent else []
+        remedy = " Give --model to read them from its scenarios." * self.has_scenarios
+        return (
+            [f"{name} has no column for {', '.join(absent)}, so no row says that.{remedy}"] if absent else []
+        )
 
 
 def decide_table(table: RecordTable, out: str, explain: bool, flags: Flags) -> None:
@@ -87,8 +100,15 @@ def decide_table(table: RecordTable, out: str, explain: bool, flags: Flags) -> N
     status: Counter[str] = Counter()
     added = [outcome.name for outcome in table.policy.outcomes]
     added += ["status", "note", *(["reasoning", "sources"] if explain else [])]
+    added += ["facts"] * (explain and table.needs_model)
     titles = _free_titles(added, table.rows.columns)
-    rows = _decided_rows(table, titles, explain, status, faults)
+    given: Iterable[Row] = table.rows
+    read: Iterable[ReadScenario | None] = repeat(None)
+    if table.needs_model:
+        given = list(given)
+        scenarios = ["" if fault else table.scenario_of(cells) for _, cells, fault in given]
+        read = read_scenarios(table.policy, scenarios, flags)
+    rows = _decided_rows(table, zip(given, read, strict=False), titles, explain, status, faults)
     if flags["dry_run"]:
         for _ in rows:
             pass
@@ -97,50 +117,63 @@ def decide_table(table: RecordTable, out: str, explain: bool, flags: Flags) -> N
     for fault in faults[:_FAULTS_SHOWN]:
         warn(fault)
     if len(faults) > _FAULTS_SHOWN:
-        warn(
-            f"In all, {status['invalid']:,} rows cannot be read. Their `{titles[added.index('note')]}` says why."
-        )
+        note = titles[added.index("note")]
+        warn(f"In all, {status['invalid']:,} rows cannot be read. Their `{note}` says why.")
+    spent = flags["ledger"].usage() if table.needs_model else None
     if flags["as_json"]:
         summary = {"out": out, "rows": status.total(), "status": status, "warnings": faults}
+        summary |= {"usage": spent} if spent else {}
         print_json(
             {**summary, "columns": dict(zip(added, titles, strict=True)), "policy": table.policy.digest}
         )
-        return
-    counts = ", ".join(f"{count:,} {name}" for name, count in status.items()) or "no rows"
-    click.echo(
-        plain(f"{'Would write' if flags['dry_run'] else 'Wrote'} {out}: {counts}. No model is needed.")
-    )
-    for name, title in zip(added, titles, strict=True):
-        if name != title:
-            click.echo(plain(f"The table already has a column {name}, so the new one is {title}."))
+    else:
+        counts = ", ".join(f"{count:,} {name}" for name, count in status.items()) or "no rows"
+        cost = usage_sentence(spent) if spent else "No model is needed."
+        click.echo(plain(f"{'Would write' if flags['dry_run'] else 'Wrote'} {out}: {counts}. {cost}"))
+        for name, title in zip(added, titles, strict=True):
+            if name != title:
+                click.echo(plain(f"The table already has a column {name}, so the new one is {title}."))
+    if status.keys() & {"failed", "stopped"}:
+        warn("Some scenarios were not read. The same command with --overwrite reads only those.")
+        sys.exit(INCOMPLETE)
 
 
 def _decided_rows(
-    table: RecordTable, titles: list[str], explain: bool, status: Counter[str], faults: list[str]
+    table: RecordTable,
+    given: Iterable[tuple[Row, ReadScenario | None]],
+    titles: list[str],
+    explain: bool,
+    status: Counter[str],
+    faults: list[str],
 ) -> Iterator[dict[str, Any]]:
-    from ..policies import FactError
+    from ..policies import FactError, flat_facts
 
     policy, rows, renamed = table.policy, table.rows, table.renamed
     reserved, nothing = set(titles), [None] * len(policy.outcomes)
-    for number, cells, fault in rows:
+    for (number, cells, fault), read in given:
         added: list[Any] = []
         try:
-            if not fault:
+            if read and read.status != "ok":
+                added = [*nothing, read.status, read.note, None, None, None]
+            elif not fault:
                 facts = (
                     {**cells, **{ours: cells.get(theirs, "") for ours, theirs in renamed.items()}}
                     if renamed
                     else cells
                 )
+                if read:
+                    # A column outranks what the model read.
+                    facts = read.facts | flat_facts(policy.read_facts(facts))
                 decision = policy.decide(facts, explain=explain)
                 added = [
                     *decision.outcomes.values(),
                     *(_why_open(decision) if decision.open else ("decided", None)),
                 ]
-                added += _reasons(decision) if explain else ()
+                added += (*_reasons(decision), read and read.note) if explain else ()
         except FactError as error:
             fault = str(error)
         if fault:
-            added = [*nothing, "invalid", fault, None, None]
+            added = [*nothing, "invalid", fault, None, None, None]
             if len(faults) < _FAULTS_KEPT:
                 faults.append(f"{rows.name}, {rows.place(number)}: {fault}")
         status[added[len(nothing)]] += 1

@@ -53,7 +53,7 @@ def models_from(flags: Flags) -> tuple[Model, Model | None]:
 def program_from(path: str, flags: Flags) -> Program:
     """A saved program, with its own models unless the flags name others."""
     from ..models import Model
-    from ..programs import load_program, models_of
+    from ..programs import load_program, models_of, pin_policy
 
     name, options = flags["model"], _model_options(flags)
     model = Model(name, **options) if name else None
@@ -65,6 +65,8 @@ def program_from(path: str, flags: Flags) -> Program:
         translator_base_url=flags["translator_base_url"],
         **options,
     )
+    if flags.get("policy"):
+        pin_policy([program], flags["policy"])
     if program.predictors() and not models_of(program):
         raise InputError(f"{path} names no model. Give one with --model.")
     return program

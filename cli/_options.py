@@ -62,6 +62,8 @@ train_size = click.option(
 )
 dev_size = click.option("--dev-size", type=_POSITIVE, help="Dev problems. [100; local: 9]")
 test_size = click.option("--test-size", type=_COUNT, help="Held-out problems. [compare: 300; local: 30]")
+policy = click.option("--policy", metavar="FILE|DIR",
+                      help="A reviewed policy, or a folder of them, to use untranslated.")  # fmt: skip
 saved_class = click.option("--class", "saved_class", metavar="FILE.py:Name",
                            help="Your own class, if one saved the program.")  # fmt: skip
 overwrite = click.option("--overwrite", is_flag=True, help="Replace what --out holds.")

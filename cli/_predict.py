@@ -23,13 +23,14 @@ _BAD_ROWS_SHOWN = 10
 @click.argument("source", metavar="TABLE")
 @click.option("--out", metavar="FILE", required=True, help="The table to write; its suffix gives the format.")
 @click.option("--explain", is_flag=True, help="Add the reasoning, the check's outcome and the missing facts.")
-@option.saved_class
+@option.group(option.saved_class, option.policy)
 @option.group(option.model, option.table, option.cache_dir, option.dry_run, option.overwrite, option.as_json)
 def predict(program_file: str, source: str, out: str, explain: bool, **flags: Any) -> None:
     """Answer a table of questions, or decide a table of records.
 
     With a saved program, a model answers each row. With a policy file, each row holds the facts of a case,
-    and a column is added for each outcome. That needs no model.
+    and a column is added for each outcome. That needs no model, unless the facts are to be read from a
+    `scenario` column.
     """
     for given in filter(None, (source, program_file, flags["document"])):
         if Path(out).expanduser().resolve() == Path(given).expanduser().resolve():
@@ -40,10 +41,9 @@ def predict(program_file: str, source: str, out: str, explain: bool, **flags: An
         from ..policies import load_policy
 
         records = RecordTable(load_policy(program_file), source, flags)
-        if records.has_facts or not records.has_scenarios:
-            decide_table(records, out, explain, flags)
-            return
-    _answer_table(program_file, source, out, explain, flags)
+        decide_table(records, out, explain, flags)
+    else:
+        _answer_table(program_file, source, out, explain, flags)
 
 
 def _answer_table(program_file: str, source: str, out: str, explain: bool, flags: dict[str, Any]) -> None:

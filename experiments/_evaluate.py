@@ -5,7 +5,7 @@ from dataclasses import replace
 import dspy
 
 from ..optimize import evaluate
-from ..programs import models_of, name_of, program_state, task_of
+from ..programs import expect_problems, models_of, name_of, program_state, task_of
 from ..results import Run
 from ..support import InputError
 from ..tasks import Problem, Task, TaskData, match_label, sample_problems
@@ -38,6 +38,7 @@ def evaluate_program(
     """
     settings, name, own = settings or Settings(), name_of(program), task_of(program)
     problems = problems_to_evaluate(program, data, settings, split)
+    expect_problems(program, problems)
     task = replace(own or data.task, tolerance=data.task.tolerance or (own or data.task).tolerance)
     metric = metric or (data.task.metric if callable(data.task.metric) else None)
     task = with_metric(TaskData(task=task, parts={"all": problems}), metric).task

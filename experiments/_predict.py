@@ -7,8 +7,8 @@ import dspy
 import polars as pl
 
 from ..models import BudgetExceeded, CallFailed, ModelError
-from ..optimize import as_prediction, is_scored, map_calls, workers_for
-from ..programs import Program
+from ..optimize import as_prediction, inputs_for, is_scored, map_calls, workers_for
+from ..programs import Program, expect_problems
 from ..signatures import write_answer
 from ..tasks import Problem, Table
 
@@ -20,6 +20,11 @@ _EXPLAINING_COLUMNS: dict[str, Callable[[dspy.Prediction], str | None]] = {
     "reasoning": lambda made: made.get("cot"),
     "check": lambda made: made.get("check"),
     "missing": lambda made: "; ".join(made.get("missing") or ()) or None,
+}
+
+_POLICY_COLUMNS: dict[str, Callable[[dspy.Prediction], str | None]] = {
+    "decided_by": lambda made: made.get("decided_by") or None,
+    "follow_up": lambda made: made.get("follow_up") or None,
 }
 
 
@@ -56,9 +61,11 @@ def predict(program: Program, table: Table, *, explain: bool = False) -> tuple[p
         for row in range(len(table.problems))
     ]
 
+    expect_problems(program, list(problems.values()))
+
     def answer(row: int) -> None:
         try:
-            made[row] = program(**problems[row].inputs())
+            made[row] = program(**inputs_for(program, problems[row]))
         except CallFailed as failure:
             made[row] = as_prediction(failure)
         except BudgetExceeded:
@@ -78,7 +85,8 @@ def predict(program: Program, table: Table, *, explain: bool = False) -> tuple[p
 def _with_answers(
     frame: pl.DataFrame, made: list[dspy.Prediction], explain: bool
 ) -> tuple[pl.DataFrame, dict[str, int]]:
-    for name, cell in (_COLUMNS | _EXPLAINING_COLUMNS if explain else _COLUMNS).items():
+    columns = _COLUMNS | (_POLICY_COLUMNS if any("decided_by" in one for one in made) else {})
+    for name, cell in (columns | _EXPLAINING_COLUMNS if explain else columns).items():
         while name in (column.strip().casefold() for column in frame.columns):
             name = f"predicted_{name}"
         frame = frame.with_columns(pl.Series(name, list(map(cell, made)), dtype=pl.String))

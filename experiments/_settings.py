@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..models import Model
-from ..tasks import Splits, TaskData, split_task
+from ..programs import read_pinned
+from ..tasks import Splits, TaskData, fingerprint, split_task
 
 _DEFAULTS = {"train_size": 100, "dev_size": 100, "test_size": 300, "trials": 8}
 # A model on a CPU takes most of a minute for each problem.
@@ -27,6 +28,7 @@ class Settings:
         style: In "aligned" the model writes only the code. In "rewrite" it writes the comments too.
         max_tokens: The cap on a reply.
         race: Whether to drop candidates that fall behind.
+        policy: A reviewed policy file, or a folder of them, for the policy program to use untranslated.
         out: The run folder. By default it is under `runs/`, with a name that the same run always gets.
         overwrite: Whether to replace another run that `out` holds.
         command_line: Recorded as the way to repeat the run.
@@ -43,6 +45,7 @@ class Settings:
     style: str = "aligned"
     max_tokens: int | None = None
     race: bool = True
+    policy: str | Path | None = None
     out: str | Path | None = None
     overwrite: bool = False
     command_line: str = ""
@@ -55,11 +58,10 @@ class Settings:
 
     def deciding(self) -> dict[str, Any]:
         """Those that can change a result."""
-        return {
-            name: value
-            for name, value in asdict(self).items()
-            if name not in ("out", "overwrite", "command_line")
-        }
+        others = ("policy", "out", "overwrite", "command_line")
+        deciding = {name: value for name, value in asdict(self).items() if name not in others}
+        # A policy counts by its text, so that an edit makes another run.
+        return deciding | ({"policy": fingerprint(str(read_pinned(self.policy)))} if self.policy else {})
 
     def split(self, data: TaskData) -> Splits:
         sizes = {name: getattr(self, name) for name in ("train_size", "dev_size", "test_size")}

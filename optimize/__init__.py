@@ -9,7 +9,7 @@ from ._evaluate import (
     is_scored as is_scored,
     workers_for as workers_for,
 )
-from ._examples import as_examples as as_examples, example_metric
+from ._examples import as_examples as as_examples, example_metric, inputs_for as inputs_for
 from ._parallel import map_calls as map_calls
 from ._pool import (
     SHORTEST as SHORTEST,

@@ -33,7 +33,14 @@ from ._stage import FORMAT_KEY as FORMAT_KEY, Stage as Stage
 from ._text import TextProgram
 from ._translation import translate_problem as translate_problem, translation_cap as translation_cap
 from .export import export_program
-from .policy import PolicyProgram, PolicyWriter, with_definitions as with_definitions
+from .policy import (
+    PolicyProgram,
+    PolicyWriter,
+    expect_problems as expect_problems,
+    pin_policy as pin_policy,
+    read_pinned as read_pinned,
+    with_definitions as with_definitions,
+)
 
 __all__ = [
     "CheckedProgram",

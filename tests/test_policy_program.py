@@ -2,6 +2,7 @@
 
 import asyncio
 import csv
+import json
 from pathlib import Path
 
 import dspy
@@ -215,3 +216,15 @@ def test_the_commands_take_it_like_any_program(cli, server, is_pinned):
         } == {(True, "policy")}
     cli("probe", "cases.csv", *table, "--program", "run/policy.json", "--dev-size", 4, "--facts", 1)
     assert sum(map(is_writing, server.requests)) == (not is_pinned)
+
+
+def test_predict_has_a_model_read_the_scenarios_for_a_policy_file(cli, server):
+    server.script = playing()
+    Path("van.policy").write_text(POLICY)
+    Path("cases.csv").write_text("Scenario\n" + "\n".join(f'"{scenario}"' for scenario in CASES))
+    job = ["predict", "van.policy", "cases.csv", *server.flags, "--explain", "--out", "out.jsonl"]
+    assert cli(*job, "--budget-tokens", 0, "--json", code=3).json["status"] == {"stopped": 4}
+    cli(*job, "--overwrite")
+    rows = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
+    assert [row["may_hire"] for row in rows] == [True, False, False, None]
+    assert rows[2]["facts"] == 'member is false ("I am not a member")'

@@ -7,7 +7,7 @@ from typing import Any
 
 import dspy
 
-from ...programs import PROGRAMS, Program, bind_models, name_of, task_of
+from ...programs import PROGRAMS, Program, bind_models, expect_problems, name_of, pin_policy, task_of
 from ...support import InputError, call_with, load_object
 from ...tasks import TaskData
 from .._settings import Settings
@@ -42,6 +42,10 @@ def students_for(
                 "Rename it, or give `programs` as a dict from names to modules."
             )
         students[name] = student
+    if settings.policy:
+        pin_policy(students.values(), settings.policy)
+    for student in students.values():
+        expect_problems(student, [problem for part in data.parts.values() for problem in part])
     return students
 
 

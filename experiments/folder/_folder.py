@@ -17,6 +17,7 @@ import polars as pl
 
 from ...models import Model
 from ...optimize import Evaluation
+from ...policies import Policy
 from ...programs import save_program
 from ...results import (
     MANIFEST,
@@ -139,11 +140,21 @@ class RunFolder:
         """Write the programs, every prediction and, last, the results."""
         for name, program in (programs or {}).items():
             self.save_program(name, program)
+        self._save_policies(evaluations.values())
         self.save_table(PREDICTIONS, case_table(cases_of(evaluations)))
         results = describe_run(self._manifest.command, self._data, self._models, results)
         stored = results.replace(out=str(self.path)).to_json()
         write_text(self._claim(RESULTS), json.dumps(stored, indent=2) + "\n")
         return Run(stored, self.path, dict(programs or {}))
+
+    def _save_policies(self, evaluations: Iterable[Evaluation]) -> None:
+        """The policies that decided cases, to review and pin. None is replaced, as it may hold edits."""
+        predictions = (made for evaluation in evaluations for made in evaluation.predictions)
+        for source in {made.code for made in predictions if made.get("decided_by") == "policy"}:
+            policy = Policy(source)
+            path = self.path / "policies" / f"{policy.outcomes[0].name[:40]}-{policy.digest[:8]}.policy"
+            if not path.exists():
+                write_text(path, source)
 
     def _check_contents(self) -> None:
         held = {file.name for file in self.path.iterdir() if not file.name.startswith(".")}

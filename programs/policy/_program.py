@@ -1,7 +1,7 @@
 """The policy program: translate a document once, extract each case's facts, and evaluate."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import dspy
 from ...models import estimate_tokens
 from ...policies import Policy
 from ...signatures import EXTRACTION_FORMAT, Answer, Extract, PlainAdapter
+from ...support import InputError
 from ...tasks import Problem, Task, TaskData, fingerprint, sample_problems
 from .._program import Program, Shown, further_inputs
 from .._stage import Stage
@@ -25,6 +26,7 @@ from ._writing import Brief, Draft
 _ANY_DOCUMENT = ""
 _MOST_QUESTIONS, _RECORDS_KEPT, _SCENARIOS_DRAWN = 12, 20, 12
 _FORM_AND_REPLY_TOKENS = 768
+_NO_BRIEF: dict[str, Any] = {"questions": {}, "notes": [], "records": []}
 _OUTCOME_TYPES = {"number": "a number", "date": "a date", "span": "a bool, or words of the document"}
 
 
@@ -109,7 +111,7 @@ class PolicyProgram(Program):
 
     def pin(self, policy: Policy | str | Path) -> None:
         """Use a reviewed policy, or a folder of them, from now on."""
-        self._configure(self.task, **self.options | {"pinned": read_pinned(policy)})
+        self._configure(self.task, **self.options | {"pinned": read_pinned(policy)} | _NO_BRIEF)
 
     def draft_for(self, document: str, question: str = "") -> Draft:
         """The document's `policy` and its `source`: pinned, or translated once and then cached."""
@@ -199,3 +201,23 @@ def _outcome_type(task: Task) -> str:
         return "Each of them gives a bool: True for yes."
     labels = [label for label in task.labels if label != task.truth.get("unknown")]
     return f"Each of them gives one of {json.dumps(labels, ensure_ascii=False)}."
+
+
+def expect_problems(module: dspy.Module, problems: Sequence[Problem]) -> None:
+    """Tell each policy program in `module` which questions are coming."""
+    for program in _policy_programs(module):
+        program.expect(problems)
+
+
+def pin_policy(modules: Iterable[dspy.Module], policy: str | Path) -> None:
+    programs = [program for module in modules for program in _policy_programs(module)]
+    if not programs:
+        raise InputError(
+            "Only the policy program takes a policy. Choose that program, or leave out --policy."
+        )
+    for program in programs:
+        program.pin(policy)
+
+
+def _policy_programs(module: dspy.Module) -> list[Any]:
+    return [program for _, program in module.named_sub_modules(PolicyProgram)]

@@ -69,7 +69,9 @@ def ask_probes(
         if not isinstance(made, Shown):
             return []
         return key_facts(
-            scenario=problem.scenario, history=problem.history, code=made.details.get("code")
+            scenario=problem.scenario,
+            history=problem.history,
+            code=made.text if "code" in made.details else None,
         ).facts
 
     found = map_calls(

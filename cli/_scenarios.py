@@ -1,0 +1,53 @@
+"""Has a model read the facts in a table's `scenario` column, so that a policy file can decide its rows."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from ._inputs import Flags, models_from
+from ._running import calling_models
+
+if TYPE_CHECKING:
+    from ..policies import Policy
+
+
+class ReadScenario(NamedTuple):
+    """Unless the `status` is "ok", there are no facts, and the `note` says why."""
+
+    status: str
+    facts: dict[str, object]
+    note: str
+
+
+def read_scenarios(policy: Policy, scenarios: list[str], flags: Flags) -> list[ReadScenario]:
+    """A budget or a dead server costs only the rows that were still to be read."""
+    from ..models import BudgetExceeded, CallFailed, ModelError
+    from ..optimize import map_calls, workers_for
+    from ..programs import PolicyProgram
+
+    program = PolicyProgram(policy=policy)
+    program.set_models(*models_from(flags))
+    read: dict[str, ReadScenario] = {}
+    cause = "Stopped at the budget."
+
+    def read_one(scenario: str) -> None:
+        try:
+            made = program.read_facts(policy, scenario)
+        except CallFailed as failure:
+            read[scenario] = ReadScenario("failed", {}, str(failure))
+        except BudgetExceeded:
+            return  # The cache may still hold the replies of later rows.
+        else:
+            quoted = "; ".join(f'{q["fact"]} is {q["value"]} ("{q["quotation"]}")' for q in made.quotations)
+            note = quoted if made.status == "ok" else f"The model's reply was {made.status}."
+            read[scenario] = ReadScenario(made.status, made.facts, note)
+
+    with calling_models(flags):
+        try:
+            distinct = list(dict.fromkeys(scenarios))
+            map_calls(read_one, distinct, concurrency=workers_for(program), activity="reading scenarios")
+        except ModelError as error:
+            if not any(made.status == "ok" for made in read.values()):
+                raise
+            cause = str(error)
+    return [read.get(scenario) or ReadScenario("stopped", {}, cause) for scenario in scenarios]
