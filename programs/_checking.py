@@ -36,7 +36,7 @@ def check_label(
         check = Check("undecided", None, reason="Only answers that mean true, false or unknown are checked.")
     else:
         check = check_code(code, cast(Truth, claimed), dialect=dialect)
-    if check.outcome == "changed" and check.value in truth:
+    if check.outcome == "changed" and check.value and check.value in truth:
         changed = truth[check.value]
         answer = cast(_Answer, (changed,) if isinstance(answer, tuple) else changed)
     elif check.outcome == "changed":

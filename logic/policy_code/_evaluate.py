@@ -129,7 +129,7 @@ class _Reading:
 
     def value(self, term: PolicyTerm) -> _Result:
         self.spend(1)
-        match term:
+        match term.operator, term.operands, term.value:
             case ("constant", _, None) | ("doubt", _, _):
                 return self.doubt()
             case ("constant", _, constant):
