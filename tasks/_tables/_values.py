@@ -47,7 +47,7 @@ def _read_numbers(places: Mapping[str, str]) -> Values:
     spellings, units = {}, Counter[str]()
     for text, place in places.items():
         number = read_quantity(text, decimal_comma=has_commas and not has_points)
-        if number is None or number.value is None:
+        if number is None or number.value is None or number.unit == "o":  # "5O" is a slip for 50.
             raise InputError(f"{place}: {text[:40]!r} is not a number. Correct it, or pass --answers spans.")
         if has_commas and has_points and _EITHER_MARK.search(text):
             raise InputError(
