@@ -106,3 +106,32 @@ def test_files_with_no_problem_in_common_are_bad_input(cli, tmp_path):
     for index in (0, 1):
         (tmp_path / f"{index}.jsonl").write_text(f'{{"index": {index}, "output": "Answer: yes"}}')
     assert "Score each by itself" in cli("score", "example", "0.jsonl", "1.jsonl", code=2).stderr
+
+
+def test_a_programs_seeds_are_averaged(cli, tmp_path):
+    for name, right in {"text.seed0": 60, "text.seed1": 90, "code.seed0": 150, "code.seed7": 180}.items():
+        wrong = {"yes": "no", "no": "unknown", "unknown": "yes"}
+        rows = [
+            {"id": c.id, "output": c.answer if n < right else wrong[c.answer]} for n, c in enumerate(CASES)
+        ]
+        write_rows(tmp_path / f"{name}.jsonl", rows)
+    job = ("score", "example", *sorted(tmp_path.glob("*.jsonl"), reverse=True), "--metric", "accuracy")
+    results = cli(*job, "--json").json
+    means = results["means"]
+    assert {name: mean["score"] for name, mean in means["programs"].items()} == pytest.approx(
+        {"text": 100 * 75 / 180, "code": 100 * 165 / 180}
+    )
+    assert (len(results["programs"]), means["differences"][0]["delta"]) == (4, pytest.approx(50))
+    assert "as means over seeds, code is better than text by 50.0" in results["verdict"]
+    assert "Means over seeds" in cli(*job).stdout
+
+
+def test_a_checked_score_is_named_so_and_has_the_unchecked_one_beside_it(cli, reference_data):
+    (file,) = (reference_data / "recorded").glob("bgqa2.dev.gpt-3.5.code.seed0*")
+    job = ("score", "bgqa2", file, "--data-dir", reference_data / "benchmarks", "--json")
+    plain, checked = cli(*job).json["programs"][file.stem], cli(*job, "--check").json
+    assert checked["programs"][file.stem]["unchecked"] == {
+        key: plain[key] for key in ("score", "low", "high")
+    }
+    assert f"{file.stem} (checked) scores" in checked["verdict"]
+    assert f"Without the check, {file.stem} scores {plain['score']:.1f}" in checked["verdict"]
