@@ -6,7 +6,7 @@ import json
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,7 +62,8 @@ def calling_models(flags: Flags) -> Iterator[None]:
 
 
 def run_experiment(experiment: Callable[[], Run], flags: Flags) -> None:
-    with calling_models(flags):
+    # DSPy's optimizers and users' modules print as they go, and standard output is for the results.
+    with calling_models(flags), redirect_stdout(sys.stderr):
         run = experiment()
     results = run.record
     print_results(results, flags)

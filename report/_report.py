@@ -8,7 +8,7 @@ from typing import Any
 
 from ..pages import is_our_page
 from ..results import MANIFEST, REPORT, RESULTS, Results, refusing_damage, remove_report, report_folders
-from ..support import InputError, replacing, write_text
+from ..support import InputError, replacing, require_writable, write_text
 from ._page import page_of_one, page_of_several
 from ._runs import RunSource, ShownRun, read_runs
 from ._side_by_side import SideBySide, summary
@@ -32,6 +32,7 @@ def write_report(*runs: RunSource, out: str | Path | None = None) -> Path:
     """
     shown = read_runs(runs)
     path = _page_path(shown, out)
+    require_writable(path)
     with refusing_damage(*(run.saved.folder for run in shown)):
         page = page_of_one(shown[0]) if len(shown) == 1 else page_of_several(SideBySide(shown), path)
     remove_report(path)

@@ -27,6 +27,7 @@ class Lookup(dspy.Module):
         self.first = task.labels[0]
 
     def forward(self, question):
+        print("Looking it up")
         return dspy.Prediction(answer=self.first, words=len(question.split()), row="mine", sources="Rule 1")
 
 def half(example, prediction):
@@ -44,18 +45,12 @@ def small(**changes):
 
 
 def serves_optimizers(body):
-    """Answers our programs, DSPy's own format, and GEPA's request for a better instruction."""
-    if "Your output fields are" in (system := instruction(body)):
-        outputs = system.partition("Your output fields are")[2].partition("All interactions")[0]
-        values = {
-            name: "yes" if name == "answer" else NEW_INSTRUCTION for name in re.findall(r"`(\w+)`", outputs)
-        }
-        if "[[ ##" in system:
-            return "\n".join(f"[[ ## {name} ## ]]\n{value}" for name, value in values.items())
-        return "\n".join(f"<{name}>{value}</{name}>" for name, value in values.items())
-    if "The right answer is" in json.dumps(body):
-        return f"```\n{NEW_INSTRUCTION}\n```"
-    return guess(body)
+    """Answers our programs, and DSPy's own signatures with the outputs that they list."""
+    outputs = re.findall(r"(?m)^\d+\. `(\w+)`", instruction(body).partition("Your output fields are")[2])
+    values = {name: "yes" if name == "answer" else NEW_INSTRUCTION for name in outputs}
+    if "response_format" in body:
+        return json.dumps(values)
+    return "\n".join(f"<{name}>\n{value}\n</{name}>" for name, value in values.items()) or guess(body)
 
 
 @pytest.fixture
@@ -139,9 +134,12 @@ def test_a_users_own_search_is_stored_in_the_run_folder(model, search):
     assert len(optuna.load_study(study_name="text", storage="sqlite:///run/study.db").trials) == 2
 
 
-def test_a_plain_dspy_lm_is_evaluated_with_no_usage_claimed(model, server):
+def test_a_plain_dspy_lm_is_evaluated_with_no_usage_claimed(model, server, monkeypatch):
+    monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")  # Or else DSPy downloads a list of models.
     module = dspy.Predict("document, question -> answer")
-    module.set_lm(dspy.LM("openai/scripted", api_base=server.url, api_key="none", cache=False))
+    module.set_lm(
+        dspy.LM("hosted_vllm/scripted", api_base=server.url, api_key="none", cache=False)
+    )
     results = evaluate_program(module, DATA, small()).record
     assert (results.programs["Predict"].status, results.usage) == ({"ok": 3}, None)
 

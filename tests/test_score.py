@@ -126,12 +126,15 @@ def test_a_programs_seeds_are_averaged(cli, tmp_path):
     assert "Means over seeds" in cli(*job).stdout
 
 
-def test_a_checked_score_is_named_so_and_has_the_unchecked_one_beside_it(cli, reference_data):
-    (file,) = (reference_data / "recorded").glob("bgqa2.dev.gpt-3.5.code.seed0*")
-    job = ("score", "bgqa2", file, "--data-dir", reference_data / "benchmarks", "--json")
-    plain, checked = cli(*job).json["programs"][file.stem], cli(*job, "--check").json
-    assert checked["programs"][file.stem]["unchecked"] == {
-        key: plain[key] for key in ("score", "low", "high")
-    }
-    assert f"{file.stem} (checked) scores" in checked["verdict"]
-    assert f"Without the check, {file.stem} scores {plain['score']:.1f}" in checked["verdict"]
+def test_a_checked_score_is_named_so_and_has_the_unchecked_one_beside_it(cli, tmp_path):
+    code = "# Rules:\n# Members enter.\nif is_member:\n    enters = True\n# Facts:\n# I am a member.\n"
+    code += "is_member = True\n# Question:\n# Do I enter?\nquestion = enters"
+    rows = [{"id": case.id, "output": "no", "code": code} for case in CASES if case.answer == "yes"]
+    write_rows(tmp_path / "code.jsonl", rows)
+    results = cli("score", "example", "code.jsonl", "--check", "--json").json
+    assert (results["programs"]["code"]["score"], results["programs"]["code"]["unchecked"]["score"]) == (
+        100,
+        0,
+    )
+    assert "code (checked) scores 100.0" in results["verdict"]
+    assert "Without the check, code scores 0.0" in results["verdict"]

@@ -30,6 +30,8 @@ class Compiler:
     ) -> None:
         self.optimizer = load_object(optimizer) if isinstance(optimizer, str) else optimizer
         self._task, self._settings, self._models = task, settings, (model, translator)
+        # A sampled reply is cached only under a rollout id. Without one, a rerun would pay for a new search.
+        self._proposer = model.copy(rollout_id=settings.seed) if optimizer else model
         self.trials: dict[str, list[Trial]] = {}
         self.notes: list[str] = []
         self.failed_calls = 0
@@ -70,7 +72,7 @@ class Compiler:
             optimizer = call_with(
                 optimizer,
                 metric=example_metric(self._task),
-                model=self._models[0],
+                model=self._proposer,
                 task=self._task,
                 seed=settings.seed,
                 trials=settings.trials,
@@ -102,7 +104,7 @@ class Compiler:
             sets["valset"] = as_examples(splits.dev, student)
         watch = _FaultWatch()
         try:
-            with dspy.context(callbacks=[*dspy.settings.callbacks, watch]):
+            with dspy.context(lm=self._proposer, callbacks=[*dspy.settings.callbacks, watch]):
                 compiled = optimizer.compile(student, **sets)
         finally:
             if watch.fatal:
