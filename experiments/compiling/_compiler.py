@@ -50,7 +50,8 @@ class Compiler:
                 student.load_state(compiled["code"].dump_state())
                 compiled[name] = student
             else:
-                compiled[name] = self._compile(name, student, splits, folder)
+                with dspy.context(lm=self._proposer):
+                    compiled[name] = self._compile(name, student, splits, folder)
             folder.save_program(name, compiled[name])
         return compiled
 
@@ -104,7 +105,7 @@ class Compiler:
             sets["valset"] = as_examples(splits.dev, student)
         watch = _FaultWatch()
         try:
-            with dspy.context(lm=self._proposer, callbacks=[*dspy.settings.callbacks, watch]):
+            with dspy.context(callbacks=[*dspy.settings.callbacks, watch]):
                 compiled = optimizer.compile(student, **sets)
         finally:
             if watch.fatal:
