@@ -52,6 +52,7 @@ _compiling = option.group(
               help="text, code, checked, policy, or your own as FILE.py:Name. "
               "[text,code,checked]")  # fmt: skip
 @_compiling
+@option.batch
 def compare(task: str, programs: list[str], **flags: Any) -> None:
     """Compile several programs, and say which is better."""
     from ..experiments import compare, estimate_compare
@@ -82,7 +83,7 @@ def _compile(experiment: Any, estimate: Any, task: str, flags: Flags, **options:
 @click.argument("program_file", metavar="PROGRAM")
 @click.argument("task", required=False)
 @option.group(option.saved_class, _metric, option.model, option.data, option.split, option.test_size)
-@option.group(option.policy, option.seed, option.dry_run, option.run_folder)
+@option.group(option.policy, option.seed, option.batch, option.dry_run, option.run_folder)
 def evaluate(program_file: str, task: str | None, split: str | None, **flags: Any) -> None:
     """Score a program as it is, on new data or with another model.
 

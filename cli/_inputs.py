@@ -93,5 +93,6 @@ def _model_options(flags: Flags) -> Flags:
     flags.setdefault("ledger", Ledger(budget_tokens=flags["budget_tokens"], budget_usd=flags["budget_usd"]))
     names = ("ledger", "base_url", "cache_dir", "concurrency", "context_tokens", "base_model", "timeout")
     return {name: flags[name] for name in names} | {
-        "price": Price(*flags["price"]) if flags["price"] else None
+        "price": Price(*flags["price"]) if flags["price"] else None,
+        "batch": flags.get("batch_dir") or flags.get("batch", False),
     }

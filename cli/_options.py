@@ -110,6 +110,12 @@ model = group(
     click.option("--price", metavar="PROMPT,COMPLETION", callback=_amounts(2),
                  help="Dollars per million tokens."),
 )  # fmt: skip
+batch = group(
+    click.option("--batch", is_flag=True,
+                 help="Score or answer in batches: at half price within a day on OpenAI and Azure, or "
+                 "through files for vllm run-batch."),
+    click.option("--batch-dir", metavar="DIR", help="Where vLLM's files go. It implies --batch. [batches]"),
+)  # fmt: skip
 prompts = group(
     click.option("--translations", metavar="FILE", help="Your own translation demonstrations."),
     click.option("--max-tokens", type=_POSITIVE, help="The cap on a reply. [512; logic rules: 768]"),

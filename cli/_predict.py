@@ -23,7 +23,7 @@ _BAD_ROWS_SHOWN = 10
 @click.argument("source", metavar="TABLE")
 @click.option("--out", metavar="FILE", required=True, help="The table to write; its suffix gives the format.")
 @click.option("--explain", is_flag=True, help="Add the reasoning, the check's outcome and the missing facts.")
-@option.group(option.saved_class, option.policy)
+@option.group(option.saved_class, option.policy, option.batch)
 @option.group(option.model, option.table, option.cache_dir, option.dry_run, option.overwrite, option.as_json)
 def predict(program_file: str, source: str, out: str, explain: bool, **flags: Any) -> None:
     """Answer a table of questions, or decide a table of records.

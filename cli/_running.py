@@ -41,8 +41,8 @@ def print_report_path(page: Path, flags: Flags) -> None:
 
 @contextmanager
 def calling_models(flags: Flags) -> Iterator[None]:
-    """Show progress, and end cleanly at a budget's cap."""
-    from ..models import BudgetExceeded
+    """Show progress, and end cleanly at a budget's cap or when a batch file is waiting to be run."""
+    from ..models import BatchPending, BudgetExceeded
 
     # DSPy warns of each truncated reply, in its own terms. The results count them.
     logging.getLogger("dspy.clients.lm").setLevel(logging.ERROR)
@@ -52,7 +52,7 @@ def calling_models(flags: Flags) -> Iterator[None]:
     try:
         with showing_progress():
             yield
-    except BudgetExceeded as stop:
+    except (BudgetExceeded, BatchPending) as stop:
         click.echo(str(stop), err=True)
         if flags["as_json"]:
             print_json({"stopped": str(stop), "usage": flags["ledger"].usage()})

@@ -7,7 +7,7 @@ import dspy
 import polars as pl
 
 from ..models import BudgetExceeded, CallFailed, ModelError
-from ..optimize import as_prediction, inputs_for, is_scored, map_calls, workers_for
+from ..optimize import as_prediction, inputs_for, is_scored, map_in_batches, workers_for
 from ..programs import Program, expect_problems
 from ..signatures import write_answer
 from ..tasks import Problem, Table
@@ -74,7 +74,9 @@ def predict(program: Program, table: Table, *, explain: bool = False) -> tuple[p
     # Questions about one document go together, so that the server can reuse their common start.
     order = sorted(problems, key=lambda row: problems[row].document)
     try:
-        map_calls(answer, order, concurrency=workers_for(program), activity=program.name)
+        map_in_batches(answer, order, concurrency=workers_for(program), activity=program.name)
+    except BudgetExceeded:
+        pass  # No further batch fits the budget.
     except ModelError as error:
         if any(is_scored(made[row]) and made[row].status != "stopped" for row in problems):
             raise PartlyAnswered(str(error), *_with_answers(table.frame, made, explain)) from error

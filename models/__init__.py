@@ -2,7 +2,7 @@
 
 from ._callers import answering_with as answering_with
 from ._catalogue import Price, catalogue_entry as catalogue_entry, known_price
-from ._errors import BudgetExceeded, CallFailed, ModelError
+from ._errors import BatchPending, BudgetExceeded, CallFailed, ModelError
 from ._ledger import Ledger
 from ._model import Model
 from ._reply import (
@@ -12,17 +12,20 @@ from ._reply import (
     Reply as Reply,
     estimate_tokens,
 )
+from .batches import in_passes as in_passes
 from .servers import (
     DEFAULT_MODEL,
     Client as Client,
     Endpoint as Endpoint,
     Wire as Wire,
+    can_batch as can_batch,
     resolve_endpoint as resolve_endpoint,
     same_kind as same_kind,
 )
 
 __all__ = [
     "DEFAULT_MODEL",
+    "BatchPending",
     "BudgetExceeded",
     "CallFailed",
     "Ledger",

@@ -31,6 +31,7 @@ class Cache:
         self._path = folder / "replies-v1.sqlite"
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
+        self._unsaved: dict[str, Reply] = {}
 
     @property
     def exists(self) -> bool:
@@ -55,14 +56,24 @@ class Cache:
 
     def keep_reply(self, key: str, reply: Reply) -> Reply:
         """Returns the reply that stands, which is another process's if that came first."""
-        with self._using() as connection:
-            statement = "INSERT OR IGNORE INTO entries VALUES (?, ?)"
-            if connection.execute(statement, (key, _as_json(reply))).rowcount:
-                return reply
+        try:
+            with self._using() as connection:
+                statement = "INSERT OR IGNORE INTO entries VALUES (?, ?)"
+                if connection.execute(statement, (key, _as_json(reply))).rowcount:
+                    return reply
+        except ModelError:
+            self._unsaved[key] = reply
+            raise
         if earlier := self.reply(key):
             return earlier
-        self.put(key, reply)
+        self.put(key, reply)  # The entry that was there is damaged.
         return reply
+
+    def save_unsaved(self) -> None:
+        """Store the replies that could not be stored before. Raises while that still fails."""
+        for key, reply in list(self._unsaved.items()):
+            self.put(key, reply)
+            self._unsaved.pop(key, None)
 
     @contextmanager
     def _using(self) -> Iterator[sqlite3.Connection]:

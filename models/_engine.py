@@ -18,8 +18,9 @@ from ._ledger import Ledger
 from ._reply import Call, Reply
 from ._requests import to_call, to_response
 from ._weights import find_weights, identify_weights
+from .batches import Batcher, BatchFiles, BatchService, current_item
 from .sending import Health, Sender
-from .servers import Endpoint, always_thinks, ollama_context
+from .servers import Endpoint, Wire, always_thinks, ollama_context
 
 _FEWEST_ASYNC_THREADS = 32
 
@@ -42,6 +43,7 @@ class Engine:
         context_tokens: int | None,
         base_model: bool,
         timeout: float,
+        batch: bool | str | Path,
     ) -> None:
         self.endpoint = endpoint
         self._listed = catalogue_entry(endpoint.provider, endpoint.name)
@@ -69,14 +71,21 @@ class Engine:
         self._connecting = threading.RLock()
         self._in_flight: dict[str, Future[Reply]] = {}
         self._sender: Sender | None = None
+        is_halved = endpoint.provider in ("openai", "azure")
+        self.batch_price = Price(price.prompt / 2, price.completion / 2) if price and is_halved else price
+        self._batcher = self._open_batcher(batch) if batch else None
 
     def complete(self, request: lm15.Request) -> lm15.Response:
         call, caller = to_call(request), current_caller()
-        key = self._key(call, caller)
+        key, is_fresh = self._key(call, caller)
         if stand_in := current_stand_in():
-            cached = self._cache.reply(key) if key and self._cache.exists else None
+            cached = self._cache.reply(key) if self._cache.exists and not is_fresh else None
             return to_response(request, stand_in(caller.model, call, cached))
-        reply = self._reply(call, key)
+        if self._batcher and (item := current_item()):
+            return to_response(
+                request, item.reply(self._batcher, item.sample_key(key) if is_fresh else key, call)
+            )
+        reply = self._send(call) if is_fresh else self._reply(call, key)
         self._health.note_reply()
         return to_response(request, reply)
 
@@ -103,28 +112,27 @@ class Engine:
             return ollama_context(self._context, reported)
         return reported or self._listed.get("max_input_tokens")
 
-    def _key(self, call: Call, caller: Caller) -> str | None:
-        """The call's key in the cache, or None if it asks for a fresh sample."""
+    def _key(self, call: Call, caller: Caller) -> tuple[str, bool]:
+        """The call's key in the cache, and whether it wants a fresh sample and so must not use that key."""
         parts: list[Any] = [self._identity, call.messages, call.max_tokens, call.options, call.choices]
         if call.response_format:
             # As text, because the order of a schema's fields changes the reply, and keys are sorted.
             parts.append(json.dumps(call.response_format))
         if call.options.get("temperature") and "seed" not in call.options:
             if caller.rollout_id is None:
-                return None
+                return cache_key(*parts), True
             parts.append([repr(caller.rollout_id), next(caller.samples)])
-        return cache_key(*parts)
+        return cache_key(*parts), False
 
-    def _reply(self, call: Call, key: str | None) -> Reply:
-        if key is None:
-            return self._send(call)
+    def _reply(self, call: Call, key: str) -> Reply:
+        """Identical calls that are under way at once share one request."""
         mine: Future[Reply] = Future()
         with self._lock:
             shared = self._in_flight.setdefault(key, mine)
         if shared is not mine:
             return shared.result()
         try:
-            reply = self._cache.reply(key) or self._cache.keep_reply(key, self._send(call))
+            reply = self._cache.reply(key) or self._send(call, key)
             mine.set_result(reply)
             return reply
         except BaseException as error:
@@ -134,9 +142,22 @@ class Engine:
             with self._lock:
                 del self._in_flight[key]
 
-    def _send(self, call: Call) -> Reply:
+    def _send(self, call: Call, key: str | None = None) -> Reply:
         raise_if_stopped = self._health.stop_check()
-        return (self._sender or self._connect()).send_in_turn(call, raise_if_stopped)
+        sender = self._sender or self._connect()
+        # The reply is stored before the next call starts, so that a crash loses only the calls in flight.
+        with sender.turn(call, raise_if_stopped):
+            self._cache.save_unsaved()  # Nothing more is paid for while the disk is full.
+            reply = sender.send(call)
+            return self._cache.keep_reply(key, reply) if key else reply
+
+    def _open_batcher(self, batch: bool | str | Path) -> Batcher:
+        wire = Wire(self.endpoint, self._listed, base_model=self._base_model, context=self.context_tokens)
+        kind, folder = BatchService, self._cache_dir / "batches"
+        if self.endpoint.provider == "vllm":
+            kind, folder = BatchFiles, Path("batches" if batch is True else str(batch)).expanduser()
+        own_folder = folder / cache_key(self._identity)[:8]
+        return kind(self.endpoint, wire, self._cache, self._ledger, self.batch_price, own_folder)
 
     def _connect(self) -> Sender:
         with self._connecting:

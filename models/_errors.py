@@ -36,3 +36,7 @@ class ReplyLost(Unanswered):
 
 class BudgetExceeded(CodePromptingError, dspy.LMError):
     """The next call could pass the cap, so it was not sent."""
+
+
+class BatchPending(CodePromptingError):
+    """Calls were written to a file for `vllm run-batch`. The work can go on once that has been run."""

@@ -1,13 +1,20 @@
 """What has been sent and spent, and the caps on it."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._catalogue import Price
 from ._errors import BudgetExceeded
 from ._reply import Reply
+
+
+class _Claim(NamedTuple):
+    """The most that a call can cost."""
+
+    tokens: int
+    usd: float
 
 
 class Ledger:
@@ -15,6 +22,16 @@ class Ledger:
 
     A call is sent only if its largest possible cost fits beside what is spent and what is in flight.
     A call whose reply was lost counts against the budget at that cost. Replies from the cache cost nothing.
+
+    Args:
+        budget_tokens: The most prompt and reply tokens to send.
+        budget_usd: The most dollars to spend.
+
+    Example:
+        >>> ledger = Ledger(budget_usd=2)
+        >>> model = Model("openai/gpt-6-luna", ledger=ledger)
+        >>> ledger.usage()["calls"]
+        0
     """
 
     def __init__(self, *, budget_tokens: int | None = None, budget_usd: float | None = None) -> None:
@@ -23,8 +40,8 @@ class Ledger:
         self._counts = dict.fromkeys(("calls", "prompt_tokens", "completion_tokens", "cached_tokens"), 0)
         self._usd = 0.0
         self._all_priced = True
-        self._in_flight: list[tuple[int, float]] = []
-        self._lost = (0, 0.0)
+        self._in_flight: list[_Claim] = []
+        self._lost = _Claim(0, 0.0)
         self._changed = threading.Condition()
 
     @property
@@ -42,15 +59,15 @@ class Ledger:
     def reserving(
         self, prompt_tokens: int, completion_tokens: int, price: Price | None
     ) -> Iterator[Callable[[], None]]:
-        """Yields a function to call if the reply is lost."""
-        claim = (
+        """Hold room in the budget for one call. Yields a function to call if its reply is lost."""
+        claim = _Claim(
             prompt_tokens + completion_tokens,
             price.of(prompt_tokens, completion_tokens) if price else 0.0,
         )
 
         def forfeit() -> None:
             with self._changed:
-                self._lost = (self._lost[0] + claim[0], self._lost[1] + claim[1])
+                self._lost = _Claim(self._lost.tokens + claim.tokens, self._lost.usd + claim.usd)
 
         with self._changed:
             while flag := self._cap_passed_by(claim):
@@ -68,6 +85,17 @@ class Ledger:
                 self._in_flight.remove(claim)
                 self._changed.notify_all()
 
+    def calls_that_fit(self, sizes: Iterable[tuple[int, int]], price: Price | None) -> int:
+        """How many of the first calls the budget can hold at once, given their prompt and reply tokens."""
+        calls, tokens, usd = 0, 0, 0.0
+        with self._changed:
+            for size in sizes:
+                tokens, usd = tokens + sum(size), usd + (price.of(*size) if price else 0.0)
+                if self._cap_passed_by(_Claim(tokens, usd)):
+                    break
+                calls += 1
+        return calls
+
     def record(self, reply: Reply, price: Price | None) -> None:
         with self._changed:
             self._counts["calls"] += 1
@@ -76,7 +104,9 @@ class Ledger:
             self._usd += price.of(reply.prompt_tokens, reply.completion_tokens) if price else 0.0
             self._all_priced &= price is not None
 
-    def _cap_passed_by(self, claim: tuple[int, float]) -> str | None:
+    def _cap_passed_by(self, claim: _Claim) -> str | None:
+        if not self.has_budget:
+            return None
         claims = [claim, self._lost, *self._in_flight]
         spent = self._counts["prompt_tokens"] + self._counts["completion_tokens"]
         if (

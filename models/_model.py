@@ -11,7 +11,7 @@ from ._callers import calling
 from ._catalogue import Price, known_price
 from ._engine import AsyncEngine, Engine
 from ._ledger import Ledger
-from .servers import DEFAULT_MODEL, resolve_endpoint
+from .servers import DEFAULT_MODEL, can_batch, resolve_endpoint
 
 _MOST_SECONDS = 1_000_000
 
@@ -22,12 +22,21 @@ class Model(dspy.BaseLM):
     Args:
         name: `local/HF_ID`, `local/PATH`, `openai/NAME`, `azure/DEPLOYMENT`, `vllm/NAME` or `ollama/NAME`.
         base_url: The server's address. Keys come from the environment.
+        cache_dir: Where replies are kept. The default is `CODE_PROMPTING_CACHE_DIR`, or the user's cache.
         ledger: Counts the calls and holds the budget. Models may share one.
         concurrency: Calls in flight at once. The default suits the kind of server.
         price: Overrides the listed price, or gives one where none is known.
         context_tokens: The size of the context, where the server does not report it.
         base_model: Send a plain transcript to a model that has no chat template.
+        timeout: Seconds to wait for a reply.
         trust_address: If false, `base_url` gets no key unless the environment names that address too.
+        batch: Have `evaluate` and `predict` send their calls in batches. For `openai/` and `azure/` these go
+            to the Batch API, at half price. For `vllm/` they are files for `vllm run-batch`, in the folder
+            given here or else in `batches/`. Other calls, such as an optimizer's, are sent as usual.
+
+    Example:
+        >>> dspy.configure(lm=Model("openai/gpt-6-luna", ledger=Ledger(budget_usd=2)))
+        >>> dspy.ChainOfThought("question -> answer")(question="Is 17 over 18?").answer
     """
 
     def __init__(
@@ -43,6 +52,7 @@ class Model(dspy.BaseLM):
         base_model: bool = False,
         timeout: float = 600,
         trust_address: bool = True,
+        batch: bool | str | Path = False,
     ) -> None:
         if concurrency is not None and not 1 <= concurrency <= 1000:
             raise InputError(f"Concurrency must be from 1 to 1000, not {concurrency}.")
@@ -51,6 +61,9 @@ class Model(dspy.BaseLM):
                 f"--timeout must be above 0 and at most {_MOST_SECONDS:,} seconds, not {timeout}."
             )
         endpoint = resolve_endpoint(name, base_url, trusted=trust_address)
+        if batch and not can_batch(name):
+            raise InputError(f"{name} takes no batches. Drop --batch, or use openai/, azure/ or vllm/.")
+        self.batch = bool(batch)
         self.ledger = ledger or Ledger()
         self.concurrency = concurrency or endpoint.concurrency
         self.price = price or known_price(name)
@@ -63,7 +76,9 @@ class Model(dspy.BaseLM):
             context_tokens=context_tokens,
             base_model=base_model,
             timeout=timeout,
+            batch=batch,
         )
+        self.batch_price = self._own_engine.batch_price
         self.most_reasoning_tokens = self._own_engine.most_reasoning_tokens
         if self.ledger.budget_usd is not None and self.price is None:
             raise InputError(

@@ -10,7 +10,7 @@ from ._evaluate import (
     workers_for as workers_for,
 )
 from ._examples import as_examples as as_examples, example_metric, inputs_for as inputs_for
-from ._parallel import map_calls as map_calls
+from ._parallel import map_calls as map_calls, map_in_batches as map_in_batches
 from ._pool import (
     SHORTEST as SHORTEST,
     Pool as Pool,

@@ -14,7 +14,7 @@ from ..support import InputError
 from ..tasks import Problem, Task
 from ._charges import Meter
 from ._examples import as_problems, inputs_for, task_for
-from ._parallel import map_calls
+from ._parallel import map_calls, map_in_batches
 
 # With this many problems under way, a `Model` can send one stage's calls in a row even to a single slot.
 _FEWEST_UNDER_WAY = 32
@@ -82,24 +82,24 @@ def evaluate(
     examples = list(problems)
     task = task_for(program, examples, task)
     rows = as_problems(examples, task)
-    (predictions,) = answer_together([(program, rows)], task, activity or name_of(program))
+    (predictions,) = answer_together([(program, rows)], task, activity or name_of(program), batch=True)
     return Evaluation(task, rows, predictions)
 
 
 def answer_together(
-    jobs: Sequence[tuple[dspy.Module, Sequence[Problem]]], task: Task, activity: str
+    jobs: Sequence[tuple[dspy.Module, Sequence[Problem]]], task: Task, activity: str, *, batch: bool = False
 ) -> list[list[dspy.Prediction]]:
     """Each program's predictions for its problems, with no pause between programs.
 
     Requests that begin alike are made in a row, so that a server's prefix cache hits: a program's together,
-    and within those a document's.
+    and within those a document's. With `batch`, a `Model` that is set to send batches does so.
     """
     order = [
         (job, row)
         for job, (_, problems) in enumerate(jobs)
         for _, row in sorted((problem.document, row) for row, problem in enumerate(problems))
     ]
-    made = map_calls(
+    made = (map_in_batches if batch else map_calls)(
         lambda place: answer_one(jobs[place[0]][0], jobs[place[0]][1][place[1]], task),
         order,
         concurrency=workers_for(jobs[0][0]),

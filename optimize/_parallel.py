@@ -4,11 +4,12 @@ import contextvars
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ALL_COMPLETED, FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from functools import partial
 from typing import TypeVar
 
 import dspy
 
-from ..models import CallFailed
+from ..models import CallFailed, in_passes
 from ..support import report_progress
 
 Item = TypeVar("Item")
@@ -64,6 +65,13 @@ def map_calls(
     for worker in workers:
         worker.result()
     return [results[index] for index in range(len(items))]
+
+
+def map_in_batches(
+    function: Callable[[Item], Result], items: Sequence[Item], *, concurrency: int, activity: str
+) -> list[Result | CallFailed]:
+    """As `map_calls`, but a `Model` that has `batch` set sends its calls in batches."""
+    return in_passes(function, items, partial(map_calls, concurrency=concurrency, activity=activity))
 
 
 def _wait_for(workers: Sequence[Future[None]], *, or_error: bool) -> None:

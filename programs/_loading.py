@@ -6,7 +6,7 @@ from typing import Any
 
 import dspy
 
-from ..models import Model, known_price, same_kind
+from ..models import Model, can_batch, known_price, same_kind
 from ..support import InputError
 from ..tasks import Task
 from ._code import CheckedProgram, CodeProgram
@@ -96,6 +96,7 @@ def _translator_options(
     return options | {
         "base_url": base_url or options.get("base_url"),
         "price": known_price(name) or options.get("price"),
+        "batch": can_batch(name) and options.get("batch", False),
     }
 
 

@@ -84,6 +84,7 @@ class ScriptedServer:
     def __init__(self, script=guess, port=0):
         self.script = script
         self.pages = {}
+        self.batch_api = None
         self.delay = 0
         self.recording = True
         self.requests, self.paths, self.headers = [], [], []
@@ -110,6 +111,9 @@ class ScriptedServer:
                 self.paths.append(path)
                 self.headers.append(headers)
         time.sleep(self.delay)
+        return self.complete(body)
+
+    def complete(self, body):
         reply = self.script(body)
         if isinstance(reply, Raw):
             return reply
@@ -130,18 +134,25 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
+        if self._is_for_batch_api():
+            return self._send(self.server.scripted.batch_api.get(self.path))
         page = self.server.scripted.pages.get(self.path)
-        self._send(Raw(200, page) if page else Raw(404, {"error": {"message": "no such page"}}))
+        return self._send(Raw(200, page) if page else Raw(404, {"error": {"message": "no such page"}}))
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self._send(self.server.scripted.reply_to(self.path, dict(self.headers), body))
+        content = self.rfile.read(int(self.headers["Content-Length"]))
+        if self._is_for_batch_api():
+            return self._send(self.server.scripted.batch_api.post(self.path, self.headers, content))
+        return self._send(self.server.scripted.reply_to(self.path, dict(self.headers), json.loads(content)))
+
+    def _is_for_batch_api(self):
+        return self.server.scripted.batch_api and re.search(r"/(files|batches)\b", self.path)
 
     def _send(self, reply):
         if reply.status is None:
             self.close_connection = True
             return
-        payload = json.dumps(reply.body).encode()
+        payload = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         self.send_response(reply.status)
         for name, value in {
             "Content-Type": "application/json",

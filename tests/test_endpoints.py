@@ -100,7 +100,7 @@ def test_a_call_that_still_fails_is_neither_scored_nor_cached(server, fault):
 )
 def test_what_no_retry_can_mend_stops_the_run_at_once(cli, server, monkeypatch, fault, remedy):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    server.script = lambda body: fault
+    server.script, server.delay = lambda body: fault, 0.3  # By then the other calls are waiting.
     flags = ("--model", "openai/gpt-3.5-turbo", "--base-url", server.url, "--concurrency", 1)
     printed = cli("compare", *flags, *SMALL, code=1).stderr
     assert (printed.count("Error:"), len(server.requests)) == (1, 1)

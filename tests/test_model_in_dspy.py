@@ -10,7 +10,7 @@ import dspy
 import pytest
 from scripted import Raw
 
-from code_prompting.models import Model, ModelError, Reply, answering_with
+from code_prompting.models import Ledger, Model, ModelError, Reply, answering_with
 
 
 def connect(server, **options):
@@ -115,3 +115,27 @@ def test_a_damaged_cache_entry_is_asked_for_again_and_mended(server, tmp_path, d
         database.execute("UPDATE entries SET value = ?", (damage,))
     assert connect(server)("Hi") + connect(server)("Hi") == ["Hello", "Hello"]
     assert len(server.requests) == 2
+
+
+def test_gepa_keeps_to_the_budget_and_the_cache(server):
+    def reply(body):
+        text = str(body["messages"])
+        if "new instruction" in text:
+            return "```\nAlways say yes.\n```"
+        return f"<answer>{'yes' if 'Always say yes' in text else 'no'}</answer>"
+
+    def optimize(**options):
+        model = connect(server, **options)
+        rows = [dspy.Example(question=f"Case {n}?", answer="yes").with_inputs("question") for n in range(4)]
+        optimizer = dspy.GEPA(
+            lambda gold, made, trace=None, name=None, its_trace=None: float(gold.answer == made.answer),
+            max_metric_calls=16,
+            reflection_lm=model.copy(temperature=1.0, rollout_id=1),
+        )
+        with dspy.context(lm=model):
+            return optimizer.compile(dspy.Predict("question -> answer"), trainset=rows).signature.instructions
+
+    server.script = reply
+    assert optimize() == "Always say yes."
+    paid = len(server.requests)
+    assert (optimize(ledger=Ledger(budget_tokens=0)), len(server.requests)) == ("Always say yes.", paid)

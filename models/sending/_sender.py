@@ -3,7 +3,8 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ...support import report_progress
@@ -43,10 +44,12 @@ class Sender(Client):
         self._slots = Slots(concurrency)
         self._thread = threading.local()
 
-    def send_in_turn(self, call: Call, raise_if_stopped: Callable[[], None]) -> Reply:
+    @contextmanager
+    def turn(self, call: Call, raise_if_stopped: Callable[[], None]) -> Iterator[None]:
+        """Wait for a free slot, in which this thread may `send` the call."""
         self._thread.raise_if_stopped = raise_if_stopped
         with self._slots.holding(call), self._health.watching():
-            return self.send(call)
+            yield
 
     def _attempt(self, request: Request) -> Reply | None:
         self._thread.raise_if_stopped()

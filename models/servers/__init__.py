@@ -5,6 +5,7 @@ from ._endpoints import (
     DEFAULT_MODEL as DEFAULT_MODEL,
     SECONDS_TO_CONNECT as SECONDS_TO_CONNECT,
     Endpoint as Endpoint,
+    can_batch as can_batch,
     resolve_endpoint as resolve_endpoint,
     same_kind as same_kind,
 )

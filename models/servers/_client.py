@@ -139,17 +139,25 @@ def open_client(endpoint: Endpoint, timeout: float) -> Any:
     """An `openai` client that talks to this endpoint and to no other."""
     import openai
 
-    # Left to itself, the client would send OpenAI's key and account from the environment to any server.
-    left_out = dict.fromkeys(["authorization", *account_headers()], openai.omit)
+    def identify(request: Any) -> None:
+        # Left to itself, the client would send OpenAI's account from the environment to any server.
+        for name in ("authorization", *account_headers()):
+            request.headers.pop(name, None)
+        request.headers.update(headers)
+
+    headers = endpoint.headers()
     return openai.OpenAI(
         base_url=endpoint.base_url,
         api_key="none",
-        default_headers=left_out | endpoint.headers(),  # pyright: ignore[reportArgumentType]
         default_query={"api-version": endpoint.api_version} if endpoint.api_version else None,
         max_retries=_RETRIES,
         timeout=openai.Timeout(timeout, connect=SECONDS_TO_CONNECT),
-        # A redirect would take the problem, and Azure's key, to an address that the user never named.
-        http_client=openai.DefaultHttpxClient(follow_redirects=False, trust_env=endpoint.provider != "local"),
+        http_client=openai.DefaultHttpxClient(
+            # A redirect would take the problem, and Azure's key, to an address that the user never named.
+            follow_redirects=False,
+            trust_env=endpoint.provider != "local",
+            event_hooks={"request": [identify]},
+        ),
     )
 
 

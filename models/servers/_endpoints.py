@@ -131,6 +131,10 @@ def resolve_endpoint(model: str, base_url: str | None, *, trusted: bool) -> Endp
     return Endpoint(kind, name, address, key, variable, version)
 
 
+def can_batch(model: str) -> bool:
+    return model.partition("/")[0] in ("openai", "azure", "vllm")
+
+
 def same_kind(model: str, other: str) -> bool:
     """Whether two models may share an address by default. Each kind of server is sent a different key."""
     return model.partition("/")[0] == other.partition("/")[0]

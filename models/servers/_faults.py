@@ -46,7 +46,7 @@ class Fault:
 
     @property
     def is_filter(self) -> bool:
-        return self.status in (400, 403) and bool(_FILTERED.search(self.words))
+        return self.status != 429 and bool(_FILTERED.search(self.words))
 
     @property
     def is_cut_short(self) -> bool:
