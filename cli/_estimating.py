@@ -48,7 +48,7 @@ def print_estimate(estimate: Estimate, flags: Flags) -> None:
 
 
 def _notes(expected: dict[str, Any], flags: Flags) -> Iterator[str]:
-    yield "The upper bound has every reply run to its cap. Replies that are already cached will cost nothing."
+    yield "Replies that are already cached are free, and are left out. The upper bound has every reply run to its cap."
     if expected["usd"] is None:
         yield "The price is unknown. Give it in dollars per million tokens with --price PROMPT,COMPLETION."
     totals = {"tokens": expected["prompt_tokens"] + expected["completion_tokens"], "usd": expected["usd"]}

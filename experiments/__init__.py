@@ -11,13 +11,29 @@ from ._predict import PartlyAnswered, predict
 from ._settings import Settings
 from .compiling import students_for as students_for
 from .recorded import score_replies
+from .dry_run import (
+    Estimate,
+    estimate,
+    estimate_ablate,
+    estimate_answers,
+    estimate_compare,
+    estimate_compile,
+    estimate_curve,
+    estimate_probe,
+    estimate_reproduce,
+)
 from .studies import ablate, curve, probe, reproduce
 
-# The dry run is being rebuilt on the real pipeline.
-estimate_ablate = estimate_answers = estimate_compare = estimate_compile = NotImplemented
-estimate_curve = estimate_probe = estimate_reproduce = NotImplemented
-
 __all__ = [
+    "Estimate",
+    "estimate",
+    "estimate_ablate",
+    "estimate_answers",
+    "estimate_compare",
+    "estimate_compile",
+    "estimate_curve",
+    "estimate_probe",
+    "estimate_reproduce",
     "PartlyAnswered",
     "Run",
     "Settings",

@@ -113,7 +113,8 @@ def answer_one(module: dspy.Module, problem: Problem, task: Task) -> dspy.Predic
     """The module's outputs, with the `answer` in the task's form, and `status`, `cot`, `reply`, `charges`."""
     meter = Meter()
     try:
-        with dspy.context(callbacks=[*dspy.settings.callbacks, meter]):
+        # A dry run's stand-in reads `answering`, to make up an answer that suits the problem.
+        with dspy.context(callbacks=[*dspy.settings.callbacks, meter], answering=(problem, task)):
             made: Any = module(**inputs_for(module, problem))
     except AdapterParseError as error:
         made = {"answer": None, "reply": error.lm_response}

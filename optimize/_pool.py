@@ -15,6 +15,7 @@ from ._evaluate import workers_for
 from ._examples import task_for
 from ._parallel import map_calls
 from ._teaching import Demo, Help, Teacher, Trace
+from ._worst_case import is_worst_case
 
 # The seed that takes each class's shortest problems, where any other draws at random.
 SHORTEST = -1
@@ -90,8 +91,14 @@ class Pool:
             traces = self._traces([(row, "annotation" if row.rationale else "none") for _, row in wave])
             for (name, row), trace in zip(wave, traces, strict=True):
                 untried[name].remove(row)
-                if self._is_sound(row, trace):
+                is_kept = self._is_sound(row, trace)
+                if is_worst_case() and trace.prediction.reply:
+                    # At worst, only the last attempts succeed, and they are on the longest problems.
+                    is_kept = len(untried[name]) < size
+                if is_kept:
                     members[name].append(self._keep(row, trace))
+        if is_worst_case():
+            self._traces([(rows[0], "hint") for rows in by_class.values() if not rows[0].rationale])
         return {name: kept or self._stand_in(name, by_class[name][0]) for name, kept in members.items()}
 
     def _stand_in(self, label: str, problem: Problem) -> list[Problem]:

@@ -12,6 +12,7 @@ from ...models import Model, estimate_tokens
 from ...programs import DEFAULT_TRANSLATOR_DEMOS, CodeProgram, Program, messages_of
 from ...tasks import Problem, Task, translation_demonstrations
 from .._pool import SHORTEST, Pool
+from .._worst_case import is_worst_case
 
 Student = TypeVar("Student", bound=dspy.Module)
 
@@ -69,6 +70,8 @@ def code_programs(module: dspy.Module) -> list[Any]:
 
 def fits_context(module: dspy.Module, problems: Sequence[Problem]) -> bool:
     """Whether each of our stages has room for its reply to the longest problem, if the context is known."""
+    if is_worst_case():
+        return True
     longest = max(problems, key=lambda problem: sum(map(len, problem.inputs().values())))
     programs: list[Any] = [program for _, program in module.named_sub_modules(Program)]
     for stage, needed in (pair for program in programs for pair in program.room_needed(longest)):

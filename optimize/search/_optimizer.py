@@ -17,6 +17,7 @@ from ...tasks import Problem, Task, sample_problems
 from .._evaluate import Evaluation, answer_together, is_scored, workers_for
 from .._examples import as_problems, task_for
 from .._pool import Pool, pool_size
+from .._worst_case import is_worst_case
 from ._candidates import Candidate, Setting, Student, build_program, fits_context, prompt_tokens
 from ._race import Race, winner
 from ._space import FEWEST_TRANSLATIONS, Space, WithoutRepeats
@@ -120,7 +121,7 @@ class DemoSearch(Teleprompter):
         try:
             for wave in race.waves:
                 self._run_wave(
-                    [self._enter(study.ask(space.distributions), student, pool) for _ in wave], race
+                    [self._enter(study.ask(space.distributions), student, pool, space) for _ in wave], race
                 )
         finally:
             self._close(study)
@@ -183,8 +184,13 @@ class DemoSearch(Teleprompter):
             study_name=self._study_name,
         )
 
-    def _enter(self, trial: optuna.Trial, student: dspy.Module, pool: Pool) -> Candidate:
+    def _enter(self, trial: optuna.Trial, student: dspy.Module, pool: Pool, space: Space) -> Candidate:
         program = build_program(student, pool, Setting(**trial.params))
+        if is_worst_case() and trial.number:
+            # At worst, it has the longest prompts, and shares no call with another candidate.
+            program = build_program(student, pool, space.longest())
+            for predictor in program.predictors():
+                predictor.config = predictor.config | {"seed": trial.number}
         candidate = Candidate(trial, program, fits_context(program, self._dev), prompt_tokens(program))
         trial.set_user_attr("prompt_tokens", candidate.prompt_tokens)
         self._candidates.append(candidate)
@@ -216,6 +222,9 @@ class DemoSearch(Teleprompter):
             for candidate, predictions in zip(group, answers, strict=True):
                 candidate.predictions += predictions
                 candidate.scores[size] = Evaluation(self._task, self._dev[:size], candidate.predictions).score
+                if is_worst_case():
+                    # At worst, each candidate beats those before it, so that the fewest are dropped.
+                    candidate.scores[size] = 100 * candidate.trial.number
                 candidate.trial.report(candidate.scores[size], step=size)
 
     def _close(self, study: optuna.Study) -> None:

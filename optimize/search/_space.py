@@ -49,6 +49,16 @@ class Space:
         values = asdict(setting) | {"per_class": min(setting.per_class, wanted.high)}
         return {name: values[name] for name in self.distributions}
 
+    def longest(self) -> Setting:
+        """A setting with the most text in its demonstrations."""
+
+        def length(setting: Setting) -> int:
+            problems = self._pool.choose(setting.per_class, setting.seed)
+            texts = [text for row in problems for text in (*row.inputs().values(), row.rationale)]
+            return sum(map(len, [*texts, *(text for t in self._tasks for text in setting.translations(t))]))
+
+        return max((Setting(**params) for params in self.distinct.values()), key=length)
+
     def prompts(self, params: Params) -> Hashable:
         """Equal for two settings that give the same prompts, as many do when the pool is small."""
         setting = Setting(**params)

@@ -1,0 +1,170 @@
+"""Made-up replies, of the form and length of real ones, so that the steps after a call run as they would.
+
+An adapter whose replies must have some other form offers `stand_in_reply(signature, shown, size)`, which
+gives a reply of about `size` characters to the last message, `shown`.
+"""
+
+import json
+import random
+import re
+import string
+from statistics import fmean
+from typing import Any
+
+import dspy
+from pydantic import create_model
+
+from ...logic import PART_HEADINGS
+from ...models import Call
+from ...programs import Stage
+from ...signatures import Fields, write_answer
+
+USUAL_BYTES_PER_TOKEN = 4
+# The padding of the longest replies. It counts as one token when a later prompt quotes it.
+FILLER_TOKEN = "zzzz"
+
+_USUAL_REASONING_SIZE = 480
+_USUAL_LINE_SIZE, _USUAL_STATEMENT_SIZE = 120, 36
+_SHORTEST_LINE_SIZE = 48
+_SHARE_RIGHT = 0.7
+_DEEPEST_VALUE = 4
+_NUMBERED_LINE = re.compile(r"^(\d+)\. (.*)", re.MULTILINE)
+
+
+def write_reply(call: Call, *, worst: bool) -> str:
+    """A reply of the usual length, or at `worst` one that fills its cap. The same call gets the same reply."""
+    return _Writer(call, worst).reply()
+
+
+class _Writer:
+    def __init__(self, call: Call, worst: bool) -> None:
+        self._call, self._worst = call, worst
+        texts = [message["content"] for message in call.messages]
+        self._shown = texts[-1]
+        self._demos = [
+            (texts[place - 1], texts[place])
+            for place, message in enumerate(call.messages)
+            if message["role"] == "assistant"
+        ]
+        self._random = random.Random("".join([*texts, str(call.options)]))
+
+    def reply(self) -> str:
+        if self._call.choices:
+            return self._call.choices[0]
+        caller = (dspy.settings.caller_modules or [None])[-1]
+        adapter: Any = dspy.settings.adapter or dspy.XMLAdapter()
+        signature: Any = getattr(caller, "signature", None)
+        if hasattr(adapter, "stand_in_reply"):
+            return adapter.stand_in_reply(signature, self._shown, self._size(self._grown(self._shown)))
+        if schema := (self._call.response_format or {}).get("json_schema", {}).get("schema"):
+            return json.dumps(self._filled(schema))
+        if isinstance(caller, Stage):
+            return (
+                self._answer_after_reasoning(adapter)
+                if Fields.of(signature).has_answer
+                else self._rewritten()
+            )
+        if isinstance(caller, dspy.Predict):
+            outputs: Any = {name: (field.annotation, ...) for name, field in signature.output_fields.items()}
+            schema = create_model("Outputs", **outputs).model_json_schema()
+            return adapter.format_assistant_message_content(signature, self._filled(schema))
+        return self._prose(self._reasoning_size())
+
+    def _size(self, usual: float) -> int:
+        cap = self._call.max_tokens * USUAL_BYTES_PER_TOKEN
+        return cap if self._worst else int(min(cap, usual))
+
+    def _reasoning_size(self) -> int:
+        return self._size(fmean([len(reply) for _, reply in self._demos] or [_USUAL_REASONING_SIZE]))
+
+    def _grown(self, text: str, source_of: Any = str) -> float:
+        """The length of `text`, times as much as the demonstrations' replies are longer than their sources."""
+        sources = sum(len(source_of(shown)) for shown, _ in self._demos)
+        return len(source_of(text)) * (
+            sum(len(reply) for _, reply in self._demos) / sources if sources else 1
+        )
+
+    def _answer_after_reasoning(self, adapter: Any) -> str:
+        last_line = f"\nAnswer: {self._answer()}"
+        reasons = adapter.reasoning or self._worst
+        return (self._prose(self._reasoning_size() - len(last_line)) if reasons else "") + last_line
+
+    def _answer(self) -> str:
+        """Right about as often as a real model's, since only right answers become demonstrations."""
+        problem, task = dspy.settings.get("answering") or (None, None)
+        gold = problem and problem.answer
+        if gold is not None and (self._worst or self._random.random() < _SHARE_RIGHT):
+            return write_answer(gold)
+        return next((label for label in (task.labels if task else ()) if label != gold), "0")
+
+    def _rewritten(self) -> str:
+        """In the form of the demonstrations: numbered code, code under comments, or prose."""
+        example = self._demos[0][1] if self._demos else ""
+        if _NUMBERED_LINE.match(example) and (lines := _NUMBERED_LINE.findall(self._shown)):
+            size = self._size(self._grown(self._shown, _numbered_sentences))
+            total = sum(len(sentence) + 1 for _, sentence in lines)
+            return "\n".join(
+                f"{n}. {self._code(size * (len(s) + 1) // total - len(n) - 3)}" for n, s in lines
+            )
+        size = self._size(self._grown(self._shown))
+        if not example.startswith("# "):
+            return self._prose(size, fmean([len(reply.splitlines()) for _, reply in self._demos] or [1]))
+        lines = self._shown.splitlines()
+        sentences = [line for line in lines if line not in PART_HEADINGS.values()]
+        each = (size - len(self._shown) - 3 * len(lines)) // max(1, len(sentences))
+        return "\n".join(
+            f"# {line}\n{self._code(each)}" if line in sentences else f"# {line}" for line in lines
+        )
+
+    def _filled(self, schema: dict[str, Any]) -> Any:
+        """A value that fits a JSON schema. Its strings share the reply's length."""
+        size = self._reasoning_size() // max(
+            1, json.dumps(schema).count('"string"') - ("answer" in schema.get("properties", ()))
+        )
+
+        def value(part: dict[str, Any], name: str = "", depth: int = 0) -> Any:
+            if "$ref" in part:
+                return value(schema["$defs"][part["$ref"].rpartition("/")[2]], name, depth)
+            if options := part.get("anyOf"):
+                return value(options[0], name, depth) if depth < _DEEPEST_VALUE else None
+            if allowed := part.get("enum", [part["const"]] if "const" in part else []):
+                return answer if name == "answer" and (answer := self._answer()) in allowed else allowed[0]
+            kind = part.get("type", "string")
+            match kind if isinstance(kind, str) else kind[0]:
+                case "object":
+                    return {
+                        key: value(inner, key, depth + 1) for key, inner in part.get("properties", {}).items()
+                    }
+                case "array":
+                    return [value(part.get("items", {}), name, depth + 1)] if depth < _DEEPEST_VALUE else []
+                case "string" if part.get("format") == "date":
+                    return "2000-01-01"
+                case "string":
+                    return self._answer() if name == "answer" else self._prose(size, lines=1)
+                case other:
+                    return {"boolean": True, "null": None}.get(other, part.get("minimum", 1))
+
+        return value(schema)
+
+    def _prose(self, size: int, lines: float | None = None) -> str:
+        count = size // _SHORTEST_LINE_SIZE if self._worst else lines or size / self._usual_line_size()
+        count = max(1, round(count))
+        return "\n".join(f"{self._word(size // count - 2)}." for _ in range(count))
+
+    def _usual_line_size(self) -> float:
+        return fmean(
+            [len(line) + 1 for _, reply in self._demos for line in reply.splitlines()] or [_USUAL_LINE_SIZE]
+        )
+
+    def _code(self, size: int) -> str:
+        count = max(1, round(size / (_SHORTEST_LINE_SIZE if self._worst else _USUAL_STATEMENT_SIZE)))
+        return "; ".join(f"{self._word((size + 2) // count - len(' = True; '))} = True" for _ in range(count))
+
+    def _word(self, size: int) -> str:
+        """It starts at random, so that two replies never match and share a later call by chance."""
+        start = "".join(self._random.choices(string.ascii_lowercase[:-1], k=4))
+        return start + FILLER_TOKEN * round((size - len(start)) / len(FILLER_TOKEN))
+
+
+def _numbered_sentences(text: str) -> str:
+    return "".join(sentence for _, sentence in _NUMBERED_LINE.findall(text))
