@@ -14,7 +14,7 @@ import click
 from ..support import InputError
 from ._inputs import Flags
 from ._running import INCOMPLETE, print_json
-from ._scenarios import ReadScenario, read_scenarios
+from ._scenarios import ReadScenario, estimate_scenarios, read_scenarios
 from ._summary import usage_sentence
 from ._terminal import plain, warn
 
@@ -107,6 +107,9 @@ def decide_table(table: RecordTable, out: str, explain: bool, flags: Flags) -> N
     if table.needs_model:
         given = list(given)
         scenarios = ["" if fault else table.scenario_of(cells) for _, cells, fault in given]
+        if flags["dry_run"]:
+            estimate_scenarios(table.policy, scenarios, flags)
+            return
         read = read_scenarios(table.policy, scenarios, flags)
     rows = _decided_rows(table, zip(given, read, strict=False), titles, explain, status, faults)
     if flags["dry_run"]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ._inputs import Flags
-from ._running import print_json, run_experiment
+from ._running import calling_models, print_json, run_experiment
 from ._summary import dollars, table
 from ._terminal import wrap
 
@@ -24,7 +24,9 @@ def run_or_estimate(
     **options: Any,
 ) -> None:
     if flags["dry_run"]:
-        print_estimate(estimate(*given, **options), flags)
+        with calling_models(flags):
+            found = estimate(*given, **options)
+        print_estimate(found, flags)
     else:
         run_experiment(lambda: experiment(*given, **options), flags)
 
@@ -48,7 +50,7 @@ def print_estimate(estimate: Estimate, flags: Flags) -> None:
 
 
 def _notes(expected: dict[str, Any], flags: Flags) -> Iterator[str]:
-    yield "Replies that are already cached are free, and are left out. The upper bound has every reply run to its cap."
+    yield "Cached replies are free, and are left out. The upper bound has every reply run to its cap."
     if expected["usd"] is None:
         yield "The price is unknown. Give it in dollars per million tokens with --price PROMPT,COMPLETION."
     totals = {"tokens": expected["prompt_tokens"] + expected["completion_tokens"], "usd": expected["usd"]}

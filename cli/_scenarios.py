@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from ._estimating import print_estimate
 from ._inputs import Flags, models_from
 from ._running import calling_models
 
@@ -17,6 +18,17 @@ class ReadScenario(NamedTuple):
     status: str
     facts: dict[str, object]
     note: str
+
+
+def estimate_scenarios(policy: Policy, scenarios: list[str], flags: Flags) -> None:
+    """Print what `read_scenarios` would cost."""
+    from ..experiments import estimate_each
+    from ..programs import PolicyProgram
+
+    program = PolicyProgram(policy=policy)
+    program.set_models(*models_from(flags))
+    distinct = list(dict.fromkeys(scenarios))
+    print_estimate(estimate_each(lambda scenario: program.read_facts(policy, scenario), distinct, len), flags)
 
 
 def read_scenarios(policy: Policy, scenarios: list[str], flags: Flags) -> list[ReadScenario]:

@@ -9,6 +9,7 @@ import click
 
 from ..support import InputError, require_writable, write_text
 from . import _options as option
+from ._estimating import print_estimate
 from ._inputs import models_from
 from ._running import INCOMPLETE, calling_models, print_json
 from ._terminal import plain, warn, wrap
@@ -33,7 +34,7 @@ from ._terminal import plain, warn, wrap
     help="Something that the document does not say, such as what a column means. Repeatable.",
 )
 @click.option("--max-tokens", type=click.IntRange(min=1), help="The least cap on a reply.")
-@option.group(option.model, option.cache_dir, option.overwrite, option.as_json)
+@option.group(option.model, option.cache_dir, option.dry_run, option.overwrite, option.as_json)
 def translate(document_file: str, out: str, cases: str | None, **flags: Any) -> None:
     """Translate a document into a policy file, for a person to review."""
     from ..programs import PolicyWriter
@@ -42,15 +43,24 @@ def translate(document_file: str, out: str, cases: str | None, **flags: Any) -> 
     path = Path(out).expanduser()
     if any(path.resolve() == Path(given).expanduser().resolve() for given in (document_file, cases) if given):
         raise InputError(f"--out names the input {out}. Choose another file, so that it is kept.")
-    if path.exists() and not flags["overwrite"]:
+    if path.exists() and not (flags["overwrite"] or flags["dry_run"]):
         raise InputError(f"{out} exists, and may hold edits. Choose another --out, or add --overwrite.")
     require_writable(path)
     document = read_document(document_file)
-    records = (cells for _, cells, fault in open_rows(cases) if not fault) if cases else ()
     model, translator = models_from(flags)
+    writer = PolicyWriter(translator or model, max_tokens=flags["max_tokens"])
+
+    def write() -> Any:
+        records = (cells for _, cells, fault in open_rows(cases) if not fault) if cases else ()
+        return writer(document=document, questions=flags["questions"], cases=records, notes=flags["notes"])
+
+    if flags["dry_run"]:
+        from ..experiments import estimate
+
+        print_estimate(estimate(write), flags)
+        return
     with calling_models(flags):
-        writer = PolicyWriter(translator or model, max_tokens=flags["max_tokens"])
-        made = writer(document=document, questions=flags["questions"], cases=records, notes=flags["notes"])
+        made = write()
     usage = flags["ledger"].usage()
     results = {"faults": list(made.faults), "parts": made.parts, "repairs": made.repairs, "usage": usage}
     if made.policy is None:

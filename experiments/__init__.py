@@ -10,7 +10,6 @@ from ._evaluate import (
 from ._predict import PartlyAnswered, predict
 from ._settings import Settings
 from .compiling import students_for as students_for
-from .recorded import score_replies
 from .dry_run import (
     Estimate,
     estimate,
@@ -19,9 +18,11 @@ from .dry_run import (
     estimate_compare,
     estimate_compile,
     estimate_curve,
+    estimate_each as estimate_each,
     estimate_probe,
     estimate_reproduce,
 )
+from .recorded import score_replies
 from .studies import ablate, curve, probe, reproduce
 
 __all__ = [

@@ -13,6 +13,7 @@ from ._reply import (
     estimate_tokens,
 )
 from .batches import in_passes as in_passes
+from ._worst_case import assuming_the_worst as assuming_the_worst, is_worst_case as is_worst_case
 from .servers import (
     DEFAULT_MODEL,
     Client as Client,

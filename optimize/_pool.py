@@ -7,7 +7,7 @@ from typing import Any
 
 import dspy
 
-from ..models import CallFailed, ModelError
+from ..models import CallFailed, ModelError, is_worst_case
 from ..programs import name_of, translates
 from ..support import InputError
 from ..tasks import Problem, Task
@@ -15,7 +15,6 @@ from ._evaluate import workers_for
 from ._examples import task_for
 from ._parallel import map_calls
 from ._teaching import Demo, Help, Teacher, Trace
-from ._worst_case import is_worst_case
 
 # The seed that takes each class's shortest problems, where any other draws at random.
 SHORTEST = -1

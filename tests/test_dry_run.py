@@ -95,7 +95,9 @@ def test_a_saved_program_is_estimated_call_for_call(cli, server):
 def test_a_dry_run_needs_no_key_server_or_download_and_writes_nothing(cli, tmp_path, monkeypatch, model):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("a connection was opened"))
-    printed = cli("compare", "--model", model, "--trials", 2, "--dry-run").stdout
+    printed = cli(
+        "compare", "--model", model, "--trials", 1, "--dev-size", 3, "--test-size", 3, "--dry-run"
+    ).stdout
     assert "at most" in printed
     assert ("unknown" in printed, "$" in printed) == (model == "ollama/absent", model != "ollama/absent")
     assert list(tmp_path.iterdir()) == []

@@ -8,6 +8,7 @@ from ._jobs import (
     estimate_compare,
     estimate_compile,
     estimate_curve,
+    estimate_each as estimate_each,
     estimate_probe,
     estimate_reproduce,
 )

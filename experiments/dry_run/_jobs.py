@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from tempfile import TemporaryDirectory
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 import dspy
 
-from ...optimize import evaluate
+from ...optimize import answer_one, task_for
+from ...programs import expect_problems
 from ...tasks import Problem
 from .._compare import compare, compile_program
 from .._settings import Settings
@@ -19,8 +20,9 @@ from ._cost import Cost, Estimate
 from ._rehearsal import rehearse, with_our_models
 
 Arguments = ParamSpec("Arguments")
+Item = TypeVar("Item")
 
-_MOST_PROBLEMS_REHEARSED = 500
+_MOST_ITEMS_REHEARSED = 500
 
 
 def estimate(job: Callable[Arguments, Any], *given: Arguments.args, **named: Arguments.kwargs) -> Estimate:
@@ -53,19 +55,30 @@ def estimate_answers(program: dspy.Module, problems: Sequence[Problem]) -> Estim
     Example:
         >>> estimate_answers(load_program("run/code.json"), problems).at_most.calls
     """
-    step = math.ceil(len(problems) / _MOST_PROBLEMS_REHEARSED)
-    if step <= 1:
-        return estimate(evaluate, program, problems)
-    by_length = sorted(problems, key=lambda problem: -sum(map(len, problem.inputs().values())))
-
-    def scaled(sample: Sequence[Problem], **mode: bool) -> Cost:
-        cost = rehearse(lambda: evaluate(with_our_models(program), sample), **mode)
-        return cost * (len(problems) / len(sample))
-
-    # For the bound, the longest of each `step` problems stands for them all, and none is taken to be cached.
-    return Estimate(
-        scaled(by_length[step // 2 :: step]), scaled(by_length[::step], worst=True, uses_cache=False)
+    program = with_our_models(program)
+    expect_problems(program, problems)
+    task = task_for(program, problems, None)
+    return estimate_each(
+        lambda problem: answer_one(program, problem, task),
+        problems,
+        size=lambda problem: sum(map(len, problem.inputs().values())),
     )
+
+
+def estimate_each(
+    work: Callable[[Item], object], items: Sequence[Item], size: Callable[[Item], int]
+) -> Estimate:
+    """What `work` would cost on each of `items`. Of many, a sample that spans their `size` is rehearsed."""
+    step = math.ceil(len(items) / _MOST_ITEMS_REHEARSED)
+    if step <= 1:
+        return estimate(lambda: list(map(work, items)))
+    by_size = sorted(items, key=size, reverse=True)
+
+    def scaled(sample: Sequence[Item], **mode: bool) -> Cost:
+        return rehearse(lambda: list(map(work, sample)), **mode) * (len(items) / len(sample))
+
+    # For the bound, the largest of each `step` items stands for them all, and none is taken to be cached.
+    return Estimate(scaled(by_size[step // 2 :: step]), scaled(by_size[::step], worst=True, uses_cache=False))
 
 
 def _run_in_scratch_folder(job: Callable[..., Any], given: tuple[Any, ...], named: dict[str, Any]) -> None:

@@ -17,10 +17,10 @@ from ...models import (
     Price,
     Reply,
     answering_with,
+    assuming_the_worst,
     known_price,
 )
-from ...optimize import assuming_the_worst
-from ...support import InputError
+from ...support import InputError, watching_progress
 from ._cost import Cost
 from ._replies import FILLER_TOKEN, USUAL_BYTES_PER_TOKEN, write_reply
 
@@ -45,11 +45,14 @@ def rehearse(job: Callable[[], object], *, worst: bool = False, uses_cache: bool
     stand_in = _StandIn(worst, uses_cache)
     own_settings = {
         "lm": with_our_models(dspy.settings.lm),
+        "disable_history": True,
         "callbacks": [*dspy.settings.callbacks, _OtherModelGuard()],
     }
     try:
         with dspy.context(**own_settings), answering_with(stand_in), assuming_the_worst(worst):
-            job()
+            # The job's progress bars would look as if calls were being paid for.
+            with watching_progress(lambda *_: None):
+                job()
     except _WouldBeSent as stop:
         raise InputError(
             f"A dry run cannot stand in for {stop}, which the program calls by itself. Make it a "

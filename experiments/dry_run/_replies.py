@@ -8,6 +8,7 @@ import json
 import random
 import re
 import string
+from collections.abc import Callable, Iterator
 from statistics import fmean
 from typing import Any
 
@@ -21,18 +22,19 @@ from ...signatures import Fields, write_answer
 
 USUAL_BYTES_PER_TOKEN = 4
 # The padding of the longest replies. It counts as one token when a later prompt quotes it.
-FILLER_TOKEN = "zzzz"
+FILLER_TOKEN = "zzzzz"
 
 _USUAL_REASONING_SIZE = 480
 _USUAL_LINE_SIZE, _USUAL_STATEMENT_SIZE = 120, 36
-_SHORTEST_LINE_SIZE = 48
+_SHORTEST_LINE_SIZE = 80
 _SHARE_RIGHT = 0.7
 _DEEPEST_VALUE = 4
+_HEADINGS = frozenset(PART_HEADINGS.values())
 _NUMBERED_LINE = re.compile(r"^(\d+)\. (.*)", re.MULTILINE)
 
 
 def write_reply(call: Call, *, worst: bool) -> str:
-    """A reply of the usual length, or at `worst` one that fills its cap. The same call gets the same reply."""
+    """A reply of the usual length, or at `worst` one that fills its cap. Equal calls get equal replies."""
     return _Writer(call, worst).reply()
 
 
@@ -71,14 +73,14 @@ class _Writer:
         return self._prose(self._reasoning_size())
 
     def _size(self, usual: float) -> int:
-        cap = self._call.max_tokens * USUAL_BYTES_PER_TOKEN
-        return cap if self._worst else int(min(cap, usual))
+        cap = self._call.max_tokens
+        return cap * len(FILLER_TOKEN) if self._worst else int(min(cap * USUAL_BYTES_PER_TOKEN, usual))
 
     def _reasoning_size(self) -> int:
         return self._size(fmean([len(reply) for _, reply in self._demos] or [_USUAL_REASONING_SIZE]))
 
-    def _grown(self, text: str, source_of: Any = str) -> float:
-        """The length of `text`, times as much as the demonstrations' replies are longer than their sources."""
+    def _grown(self, text: str, source_of: Callable[[str], str] = str) -> float:
+        """The length of `text`, grown by as much as the demonstrations' replies outgrow their sources."""
         sources = sum(len(source_of(shown)) for shown, _ in self._demos)
         return len(source_of(text)) * (
             sum(len(reply) for _, reply in self._demos) / sources if sources else 1
@@ -100,20 +102,30 @@ class _Writer:
     def _rewritten(self) -> str:
         """In the form of the demonstrations: numbered code, code under comments, or prose."""
         example = self._demos[0][1] if self._demos else ""
-        if _NUMBERED_LINE.match(example) and (lines := _NUMBERED_LINE.findall(self._shown)):
-            size = self._size(self._grown(self._shown, _numbered_sentences))
-            total = sum(len(sentence) + 1 for _, sentence in lines)
-            return "\n".join(
-                f"{n}. {self._code(size * (len(s) + 1) // total - len(n) - 3)}" for n, s in lines
-            )
-        size = self._size(self._grown(self._shown))
-        if not example.startswith("# "):
-            return self._prose(size, fmean([len(reply.splitlines()) for _, reply in self._demos] or [1]))
-        lines = self._shown.splitlines()
-        sentences = [line for line in lines if line not in PART_HEADINGS.values()]
-        each = (size - len(self._shown) - 3 * len(lines)) // max(1, len(sentences))
+        if _NUMBERED_LINE.match(example) and _NUMBERED_LINE.search(self._shown):
+            return self._numbered_code()
+        if example.startswith("# "):
+            return self._commented_code()
+        lines = fmean([len(reply.splitlines()) for _, reply in self._demos] or [1])
+        return self._prose(self._size(self._grown(self._shown)), lines)
+
+    def _numbered_code(self) -> str:
+        size = self._size(self._grown(self._shown, _numbered_sentences))
+        growth = size / max(1, len(_numbered_sentences(self._shown)))
         return "\n".join(
-            f"# {line}\n{self._code(each)}" if line in sentences else f"# {line}" for line in lines
+            f"{found[1]}. {self._code(int(len(found[2]) * growth) - len('1. '), is_rule)}"
+            for line, is_rule in _lines_and_rules(self._shown)
+            if (found := _NUMBERED_LINE.match(line))
+        )
+
+    def _commented_code(self) -> str:
+        lines = list(_lines_and_rules(self._shown))
+        sentences = sum(line not in _HEADINGS for line, _ in lines)
+        comments = len(self._shown) + len("# \n") * len(lines)
+        each = (self._size(self._grown(self._shown)) - comments) // max(1, sentences)
+        return "\n".join(
+            f"# {line}" if line in _HEADINGS else f"# {line}\n{self._code(each, is_rule)}"
+            for line, is_rule in lines
         )
 
     def _filled(self, schema: dict[str, Any]) -> Any:
@@ -156,8 +168,16 @@ class _Writer:
             [len(line) + 1 for _, reply in self._demos for line in reply.splitlines()] or [_USUAL_LINE_SIZE]
         )
 
-    def _code(self, size: int) -> str:
-        count = max(1, round(size / (_SHORTEST_LINE_SIZE if self._worst else _USUAL_STATEMENT_SIZE)))
+    def _code(self, size: int, is_rule: bool) -> str:
+        """A rule is a condition, and anything else sets facts. At worst it is both, with many new names."""
+        if self._worst:
+            count = max(2, size // _SHORTEST_LINE_SIZE)
+            *facts, last = (self._word(size // count - len("=1;")) for _ in range(count))
+            return "".join(f"{name}=1;" for name in facts) + f"{last}=x"
+        if is_rule:
+            name = self._word((size - len("if : _x = True")) // 2)
+            return f"if {name}: {name}_x = True"
+        count = max(1, round(size / _USUAL_STATEMENT_SIZE))
         return "; ".join(f"{self._word((size + 2) // count - len(' = True; '))} = True" for _ in range(count))
 
     def _word(self, size: int) -> str:
@@ -168,3 +188,11 @@ class _Writer:
 
 def _numbered_sentences(text: str) -> str:
     return "".join(sentence for _, sentence in _NUMBERED_LINE.findall(text))
+
+
+def _lines_and_rules(text: str) -> Iterator[tuple[str, bool]]:
+    """Each line, and whether it stands under the document's heading."""
+    heading = ""
+    for line in text.splitlines():
+        heading = line if line in _HEADINGS else heading
+        yield line, heading == PART_HEADINGS["document"]

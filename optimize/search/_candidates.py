@@ -8,11 +8,10 @@ from typing import Any, TypeVar
 import dspy
 import optuna
 
-from ...models import Model, estimate_tokens
+from ...models import Model, estimate_tokens, is_worst_case
 from ...programs import DEFAULT_TRANSLATOR_DEMOS, CodeProgram, Program, messages_of
 from ...tasks import Problem, Task, translation_demonstrations
 from .._pool import SHORTEST, Pool
-from .._worst_case import is_worst_case
 
 Student = TypeVar("Student", bound=dspy.Module)
 

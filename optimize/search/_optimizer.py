@@ -11,13 +11,13 @@ import optuna
 from dspy.teleprompt.teleprompt import Teleprompter
 from optuna.trial import TrialState
 
+from ...models import is_worst_case
 from ...programs import name_of
 from ...support import InputError
 from ...tasks import Problem, Task, sample_problems
 from .._evaluate import Evaluation, answer_together, is_scored, workers_for
 from .._examples import as_problems, task_for
 from .._pool import Pool, pool_size
-from .._worst_case import is_worst_case
 from ._candidates import Candidate, Setting, Student, build_program, fits_context, prompt_tokens
 from ._race import Race, winner
 from ._space import FEWEST_TRANSLATIONS, Space, WithoutRepeats

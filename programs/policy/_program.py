@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import dspy
 
-from ...models import estimate_tokens
+from ...models import estimate_tokens, is_worst_case
 from ...policies import Policy
 from ...signatures import EXTRACTION_FORMAT, Answer, Extract, PlainAdapter
 from ...support import InputError
@@ -153,7 +153,9 @@ class PolicyProgram(Program):
         return Shown(made.code, details=made.outputs, inputs=problem | further)
 
     def respond(self, shown: Shown) -> dspy.Prediction:
-        return dspy.Prediction(**shown.details) if "answer" in shown.details else super().respond(shown)
+        if "answer" in shown.details and not (is_worst_case() and shown.text):
+            return dspy.Prediction(**shown.details)
+        return super().respond(shown)
 
     def room_needed(self, problem: Problem) -> list[tuple[Stage, int]]:
         """Only extraction must fit, since a long document is translated in parts."""

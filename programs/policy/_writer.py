@@ -11,11 +11,12 @@ from weakref import WeakKeyDictionary
 import dspy
 
 from ...models import Model, estimate_tokens
-from ...signatures import POLICY_FORMAT, PlainAdapter, WritePolicy
+from ...signatures import POLICY_FORMAT, WritePolicy
 from ...tasks import Task
 from .._modules import messages_of
 from .._stage import Stage
 from ._samples import describe_records
+from ._stand_in import WritingAdapter
 from ._writing import Brief, Draft, write_policy
 
 RECORDS_TRIED = 200
@@ -74,7 +75,7 @@ def writing_stage() -> Stage:
         "document": f"Document:\n{document.read_text('utf-8').strip()}\n\n{brief}",
         "policy": f"```python\n{policy.read_text('utf-8')}```",
     }
-    return Stage(WritePolicy, PlainAdapter(Task(), reply_format=POLICY_FORMAT), [demo], translates=True)
+    return Stage(WritePolicy, WritingAdapter(Task(), reply_format=POLICY_FORMAT), [demo], translates=True)
 
 
 def draft_with(stage: Stage, document: str, brief: Brief, max_tokens: int | None) -> Draft:
