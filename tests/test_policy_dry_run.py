@@ -48,7 +48,7 @@ def test_the_estimate_is_near_the_truth(cli, server, name):
     used = cli(*job, *server.flags, "--json").json["usage"]
     assert_bounded(used, foreseen)
     assert foreseen["expected"]["calls"] == pytest.approx(used["calls"], rel=0.3)
-    print(name, used, foreseen)
+    assert foreseen["expected"]["usd"] == pytest.approx(used["usd"], rel=0.3)
 
 
 def test_the_bound_allows_for_every_repair_and_then_for_answers_by_the_model(cli, server):

@@ -49,10 +49,14 @@ def rehearse(job: Callable[[], object], *, worst: bool = False, uses_cache: bool
         "callbacks": [*dspy.settings.callbacks, _OtherModelGuard()],
     }
     try:
-        with dspy.context(**own_settings), answering_with(stand_in), assuming_the_worst(worst):
+        with (
+            dspy.context(**own_settings),
+            answering_with(stand_in),
+            assuming_the_worst(worst),
             # The job's progress bars would look as if calls were being paid for.
-            with watching_progress(lambda *_: None):
-                job()
+            watching_progress(lambda *_: None),
+        ):
+            job()
     except _WouldBeSent as stop:
         raise InputError(
             f"A dry run cannot stand in for {stop}, which the program calls by itself. Make it a "
@@ -93,7 +97,9 @@ class _StandIn:
         if cached and self._uses_cache:
             return cached
         text = write_reply(call, worst=self._worst)
-        *opening, shown = call.texts
+        # Other servers hold a reply to its schema without showing that to the model.
+        pays_for_schema = self._worst or model.model.startswith(("openai/", "azure/"))
+        *opening, shown = call.texts if pays_for_schema else [m["content"] for m in call.messages]
         charge = _Charge(
             stage=(model.model, call.messages[0]["content"], _caller_fields(), len(call.messages) > 2),
             opening=hash(tuple(opening)),

@@ -8,7 +8,7 @@ import json
 import random
 import re
 import string
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from statistics import fmean
 from typing import Any
 
@@ -20,14 +20,16 @@ from ...models import Call
 from ...programs import Stage
 from ...signatures import Fields, write_answer
 
+Schema = Mapping[str, Any]
+
 USUAL_BYTES_PER_TOKEN = 4
 # The padding of the longest replies. It counts as one token when a later prompt quotes it.
 FILLER_TOKEN = "zzzzz"
 
 _USUAL_REASONING_SIZE = 480
-_USUAL_LINE_SIZE, _USUAL_STATEMENT_SIZE = 120, 36
+_USUAL_LINE_SIZE, _USUAL_STATEMENT_SIZE, _USUAL_PHRASE_SIZE = 120, 36, 24
 _SHORTEST_LINE_SIZE = 80
-_SHARE_RIGHT = 0.7
+_SHARE_RIGHT, _SHARE_GIVEN = 0.7, 0.7
 _DEEPEST_VALUE = 4
 _HEADINGS = frozenset(PART_HEADINGS.values())
 _NUMBERED_LINE = re.compile(r"^(\d+)\. (.*)", re.MULTILINE)
@@ -128,35 +130,36 @@ class _Writer:
             for line, is_rule in lines
         )
 
-    def _filled(self, schema: dict[str, Any]) -> Any:
-        """A value that fits a JSON schema. Its strings share the reply's length."""
-        size = self._reasoning_size() // max(
-            1, json.dumps(schema).count('"string"') - ("answer" in schema.get("properties", ()))
-        )
+    def _filled(self, schema: Schema) -> object:
+        """A value that fits a JSON schema. The strings at its top share the length of a reply."""
+        texts = [name for name, part in schema.get("properties", {}).items() if part.get("type") == "string"]
+        share = self._reasoning_size() // max(1, len(set(texts) - {"answer"}))
 
-        def value(part: dict[str, Any], name: str = "", depth: int = 0) -> Any:
+        def value(part: Schema, name: str, depth: int) -> object:
             if "$ref" in part:
                 return value(schema["$defs"][part["$ref"].rpartition("/")[2]], name, depth)
             if options := part.get("anyOf"):
-                return value(options[0], name, depth) if depth < _DEEPEST_VALUE else None
+                is_given = depth < _DEEPEST_VALUE and (self._worst or self._random.random() < _SHARE_GIVEN)
+                return value(options[0], name, depth) if is_given or {"type": "null"} not in options else None
             if allowed := part.get("enum", [part["const"]] if "const" in part else []):
                 return answer if name == "answer" and (answer := self._answer()) in allowed else allowed[0]
             kind = part.get("type", "string")
             match kind if isinstance(kind, str) else kind[0]:
                 case "object":
-                    return {
-                        key: value(inner, key, depth + 1) for key, inner in part.get("properties", {}).items()
-                    }
+                    inner = part.get("properties", {})
+                    return {key: value(inner[key], key, depth + 1) for key in inner}
                 case "array":
                     return [value(part.get("items", {}), name, depth + 1)] if depth < _DEEPEST_VALUE else []
                 case "string" if part.get("format") == "date":
                     return "2000-01-01"
+                case "string" if name == "answer":
+                    return self._answer()
                 case "string":
-                    return self._answer() if name == "answer" else self._prose(size, lines=1)
+                    return self._word(share if depth == 1 else _USUAL_PHRASE_SIZE)
                 case other:
                     return {"boolean": True, "null": None}.get(other, part.get("minimum", 1))
 
-        return value(schema)
+        return value(schema, "", 0)
 
     def _prose(self, size: int, lines: float | None = None) -> str:
         count = size // _SHORTEST_LINE_SIZE if self._worst else lines or size / self._usual_line_size()

@@ -13,7 +13,7 @@ _QUESTIONS = re.compile(r"Write an outcome for each of these:((?:\n- .*)+)")
 _DRAFT_NUMBER = re.compile(r"^DRAFT = unsound_(\d)$", re.MULTILINE)
 # A policy quotes its document's rules, but a long document is mostly other text. Sizes are in characters.
 _SHORTEST_POLICY, _LONGEST_POLICY, _POLICY_PER_FACT = 600, 6000, 300
-_COMMENT = "    # " + "word " * 14
+_COMMENT = "    # " + "z" * 75
 
 
 class WritingAdapter(PlainAdapter):
