@@ -22,13 +22,14 @@ class ReadScenario(NamedTuple):
 
 def estimate_scenarios(policy: Policy, scenarios: list[str], flags: Flags) -> None:
     """Print what `read_scenarios` would cost."""
-    from ..experiments import estimate_each
+    from ..experiments import estimate_by_sample
     from ..programs import PolicyProgram
 
     program = PolicyProgram(policy=policy)
     program.set_models(*models_from(flags))
     distinct = list(dict.fromkeys(scenarios))
-    print_estimate(estimate_each(lambda scenario: program.read_facts(policy, scenario), distinct, len), flags)
+    found = estimate_by_sample(lambda some: [program.read_facts(policy, s) for s in some], distinct, len)
+    print_estimate(found, flags)
 
 
 def read_scenarios(policy: Policy, scenarios: list[str], flags: Flags) -> list[ReadScenario]:

@@ -12,8 +12,8 @@ from ._reply import (
     Reply as Reply,
     estimate_tokens,
 )
-from .batches import in_passes as in_passes
 from ._worst_case import assuming_the_worst as assuming_the_worst, is_worst_case as is_worst_case
+from .batches import current_item as current_item, in_passes as in_passes
 from .servers import (
     DEFAULT_MODEL,
     Client as Client,

@@ -5,10 +5,10 @@ from ._jobs import (
     estimate,
     estimate_ablate,
     estimate_answers,
+    estimate_by_sample as estimate_by_sample,
     estimate_compare,
     estimate_compile,
     estimate_curve,
-    estimate_each as estimate_each,
     estimate_probe,
     estimate_reproduce,
 )

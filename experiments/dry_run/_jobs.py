@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import dspy
 
-from ...optimize import answer_one, task_for
+from ...optimize import evaluate
 from ...programs import expect_problems
 from ...tasks import Problem
 from .._compare import compare, compile_program
@@ -57,25 +57,24 @@ def estimate_answers(program: dspy.Module, problems: Sequence[Problem]) -> Estim
     """
     program = with_our_models(program)
     expect_problems(program, problems)
-    task = task_for(program, problems, None)
-    return estimate_each(
-        lambda problem: answer_one(program, problem, task),
+    return estimate_by_sample(
+        partial(evaluate, program),
         problems,
         size=lambda problem: sum(map(len, problem.inputs().values())),
     )
 
 
-def estimate_each(
-    work: Callable[[Item], object], items: Sequence[Item], size: Callable[[Item], int]
+def estimate_by_sample(
+    work: Callable[[Sequence[Item]], object], items: Sequence[Item], size: Callable[[Item], int]
 ) -> Estimate:
-    """What `work` would cost on each of `items`. Of many, a sample that spans their `size` is rehearsed."""
+    """What `work(items)` would cost. Of many items, a sample that spans their `size` is rehearsed."""
     step = math.ceil(len(items) / _MOST_ITEMS_REHEARSED)
     if step <= 1:
-        return estimate(lambda: list(map(work, items)))
+        return estimate(lambda: work(items))
     by_size = sorted(items, key=size, reverse=True)
 
     def scaled(sample: Sequence[Item], **mode: bool) -> Cost:
-        return rehearse(lambda: list(map(work, sample)), **mode) * (len(items) / len(sample))
+        return rehearse(lambda: work(sample), **mode) * (len(items) / len(sample))
 
     # For the bound, the largest of each `step` items stands for them all, and none is taken to be cached.
     return Estimate(scaled(by_size[step // 2 :: step]), scaled(by_size[::step], worst=True, uses_cache=False))

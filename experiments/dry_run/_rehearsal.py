@@ -18,6 +18,7 @@ from ...models import (
     Reply,
     answering_with,
     assuming_the_worst,
+    current_item,
     known_price,
 )
 from ...support import InputError, watching_progress
@@ -106,7 +107,7 @@ class _StandIn:
             opening_tokens=sum(map(self._count, opening)),
             input_tokens=self._count(shown),
             reply_tokens=min(call.max_tokens, len(text.encode()) / USUAL_BYTES_PER_TOKEN + 1),
-            price=model.price,
+            price=model.batch_price if model.batch and current_item() else model.price,
         )
         if self._worst:
             charge = charge._replace(
