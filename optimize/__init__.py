@@ -17,7 +17,6 @@ from ._pool import (
     pool_size as pool_size,
     require_replies as require_replies,
 )
-from ._worst_case import assuming_the_worst as assuming_the_worst
 from .search import (
     DemoSearch,
     Setting as Setting,
