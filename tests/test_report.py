@@ -1,14 +1,12 @@
-import csv
 import json
 import random
 import re
 import shutil
 import subprocess
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
-from bs4 import BeautifulSoup
+from reporting import exported, read_csv, read_page, words_in_chart
 from rich.cells import cell_len
 
 from code_prompting.experiments import Settings, score_replies
@@ -20,26 +18,6 @@ SMALL = ("--train-size", 9, "--dev-size", 6)
 COMPARE = ("compare", *SMALL, "--test-size", 9, "--trials", 2)
 EXAMPLE = load_task("example")
 MARKED_UP = r"=1+1 $\bad{$ <b>&_%#|*[x]~^ 表"
-
-
-def read_page(path):
-    return BeautifulSoup(Path(path).read_text(encoding="utf-8"), "lxml")
-
-
-def exported(path):
-    """`run/report_tables/cost.csv` finds the file whose name goes on to give the task, model and so on."""
-    path = Path(path)
-    (found,) = path.parent.glob(f"{path.stem.replace('_', '-')}_*{path.suffix}")
-    return found
-
-
-def read_csv(path):
-    with exported(path).open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def words_in_chart(path):
-    return [text.text for text in ElementTree.parse(exported(path)).iter("{http://www.w3.org/2000/svg}text")]
 
 
 def files_in(folder):
@@ -279,11 +257,15 @@ def test_the_latex_tables_compile(scored, tmp_path):
     name = MARKED_UP.removesuffix("表")
     write_report(scored("a", model=f"[{name}", task=name), scored("b", model=f"*{name}"), out=tmp_path)
     inputs = "".join(rf"\input{{report_tables/{file.name}}}" for file in tmp_path.glob("report_tables/*.tex"))
+    inputs += "".join(
+        rf"\includegraphics{{report_charts/{f.name}}}\par" for f in tmp_path.glob("report_charts/*.pdf")
+    )
     (tmp_path / "paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}"
+        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\parindent0pt\begin{{document}}{inputs}\end{{document}}"
     )
     done = subprocess.run(
         ["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, text=True
     )
     assert inputs
     assert done.returncode == 0, done.stdout
+    assert "Overfull" not in done.stdout and "multiply" not in done.stdout

@@ -1,7 +1,6 @@
 """The page in real Chromium."""
 
 import base64
-import json
 import random
 import shutil
 from dataclasses import replace
@@ -9,22 +8,11 @@ from dataclasses import replace
 import polars as pl
 import pytest
 from browsing import MARKUP
+from reporting import CODE, run_of
 
-from code_prompting.experiments import Settings, score_replies
 from code_prompting.report import write_report
-from code_prompting.tasks import Problem, Task, TaskData
-
-CODE = "# Cats may enter.\nif is_cat:\n    may_enter = True\nelse:\n    may_enter = False\n"
-CODE += "# I am a cat.\nis_cat = True\n# May I enter?\nquestion = may_enter"
-
-
-def scored(folder, problems, replies, task=None, **options):
-    """`replies` gives each program's rows, in the problems' order."""
-    files = [folder / f"{name}.jsonl" for name in replies]
-    for file, rows in zip(files, replies.values(), strict=True):
-        file.write_text("".join(json.dumps({"index": n, **row}) + "\n" for n, row in enumerate(rows)))
-    data = TaskData(task=task or Task(), parts={"dev": problems})
-    return score_replies(data, files, Settings(out=folder / "run"), **options)
+from code_prompting.results import Case, QuotedFact, case_table
+from code_prompting.tasks import Problem, Task
 
 
 @pytest.fixture(scope="module")
@@ -42,10 +30,13 @@ def report(tmp_path_factory):
     ]
     text, code = ([{"output": "Answer: yes"} for _ in problems] for _ in range(2))
     text[36] = code[36] = {"output": "Answer: unknown"}
-    text[37], code[37] = {"output": "Whiskers matter.\nAnswer: no"}, {"output": "Answer: yes", "code": CODE}
+    text[37], code[37] = (
+        {"output": "Whiskers matter.\n" * 60 + "Answer: no"},
+        {"output": "Answer: yes", "code": CODE},
+    )
     text[38], code[39] = {"output": "Bananas"}, {"output": "Answer: no", "code": CODE}
     folder = tmp_path_factory.mktemp("report")
-    return write_report(scored(folder, problems, {"text": text, "code": code}, check=True))
+    return write_report(run_of(folder, problems, {"text": text, "code": code}, check=True))
 
 
 def listed(page):
@@ -59,17 +50,30 @@ def test_disagreements_come_first_with_code_and_reasoning_side_by_side(visit, re
     assert case.locator(".keyword").all_inner_texts() == ["if", "else"]
     assert "The check confirmed the answer." in case.inner_text()
     assert "# I am a cat." in "".join(case.locator(".source").all_inner_texts())
+    assert "rests on" in case.locator(".legend").inner_text()
+    assert case.locator(".reply .prose").first.evaluate("(box) => box.scrollHeight <= box.clientHeight")
     left, right = (reply.bounding_box() for reply in case.locator(".reply").all())
     assert left["y"] == right["y"] and left["x"] < right["x"]
-    for _ in range(2):
-        page.get_by_role("button", name="Show more").click()
+    for first_new in (15, 30):
+        page.get_by_role("button", name="Show more").press("Enter")
+        assert (
+            page.locator(".case > summary").nth(first_new).evaluate("(row) => row === document.activeElement")
+        )
     assert sorted(listed(page)) == list(range(40))
     assert page.locator("#more").is_hidden()
 
 
 def test_search_filters_and_matrix_cells_find_their_cases(visit, report):
     page = visit(report)
-    for phrase, found in (("WHISKERS", [37]), ("is_cat", [37, 39]), ("id-21", [21]), ("(.*", [])):
+    for phrase, found in (
+        ("matter WHISKERS", [37]),
+        ('"matter whiskers"', []),
+        ("is_cat", [37, 39]),
+        ("id-21", [21]),
+        ("3 id", [3]),
+        ("changed check", [39]),
+        ("(.*", []),
+    ):
         page.get_by_label("Search").fill(phrase)
         assert listed(page) == found
     assert page.inner_text("#count") == "0 of 40 cases"
@@ -84,6 +88,71 @@ def test_search_filters_and_matrix_cells_find_their_cases(visit, report):
         cell.click()
         page.wait_for_selector(f".case[open]:has-text('Case {found}?')")
         assert listed(page) == [found]
+
+
+def test_the_address_holds_the_filters_and_the_open_cases(visit, report):
+    page = visit(report)
+    page.select_option("[name=kind]", "right")
+    page.get_by_label("Search").fill("cats enter")
+    page.get_by_role("button", name="Show more").click()
+    page.get_by_text("Case 0?").click()
+    page.get_by_text("Case 20?").click()
+    page.wait_for_url("**case=id-20")
+    page.get_by_role("link", name="Repeat").click()
+    before = listed(page)
+    page.reload()
+    page.wait_for_selector(".case .body")
+    assert (listed(page), page.get_by_label("Search").input_value()) == (before, "cats enter")
+    assert page.locator(".case[open] .question").all_inner_texts() == ["Case 20?"]
+    assert 0 < page.locator(".case[open]").bounding_box()["y"] < 800
+
+    page.evaluate("location.hash = 'case=id-39&kind=no-such-kind'")
+    page.wait_for_selector(".case[open]:has-text('Case 39?')")
+    assert page.inner_text("#count") == "40 cases"
+
+
+def test_any_program_shows_its_own_outputs_and_every_word_is_found(visit, report, tmp_path):
+    policy = "def fee(c):\n    # Members pay\n    # nothing.\n    # assumed: paid up.\n    if c.member:\n"
+    policy += "        return 0\n    # Others pay $12.\n    return 12\n"
+    shared = {"program": "mine", "gold": "0", "answer": "0", "correct": True, "code": policy}
+    cases = [
+        Case(
+            row=0,
+            id="a",
+            sources=["Members pay nothing."],
+            facts=[QuotedFact(fact="member", value="true", quotation="I joined in May")],
+            missing=["hat size"],
+            follow_up="Which hat?",
+            decided_by="policy",
+            confidence="high",
+            **shared,
+        ),
+        Case(row=1, id="b", check="undecided", sources=["Others pay $12."], cot="Pondering.", **shared),
+    ]
+    folder = shutil.copytree(report.parent, tmp_path / "run")
+    case_table(cases).write_parquet(folder / "predictions.parquet")
+    page = visit(write_report(folder))
+    case = page.locator(".case[open]")
+    assert case.locator("td").all_inner_texts() == ["member", "true", "I joined in May"]
+    assert "".join(case.locator(".source").all_text_contents()).splitlines() == policy.splitlines()[1:6]
+    shown = case.inner_text()
+    assert all(line in shown for line in ("Follow up: Which hat?", "Decided by: policy", "Confidence: high"))
+    page.get_by_label("Search").fill(" ".join(reversed(shown.split())))
+    assert page.inner_text("#count") == "1 of 2 cases"
+
+    page.get_by_label("Search").fill("pondering")
+    assert "could not judge, so the model's answer stands" in case.inner_text()
+    assert "rests on" not in case.inner_text() and case.locator(".source").count() == 0
+
+
+def test_the_side_by_side_page_leads_to_its_runs_in_the_same_colours(visit, report, tmp_path):
+    other = shutil.copytree(report.parent, tmp_path / "last week #2")
+    page = visit(write_report(report.parent, other, out=tmp_path / "paper"), mailed=False)
+    colours = "(dots) => dots.map((dot) => [dot.parentElement.textContent, dot.style.background])"
+    beside = page.locator(".overview .dot").evaluate_all(colours)
+    page.locator(".overview td a").last.click()
+    page.wait_for_url((other / "report.html").as_uri())
+    assert page.locator(".headline .dot").evaluate_all(colours) * 2 == beside
 
 
 def test_a_mailed_page_carries_its_tables_and_charts(visit, report):
@@ -103,7 +172,7 @@ def test_markup_stays_text_and_nothing_spills_off_a_phone(visit, tmp_path):
     replies = {
         f"<u a='{n}'>": [{"output": MARKUP, "code": MARKUP, "prediction": labels[n]}] * 2 for n in range(2)
     }
-    run = scored(tmp_path, [problem] * 2, replies, Task(name=MARKUP, labels=labels), stored=True)
+    run = run_of(tmp_path, [problem] * 2, replies, Task(name=MARKUP, labels=labels), stored=True)
     page = visit(write_report(run), width=360)
     assert page.inner_text("#count") == "2 cases"
     assert page.locator(".case[open]").text_content().count(MARKUP) == 9
@@ -154,7 +223,7 @@ def test_a_huge_run_stays_small_keeps_its_disagreements_and_says_so(visit, tmp_p
         {"output": base64.b64encode(rng.randbytes(30_000)).decode(), "prediction": "yes"} for _ in problems
     ]
     code = [{"prediction": "yes" if n < 299 else "no"} for n in range(300)]
-    path = write_report(scored(tmp_path, problems, {"text": text, "code": code}, stored=True))
+    path = write_report(run_of(tmp_path, problems, {"text": text, "code": code}, stored=True))
     assert path.stat().st_size < 10_000_000
     page = visit(path)
     assert listed(page)[0] == 299

@@ -21,7 +21,7 @@ from ._table import one_line
 _MARKERS = "osD^vPX<"
 _INK, _MUTED, _RULE = "#1f2933", "#5b6673", "#e4e7eb"
 # Narrow enough to read on a phone, and to fit a paper's column.
-_WIDTH_INCHES = 4.8
+_WIDTH_INCHES = 4.75
 _LABEL_CHARACTERS = 26
 _STYLE: dict[str, Any] = {
     "svg.fonttype": "none",

@@ -1,0 +1,86 @@
+"""What the report's tables and charts say, on the page and away from it."""
+
+import json
+import shutil
+
+import pytest
+from reporting import CODE, exported, read_csv, read_page, run_of, words_in_chart
+
+from code_prompting.report import write_report
+from code_prompting.tasks import Problem, Task
+
+PROBLEMS = [Problem(document=f"Cats may enter room {n}.", question="May I?", answer="yes") for n in range(40)]
+PETS = Task(name="pets", metric="accuracy")
+
+
+def replies(right, **fields):
+    return [{"output": f"Answer: {'yes' if n < right else 'no'}", **fields} for n in range(40)]
+
+
+@pytest.fixture(scope="module")
+def checked(tmp_path_factory):
+    """The code replies get 10 of 40 right, and the check puts the others right."""
+    files = {"pets.dev.tiny-1.5.text": replies(20), "pets.dev.tiny-1.5.code": replies(10, code=CODE)}
+    return write_report(run_of(tmp_path_factory.mktemp("checked"), PROBLEMS, files, PETS, check=True))
+
+
+def test_a_checked_score_is_named_so_with_the_unchecked_one_beside_it(checked, tmp_path):
+    header = read_page(checked).header
+    assert "code (checked) is better" in header.h1.text
+    assert "100.0 after the check, and 25.0 unchecked" in header.text
+    row = read_csv(checked.parent / "report_tables/scores.csv")[1]
+    assert (row["program"], float(row["accuracy"]), float(row["unchecked"])) == ("code (checked)", 100, 25)
+    assert "code (checked) vs text" in words_in_chart(checked.parent / "report_charts/differences.svg")
+
+    write_report(checked.parent, shutil.copytree(checked.parent, tmp_path / "again"), out=tmp_path)
+    grid = exported(tmp_path / "report_tables/models-by-tasks.md").read_text(encoding="utf-8")
+    assert "| tiny-1.5 | code (checked) | **100.0†** (25.0 unchecked) |" in grid
+
+
+def test_a_run_that_stored_no_unchecked_score_is_named_as_checked_too(checked, tmp_path):
+    path = shutil.copytree(checked.parent, tmp_path / "old") / "results.json"
+    results = json.loads(path.read_text().replace(" (checked)", ""))
+    results["programs"]["pets.dev.tiny-1.5.code"].pop("unchecked", None)
+    path.write_text(json.dumps(results))
+    header = read_page(write_report(path.parent)).header
+    assert "code (checked) is better" in header.h1.text and "25.0 unchecked" in header.text
+
+
+def test_every_exported_file_says_what_it_measures(checked):
+    files = list(checked.parent.glob("report_*/*"))
+    assert {file.suffix for file in files} == {".csv", ".md", ".tex", ".svg", ".pdf", ".png"}
+    for file in files:
+        assert file.stem.endswith("_pets_tiny-1.5_accuracy_n40")
+        assert file.read_bytes().startswith({".pdf": b"%PDF", ".png": b"\x89PNG"}.get(file.suffix, b""))
+        if file.suffix in (".md", ".tex"):
+            text = file.read_text(encoding="utf-8")
+            assert "Task: pets. Model: tiny-1.5. Metric: accuracy. Sample: 40 problems." in text
+            assert (rf"\label{{tab:{file.stem}}}" in text) == (file.suffix == ".tex")
+
+
+def test_two_runs_are_paired_on_the_problems_that_they_share(cli, tmp_path):
+    run_of(tmp_path / "a", PROBLEMS, {"pets.small.code": replies(10)}, PETS)
+    run_of(tmp_path / "b", PROBLEMS[29::-1], {"pets.big.code": replies(40)[:30]}, PETS)
+    printed = cli("report", "a/run", "b/run", "--out", "paper").stdout
+    sentence = "In accuracy on 30 problems, code with big is better than code with small (+66.7 points,"
+    assert sentence in " ".join(printed.split())
+    assert sentence in read_page("paper/report.html").h1.text
+    (row,) = read_csv("paper/report_tables/between-runs.csv")
+    assert (row["program"], row["model"], row["against"], row["problems"]) == ("code", "big", "small", "30")
+    assert 0 < float(row["points low"]) < 200 / 3 < float(row["points high"])
+
+
+@pytest.mark.parametrize(
+    ("answers", "gold", "right", "wrong"),
+    [("number", "1250", "$1,250", "125"), ("date", "2031-03-04", "4 March 2031", "2031-04-03")],
+)
+def test_amounts_and_dates_are_cases_and_not_a_matrix(visit, tmp_path, answers, gold, right, wrong):
+    problem = Problem(document="Rules.", question="Which?", answer=gold)
+    files = {"a": [{"output": f"Answer: {right}"}], "b": [{"output": f"Answer: {wrong}"}]}
+    page = visit(write_report(run_of(tmp_path, [problem], files, Task(answers=answers))))
+    assert page.locator(".confusion").count() == 0 and page.locator("[name=gold]").is_hidden()
+    assert page.locator(".chips .chip").all_text_contents() == [
+        f"expected{gold}",
+        f"a✓ {gold}",
+        f"b✗ {wrong}",
+    ]
