@@ -38,10 +38,12 @@ def headlines(run: ShownRun) -> list[tuple[Table, Chart]]:
 
 def _scores(run: ShownRun, name: str, title: str) -> tuple[Table, Chart]:
     rows, marks = [], []
+    plain_scores = [score.score for score in run.results.programs.values() if not score.unchecked]
     for program, score in run.results.programs.items():
         label = run.label(program)
         rows.append([label, score_cell(score), score.unchecked and score.unchecked.score, score.unanswered])
-        if own := score.unchecked:
+        # Another program may have given the very replies that were checked, and then it has the mark.
+        if (own := score.unchecked) and own.score not in plain_scores:
             before = f"{label.text.removesuffix(' (checked)')}, before the check"
             marks.append(Mark(before, own.score, own.low, own.high, label.colour, hollow=True))
         marks.append(Mark(label.text, score.score, score.low, score.high, label.colour))

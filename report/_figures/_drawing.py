@@ -12,6 +12,8 @@ import matplotlib.style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
 from ._chart import Chart
@@ -25,8 +27,6 @@ _WIDTH_INCHES = 4.75
 _LABEL_CHARACTERS = 26
 _STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
-    # Publishers refuse the default, Type 3 fonts.
-    "pdf.fonttype": 42,
     "text.parse_math": False,
     "font.size": 10,
     "font.sans-serif": ["DejaVu Sans", "Arial"],
@@ -45,12 +45,6 @@ _STYLE: dict[str, Any] = {
     "legend.frameon": False,
     "legend.handletextpad": 0.3,
 }
-# Dates and versions are left out of the files.
-_SAVING: dict[str, dict[str, Any]] = {
-    "svg": {"metadata": dict.fromkeys(("Date", "Creator", "Format", "Type"))},
-    "pdf": {"metadata": dict.fromkeys(("CreationDate", "Creator", "Producer"))},
-    "png": {"metadata": {"Software": None}, "dpi": 200},
-}
 
 
 def chart_files(chart: Chart) -> dict[str, bytes]:
@@ -65,13 +59,20 @@ def chart_files(chart: Chart) -> dict[str, bytes]:
         handles = draw(chart, figure, figure.subplots())
         if len(handles) > 1:
             _add_legend(figure, handles, [_label(series.name, 48) for series in chart.series])
-        files = {}
-        for suffix, options in _SAVING.items():
-            content = io.BytesIO()
-            figure.savefig(content, format=suffix, **options)
-            files[suffix] = content.getvalue()
-            figure.set_layout_engine(None)  # The layout is the slow part, and the first one serves all.
-    return files
+        # Dates and versions are left out of the files.
+        svg = _saved(figure, "svg", ("Date", "Creator", "Format", "Type"))
+        figure.set_layout_engine(None)  # The layout is slow to find, and need not change.
+        png = _saved(figure, "png", ("Software",))
+        # Letters become outlines, since publishers refuse Type 3 fonts and others are slow to embed.
+        for text in figure.findobj(Text):
+            text.set_path_effects([Normal()])
+        return {"svg": svg, "pdf": _saved(figure, "pdf", ("CreationDate", "Creator", "Producer")), "png": png}
+
+
+def _saved(figure: Figure, suffix: str, without: Iterable[str]) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format=suffix, dpi=200, metadata=dict.fromkeys(without))
+    return content.getvalue()
 
 
 def _label(value: str | float, width: int = _LABEL_CHARACTERS) -> str:

@@ -21,7 +21,7 @@ _LATEX_MARKS = str.maketrans(
     | {"≤": r"$\leq$", "≥": r"$\geq$", "≠": r"$\neq$", "−": "$-$"}
 )
 # A table with more characters than this across it would overflow a column of a two-column paper.
-_COLUMN_CHARACTERS = 40
+_COLUMN_CHARACTERS = 45
 
 
 def table_files(table: Table, stem: str) -> dict[str, bytes]:

@@ -18,7 +18,10 @@ def summary(side: SideBySide) -> Results:
         [cell.value if isinstance(cell, Number) else cell and str(cell) for cell in row] for row in grid.cells
     ]
     tasks = dict.fromkeys(part.results.task for run in side.runs for part in run.saved.by_task())
-    verdict = f"{_verdict_between(side)} {_verdict_within(side)}".strip()
+    between, within = _verdict_between(side), _verdict_within(side)
+    # Differences that are spelt out fill the headline, so the gains within the runs become a note.
+    spelt_out = 0 < len(side.pairs) <= _MOST_SPELT_OUT
+    verdict = between if spelt_out else f"{between} {within}".strip()
     return Results(
         task=", ".join(tasks),
         verdict=verdict
@@ -27,19 +30,20 @@ def summary(side: SideBySide) -> Results:
             pair.named.replace(program=side.task_prefix(pair) + pair.named.program) for pair in side.pairs
         ],
         tables=[Table(name=grid.name, title=grid.title, columns=list(grid.columns), cells=cells)],
-        notes=list(_notes(side)),
+        notes=[*([within] if spelt_out and within else []), *_notes(side)],
         warnings=list(_warnings(side)),
     )
 
 
 def _verdict_between(side: SideBySide) -> str:
-    found = [pair.named for pair in side.pairs]
-    if len(found) > _MOST_SPELT_OUT:
-        return f"Against the first run on the same problems, a gain {_tally(found)}."
-    return " ".join(
-        f"{scope(pair.ours.run.results.metric, d.rows)}, {_clause(d)}."
-        for pair, d in zip(side.pairs, found, strict=True)
-    )
+    if len(side.pairs) > _MOST_SPELT_OUT:
+        tally = _tally([pair.difference for pair in side.pairs])
+        return f"Against the first run on the same problems, a gain {tally}."
+    clauses: dict[str, list[str]] = {}
+    for pair in side.pairs:
+        opening = side.task_prefix(pair) + scope(pair.ours.run.results.metric, pair.difference.rows)
+        clauses.setdefault(opening, []).append(_clause(pair.named))
+    return " ".join(f"{opening}, {'; '.join(found)}." for opening, found in clauses.items())
 
 
 def _verdict_within(side: SideBySide) -> str:
