@@ -43,7 +43,7 @@ def prompts_of(run: ShownRun) -> list[Prompt]:
 def _as_sent(path: Path) -> Iterator[Prompt]:
     for name, stage in stages_of(load_program(path, model=_NO_MODEL, translator=_NO_MODEL)).items():
         system, *turns = (message["content"] for message in messages_of(stage))
-        reads_code = "code" in stage.signature.input_fields
+        reads_code = "code" in getattr(stage.signature, "input_fields", ())
         demonstrations = tuple(
             (Part("Shown", shown, reads_code), Part("Reply", reply, translates(stage)))
             for shown, reply in zip(turns[::2], turns[1::2], strict=False)
