@@ -50,9 +50,15 @@ def pack_cases(predictions: pl.DataFrame) -> Cases | None:
 
 
 def _as_told(table: pl.DataFrame) -> pl.DataFrame:
-    """A check that could not judge has no grounds to cite. A module may give reasoning but no raw reply."""
+    """Keep only what is true of each case."""
+    check = pl.col("check")
+    # Version 0.2 stored this as its reason for changing some answers.
+    contradicts = (check == "changed") & pl.col("reason").str.ends_with("the check cannot judge.")
     return table.with_columns(
-        sources=pl.when(pl.col("check").ne_missing("undecided")).then("sources"),
+        reason=pl.when(~contradicts.fill_null(False)).then("reason"),
+        # A check that could not judge has no grounds to cite.
+        sources=pl.when(check.ne_missing("undecided")).then("sources"),
+        # A user's module may give its reasoning, but no raw reply.
         reply=pl.coalesce("reply", "cot"),
     )
 

@@ -29,7 +29,8 @@ class ShownRun:
 
     @property
     def metric(self) -> str:
-        return metric_name(self.results.metric)
+        within = f" within {self.results.tolerance}" if self.results.tolerance else ""
+        return metric_name(self.results.metric) + within * (self.results.metric == "accuracy")
 
     @property
     def model(self) -> str:
@@ -42,9 +43,10 @@ class ShownRun:
 
     @property
     def subject(self) -> Subject:
-        parts = [part.results for part in self.saved.by_task()]
-        metrics = dict.fromkeys(metric_name(part.metric) for part in parts if "metric" in part.given())
-        return Subject([self.results.task], [self.model], list(metrics), [p.rows for p in parts if p.rows])
+        parts = [ShownRun(part) for part in self.saved.by_task()]
+        metrics = dict.fromkeys(part.metric for part in parts if "metric" in part.results.given())
+        sizes = [part.results.rows for part in parts if part.results.rows]
+        return Subject([self.results.task], [self.model], list(metrics), sizes)
 
     def label(self, program: str) -> Name:
         """A program's name without the words that all of them share. It says so if it was checked."""

@@ -77,10 +77,27 @@ def test_two_runs_are_paired_on_the_problems_that_they_share(cli, tmp_path):
 def test_amounts_and_dates_are_cases_and_not_a_matrix(visit, tmp_path, answers, gold, right, wrong):
     problem = Problem(document="Rules.", question="Which?", answer=gold)
     files = {"a": [{"output": f"Answer: {right}"}], "b": [{"output": f"Answer: {wrong}"}]}
-    page = visit(write_report(run_of(tmp_path, [problem], files, Task(answers=answers))))
+    page = visit(write_report(run_of(tmp_path, [problem], files, Task(answers=answers, tolerance=2))))
+    assert "accuracy within 2" in page.inner_text(".headline thead")
     assert page.locator(".confusion").count() == 0 and page.locator("[name=gold]").is_hidden()
     assert page.locator(".chips .chip").all_text_contents() == [
-        f"expected{gold}",
-        f"a✓ {gold}",
-        f"b✗ {wrong}",
+        f"expected {gold}",
+        f"a ✓ {gold}",
+        f"b ✗ {wrong}",
     ]
+
+
+def test_a_users_module_is_reported_with_its_prompts_and_never_imported_again(cli, server, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from code_prompting import TextProgram\n"
+        "class Mine(TextProgram):\n"
+        "    def forward(self, **problem):\n"
+        "        return super().forward(**problem).copy(mood='calm')\n"
+    )
+    sizes = ("--train-size", 6, "--dev-size", 3, "--test-size", 3, "--trials", 1)
+    cli("compare", "--programs", "mine.py:Mine", *server.flags, *sizes, "--out", "run")
+    (tmp_path / "mine.py").unlink()
+    prompts = read_page(write_report("run")).select_one("#prompts").text
+    saved = json.loads((tmp_path / "run" / "Mine.json").read_text())["answer"]
+    assert "Mine: answer" in prompts and saved["signature"]["instructions"] in prompts
+    assert saved["demos"][0]["nl"] in prompts

@@ -93,7 +93,7 @@ function browse({ lines, texts, cases }, programs) {
     const text = !reply.reply ? !grounds && node("p", "muted", "No reply text.")
       : reply.check && twin !== reply ? node("p", "muted", `The same reply as ${programs[twin.program].label}.`)
       : node("p", "prose", stored(reply.reply));
-    const status = reply.answer !== null && reply.status !== "ok" && node("p", "muted", `The reply was ${reply.status}.`);
+    const status = reply.answer !== null && reply.status !== "ok" && node("p", "muted", `The reply's status is ${reply.status}.`);
     const heading = node("h4", "", { ...node("i", "dot"), colour }, node("span", "", label), verdict(reply));
     return node("div", "reply", heading, text, status, grounds);
   }
@@ -122,10 +122,10 @@ function browse({ lines, texts, cases }, programs) {
   function summary({ id, question, scenario, history, gold, replies }) {
     const chips = replies.length > MOST_NAMES
       ? node("span", "chip", `${replies.filter((reply) => reply.correct).length} of ${replies.length} right`)
-      : replies.map((reply) => verdict(reply, node("small", "", programs[reply.program].label)));
+      : replies.map((reply) => verdict(reply, node("small", "", `${programs[reply.program].label} `)));
     return [
       node("span", "question", stored(question), node("small", "", stored(scenario || history))),
-      node("span", "chips", id && node("small", "id", `id ${read(id)}`), node("span", "chip", node("small", "", "expected"), gold), chips),
+      node("span", "chips", id && node("small", "id", `id ${read(id)}`), node("span", "chip", node("small", "", "expected "), gold), chips),
     ];
   }
 
