@@ -91,7 +91,7 @@ def main() -> None:
             runs = [(measure(plain, table, out), measure(*predict)) for _ in range(given.repeats)]
             (python, _), (ours, memory) = map(min, zip(*runs, strict=True))
             print(
-                f"{rows:,} rows: {ours:.2f} s, {ours / python:.1f} times plain Python's {python:.2f} s; {memory:.0f} MB"
+                f"{rows:,} rows: {ours:.2f} s / {python:.2f} s = {ours / python:.1f} times; {memory:.0f} MB"
             )
 
 

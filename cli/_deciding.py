@@ -48,14 +48,18 @@ class RecordTable:
 
         self.policy = policy
         given = flags["columns"] or {}
-        self.renamed = {ours: theirs for ours, theirs in given.items() if policy.has_fact(ours)}
-        expected = [*(fact.name for fact in policy.facts), *map(str, self.renamed.values()), "scenario"]
+        self.renamed: dict[str, str] = {
+            ours: theirs if isinstance(theirs, str) else theirs[-1]
+            for ours, theirs in given.items()
+            if policy.has_fact(ours)
+        }
+        expected = [*(fact.name for fact in policy.facts), *self.renamed.values(), "scenario"]
         self.rows: Rows = open_rows(source, expected=expected)
         by_key = {column_key(column): column for column in self.rows.columns}
         for ours, theirs in self.renamed.items():
-            if column_key(str(theirs)) not in by_key and self.rows.fixed:
+            if column_key(theirs) not in by_key and self.rows.fixed:
                 raise InputError(f"{source} has no column {theirs!r}. Correct --column {ours}={theirs}.")
-            self.renamed[ours] = by_key.get(column_key(str(theirs)), str(theirs))
+            self.renamed[ours] = by_key.get(column_key(theirs), theirs)
         self.fact_columns = [*filter(policy.has_fact, self.rows.titles.values()), *self.renamed]
         self.has_facts = bool(self.fact_columns)
         self._scenario = by_key.get(column_key(str(given.get("scenario", "scenario"))))

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
-from functools import lru_cache
 from typing import Any
 
 from ..support.spellings import read_boolean, read_date, read_number, read_quantity, write_number
@@ -14,6 +13,7 @@ from ._types import Type
 
 BLANK = ""  # What is read from a cell that says nothing.
 _LARGEST_NUMBER = 10**100
+_CONTAINERS = (dict, list, tuple)
 _UNITS = (
     ("minute", "hour", "day", "week", "month", "year|yr"),
     ("kilogram|kilo|kg", "pound|lb"),
@@ -52,9 +52,9 @@ def cell_reader(type: Type, wording: str) -> Callable[[Any], Any]:
     else:
         parse, wanted = _READERS[type.kind]
 
-    # Columns repeat their values, and reading a spelling takes far longer than remembering it.
-    @lru_cache(maxsize=2048, typed=True)
-    def read_hashable(cell: Any) -> Any:
+    def read(cell: Any) -> Any:
+        if isinstance(cell, _CONTAINERS) or (isinstance(cell, int) and abs(cell) >= _LARGEST_NUMBER):
+            raise refusal(cell, wanted)
         if is_blank(cell):
             return BLANK
         value = None if cell is None else parse(cell)
@@ -68,13 +68,6 @@ def cell_reader(type: Type, wording: str) -> Callable[[Any], Any]:
         if type.kind in ("int", "float") and isinstance(cell, str) and not cell[-1].isdigit():
             _check_unit(cell, type, wording.lower())
         return value
-
-    def read(cell: Any) -> Any:
-        try:
-            is_long = cell.__class__ is str and len(cell) > 200
-            return read_hashable.__wrapped__(cell) if is_long else read_hashable(cell)
-        except TypeError:
-            raise refusal(cell, wanted) from None
 
     return read
 
@@ -91,12 +84,15 @@ def _check_unit(cell: str, type: Type, wording: str) -> None:
 
 
 def _number(cell: Any) -> int | Fraction | None:
+    if isinstance(cell, str) and len(cell) < 20 and cell.isdecimal():
+        return int(cell)
     if isinstance(cell, float | Decimal):
-        is_usable = Decimal(cell).is_finite() and abs(Decimal(cell).adjusted()) < 400
-        number = Fraction(Decimal(str(cell))) if is_usable else None
+        written = Decimal(str(cell))
+        is_usable = written.is_finite() and abs(written.adjusted()) < 400
+        number = Fraction(*written.as_integer_ratio()) if is_usable else None
     else:
         number = read_number(cell)
-    if number is None or abs(number) >= _LARGEST_NUMBER:
+    if number is None or abs(number.numerator) >= _LARGEST_NUMBER * number.denominator:
         return None
     return number.numerator if number.denominator == 1 else number
 
@@ -109,6 +105,13 @@ def _text(cell: Any) -> str | None:
     if isinstance(cell, str):
         return cell.strip()
     return str(cell) if isinstance(cell, int | float | date) and not isinstance(cell, bool) else None
+
+
+def _date(cell: Any) -> date | None:
+    try:
+        return date.fromisoformat(cell) if len(cell) == 10 and cell[7] == "-" else read_date(cell)
+    except (TypeError, ValueError):
+        return read_date(cell)
 
 
 def _option_reader(type: Type) -> Callable[[Any], Any]:
@@ -139,7 +142,7 @@ _READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "int": (_whole_number, "a whole number"),
     "float": (_number, "a number"),
     "str": (_text, "text"),
-    "date": (read_date, "a date, such as 2024-01-31"),
+    "date": (_date, "a date, such as 2024-01-31"),
     "any": (
         lambda cell: next(v for v in (_number(cell), read_boolean(cell), cell) if v is not None),
         "a value",
@@ -149,6 +152,8 @@ _READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
 
 def plain_value(value: Any) -> Any:
     """An exact value with floats for its fractions, and lists for its tuples."""
+    if type(value) is bool or type(value) is int:
+        return value
     if isinstance(value, Fraction):
         return value.numerator if value.denominator == 1 else float(value)
     if isinstance(value, tuple | list):

@@ -24,7 +24,7 @@ _WORDS = {
 }
 
 
-def explain(trace: Trace, comments: Mapping[int, Sequence[Comment]], line: int | None) -> Explanation:
+def explanation_of(trace: Trace, comments: Mapping[int, Sequence[Comment]], line: int | None) -> Explanation:
     lines = tuple(dict.fromkeys(trace.lines))
     named = (Value(_code(node), plain_value(v), node.lineno) for node, v in trace.values if _can_show(v))
     values = {(value.name, value.line, repr(value.value)): value for value in named}

@@ -16,6 +16,7 @@ from ._types import Field, Type
 Notes = list[FactError | None]
 Reader = Callable[[Any, str, Notes], Any]
 _FIRST_STEP = re.compile(r"\[?([^.\[\]]*)\]?\.?(.*)", re.DOTALL)
+_MOST_REMEMBERED = 2000
 _READY = {"bool": bool, "int": int, "float": int}  # A cell of this class needs no reading.
 
 
@@ -26,8 +27,11 @@ def reader_for(type: Type, wording: str = "") -> Reader:
     if type.kind in ("list", "tuple"):
         return _container_reader(type, _list_reader(type, wording), "[", "a list, such as [1, 2]")
     read_cell = cell_reader(type if type.kind != "dict" else Type("any"), wording)
+    ready = _READY.get(type.kind)
 
     def read(cell: Any, path: str, notes: Notes) -> Any:
+        if cell.__class__ is ready:
+            return cell
         try:
             value = read_cell(cell)
         except FactError as error:
@@ -87,7 +91,8 @@ def _from_text(text: str, bracket: str, type: Type) -> Any:
 
 def _record_reader(type: Type) -> Reader:
     fields = [
-        (f.name, _READY.get(f.type.kind), reader_for(f.type, f"{f.name} {f.question}")) for f in type.fields
+        (f.name, _READY.get(f.type.kind), {}, reader_for(f.type, f"{f.name} {f.question}"))
+        for f in type.fields
     ]
     names = {field.name for field in type.fields}
 
@@ -102,10 +107,22 @@ def _record_reader(type: Type) -> Reader:
         if not names.issuperset(cells) and (places := respelt(tuple(cells)[:MAX_LIST_ITEMS])):
             cells = _regrouped(((name, rest, cells[key]) for key, name, rest in places), prefix, notes)
         record = {}
-        for name, ready, read_field in fields:
-            value = cells.get(name, BLANK)
-            if value.__class__ is ready or (value := read_field(value, prefix + name, notes)) is not BLANK:
+        for name, ready, remembered, read_field in fields:
+            cell = cells.get(name, BLANK)
+            if cell.__class__ is ready:
+                record[name] = cell
+            elif cell.__class__ is str and cell in remembered:
+                record[name] = remembered[cell]
+            elif (value := read_field(cell, prefix + name, notes)) is not BLANK:
                 record[name] = value
+                # Columns repeat their values, and reading a spelling takes far longer than remembering it.
+                is_short_text = cell.__class__ is str and len(cell) < 50
+                if (
+                    is_short_text
+                    and len(remembered) < _MOST_REMEMBERED
+                    and not isinstance(value, dict | tuple)
+                ):
+                    remembered[cell] = value
         return record
 
     return read

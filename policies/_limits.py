@@ -6,9 +6,9 @@ MAX_CALL_DEPTH = 30
 MAX_TYPE_DEPTH = 12
 MAX_FACTS = 2_000  # The fields of `Case`, counting those of its records.
 MAX_LIST_ITEMS = 10_000  # In one list of facts.
-MAX_STEPS = 2_000_000  # For one case.
+MAX_STEPS = 1_000_000  # For one case.
 MAX_DIGITS = 1_000
 
 # Reasoning about unknown facts gets coarser past these. It may then leave an outcome open, but never errs.
 MAX_SPLITS_FOR_OPERATION = 4_000
-MAX_SPLITS_FOR_OUTCOME = 60_000
+MAX_SPLITS_FOR_OUTCOME = 25_000

@@ -1,25 +1,79 @@
 """From the source of a policy to its checked and compiled parts."""
 
 import ast
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
-from ._cells import BLANK
+from ._cells import BLANK, refusal
 from ._errors import PolicyError
-from ._types import Outcome, Type
+from ._facts import Notes, reader_for
+from ._tracing import TracingCompiler
+from ._types import BOOL, Outcome, Type
 from .checking import Checker, Mistake, is_type_alias, parse
-from .evaluation import Compiler, Names, Run, Stop
+from .evaluation import Compiler, Names, QuickCompiler, Run, Stop
+
+Body = Callable[[Run, Any], Any]
+_LARGEST_OUTCOME = 10**300
 
 
-@dataclass(frozen=True)
 class Loaded:
-    tree: ast.Module
-    case: Type
-    outcomes: tuple[Outcome, ...]
-    compiler: Compiler
+    """A sound policy, with the means to read a case and to evaluate its outcomes."""
 
-    def arguments(self, outcome: str, case: Any) -> Names:
-        return {self.compiler.functions[outcome].args.args[0].arg: case}
+    def __init__(
+        self, tree: ast.Module, case: Type, outcomes: tuple[Outcome, ...], compiler: Compiler
+    ) -> None:
+        self.tree, self.case, self.outcomes, self.constants = tree, case, outcomes, compiler.constants
+        self.read = reader_for(case)
+        self.quick = self._bodies(compiler)
+
+    @cached_property
+    def traced(self) -> dict[str, Body]:
+        return self._bodies(TracingCompiler(self.tree, self.constants))
+
+    def _bodies(self, compiler: Compiler) -> dict[str, Body]:
+        return {outcome.name: _body(compiler, outcome) for outcome in self.outcomes}
+
+    def start(self, facts: Mapping[str, Any]) -> tuple[Run, Any]:
+        """A run for these facts, and the `Case` that they make."""
+        notes: Notes = []
+        run, case = Run(), self.read(facts, "", notes)
+        if not notes:
+            return run, case
+        if not isinstance(facts, Mapping):
+            raise refusal(facts, 'the facts as a record, such as {"age": 30}')
+        for fault in filter(None, notes):
+            raise fault
+        return run, _with_unknowns(run, self.case, case, "")
+
+    def result(self, outcome: Outcome, run: Run, case: Any) -> Any:
+        """A value, a `Stop`, or something unknown. It is traced if the run has a trace."""
+        return run.conclude((self.traced if run.trace else self.quick)[outcome.name], run, case)
+
+
+def _body(compiler: Compiler, outcome: Outcome) -> Body:
+    function, parameter = compiler.function(outcome.name), compiler.functions[outcome.name].args.args[0].arg
+
+    def evaluate(run: Run, case: Any) -> Any:
+        value = function({parameter: case}, run)
+        if type(value) is bool:
+            return value
+        if outcome.type == BOOL:
+            return run.truth(value)
+        run.weigh(value)
+        _check_size(value, outcome.line)
+        return value
+
+    return evaluate
+
+
+def _check_size(value: Any, line: int) -> None:
+    if type(value) in (int, Fraction) and abs(value) > _LARGEST_OUTCOME:
+        raise Stop("The outcome is too large a number to write.", line)
+    if type(value) in (tuple, dict):
+        for item in value.values() if type(value) is dict else value:
+            _check_size(item, line)
 
 
 def load(source: str, name: str) -> Loaded:
@@ -31,8 +85,6 @@ def load(source: str, name: str) -> Loaded:
         case, outcomes = checker.check()
         if not checker.mistakes:
             loaded = Loaded(tree, case, outcomes, _compiled(tree, checker.functions))
-            for outcome in outcomes:
-                loaded.compiler.function(outcome.name)
             if checker.has_gaps:
                 _look_for_gaps(loaded)
             return loaded
@@ -53,7 +105,7 @@ def _error(mistake: Mistake, lines: list[str], name: str, others: list[PolicyErr
 
 
 def _compiled(tree: ast.Module, functions: dict[str, ast.FunctionDef]) -> Compiler:
-    compiler, run = Compiler(functions, {}), Run()
+    compiler, run = QuickCompiler(functions, {}), Run()
     for node in tree.body:
         if isinstance(node, ast.Assign | ast.AnnAssign) and not is_type_alias(node):
             named: Names = {}
@@ -68,19 +120,16 @@ def _compiled(tree: ast.Module, functions: dict[str, ast.FunctionDef]) -> Compil
 
 def _look_for_gaps(loaded: Loaded) -> None:
     """Refuse a policy in which some facts lead to a missing `return`, or to a name with no value."""
-    run = Run()
-    case = with_unknowns(run, loaded.case, {}, "")
+    run, case = loaded.start({})
     for outcome in loaded.outcomes:
-        result = run.conclude(
-            loaded.compiler.function(outcome.name), loaded.arguments(outcome.name, case), run
-        )
+        result = loaded.result(outcome, run, case)
         for stop in (*(stop for _, stop in run.stops), result):
             if type(stop) is Stop and stop.kind == "unset":
                 advice = 'Add an `else` for the remaining cases, with `undecided("reason")` if need be.'
                 raise Mistake(f"{stop.reason} {advice}", line=stop.line or outcome.line, offset=4)
 
 
-def with_unknowns(run: Run, type: Type, value: Any, path: str) -> Any:
+def _with_unknowns(run: Run, type: Type, value: Any, path: str) -> Any:
     """Facts that have been read, with an unknown value in each gap."""
     if value is BLANK:
         if type.kind != "record" or type.optional:
@@ -89,8 +138,9 @@ def with_unknowns(run: Run, type: Type, value: Any, path: str) -> Any:
     if value.__class__ is dict:
         prefix = path and f"{path}."
         return {
-            f.name: with_unknowns(run, f.type, value.get(f.name, BLANK), prefix + f.name) for f in type.fields
+            f.name: _with_unknowns(run, f.type, value.get(f.name, BLANK), prefix + f.name)
+            for f in type.fields
         }
     if value.__class__ is tuple and type.item:
-        return tuple([with_unknowns(run, type.item, item, f"{path}.{at}") for at, item in enumerate(value)])
+        return tuple([_with_unknowns(run, type.item, item, f"{path}.{at}") for at, item in enumerate(value)])
     return value

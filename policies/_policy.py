@@ -3,28 +3,26 @@
 import ast
 import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from datetime import date
-from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ..support import InputError
-from ._cells import BLANK, plain_value, refusal
+from ._cells import plain_value
 from ._comments import Comment, read_comments
 from ._decision import Decision, Open, Question
 from ._errors import FactError
-from ._explaining import explain
-from ._facts import Notes, field_at, flat_facts, place_of, reader_for, with_fact
+from ._explaining import explanation_of
+from ._facts import Notes, field_at, place_of
 from ._limits import MAX_SOURCE_CHARACTERS
-from ._loading import load, with_unknowns
+from ._loading import load
 from ._questions import questions_for
-from ._tracing import Trace, TracingCompiler
-from ._types import Field, Outcome, Type
-from .evaluation import Compiler, Run, Stop, deciding_facts, leaves
+from ._thresholds import find_thresholds
+from ._tracing import Trace
+from ._types import Field, Outcome
+from .evaluation import Run, Stop, deciding_facts, leaves
 
 Facts = Mapping[str, Any]
-_LARGEST_OUTCOME = 10**300
 
 
 class Policy:
@@ -57,12 +55,11 @@ class Policy:
         self.source = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         self.name = name
         self._loaded = load(self.source, name)
-        self._read = reader_for(self._loaded.case)
         self.digest = hashlib.sha256(self.source.encode()).hexdigest()
         self.outcomes: tuple[Outcome, ...] = self._loaded.outcomes
         self.facts: tuple[Field, ...] = self._loaded.case.fields
         self.tree: ast.Module = self._loaded.tree
-        self.constants: Mapping[str, Any] = self._loaded.compiler.constants
+        self.constants: Mapping[str, Any] = self._loaded.constants
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.source, self.name)
@@ -110,35 +107,34 @@ class Policy:
         Raises:
             FactError: If a fact cannot be read as its type.
         """
-        run, case = self._start(facts)
-        decision = Decision({}, {}, (), {}, self.digest)
-        unanswerable = (
-            frozenset(fact for fact in run.ranks if _is_within(fact, skipped)) if skipped else frozenset()
-        )
+        run, case = self._loaded.start(facts)
+        values, why_open, explanations, needed = {}, {}, {}, set()
         paths = dict(_record_paths(case, "")) if explain else {}
-        needed: set[str] = set()
-        for outcome in self._named(outcomes):
+        for outcome in self.outcomes if outcomes is None else self._named(outcomes):
             run.trace = Trace(paths) if explain else None
-            result = self._result(self._tracer if explain else self._loaded.compiler, outcome, run, case)
+            result = self._loaded.result(outcome, run, case)
             why = _why_open(run, result)
-            decision.outcomes[outcome.name] = None if why else plain_value(result)
+            values[outcome.name] = None if why else plain_value(result)
             if why:
-                decision.open[outcome.name] = why
+                why_open[outcome.name] = why
+                unanswerable = frozenset(fact for fact in run.ranks if _is_within(fact, skipped))
                 needed |= deciding_facts(run, result, unanswerable)
-            if explain:
-                decision.explanations[outcome.name] = self._explanation(run.trace, why)
-        if not needed:
-            return decision
-        missing = questions_for(self._loaded.case, needed, run, order)
-        return Decision(decision.outcomes, decision.open, missing, decision.explanations, self.digest)
+            if run.trace:
+                line = why.line if why else run.trace.returned_at
+                explanations[outcome.name] = explanation_of(run.trace, self._comments_by_line, line)
+        missing = questions_for(self._loaded.case, needed, run, order) if needed else ()
+        return Decision(values, why_open, missing, explanations, self.digest)
 
     def outcomes_for(self, facts: Facts) -> dict[str, Any]:
         """Only the outcomes of `decide`, which is the quickest way to decide many cases."""
-        run, case = self._start(facts)
-        results = {o.name: self._result(self._loaded.compiler, o, run, case) for o in self.outcomes}
-        return {
-            name: None if _why_open(run, result) else plain_value(result) for name, result in results.items()
-        }
+        run, case = self._loaded.start(facts)
+        values = {}
+        for outcome in self.outcomes:
+            result = self._loaded.result(outcome, run, case)
+            values[outcome.name] = (
+                result if type(result) is bool else None if _why_open(run, result) else plain_value(result)
+            )
+        return values
 
     def next_question(
         self,
@@ -161,7 +157,7 @@ class Policy:
     def sift_facts(self, facts: Facts) -> tuple[dict[str, Any], list[FactError]]:
         """As `read_facts`, but a bad fact is left unknown, and its error is listed."""
         notes: Notes = []
-        return self._read(facts, "", notes) or {}, list(filter(None, notes))
+        return self._loaded.read(facts, "", notes) or {}, list(filter(None, notes))
 
     def thresholds(self, facts: Facts | None = None) -> dict[str, tuple[Any, ...]]:
         """For each number or date among the facts, the values at which some comparison turns.
@@ -170,40 +166,16 @@ class Policy:
             facts: A case. Each of its facts is varied in turn, with the others as they are. That finds the
                 limits which depend on other facts, such as the last birth date of an adult.
         """
-        known = self.read_facts(facts or {})
-        varied = [path for path, value in flat_facts(known).items() if type(value) in (int, Fraction, date)]
-        found: dict[str, set[Any]] = {}
-        for trial in (
-            _one_of_each(self._loaded.case),
-            known,
-            *(with_fact(known, path, BLANK) for path in varied),
-        ):
-            run, case = self._start(trial)
-            for outcome in self.outcomes:
-                self._result(self._loaded.compiler, outcome, run, case)
-            for path, limits in run.limits.items():
-                if self.field(path).type.kind == "date":
-                    limits = {
-                        date.fromordinal(int(day)) for day in limits if 1 <= day <= date.max.toordinal()
-                    }
-                found.setdefault(path, set()).update(limits)
-        return {path: tuple(sorted(limits)) for path, limits in found.items()}
+        return find_thresholds(self._loaded, self.read_facts(facts or {}))
 
     def reachable_lines(self) -> frozenset[int]:
         """The lines of the statements that some facts could reach, and any that are in doubt."""
         reached: set[int] = set()
         for outcome in self.outcomes:
-            run, case = self._start({})
+            run, case = self._loaded.start({})
             run.trace = Trace({}, reached)
-            self._result(self._tracer, outcome, run, case)
+            self._loaded.result(outcome, run, case)
         return frozenset(reached)
-
-    @cached_property
-    def _tracer(self) -> Compiler:
-        tracer = TracingCompiler(self.tree, self._loaded.compiler.constants)
-        for outcome in self.outcomes:
-            tracer.function(outcome.name)
-        return tracer
 
     @cached_property
     def _comments_by_line(self) -> dict[int, list[Comment]]:
@@ -212,37 +184,11 @@ class Policy:
             by_line.setdefault(comment.code_line, []).append(comment)
         return by_line
 
-    def _named(self, names: Collection[str] | None) -> Sequence[Outcome]:
+    def _named(self, names: Collection[str]) -> Sequence[Outcome]:
         known = [outcome.name for outcome in self.outcomes]
-        for name in set(names or ()).difference(known):
+        for name in set(names).difference(known):
             raise InputError(f"{self.name} has no outcome {name!r}. Choose from {', '.join(known)}.")
-        return [outcome for outcome in self.outcomes if names is None or outcome.name in names]
-
-    def _explanation(self, trace: Trace, why: Open | None) -> Any:
-        return explain(trace, self._comments_by_line, why.line if why else trace.returned_at)
-
-    def _start(self, facts: Facts) -> tuple[Run, Any]:
-        notes: Notes = []
-        run, case = Run(), self._read(facts, "", notes)
-        if not notes:
-            return run, case
-        if not isinstance(facts, Mapping):
-            raise refusal(facts, 'the facts as a record, such as {"age": 30}')
-        for fault in filter(None, notes):
-            raise fault
-        return run, with_unknowns(run, self._loaded.case, case, "")
-
-    def _result(self, compiler: Compiler, outcome: Outcome, run: Run, case: Any) -> Any:
-        def evaluate() -> Any:
-            value = compiler.function(outcome.name)(self._loaded.arguments(outcome.name, case), run)
-            if type(value) is not bool and outcome.type.kind == "bool" and not outcome.type.optional:
-                return run.truth(value)
-            if type(value) is not bool:
-                run.weigh(value)
-                _check_size(value, outcome.line)
-            return value
-
-        return run.conclude(evaluate)
+        return [outcome for outcome in self.outcomes if outcome.name in names]
 
 
 def load_policy(path: str | Path) -> Policy:
@@ -268,16 +214,8 @@ def load_policy(path: str | Path) -> Policy:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, and try again.") from error
 
 
-def _check_size(value: Any, line: int) -> None:
-    if type(value) in (int, Fraction) and abs(value) > _LARGEST_OUTCOME:
-        raise Stop("The outcome is too large a number to write.", line)
-    if type(value) in (tuple, dict):
-        for item in value.values() if type(value) is dict else value:
-            _check_size(item, line)
-
-
 def _why_open(run: Run, result: Any) -> Open | None:
-    if type(result) is not Stop and not run.facts_of(result):
+    if type(result) is bool or (type(result) is not Stop and not run.facts_of(result)):
         return None
     values = leaves(result)
     stop = next(values)
@@ -296,10 +234,3 @@ def _record_paths(value: Any, prefix: str) -> Iterator[tuple[int, str]]:
     for name, part in value.items() if type(value) is dict else enumerate(value):
         if type(part) is dict or type(part) is tuple:
             yield from _record_paths(part, f"{prefix}{name}.")
-
-
-def _one_of_each(type: Type) -> Any:
-    """Facts in which nothing is known, but that every record is present and every list has one item."""
-    if type.kind == "record":
-        return {field.name: _one_of_each(field.type) for field in type.fields}
-    return [_one_of_each(type.item)] if type.item else BLANK

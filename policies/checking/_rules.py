@@ -92,7 +92,7 @@ def container(kind: str, item: Type, parts: Iterable[Type] = ()) -> Type:
 
 
 def suggestion(name: str, known: Iterable[str], otherwise: str) -> str:
-    close = get_close_matches(name[:100], list(known), n=1, cutoff=0.7)
+    close = get_close_matches(name[:100], list(known), n=1, cutoff=0.65)
     return f"Did you mean `{close[0]}`?" if close else otherwise
 
 

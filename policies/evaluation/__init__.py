@@ -6,6 +6,7 @@ from ._evaluator import Evaluator as Evaluator
 from ._expressions import SIGNS as SIGNS, Evaluate as Evaluate, Names as Names, literal_value as literal_value
 from ._relevance import deciding_facts as deciding_facts
 from ._run import Run as Run
+from ._shortcuts import QuickCompiler as QuickCompiler
 from ._statements import (
     GOES_ON as GOES_ON,
     Compiler as Compiler,

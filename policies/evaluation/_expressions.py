@@ -13,7 +13,7 @@ from ._comparisons import COMPARISONS, attribute, compare, look_up
 from ._functions import make_table, take_slice, without_repeats
 from ._lists import collect, items_of
 from ._run import FAILED, Run
-from ._values import Stop, Unknown
+from ._values import NUMBERS, Choice, Stop, Unknown
 
 Names = dict[Any, Any]
 Evaluate = Callable[[Names, Run], Any]
@@ -23,7 +23,7 @@ SIGNS: dict[type, str] = {
     **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
     **{ast.In: "in", ast.NotIn: "not in", ast.Is: "is", ast.IsNot: "is not"},
 }
-_ON_WHOLE_NUMBERS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_NEVER_FAILING = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _WRITTEN = (bool, int, float, Fraction, str, date, type(None))
 _HEAVY = frozenset({tuple, dict})  # Comparing these takes time that grows with their size.
 
@@ -55,9 +55,13 @@ class Expressions:
         line = node.lineno
 
         def operate(names: Names, run: Run) -> Any:
-            return run.settle(
-                run.apply(partial(function, run), *[each(names, run) for each in operands]), line
-            )
+            values = [each(names, run) for each in operands]
+            try:
+                is_split = Choice in map(type, values)
+                result = run.apply(partial(function, run), *values) if is_split else function(run, *values)
+            except Stop as stop:
+                result = stop
+            return result if type(result) is int else run.settle(result, line)
 
         return operate
 
@@ -242,7 +246,7 @@ class Expressions:
 
 
 def _arithmetic(sign: str, left: Evaluate, right: Evaluate, node: ast.expr) -> Evaluate:
-    quick, line = _ON_WHOLE_NUMBERS.get(sign), node.lineno
+    quick, line = _NEVER_FAILING.get(sign), node.lineno
 
     def evaluate(names: Names, run: Run) -> Any:
         first, second = left(names, run), right(names, run)
@@ -252,6 +256,10 @@ def _arithmetic(sign: str, left: Evaluate, right: Evaluate, node: ast.expr) -> E
                     return result
             elif sign == "/" and second:
                 return Fraction(first, second) if first % second else first // second
+        elif quick and type(first) in NUMBERS and type(second) in NUMBERS:
+            result = quick(first, second)
+            if abs(result.numerator) < TOO_LARGE > result.denominator:
+                return result.numerator if result.denominator == 1 else result
         return run.settle(run.apply(partial(calculate, run, sign), first, second), line)
 
     return evaluate

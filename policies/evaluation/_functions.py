@@ -177,6 +177,8 @@ def _pairs(run: Run, items: Any, has_keys: bool) -> list[tuple[Any, Any]]:
 def _extreme(sign: str, run: Run, items: Any, has_keys: bool, default: Any) -> Any:
     if type(items) is Term:
         return run.opaque(sign, (items, has_keys, default))
+    if type(items) is tuple and 0 < len(items) < 10 and NUMBERS.issuperset(map(type, items)):
+        return min(items) if sign == "<" else max(items)
     pairs = _pairs(run, items, has_keys)
     if not pairs:
         if default is NO_DEFAULT:

@@ -36,7 +36,7 @@ class Run(Diagrams):
         if type(value) is str:
             self.spend(len(value) // 50)
         elif type(value) is tuple or type(value) is dict:
-            self.spend(len(value))
+            self.spend(len(value) + 3)
             for item in value.values() if type(value) is dict else value:
                 if type(item) in (tuple, dict, str):
                     self.weigh(item)

@@ -65,10 +65,14 @@ class Compiler(Calls):
         given = {**defaults_of(self.functions[name]), **(bind_helper(self.functions[name], node) or {})}
         body = self.function(name)
         arguments = [(parameter, self.expression(value)) for parameter, value in given.items()]
-        if len(arguments) == 1:
-            ((parameter, argument),) = arguments
-            return lambda names, run: body({parameter: argument(names, run)}, run)
-        return lambda names, run: body({parameter: each(names, run) for parameter, each in arguments}, run)
+
+        def call(names: Names, run: Run) -> Any:
+            inner = {}
+            for parameter, argument in arguments:
+                inner[parameter] = argument(names, run)
+            return body(inner, run)
+
+        return call
 
     def block(self, nodes: Sequence[ast.stmt]) -> Evaluate:
         statements = [self.statement(node) for node in nodes if not _does_nothing(node)]
@@ -97,7 +101,7 @@ class Compiler(Calls):
         if isinstance(node, ast.Return):
             return self.optional(node.value)
         if isinstance(node, ast.If):
-            return _branch(self.test(node), self.block(node.body), self.block(node.orelse), node.lineno)
+            return _branch(self.test(node), self.block(node.body), self.block(node.orelse), node)
         assert isinstance(node, ast.Assign | ast.AnnAssign | ast.Expr)
         value, binders = self.optional(node.value), [self.binder(target) for target in targets_of(node)]
 
@@ -139,13 +143,15 @@ def _does_nothing(node: ast.stmt) -> bool:
     return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
 
 
-def _branch(test: Evaluate, body: Evaluate, otherwise: Evaluate, line: int) -> Evaluate:
+def _branch(test: Evaluate, body: Evaluate, otherwise: Evaluate, node: ast.If) -> Evaluate:
+    has_else, line = bool(node.orelse), node.lineno
+
     def branch(names: Names, run: Run) -> Any:
         condition = test(names, run)
-        if type(condition) is not bool:
-            condition = run.truth(condition)
-        if type(condition) is bool:
-            return body(names, run) if condition else otherwise(names, run)
+        if condition is False or (condition is not True and (condition := run.truth(condition)) is False):
+            return otherwise(names, run) if has_else else GOES_ON
+        if condition is True:
+            return body(names, run)
         run.spend(len(names))
         yes_names, no_names = dict(names), dict(names)
         yes = run.assuming(condition, body, yes_names, run)

@@ -44,9 +44,17 @@ FORMS = {
         *["(N + N)", "(N - N)", "(N * K)", "(N * N)", "(N / 4)", "(N // 2)", "(N % 3)", "(-N)", "(K / N)"],
         *["(N if B else N)", "(K if B else K)", "min(N, N)", "max(N, K, N)", "abs(N)", "round(N)", "ceil(N)"],
         *["round(N, 1)", "floor(N)", "sum(cost(i) for i in c.items)", "sum([B, B, B])", "c.day.month"],
-        *["max([i.price for i in c.items], default=K)", "sorted([N, N, K], reverse=B)[0]", "[K, N, N][c.n % 3]"],
+        *[
+            "max([i.price for i in c.items], default=K)",
+            "sorted([N, N, K], reverse=B)[0]",
+            "[K, N, N][c.n % 3]",
+        ],
         *["sum(k * i.price for k, i in enumerate(c.items[1:], 1))", "len([i for i in c.items if B])"],
-        *["sum(y for x, y in STEPS if x < N)", "max(STEPS, key=lambda s: s[1] * N)[0]", "(c.day.year - 2020)"],
+        *[
+            "sum(y for x, y in STEPS if x < N)",
+            "max(STEPS, key=lambda s: s[1] * N)[0]",
+            "(c.day.year - 2020)",
+        ],
         *["sum(x * i.price for x, i in zip([2, 3], sorted(c.items, key=cost)))", "len({N, K, N})"],
         *["months_between(date(2020, 1, 31), c.day)", "(cost(c.extra, times=3) if c.extra else K)"],
         *["days_between(date(2020, 3, 1), c.day)", "{True: N, False: K}[B]"],
@@ -99,7 +107,9 @@ def random_policy(draw):
 
 def random_case(draw):
     def number():
-        return draw.randint(-1, 5) if draw.random() < 0.75 else draw.choice([-1, 1]) * draw.choice([7, 30, 1000])
+        return (
+            draw.randint(-1, 5) if draw.random() < 0.75 else draw.choice([-1, 1]) * draw.choice([7, 30, 1000])
+        )
 
     def item():
         return {"price": number(), "fragile": draw.random() < 0.5}
@@ -144,13 +154,21 @@ class _Exact(ast.NodeTransformer):
     def visit_BinOp(self, node):
         self.generic_visit(node)
         is_division = isinstance(node.op, ast.Div)
-        return ast.Call(ast.Name("Fraction", ast.Load()), [node.left, node.right], []) if is_division else node
+        return (
+            ast.Call(ast.Name("Fraction", ast.Load()), [node.left, node.right], []) if is_division else node
+        )
 
 
 def in_python(source):
     """The policy as a Python function, which gives None if undecided, and "fails" if it raises."""
     names = {
-        **{"Fraction": Fraction, "date": date, "ceil": math.ceil, "floor": math.floor, "undecided": _undecided},
+        **{
+            "Fraction": Fraction,
+            "date": date,
+            "ceil": math.ceil,
+            "floor": math.floor,
+            "undecided": _undecided,
+        },
         "days_between": lambda start, end: (end - start).days,
         "months_between": _months,
         "years_between": lambda start, end: int(_months(start, end) / 12),

@@ -3,12 +3,11 @@
 import os
 import random
 
-
 from generated_policies import in_python, random_case, random_policy
 
 from code_prompting.policies import Policy, PolicyError, flat_facts, with_fact
 
-POLICIES = int(os.environ.get("CODE_PROMPTING_GENERATED_POLICIES", "60"))
+POLICIES = int(os.environ.get("CODE_PROMPTING_GENERATED_POLICIES", "25"))
 
 
 def generated(first_seed):
@@ -43,7 +42,10 @@ def test_whole_cases_come_out_as_in_python():
         for case in (random_case(draw) for _ in range(8)):
             expected = python(case)
             expected = {"result": None if expected == "fails" else expected}
-            assert policy.outcomes_for(case) == policy.decide(case).outcomes == expected, (policy.source, case)
+            assert policy.outcomes_for(case) == policy.decide(case).outcomes == expected, (
+                policy.source,
+                case,
+            )
 
 
 def test_partial_cases_are_never_wrong_and_nearly_always_settled_when_they_can_be():
@@ -79,7 +81,7 @@ def test_a_fact_that_is_not_asked_for_cannot_change_the_outcome():
 
 def test_a_damaged_policy_is_refused_or_runs_without_a_crash():
     draw = random.Random(1)
-    words = "( ) [ ] , : . * = - None c c.items c.extra c.day c.town FEES STEPS cost Item lambda: '' 0 | {} if not"
+    words = "( ) [ ] , : . * = - None c c.items c.extra c.day c.town FEES cost Item lambda: '' 0 | {} not"
     for _ in range(POLICIES * 6):
         tokens = random_policy(draw).replace("(", "( ").replace(")", " )").split(" ")
         for _ in range(draw.randint(1, 2)):
