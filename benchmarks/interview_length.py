@@ -1,4 +1,4 @@
-"""Count the questions that the interview asks, in the policy's order and in one learned from other rows.
+"""Count the questions that the interview asks, in the default order and in one learned from other rows.
 
 Every row is interviewed once with an order learned from the other half of the table.
 
@@ -41,7 +41,7 @@ def main() -> None:
     cases = [policy.read_facts(cells) for _, cells, _ in open_rows(given.table)]
     halves = cases[::2], cases[1::2]
     orders = [learn_order(policy, half) for half in reversed(halves)]
-    for name, used in (("the policy's order", [(), ()]), ("a learned order", orders)):
+    for name, used in (("the default order", [(), ()]), ("a learned order", orders)):
         counts = [
             questions_asked(policy, case, given.known, order)
             for half, order in zip(halves, used, strict=True)

@@ -49,9 +49,7 @@ class RecordTable:
         self.policy = policy
         given = flags["columns"] or {}
         self.renamed: dict[str, str] = {
-            ours: theirs if isinstance(theirs, str) else theirs[-1]
-            for ours, theirs in given.items()
-            if policy.has_fact(ours)
+            ours: theirs[-1] for ours, theirs in given.items() if policy.has_fact(ours)
         }
         expected = [*(fact.name for fact in policy.facts), *self.renamed.values(), "scenario"]
         self.rows: Rows = open_rows(source, expected=expected)
@@ -62,7 +60,7 @@ class RecordTable:
             self.renamed[ours] = by_key.get(column_key(theirs), theirs)
         self.fact_columns = [*filter(policy.has_fact, self.rows.titles.values()), *self.renamed]
         self.has_facts = bool(self.fact_columns)
-        self._scenario = by_key.get(column_key(str(given.get("scenario", "scenario"))))
+        self._scenario = by_key.get(column_key(given.get("scenario", ["scenario"])[-1]))
         self.has_scenarios = self._scenario is not None and not policy.has_fact("scenario")
         # Beside columns of facts, a scenario is read only if a model is named for it.
         self.needs_model = self.has_scenarios and (not self.has_facts or bool(flags["model"]))

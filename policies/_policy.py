@@ -102,7 +102,7 @@ class Policy:
             outcomes: The names of the outcomes to decide, if not all of them.
             explain: Whether to record how each outcome was reached. It is quicker not to.
             skipped: The dotted paths of facts that the person does not know, which are not asked again.
-            order: The facts to ask for first, as from `learn_order`. The rest follow the policy's order.
+            order: The facts to ask for first, as from `learn_order`.
 
         Raises:
             FactError: If a fact cannot be read as its type.

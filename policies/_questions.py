@@ -11,10 +11,13 @@ from .evaluation import Run
 def questions_for(
     case: Type, needed: Collection[str], run: Run, order: Sequence[str]
 ) -> tuple[Question, ...]:
-    """The facts of `order` come first, and the rest as the policy first used them."""
+    """The facts of `order` come first, and the rest as the policy first used them.
+
+    Among the rest, a number that is held to several limits goes first, since more of its answers decide.
+    """
     in_turn = dict.fromkeys(_outermost(fact, run) for fact in (*run.facts_used, *run.ranks) if fact in needed)
     places = {path: place for place, path in enumerate(order)}
-    facts = sorted(in_turn, key=lambda fact: places.get(fact, len(places)))
+    facts = sorted(in_turn, key=lambda f: (places.get(f, len(places)), len(run.limits.get(f, ())) < 2))
     return tuple(_question(case, fact) for fact in facts)
 
 
