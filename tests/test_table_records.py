@@ -74,6 +74,7 @@ def test_remarks_on_the_outcome_stay_out_of_the_scenario(policy):
         ([34, 43, 43, 0], "number", "", ["34", "43", "43", "0"]),
         (["$1,250", "75 dollars", "$13.10"], "number", "$", ["1250", "75", "13.1"]),
         (["1 week", "4 weeks", "3"], "number", "weeks", ["1", "4", "3"]),
+        (["１２．５", "7"], "number", "", ["12.5", "7"]),
         (["1.250", "7,5"], "number", "", ["1250", "7.5"]),
         (["01/02/2024", "25/02/2024"], "date", "", ["2024-02-01", "2024-02-25"]),
         (["01/02/2024", "02/25/2024"], "date", "", ["2024-01-02", "2024-02-25"]),
@@ -101,6 +102,13 @@ def test_the_kind_of_answer_is_inferred(written, kind, unit, read):
 def test_an_unclear_value_is_not_guessed(written, message):
     with pytest.raises(InputError, match=message):
         load_task(answered(*written))
+
+
+def test_a_row_of_totals_is_no_case(tmp_path, policy):
+    (tmp_path / "fares.csv").write_text("zone,day,answer\nnorth,Monday,4\nsouth,Friday,9\nTotal,,13\n")
+    data = load_task(tmp_path / "fares.csv", document=policy, question="What is the fare?")
+    assert [problem.answer for problem in data.parts["all"]] == ["4", "9"]
+    assert "row 4 is a total" in data.warnings[-1]
 
 
 def test_numbers_are_not_misspellings_or_classes():

@@ -1,5 +1,6 @@
 """Make a task of a table of decided cases: the kind of its answers, and its splits."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,6 +20,9 @@ from ._values import ValueKind, have_one_unit, kind_of_value, read_values
 
 _SPAN_SEPARATOR = " | "
 _VALUE_KINDS: dict[str | None, ValueKind] = {"numbers": "number", "dates": "date"}
+_TOTAL = re.compile(r"(?i)(?:grand )?totals?:?|sum|average|mean")
+# East Asian keyboards type digits and their punctuation at full width.
+_HALF_WIDTH = str.maketrans("０１２３４５６７８９．，－／％", "0123456789.,-/%")
 _MOSTLY = 0.8
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -59,6 +63,7 @@ def load_table_task(
     aliases: dict[str, str] = {}
     if kind:
         texts = [_single_answer(reader, row, problem) for row, problem in zip(rows, problems, strict=True)]
+        texts = [text.translate(_HALF_WIDTH) for text in texts]
         places: dict[str, str] = {}
         for row, text in zip(rows, texts, strict=True):
             if text:
@@ -91,7 +96,12 @@ def load_table_task(
 def _read_problems(reader: RowReader, labelled: bool) -> tuple[list[Row], list[Problem], list[str]]:
     """The rows kept, their problems with answers as written, and the places of the rows skipped."""
     rows, problems, unanswered = [], [], []
-    for index, row in enumerate(reader.grid.rows):
+    *cases, last = reader.grid.rows
+    if cases and _is_total(last, cases[-1]):
+        reader.warnings.append(f"{reader.grid.name}: {reader.grid.place(last)} is a total, so it is skipped.")
+    else:
+        cases.append(last)
+    for index, row in enumerate(cases):
         value = reader.value(row, "answer")
         if labelled and is_blank(value) and not row.fault:
             unanswered.append(reader.grid.place(row))
@@ -111,6 +121,15 @@ def _read_problems(reader: RowReader, labelled: bool) -> tuple[list[Row], list[P
     return rows, problems, unanswered
 
 
+def _is_total(row: Row, above: Row) -> bool:
+    """Whether a row has a word such as "Total", only numbers after it, and gaps that a case would fill."""
+    first, *rest = [text for text in map(cell_text, row.cells.values()) if text] or [""]
+    has_gaps = len(rest) + 1 < sum(not is_blank(cell) for cell in above.cells.values())
+    return (
+        has_gaps and bool(_TOTAL.fullmatch(first)) and all(kind_of_value(text) == "number" for text in rest)
+    )
+
+
 def _infer_value_kind(written: list[str | tuple[str, ...]]) -> ValueKind | None:
     """Whether the answers are numbers or dates. A column of 1 and 0 is true and false."""
     counts = Counter(answer for answer in written if isinstance(answer, str))
@@ -118,7 +137,7 @@ def _infer_value_kind(written: list[str | tuple[str, ...]]) -> ValueKind | None:
         return None
     kinds = Counter[ValueKind | None]()
     for text, count in counts.items():
-        kinds[kind_of_value(text)] += count
+        kinds[kind_of_value(text.translate(_HALF_WIDTH))] += count
     kind, count = kinds.most_common(1)[0]
     # Among varied numbers, an odd word is a slip that is reported. Among a few grades, it is one more label.
     if count < len(written) and not (count >= _MOSTLY * len(written) and _look_like_spans(written)):
