@@ -115,7 +115,7 @@ class DemoSearch(Teleprompter):
         race = Race(min(self._most_trials, len(space.distinct)), len(self._dev), prunes=self._races)
         if len(race.rounds) > 1:
             # Early rounds see only the start of the problems, which must hold every class however they came.
-            self._dev = sample_problems(self._dev, None, self._seed)
+            self._dev = sample_problems(self._dev, None, self._seed, task=self._task)
         study = self._study = self._create_study(space, race)
         study.enqueue_trial(space.params(first))
         try:
