@@ -7,10 +7,10 @@ import dspy
 import polars as pl
 
 from ..models import BudgetExceeded, CallFailed, ModelError
-from ..optimize import as_prediction, inputs_for, is_scored, map_in_batches, workers_for
-from ..programs import Program, expect_problems
+from ..optimize import answer_one, as_prediction, is_scored, map_in_batches, workers_for
+from ..programs import expect_problems, name_of, task_of
 from ..signatures import write_answer
-from ..tasks import Problem, Table
+from ..tasks import Problem, Table, Task
 
 _COLUMNS: dict[str, Callable[[dspy.Prediction], str | None]] = {
     "answer": lambda made: None if made.answer is None else write_answer(made.answer),
@@ -36,11 +36,14 @@ class PartlyAnswered(ModelError):
         self.frame, self.status = frame, status
 
 
-def predict(program: Program, table: Table, *, explain: bool = False) -> tuple[pl.DataFrame, dict[str, int]]:
+def predict(
+    program: dspy.Module, table: Table, *, explain: bool = False
+) -> tuple[pl.DataFrame, dict[str, int]]:
     """Answer every row of a table.
 
     Args:
-        program: A program that is bound to its model.
+        program: Any DSPy module that gives an `answer`, with its model set. Its `task` says what answers
+            look like; without one they are yes, no and unknown.
         table: What `read_table` gives.
         explain: Add the columns `reasoning`, `check` and `missing` too.
 
@@ -61,11 +64,12 @@ def predict(program: Program, table: Table, *, explain: bool = False) -> tuple[p
         for row in range(len(table.problems))
     ]
 
+    task = task_of(program) or Task()
     expect_problems(program, list(problems.values()))
 
     def answer(row: int) -> None:
         try:
-            made[row] = program(**inputs_for(program, problems[row]))
+            made[row] = answer_one(program, problems[row], task)
         except CallFailed as failure:
             made[row] = as_prediction(failure)
         except BudgetExceeded:
@@ -74,7 +78,7 @@ def predict(program: Program, table: Table, *, explain: bool = False) -> tuple[p
     # Questions about one document go together, so that the server can reuse their common start.
     order = sorted(problems, key=lambda row: problems[row].document)
     try:
-        map_in_batches(answer, order, concurrency=workers_for(program), activity=program.name)
+        map_in_batches(answer, order, concurrency=workers_for(program), activity=name_of(program))
     except BudgetExceeded:
         pass  # No further batch fits the budget.
     except ModelError as error:

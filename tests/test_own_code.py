@@ -120,6 +120,13 @@ def test_a_saved_module_needs_its_class_and_its_metric(cli, server, model):
     assert cli(*job, "--class", "mine.py:Lookup", *own, "--json").json["programs"]["Lookup"]["score"] == 50
 
 
+def test_a_saved_module_answers_a_table(cli, server, model):
+    cli("evaluate", "mine.py:Lookup", *server.flags, "--test-size", 3, "--out", "run")
+    Path("cases.csv").write_text("document,question\nCats may enter.,May I enter?\n")
+    cli("predict", "run/Lookup.json", "cases.csv", "--class", "mine.py:Lookup", "--out", "answers.csv")
+    assert Path("answers.csv").read_text().splitlines()[1].endswith(",yes,ok")
+
+
 def test_changed_code_does_not_replace_its_earlier_run(cli, server, model):
     job = ("evaluate", "mine.py:Lookup", *server.flags, "--test-size", 3, "--out", "run")
     cli(*job)
@@ -137,9 +144,7 @@ def test_a_users_own_search_is_stored_in_the_run_folder(model, search):
 def test_a_plain_dspy_lm_is_evaluated_with_no_usage_claimed(model, server, monkeypatch):
     monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")  # Or else DSPy downloads a list of models.
     module = dspy.Predict("document, question -> answer")
-    module.set_lm(
-        dspy.LM("hosted_vllm/scripted", api_base=server.url, api_key="none", cache=False)
-    )
+    module.set_lm(dspy.LM("hosted_vllm/scripted", api_base=server.url, api_key="none", cache=False))
     results = evaluate_program(module, DATA, small()).record
     assert (results.programs["Predict"].status, results.usage) == ({"ok": 3}, None)
 
