@@ -27,7 +27,7 @@ def checked(tmp_path_factory):
 def test_a_checked_score_is_named_so_with_the_unchecked_one_beside_it(checked, tmp_path):
     header = read_page(checked).header
     assert "code (checked) is better" in header.h1.text
-    assert "100.0 after the check, and 25.0 unchecked" in header.text
+    assert "Without the check, pets.dev.tiny-1.5.code scores 25.0" in header.text
     row = read_csv(checked.parent / "report_tables/scores.csv")[1]
     assert (row["program"], float(row["accuracy"]), float(row["unchecked"])) == ("code (checked)", 100, 25)
     assert "code (checked) vs text" in words_in_chart(checked.parent / "report_charts/differences.svg")
@@ -43,7 +43,7 @@ def test_a_run_that_stored_no_unchecked_score_is_named_as_checked_too(checked, t
     results["programs"]["pets.dev.tiny-1.5.code"].pop("unchecked", None)
     path.write_text(json.dumps(results))
     header = read_page(write_report(path.parent)).header
-    assert "code (checked) is better" in header.h1.text and "25.0 unchecked" in header.text
+    assert "code (checked) is better" in header.h1.text and "scores 25.0" in header.text
 
 
 def test_every_exported_file_says_what_it_measures(checked):

@@ -112,7 +112,7 @@ function browse({ lines, texts, cases }, programs) {
 
   function body({ scenario, history, rules, replies }) {
     const passage = (title, text) => text && [node("h4", "", title), box("p", "prose", text)];
-    const problem = node("div", "", passage("Rules", rules), passage("Facts", scenario), passage("History", history));
+    const problem = node("div", "", passage("Rules", rules), passage("Scenario", scenario), passage("History", history));
     const codes = [...new Set(replies.map((reply) => reply.code))].filter(Boolean);
     const cited = replies.find((reply) => reply.code && reply.sources)?.code ?? codes[0];
     const code = codes.length > 0 && node("div", "", codes.map((each) => listing(each, replies, each === cited)));
