@@ -120,8 +120,8 @@ def test_a_damaged_cache_entry_is_asked_for_again_and_mended(server, tmp_path, d
 def test_gepa_keeps_to_the_budget_and_the_cache(server):
     def reply(body):
         text = str(body["messages"])
-        if "new instruction" in text:
-            return "```\nAlways say yes.\n```"
+        if "new_instruction" in text:
+            return '{"new_instruction": "Always say yes."}'
         return f"<answer>{'yes' if 'Always say yes' in text else 'no'}</answer>"
 
     def optimize(**options):
