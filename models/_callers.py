@@ -55,3 +55,12 @@ def answering_with(stand_in: StandIn) -> AbstractContextManager[None]:
 
 def current_stand_in() -> StandIn | None:
     return dspy.settings.get("code_prompting_stand_in")
+
+
+def note_call(model: Model, request: Any, response: Any) -> None:
+    """Tell the function in DSPy's `on_model_call` setting, if there is one, of a call that has ended.
+
+    A DSPy callback would do the same, but slows every module's call by inspecting its arguments.
+    """
+    if listener := dspy.settings.get("on_model_call"):
+        listener(model, request, response)

@@ -7,7 +7,7 @@ import dspy
 from dspy.clients.base_lm import LM_CLASS_STATE_KEY
 
 from ..support import InputError, cache_directory
-from ._callers import calling
+from ._callers import calling, note_call
 from ._catalogue import Price, known_price
 from ._engine import AsyncEngine, Engine
 from ._ledger import Ledger
@@ -103,11 +103,15 @@ class Model(dspy.BaseLM):
 
     def __call__(self, prompt: Any = None, **options: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
         with calling(self, options):
-            return super().__call__(prompt, **options)
+            response = super().__call__(prompt, **options)
+        note_call(self, prompt, response)
+        return response
 
     async def acall(self, prompt: Any = None, **options: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
         with calling(self, options):
-            return await super().acall(prompt, **options)
+            response = await super().acall(prompt, **options)
+        note_call(self, prompt, response)
+        return response
 
     def dump_state(self) -> dict[str, Any]:
         """What DSPy saves of a predictor's model. It holds no secret."""

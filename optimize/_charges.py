@@ -23,22 +23,23 @@ class Charge(NamedTuple):
 
 
 class Meter(BaseCallback):
-    """A DSPy callback that collects the `charges` of the calls that it sees."""
+    """Collects the `charges` of the calls that it is told of, by a `Model` or as a DSPy callback."""
 
     def __init__(self) -> None:
         self.charges: list[Charge] = []
-        self._open: dict[str, tuple[int, bool, Any]] = {}
+        self._open: dict[str, tuple[Any, Any]] = {}
+
+    def note(self, model: Any, request: Any, response: Any) -> None:
+        if not (isinstance(request, lm15.Request) and (usage := getattr(response, "usage", None))):
+            return
+        texts = (getattr(part, "text", "") for message in request.messages for part in message.parts)
+        caller: Any = (dspy.settings.caller_modules or [None])[-1]
+        tokens, price = (usage.input_tokens or 0, usage.output_tokens or 0), getattr(model, "price", None)
+        identity = hash((str(request.system), *texts))
+        self.charges.append(Charge(identity, translates(caller), *tokens, price and price.of(*tokens)))
 
     def on_lm_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
-        caller: Any = (dspy.settings.caller_modules or [None])[-1]
-        request, identity = inputs.get("prompt"), call_id
-        if isinstance(request, lm15.Request):
-            texts = (getattr(part, "text", "") for message in request.messages for part in message.parts)
-            identity = (str(request.system), *texts)
-        self._open[call_id] = hash(identity), translates(caller), getattr(instance, "price", None)
+        self._open[call_id] = instance, inputs.get("prompt")
 
     def on_lm_end(self, call_id: str, outputs: Any, exception: Exception | None = None) -> None:
-        request, is_translation, price = self._open.pop(call_id)
-        if usage := getattr(outputs, "usage", None):
-            tokens = usage.input_tokens or 0, usage.output_tokens or 0
-            self.charges.append(Charge(request, is_translation, *tokens, price and price.of(*tokens)))
+        self.note(*self._open.pop(call_id), outputs)

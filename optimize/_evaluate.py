@@ -9,7 +9,7 @@ import dspy
 from dspy.utils.exceptions import AdapterParseError, LMServerError, LMTimeoutError, LMTransportError
 
 from ..models import CallFailed, Model
-from ..programs import models_of, name_of
+from ..programs import PROGRAMS, models_of, name_of
 from ..support import InputError
 from ..tasks import Problem, Task
 from ._charges import Meter
@@ -99,8 +99,9 @@ def answer_together(
         for job, (_, problems) in enumerate(jobs)
         for _, row in sorted((problem.document, row) for row, problem in enumerate(problems))
     ]
+    ours = all(_calls_only_ours(module) for module, _ in jobs)
     made = (map_in_batches if batch else map_calls)(
-        lambda place: answer_one(jobs[place[0]][0], jobs[place[0]][1][place[1]], task),
+        lambda place: answer_one(jobs[place[0]][0], jobs[place[0]][1][place[1]], task, calls_only_ours=ours),
         order,
         concurrency=workers_for(jobs[0][0]),
         activity=activity,
@@ -109,12 +110,18 @@ def answer_together(
     return [[found[job, row] for row in range(len(problems))] for job, (_, problems) in enumerate(jobs)]
 
 
-def answer_one(module: dspy.Module, problem: Problem, task: Task) -> dspy.Prediction:
+def answer_one(
+    module: dspy.Module, problem: Problem, task: Task, *, calls_only_ours: bool = False
+) -> dspy.Prediction:
     """The module's outputs, with the `answer` in the task's form, and `status`, `cot`, `reply`, `charges`."""
     meter = Meter()
+    # A `Model` reports its own calls, which takes far less processor time than a callback.
+    metering: dict[str, Any] = (
+        {"on_model_call": meter.note} if calls_only_ours else {"callbacks": [*dspy.settings.callbacks, meter]}
+    )
     try:
         # A dry run's stand-in reads `answering`, to make up an answer that suits the problem.
-        with dspy.context(callbacks=[*dspy.settings.callbacks, meter], answering=(problem, task)):
+        with dspy.context(**metering, answering=(problem, task)):
             made: Any = module(**inputs_for(module, problem))
     except AdapterParseError as error:
         made = {"answer": None, "reply": error.lm_response}
@@ -135,6 +142,11 @@ def answer_one(module: dspy.Module, problem: Problem, task: Task) -> dspy.Predic
     }
     status = "unreadable" if answer is None and status == "ok" else status
     return dspy.Prediction(usual | given, answer=answer, status=status, charges=tuple(meter.charges))
+
+
+def _calls_only_ours(module: dspy.Module) -> bool:
+    """A user's `forward` may call a model that none of its predictors names."""
+    return type(module) in PROGRAMS.values() and all(isinstance(model, Model) for model in models_of(module))
 
 
 def workers_for(module: dspy.Module) -> int:

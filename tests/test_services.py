@@ -2,10 +2,11 @@
 
 import email.utils
 import time
+from base64 import b64encode
 
 import dspy
 import pytest
-from scripted import Raw, completion, no_backing_off, refusal  # noqa: F401
+from scripted import Raw, ScriptedServer, completion, no_backing_off, refusal  # noqa: F401
 
 from code_prompting.models import CallFailed, Model, ModelError
 
@@ -289,3 +290,15 @@ def test_a_wait_longer_than_the_timeout_stops_the_run_and_says_how_long(server):
     with pytest.raises(ModelError, match="Daily limit reached. It asks for a wait of 7,200 seconds"):
         connect(server)("Hello")
     assert len(server.requests) == 1
+
+
+def test_the_usual_proxy_variables_apply(server, monkeypatch):
+    with ScriptedServer(lambda body: "Through the proxy") as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1").replace("//", "//me:p%40ss@"))
+        monkeypatch.setenv("no_proxy", "elsewhere")
+        assert connect(server)("One") == ["Through the proxy"]
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        server.script = lambda body: "Direct"
+        assert connect(server)("Two") == ["Direct"]
+    assert proxy.paths == [f"{server.url}/chat/completions"]
+    assert proxy.headers[0]["proxy-authorization"] == f"Basic {b64encode(b'me:p@ss').decode()}"

@@ -1,49 +1,63 @@
-"""Post requests with little processor time. The `openai` client takes twice as much for each."""
+"""Post requests through urllib3, which takes a fraction of the `openai` client's processor time for each."""
 
 import json
-from functools import cache, partial
+from typing import Any
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import httpx2
+import urllib3
+from urllib3 import exceptions
 
-from .._errors import ReplyLost, Unreachable
+from .._errors import ModelError, ReplyLost, Unreachable
 from ..servers import SECONDS_TO_CONNECT, Endpoint, Request, Response
 
 
 class Connections:
-    """Gives each request in flight a connection pool of its own, and follows no redirect.
+    """Keeps up to `size` connections to one endpoint open. It makes no retry, and follows no redirect."""
 
-    One pool for all would poll every idle socket under a lock at each request, and hold them all up.
-    """
-
-    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
+    def __init__(self, endpoint: Endpoint, timeout: float, size: int) -> None:
         self._endpoint = endpoint
-        self._url = cache(lambda path: httpx2.URL(endpoint.url(path)))
         usual = {"content-type": "application/json", "user-agent": "code-prompting"}
-        self._headers = httpx2.Headers(usual | endpoint.headers())
-        self._extensions = {"timeout": httpx2.Timeout(timeout, connect=SECONDS_TO_CONNECT).as_dict()}
-        # Loading the certificates is slow, so it is done once.
-        verify = httpx2.create_ssl_context()
-        self._open_pool = partial(httpx2.Client, verify=verify, trust_env=endpoint.provider != "local")
-        self._idle: list[httpx2.Client] = []
+        options: dict[str, Any] = {
+            "maxsize": size,
+            "headers": usual | endpoint.headers(),
+            "timeout": urllib3.Timeout(connect=SECONDS_TO_CONNECT, read=timeout),
+        }
+        if endpoint.address.startswith("https:"):
+            # This trusts the same certificates as the `openai` client does.
+            options["ssl_context"] = httpx2.create_ssl_context()
+        proxy = _proxy_for(endpoint)
+        self._pools = _through(proxy, options) if proxy else urllib3.PoolManager(**options)
 
     def post(self, request: Request) -> Response:
-        url, content = self._url(request.path), json.dumps(request.body).encode()
-        posted = httpx2.Request(
-            "POST", url, headers=self._headers, content=content, extensions=self._extensions
-        )
+        address, url = self._endpoint.address, self._endpoint.url(request.path)
+        body = json.dumps(request.body).encode()
         try:
-            pool = self._idle.pop()
-        except IndexError:
-            pool = self._open_pool()
-        address = self._endpoint.address
-        try:
-            response = pool.send(posted)
-        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
-            raise Unreachable(f"{address} cannot be reached ({error})") from None
-        except httpx2.TimeoutException:
+            response = self._pools.urlopen("POST", url, body=body, redirect=False, retries=False)
+        except (exceptions.ConnectTimeoutError, exceptions.ProxyError, exceptions.SSLError) as error:
+            raise Unreachable(f"{address} cannot be reached ({error.__cause__ or error})") from None
+        except exceptions.TimeoutError:
             raise ReplyLost(f"{address} timed out (see --timeout)") from None
-        except httpx2.RequestError:
+        except exceptions.HTTPError:
             raise ReplyLost(f"{address} dropped the connection") from None
-        finally:
-            self._idle.append(pool)
-        return Response(response.status_code, response.content, response.headers)
+        return Response(response.status, response.data, response.headers)
+
+
+def _proxy_for(endpoint: Endpoint) -> str | None:
+    """The proxy that the usual environment variables name for this address."""
+    address, proxies = urlsplit(endpoint.address), getproxies()
+    if endpoint.provider == "local" or proxy_bypass(address.netloc):
+        return None
+    return proxies.get(address.scheme) or proxies.get("all")
+
+
+def _through(proxy: str, options: dict[str, Any]) -> urllib3.ProxyManager:
+    try:
+        url = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+        login = urllib3.make_headers(proxy_basic_auth=url.auth and unquote(url.auth))
+        return urllib3.ProxyManager(url._replace(auth=None).url, proxy_headers=login, **options)
+    except exceptions.LocationValueError:
+        raise ModelError(
+            "The proxy must be an http:// or https:// address. Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY."
+        ) from None

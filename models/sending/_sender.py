@@ -40,7 +40,7 @@ class Sender(Client):
     ) -> None:
         super().__init__(endpoint, listed, base_model=base_model, timeout=timeout, context=context)
         self._ledger, self._price, self._health = ledger, price, health
-        self._connections = Connections(endpoint, timeout)
+        self._connections = Connections(endpoint, timeout, concurrency)
         self._slots = Slots(concurrency)
         self._thread = threading.local()
 

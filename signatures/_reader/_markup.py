@@ -23,6 +23,8 @@ _EMPHASIS = (
 _NEGATION_SIGN = re.compile(r"\$?\\(?:neg|lnot)\b\$?|¬")
 _ESCAPED_SIGN = re.compile(r"\\([_*$%& ])")
 _HTML_ENTITY = re.compile(r"&#?\w{1,8};")
+# Most sentences hold only these, and need none of the patterns above.
+_NO_MARKUP = re.compile(r"[a-z0-9\s.,:;!?()$%/-]*")
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u2060\ufe0f\ufeff"))
 
 
@@ -40,4 +42,6 @@ def without_markup(text: str) -> str:
 def fold_wording(text: str) -> str:
     """Plain text in the one case, and with the one kind of quote and space, that the patterns expect."""
     quoted = text.casefold().replace("’", "'").replace("“", '"').replace("”", '"').replace("\u2011", "-")
-    return " ".join(_NEGATION_SIGN.sub("not ", without_markup(quoted)).split())
+    if not _NO_MARKUP.fullmatch(quoted):
+        quoted = _NEGATION_SIGN.sub("not ", without_markup(quoted))
+    return " ".join(quoted.split())
