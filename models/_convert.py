@@ -1,36 +1,60 @@
-"""Convert SmolLM2's safetensors to GGUF, without torch."""
+"""Convert the safetensors of SmolLM2 and SmolLM3 to GGUF, without torch."""
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gguf
 import ml_dtypes  # noqa: F401  Teaches numpy bfloat16, which the weights are stored in.
 import numpy as np
+from gguf import GGMLQuantizationType as Precision
 from safetensors import safe_open
 
 from ..support import InputError, replacing
 
-_SMOLLM_VOCABULARY = 49152
+# SmolLM3's own template makes it think at length, and holds the date, which would change its replies daily.
+_TEMPLATE_WITHOUT_THINKING = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n"
+    "{% if m.role == 'assistant' %}<think>\n\n</think>\n{% endif %}{{ m.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n<think>\n\n</think>\n{% endif %}"
+)
 
 
-def require_convertible(config: dict[str, Any], name: str) -> None:
+class _Family(NamedTuple):
+    """llama.cpp's names for a family's layout and its way of splitting text, and how we store it."""
+
+    architecture: str
+    splitting: str
+    precision: Precision
+    template: str | None = None
+
+
+# By the `model_type` and `vocab_size` in a model's config.json.
+_FAMILIES = {
+    ("llama", 49152): _Family("llama", "smollm", Precision.Q8_0),
+    ("smollm3", 128256): _Family("smollm3", "smaug-bpe", Precision.Q4_0, _TEMPLATE_WITHOUT_THINKING),
+}
+
+
+def require_convertible(config: dict[str, Any], name: str) -> _Family:
     """Other families split text and lay out weights differently, and would give nonsense in silence."""
-    if (config.get("model_type"), config.get("vocab_size")) != ("llama", _SMOLLM_VOCABULARY):
+    family = _FAMILIES.get((str(config.get("model_type")), config.get("vocab_size", 0)))
+    if family is None:
         raise InputError(
-            f"{name} has no GGUF file, and only SmolLM2 models can be converted here. "
+            f"{name} has no GGUF file, and only SmolLM2 and SmolLM3 models can be converted here. "
             "Name a GGUF file or a hub repository that has one, as in --model local/path/to/model.gguf."
         )
+    return family
 
 
 def convert_to_gguf(folder: Path, target: Path) -> None:
     config = _read_json(folder / "config.json")
-    require_convertible(config, str(folder))
+    family = require_convertible(config, str(folder))
     with replacing(target) as scratch:
-        writer = gguf.GGUFWriter(scratch, "llama")
+        writer = gguf.GGUFWriter(scratch, family.architecture)
         _add_shape(writer, config)
-        _add_tokenizer(writer, folder, config)
-        _add_weights(writer, folder, config)
+        _add_tokenizer(writer, folder, config, family)
+        _add_weights(writer, folder, config, family.precision)
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
@@ -52,26 +76,28 @@ def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_rope_freq_base(config["rope_theta"])
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
+def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], family: _Family) -> None:
     tokenizer = _read_json(folder / "tokenizer.json")
-    vocabulary = tokenizer["model"]["vocab"]
-    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
-    tokens = sorted(vocabulary, key=vocabulary.get)
+    added = {token["content"]: token for token in tokenizer["added_tokens"]}
+    numbers = tokenizer["model"]["vocab"] | {text: token["id"] for text, token in added.items()}
+    tokens = sorted(numbers, key=numbers.__getitem__)
+    kinds = {
+        text: gguf.TokenType.CONTROL if t["special"] else gguf.TokenType.USER_DEFINED
+        for text, t in added.items()
+    }
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(family.splitting)
     writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
-    )
+    writer.add_token_types([kinds.get(token, gguf.TokenType.NORMAL) for token in tokens])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    if template := _read_json(folder / "tokenizer_config.json").get("chat_template"):
+    if template := family.template or _read_json(folder / "tokenizer_config.json").get("chat_template"):
         writer.add_chat_template(template)
 
 
-def _add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
+def _add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], precision: Precision) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     for shard in sorted(folder.glob("*.safetensors")):
@@ -83,6 +109,9 @@ def _add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) 
                     weights = (
                         weights.reshape(count, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
                     )
-                kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
+                # The embeddings also choose each next token, which 4 bits would blur.
+                kind = (
+                    Precision.F32 if weights.ndim == 1 else Precision.Q8_0 if "embed" in name else precision
+                )
                 renamed = names.get_name(name, try_suffixes=(".weight",)) or name
                 writer.add_tensor(renamed, gguf.quantize(weights, kind), raw_dtype=kind)

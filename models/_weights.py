@@ -64,7 +64,7 @@ def _download(repository: str) -> Path:
     if folder := already_downloaded(repository):
         if chosen := _choose_gguf([str(file) for file in folder.rglob("*.gguf")]):
             return Path(chosen)
-        if all((folder / name).is_file() for name in (*_DESCRIPTIONS, "model.safetensors")):
+        if all((folder / name).is_file() for name in (*_DESCRIPTIONS, *_weight_files(folder))):
             return folder
     files = list_files(repository)
     if chosen := _choose_gguf(files):
@@ -79,6 +79,13 @@ def _download(repository: str) -> Path:
     for name in (*_DESCRIPTIONS, *weights):
         download_file(repository, name)
     return config.parent
+
+
+def _weight_files(folder: Path) -> list[str]:
+    """A large model comes in several files, of which a broken download may have left only some."""
+    counts = re.findall(r"-of-(\d+)", " ".join(file.name for file in folder.glob("*.safetensors")))
+    shards = [f"model-{n + 1:05}-of-{count}.safetensors" for count in counts[:1] for n in range(int(count))]
+    return shards or ["model.safetensors"]
 
 
 def _choose_gguf(files: list[str]) -> str | None:
