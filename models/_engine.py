@@ -17,8 +17,8 @@ from ._catalogue import REASONING_ROOM, Price, always_reasons, catalogue_entry
 from ._ledger import Ledger
 from ._reply import Call, Reply
 from ._requests import to_call, to_response
-from ._weights import find_weights, identify_weights
 from .batches import Batcher, BatchFiles, BatchService, current_item
+from .embedded import LocalServer, find_weights, identify_weights
 from .sending import Health, Sender
 from .servers import Endpoint, Wire, always_thinks, ollama_context
 
@@ -164,8 +164,6 @@ class Engine:
             if self._sender is None:
                 endpoint, base_model = self.endpoint, self._base_model
                 if endpoint.provider == "local":
-                    from ._local import LocalServer
-
                     self._server = LocalServer(
                         find_weights(endpoint.name, self._cache_dir), self._concurrency, self._context
                     )

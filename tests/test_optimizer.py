@@ -265,6 +265,12 @@ def test_racing_finds_a_clearly_better_prompt():
     assert mean(gains) > 5
 
 
+def test_a_perfect_first_candidate_ends_the_search(server):
+    search, _ = run(served(server, lambda body: f"Answer: {LOGIC.labels[int(shown(body).split()[6]) % 3]}"))
+    assert [(trial["score"], trial["state"]) for trial in search.trials()] == [(100, "complete")]
+    assert len(server.requests) == len(DEV)
+
+
 def test_early_rounds_see_every_class_of_a_sorted_dev_set():
     model = simulated()
     run(model, dev=sorted(DEV, key=lambda row: row.answer), trials=8)

@@ -52,3 +52,26 @@ def test_a_model_that_cannot_be_downloaded_is_explained(cli, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     printed = cli("compare", "--model", "local/nobody/nothing", code=1).stderr
     assert printed.startswith("Error: Could not download nobody/nothing")
+
+
+@pytest.mark.parametrize(
+    ("tag", "fetched"),
+    [
+        ("", ["big-Q8_0-00001-of-00002.gguf", "big-Q8_0-00002-of-00002.gguf"]),
+        (":q4_k_m", ["big-Q4_K_M.gguf"]),
+        (":Q4_K", []),
+    ],
+)
+def test_a_tag_chooses_the_file_and_a_split_model_is_fetched_whole(cli, monkeypatch, tmp_path, tag, fetched):
+    files = ["big-Q8_0-00002-of-00002.gguf", "big-Q8_0-00001-of-00002.gguf", "big-Q4_K_M.gguf"]
+    files += ["a-mmproj-Q8_0.gguf", "a-mtp-big-Q8_0.gguf", "a-imatrix-Q4_K_M.gguf"]
+
+    def download(repository, name, **_):
+        (tmp_path / name).write_text("not a model")
+        return tmp_path / name
+
+    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda repository: files)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    printed = cli("compare", "--model", f"local/owner/big{tag}", code=1).stderr
+    assert sorted(file.name for file in tmp_path.glob("*.gguf")) == fetched
+    assert (fetched[0] if fetched else "no file for the tag") in printed

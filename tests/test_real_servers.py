@@ -16,7 +16,7 @@ from scripted import Raw, guess
 
 from code_prompting.experiments import Settings, compare
 from code_prompting.models import Model, ModelError
-from code_prompting.models._weights import find_weights
+from code_prompting.models.embedded import find_weights
 from code_prompting.programs import TextProgram
 from code_prompting.tasks import load_task
 

@@ -1,7 +1,7 @@
 """The DSPy optimizer: bootstrap a pool, and run an Optuna study over the demonstrations drawn from it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
@@ -19,7 +19,7 @@ from .._evaluate import Evaluation, answer_together, is_scored, workers_for
 from .._examples import as_problems, task_for
 from .._pool import Pool, pool_size
 from ._candidates import Candidate, Setting, Student, build_program, fits_context, prompt_tokens
-from ._race import Race, winner
+from ._race import POINTS_TO_TELL_APART, Race, winner
 from ._space import FEWEST_TRANSLATIONS, Space, WithoutRepeats
 
 # The search starts from the first of these that fits the context.
@@ -119,10 +119,7 @@ class DemoSearch(Teleprompter):
         study = self._study = self._create_study(space, race)
         study.enqueue_trial(space.params(first))
         try:
-            for wave in race.waves:
-                self._run_wave(
-                    [self._enter(study.ask(space.distributions), student, pool, space) for _ in wave], race
-                )
+            self._run_trials(lambda: self._enter(study.ask(space.distributions), student, pool, space), race)
         finally:
             self._close(study)
         best: Any = self.best()
@@ -198,6 +195,25 @@ class DemoSearch(Teleprompter):
             trial.study.tell(trial, state=TrialState.FAIL)
         return candidate
 
+    def _run_trials(self, propose: Callable[[], Candidate], race: Race) -> None:
+        first = propose()
+        if len(race.rounds) > 1 and not is_worst_case() and self._is_unbeatable(first, race):
+            first.trial.study.tell(first.trial, first.score)
+            self.notes.append(
+                f"The first {self._name} candidate left nothing to gain, so no other was tried."
+            )
+            return
+        for wave in race.waves:
+            self._run_wave([propose() if number else first for number in wave], race)
+
+    def _is_unbeatable(self, first: Candidate, race: Race) -> bool:
+        """The first candidate has the shortest demonstrations, so near a perfect score it wins any final."""
+        for size, _ in race.rounds:
+            self._score([first], size)
+            if first.score < 100 - POINTS_TO_TELL_APART:
+                return False
+        return True
+
     def _run_wave(self, wave: Sequence[Candidate], race: Race) -> None:
         running = [candidate for candidate in wave if candidate.fits]
         for size, _ in race.rounds:
@@ -211,6 +227,7 @@ class DemoSearch(Teleprompter):
 
     def _score(self, candidates: Sequence[Candidate], size: int) -> None:
         """In groups just large enough to fill the server, so that a search cut short keeps most scores."""
+        candidates = [candidate for candidate in candidates if candidate.rows < size]
         if not candidates:
             return
         unanswered = self._dev[candidates[0].rows : size]

@@ -12,7 +12,7 @@ _FIRST_ROUND_PASSES = 1.5
 _FEWEST_PROBLEMS = 9
 _MOST_PROBLEMS_UNRACED = 12
 _FINALISTS = 2
-_POINTS_TO_TELL_APART = 1
+POINTS_TO_TELL_APART = 1
 _LARGEST_WAVE = 10
 
 
@@ -64,7 +64,7 @@ class Race(optuna.pruners.BasePruner):
 def winner(finalists: Iterable[tuple[float, int, int]]) -> int:
     """Of (score, prompt tokens, number): the number of the shortest prompt within a point of the best."""
     finalists = list(finalists)
-    enough = max(score for score, _, _ in finalists) - _POINTS_TO_TELL_APART
+    enough = max(score for score, _, _ in finalists) - POINTS_TO_TELL_APART
     return min((tokens, -score, number) for score, tokens, number in finalists if score >= enough)[-1]
 
 

@@ -11,8 +11,8 @@ import huggingface_hub as hub
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils.tqdm import tqdm
 
-from ..support import report_progress
-from ._errors import ModelError
+from ...support import report_progress
+from .._errors import ModelError
 
 _MEGABYTE = 10**6
 

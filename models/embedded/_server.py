@@ -5,7 +5,7 @@ import secrets
 from pathlib import Path
 from typing import Any
 
-from ._errors import ModelError
+from .._errors import ModelError
 
 _DEFAULT_CONTEXT = 8192
 

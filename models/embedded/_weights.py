@@ -6,12 +6,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..support import report_progress
-from ._cache import cache_key
-from ._errors import ModelError
+from ...support import report_progress
+from .._cache import cache_key
+from .._errors import ModelError
+from ._gguf_files import choose_gguf, require_tag
 
-# The best that still runs well on a CPU comes first.
-_QUANTIZATIONS = ("q8_0", "q6_k", "q5_k_m", "q4_k_m", "q4_0", "f16")
 _DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 
@@ -25,13 +24,15 @@ def identify_weights(name: str) -> str:
 
 
 def find_weights(name: str, cache_dir: Path) -> Path:
-    """`name` is a GGUF file, a model's folder, or a repository on the Hugging Face hub."""
+    """`name` is a GGUF file, a model's folder, or OWNER/REPOSITORY[:TAG] on the Hugging Face hub."""
     path = Path(name).expanduser()
     if path.is_file():
         return path
-    if chosen := _choose_gguf([str(file) for file in path.glob("*.gguf")]):
-        return Path(chosen)
-    if not path.is_dir() and (name.endswith(".gguf") or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)):
+    if chosen := choose_gguf(map(str, path.glob("*.gguf"))):
+        return Path(chosen[0])
+    if not path.is_dir() and (
+        name.endswith(".gguf") or not re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?", name)
+    ):
         raise ModelError(
             f"There is no model at {name}. Name a GGUF file, a folder, or a hub id: local/OWNER/NAME."
         )
@@ -40,7 +41,9 @@ def find_weights(name: str, cache_dir: Path) -> Path:
             f"{name} holds neither a GGUF file nor safetensors with a config.json. Name another."
         )
 
-    target = cache_dir / "models" / f"{path.name}-{cache_key(identify_weights(name))[:8]}.gguf"
+    target = (
+        cache_dir / "models" / f"{path.name.partition(':')[0]}-{cache_key(identify_weights(name))[:8]}.gguf"
+    )
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(target.with_suffix(".lock")):
         if target.exists():
@@ -56,19 +59,23 @@ def find_weights(name: str, cache_dir: Path) -> Path:
     return target
 
 
-def _download(repository: str) -> Path:
+def _download(name: str) -> Path:
     """The repository's GGUF file if it has one, or else its folder of safetensors."""
     from ._convert import require_convertible
     from ._hub import already_downloaded, download_file, list_files
 
+    repository, _, tag = name.partition(":")
     if folder := already_downloaded(repository):
-        if chosen := _choose_gguf([str(file) for file in folder.rglob("*.gguf")]):
-            return Path(chosen)
-        if all((folder / name).is_file() for name in (*_DESCRIPTIONS, *_weight_files(folder))):
+        chosen = choose_gguf((str(file.relative_to(folder)) for file in folder.rglob("*.gguf")), tag)
+        if chosen and all((folder / part).is_file() for part in chosen):
+            return folder / chosen[0]
+        if not tag and all((folder / file).is_file() for file in (*_DESCRIPTIONS, *_weight_files(folder))):
             return folder
     files = list_files(repository)
-    if chosen := _choose_gguf(files):
-        return download_file(repository, chosen)
+    require_tag(repository, files, tag)
+    if chosen := choose_gguf(files, tag):
+        parts = [download_file(repository, part) for part in chosen]
+        return parts[0]
     weights = [name for name in files if name.endswith(".safetensors") and "/" not in name]
     if not weights or not {*_DESCRIPTIONS} <= {*files}:
         raise ModelError(
@@ -76,8 +83,8 @@ def _download(repository: str) -> Path:
         )
     config = download_file(repository, "config.json")
     require_convertible(json.loads(config.read_bytes()), repository)
-    for name in (*_DESCRIPTIONS, *weights):
-        download_file(repository, name)
+    for file in (*_DESCRIPTIONS, *weights):
+        download_file(repository, file)
     return config.parent
 
 
@@ -86,9 +93,3 @@ def _weight_files(folder: Path) -> list[str]:
     counts = re.findall(r"-of-(\d+)", " ".join(file.name for file in folder.glob("*.safetensors")))
     shards = [f"model-{n + 1:05}-of-{count}.safetensors" for count in counts[:1] for n in range(int(count))]
     return shards or ["model.safetensors"]
-
-
-def _choose_gguf(files: list[str]) -> str | None:
-    whole = sorted(f for f in files if f.endswith(".gguf") and not re.search(r"mmproj|-\d+-of-\d+", f))
-    preferred = (file for kind in _QUANTIZATIONS for file in whole if kind in Path(file).name.lower())
-    return next(preferred, whole[0] if whole else None)
