@@ -1,0 +1,18 @@
+"""A policy tried on cases: those that people decided, those of an earlier version, and those to ask about."""
+
+from ._agreement import (
+    STATUSES as STATUSES,
+    Agreement as Agreement,
+    CaseGroup as CaseGroup,
+    CheckedCase as CheckedCase,
+    Tally as Tally,
+    status_of as status_of,
+)
+from ._proposals import propose_cases as propose_cases
+from ._table import CaseTable as CaseTable, Record as Record, is_amount as is_amount
+from ._versions import (
+    Change as Change,
+    ChangeGroup as ChangeGroup,
+    Difference as Difference,
+    Versions as Versions,
+)

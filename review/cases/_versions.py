@@ -1,0 +1,171 @@
+"""What differs between two versions of a policy, on a table's rows or on made-up facts."""
+
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from fractions import Fraction
+from typing import Any
+
+from ...policies import Decision, Type, plain_value
+from .._examples import Example, Facts, completed, explore, facts_that_matter
+from .._rules import Outline, Rule
+from ._table import is_amount
+
+_MOST_KEPT = 20_000
+
+
+@dataclass(frozen=True)
+class Change:
+    """An outcome that differs between the versions. A value is None where the outcome is open.
+
+    Attributes:
+        row: The row, counted from 0, or None for made-up facts.
+        place: Where a person finds the row in the file.
+        outcome: The name of the outcome.
+        before: What the earlier version gives.
+        after: What this version gives.
+        rule: The rule through which it changed.
+        removed: Whether that rule is in the earlier version only.
+        facts: For made-up facts, those that matter, by their dotted paths.
+    """
+
+    row: int | None
+    place: str
+    outcome: str
+    before: Any
+    after: Any
+    rule: Rule | None
+    removed: bool
+    facts: Facts | None = None
+
+
+@dataclass
+class ChangeGroup:
+    """The `count` changes to one outcome through one rule, with the first, and the `total` for an amount."""
+
+    first: Change
+    count: int = 0
+    total: Fraction | None = None
+
+
+@dataclass
+class Difference:
+    """How a policy differs from an earlier version.
+
+    Attributes:
+        rows: The rows in which some outcome differs, counted from 0.
+        changes: Each change, up to 20,000. Without a table, one example for each rule.
+        groups: The changes by rule.
+        totals: For each outcome that is an amount, the sum of its changes over the table.
+        added: The outcomes that only this version has. They are not compared.
+        dropped: The outcomes that only the earlier version has.
+        tried: How many rows, or made-up cases, were compared.
+    """
+
+    rows: list[int] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list, repr=False)
+    groups: list[ChangeGroup] = field(default_factory=list)
+    totals: dict[str, Any] = field(default_factory=dict)
+    added: list[str] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
+    tried: int = 0
+
+
+class Versions:
+    """Builds a `Difference` one case at a time."""
+
+    def __init__(self, old: Outline, new: Outline) -> None:
+        self._old, self._new = old, new
+        before, after = ([outcome.name for outcome in side.policy.outcomes] for side in (old, new))
+        self._shared = [name for name in after if name in before]
+        self._difference = Difference(
+            added=[name for name in after if name not in before],
+            dropped=[name for name in before if name not in after],
+        )
+        self._groups: dict[tuple[Any, ...], ChangeGroup] = {}
+        self._only_new, self._only_old = _lines_only_in(new, old), _lines_only_in(old, new)
+
+    def add_row(self, row: int, place: str, cells: Any, after: Decision | None) -> None:
+        changes = self._changes(cells, after, row, place)
+        self._difference.rows += [row] * bool(changes)
+        self._difference.changes += changes if len(self._difference.changes) < _MOST_KEPT else []
+        for change in changes:
+            group = self._groups.setdefault(_key(change), ChangeGroup(change))
+            group.count += 1
+            if is_amount(change.before) and is_amount(change.after):
+                group.total = (group.total or 0) + Fraction(str(change.after)) - Fraction(str(change.before))
+
+    def add_examples(self, examples: Iterable[Example]) -> None:
+        """Look for a difference on cases made up for either version, since each has its own thresholds."""
+        policies = self._old.policy, self._new.policy
+        old_case, new_case = (Type("record", fields=policy.facts) for policy in policies)
+        made_up = [(example.facts, policies[0], old_case) for example in examples]
+        made_up += [(example.facts, policies[1], new_case) for example in explore(policies[0])]
+        for known, other, other_case in made_up:
+            facts = _merged(completed(other_case, other.sift_facts(known)[0]), known)
+            for change in self._changes(facts, None, None, ""):
+                if _key(change) not in self._groups:
+                    shown = facts_that_matter(facts, policies, change.outcome)
+                    example = Change(**vars(change) | {"facts": shown})
+                    self._groups[_key(change)] = ChangeGroup(example, 1)
+                    self._difference.changes.append(example)
+
+    def result(self) -> Difference:
+        difference = self._difference
+        difference.groups = sorted(self._groups.values(), key=lambda group: -group.count)
+        for name in self._shared:
+            totals = [g.total for g in difference.groups if g.first.outcome == name and g.total is not None]
+            difference.totals |= {name: plain_value(sum(totals))} if totals else {}
+        return difference
+
+    def _changes(self, cells: Any, after: Decision | None, row: int | None, place: str) -> list[Change]:
+        """A fact that one version cannot read, such as an option that it lacks, is unknown to that version."""
+        old, new = self._old.policy, self._new.policy
+        self._difference.tried += 1
+        old_facts = old.sift_facts(cells)[0]
+        was = old.outcomes_for(old_facts)
+        now = after.outcomes if after else new.outcomes_for(new.sift_facts(cells)[0])
+        differing = [name for name in self._shared if was[name] != now[name]]
+        if not differing:
+            return []
+        before, after = old.decide(old_facts), after or new.decide(new.sift_facts(cells)[0])
+        return [Change(row, place, n, was[n], now[n], *self._through(n, before, after)) for n in differing]
+
+    def _through(self, outcome: str, before: Decision, after: Decision) -> tuple[Rule | None, bool]:
+        """The edited line that the case passes through, or else the line that now decides it."""
+        was, now = before.explanations[outcome], after.explanations[outcome]
+        edited = [line for line in now.lines if line in self._only_new]
+        tested = {(test.code, test.holds) for test in was.conditions}
+        turned = [t.line for t in now.conditions if t.line in edited and (t.code, t.holds) not in tested]
+        # If an edited test no longer stops the case, it is the one nearest to where the case used to stop.
+        stopped = self._old.deciding_rule(was)
+        alike = [line for line in edited if stopped and stopped.quote and self._new.rule_at(line).quote == stopped.quote]
+        if lines := alike or turned or edited:
+            return self._new.rule_at(lines[-1]), False
+        if removed := [line for line in was.lines if line in self._only_old]:
+            return self._old.rule_at(removed[-1]), True
+        return self._new.deciding_rule(now), False
+
+
+def _key(change: Change) -> tuple[Any, ...]:
+    values = ("an amount" if is_amount(value) else repr(value) for value in (change.before, change.after))
+    return change.outcome, change.rule, change.removed, *values
+
+
+def _merged(base: Any, known: Any) -> Any:
+    if isinstance(base, dict) and isinstance(known, dict):
+        return base | {name: _merged(base.get(name), value) for name, value in known.items()}
+    if isinstance(base, list) and isinstance(known, list) and len(base) == len(known):
+        return list(map(_merged, base, known))
+    return known
+
+
+def _lines_only_in(one: Outline, other: Outline) -> set[int]:
+    ours, theirs = ({line: side.lines[line - 1].strip() for line in side.nodes_at} for side in (one, other))
+    matcher = SequenceMatcher(None, list(ours.values()), list(theirs.values()), autojunk=False)
+    lines = list(ours)
+    edited = {line for tag, start, end, _, _ in matcher.get_opcodes() if tag != "equal" for line in lines[start:end]}
+    # A trace names a table by its first line, whichever row was edited.
+    tables = (node for node in one.definitions.values() if not isinstance(node, ast.FunctionDef))
+    return edited | {n.lineno for n in tables if edited & set(range(n.lineno, (n.end_lineno or 0) + 1))}
