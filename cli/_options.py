@@ -27,7 +27,7 @@ def _amounts(count: int) -> Callable[[click.Context, click.Parameter, str | None
     return parse
 
 
-def _column_names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, list[str]]:
+def column_names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, list[str]]:
     if not all("=" in value for value in values):
         raise click.BadParameter("write OURS=THEIRS, such as answer=Decision.")
     columns: dict[str, list[str]] = {}
@@ -72,7 +72,7 @@ table = group(
     click.option("--document", metavar="FILE", help="One policy for all rows: text, HTML, PDF or Word."),
     click.option("--question", metavar="TEXT",
                  help="One question for all rows. With no scenario column, the others are the facts."),
-    click.option("--column", "columns", multiple=True, metavar="OURS=THEIRS", callback=_column_names,
+    click.option("--column", "columns", multiple=True, metavar="OURS=THEIRS", callback=column_names,
                  help="Read a column that has another name. Repeat scenario= to join columns; 'scenario=*' "
                  "takes all that are left, and ignore=NAME leaves one out."),
 )  # fmt: skip

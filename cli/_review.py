@@ -23,11 +23,15 @@ DISAGREES = 4
 @click.command()
 @click.argument("policy_file", metavar="POLICY")
 @click.option("--document", metavar="FILE", help="The rules that it translates: text, HTML, PDF or Word.")
-@click.option("--cases", metavar="TABLE", help="Facts, with the decided value in a column named after the outcome.")
+@click.option(
+    "--cases", metavar="TABLE", help="Facts, with the decided value in a column named after the outcome."
+)
 @click.option("--against", metavar="OLD", help="An earlier version of the policy, to show what changes.")
 @click.option("--column", "columns", multiple=True, metavar="OURS=THEIRS", callback=option.column_names,
               help="Read a fact or an outcome from a column that has another name.")  # fmt: skip
-@click.option("--propose", metavar="TABLE", help="Write cases on both sides of each threshold, to be filled in.")
+@click.option(
+    "--propose", metavar="TABLE", help="Write cases on both sides of each threshold, to be filled in."
+)
 @option.group(option.overwrite, option.as_json)
 def review(policy_file: str, **flags: Any) -> None:
     """Check a policy against its document, decided cases or an earlier version.
@@ -78,7 +82,9 @@ def _print_summary(found: Review, flags: dict[str, Any]) -> None:
 
     for place, (depth, text) in enumerate(summarize(found)):
         if depth:
-            click.echo(textwrap.indent(wrap(text, "- " * (depth == 1), WIDTH - 2 * depth), "  " * (2 * depth - 2)))
+            click.echo(
+                textwrap.indent(wrap(text, "- " * (depth == 1), WIDTH - 2 * depth), "  " * (2 * depth - 2))
+            )
         else:
             click.echo("\n" * bool(place) + click.style(wrap(text), bold=True))
     if not flags["document"] and not flags["cases"] and not flags["against"]:

@@ -113,7 +113,9 @@ def _neighbours(policy: Policy, case: Type, facts: Facts, texts: list[str]) -> I
             for limit in limits.get(path, ()):
                 # Negative amounts are tried only where the policy itself speaks of them.
                 near = around(limit, type.kind)
-                others += [v for v in near if isinstance(v, date) or v >= 0 or (limit < 0 and _is_round(limit))]
+                others += [
+                    v for v in near if isinstance(v, date) or v >= 0 or (limit < 0 and _is_round(limit))
+                ]
             others += [value + timedelta(400)] if type.kind == "date" and value.year < 9000 else []
             others += [0, value + 1, value * 10] if type.kind != "date" and path not in limits else []
         yield from (with_fact(facts, path, other) for other in others)

@@ -9,7 +9,17 @@ from ..policies import FactError, Policy, json_value, load_policy
 from ..support import InputError
 from ._examples import Example, explore
 from ._rules import Outline
-from .cases import Agreement, CaseTable, CheckedCase, Difference, Record, Tally, Versions, propose_cases, status_of
+from .cases import (
+    Agreement,
+    CaseTable,
+    CheckedCase,
+    Difference,
+    Record,
+    Tally,
+    Versions,
+    propose_cases,
+    status_of,
+)
 from .findings import Coverage, Document, Finding, find, first_lines_missed
 
 _FAULTS_LISTED = 10
@@ -103,7 +113,9 @@ def review_policy(
         versions.add_examples(examples)
     coverage = Coverage(outline, Document(document)) if document is not None else None
     findings, difference = find(outline, coverage, examples), versions.result() if versions else None
-    return Review(outline.policy, findings, agreement, difference, tuple(warnings), outline, coverage, examples)
+    return Review(
+        outline.policy, findings, agreement, difference, tuple(warnings), outline, coverage, examples
+    )
 
 
 def _loaded(policy: Policy | str | Path) -> Policy:
@@ -122,7 +134,9 @@ def check_case(policy: Policy, record: Record) -> CheckedCase:
     return CheckedCase(record, facts, decision, statuses)
 
 
-def _go_through(table: CaseTable, outline: Outline, versions: Versions | None, warnings: list[str]) -> Agreement:
+def _go_through(
+    table: CaseTable, outline: Outline, versions: Versions | None, warnings: list[str]
+) -> Agreement:
     policy, tally = outline.policy, Tally(outline)
     for record in table:
         case = check_case(policy, record)

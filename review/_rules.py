@@ -77,7 +77,9 @@ class Outline:
     def rule_at(self, line: int) -> Rule:
         if line not in self._rules:
             code, above = self.lines[line - 1].strip(), self.lines[line - 2].strip()
-            code = f"{above} {code}" if above.startswith(("if ", "elif ", "else")) and above[-1] == ":" else code
+            code = (
+                f"{above} {code}" if above.startswith(("if ", "elif ", "else")) and above[-1] == ":" else code
+            )
             self._rules[line] = Rule(line, code, " ".join(quote.text for quote in self.quotes_at(line)))
         return self._rules[line]
 

@@ -31,7 +31,11 @@ def _cases(review: Review) -> Iterator[Paragraph]:
     agreement = review.agreement
     if not agreement:
         return
-    headings = {"disagree": "Cases that disagree", "unsettled": "Cases left open", "agree": "Cases that agree"}
+    headings = {
+        "disagree": "Cases that disagree",
+        "unsettled": "Cases left open",
+        "agree": "Cases that agree",
+    }
     for status, found in groupby(agreement.groups, lambda group: group.status):
         groups = list(found)
         yield 0, headings[status]

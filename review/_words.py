@@ -17,15 +17,25 @@ def counted(count: int, noun: str) -> str:
 def verdict(review: Review) -> str:
     """The whole review in a sentence or three."""
     count = len(review.findings)
-    parts = [f"There {'is' if count == 1 else 'are'} {counted(count, 'finding')} to read." if count else "There are no findings."]
+    parts = [
+        f"There {'is' if count == 1 else 'are'} {counted(count, 'finding')} to read."
+        if count
+        else "There are no findings."
+    ]
     if review.agreement and (total := sum(review.agreement.counts.values())):
         agree, disagree, unsettled = review.agreement.counts.values()
-        rest = [f"disagrees with {disagree:,}"] * bool(disagree) + [f"leaves {unsettled:,} open"] * bool(unsettled)
+        rest = [f"disagrees with {disagree:,}"] * bool(disagree) + [f"leaves {unsettled:,} open"] * bool(
+            unsettled
+        )
         share = "all" if agree == total > 1 else f"{agree:,} of"
-        rest_text = f", {rest[0]} and {rest[1]}" if len(rest) == 2 else "".join(f", and {part}" for part in rest)
+        rest_text = (
+            f", {rest[0]} and {rest[1]}" if len(rest) == 2 else "".join(f", and {part}" for part in rest)
+        )
         parts.insert(0, f"The policy agrees with {share} {counted(total, 'decided case')}{rest_text}.")
     if (difference := review.difference) and review.agreement:
-        parts.append(f"The new version changes {len(difference.rows):,} of {counted(difference.tried, 'row')}.")
+        parts.append(
+            f"The new version changes {len(difference.rows):,} of {counted(difference.tried, 'row')}."
+        )
     elif difference:
         none = f"The two versions agree on all {difference.tried:,} made-up cases."
         parts.append("The two versions can give different outcomes." if difference.groups else none)
@@ -38,8 +48,12 @@ def policy_gives(case: CheckedCase, outcome: str) -> str:
     if why is None:
         return f"the policy gives {write_value(case.decision.outcomes[outcome])}"
     if why.kind == "missing":
-        return f"the policy needs {', '.join(asked.fact for asked in case.decision.missing[:6]) or 'more facts'}"
-    return f"the policy {'fails' if why.kind == 'error' else 'leaves it undecided'} ({why.reason.rstrip('.')})"
+        return (
+            f"the policy needs {', '.join(asked.fact for asked in case.decision.missing[:6]) or 'more facts'}"
+        )
+    return (
+        f"the policy {'fails' if why.kind == 'error' else 'leaves it undecided'} ({why.reason.rstrip('.')})"
+    )
 
 
 def group_example(review: Review, group: CaseGroup) -> str:

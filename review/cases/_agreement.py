@@ -112,6 +112,8 @@ class Tally:
     def result(self, unreached: list[Rule]) -> Agreement:
         agreement = self._agreement
         agreement.counts = {status: self._statuses[status] for status in agreement.counts}
-        agreement.groups = sorted(self._groups.values(), key=lambda g: (STATUSES.index(g.status), -len(g.rows)))
+        agreement.groups = sorted(
+            self._groups.values(), key=lambda g: (STATUSES.index(g.status), -len(g.rows))
+        )
         agreement.unreached, agreement.unlabelled = unreached, self._statuses[""]
         return agreement

@@ -44,7 +44,9 @@ class CaseTable:
         titles = [column_key(title) for title in self._rows.titles.values()]
         for ours, theirs in columns.items():
             if column_key(ours) not in self._outcomes and not self._is_fact(ours):
-                raise InputError(f"The policy has no fact or outcome {ours!r}. Use one of {', '.join(names)}.")
+                raise InputError(
+                    f"The policy has no fact or outcome {ours!r}. Use one of {', '.join(names)}."
+                )
             if self._rows.fixed and column_key(theirs) not in titles:
                 raise InputError(f"{self.name} has no column {theirs!r}. Correct --column {ours}={theirs}.")
         for title in self._rows.titles.values():

@@ -140,7 +140,11 @@ class Versions:
         turned = [t.line for t in now.conditions if t.line in edited and (t.code, t.holds) not in tested]
         # If an edited test no longer stops the case, it is the one nearest to where the case used to stop.
         stopped = self._old.deciding_rule(was)
-        alike = [line for line in edited if stopped and stopped.quote and self._new.rule_at(line).quote == stopped.quote]
+        alike = [
+            line
+            for line in edited
+            if stopped and stopped.quote and self._new.rule_at(line).quote == stopped.quote
+        ]
         if lines := alike or turned or edited:
             return self._new.rule_at(lines[-1]), False
         if removed := [line for line in was.lines if line in self._only_old]:
@@ -165,7 +169,9 @@ def _lines_only_in(one: Outline, other: Outline) -> set[int]:
     ours, theirs = ({line: side.lines[line - 1].strip() for line in side.nodes_at} for side in (one, other))
     matcher = SequenceMatcher(None, list(ours.values()), list(theirs.values()), autojunk=False)
     lines = list(ours)
-    edited = {line for tag, start, end, _, _ in matcher.get_opcodes() if tag != "equal" for line in lines[start:end]}
+    edited = {
+        line for tag, start, end, _, _ in matcher.get_opcodes() if tag != "equal" for line in lines[start:end]
+    }
     # A trace names a table by its first line, whichever row was edited.
     tables = (node for node in one.definitions.values() if not isinstance(node, ast.FunctionDef))
     return edited | {n.lineno for n in tables if edited & set(range(n.lineno, (n.end_lineno or 0) + 1))}

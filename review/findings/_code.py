@@ -42,7 +42,9 @@ def unused_names(outline: Outline) -> Iterator[Finding]:
             for step in ast.walk(definition):
                 for target in step.targets if isinstance(step, ast.Assign) else ():
                     if isinstance(target, ast.Name) and target.id not in loaded:
-                        yield Finding("unused", step.lineno, f"{target.id} is worked out and then never used.")
+                        yield Finding(
+                            "unused", step.lineno, f"{target.id} is worked out and then never used."
+                        )
 
 
 def _outcome_lines(outline: Outline) -> list[int]:

@@ -54,7 +54,9 @@ def changed_quotations(coverage: Coverage) -> Iterator[Finding]:
             if now
             else "If the rule was withdrawn, remove its code."
         )
-        yield Finding("changed_quotation", comment.line, f"The document does not say “{comment.text}” {advice}")
+        yield Finding(
+            "changed_quotation", comment.line, f"The document does not say “{comment.text}” {advice}"
+        )
 
 
 def unquoted_rules(coverage: Coverage) -> Iterator[Finding]:

@@ -87,7 +87,9 @@ class Document:
         wanted = "".join(f" {word}" for word in words)
         places: list[int] = []
         for match in re.finditer(f"{re.escape(wanted)}(?= )", self._all_words):
-            places += range(bisect_right(self._ends, match.start()), bisect_right(self._ends, match.end() - 1) + 1)
+            places += range(
+                bisect_right(self._ends, match.start()), bisect_right(self._ends, match.end() - 1) + 1
+            )
         whole = [index for index in places if self._words[index] == words]
         # A few words may turn up anywhere, so they are not taken to quote every sentence that has them.
         return whole or (places if len(words) > 4 else places[:1])

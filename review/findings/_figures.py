@@ -27,7 +27,9 @@ def compare_figures(coverage: Coverage) -> Iterator[Finding]:
         used = in_words.union(*(written.get(other, ()) for other in at_hand))
         for sentence in quoted:  # A sentence may be quoted in several places, each carrying out a part.
             for other in coverage.quoted[sentence.index]:
-                used = used.union(*(written.get(at, ()) for at in outline.lines_under(other.comment.code_line)))
+                used = used.union(
+                    *(written.get(at, ()) for at in outline.lines_under(other.comment.code_line))
+                )
         lacking = [(s, figure) for s in quoted for figure in _lacking(s, used)]
         for figure in dict.fromkeys(figures):
             rivals = [(s, f) for s, f in lacking if any(type(v) is type(figure) for v in f.values)]
@@ -107,7 +109,9 @@ def _figures_in_words(outline: Outline) -> set[Figure]:
     for node in ast.walk(outline.policy.tree):
         if isinstance(node, ast.ClassDef):
             for field, below in zip(node.body, [*node.body[1:], node.body[-1]], strict=True):
-                if isinstance(field, ast.AnnAssign) and ast.unparse(field.annotation).startswith(("bool", "Literal")):
+                if isinstance(field, ast.AnnAssign) and ast.unparse(field.annotation).startswith(
+                    ("bool", "Literal")
+                ):
                     texts += [ast.unparse(field), ast.unparse(below) if isinstance(below, ast.Expr) else ""]
         elif called(node) == "undecided":
             texts.append(ast.unparse(node))

@@ -14,7 +14,20 @@ _CONVERSIONS = {
     "pence": (Fraction(1, 100),), "cent": (Fraction(1, 100),), "kg": (1000,), "km": (1000,),
     "g": (Fraction(1, 1000),), "cm": (Fraction(1, 100),), "metre": (100,), "meter": (100,),
 }  # fmt: skip
-_MONTHS = "January February March April May June July August September October November December".split()
+_MONTHS = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+]
 # Words that may explain a number in the code, though the code need not have a number for them.
 _IMPLIED: dict[str, tuple[Fraction | int, ...]] = {
     "half": (2, Fraction(1, 2), Fraction(3, 2)), "halved": (2, Fraction(1, 2)), "quarter": (4, 3, Fraction(1, 4)),
@@ -53,7 +66,9 @@ class StatedFigure:
 def stated_figures(text: str) -> list[StatedFigure]:
     text = _NOT_AN_AMOUNT.sub(lambda match: " " * len(match[0]), text)
     figures = []
-    for first, second in zip(find_dates(text, day_first=True), find_dates(text, day_first=False), strict=True):
+    for first, second in zip(
+        find_dates(text, day_first=True), find_dates(text, day_first=False), strict=True
+    ):
         days = frozenset(day for day in (first.value, second.value) if day)
         figures.append(StatedFigure(text[first.start : first.end], first.start, first.end, days, bool(days)))
     numbers = [number for number in find_numbers(text) if number.value is not None]
@@ -66,7 +81,9 @@ def stated_figures(text: str) -> list[StatedFigure]:
     for place, number in enumerate(numbers):
         # Code often has no 0 or 1 where a sentence does, as for "one of these" or "the 1st bag".
         is_needed = place not in repeats and (number.value not in (0, 1) or number.unit == "%")
-        figures.append(StatedFigure(text[number.start : number.end], number.start, number.end, values[place], is_needed))
+        figures.append(
+            StatedFigure(text[number.start : number.end], number.start, number.end, values[place], is_needed)
+        )
     for word in _IMPLYING.finditer(text):
         implied = _IMPLIED.get(word[0]) or _IMPLIED.get(word[0].lower(), ())
         figures.append(StatedFigure(word[0], *word.span(), frozenset(map(Fraction, implied)), False))

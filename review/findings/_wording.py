@@ -23,10 +23,21 @@ _LESS = "less|fewer|under|below|lower|shorter|younger|earlier|smaller|lighter|be
 _FEW_WORDS = r"(?:[^\W\d]+[ :-]+){0,5}"
 # Words before a figure, and the comparison that they state. The first that fits is taken.
 _BEFORE = [
-    (re.compile(rf"\b(?:{words})[ :]*(?:the |age |aged |age of |the age of |the last |the past )?\W?$", re.I), sign)
+    (
+        re.compile(
+            rf"\b(?:{words})[ :]*(?:the |age |aged |age of |the age of |the last |the past )?\W?$", re.I
+        ),
+        sign,
+    )
     for words, sign in (
-        (rf"(?:on|at) (?:or|/) (?:{_MORE})|at least|not? (?:{_LESS})(?: than)?|(?:{_MORE}) than or equal to", ">="),
-        (rf"(?:on|at) (?:or|/) (?:{_LESS})|at most|not? (?:{_MORE})(?: than)?|(?:{_LESS}) than or equal to", "<="),
+        (
+            rf"(?:on|at) (?:or|/) (?:{_MORE})|at least|not? (?:{_LESS})(?: than)?|(?:{_MORE}) than or equal to",
+            ">=",
+        ),
+        (
+            rf"(?:on|at) (?:or|/) (?:{_LESS})|at most|not? (?:{_MORE})(?: than)?|(?:{_LESS}) than or equal to",
+            "<=",
+        ),
         (r"up to(?: and including)?|within|not exceed(?:ing)?|cannot exceed", "<="),
         (rf"(?:{_MORE}) than|over|above|exceeds?|exceeding|in excess of", ">"),
         (rf"(?:{_LESS}) than|under|below|before|prior to", "<"),
@@ -34,7 +45,9 @@ _BEFORE = [
         (rf"maximum {_FEW_WORDS}", "<="),
     )
 ]
-_AFTER = re.compile(rf"\+|(?:[ -][^\W\d]+){{0,3}}? (?:or|and) (?:({_MORE}|up)|({_LESS}))\b(?! than| \W?\d)", re.I)
+_AFTER = re.compile(
+    rf"\+|(?:[ -][^\W\d]+){{0,3}}? (?:or|and) (?:({_MORE}|up)|({_LESS}))\b(?! than| \W?\d)", re.I
+)
 _RANGE_START = re.compile(r"\b(?:between|from|range of|aged) $", re.I)
 _RANGE_MIDDLE = re.compile(r"(?: [^\W\d]+)? ?(?:to|and|through|[-–]) ?")
 _NEGATION = re.compile(r"\b(?:not|no|non|never|neither|nor|without|unless|except|cannot)\b|n[’']t\b", re.I)
@@ -74,7 +87,9 @@ def _limits(node: ast.expr, coverage: Coverage) -> Iterator[tuple[ast.expr, str,
                 yield right, _MIRRORED[sign], figure
 
 
-def _boundaries(node: ast.Compare, coverage: Coverage, stating: dict[Figure, list[Sentence]]) -> Iterator[Finding]:
+def _boundaries(
+    node: ast.Compare, coverage: Coverage, stating: dict[Figure, list[Sentence]]
+) -> Iterator[Finding]:
     """A test and its opposite, such as `>= 18` and `< 18`, put the limit itself on the same side."""
     quoted = coverage.sentences_at(node.lineno)
     for subject, sign, figure in _limits(node, coverage):
@@ -105,7 +120,9 @@ def _counts_whole_periods(subject: ast.expr, coverage: Coverage) -> bool:
 
 def _phrases(sentence: Sentence, value: Figure) -> list[_Phrase]:
     figures = [figure for figure in sentence.figures if figure.written[-1:].isdigit() or figure.is_needed]
-    found = (_phrase(sentence.bare, figures, at) for at, figure in enumerate(figures) if value in figure.values)
+    found = (
+        _phrase(sentence.bare, figures, at) for at, figure in enumerate(figures) if value in figure.values
+    )
     return [phrase for phrase in found if phrase]
 
 
@@ -141,7 +158,9 @@ def _joins(node: ast.BoolOp, coverage: Coverage) -> Iterator[Finding]:
             continue
         said, as_stated = joins.pop(), places[0][2]
         # "Students and pensioners go free" lists two kinds of case, and so means `or`.
-        lists_kinds = re.search(r"\b(?:must|if|when|who|need|needs|requires?)\b", text[: places[-1][0]], re.I) is None
+        lists_kinds = (
+            re.search(r"\b(?:must|if|when|who|need|needs|requires?)\b", text[: places[-1][0]], re.I) is None
+        )
         if (said == written) != as_stated and not (said == "and" and lists_kinds):
             other = "or" if written == "and" else "and"
             message = f"`{ast.unparse(node)}` has `{written}` where the words call for `{other}`: “{text}”"
