@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from . import _options as option
+from ._inputs import own_module
 from ._running import print_json
 from ._terminal import plain, wrap
 
@@ -14,12 +15,19 @@ from ._terminal import plain, wrap
 @click.option("--format", "format_name", metavar="NAME", default="messages",
               help="messages, python, promptfoo, prompty, langchain or markdown. [messages]")  # fmt: skip
 @click.option("--out", metavar="DIR", required=True, help="The folder to write into.")
-@option.group(option.overwrite, option.as_json)
-def export(program_file: str, format_name: str, out: str, overwrite: bool, as_json: bool) -> None:
-    """Write a program's prompts for use without DSPy."""
-    from ..programs import export_program
+@option.group(option.saved_class, option.overwrite, option.as_json)
+def export(
+    program_file: str, format_name: str, out: str, saved_class: str | None, overwrite: bool, as_json: bool
+) -> None:
+    """Write a program's prompts for use without DSPy.
 
-    exported = export_program(program_file, format_name, out, overwrite=overwrite)
+    The python format is one file that runs the whole program, and needs only the openai package. The other
+    formats hold the prompts and their settings, and describe the steps around them.
+    """
+    from ..programs import export_program, load_program
+
+    program = load_program(program_file, into=own_module(program_file, saved_class))
+    exported = export_program(program, format_name, out, overwrite=overwrite)
     paths = [str(Path(out, name)) for name in exported.files]
     if as_json:
         print_json({"format": format_name, "out": out, "files": paths, "notes": exported.notes})

@@ -59,7 +59,7 @@ def program_from(path: str, flags: Flags) -> Program:
     model = Model(name, **options) if name else None
     program = load_program(
         path,
-        into=_own_module(path, flags.get("saved_class")),
+        into=own_module(path, flags.get("saved_class")),
         model=model,
         translator=flags["translator_model"],
         translator_base_url=flags["translator_base_url"],
@@ -72,7 +72,7 @@ def program_from(path: str, flags: Flags) -> Program:
     return program
 
 
-def _own_module(path: str, reference: str | None) -> object:
+def own_module(path: str, reference: str | None) -> object:
     """What --class names, built for the task in the saved file."""
     import dspy
 

@@ -20,6 +20,7 @@ from .servers import (
     Endpoint as Endpoint,
     Wire as Wire,
     can_batch as can_batch,
+    ollama_context as ollama_context,
     resolve_endpoint as resolve_endpoint,
     same_kind as same_kind,
 )

@@ -5,7 +5,8 @@ own, such as `Confidence: 0.9`.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import dspy
@@ -55,20 +56,27 @@ def ask_for_lines(signature: type[dspy.Signature], names: Iterable[str]) -> list
     return sentences
 
 
-def take_lines(
-    signature: type[dspy.Signature], names: Iterable[str], reply: str
-) -> tuple[dict[str, Any], str]:
-    """The further outputs, None where missing or of the wrong type, and the rest of the reply."""
-    values: dict[str, Any] = {}
+def find_lines(names: Iterable[str], reply: str) -> tuple[dict[str, str], str]:
+    """What the reply's last line for each of the further outputs says, and the rest of the reply."""
+    found: dict[str, str] = {}
     for name in names:
         line = re.compile(rf"^[ \t*#-]*{re.escape(_label(name))}\**:\**(.*)\n?", re.IGNORECASE | re.MULTILINE)
-        written = line.findall(reply)
-        try:
-            values[name] = parse_value(written[-1].strip(), signature.output_fields[name].annotation)
-        except (IndexError, ValueError):
-            values[name] = None
+        if written := line.findall(reply):
+            found[name] = written[-1].strip()
         reply = line.sub("", reply)
-    return values, reply
+    return found, reply
+
+
+def take_lines(
+    signature: type[dspy.Signature], names: Sequence[str], reply: str
+) -> tuple[dict[str, Any], str]:
+    """The further outputs, None where missing or of the wrong type, and the rest of the reply."""
+    found, rest = find_lines(names, reply)
+    values: dict[str, Any] = dict.fromkeys(names)
+    for name, text in found.items():
+        with suppress(ValueError):
+            values[name] = parse_value(text, signature.output_fields[name].annotation)
+    return values, rest
 
 
 def _main(names: list[str]) -> str:

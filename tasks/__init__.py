@@ -1,5 +1,6 @@
 """The problem record, and its sources: the benchmarks, users' tables, and their splits."""
 
+from ._answers import as_answer as as_answer
 from ._benchmarks import BENCHMARKS as BENCHMARKS
 from ._documents import HTML_SUFFIXES as HTML_SUFFIXES, checked_document as checked_document, read_document
 from ._labels import match_label

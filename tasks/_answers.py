@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from enum import Enum
 from fractions import Fraction
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from ..support import InputError
 from ..support.spellings import bare_value, read_date, read_number, read_quantity, units_differ, write_number
@@ -23,6 +23,17 @@ def answer_class(answer: AnswerValue | None) -> str:
         return "unanswerable"
     first = answer[0].strip().casefold()
     return first if first in ("yes", "no") else "span"
+
+
+def as_answer(raw: object, task: Any) -> AnswerValue | None:
+    """`Task.normalise`. An exported file has no `Task`, only its `answers`, `labels`, `truth` and `unit`."""
+    if raw is None:
+        return None
+    if task.answers == "label":
+        return as_label(raw, task.labels, task.truth)
+    if task.answers == "number":
+        return as_number(raw, task.unit)
+    return as_date(raw) if task.answers == "date" else as_spans(raw)
 
 
 def as_label(raw: object, labels: Sequence[str], truth: Mapping[str, str]) -> str | None:

@@ -78,10 +78,11 @@ def test_langchain_gives_the_programs_messages(program, server, tmp_path):
             assert request == with_input(as_exported(name, body), text)
 
 
-def test_prompty_sends_the_programs_requests(server, tmp_path, monkeypatch):
+@pytest.mark.parametrize("model", ["vllm/a----b+++c: #é", "openai/gpt-6-luna", "openai/gpt-5.1"])
+def test_prompty_sends_the_programs_requests(server, tmp_path, monkeypatch, model):
     import prompty
 
-    program = awkward_program(CheckedProgram, server, model="vllm/a----b+++c: #é")
+    program = awkward_program(CheckedProgram, server, model=model)
     sent = requests_of(program, server)
     export_program(program, "prompty", tmp_path)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
@@ -89,8 +90,19 @@ def test_prompty_sends_the_programs_requests(server, tmp_path, monkeypatch):
     for name, body in sent.items():
         agent = prompty.load(tmp_path / f"{name}.prompty")
         prompty.run(agent, prompty.prepare(agent, {"turn": body["messages"][-1:]}), raw=True)
-        body.pop("reasoning_effort")  # Prompty sends it only to the reasoning models that it knows by name.
-        assert server.requests[-1] == as_exported(name, body)
+        cap = "max_tokens" if "max_tokens" in body else "max_completion_tokens"
+        wanted = {
+            key: value for key, value in body.items() if not key.startswith(("prompt_cache", "messages"))
+        }
+        executed = dict(server.requests[-1])
+        assert [message["role"] for message in executed.pop("messages")] == [
+            m["role"] for m in body["messages"]
+        ]
+        assert executed == wanted | ({} if name == "answer" else {cap: 4096})
+        if model.startswith("vllm/"):
+            assert server.requests[-1] == as_exported(name, body)
+    if not model.startswith("vllm/"):
+        return
     for text in INPUTS:
         assert prompty.prepare(agent, {"turn": [{"role": "user", "content": text}]})[-1].text == text
 
@@ -106,7 +118,7 @@ def test_prompty_loads_a_program_that_names_no_model_and_has_no_demonstrations(t
     program = TextProgram()
     export_program(program, "prompty", tmp_path)
     messages = prompty.prepare(prompty.load(tmp_path / "answer.prompty"), {"input": "Why?"})
-    assert [message.text for message in messages] == [program.answer.signature.instructions, "Why?"]
+    assert [message.text for message in messages] == [program.answer.system(), "Why?"]
 
 
 def test_promptfoo_sends_the_programs_requests(server, tmp_path):
@@ -193,13 +205,15 @@ def test_a_format_says_what_it_leaves_to_the_caller(cli, tmp_path, name):
 
 def test_what_a_format_cannot_hold_is_refused(tmp_path):
     class Mine(TextProgram):
-        pass
+        def forward(self, **problem):
+            return super().forward(**problem).copy(answer="no")
 
     constrained, templated = TextProgram(), TextProgram()
     constrained.answer.config["logit_bias"] = {1: 1}
     templated.set_models(Model("vllm/${env:HOME}"))
     for program, message in (
-        (Mine(), "steps of its own"),
+        (Mine(), "steps of its own, in `forward`"),
+        (dspy.ChainOfThought("question -> answer"), "steps of its own"),
         (constrained, "logit_bias"),
         (templated, "template"),
     ):

@@ -8,6 +8,7 @@ from .._loading import load_program
 from .._program import Program
 from . import _langchain, _markdown, _messages, _promptfoo, _prompty, _python
 from ._description import Description, Exported, describe_program
+from ._text import policy_files
 
 __all__ = ["FORMATS", "Exported", "export_program"]
 
@@ -27,7 +28,9 @@ def export_program(
     """Write a program, or a saved one, into the folder `out`. This needs no key, model or network.
 
     Args:
+        program: A text, code, checked or policy program, or its file. A subclass must keep their steps.
         format: messages, python, promptfoo, prompty, langchain or markdown.
+        out: The folder to write into.
         overwrite: Replace files of the same names that differ. Other files are always left alone.
 
     Example:
@@ -36,9 +39,10 @@ def export_program(
     """
     if format not in FORMATS:
         raise InputError(f"There is no export format {format!r}. Choose from {', '.join(FORMATS)}.")
-    exported = FORMATS[format](
-        describe_program(load_program(program) if isinstance(program, str | Path) else program)
-    )
+    description = describe_program(load_program(program) if isinstance(program, str | Path) else program)
+    exported = FORMATS[format](description)
+    if format != "python":
+        exported = Exported(exported.files | policy_files(description), exported.notes)
     folder = Path(out).expanduser()
     _check_folder(folder, exported.files, overwrite)
     for name, text in exported.files.items():

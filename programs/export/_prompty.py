@@ -72,6 +72,11 @@ def export(program: Description) -> Exported:
 
 def _prompty_file(stage: StagePrompt) -> str:
     settings = stage.settings()
+    # Prompty guesses from a model's name whether it reasons, and then drops either the effort or the sampling
+    # settings. It passes `extra_body` to the `openai` client untouched.
+    if "reasoning_effort" in settings:
+        guessed = [name for name in ("reasoning_effort", "temperature", "top_p") if name in settings]
+        settings["extra_body"] = {name: settings.pop(name) for name in guessed}
     options = {theirs: settings.pop(ours) for ours, theirs in _OPTION_NAMES.items() if ours in settings}
     if settings:
         options["additionalProperties"] = settings

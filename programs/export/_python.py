@@ -3,12 +3,12 @@
 from importlib.metadata import version
 from typing import Any
 
+from ...support import InputError
 from ._bundler import bundle
 from ._description import Description, Exported, StagePrompt
-from ._standalone import CheckedPipeline, CodePipeline, TextPipeline
-from ._standalone_command import run_command
+from .standalone import OUTPUT_READERS, PIPELINES, run_command
 
-_PIPELINES = {"text": TextPipeline, "code": CodePipeline, "checked": CheckedPipeline}
+_TASK_FIELDS = ("answers", "labels", "truth", "unit", "dialect")
 _WIDTH = 100
 _FILE = '''"""A compiled {kind} program, exported by code-prompting {version} (Apache License 2.0).
 
@@ -48,16 +48,12 @@ if __name__ == "__main__":
 
 
 def export(program: Description) -> Exported:
-    pipeline = _PIPELINES[program.kind]
+    pipeline = PIPELINES[program.kind]
     imports, definitions = bundle(
         pipeline, run_command, reserved=("SAVED", "Program"), unused=_unused(program)
     )
     saved = {
-        "answers": program.task.answers,
-        "unit": program.task.unit,
-        "labels": program.task.labels,
-        "truth": program.task.truth,
-        "dialect": program.task.dialect,
+        "task": {name: getattr(program.task, name) for name in _TASK_FIELDS},
         "options": program.options,
         "stages": {stage.name: _saved_stage(stage) for stage in program.stages},
     }
@@ -76,10 +72,17 @@ def export(program: Description) -> Exported:
 
 def _unused(program: Description) -> list[str]:
     """The functions and classes behind the branches that this program never takes."""
-    readers = {"label": "LabelReader", "span": "read_spans", "number": "read_value", "date": "read_value"}
-    used = {readers[program.task.answers], *(["read_spans"] if program.task.has_values else [])}
-    other_check = "evaluate_rules" if program.task.dialect == "policy" else "evaluate_policy"
-    return sorted({*readers.values(), other_check} - used)
+    task = program.task
+    is_taken = {
+        "LabelReader": task.answers == "label",
+        "read_spans": task.answers == "span",
+        "read_value": task.has_values or program.kind == "policy",
+        "evaluate_policy": task.dialect == "policy",
+        "evaluate_rules": task.dialect == "logic",
+        "write_policy": not program.options.get("pinned"),
+        "pinned_for": program.options.get("pinned"),
+    }
+    return [name for name, taken in is_taken.items() if not taken]
 
 
 def _notes(program: Description) -> list[str]:
@@ -95,11 +98,19 @@ def _notes(program: Description) -> list[str]:
 
 
 def _saved_stage(stage: StagePrompt) -> dict[str, Any]:
+    for name, kind in stage.further_outputs.items():
+        if kind not in OUTPUT_READERS:
+            raise InputError(
+                f"The python export cannot read the output `{name}`, whose type is {kind}. Make it one of "
+                f"{', '.join(OUTPUT_READERS)}, or export as messages."
+            )
     return {
         "model": stage.model and stage.model | {"listed": stage.listed()},
+        "translates": stage.translates,
         "sampling": stage.sampling,
-        # A translation's cap follows from its input.
-        **({"max_tokens": stage.max_tokens} if stage.name == "answer" else {}),
+        "max_tokens": stage.max_tokens,
+        "further_inputs": stage.further_inputs,
+        "further_outputs": stage.further_outputs,
         "instruction": stage.instruction,
         "demonstrations": stage.turns,
     }

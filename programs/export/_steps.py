@@ -5,11 +5,18 @@ Nothing here quotes the user or a model, so these sentences are safe in any page
 
 from ...logic import PART_HEADINGS
 from .._translation import MOST_REPLY_TOKENS, REPLY_TOKENS_PER_BYTE, SPARE_REPLY_TOKENS
+from ..policy import MOST_REPAIRS
 from ._description import Description
 
 _HEADINGS = ", ".join(f"`{heading}`" for heading in PART_HEADINGS.values())
 _PLAIN = "each part's heading on a line, then its sentences, one to a line"
 _NUMBERED = "each heading on a line, then its sentences, one to a line, numbered `1. `, `2. ` throughout"
+_ANSWERS = {
+    "label": "one of the task's `labels`",
+    "span": "`yes`, `no`, `unanswerable`, or phrases from the rules with ` | ` between them",
+    "number": "a number, in the task's `unit` if it has one",
+    "date": "a date",
+}
 
 
 def chain_steps(program: Description) -> list[str]:
@@ -18,6 +25,8 @@ def chain_steps(program: Description) -> list[str]:
         "Split the document and the scenario into sentences, and the history into lines; the question is one "
         f"line. These parts have the headings {_HEADINGS}, and an empty part is left out (`problem_parts`)."
     )
+    if program.kind == "policy":
+        return _policy_steps(program)
     if program.kind == "text":
         return [split, f"Call `answer`. Its input is {_PLAIN} (`lay_out_text`)."]
     if program.options["style"] == "rewrite":
@@ -50,11 +59,7 @@ def chain_steps(program: Description) -> list[str]:
 
 def reading_steps(program: Description) -> list[str]:
     """From the reply of `answer` to the program's answer."""
-    answer = (
-        "one of the task's `labels`"
-        if program.task.labels
-        else "`yes`, `no`, `unanswerable`, or phrases from the rules with ` | ` between them"
-    )
+    answer = _ANSWERS[program.task.answers]
     steps = [
         f"The reply should end with a line that holds `Answer:` and {answer}. What comes before is the "
         "reasoning. The program also reads answers given in prose or code (`read_answer`). A reply that "
@@ -77,6 +82,13 @@ def caller_notes(program: Description) -> list[str]:
     ]
     if program.kind == "checked":
         notes.append("The check is one of those steps. Without it, this is the code program.")
+    if program.kind == "policy":
+        notes.append("So is evaluating the policy, which the python export and `code-prompting serve` do.")
+    if any(stage.further_inputs or stage.further_outputs for stage in program.stages):
+        notes.append(
+            "A signature has further fields. Add each further input to the stage's input as a last line, "
+            "`Name: value`, and take each further output from such a line of the reply."
+        )
     models = [stage.model for stage in program.stages]
     if not all(models):
         notes.append("The program names no model, so choose one.")
@@ -88,6 +100,28 @@ def caller_notes(program: Description) -> list[str]:
             "/completions. Only the python export does that."
         )
     return notes
+
+
+def _policy_steps(program: Description) -> list[str]:
+    writing = (
+        "Call `translate` once for each document. Its input is `Document:`, the document, and the outcomes "
+        "that are wanted, as in its demonstration. Check the policy in its reply, and ask for up to "
+        f"{MOST_REPAIRS} repairs (`write_policy`)."
+    )
+    pinned = (
+        "Take the document's policy from the `.policy` files (`pinned_for`). The `.form.json` file beside "
+        "each holds the `form` and the `response_format` for the next step."
+    )
+    return [
+        pinned if program.options["pinned"] else writing,
+        "Call `extract`. Its input is the form that lists the policy's facts (`form_text`), an empty line, "
+        "the line `Scenario:`, and the scenario. Ask for JSON in the form's schema (`form_schema`).",
+        "Keep only the facts whose quotation the scenario holds, and convert their units (`read_findings`).",
+        "Evaluate the policy on those facts (`settle`). If it gives an outcome, or facts are missing, stop: "
+        "that is the answer.",
+        "Otherwise call `answer`. Its input is the policy, and then each of the case's sentences as a `# ` "
+        "comment with its facts under it.",
+    ]
 
 
 def _cap(program: Description) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...support import InputError
+from ..policy import blanks_of, form_schema, form_text, parsed_policy
 from ._description import Description, StagePrompt
 from ._steps import chain_steps, reading_steps
 
@@ -32,7 +33,28 @@ def page(*blocks: str) -> str:
 
 
 def task_facts(program: Description) -> dict[str, Any]:
-    return {"labels": list(program.task.labels), "truth": program.task.truth, "dialect": program.task.dialect}
+    task = program.task
+    facts = {
+        "labels": list(task.labels),
+        "truth": task.truth,
+        "dialect": task.dialect,
+        "answers": task.answers,
+    }
+    return facts | ({"unit": task.unit} if task.unit else {})
+
+
+def policy_files(program: Description) -> dict[str, str]:
+    """Each pinned policy, and the form with which its facts are extracted."""
+    files: dict[str, str] = {}
+    for name, source in program.options.get("pinned", {}).items():
+        # The name comes from a saved file, and must not lead out of the export's folder.
+        stem = re.sub(r"[^\w-]", "_", name.removesuffix(".policy"))
+        blanks = list(blanks_of(parsed_policy(source).facts))
+        form = {"form": form_text(blanks, ()), "response_format": form_schema(blanks, ())}
+        while f"{stem}.policy" in files:
+            stem += "_"
+        files |= {f"{stem}.policy": source, f"{stem}.form.json": json_text(form)}
+    return files
 
 
 def steps_section(program: Description) -> list[str]:

@@ -15,19 +15,17 @@ from ...tasks import Problem, Task, TaskData, fingerprint, sample_problems
 from .._program import Program, Shown, further_inputs
 from .._stage import Stage
 from ._answering import AnswerForm, settle
+from ._brief import ANY_DOCUMENT, brief_for
 from ._deciding import CallExtractor, extract_facts
 from ._form import Schema
 from ._pinned import pinned_for, read_pinned
 from ._samples import describe_records, describe_scenarios
 from ._writer import draft_with, writing_stage
-from ._writing import Brief, Draft
+from ._writing import Draft
 
-# The key of the questions that are asked about every document.
-_ANY_DOCUMENT = ""
 _MOST_QUESTIONS, _RECORDS_KEPT, _SCENARIOS_DRAWN = 12, 20, 12
 _FORM_AND_REPLY_TOKENS = 768
 _NO_BRIEF: dict[str, Any] = {"questions": {}, "notes": [], "records": []}
-_OUTCOME_TYPES = {"number": "a number", "date": "a date", "span": "a bool, or words of the document"}
 
 
 class PolicyProgram(Program):
@@ -77,7 +75,7 @@ class PolicyProgram(Program):
             reasoning=reasoning,
             max_tokens=max_tokens,
             pinned={} if policy is None else read_pinned(policy),
-            questions={_ANY_DOCUMENT: list(questions)},
+            questions={ANY_DOCUMENT: list(questions)},
             notes=list(notes),
         )
 
@@ -106,7 +104,7 @@ class PolicyProgram(Program):
                 self.draft_for(
                     document, min(questions)
                 )  # A document with no policy is refused before any call.
-            elif len(questions) <= _MOST_QUESTIONS and not self.options["questions"][_ANY_DOCUMENT]:
+            elif len(questions) <= _MOST_QUESTIONS and not self.options["questions"][ANY_DOCUMENT]:
                 self.options["questions"].setdefault(fingerprint(document), sorted(questions))
 
     def pin(self, policy: Policy | str | Path) -> None:
@@ -118,10 +116,7 @@ class PolicyProgram(Program):
         if pinned := self.options["pinned"]:
             policy = pinned_for(pinned, document, question)
             return Draft(policy.source, policy, ())
-        known = self.options["questions"]
-        questions = known.get(fingerprint(document)) or known[_ANY_DOCUMENT]
-        notes = [_outcome_type(self.task) if questions else "", *self.options["notes"]]
-        brief = Brief(questions, notes, self.options["records"])
+        brief = brief_for(document, self.options, self.task)
         return draft_with(self.translate, document, brief, self.options["max_tokens"])
 
     def read_facts(self, policy: Policy, scenario: str) -> dspy.Prediction:
@@ -184,7 +179,7 @@ class PolicyProgram(Program):
         super()._configure(task, **options)
         self.options |= {
             "pinned": dict(pinned or {}),
-            "questions": {_ANY_DOCUMENT: [], **(questions or {})},
+            "questions": {ANY_DOCUMENT: [], **(questions or {})},
             "notes": list(notes),
             "records": list(records),
         }
@@ -193,16 +188,6 @@ class PolicyProgram(Program):
             vars(self).pop("translate", None)
         else:
             self._set_stage("translate", writing_stage())
-
-
-def _outcome_type(task: Task) -> str:
-    if task.answers != "label":
-        unit = f", in {task.unit}" if task.unit else ""
-        return f"Each of them gives {_OUTCOME_TYPES[task.answers]}{unit}."
-    if set(task.labels) <= set(task.truth.values()):
-        return "Each of them gives a bool: True for yes."
-    labels = [label for label in task.labels if label != task.truth.get("unknown")]
-    return f"Each of them gives one of {json.dumps(labels, ensure_ascii=False)}."
 
 
 def expect_problems(module: dspy.Module, problems: Sequence[Problem]) -> None:

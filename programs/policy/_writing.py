@@ -14,7 +14,7 @@ from ._definitions import outline, with_definitions
 CallWriter = Callable[[str, int], tuple[str, str]]
 
 MOST_REPAIRS = 3
-_SPARE_REPLY_TOKENS, _FEWEST_REPLY_TOKENS, _MOST_REPLY_TOKENS = 1536, 384, 8192
+_SPARE_REPLY_TOKENS, _FEWEST_REPLY_TOKENS, MOST_POLICY_TOKENS = 1536, 384, 8192
 _SHORTEST_PART = 400
 _MOST_FAULTS_SHOWN = 8
 _CHANGES_ONLY = "Reply with only the classes, constants and functions to add or replace, each of them whole."
@@ -59,7 +59,7 @@ def write_policy(document: str, brief: Brief, call: CallWriter, room: int | None
     def ask(request: str, subject: str) -> tuple[str, str]:
         """`subject` is the text that the reply will be about as long as."""
         size = estimate_tokens(subject)
-        cap = min(_SPARE_REPLY_TOKENS + 2 * size, _MOST_REPLY_TOKENS)
+        cap = min(_SPARE_REPLY_TOKENS + 2 * size, MOST_POLICY_TOKENS)
         if room is not None:
             cap = min(cap, room - estimate_tokens(request))
         if cap < max(_FEWEST_REPLY_TOKENS, size // 2):

@@ -5,15 +5,18 @@ import json
 import sys
 from pathlib import Path
 
-from ...support import CodePromptingError, InputError
-from ...tasks import HTML_SUFFIXES, checked_document
-from ._standalone import Pipeline
+from ....support import CodePromptingError, InputError
+from ....tasks import HTML_SUFFIXES, checked_document
+from ._pipeline import Pipeline
 
 
 def run_command(program: type[Pipeline]) -> None:
     """Exits with 1 if a call fails, 2 on bad input, and 3 if the reply holds no answer."""
     parser = argparse.ArgumentParser(description="Answer one question, and print the result as JSON.")
-    parser.add_argument("--document", metavar="FILE", required=True, help="the rules, as UTF-8 text")
+    needs_document = not program.saved["options"].get("pinned")
+    parser.add_argument(
+        "--document", metavar="FILE", required=needs_document, help="the rules, as UTF-8 text"
+    )
     parser.add_argument("--question", metavar="TEXT", required=True)
     parser.add_argument("--scenario", metavar="TEXT", default="", help="the facts of the case")
     parser.add_argument("--history", metavar="TEXT", action="append", help="'Q: ... A: ...'; repeatable")
@@ -22,8 +25,9 @@ def run_command(program: type[Pipeline]) -> None:
         parser.add_argument(f"--{role}base-url", metavar="URL", help="its address, which may get your key")
     flags = vars(parser.parse_args())
     try:
+        path = flags.pop("document")
         problem = {
-            "document": checked_document(flags.pop("document"), _read_utf8),
+            "document": "" if path is None else checked_document(path, _read_utf8),
             "question": flags.pop("question"),
             "scenario": flags.pop("scenario"),
             "history": "\n".join(flags.pop("history") or ()),

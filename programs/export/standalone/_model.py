@@ -1,11 +1,12 @@
 """Call a stage's model, with the engine's own requests but without its cache and ledger."""
 
+from functools import cached_property
 from typing import Any
 
 import dspy
 
-from ...models import Call, Client, resolve_endpoint
-from ...support import InputError
+from ....models import Call, Client, ollama_context, resolve_endpoint
+from ....support import InputError
 
 
 class StageModel:
@@ -30,6 +31,7 @@ class StageModel:
                 )
             model["name"] = model["name"].replace("local", "vllm", 1)
         address = base_url or model.get("base_url")
+        self._model = model
         self._client = Client(
             resolve_endpoint(model["name"], address, trusted=bool(base_url)),
             model.get("listed", {}),
@@ -45,6 +47,14 @@ class StageModel:
         except dspy.ContextWindowExceededError:
             return "", "overflow"
         return reply.text, reply.finish
+
+    @cached_property
+    def context_tokens(self) -> int | None:
+        """How many tokens a request and its reply may hold, if that is known."""
+        saved = self._model.get("context_tokens")
+        if self._model["name"].startswith("ollama/"):
+            return ollama_context(saved, self._client.reported_context)
+        return saved or self._client.reported_context or self._model.get("listed", {}).get("max_input_tokens")
 
     def _context(self, saved: int | None) -> int | None:
         return min(filter(None, (saved, self._client.reported_context)), default=None)
