@@ -7,6 +7,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from ...policies import Evaluator, Stop, Unknown
+from ...support import parse_python
 from .._finding import Finding, Truth
 from ._comparisons import is_plain_comparison
 from ._names import PolicyNames
@@ -73,7 +74,7 @@ def _operation(operator: str, operands: int) -> ast.expr:
     names = [f"x{index}" for index in range(operands)]
     is_function = operator.isalpha() and operator != "in"
     source = f"{operator}({', '.join(names)})" if is_function else f" {operator} ".join(names)
-    return ast.parse(source, mode="eval").body
+    return parse_python(source, mode="eval").body
 
 
 class _Reading:

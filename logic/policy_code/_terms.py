@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ...support import parse_python
 from ...support.spellings import read_date, read_number
 from .._listing import CODE_TOKEN, is_code_name
 
@@ -65,7 +66,7 @@ def read_policy_term(tokens: Sequence[str]) -> PolicyTerm:
         return doubtful_term(tokens)
     try:
         source = " ".join(_python_token(token) for token in _with_clear_commas(tokens))
-        return _term_of_node(ast.parse(source.strip(), mode="eval").body)
+        return _term_of_node(parse_python(source.strip(), mode="eval").body)
     except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
         return doubtful_term(tokens)
 

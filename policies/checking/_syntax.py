@@ -2,8 +2,8 @@
 
 import ast
 import re
-import warnings
 
+from ...support import parse_python
 from .._limits import MAX_DIGITS, MAX_NESTING, MAX_SOURCE_CHARACTERS
 
 _LOOP = (
@@ -57,9 +57,7 @@ def parse(source: str) -> ast.Module:
         line = source.count("\n", 0, strange.start()) + 1
         raise Mistake("This line holds a character that is not text. Save the file as UTF-8.", line=line)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = ast.parse(source)
+        tree = parse_python(source)
     except SyntaxError as error:
         raise _syntax_mistake(error, source.split("\n")) from None
     except (RecursionError, MemoryError):
