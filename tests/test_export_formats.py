@@ -169,7 +169,7 @@ def test_markdown_shows_any_text_as_text(tmp_path):
         program.answer.demos = [{"nl": text, "cot": "", "answer": "no"}]
         page = export_program(program, "markdown", tmp_path, overwrite=True).files["program.md"]
         blocks = [token.content[:-1] for token in MarkdownIt().parse(page) if token.info == "text"]
-        assert blocks == [program.answer.signature.instructions, text, "Answer: no"]
+        assert blocks == [program.answer.system(), text, "Answer: no"]
         assert "<script>" not in MarkdownIt().render(page)
 
     holds()

@@ -72,15 +72,16 @@ def export(program: Description) -> Exported:
 
 def _unused(program: Description) -> list[str]:
     """The functions and classes behind the branches that this program never takes."""
-    task = program.task
+    task, is_pinned = program.task, program.options.get("pinned")
     is_taken = {
         "LabelReader": task.answers == "label",
         "read_spans": task.answers == "span",
-        "read_value": task.has_values or program.kind == "policy",
-        "evaluate_policy": task.dialect == "policy",
-        "evaluate_rules": task.dialect == "logic",
-        "write_policy": not program.options.get("pinned"),
-        "pinned_for": program.options.get("pinned"),
+        "_reader._values.read_value": task.has_values,
+        "evaluate_policy": task.truth and task.dialect == "policy",
+        "evaluate_rules": task.truth and task.dialect == "logic",
+        "write_policy": not is_pinned,
+        "brief_for": not is_pinned,
+        "pinned_for": is_pinned,
     }
     return [name for name, taken in is_taken.items() if not taken]
 

@@ -36,7 +36,8 @@ def bundle(
     Args:
         entries: Top-level functions and classes. Whatever they use of their package is copied too.
         reserved: Names that the rest of the file defines.
-        unused: Names of functions and classes that are mentioned, but that this program never calls.
+        unused: Functions and classes that are mentioned, but that this program never calls. Each is given by
+            its name, after as much of its module's as sets it apart.
 
     Raises:
         RuntimeError: If the copied code needs a package other than `openai`.
@@ -49,7 +50,7 @@ def bundle(
 class _Bundle:
     def __init__(self, entries: list[Symbol], unused: Collection[str]) -> None:
         self._packages = ("dspy", *sorted({symbol.module.partition(".")[0] for symbol in entries}))
-        self._unused = unused
+        self._unused_endings = tuple(f".{name}" for name in unused)
         self._symbols = dict.fromkeys(entries)
         self._kept: dict[Statement, list[_Reference]] = {}
         self._loose_annotations: set[ast.expr | None] = set()
@@ -67,9 +68,12 @@ class _Bundle:
     def _is_ours(self, symbol: Symbol) -> bool:
         return symbol.module.partition(".")[0] in (*self._packages, __name__.partition(".")[0])
 
+    def _is_unused(self, symbol: Symbol) -> bool:
+        return ".".join(symbol).endswith(self._unused_endings)
+
     def _statements_of(self, symbol: Symbol) -> list[Statement]:
         """Those that define the symbol, and those that may change it."""
-        if not self._is_ours(symbol) or symbol.name in self._unused:
+        if not self._is_ours(symbol) or self._is_unused(symbol):
             return []
         module = self._read(symbol.module)
         new = [statement for statement in module.statements if statement not in self._kept]
@@ -102,7 +106,7 @@ class _Bundle:
                 for symbol, _, use in references
                 if use.annotation
                 and symbol.module.partition(".")[0] not in _AVAILABLE
-                and (postponed or symbol not in self._symbols or symbol.name in self._unused)
+                and (postponed or symbol not in self._symbols or self._is_unused(symbol))
             }
             loose = {
                 use.annotation: use for _, _, use in references if use.annotation in self._loose_annotations
@@ -195,9 +199,7 @@ class _Bundle:
                 self._source(statement, names) for statement in module.statements if statement in self._kept
             ]
             body += [
-                _LEFT_OUT.format(name=n)
-                for s, n in names.items()
-                if s.module == name and s.name in self._unused
+                _LEFT_OUT.format(name=n) for s, n in names.items() if s.module == name and self._is_unused(s)
             ]
             yield f"# ==== {name} ====\n# {module.summary}\n\n\n{''.join(body).strip()}"
 
