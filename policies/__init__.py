@@ -8,6 +8,7 @@ from ._cells import (
 )
 from ._comments import Comment
 from ._decision import Condition, Decision, Explanation, Open, Question, Value
+from ._edits import Edit as Edit, edited as edited
 from ._errors import FactError, PolicyError
 from ._facts import flat_facts as flat_facts, read_value as read_value, with_fact as with_fact
 from ._order import learn_order

@@ -35,6 +35,7 @@ from ._translation import translate_problem as translate_problem, translation_ca
 from .export import export_program
 from .policy import (
     PolicyProgram,
+    PolicyRepairer,
     PolicyWriter,
     expect_problems as expect_problems,
     pin_policy as pin_policy,
@@ -48,6 +49,7 @@ __all__ = [
     "KeyFacts",
     "MemoryProbe",
     "PolicyProgram",
+    "PolicyRepairer",
     "PolicyWriter",
     "Program",
     "Rewriter",

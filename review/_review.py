@@ -5,20 +5,18 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..policies import FactError, Policy, json_value, load_policy
+from ..policies import Policy, json_value, load_policy
 from ..support import InputError
 from ._examples import Example, explore
 from ._rules import Outline
 from .cases import (
     Agreement,
     CaseTable,
-    CheckedCase,
     Difference,
-    Record,
     Tally,
     Versions,
+    check_case,
     propose_cases,
-    status_of,
 )
 from .findings import Coverage, Document, Finding, find, first_lines_missed
 
@@ -120,18 +118,6 @@ def review_policy(
 
 def _loaded(policy: Policy | str | Path) -> Policy:
     return policy if isinstance(policy, Policy) else load_policy(policy)
-
-
-def check_case(policy: Policy, record: Record) -> CheckedCase:
-    try:
-        facts = policy.read_facts(record.cells)
-    except FactError as error:
-        record, facts = Record(**vars(record) | {"fault": record.fault or str(error)}), {}
-    if record.fault:
-        return CheckedCase(record, {}, None, {})
-    decision = policy.decide(facts)
-    statuses = {name: status_of(value, decision, name) for name, value in record.decided.items()}
-    return CheckedCase(record, facts, decision, statuses)
 
 
 def _go_through(

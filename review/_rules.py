@@ -46,9 +46,18 @@ class Outline:
         self._rules: dict[int, Rule] = {}
 
     def _govern(self, block: list[ast.stmt], head: int) -> None:
-        """A quotation governs its statement and those that follow in the block, up to the next quotation."""
+        """A quotation governs its statement and those that follow in the block, up to the next quotation.
+
+        A `return` that brings together the values named under several quotations belongs to none of them.
+        """
+        outer, named_under = head, {}
         for statement in block:
+            sources = {named_under.get(node.id) for node in code_in(statement) if isinstance(node, ast.Name)}
+            if isinstance(statement, ast.Return) and len(sources - {None, outer}) > 1:
+                head = outer
             head = statement.lineno if statement.lineno in self._quoted else head
+            if isinstance(statement, ast.Assign | ast.AnnAssign):
+                named_under |= dict.fromkeys(_names_of(statement), head)
             body, otherwise = getattr(statement, "body", []), getattr(statement, "orelse", [])
             inner = head
             for line in range(statement.lineno, (statement.end_lineno or 0) + 1):
@@ -75,12 +84,14 @@ class Outline:
         return found
 
     def rule_at(self, line: int) -> Rule:
+        """The rule on a line. What follows straight on an `if` is named together with that `if`."""
         if line not in self._rules:
             code, above = self.lines[line - 1].strip(), self.lines[line - 2].strip()
-            code = (
-                f"{above} {code}" if above.startswith(("if ", "elif ", "else")) and above[-1] == ":" else code
+            follows = above.startswith(("if ", "elif ", "else")) and above[-1] == ":"
+            quote = " ".join(quote.text for quote in self.quotes_at(line))
+            self._rules[line] = (
+                Rule(line - 1, f"{above} {code}", quote) if follows else Rule(line, code, quote)
             )
-            self._rules[line] = Rule(line, code, " ".join(quote.text for quote in self.quotes_at(line)))
         return self._rules[line]
 
     def deciding_rule(self, how: Explanation) -> Rule | None:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from ._review import Review
-from ._words import change_cause, change_sentence, counted, group_example, signed, verdict
+from ._words import change_cause, change_sentence, change_totals, counted, group_example, verdict
 from .findings import HEADINGS
+from .repair import Repair
 
 _MOST_LISTED = 12
 _MOST_SENTENCES = 5
@@ -62,9 +63,14 @@ def _changes(review: Review) -> Iterator[Paragraph]:
         yield 1, change_cause(group)
         yield 2, change_sentence(group)
     yield from _more(len(difference.groups) - _MOST_LISTED, 1)
-    yield from ((1, f"In total, {name} changes by {signed(by)}.") for name, by in difference.totals.items())
-    yield from ((1, f"The outcome {name} is new.") for name in difference.added)
-    yield from ((1, f"The outcome {name} is gone.") for name in difference.dropped)
+    yield from ((1, sentence) for sentence in change_totals(difference))
+
+
+def summarize_repair(repair: Repair) -> Iterator[Paragraph]:
+    yield 0, repair.title
+    yield from ((1, sentence) for sentence in repair.account())
+    if repair.question:
+        yield 1, f"A question for you: {repair.question}"
 
 
 def _more(count: int, depth: int) -> Iterator[Paragraph]:

@@ -5,7 +5,7 @@ from typing import Any
 from ..policies import plain_value, write_value
 from ._examples import facts_that_matter
 from ._review import Review
-from .cases import CaseGroup, ChangeGroup, CheckedCase
+from .cases import CaseGroup, ChangeGroup, CheckedCase, Difference
 
 _FACTS_SHOWN = 12
 
@@ -14,32 +14,47 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def status_verb(status: str, count: int) -> str:
+    ending = "s" * (count == 1)
+    return f"stay{ending} open" if status == "unsettled" else status + ending
+
+
 def verdict(review: Review) -> str:
     """The whole review in a sentence or three."""
     count = len(review.findings)
-    parts = [
-        f"There {'is' if count == 1 else 'are'} {counted(count, 'finding')} to read."
-        if count
-        else "There are no findings."
+    findings = f"There {'is' if count == 1 else 'are'} {counted(count, 'finding')} to read."
+    parts = [_case_verdict(review), findings if count else "There are no findings.", change_verdict(review)]
+    return " ".join(filter(None, parts))
+
+
+def _case_verdict(review: Review) -> str:
+    if not review.agreement or not (total := sum(review.agreement.counts.values())):
+        return ""
+    agree, disagree, unsettled = review.agreement.counts.values()
+    rest = [f"disagrees with {disagree:,}"] * bool(disagree) + [f"leaves {unsettled:,} open"] * bool(
+        unsettled
+    )
+    share = "all" if agree == total > 1 else f"{agree:,} of"
+    rest_text = f", {rest[0]} and {rest[1]}" if len(rest) == 2 else "".join(f", and {part}" for part in rest)
+    return f"The policy agrees with {share} {counted(total, 'decided case')}{rest_text}."
+
+
+def change_verdict(review: Review) -> str:
+    if not (difference := review.difference):
+        return ""
+    if review.agreement:
+        return f"The new version changes {len(difference.rows):,} of {counted(difference.tried, 'row')}."
+    if difference.groups:
+        return "The two versions can give different outcomes."
+    return f"The two versions agree on all {difference.tried:,} made-up cases."
+
+
+def change_totals(difference: Difference) -> list[str]:
+    return [
+        *(f"In total, {name} changes by {signed(by)}." for name, by in difference.totals.items()),
+        *(f"The outcome {name} is new." for name in difference.added),
+        *(f"The outcome {name} is gone." for name in difference.dropped),
     ]
-    if review.agreement and (total := sum(review.agreement.counts.values())):
-        agree, disagree, unsettled = review.agreement.counts.values()
-        rest = [f"disagrees with {disagree:,}"] * bool(disagree) + [f"leaves {unsettled:,} open"] * bool(
-            unsettled
-        )
-        share = "all" if agree == total > 1 else f"{agree:,} of"
-        rest_text = (
-            f", {rest[0]} and {rest[1]}" if len(rest) == 2 else "".join(f", and {part}" for part in rest)
-        )
-        parts.insert(0, f"The policy agrees with {share} {counted(total, 'decided case')}{rest_text}.")
-    if (difference := review.difference) and review.agreement:
-        parts.append(
-            f"The new version changes {len(difference.rows):,} of {counted(difference.tried, 'row')}."
-        )
-    elif difference:
-        none = f"The two versions agree on all {difference.tried:,} made-up cases."
-        parts.append("The two versions can give different outcomes." if difference.groups else none)
-    return " ".join(parts)
 
 
 def policy_gives(case: CheckedCase, outcome: str) -> str:
@@ -60,7 +75,8 @@ def group_example(review: Review, group: CaseGroup) -> str:
     case, outcome = group.example, group.outcome
     facts = listed_facts(facts_that_matter(case.facts, [review.policy], outcome))
     decided = write_value(case.record.decided[outcome])
-    return f"In {case.record.place} of the table, {outcome} was decided as {decided}, and {policy_gives(case, outcome)}. {facts}"
+    place = f"In {case.record.place} of the table"
+    return f"{place}, {outcome} was decided as {decided}, and {policy_gives(case, outcome)}. {facts}"
 
 
 def listed_facts(facts: dict[str, Any]) -> str:
@@ -75,7 +91,8 @@ def change_sentence(group: ChangeGroup) -> str:
     if change.facts is not None:
         return f"{change.outcome} goes {movement}. {listed_facts(change.facts)}"
     total = "" if group.total is None else f", by {signed(group.total)} in all"
-    return f"{change.outcome} changes in {counted(group.count, 'row')}{total}. In {change.place} it goes {movement}."
+    rows = counted(group.count, "row")
+    return f"{change.outcome} changes in {rows}{total}. In {change.place} it goes {movement}."
 
 
 def change_cause(group: ChangeGroup) -> str:

@@ -10,7 +10,9 @@ from ._instructions import (
 from ._policy import (
     EXTRACTION_FORMAT as EXTRACTION_FORMAT,
     POLICY_FORMAT as POLICY_FORMAT,
+    REPAIR_FORMAT as REPAIR_FORMAT,
     Extract,
+    RepairPolicy,
     WritePolicy,
 )
 from ._prompt import (
@@ -37,6 +39,7 @@ __all__ = [
     "PlainAdapter",
     "Reading",
     "Recall",
+    "RepairPolicy",
     "SplitStatements",
     "Translate",
     "WritePolicy",

@@ -10,6 +10,14 @@ class WritePolicy(dspy.Signature):
     policy: str = dspy.OutputField(desc="a policy file")
 
 
+class RepairPolicy(dspy.Signature):
+    """Propose the smallest change to the policy file that deals with the problem. The document comes first: \
+people who decide cases make mistakes, and follow rules that are not written down."""
+
+    problem: str = dspy.InputField(desc="the document, the policy file, and what is wrong")
+    changes: str = dspy.OutputField(desc="a reason, perhaps a question, and edits to the file")
+
+
 class Extract(dspy.Signature):
     """Find the listed facts in the scenario. Most scenarios leave some of them out."""
 
@@ -17,8 +25,8 @@ class Extract(dspy.Signature):
     facts: str = dspy.OutputField(desc="JSON with each stated fact and the words that state it")
 
 
-POLICY_FORMAT = """\
-Reply with the file alone, in one python block. The file is a typed subset of Python.
+_LANGUAGE = """\
+The file is a typed subset of Python.
 
 Facts. `class Case` declares the facts of one case as annotated fields. Under each field put a string: the \
 question that asks a person for it, in the document's own words. Other classes are records. The types are \
@@ -46,6 +54,25 @@ but this: where the text can be read in two ways, take the likelier and add `# a
 Where the text leaves a choice to the person, assume that they take what is best for them. A case that fails \
 the document's conditions is refused. Where the document does not determine the answer, `return \
 undecided("why")`; never invent a rule or an amount."""
+
+POLICY_FORMAT = f"Reply with the file alone, in one python block. {_LANGUAGE}"
+
+REPAIR_FORMAT = f"""{_LANGUAGE}
+
+Your reply. Start with one line, `Reason: ...`, that says what is wrong, for a reader who knows the rules \
+and no code. If the document does not clearly say what the change does, add one line, `Question: ...`, that \
+asks the owner of the rules which is meant, and put `# fitted:` with what you changed above the changed \
+code. Then give each edit like this:
+
+<<<<<<< OLD
+a few whole lines, copied exactly, that stand only once in the file
+=======
+the lines to put in their place
+>>>>>>> NEW
+
+People have edited the file by hand, so leave alone every line and comment that the problem does not touch. \
+Never single out a case by its own values. If no general rule explains the cases, give the reason and the \
+question, and no edit."""
 
 EXTRACTION_FORMAT = (
     'Reply in compact JSON, with a key for each fact. Give {"quote": the few exact words of the scenario '

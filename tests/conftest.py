@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from browsing import browser, visit  # noqa: F401
 from click.testing import CliRunner
+from reviewing import review  # noqa: F401
 from scripted import ScriptedServer
 
 from code_prompting.cli import main

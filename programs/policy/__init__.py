@@ -10,6 +10,7 @@ from ._program import (
     expect_problems as expect_problems,
     pin_policy as pin_policy,
 )
+from ._repairer import PolicyRepairer as PolicyRepairer
 from ._stand_in import WritingAdapter as WritingAdapter
 from ._writer import PolicyWriter as PolicyWriter
 from ._writing import (

@@ -6,7 +6,7 @@ from ._agreement import (
     CaseGroup as CaseGroup,
     CheckedCase as CheckedCase,
     Tally as Tally,
-    status_of as status_of,
+    check_case as check_case,
 )
 from ._proposals import propose_cases as propose_cases
 from ._table import CaseTable as CaseTable, Record as Record, is_amount as is_amount

@@ -1,10 +1,10 @@
 """Compares what a policy gives with what people decided, and groups the cases by the deciding rule."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...policies import Decision, flat_facts
+from ...policies import Decision, FactError, Policy, flat_facts
 from .._rules import Outline, Rule
 from ._table import UNDECIDED, Record, is_same
 
@@ -76,7 +76,19 @@ class Agreement:
     unreadable: int = 0
 
 
-def status_of(decided: Any, decision: Decision, outcome: str) -> str:
+def check_case(policy: Policy, record: Record, *, explain: bool = True) -> CheckedCase:
+    try:
+        facts = policy.read_facts(record.cells)
+    except FactError as error:
+        record, facts = replace(record, fault=record.fault or str(error)), {}
+    if record.fault:
+        return CheckedCase(record, {}, None, {})
+    decision = policy.decide(facts, explain=explain)
+    statuses = {name: _status_of(value, decision, name) for name, value in record.decided.items()}
+    return CheckedCase(record, facts, decision, statuses)
+
+
+def _status_of(decided: Any, decision: Decision, outcome: str) -> str:
     if why := decision.open.get(outcome):
         return "agree" if decided == UNDECIDED and why.kind == "undecided" else "unsettled"
     return "agree" if is_same(decided, decision.outcomes.get(outcome)) else "disagree"

@@ -29,8 +29,8 @@ def propose_cases(outline: Outline, examples: Iterable[Example]) -> list[dict[st
                 # A limit that depends on other facts has another value in each case, but is proposed once.
                 fact = re.sub(r"\.\d+", "", path)
                 key = (fact, limit) if limit in written else _turned(below, above) or (fact, "place", place)
-                note = f"{path} near {write_value(limit)}"
-                proposed.setdefault(key, [{"threshold": note, **_cells(case)} for case in cases])
+                note = f"{path} at {write_value(limit)}"
+                proposed.setdefault(key, [{"near the limit": note, **_cells(case)} for case in cases])
     rows = [row for found in proposed.values() for row in found]
     columns = dict.fromkeys(column for row in rows for column in row)
     blank = dict.fromkeys(columns, "") | {outcome.name: "" for outcome in policy.outcomes}

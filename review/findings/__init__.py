@@ -13,8 +13,13 @@ from ._code import (
 )
 from ._coverage import Coverage as Coverage, changed_quotations, unquoted_rules
 from ._document import Document as Document, Sentence as Sentence, words_of as words_of
-from ._figures import compare_figures
-from ._finding import HEADINGS as HEADINGS, Finding as Finding
+from ._figures import absent_figures as absent_figures, compare_figures
+from ._finding import (
+    CONTRADICTIONS as CONTRADICTIONS,
+    HEADINGS as HEADINGS,
+    OPEN_READINGS as OPEN_READINGS,
+    Finding as Finding,
+)
 from ._wording import compare_wording
 
 

@@ -36,15 +36,24 @@ def compare_figures(coverage: Coverage) -> Iterator[Finding]:
             if rivals and not _is_among(figure, _values_in(quoted)):
                 sentence, stated = min(rivals, key=lambda rival: _distance(figure, rival[1]))
                 reported.add((sentence.index, stated))
-                message = f"The code has {write_value(figure)} where the document has {stated.written}: “{sentence.bare}”"
-                yield Finding("figure_not_in_document", line, message)
+                message = f"The code has {write_value(figure)} where the document has {stated.written}"
+                yield Finding("figure_not_in_document", line, f"{message}: “{sentence.bare}”")
             elif figure not in (0, 1) and not _is_among(figure, in_document):
                 message = f"The code has {write_value(figure)}, which is nowhere in the document."
                 yield Finding("figure_not_in_document", line, message)
-    in_code = in_words.union(*written.values())
-    absent = {s: [f.written for f in _lacking(s, in_code) if (s.index, f) not in reported] for s in sentences}
-    for stretch in coverage.in_stretches(sentence for sentence in sentences if absent[sentence]):
+    absent = {
+        sentence: unreported
+        for sentence, figures in absent_figures(coverage).items()
+        if (unreported := [f.written for f in figures if (sentence.index, f) not in reported])
+    }
+    for stretch in coverage.in_stretches(absent):
         yield Finding("figure_not_in_code", stretch[0].line, _absence(stretch, absent), "document")
+
+
+def absent_figures(coverage: Coverage) -> dict[Sentence, list[StatedFigure]]:
+    """The figures of the document that are nowhere in the code."""
+    in_code = _figures_in_words(coverage.outline).union(*_figures_by_line(coverage.outline).values())
+    return {s: lacking for s in coverage.document.sentences if (lacking := _lacking(s, in_code))}
 
 
 def _absence(stretch: list[Sentence], absent: dict[Sentence, list[str]]) -> str:

@@ -17,6 +17,9 @@ HEADINGS = {
     "assumed": "Assumptions",
     "undecided": "Cases that the policy leaves undecided",
 }
+# The kinds in which the code says something else than the document, and those that the policy owns up to.
+CONTRADICTIONS = ("changed_quotation", "figure_not_in_document", "boundary", "and_or")
+OPEN_READINGS = ("fitted", "assumed", "undecided")
 
 
 @dataclass(frozen=True)

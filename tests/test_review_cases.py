@@ -1,0 +1,132 @@
+"""The review command, against decided cases and an earlier version."""
+
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from reviewing import BOTH, POLICY, changed, line_of, spoil
+
+from code_prompting import Policy, load_policy
+from code_prompting.review import review_policy
+
+
+def test_a_sound_policy_passes_without_loading_dspy(review):
+    script = (
+        "import sys; from code_prompting.cli import main\n"
+        "main(sys.argv[1:], standalone_mode=False); assert 'dspy' not in sys.modules"
+    )
+    words = ["review", "new.policy", *BOTH, "--against", "old.policy", "--out", "review.html"]
+    done = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, check=True)
+    assert b"agrees with all 20 decided cases" in done.stdout
+
+
+def test_a_disagreement_is_grouped_by_its_rule_and_fails_the_command(review):
+    spoil("new.policy", "km < 80", "km <= 80")
+    found = review(*BOTH, "--json", code=4).json
+    assert found["cases"] == {"agree": 19, "disagree": 1, "unsettled": 0}
+    assert {"kind", "line", "message"} <= found["findings"][0].keys()
+    wrong = [
+        (g["outcome"], g["rule"]["line"], g["rows"]) for g in found["groups"] if g["status"] == "disagree"
+    ]
+    assert wrong == [("eligible", line_of("km < 80"), [4]), ("allowance", line_of("km < 80"), [4])]
+    said = " ".join(review(*BOTH, code=4).stdout.split())
+    assert "In row 6 of the table, eligible was decided as yes, and the policy gives no." in said
+    assert "Facts: distance_km is 80." in said
+
+
+def test_a_sum_of_several_rules_is_not_blamed_on_the_last():
+    cases = [
+        {"contract": "permanent", "distance_km": 90, "moved_on": "2025-01-01", "claimed_on": "2025-01-02"}
+    ]
+    cases[0] |= {"last_paid_on": None, "from_abroad": False, "children": 0, "removal_bill": 0, "allowance": 1}
+    (group,) = review_policy(Policy(POLICY), cases=cases).agreement.groups
+    assert (group.rule.code, group.rule.quote) == ("return basic + for_children + for_removal", "")
+
+
+def test_the_smallest_example_comes_first_and_unreached_rules_are_named():
+    cases = [
+        {"contract": "agency", "children": 2, "eligible": True},
+        {"contract": "agency", "eligible": True},
+        {"contract": "permanent", "eligible": True},
+    ]
+    agreement = review_policy(Policy(POLICY), cases=cases).agreement
+    assert agreement.counts == {"agree": 0, "disagree": 2, "unsettled": 1}
+    assert (agreement.groups[0].rows, agreement.groups[0].example.record.row) == ([0, 1], 1)
+    assert line_of("km < 80") in [rule.line for rule in agreement.unreached]
+
+
+def test_an_unreadable_row_is_named_and_the_others_still_count(review):
+    spoil("cases.csv", "permanent,240", "permanent,far")
+    result = review("--cases", "cases.csv", "--json")
+    assert result.json["cases"] == {"agree": 19, "disagree": 0, "unsettled": 1}
+    assert "row 2: distance_km" in result.stderr
+
+
+def test_a_column_may_have_another_name(review):
+    spoil("cases.csv", "eligible,allowance", "Verdict,Paid")
+    assert "--column eligible=COLUMN" in review("--cases", "cases.csv", code=2).stderr
+    assert review("--cases", "cases.csv", "--column", "allowance=Paid", "--json").json["cases"]["agree"] == 19
+
+
+def test_proposed_cases_once_filled_in_catch_a_slip_that_the_table_misses(review):
+    spoil("new.policy", "min(c.children, 3)", "min(c.children, 2)")
+    review("--propose", "asked.csv")
+    with Path("asked.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert {"79.99", "80", "80.01"} <= {row["distance_km"] for row in rows}
+    assert {row["allowance"] for row in rows} == {""}
+    filled = [row | load_policy("old.policy").decide(row).outcomes for row in rows]
+    assert review_policy("new.policy", cases=filled).agreement.counts["disagree"] > 0
+    assert review_policy("old.policy", cases=filled).agreement.counts["disagree"] == 0
+    assert "--overwrite" in review("--propose", "asked.csv", code=2).stderr
+
+
+def test_changed_rows_come_with_their_rule_and_total(review):
+    spoil("new.policy", "350 * min", "400 * min")
+    found = review("--cases", "cases.csv", "--against", "old.policy", "--json", code=4).json
+    assert found["changed"] == [0, 5, 7, 9, 10, 16, 18, 19]
+    assert found["totals"] == {"allowance": 18 * 50}
+    first = found["changes"][0]
+    assert (first["before"], first["after"], first["rule"]["line"]) == (3700, 3800, line_of("350 * min"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("km < 80", "km <= 80"), ("is None or", "is None or False and"), (">= 6", "> 6")]
+)
+def test_without_a_table_facts_are_found_on_which_the_versions_differ(old, new):
+    before, after = Policy(POLICY), Policy(changed(POLICY, old, new))
+    changes = review_policy(after, against=before).difference.changes
+    assert changes
+    for change in changes:
+        given = [policy.decide(change.facts).outcomes[change.outcome] for policy in (before, after)]
+        assert given == [change.before, change.after] and change.before != change.after
+
+
+def test_a_rewording_that_changes_nothing_shows_no_difference(review):
+    spoil("new.policy", "c.distance_km < 80", "not c.distance_km >= 80")
+    assert "two versions agree on all" in review("--against", "old.policy").stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--document", "absent.md"], "absent.md"),
+        (["--against", "rules.md"], "rules.md, line"),
+        (["--cases", "cases.csv", "--column", "colour=Paid"], "no fact or outcome 'colour'"),
+        (["--cases", "cases.csv", "--propose", "cases.csv", "--overwrite"], "names the input"),
+        (["--out", "review.txt"], "End it with .html"),
+        (["--repair"], "Add --document, --cases or both"),
+        (["--accept", "1234abcd"], "Add --repair"),
+    ],
+)
+def test_bad_input_gets_one_clear_error(review, flags, words):
+    assert words in review(*flags, code=2).stderr
+
+
+def test_a_page_replaces_only_one_of_ours(review):
+    review("--out", "review.html")
+    review("--out", "review.html")
+    Path("review.html").write_text("mine")
+    assert "--overwrite" in review("--out", "review.html", code=2).stderr
