@@ -8,6 +8,7 @@ from .._rules import Outline
 from ._document import Document, Quotation, Sentence, words_of
 from ._finding import Finding
 
+_MOST_APART = 2
 _RULE_WORDS = re.compile(
     r"\b(?:must|shall|may|can|cannot|can[’']t|only|if|unless|except|never|not|no|non|\w+n[’']t|requires?|required"
     r"|needs?|(?:in)?eligible|entitled|qualif(?:y|ies)|allowed|permitted|prohibited|forbidden|exempt|excluded"
@@ -35,12 +36,14 @@ class Coverage:
         return list(dict.fromkeys(s for quote in quotes for s in self.quotations[quote].sentences))
 
     def in_stretches(self, sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
-        """Sentences with nothing quoted between them go together, so that a part left out is one finding."""
+        """Many sentences with nothing quoted between them go together, so a part left out is one finding."""
         stretch, stretches = 0, []
         for sentence in self.document.sentences:
             stretch += sentence.index in self.quoted or sentence.index - 1 in self.quoted
             stretches.append(stretch)
-        return (list(found) for _, found in groupby(sentences, lambda s: stretches[s.index]))
+        for _, found in groupby(sentences, lambda s: stretches[s.index]):
+            together = list(found)
+            yield from [together] if len(together) > _MOST_APART else ([s] for s in together)
 
 
 def changed_quotations(coverage: Coverage) -> Iterator[Finding]:

@@ -56,7 +56,7 @@ def words_of(text: str) -> list[str]:
 class Document:
     def __init__(self, text: str) -> None:
         self.text = text
-        self.lines = text.splitlines()
+        self.lines = re.split(r"\r\n?|\n", text)
         # Splitting changes only white space, so a count of the other characters finds a sentence's line.
         line_ends = list(accumulate(map(_printed_length, self.lines)))
         self.sentences: list[Sentence] = []
