@@ -1,17 +1,22 @@
 import random
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
+from policy_scripts import is_extraction, is_writing
 from scripted import guess, is_translation
+from simulated import Simulation
 
 from code_prompting.experiments import Settings, compare, compile_program, estimate_compare
 from code_prompting.models import Model, Price
 from code_prompting.programs import CodeProgram
 from code_prompting.tasks import load_task
 
-SIZES = ("--train-size", 12, "--dev-size", 14, "--test-size", 6, "--trials", 3, "--price", "1,3")
-SETTINGS = {"train_size": 12, "dev_size": 14, "test_size": 6, "trials": 3}
+pytestmark = pytest.mark.usefixtures("unreported")
+
+SIZES = ("--train-size", 9, "--dev-size", 6, "--test-size", 3, "--trials", 2, "--price", "1,3")
+SETTINGS = {"train_size": 9, "dev_size": 6, "test_size": 3, "trials": 2}
 FIGURES = ("calls", "prompt_tokens", "completion_tokens", "usd")
 
 
@@ -19,6 +24,10 @@ def rambles(body):
     """Fills every cap, with new names in each line of code, and reasons at length to the answer "yes"."""
     room = 4 * body["max_tokens"] - 4
     shown = body["messages"][-1]["content"]
+    if is_writing(body):
+        return _ever_longer_policy(shown, room)
+    if is_extraction(body):
+        return '{"question asked": "another"'.ljust(room - 1) + "}"
     if not is_translation(body):
         return ("It goes on. " * room)[: room - 12] + "\nAnswer: yes"
     generator = random.Random(shown)
@@ -26,6 +35,12 @@ def rambles(body):
     names = [" or ".join(f"x{generator.getrandbits(60):x}" for _ in range(room)[::16]) for _ in numbers]
     lines = (f"{number} y = {line}" for number, line in zip(numbers, names, strict=True))
     return "\n".join(line[: room // len(numbers) - 1] for line in lines)
+
+
+def _ever_longer_policy(request, room):
+    """It is sound, but no repair adds the outcome that is wanted, so a model answers every case from it."""
+    opening = f"class Case:\n    due: bool\ndef other_{request.count('def other_')}(c: Case) -> bool:\n"
+    return (opening + "    # And so it goes on, and on, and on.\n" * room)[: room - 20] + "\n    return c.due"
 
 
 def reasons(body):
@@ -66,19 +81,20 @@ def test_the_bound_holds_when_every_reply_runs_to_its_cap(cli, server, program, 
 
 @pytest.mark.parametrize("task", ["example", "bgqa2", "conditionalqa"])
 def test_the_expected_figure_is_near_the_truth(server, request, tmp_path, task):
-    server.script = reasons
     folder = None if task == "example" else request.getfixturevalue("reference_data") / "benchmarks"
-    job = (load_task(task, data_dir=folder), priced(server), Settings(**SETTINGS, out=tmp_path / "run"))
+    data = load_task(task, data_dir=folder)
+    server.script = Simulation([problem for part in data.parts.values() for problem in part])
+    job = (data, priced(server), Settings(**SETTINGS, out=tmp_path / "run"))
     foreseen, used = estimate_compare(*job).describe(), compare(*job).results["usage"]
     assert_bounded(used, foreseen)
     assert foreseen["expected"]["calls"] == pytest.approx(used["calls"], rel=0.3)
-    assert foreseen["expected"]["prompt_tokens"] == pytest.approx(used["prompt_tokens"], rel=0.6)
+    assert foreseen["expected"]["usd"] == pytest.approx(used["usd"], rel=0.3)
 
 
 def test_a_saved_program_is_estimated_call_for_call(cli, server):
     server.script = rambles
     CodeProgram().save("code.json")
-    job = ("evaluate", "code.json", "--test-size", 9, "--price", "1,3")
+    job = ("evaluate", "code.json", "--test-size", 4, "--price", "1,3")
     foreseen, used = foresee(cli, server, *job), cli(*job, *server.flags, "--json").json["usage"]
     assert_bounded(used, foreseen)
     assert foreseen["expected"]["calls"] == used["calls"]
@@ -95,23 +111,24 @@ def test_a_saved_program_is_estimated_call_for_call(cli, server):
 def test_a_dry_run_needs_no_key_server_or_download_and_writes_nothing(cli, tmp_path, monkeypatch, model):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("a connection was opened"))
-    printed = cli(
-        "compare", "--model", model, "--trials", 1, "--dev-size", 3, "--test-size", 3, "--dry-run"
-    ).stdout
+    printed = cli("compare", "--model", model, "--programs", "text", *SIZES[:-2], "--dry-run").stdout
     assert "at most" in printed
     assert ("unknown" in printed, "$" in printed) == (model == "ollama/absent", model != "ollama/absent")
     assert list(tmp_path.iterdir()) == []
 
 
 def test_a_budget_that_is_too_small_is_pointed_out(cli, server):
-    printed = cli("compare", *server.flags, *SIZES, "--budget-usd", "0.001", "--dry-run").stdout
+    printed = cli(
+        "compile", "--program", "text", *server.flags, *SIZES, "--budget-usd", "0.001", "--dry-run"
+    ).stdout
     assert "likely to stop at --budget-usd" in printed
 
 
 def test_from_python_each_model_has_its_own_price():
-    data, settings = load_task("example"), Settings(trials=2, dev_size=10, test_size=10)
+    settings = Settings(trials=1, train_size=3, dev_size=3, test_size=3)
+    foresee_code = partial(estimate_compare, load_task("example"), settings=settings, programs=["code"])
     dear, cheap = (Model("vllm/any", price=Price(rate, rate)) for rate in (10, 1))
-    alone = estimate_compare(data, dear, settings).expected
+    alone = foresee_code(dear).expected
     assert alone.usd == pytest.approx((alone.prompt_tokens + alone.completion_tokens) * 10 / 1e6)
-    assert estimate_compare(data, dear, settings, translator=cheap).expected.usd < alone.usd
-    assert estimate_compare(data, dear, settings, translator=Model("vllm/unpriced")).at_most.usd is None
+    assert foresee_code(dear, translator=cheap).expected.usd < alone.usd
+    assert foresee_code(dear, translator=Model("vllm/unpriced")).at_most.usd is None

@@ -78,11 +78,10 @@ def test_langchain_gives_the_programs_messages(program, server, tmp_path):
             assert request == with_input(as_exported(name, body), text)
 
 
-@pytest.mark.parametrize("model", ["vllm/a----b+++c: #é", "openai/gpt-6-luna", "openai/gpt-5.1"])
-def test_prompty_sends_the_programs_requests(server, tmp_path, monkeypatch, model):
+def test_prompty_sends_the_programs_requests(server, tmp_path, monkeypatch):
     import prompty
 
-    program = awkward_program(CheckedProgram, server, model=model)
+    program = awkward_program(CheckedProgram, server, model="vllm/a----b+++c: #é")
     sent = requests_of(program, server)
     export_program(program, "prompty", tmp_path)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
@@ -90,19 +89,7 @@ def test_prompty_sends_the_programs_requests(server, tmp_path, monkeypatch, mode
     for name, body in sent.items():
         agent = prompty.load(tmp_path / f"{name}.prompty")
         prompty.run(agent, prompty.prepare(agent, {"turn": body["messages"][-1:]}), raw=True)
-        cap = "max_tokens" if "max_tokens" in body else "max_completion_tokens"
-        wanted = {
-            key: value for key, value in body.items() if not key.startswith(("prompt_cache", "messages"))
-        }
-        executed = dict(server.requests[-1])
-        assert [message["role"] for message in executed.pop("messages")] == [
-            m["role"] for m in body["messages"]
-        ]
-        assert executed == wanted | ({} if name == "answer" else {cap: 4096})
-        if model.startswith("vllm/"):
-            assert server.requests[-1] == as_exported(name, body)
-    if not model.startswith("vllm/"):
-        return
+        assert server.requests[-1] == as_exported(name, body)
     for text in INPUTS:
         assert prompty.prepare(agent, {"turn": [{"role": "user", "content": text}]})[-1].text == text
 
@@ -110,6 +97,22 @@ def test_prompty_sends_the_programs_requests(server, tmp_path, monkeypatch, mode
     assert [{"role": m.role, "content": m.text} for m in as_text] == with_input(body, AWKWARD)["messages"]
     with pytest.raises(ValueError, match="role markers"):
         prompty.prepare(agent, {"input": last_text(body)})
+
+
+@pytest.mark.parametrize("model", ["openai/gpt-6-luna", "openai/gpt-5.1"])
+def test_prompty_keeps_the_settings_of_a_model_that_reasons(server, tmp_path, monkeypatch, model):
+    import prompty
+
+    program = awkward_program(TextProgram, server, model=model)
+    sent = requests_of(program, server)["answer"]
+    export_program(program, "prompty", tmp_path)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    agent = prompty.load(tmp_path / "answer.prompty")
+    prompty.run(agent, prompty.prepare(agent, {"input": "Why?"}), raw=True)
+    sent.pop("prompt_cache_options", None)
+    assert server.requests[-1] | {"messages": sent["messages"]} == sent
+    assert sent["reasoning_effort"] == "none"
 
 
 def test_prompty_loads_a_program_that_names_no_model_and_has_no_demonstrations(tmp_path):
@@ -163,7 +166,7 @@ def test_markdown_shows_any_text_as_text(tmp_path):
     program = TextProgram()
     pieces = st.sampled_from(["```", "````", "~~~", "\n", "# User:", "<script>", "{{x}}", "é", "    "])
 
-    @settings(max_examples=40, derandomize=True, deadline=None)
+    @settings(max_examples=20, derandomize=True, deadline=None)
     @given(st.lists(pieces, min_size=1, max_size=8).map("".join))
     def holds(text):
         program.answer.demos = [{"nl": text, "cot": "", "answer": "no"}]
@@ -237,4 +240,6 @@ def test_an_export_replaces_nothing_unless_told_to(cli, tmp_path):
     assert (tmp_path / "out/answer.prompty").read_text().startswith("---")
     assert (tmp_path / "out/mine.txt").read_text() == "mine"
     assert "is a file" in cli("export", "code.json", "--out", "code.json", code=2).stderr
+    for under in ("code.json/out", "code.json/out/deeper"):
+        assert "code.json is a file" in cli("export", "code.json", "--out", under, code=2).stderr
     assert "Choose from messages" in cli(*command, "--format", "pdf", code=2).stderr

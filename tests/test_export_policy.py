@@ -11,7 +11,7 @@ from policy_scripts import DOCUMENT, POLICY, QUESTION, playing, shown
 from test_export_python import DISCOUNT, assert_alike, exported  # noqa: F401
 
 from code_prompting.models import Model
-from code_prompting.programs import CodeProgram, PolicyProgram, TextProgram, export_program
+from code_prompting.programs import CheckedProgram, CodeProgram, PolicyProgram, TextProgram, export_program
 from code_prompting.programs.export import FORMATS
 from code_prompting.support import InputError
 from code_prompting.tasks import Task
@@ -67,17 +67,23 @@ def test_the_other_formats_hold_the_policy_and_the_request_for_its_facts(cli, se
 
 
 @pytest.mark.parametrize(
-    ("task", "reply", "answer"),
+    ("kind", "task", "reply", "answer"),
     [
-        (Task(answers="number", unit="$"), "It is due.\nAnswer: **$1,250.50**", "1250.5"),
-        (Task(answers="number", unit="weeks"), "So you get 4 weeks.", "4"),
-        (Task(answers="date"), "Answer: 5 March 2024", "2024-03-05"),
+        (TextProgram, Task(answers="number", unit="$"), "It is due.\nAnswer: **$1,250.50**", "1250.5"),
+        (CheckedProgram, Task(answers="number", unit="weeks"), "So you get 4 weeks.", "4"),
+        (CodeProgram, Task(answers="date"), "Answer: 5 March 2024", "2024-03-05"),
     ],
 )
-def test_numbers_and_dates_are_read_as_the_program_reads_them(server, exported, task, reply, answer):
+def test_numbers_and_dates_are_read_as_the_program_reads_them(server, exported, kind, task, reply, answer):
     server.script = lambda body: reply
-    program = on(server, TextProgram(task))
+    program = on(server, kind(task))
     assert assert_alike(program, exported(program)(), server, [DISCOUNT])[0]["answer"] == answer
+
+
+@pytest.mark.parametrize("name", sorted(FORMATS.keys() - {"python"}))
+def test_the_other_formats_say_which_kind_of_answer_to_read(tmp_path, name):
+    files = export_program(TextProgram(Task(answers="number", unit="weeks")), name, tmp_path).files
+    assert all(words in "".join(files.values()) for words in ("a number", '"weeks"'))
 
 
 class Confident(CodeProgram):

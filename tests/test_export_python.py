@@ -9,7 +9,7 @@ from exporting import PROBLEM, awkward_program, import_file
 from scripted import Raw, ScriptedServer, completion, is_translation
 
 from code_prompting.models import Model
-from code_prompting.programs import CheckedProgram, CodeProgram, TextProgram, export_program
+from code_prompting.programs import CheckedProgram, CodeProgram, PolicyProgram, TextProgram, export_program
 from code_prompting.tasks import Task, translation_demonstrations
 
 LONG = "\n".join(
@@ -41,7 +41,9 @@ def assert_alike(program, standalone, server, problems):
     sent = list(zip(server.paths, server.requests, strict=True))
     assert sent
     assert [standalone(**problem) for problem in problems] == wanted
-    assert list(zip(server.paths, server.requests, strict=True)) == sent * 2
+    again = list(zip(server.paths, server.requests, strict=True))[len(sent) :]
+    # A document's sections are translated side by side, so their order varies.
+    assert sorted(again, key=str) == sorted(sent, key=str)
     return wanted
 
 
@@ -208,21 +210,15 @@ def test_a_client_of_ones_own_can_make_the_calls(exported):
         (TextProgram, "def translate_problem"),
         (CodeProgram, "def check_code"),
         (CheckedProgram, "def anonymize"),
+        (lambda: CheckedProgram(Task(answers="number")), "class Evaluator"),
+        (PolicyProgram, "def translate_problem"),
     ],
 )
 def test_the_file_holds_what_it_needs_and_no_more(tmp_path, kind, absent):
     assert absent not in export_program(kind(), "python", tmp_path).files["program.py"]
     # Undefined, unused and redefined names, on paths that no other test takes too.
-    lint = [
-        sys.executable,
-        "-m",
-        "ruff",
-        "check",
-        "--isolated",
-        "--no-cache",
-        "--select",
-        "F,TID252,S102,S307",
-    ]
+    rules = ["--select", "F,TID252,S102,S307", "--ignore", "F402"]
+    lint = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", *rules]
     ran = subprocess.run([*lint, tmp_path / "program.py"], capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout
 

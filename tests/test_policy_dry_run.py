@@ -10,18 +10,8 @@ CASES = [
     ("I am not a member.", "no"),
     ("I am a member.", "unknown"),
 ]
-COMPILE = (
-    "compile",
-    "cases.csv",
-    "--program",
-    "policy",
-    "--document",
-    "van.txt",
-    "--trials",
-    2,
-    "--dev-size",
-    9,
-)
+SIZES = ("--trials", 2, "--dev-size", 9)
+COMPILE = ("compile", "cases.csv", "--program", "policy", "--document", "van.txt", *SIZES)
 JOBS = {
     "compile": COMPILE,
     "pinned": (*COMPILE, "--policy", "van.policy"),
