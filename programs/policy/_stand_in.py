@@ -21,8 +21,10 @@ class WritingAdapter(PlainAdapter):
 
     def stand_in_reply(self, signature: type[dspy.Signature], shown: str, size: int) -> str:
         """At worst it needs every repair, has twice the facts, and has no outcome for any question."""
-        usual = min(_SHORTEST_POLICY + len(shown.partition("Your file:")[0]), _LONGEST_POLICY)
-        facts = usual // _POLICY_PER_FACT
+        request = shown.partition("Your file:")[0]
+        facts = _policy_size(request) // _POLICY_PER_FACT
+        # What follows the document, such as a table's columns, suggests facts but is not quoted.
+        usual = _policy_size(request.rpartition("Write an outcome for each")[0])
         listed = _QUESTIONS.search(shown)
         questions = listed[1].split("\n- ")[1:] if listed else ["What is the outcome?"]
         lines = []
@@ -39,6 +41,10 @@ class WritingAdapter(PlainAdapter):
         room = (size if is_worst_case() else min(size, usual)) - sum(map(len, lines))
         lines[-1:-1] = [_COMMENT] * (room // len(_COMMENT))
         return "\n".join(lines)
+
+
+def _policy_size(text: str) -> int:
+    return min(_SHORTEST_POLICY + len(text), _LONGEST_POLICY)
 
 
 def _outcome() -> tuple[str, str]:
