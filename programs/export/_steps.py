@@ -83,7 +83,7 @@ def caller_notes(program: Description) -> list[str]:
     if program.kind == "checked":
         notes.append("The check is one of those steps. Without it, this is the code program.")
     if program.kind == "policy":
-        notes.append("So is evaluating the policy, which the python export and `code-prompting serve` do.")
+        notes.append("To evaluate the policy, use the python export or `code-prompting serve`.")
     if any(stage.further_inputs or stage.further_outputs for stage in program.stages):
         notes.append(
             "A signature has further fields. Add each further input to the stage's input as a last line, "
