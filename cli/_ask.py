@@ -8,6 +8,7 @@ import click
 
 from ..support import InputError
 from . import _options as option
+from ._deciding import is_policy_file
 from ._inputs import program_from
 from ._running import INCOMPLETE, calling_models, print_json
 from ._terminal import plain, wrap
@@ -16,17 +17,45 @@ _MOST_CHARACTERS = 4_000
 
 
 @click.command()
-@click.argument("program_file", metavar="PROGRAM.json")
-@click.option("--document", metavar="FILE", required=True, help="The rules, as text, Markdown or HTML.")
-@click.option("--question", metavar="TEXT", required=True)
-@click.option("--scenario", metavar="TEXT", default="", help="The facts of the case.")
+@click.argument("program_file", metavar="PROGRAM.json|POLICY")
+@click.option("--document", metavar="FILE", help="The rules, for a saved program.")
+@click.option("--question", metavar="TEXT", help="What is asked. [a policy: all its outcomes]")
+@click.option("--scenario", metavar="TEXT", default="", help="The case in prose, which a model reads.")
 @click.option(
     "--history", metavar="TEXT", multiple=True, help="An earlier exchange, 'Q: ... A: ...'. Repeatable."
 )
-@click.option("--show-code", is_flag=True, help="Print the code too.")
+@click.option("--fact", metavar="NAME=VALUE", multiple=True, help="One fact for a policy. Repeatable.")
+@click.option("--facts", metavar="JSON|FILE", help="A JSON object of facts, or a file of one; - is stdin.")
+@click.option("--interactive", is_flag=True, help="Ask for the facts that a policy still needs.")
+@option.past_cases
+@click.option("--show-code", is_flag=True, help="Print a saved program's code too.")
 @option.group(option.saved_class, option.policy, option.model, option.cache_dir, option.as_json)
-def ask(program_file: str, question: str, scenario: str, history: tuple[str, ...], **flags: Any) -> None:
-    """Answer one question."""
+def ask(program_file: str, scenario: str, history: tuple[str, ...], **flags: Any) -> None:
+    """Answer one question, or decide one case.
+
+    A saved program answers a --question from a --document. A policy decides from facts with no model, gives
+    its reasons, and says which facts it still needs.
+    """
+    try:
+        "".join([flags["question"] or "", scenario, *history, *flags["fact"]]).encode()
+    except UnicodeEncodeError:
+        raise InputError(
+            "The question, scenario, history or a fact is not UTF-8. Set your terminal to UTF-8."
+        ) from None
+    if is_policy_file(program_file) or any(flags[name] for name in ("fact", "facts", "interactive", "cases")):
+        from ._one_case import decide_one_case
+
+        decide_one_case(program_file, "\n".join([scenario, *history]).strip(), flags)
+        return
+    for name in ("document", "question"):
+        if flags[name] is None:
+            raise click.MissingParameter(param_hint=f"'--{name}'", param_type="option")
+    _answer(program_file, flags["question"], scenario, history, flags)
+
+
+def _answer(
+    program_file: str, question: str, scenario: str, history: tuple[str, ...], flags: dict[str, Any]
+) -> None:
     from ..models import CallFailed
     from ..optimize import evaluate
     from ..programs import expect_problems
@@ -34,12 +63,6 @@ def ask(program_file: str, question: str, scenario: str, history: tuple[str, ...
 
     if not question.strip():
         raise InputError("The question is empty. Give one in --question.")
-    try:
-        "".join([question, scenario, *history]).encode()
-    except UnicodeEncodeError:
-        raise InputError(
-            "The question, scenario or history is not UTF-8. Set your terminal to UTF-8."
-        ) from None
     program = program_from(program_file, flags)
     document = read_document(flags["document"])
     problem = Problem(document=document, question=question, scenario=scenario, history="\n".join(history))

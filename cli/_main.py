@@ -8,7 +8,18 @@ from typing import Any
 import click
 
 from ..support import CodePromptingError, InputError
-from . import _ask, _compiling, _data, _exporting, _predict, _reporting, _review, _studying, _translate
+from . import (
+    _ask,
+    _compiling,
+    _data,
+    _exporting,
+    _predict,
+    _reporting,
+    _review,
+    _serve,
+    _studying,
+    _translate,
+)
 from ._terminal import plain
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -51,6 +62,17 @@ def main() -> None:
     """
 
 
-for _module in (_compiling, _translate, _review, _ask, _predict, _data, _studying, _exporting, _reporting):
+for _module in (
+    _compiling,
+    _translate,
+    _review,
+    _ask,
+    _predict,
+    _serve,
+    _data,
+    _studying,
+    _exporting,
+    _reporting,
+):
     for _command in _module.COMMANDS:
         main.add_command(_command)

@@ -66,6 +66,8 @@ policy = click.option("--policy", metavar="FILE|DIR",
                       help="A reviewed policy, or a folder of them, to use untranslated.")  # fmt: skip
 saved_class = click.option("--class", "saved_class", metavar="FILE.py:Name",
                            help="Your own class, if one saved the program.")  # fmt: skip
+past_cases = click.option("--cases", metavar="TABLE",
+                          help="Past cases, from which to learn the order of the questions.")  # fmt: skip
 overwrite = click.option("--overwrite", is_flag=True, help="Replace what --out holds.")
 
 table = group(

@@ -1,6 +1,6 @@
 """One DSPy language model for every endpoint, with its cache and its spending ledger."""
 
-from ._callers import answering_with as answering_with
+from ._callers import answering_with as answering_with, keeping_nothing as keeping_nothing
 from ._catalogue import Price, catalogue_entry as catalogue_entry, known_price
 from ._errors import BatchPending, BudgetExceeded, CallFailed, ModelError
 from ._ledger import Ledger

@@ -57,6 +57,15 @@ def current_stand_in() -> StandIn | None:
     return dspy.settings.get("code_prompting_stand_in")
 
 
+def keeping_nothing() -> AbstractContextManager[None]:
+    """A context in which no reply is cached or kept in DSPy's history, as a server needs."""
+    return dspy.context(code_prompting_keeps_nothing=True, disable_history=True, trace=None)
+
+
+def keeps_nothing() -> bool:
+    return bool(dspy.settings.get("code_prompting_keeps_nothing"))
+
+
 def note_call(model: Model, request: Any, response: Any) -> None:
     """Tell the function in DSPy's `on_model_call` setting, if there is one, of a call that has ended.
 

@@ -12,7 +12,7 @@ from typing import Any
 from dspy import lm15
 
 from ._cache import Cache, cache_key
-from ._callers import Caller, current_caller, current_stand_in
+from ._callers import Caller, current_caller, current_stand_in, keeps_nothing
 from ._catalogue import REASONING_ROOM, Price, always_reasons, catalogue_entry
 from ._ledger import Ledger
 from ._reply import Call, Reply
@@ -85,7 +85,7 @@ class Engine:
             return to_response(
                 request, item.reply(self._batcher, item.sample_key(key) if is_fresh else key, call)
             )
-        reply = self._send(call) if is_fresh else self._reply(call, key)
+        reply = self._send(call) if is_fresh or keeps_nothing() else self._reply(call, key)
         self._health.note_reply()
         return to_response(request, reply)
 

@@ -10,9 +10,20 @@ from ._comments import Comment
 from ._decision import Condition, Decision, Explanation, Open, Question, Value
 from ._edits import Edit as Edit, edited as edited
 from ._errors import FactError, PolicyError
-from ._facts import flat_facts as flat_facts, read_value as read_value, with_fact as with_fact
+from ._facts import (
+    flat_facts as flat_facts,
+    merged_facts as merged_facts,
+    read_value as read_value,
+    with_fact as with_fact,
+)
+from ._interview import (
+    MOST_ITEMS_ASKED as MOST_ITEMS_ASKED,
+    is_counted as is_counted,
+    read_answer as read_answer,
+)
 from ._order import learn_order
 from ._policy import Policy, load_policy
+from ._reasons import Reason, Verdict, verdicts_for
 from ._types import Field, Outcome, Type
 from .evaluation import Evaluator as Evaluator, Stop as Stop, Unknown as Unknown
 
@@ -28,8 +39,11 @@ __all__ = [
     "Policy",
     "PolicyError",
     "Question",
+    "Reason",
     "Type",
     "Value",
+    "Verdict",
     "learn_order",
     "load_policy",
+    "verdicts_for",
 ]

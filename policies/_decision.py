@@ -16,6 +16,18 @@ class Question:
     question: str
     type: Type
 
+    @property
+    def about(self) -> str:
+        """The record or item that the question is about, such as "co signer". It is empty for `Case`."""
+        is_item = self.fact.rpartition(".")[2].isdecimal()
+        return path_in_words(self.fact if is_item else self.fact.rpartition(".")[0])
+
+
+def path_in_words(path: str) -> str:
+    """`bikes.0.list_price` as "bikes 1 list price". People count from one."""
+    steps = (str(int(step) + 1) if step.isdecimal() else step for step in path.split("."))
+    return " ".join(" ".join(steps).replace("_", " ").lower().split())
+
 
 @dataclass(frozen=True)
 class Open:

@@ -219,6 +219,24 @@ def flat_facts(facts: Any, path: str = "") -> dict[str, Any]:
     return {key: value for flat in inner for key, value in flat.items()}
 
 
+def merged_facts(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested facts from several sets, each nested or by dotted paths. A later set outranks an earlier one.
+
+    >>> merged_facts({"partner.age": 31, "age": 30}, {"partner": {}, "age": 32})
+    {'partner': {'age': 31}, 'age': 32}
+    """
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for path, value in layer.items():
+            step, rest = _first_step(path)
+            inner, old = {rest: value} if rest else value, merged.get(step)
+            if isinstance(inner, Mapping) and not isinstance(old, list | tuple):
+                merged[step] = merged_facts(old if isinstance(old, Mapping) else {}, inner)
+            else:
+                merged = with_fact(merged, path, value)
+    return merged
+
+
 def with_fact(facts: Any, path: str, value: Any) -> Any:
     """A copy of nested facts with `value` at a dotted path. `BLANK` makes the fact unknown.
 

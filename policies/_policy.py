@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..support import InputError
-from ._cells import plain_value
+from ._cells import name_key, plain_value
 from ._comments import Comment, read_comments
 from ._decision import Decision, Open, Question
 from ._errors import FactError
@@ -80,6 +80,11 @@ class Policy:
                 path, f"There is no such fact. Use one of {', '.join(f.name for f in self.facts)}."
             )
         return found
+
+    def outcome_for(self, question: str) -> Outcome | None:
+        """The outcome that has this question or this name, whatever its capitals and punctuation."""
+        wanted = name_key(question)
+        return next((o for o in self.outcomes if wanted in (name_key(o.question), name_key(o.name))), None)
 
     def has_fact(self, path: str) -> bool:
         """Whether a key or a column with this name is read as a fact."""

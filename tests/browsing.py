@@ -27,7 +27,8 @@ def visit(browser, tmp_path):
     """
     page, faults, allowed = browser.new_page(), [], []
     page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
+    # Chromium logs each request that a server refuses, even when the page expects that.
+    page.on("console", lambda message: "status of 4" in message.text or faults.append(message.text))
     page.on("request", lambda request: request.url.startswith(tuple(allowed)) or faults.append(request.url))
 
     def open_page(place, width=1280, mailed=True):

@@ -8,7 +8,7 @@ from ...policies import Decision, Policy, flat_facts
 from .._layout import lay_out_code, problem_parts
 from ._deciding import CallExtractor, decide_record, extract_facts
 from ._evidence import QuotedFact, written_value
-from ._writing import Draft, outcome_for
+from ._writing import Draft
 
 BY_POLICY, BY_MODEL = "policy", "model"
 
@@ -44,7 +44,7 @@ def settle(
         reason = f"The document could not be made a sound policy. {draft.faults[0]}"
         return Settled(_as_code(None, problem, []), outputs | {"reason": reason})
 
-    outcome, reply = outcome_for(policy, question), ""
+    outcome, reply = policy.outcome_for(question), ""
     if record and outcome and (decision := decide_record(policy, record, outcome)):
         known = flat_facts(policy.read_facts(record)).items()
         outputs["facts"] = [{"fact": path, "value": written_value(v), "quotation": ""} for path, v in known]

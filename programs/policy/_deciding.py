@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from ...policies import Decision, FactError, Outcome, Policy
 from ._evidence import Findings, parse_form, read_findings
 from ._form import OUTCOME_KEY, Schema, blanks_of, form_schema, form_text
-from ._writing import outcome_for
 
 # Given a request, a cap on the reply's tokens and its schema, returns the reply and its status.
 CallExtractor = Callable[[str, int, Schema], tuple[str, str]]
@@ -26,7 +25,7 @@ class Extraction:
 
 def extract_facts(policy: Policy, scenario: str, question: str, call: CallExtractor) -> Extraction:
     """With no `question`, only the facts are wanted."""
-    outcome, blanks = outcome_for(policy, question), list(blanks_of(policy.facts))
+    outcome, blanks = policy.outcome_for(question), list(blanks_of(policy.facts))
     choices: Sequence[Outcome] = policy.outcomes if question and not outcome else ()
     if not (choices or (blanks and scenario.strip())):
         return Extraction(Findings(), outcome)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...policies import Policy, load_policy
 from ...support import InputError
-from ._writing import outcome_for, parsed_policy
+from ._writing import parsed_policy
 
 _LEAST_SHARE_QUOTED = 0.5
 
@@ -32,7 +32,7 @@ def pinned_for(pinned: Mapping[str, str], document: str, question: str) -> Polic
     wanted = most if most >= _LEAST_SHARE_QUOTED else None
     names = [name for name, share in shares.items() if share == wanted]
     if len(names) > 1 or wanted is None:
-        names = [name for name in names if outcome_for(parsed_policy(pinned[name]), question)]
+        names = [name for name in names if parsed_policy(pinned[name]).outcome_for(question)]
     if len(names) == 1:
         return parsed_policy(pinned[names[0]])
     opening = " ".join(document.split())[:60]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ...models import estimate_tokens
-from ...policies import Outcome, Policy, PolicyError
+from ...policies import Policy, PolicyError
 from .._layout import bare_code
 from ._definitions import outline, with_definitions
 
@@ -93,19 +93,9 @@ def write_policy(document: str, brief: Brief, call: CallWriter, room: int | None
     return best
 
 
-def outcome_for(policy: Policy, question: str) -> Outcome | None:
-    """The outcome whose docstring or name is `question`."""
-    wanted = _words(question)
-    return next((o for o in policy.outcomes if wanted in (_words(o.question), _words(o.name))), None)
-
-
 @lru_cache(256)
 def parsed_policy(source: str) -> Policy:
     return Policy(source, name="policy")
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.casefold())
 
 
 def _part_request(part: str, brief: Brief, so_far: str, *, is_last: bool) -> str:
@@ -138,7 +128,7 @@ def _checked(source: str, brief: Brief, parts: int, repairs: int) -> Draft:
         policy = parsed_policy(source)
     except PolicyError as error:
         return Draft(source, None, (str(error),), "unreadable", parts, repairs)
-    unanswered = (question for question in brief.questions if not outcome_for(policy, question))
+    unanswered = (question for question in brief.questions if not policy.outcome_for(question))
     faults = {question: f"No outcome has the docstring {question!r}." for question in unanswered}
     for record in brief.records:
         facts, misfits = policy.sift_facts(record)

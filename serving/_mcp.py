@@ -1,0 +1,82 @@
+"""The decision as an MCP tool: an assistant holds the conversation, and the policy decides."""
+
+import asyncio
+import json
+from typing import Any
+
+from mcp import types
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+
+from .. import __version__
+from ..policies import Policy
+from ._messages import MAX_BODY_BYTES, REPLY, Refused, is_large, read_request, too_large
+from ._schemas import reply_schema, request_schema
+from ._service import Service
+
+_TOOL = "decide"
+_HOW_TO_INTERVIEW = (
+    "Send every fact that the person has stated so far, and never guess one. If `missing` is not empty, ask "
+    "the person its first question, and call again with the answer added at its dotted path. If they do not "
+    "know, add that path to `skipped`. For a record, {} says that there is one and null that there is none. "
+    "When `missing` is empty, give the person the `verdicts` with their reasons. Do not work out an outcome "
+    "yourself: one that is null is still open."
+)
+
+
+def mcp_server(service: Service) -> Server:
+    tool = types.Tool(
+        name=_TOOL,
+        description=_description(service),
+        input_schema=request_schema(service, explain=True),
+        output_schema=reply_schema(service),
+        annotations=types.ToolAnnotations(read_only_hint=True, open_world_hint=False),
+    )
+
+    async def list_tools(_context: Any, _params: Any) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[tool])
+
+    async def call_tool(_context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            if params.name != _TOOL:
+                raise Refused(404, f"The only tool is `{_TOOL}`.")
+            asked = read_request({"explain": True} | (params.arguments or {}))
+            # Standard input has no limit of its own.
+            if (size := len(json.dumps(params.arguments, ensure_ascii=False))) > MAX_BODY_BYTES:
+                raise too_large()
+            reply = REPLY.dump_python(await service.decide(asked, is_large=is_large(size)), mode="json")
+        except Refused as refused:
+            said = {"error": str(refused), "field": refused.field, "policy": service.digest}
+            return types.CallToolResult(content=[_as_text(said)], is_error=True)
+        return types.CallToolResult(content=[_as_text(reply)], structured_content=reply)
+
+    return Server("code-prompting", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+def serve_stdio(service: Service | Policy) -> None:
+    """Offer the MCP tool on standard input and output, until the input ends.
+
+    Args:
+        service: A policy, or a `Service`.
+
+    Example:
+        >>> serve_stdio(load_policy("examples/relocation/relocation.policy"))
+    """
+    server = mcp_server(Service(service) if isinstance(service, Policy) else service)
+
+    async def run() -> None:
+        async with stdio_server() as (reading, writing):
+            await server.run(reading, writing, server.create_initialization_options())
+
+    asyncio.run(run())
+
+
+def _description(service: Service) -> str:
+    if service.policy is None:
+        return f"Answers a question about a case from a document of rules. {service.question}".strip()
+    questions = " ".join(outcome.question for outcome in service.policy.outcomes)
+    return f"Decides a case by a policy, which answers: {questions} {_HOW_TO_INTERVIEW}"
+
+
+def _as_text(value: object) -> types.TextContent:
+    return types.TextContent(type="text", text=json.dumps(value, ensure_ascii=False))

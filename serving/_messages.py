@@ -1,0 +1,140 @@
+"""What a caller sends, what it gets back, and the limits on a request."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic_core import from_json
+
+from ..policies import Open, Verdict
+from ..support import CodePromptingError
+
+MAX_BODY_BYTES = 256 * 1024
+MAX_DEPTH = 32
+MAX_SCENARIO_CHARACTERS = 20_000
+_MAX_NAMES = 500
+_QUICK_BODY_BYTES = 2048
+_SHAPE = 'Send an object such as {"facts": {"age": 30}}.'
+
+
+class Refused(CodePromptingError):
+    """A request that gets no decision. `status` is its HTTP status, and `field` the part at fault."""
+
+    def __init__(self, status: int, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.field = status, field
+
+
+class Asked(BaseModel):
+    """One case. The server remembers nothing, so send all that is known each time."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    facts: dict[str, Any] = Field(default_factory=dict)
+    skipped: list[str] = Field(
+        default_factory=list,
+        max_length=_MAX_NAMES,
+        description="The dotted paths of facts that the person does not know. They are not asked again.",
+    )
+    outcomes: list[str] = Field(
+        default_factory=list, max_length=_MAX_NAMES, description="The outcomes to decide, if not all."
+    )
+    explain: bool = Field(False, description="Add `verdicts`: each outcome in words, with its reasons.")
+    scenario: str = Field(
+        "", max_length=MAX_SCENARIO_CHARACTERS, description="The case in prose, for a model to read."
+    )
+    question: str = Field("", max_length=MAX_SCENARIO_CHARACTERS, description="What is asked about the case.")
+
+
+@dataclass
+class Missing:
+    """A fact to ask for. `optional` is whether null is an answer, and `items` is the type in a list."""
+
+    fact: str
+    question: str
+    about: str
+    type: str
+    optional: bool
+    options: tuple[str | int | bool, ...] | None
+    items: str | None
+
+
+@dataclass
+class Read:
+    """A fact that a model read in the scenario, with the words that bear it out."""
+
+    fact: str
+    value: Any
+    quotation: str
+    asked: Missing
+
+
+@dataclass
+class Reply:
+    """A decision. An outcome is null where it is `open`, and `missing` has the best question first."""
+
+    outcomes: dict[str, Any]
+    missing: list[Missing]
+    open: dict[str, Open]
+    policy: str
+    verdicts: tuple[Verdict, ...] | None = None
+    read: list[Read] | None = None
+
+
+@dataclass
+class Refusal:
+    """Why there is no decision, and what to send instead. `field` is the dotted path of the part at fault."""
+
+    error: str
+    field: str | None
+    policy: str
+
+
+@dataclass
+class Health:
+    """That the server is up, and which policy it holds."""
+
+    status: Literal["ok"]
+    policy: str
+
+
+REPLY = TypeAdapter(Reply)
+
+
+def parse_body(body: bytes) -> Any:
+    try:
+        return from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise _too_deep() from None
+        raise Refused(400, f"The body is not JSON in UTF-8: {error}. {_SHAPE}") from None
+
+
+def read_request(sent: Any) -> Asked:
+    level = [sent] if isinstance(sent, dict) else []
+    for _ in range(MAX_DEPTH):
+        parts = (part for whole in level for part in (whole.values() if type(whole) is dict else whole))
+        if not (level := [part for part in parts if type(part) is dict or type(part) is list]):
+            break
+    else:
+        raise _too_deep()
+    try:
+        return Asked.model_validate(sent)
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        field = ".".join(map(str, fault["loc"]))[:100]
+        problem = "There is no such key" if fault["type"] == "extra_forbidden" else fault["msg"]
+        raise Refused(422, f"{field}: {problem}. {_SHAPE}" if field else _SHAPE, field or None) from None
+
+
+def is_large(size: int) -> bool:
+    """Whether a body has room for lists that take long to decide."""
+    return size > _QUICK_BODY_BYTES
+
+
+def too_large() -> Refused:
+    return Refused(413, f"The body is over {MAX_BODY_BYTES:,} bytes. Send one case, and only its facts.")
+
+
+def _too_deep() -> Refused:
+    return Refused(413, f"The body is nested more than {MAX_DEPTH} levels deep. Send only the facts.")

@@ -1,0 +1,124 @@
+"""JSON schemas made from a policy's types, for OpenAPI and for the MCP tool."""
+
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from .. import __version__
+from ..policies import Type
+from ._messages import MAX_BODY_BYTES, MAX_DEPTH, Asked, Health, Refusal, Reply
+from ._service import Service
+
+Schema = dict[str, Any]
+_SCALARS: dict[str, Schema] = {
+    "bool": {"type": "boolean"},
+    "int": {"type": "integer"},
+    "float": {"type": "number"},
+    "str": {"type": "string"},
+    "date": {"type": "string", "format": "date"},
+}
+_FACTS = (
+    "What is known. Leave out a fact that is not known. Null says that there is none, where the fact allows "
+    'that. Text is read by the fact\'s type, as in "$1,250", and other keys are ignored.'
+)
+_REFUSALS = {
+    400: "The body is not JSON.",
+    401: "The token is absent or wrong.",
+    403: "The request came from another site's page, or under another host's name.",
+    413: f"The body is over {MAX_BODY_BYTES:,} bytes or {MAX_DEPTH} levels deep, or too long for the model.",
+    422: "A fact or a key cannot be read. `field` names it.",
+    429: "The model's budget is spent, or too many scenarios are waiting for it.",
+    502: "The model failed.",
+}
+
+
+def schema_of(type: Type) -> Schema:
+    """No field of a record is required, since any fact may be unknown."""
+    if type.optional:
+        return {"anyOf": [schema_of(type.present), {"type": "null"}]}
+    if type.kind == "record":
+        fields = {f.name: schema_of(f.type) | {"description": f.question} for f in type.fields}
+        return {"type": "object", "title": type.name, "properties": fields}
+    if type.kind == "literal":
+        is_text = all(isinstance(option, str) for option in type.options)
+        return {**(_SCALARS["str"] if is_text else {}), "enum": list(type.options)}
+    if type.kind == "list" and type.item:
+        return {"type": "array", "items": schema_of(type.item)}
+    return dict(_SCALARS.get(type.kind, {}))
+
+
+def request_schema(service: Service, explain: bool = False) -> Schema:
+    schema = Asked.model_json_schema()
+    keys = schema["properties"] = {key: schema["properties"][key] for key in service.takes}
+    keys["explain"]["default"] = explain
+    if policy := service.policy:
+        keys["facts"] = schema_of(Type("record", name="Case", fields=policy.facts)) | {"description": _FACTS}
+        keys["outcomes"]["items"]["enum"] = [outcome.name for outcome in policy.outcomes]
+    elif not service.question:
+        schema["required"] = ["question"]
+    return schema
+
+
+def reply_schema(service: Service) -> Schema:
+    schema = _standalone(Reply)
+    schema["properties"]["outcomes"]["properties"] = {
+        outcome.name: {"anyOf": [schema_of(outcome.type.present), {"type": "null"}]}
+        | {"description": outcome.question}
+        for outcome in (service.policy.outcomes if service.policy else ())
+    }
+    return schema
+
+
+def openapi(service: Service, needs_token: bool) -> Schema:
+    schemas = {"Request": request_schema(service), "Reply": reply_schema(service)}
+    schemas |= {"Refusal": _standalone(Refusal), "Health": _standalone(Health)}
+    if service.policy:
+        keys = schemas["Request"]["properties"]
+        schemas["Case"], keys["facts"] = keys["facts"], _reference("Case")
+    decide = {
+        "operationId": "decide",
+        "summary": "Decide one case, or say what to ask next",
+        "requestBody": {"required": True, "content": _content("Request")},
+        "responses": {
+            "200": {"description": "The decision.", "content": _content("Reply")},
+            **{str(s): {"description": why, "content": _content("Refusal")} for s, why in _REFUSALS.items()},
+        },
+        "security": [{"token": []}] if needs_token else [],
+    }
+    health = {
+        "operationId": "health",
+        "summary": "Whether the server is up, and which policy it holds",
+        "responses": {"200": {"description": "It is up.", "content": _content("Health")}},
+    }
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "code-prompting", "version": f"{__version__}+{service.digest[:12]}"},
+        "paths": {"/decide": {"post": decide}, "/health": {"get": health}},
+        "components": {
+            "schemas": schemas,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _reference(name: str) -> Schema:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def _content(name: str) -> Schema:
+    return {"application/json": {"schema": _reference(name)}}
+
+
+def _standalone(record: type) -> Schema:
+    """A schema with no references, so that it can stand anywhere in OpenAPI or MCP."""
+    schema = TypeAdapter(record).json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def resolved(part: Any) -> Any:
+        if isinstance(part, dict) and "$ref" in part:
+            return resolved(definitions[part["$ref"].rpartition("/")[2]])
+        if isinstance(part, dict):
+            return {key: resolved(value) for key, value in part.items()}
+        return [resolved(item) for item in part] if isinstance(part, list) else part
+
+    return resolved(schema)

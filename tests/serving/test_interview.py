@@ -1,0 +1,152 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import given, settings, strategies as st
+from policy_scripts import POLICY, playing
+from policy_serving import MOORING, MOVED, RELOCATION
+
+from code_prompting.cli import main
+from code_prompting.policies import FactError, Policy, Question, load_policy, read_answer, verdicts_for
+from code_prompting.programs import PolicyProgram
+
+
+@pytest.fixture
+def interview(cli):
+    Path("mooring.policy").write_text(MOORING, encoding="utf-8")
+    Path("van.policy").write_text(POLICY)
+
+    def run(policy, answers, *flags, code=0):
+        arguments = ["ask", str(policy), "--interactive", "--json", *map(str, flags)]
+        result = CliRunner().invoke(
+            main, arguments, "".join(f"{a}\n" for a in answers), catch_exceptions=False
+        )
+        assert result.exit_code == code, result.output
+        return json.loads(result.stdout) | {"screen": result.stderr}
+
+    return run
+
+
+def test_facts_come_from_flags_json_or_a_file_and_a_flag_outranks_the_rest(cli):
+    Path("case.json").write_text(json.dumps({"facts": MOVED}), encoding="utf-16")
+    for facts in ("case.json", json.dumps(MOVED)):
+        made = cli("ask", RELOCATION, "--facts", facts, "--fact", "Removal Bill=£500", "--json").json
+        assert made["outcomes"] == {"eligible": True, "allowance": 3400}
+        assert made["policy"] == load_policy(RELOCATION).digest
+
+
+def test_an_open_case_lists_what_is_needed_for_the_outcome_asked(cli):
+    shown = cli("ask", RELOCATION, "--fact", "contract=permanent", "--question", "eligible").stdout
+    assert "- distance_km: How many kilometres" in shown
+    assert "children" not in shown
+
+
+def test_a_refusal_names_every_failed_condition_with_its_values_and_no_rule_that_passed(cli):
+    facts = MOVED | {"distance_km": 45, "last_paid_on": "2023-01-01"}
+    shown = " ".join(cli("ask", RELOCATION, "--facts", json.dumps(facts)).stdout.split())
+    assert 'Answer: No - "Your new workplace must be at least 80 km from your old home."' in shown
+    assert "Distance km is 45, which is less than 80." in shown
+    assert "years from last paid on to claimed on is 1, which is less than 3" in shown
+    assert "Agency" not in shown
+
+
+def test_an_amount_comes_with_its_parts_and_an_undecided_case_with_the_reason():
+    policy = load_policy(RELOCATION)
+    (paid,) = verdicts_for(policy, MOVED, ["allowance"])
+    assert {reason.rule[:11]: reason.found for reason in paid.reasons}["We add £350"] == (
+        "For children is 700.",
+    )
+    (abroad,) = verdicts_for(policy, MOVED | {"from_abroad": True}, ["allowance"])
+    assert (abroad.status, abroad.reasons[-1].found) == ("undecided", ("From abroad is yes.",))
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--fact", "children=few"], "children: 'few' cannot be read. Give a whole number"),
+        (["--fact", "kids=2"], "kids: There is no such fact"),
+        (["--fact", "children"], "Write --fact NAME=VALUE"),
+        (["--fact", "children=1", "--fact", "children=2"], "given twice"),
+        (["--facts", "{children: 2}"], "is not JSON"),
+        (["--facts", "[" * 100_000], "is not JSON"),
+        (["--facts", "[{}]"], "use `predict`"),
+        (["--facts", "absent.json"], "Cannot read absent.json"),
+        (["--facts", "-", "--interactive"], "Give --facts as a file"),
+        (["--question", "Why?"], "choose from eligible"),
+        (["--document", "rules.md"], "is for a saved program"),
+        (["--cases", RELOCATION.with_name("scenarios.csv")], "has facts that settle a case"),
+    ],
+)
+def test_bad_input_says_what_to_do(cli, flags, message):
+    assert message in cli("ask", RELOCATION, *flags, code=2).stderr
+
+
+def test_the_interview_stops_as_soon_as_the_case_is_settled(interview):
+    made = interview(RELOCATION, ["1", "far", "45 km"])
+    assert (made["asked"], made["outcomes"]["eligible"]) == (["contract", "distance_km"], False)
+    assert "'far' cannot be read. Give a number." in made["screen"]
+
+
+def test_it_goes_on_past_what_is_not_known_and_can_go_back(interview):
+    made = interview(RELOCATION, ["back", "I don’t know", "200", "back", "20"])
+    assert (made["skipped"], made["facts"]) == (["contract"], {"distance_km": 20})
+    assert made["outcomes"] == {"eligible": False, "allowance": 0}
+
+
+def test_records_and_lists_are_asked_for_piece_by_piece(interview):
+    answers = ["never", "17", "yes", "40", "2", "power, water", "3, 1", "none", "5", "7.5"]
+    answers = dict(zip(
+        ["owner.banned_on", "owner.age", "partner", "partner.age", "boats", "extras", "nights", "club",
+         "boats.0.length", "boats.1.length"], answers, strict=True))  # fmt: skip
+    typed = []
+    while missing := (made := interview("mooring.policy", typed, code=3 * (len(typed) < 10)))["missing"]:
+        typed.append(answers[missing[0]["fact"]])
+    assert made["outcomes"] == {"allowed": True, "fee": 140}
+    assert "Partner: How old is this person?" in made["screen"]
+    assert "Boats 2: How long is it" in made["screen"]
+
+
+def test_past_cases_change_the_order(interview):
+    Path("past.jsonl").write_text(json.dumps(MOVED | {"distance_km": 5}))
+    assert interview(RELOCATION, ["5"], "--cases", "past.jsonl")["asked"] == ["distance_km"]
+
+
+@pytest.mark.parametrize("source", ["van.policy", "saved.json"])
+def test_it_starts_from_a_scenario(interview, server, source):
+    server.script = playing()
+    PolicyProgram(policy="van.policy").save("saved.json")
+    made = interview(
+        source, ["no"], "--scenario", "I am a member, and have driven for two years.", *server.flags
+    )
+    assert (made["asked"], made["outcomes"]) == (["convicted"], {"may_hire": True})
+    assert made["read"][1] == {"fact": "licence_months", "value": "24", "quotation": "two years"}
+
+
+@settings(max_examples=200, deadline=None, derandomize=True, database=None)
+@given(
+    st.sampled_from(["owner.age", "owner.banned_on", "partner", "boats", "extras", "nights", "club"]),
+    st.text(max_size=8) | st.sampled_from(["none", "no", "?", "[]", "{}", "-1", "1e9", "today", "null", ","]),
+)
+def test_any_answer_is_refused_or_can_be_decided(path, text):
+    field = _MOORING.field(path)
+    try:
+        value = read_answer(Question(path, field.question, field.type), text)
+    except FactError:
+        return
+    assert _MOORING.decide({path: value}).outcomes.keys() == {"allowed", "fee"}
+
+
+_MOORING = Policy(MOORING)
+
+
+def test_facts_alone_need_no_dspy():
+    script = (
+        "import sys, code_prompting.serving; from code_prompting.cli import main\n"
+        "main(['ask', sys.argv[1], '--fact', 'contract=agency'], standalone_mode=False)\n"
+        "main(['serve', sys.argv[1], '--stdio'], standalone_mode=False)\n"
+        "assert 'dspy' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, RELOCATION], check=True, input=b"", capture_output=True)
