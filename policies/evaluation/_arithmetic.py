@@ -68,6 +68,7 @@ def _calculate_with_terms(run: Run, sign: str, left: Any, right: Any) -> Any:
         return monotonic(run, ("//", right), left, lambda number: number // right)
     is_whole = sign == "//" or (sign != "/" and _is_whole(left) and _is_whole(right))
     variable = run.derived(sign, (left, right), INT if is_whole else FLOAT)
+    variable.needs = (left,) if sign in ("/", "//") else ()
     if sign == "/" and type(left) is not Term:
         if left == 0:
             return 0

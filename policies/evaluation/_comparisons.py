@@ -102,6 +102,7 @@ def _is_negative(run: Run, value: Any, or_zero: bool) -> Any:
         scaled = weighted_sum(run, (Term(value.parts), Fraction(1, factor)))
         variable = run.derived("sum", (scaled,), type_of_number(scaled))
         variable.low, variable.high = bounds(scaled)
+        variable.needs = (scaled,)
     limit = exact(Fraction(-value.constant, factor))
     if variable.path:
         run.limits.setdefault(variable.path, set()).add(limit)

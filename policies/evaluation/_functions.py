@@ -51,7 +51,9 @@ def _between(count: Callable[[date, date], int], run: Run, start: Any, end: Any)
         return monotonic(run, (count, start, None), end, lambda day: count(start, date.fromordinal(day)))
     if type(end) is date:
         return monotonic(run, (count, None, end), start, lambda day: count(date.fromordinal(day), end))
-    return run.opaque(count, (start, end), INT)
+    variable = run.derived(count, (start, end), INT)
+    variable.needs = (start, end)
+    return Term(((variable, 1),))
 
 
 def _date(run: Run, year: Any, month: Any, day: Any) -> Any:

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from ._run import Run
-from ._values import Choice, Stop, Term, key_of, leaves
+from ._values import Choice, Stop, Term, Variable, key_of, leaves
 
 _NO_VALUE = Stop("")
 _MOST_VALUES_TO_TRY = 50
@@ -25,7 +25,7 @@ def deciding_facts(run: Run, result: Any, unanswerable: frozenset[str]) -> froze
     useful: set[str] = set()
     for value in values:
         if value is _NO_VALUE or (
-            type(value) is Term and any(v.facts <= unanswerable for v, _ in value.parts)
+            type(value) is Term and any(_stays_unknown(v, unanswerable) for v, _ in value.parts)
         ):
             continue
         gives_it = run.marked(result, lambda leaf, value=value: key_of(leaf) == key_of(value))
@@ -35,13 +35,20 @@ def deciding_facts(run: Run, result: Any, unanswerable: frozenset[str]) -> froze
     return frozenset(useful) - unanswerable
 
 
+def _stays_unknown(variable: Variable, unanswerable: frozenset[str]) -> bool:
+    """Whether no other answer could tell us about it, as with a span of time whose start is not known."""
+    parts = (part for term in variable.needs if type(term) is Term for part, _ in term.parts)
+    unlimited = (part for part in parts if part.type.kind == "date" or part.low is part.high is None)
+    return variable.facts <= unanswerable or any(_stays_unknown(part, unanswerable) for part in unlimited)
+
+
 def _whatever(run: Run, condition: Any, facts: frozenset[str], done: dict[Hashable, Any]) -> Any:
     """Where `condition` holds whatever the values of `facts` are."""
     if type(condition) is not Choice or condition.facts.isdisjoint(facts):
         return condition
     if condition.key not in done:
         branches = [_whatever(run, branch, facts, done) for branch in condition.branches]
-        if condition.variable.facts <= facts:
+        if _stays_unknown(condition.variable, facts):
             merged = True
             for branch in branches:
                 merged = run.both(merged, branch)

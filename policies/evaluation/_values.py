@@ -42,6 +42,8 @@ class Variable:
     # If the variable only rises or only falls with another, a limit on it becomes a limit on that one.
     follows: tuple[Variable, Callable[[int], Number]] | None = None
     quotient: tuple[Number, Term] | None = None
+    # While one of these could be anything, so could the variable.
+    needs: tuple[Any, ...] = ()
 
     @property
     def is_whole(self) -> bool:

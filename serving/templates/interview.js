@@ -128,7 +128,7 @@ function askForScenario() {
 }
 
 function askForToken(retry) {
-  const token = withProperties(labelled(element("input")), { type: "password" });
+  const token = withProperties(labelled(element("input")), { type: "password", autocomplete: "one-time-code" });
   const wasWrong = sessionStorage.token;
   showForm("What is the access token?", [token], [], () => {
     sessionStorage.token = token.value.trim().replace(/[^ -~]/g, "?");

@@ -96,6 +96,11 @@ def test_it_goes_on_past_what_is_not_known_and_can_go_back(interview):
     assert made["outcomes"] == {"eligible": False, "allowance": 0}
 
 
+def test_it_asks_nothing_that_is_of_use_only_with_a_fact_that_is_not_known(interview):
+    made = interview(RELOCATION, ["1", "200", "2024-06-10", "?"])
+    assert (made["skipped"], made["missing"]) == (["claimed_on"], [])
+
+
 def test_records_and_lists_are_asked_for_piece_by_piece(interview):
     answers = ["never", "17", "yes", "40", "2", "power, water", "3, 1", "none", "5", "7.5"]
     answers = dict(zip(

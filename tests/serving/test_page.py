@@ -117,7 +117,7 @@ def test_records_lists_and_text_that_looks_like_markup(visit):
         press(page, "Continue")
         assert answers(page) == ["Yes", "120"]
         assert (page.inner_text("main").count("<b>bold</b>"), page.locator("img").count(), fits(page)) == (
-            2,
+            3,
             0,
             True,
         )
