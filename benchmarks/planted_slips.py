@@ -152,7 +152,7 @@ def main() -> None:
     )
     parser.add_argument("--each", type=int, default=8, help="the most slips of one kind in one policy")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--missed", action="store_true", help="list what is missed, or has no effect")
+    parser.add_argument("--missed", action="store_true", help="list the slips that the findings miss")
     options = parser.parse_args()
     added = (Subject(Path(p).stem, load_policy(p), read_document(d), cases) for p, d, cases in options.add)
     by_kind, by_policy = defaultdict(Counter), defaultdict(Counter)
@@ -166,7 +166,7 @@ def main() -> None:
             stage = stage_caught(subject, sound, slipped)
             by_kind[kind][stage] += 1
             by_policy[subject.group][stage] += 1
-            if options.missed and stage not in STAGES:
+            if options.missed and stage != "findings":
                 new = [text for text in slipped.source.split("\n") if text not in subject.policy.source]
                 print(f"  {stage or 'no effect'}: {kind} at line {line}: {' '.join(new).strip()[:150]}")
     print_table("slip", by_kind)

@@ -109,7 +109,7 @@ def _review(policy_file: str, flags: Flags) -> Review:
 
     return review_policy(
         policy_file,
-        document=read_document(flags["document"]) if flags["document"] is not None else None,
+        document=read_document(flags["document"], keep_lines=True) if flags["document"] is not None else None,
         cases=flags["cases"],
         against=flags["against"],
         columns={ours: theirs[-1] for ours, theirs in flags["columns"].items()},

@@ -130,3 +130,8 @@ def test_a_page_replaces_only_one_of_ours(review):
     review("--out", "review.html")
     Path("review.html").write_text("mine")
     assert "--overwrite" in review("--out", "review.html", code=2).stderr
+
+
+def test_a_documents_lines_are_counted_as_in_its_file(review):
+    Path("rules.md").write_bytes(b"\r\n\r\n" + Path("rules.md").read_bytes().replace(b"\n", b"\r\n"))
+    assert review("--document", "rules.md", "--json").json["findings"][0]["line"] == 5

@@ -1,11 +1,12 @@
 """Cases on both sides of each threshold of a policy, for a person to decide."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Set
+from datetime import date
 from typing import Any
 
-from ...policies import Decision, flat_facts, json_value, with_fact, write_value
-from .._examples import Example, around
+from ...policies import Decision, Policy, flat_facts, json_value, with_fact, write_value
+from .._examples import Example, Facts, around
 from .._rules import Outline, written_figure
 
 
@@ -15,26 +16,34 @@ def propose_cases(outline: Outline, examples: Iterable[Example]) -> list[dict[st
     written = {written_figure(node) for nodes in outline.nodes_at.values() for node in nodes}
     proposed: dict[Any, list[dict[str, Any]]] = {}
     for example in (example for example in examples if example.is_new):
-        known = flat_facts(example.facts)
-        for path, limits in policy.thresholds(example.facts).items():
-            for place, limit in enumerate(limits if known.get(path) is not None else ()):
-                values = around(limit, policy.field(path).type.kind)
-                if not values or (limit not in written and not hasattr(limit, "year") and limit <= 0):
-                    continue
-                values = [value for value in values if hasattr(value, "year") or value >= 0 or limit < 0]
-                cases = [with_fact(example.facts, path, value) for value in values]
-                below, above = policy.decide(cases[0]), policy.decide(cases[-1])
-                if below.outcomes == above.outcomes or "error" in _kinds_open(below, above):
-                    continue
-                # A limit that depends on other facts has another value in each case, but is proposed once.
-                fact = re.sub(r"\.\d+", "", path)
-                key = (fact, limit) if limit in written else _turned(below, above) or (fact, "place", place)
-                note = f"{path} at {write_value(limit)}"
-                proposed.setdefault(key, [{"near the limit": note, **_cells(case)} for case in cases])
+        for path, limit, values in _sides(policy, example.facts, written):
+            cases = [with_fact(example.facts, path, value) for value in values]
+            below, above = policy.decide(cases[0]), policy.decide(cases[-1])
+            if below.outcomes == above.outcomes or "error" in _kinds_open(below, above):
+                continue
+            # A limit that depends on other facts has another value in each case, but is proposed once.
+            fact, is_fixed = re.sub(r"\.\d+", "", path), limit is None or limit in written
+            key = (fact, limit) if is_fixed else _turned(below, above) or (fact, "varies")
+            note = f"{path} either way" if limit is None else f"{path} near {write_value(limit)}"
+            proposed.setdefault(key, [{"what it tests": note, **_cells(case)} for case in cases])
     rows = [row for found in proposed.values() for row in found]
     columns = dict.fromkeys(column for row in rows for column in row)
     blank = dict.fromkeys(columns, "") | {outcome.name: "" for outcome in policy.outcomes}
     return [blank | row for row in rows]
+
+
+def _sides(policy: Policy, facts: Facts, written: Set[Any]) -> Iterator[tuple[str, Any, list[Any]]]:
+    """A fact, a threshold, and the values around it. A yes-or-no fact has two sides, and None for that."""
+    known = flat_facts(facts)
+    for path, limits in policy.thresholds(facts).items():
+        for limit in limits if known.get(path) is not None else ():
+            values = around(limit, policy.field(path).type.kind)
+            if not isinstance(limit, date):
+                is_plausible = limit > 0 or limit in written
+                values = [value for value in values if is_plausible and (value >= 0 or limit < 0)]
+            if values:
+                yield path, limit, values
+    yield from ((path, None, [False, True]) for path, value in known.items() if isinstance(value, bool))
 
 
 def _kinds_open(*decisions: Decision) -> set[str]:

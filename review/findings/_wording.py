@@ -173,9 +173,12 @@ def _place_of(part: ast.expr, sentence: Sentence, coverage: Coverage) -> tuple[i
         place = _place_of(part.operand, sentence, coverage)
         return place and (place[0], place[1], not place[2])
     if limits := list(_limits(part, coverage)):
-        phrases = _phrases(sentence, limits[0][2])
-        is_clear = len(limits) == len(phrases) == 1
-        return (phrases[0].start, phrases[0].end, phrases[0].sign[0] == limits[0][1][0]) if is_clear else None
+        _, sign, limit = limits[-1]
+        phrases, figures = _phrases(sentence, limit), [f for f in sentence.figures if limit in f.values]
+        if len(phrases) == 1:
+            return phrases[0].start, phrases[0].end, phrases[0].sign[0] == sign[0]
+        # A bare figure, as in "able to swim 200 metres", is one to be reached.
+        return (figures[0].start, figures[0].end, sign[0] == ">") if len(figures) == 1 else None
     name, as_stated = part.attr if isinstance(part, ast.Attribute) else "", True
     if isinstance(part, ast.Compare) and isinstance(part.ops[0], ast.Eq | ast.NotEq):
         name, as_stated = str(getattr(part.comparators[0], "value", "")), isinstance(part.ops[0], ast.Eq)
