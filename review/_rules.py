@@ -39,6 +39,11 @@ class Outline:
         for line, comments in groupby(sorted(policy.comments, key=_code_line), _code_line):
             self.comments_over[line] = list(comments)
         self._quoted = {c.code_line for c in policy.comments if c.kind == "quote"}
+        self._quoting = {
+            name
+            for name, node in self.definitions.items()
+            if any(node.lineno <= line <= (node.end_lineno or 0) for line in self._quoted)
+        }
         # For each line, the line over which its quotations stand.
         self.heads: dict[int, int] = {}
         for definition in policy.tree.body:
@@ -48,12 +53,15 @@ class Outline:
     def _govern(self, block: list[ast.stmt], head: int) -> None:
         """A quotation governs its statement and those that follow in the block, up to the next quotation.
 
-        A `return` that brings together the values named under several quotations belongs to none of them.
+        It stops short of code that rests on other quotations: a test that calls a function which has its
+        own, or a `return` that brings together the values named under several.
         """
         outer, named_under = head, {}
         for statement in block:
-            sources = {named_under.get(node.id) for node in code_in(statement) if isinstance(node, ast.Name)}
-            if isinstance(statement, ast.Return) and len(sources - {None, outer}) > 1:
+            used = list(code_in(getattr(statement, "test", statement)))
+            sources = {named_under.get(node.id) for node in used if isinstance(node, ast.Name)}
+            gathers = isinstance(statement, ast.Return) and len(sources - {None, outer}) > 1
+            if gathers or (isinstance(statement, ast.If) and self._quoting & set(map(called, used))):
                 head = outer
             head = statement.lineno if statement.lineno in self._quoted else head
             if isinstance(statement, ast.Assign | ast.AnnAssign):

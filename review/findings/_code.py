@@ -85,5 +85,8 @@ def table_gaps(outline: Outline, examples: Iterable[Example]) -> Iterator[Findin
     """A gap counts only if some case runs into it, since an earlier rule often deals with the missing key."""
     failures = (why for e in examples for why in e.decision.open.values() if why.kind == "error")
     for why in dict.fromkeys(failures):
-        if why.line and "has no" in why.reason:
+        names = (node.id for node in outline.nodes_at.get(why.line or 0, ()) if isinstance(node, ast.Name))
+        # A made-up list of facts may be too short, which is no fault of the policy.
+        is_table = "table" in why.reason or any(name in outline.policy.constants for name in names)
+        if why.line and "has no" in why.reason and is_table:
             yield Finding("table_gap", why.line, f"{why.reason} A case that needs it gets no outcome.")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from ...policies import Comment
 from .._rules import Outline
 from ._document import Document, Quotation, Sentence, words_of
 from ._finding import Finding
@@ -23,12 +24,21 @@ class Coverage:
 
     def __init__(self, outline: Outline, document: Document) -> None:
         self.outline, self.document = outline, document
-        self.quotations = {c: document.locate(c) for c in outline.policy.comments if c.kind == "quote"}
+        self.quotations = {c: self._locate(c) for c in outline.policy.comments if c.kind == "quote"}
         self.quoted: dict[int, list[Quotation]] = {}
         for quotation in self.quotations.values():
             for sentence in quotation.sentences:
                 self.quoted.setdefault(sentence.index, []).append(quotation)
         self.unquoted_rules = [s for s in _rules_in(document) if s.index not in self.quoted]
+
+    def _locate(self, comment: Comment) -> Quotation:
+        """Long lines with no full stop, such as rows of a table, look like one wrapped quotation."""
+        whole, text = self.document.locate(comment, comment.text), comment.text
+        for line in self.outline.lines[comment.line : comment.code_line - 1]:
+            words = line.strip().lstrip("# ")
+            text = text.replace(f" {words}", f"…{words}", 1) if words and not words[0].islower() else text
+        apart = whole if whole.exact else self.document.locate(comment, text)
+        return apart if apart.exact or len(apart.sentences) > len(whole.sentences) else whole
 
     def sentences_at(self, line: int) -> list[Sentence]:
         """The document's own wording of what is quoted over a line of the policy."""

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 from ...policies import Comment
 from ...tasks import split_sentences
@@ -73,10 +73,18 @@ class Document:
             for word in set(words):
                 self._holding.setdefault(word, []).append(index)
 
-    def locate(self, comment: Comment) -> Quotation:
+    def table_under(self, sentence: Sentence) -> list[Sentence]:
+        """The rows that follow a heading, or the first row of a table."""
+        above = self.sentences[sentence.index - 1]
+        is_header = sentence.kind == "row" and (above.kind != "row" or above.line != sentence.line - 1)
+        below = self.sentences[sentence.index + 1 :] if is_header or sentence.kind == "heading" else []
+        return list(takewhile(lambda row: row.kind == "row", below))
+
+    def locate(self, comment: Comment, text: str) -> Quotation:
+        """`text` is the comment's own, perhaps with … where it skips from one place to another."""
         found: dict[int, None] = {}
         exact = True
-        for piece in (p for part in _OMISSION.split(comment.text) for p in split_sentences(part)):
+        for piece in (p for part in _OMISSION.split(text) for p in split_sentences(part)):
             words = words_of(Sentence(0, 0, "text", piece).bare)
             places = self._places_of(words) if words else []
             exact = exact and bool(places or not words)

@@ -31,9 +31,10 @@ def compare_figures(coverage: Coverage) -> Iterator[Finding]:
                     *(written.get(at, ()) for at in outline.lines_under(other.comment.code_line))
                 )
         lacking = [(s, figure) for s in quoted for figure in _lacking(s, used)]
+        tables = [row for sentence in quoted for row in coverage.document.table_under(sentence)]
         for figure in dict.fromkeys(figures):
             rivals = [(s, f) for s, f in lacking if any(type(v) is type(figure) for v in f.values)]
-            if rivals and not _is_among(figure, _values_in(quoted)):
+            if rivals and not _is_among(figure, _values_in([*quoted, *tables])):
                 sentence, stated = min(rivals, key=lambda rival: _distance(figure, rival[1]))
                 reported.add((sentence.index, stated))
                 message = f"The code has {write_value(figure)} where the document has {stated.written}"

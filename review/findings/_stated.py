@@ -78,6 +78,11 @@ def stated_figures(text: str) -> list[StatedFigure]:
         if _OTHER_UNIT.fullmatch(text, numbers[place - 1].end, numbers[place].start):
             values[place] = values[place - 1] = values[place] | values[place - 1]
             repeats.add(place)
+        elif place - 1 in repeats and text[numbers[place - 1].end : numbers[place].start].strip() in (
+            "x",
+            "×",
+        ):
+            repeats.add(place)
     for place, number in enumerate(numbers):
         # Code often has no 0 or 1 where a sentence does, as for "one of these" or "the 1st bag".
         is_needed = place not in repeats and (number.value not in (0, 1) or number.unit == "%")
