@@ -61,6 +61,7 @@ def _condition(test: Test) -> Condition | None:
     return Condition(line, _code(test.node), test.holds, listed, sentence)
 
 
+@lru_cache(maxsize=4096)
 def _is_written_out(node: ast.expr) -> bool:
     """Whether the code is a value itself, such as `-5`, `("a", "b")` or `date(2004, 1, 1)`."""
     return all(part.id == "date" for part in ast.walk(node) if isinstance(part, ast.Name))

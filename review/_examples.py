@@ -35,7 +35,8 @@ def explore(policy: Policy, starts: Iterable[Facts] = ()) -> list[Example]:
     examples: list[Example] = []
     seen: set[Any] = set()
     tried: set[str] = set()
-    waiting: deque[Iterator[Facts]] = deque([iter([completed(case, facts) for facts in (*starts, {})])])
+    first = [completed(case, _shortened(facts)) for facts in (*starts, {})]
+    waiting: deque[Iterator[Facts]] = deque([iter(first)])
     while waiting and len(examples) < _MOST_TRIED:
         facts = next(waiting[0], None)
         if facts is None:
@@ -89,6 +90,15 @@ def facts_that_matter(facts: Facts, policies: Sequence[Policy], outcome: str) ->
             fewer = with_fact(facts, path, BLANK)
             facts = fewer if results(fewer) == expected else facts
     return {path: value for path, value in flat_facts(facts).items() if value != BLANK}
+
+
+def _shortened(value: Any) -> Any:
+    """Two records of a list show as much as many, and are far quicker to vary."""
+    if isinstance(value, dict):
+        return {name: _shortened(part) for name, part in value.items()}
+    if isinstance(value, list | tuple) and any(isinstance(item, dict) for item in value):
+        return [_shortened(item) for item in value[:2]]
+    return value
 
 
 def _reached(decision: Decision) -> Iterator[Any]:

@@ -15,14 +15,18 @@ def propose_cases(outline: Outline, examples: Iterable[Example]) -> list[dict[st
     policy = outline.policy
     written = {written_figure(node) for nodes in outline.nodes_at.values() for node in nodes}
     proposed: dict[Any, list[dict[str, Any]]] = {}
+    done: set[tuple[str, Any]] = set()
     for example in (example for example in examples if example.is_new):
         for path, limit, values in _sides(policy, example.facts, written):
-            cases = [with_fact(example.facts, path, value) for value in values]
-            below, above = policy.decide(cases[0]), policy.decide(cases[-1])
-            if below.outcomes == above.outcomes or "error" in _kinds_open(below, above):
-                continue
-            # A limit that depends on other facts has another value in each case, but is proposed once.
             fact, is_fixed = re.sub(r"\.\d+", "", path), limit is None or limit in written
+            cases = [with_fact(example.facts, path, value) for value in values]
+            if (fact, limit) in done or policy.outcomes_for(cases[0]) == policy.outcomes_for(cases[-1]):
+                continue
+            below, above = policy.decide(cases[0]), policy.decide(cases[-1])
+            if "error" in _kinds_open(below, above):
+                continue
+            done.add((fact, limit))
+            # A limit that depends on other facts has another value in each case, but is proposed once.
             key = (fact, limit) if is_fixed else _turned(below, above) or (fact, "varies")
             note = f"{path} either way" if limit is None else f"{path} near {write_value(limit)}"
             proposed.setdefault(key, [{"what it tests": note, **_cells(case)} for case in cases])

@@ -77,8 +77,8 @@ def unreachable_code(outline: Outline, examples: Iterable[Example]) -> Iterator[
         rule = outline.rule_at(line)
         # A last `undecided` after every option has been dealt with is a precaution, not a mistake.
         if not rule.code.removeprefix("else: ").startswith("return undecided("):
-            message = f"No case can reach `{rule.code}`. Its condition cannot hold, or an earlier rule always decides."
-            yield Finding("unreachable", line, message)
+            cause = "Its condition cannot hold, or an earlier rule always decides."
+            yield Finding("unreachable", line, f"No case can reach `{rule.code}`. {cause}")
 
 
 def table_gaps(outline: Outline, examples: Iterable[Example]) -> Iterator[Finding]:

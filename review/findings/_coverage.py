@@ -11,10 +11,11 @@ from ._finding import Finding
 
 _MOST_APART = 2
 _RULE_WORDS = re.compile(
-    r"\b(?:must|shall|may|can|cannot|can[’']t|only|if|unless|except|never|not|no|non|\w+n[’']t|requires?|required"
+    r"\b(?:must|shall|may|can|cannot|only|if|unless|except|never|not|no|non|\w+n[’']t|require[sd]?"
     r"|needs?|(?:in)?eligible|entitled|qualif(?:y|ies)|allowed|permitted|prohibited|forbidden|exempt|excluded"
-    r"|refused|rejected|free|waived|charged|payable|pays?|paid|gets?|receives?|costs?|maximum|minimum|at least"
-    r"|at most|up to|ha(?:ve|s) to|whichever|subject to|case by case|discretion|anyone|every|half|double)\b",
+    r"|refused|rejected|free|waived|charged|payable|pays?|paid|gets?|receives?|costs?|maximum|minimum"
+    r"|at least|at most|up to|ha(?:ve|s) to|whichever|subject to|case by case|discretion|anyone|every|half"
+    r"|double)\b",
     re.IGNORECASE,
 )
 

@@ -30,15 +30,17 @@ _MONTHS = [
 ]
 # Words that may explain a number in the code, though the code need not have a number for them.
 _IMPLIED: dict[str, tuple[Fraction | int, ...]] = {
-    "half": (2, Fraction(1, 2), Fraction(3, 2)), "halved": (2, Fraction(1, 2)), "quarter": (4, 3, Fraction(1, 4)),
-    "twice": (2,), "double": (2,), "doubled": (2,), "both": (2,), "triple": (3,), "second": (2,), "third": (3,),
+    "half": (2, Fraction(1, 2), Fraction(3, 2)), "halved": (2, Fraction(1, 2)),
+    "quarter": (4, 3, Fraction(1, 4)), "twice": (2,), "double": (2,), "doubled": (2,), "both": (2,),
+    "triple": (3,), "second": (2,), "third": (3,),
     "fourth": (4,), "fifth": (5,), "sixth": (6,), "tenth": (10,), "fortnight": (14, 2), "a week": (7,),
     "a year": (12, 365), "a month": (30,), "a day": (24,), "an hour": (60,), "noon": (12,),
     **{name: (number,) for number, name in enumerate(_MONTHS, 1)},
 }  # fmt: skip
 _IMPLYING = re.compile(rf"\b(?:{'|'.join(_IMPLIED)})\b", re.IGNORECASE)
 _NOT_AN_AMOUNT = re.compile(
-    r"https?://\S+|\S{1,64}@\S+|^\W{0,3}\d{1,3}(?:\.\d{1,3})+\W{0,3}(?= [A-Z])|\b\d{3,5}[- ]\d{3,4}[- ]\d{3,4}\b"
+    r"https?://\S+|\S{1,64}@\S+|^\W{0,3}\d{1,3}(?:\.\d{1,3})+\W{0,3}(?= [A-Z])"
+    r"|\b\d{3,5}[- ]\d{3,4}[- ]\d{3,4}\b"
     r"|(?i:\b(?:section|rule|article|clause|paragraph|part|chapter|schedule|appendix|page|form|version|step)s?"
     r"|§) ?\d[\w.()-]*"
 )

@@ -30,14 +30,10 @@ _BEFORE = [
         sign,
     )
     for words, sign in (
-        (
-            rf"(?:on|at) (?:or|/) (?:{_MORE})|at least|not? (?:{_LESS})(?: than)?|(?:{_MORE}) than or equal to",
-            ">=",
-        ),
-        (
-            rf"(?:on|at) (?:or|/) (?:{_LESS})|at most|not? (?:{_MORE})(?: than)?|(?:{_LESS}) than or equal to",
-            "<=",
-        ),
+        (rf"(?:on|at) (?:or|/) (?:{_MORE})|(?:{_MORE}) than or equal to", ">="),
+        (rf"(?:on|at) (?:or|/) (?:{_LESS})|(?:{_LESS}) than or equal to", "<="),
+        (rf"at least|not? (?:{_LESS})(?: than)?", ">="),
+        (rf"at most|not? (?:{_MORE})(?: than)?", "<="),
         (r"up to(?: and including)?|within|not exceed(?:ing)?|cannot exceed", "<="),
         (rf"(?:{_MORE}) than|over|above|exceeds?|exceeding|in excess of", ">"),
         (rf"(?:{_LESS}) than|under|below|before|prior to", "<"),
@@ -102,8 +98,9 @@ def _boundaries(
             continue  # Six months and a day is "more than 6 months", though only 6 whole ones have passed.
         sentence, phrase = phrases[0]
         meant = phrase.sign if phrase.sign[0] == sign[0] else _OPPOSITE[phrase.sign]
+        words = sentence.bare[phrase.start : phrase.end].strip()
         message = (
-            f"The document says “{sentence.bare[phrase.start : phrase.end].strip()}” at line {sentence.line}, but "
+            f"The document says “{words}” at line {sentence.line}, but "
             f"`{ast.unparse(node)}` puts a case exactly at that limit on the other side. "
             f"The words mean `{meant}` where the code means `{sign}`."
         )
@@ -168,7 +165,7 @@ def _joins(node: ast.BoolOp, coverage: Coverage) -> Iterator[Finding]:
 
 
 def _place_of(part: ast.expr, sentence: Sentence, coverage: Coverage) -> tuple[int, int, bool] | None:
-    """Where the sentence states a condition, and whether the code tests it as stated or tests its opposite."""
+    """Where the sentence states a condition, and whether the code tests that and not its opposite."""
     if isinstance(part, ast.UnaryOp) and isinstance(part.op, ast.Not):
         place = _place_of(part.operand, sentence, coverage)
         return place and (place[0], place[1], not place[2])
