@@ -81,8 +81,10 @@ def with_our_models(value: Any) -> Any:
             predictor.lm = with_our_models(predictor.lm)
     elif type(value) is dict:
         value = {name: with_our_models(item) for name, item in value.items()}
-    elif type(value) in (list, tuple):
-        value = type(value)(map(with_our_models, value))
+    elif type(value) is list:
+        value = list(map(with_our_models, value))
+    elif type(value) is tuple:
+        value = tuple(map(with_our_models, value))
     return value
 
 
@@ -135,7 +137,8 @@ class _OtherModelGuard(BaseCallback):
 
 def _caller_fields() -> tuple[str, ...]:
     caller = (dspy.settings.caller_modules or [None])[-1]
-    return tuple(caller.signature.fields) if isinstance(caller, dspy.Predict) else ()
+    signature: Any = caller.signature if isinstance(caller, dspy.Predict) else None
+    return tuple(signature.fields) if signature else ()
 
 
 def _with_average_openings(charges: Iterable[_Charge]) -> Iterator[_Charge]:

@@ -144,10 +144,11 @@ class _Bundle:
         if module.imports.get(symbol.name, symbol) != symbol:
             return self._origin(module.imports[symbol.name])
         # What is left is a submodule, or a name that came through `import *` or a module's `__getattr__`.
-        value = getattr(__import__(symbol.module, fromlist=[symbol.name]), symbol.name, None)
+        value: Any = getattr(__import__(symbol.module, fromlist=[symbol.name]), symbol.name, None)
         if isinstance(value, ModuleType):
             return Symbol(value.__name__)
-        return Symbol(value.__module__, value.__name__) if hasattr(value, "__qualname__") else symbol
+        name = getattr(value, "__qualname__", None)
+        return Symbol(value.__module__, name) if name else symbol
 
     def unique_names(self, reserved: Collection[str]) -> dict[Symbol, str]:
         """Each symbol keeps its name if that is free, and otherwise gains a number."""
