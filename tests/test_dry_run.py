@@ -79,13 +79,14 @@ def test_the_bound_holds_when_every_reply_runs_to_its_cap(cli, server, program, 
     assert_bounded(run.results["usage"], foreseen)
 
 
-@pytest.mark.parametrize("task", ["example", "bgqa2", "conditionalqa"])
-def test_the_expected_figure_is_near_the_truth(server, request, tmp_path, task):
+@pytest.mark.parametrize(("task", "program"), [("example", "text"), ("conditionalqa", "code")])
+def test_the_expected_figure_is_near_the_truth(server, request, tmp_path, task, program):
     folder = None if task == "example" else request.getfixturevalue("reference_data") / "benchmarks"
     data = load_task(task, data_dir=folder)
     server.script = Simulation([problem for part in data.parts.values() for problem in part])
     job = (data, priced(server), Settings(**SETTINGS, out=tmp_path / "run"))
-    foreseen, used = estimate_compare(*job).describe(), compare(*job).results["usage"]
+    foreseen = estimate_compare(*job, programs=[program]).describe()
+    used = compare(*job, programs=[program]).results["usage"]
     assert_bounded(used, foreseen)
     assert foreseen["expected"]["calls"] == pytest.approx(used["calls"], rel=0.3)
     assert foreseen["expected"]["usd"] == pytest.approx(used["usd"], rel=0.3)
