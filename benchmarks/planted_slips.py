@@ -51,15 +51,15 @@ def own_subjects() -> Iterator[Subject]:
         yield Subject("example-task", load_policy(path), documents[path.stem], None)
 
 
-def replaced(source: str, node: ast.expr, text: str, last: ast.expr | None = None) -> str:
-    """`source` with `text` in place of everything from `node` to `last`. Columns count bytes."""
-    lines, last = source.encode().split(b"\n"), last or node
-    middle = (
-        lines[node.lineno - 1][: node.col_offset]
-        + text.encode()
-        + lines[last.end_lineno - 1][last.end_col_offset :]
+def replaced(source: str, node: ast.expr, text: str) -> str:
+    lines = source.encode().split(b"\n")  # A node's columns count bytes.
+    before, after = (
+        lines[node.lineno - 1][: node.col_offset],
+        lines[node.end_lineno - 1][node.end_col_offset :],
     )
-    return b"\n".join([*lines[: node.lineno - 1], middle, *lines[last.end_lineno :]]).decode()
+    return b"\n".join(
+        [*lines[: node.lineno - 1], before + text.encode() + after, *lines[node.end_lineno :]]
+    ).decode()
 
 
 def slips_in(source: str, chance: random.Random) -> Iterator[tuple[str, int, str]]:
@@ -93,6 +93,10 @@ def slips_in(source: str, chance: random.Random) -> Iterator[tuple[str, int, str
                 rows = [(k, v) for k, v in zip(node.keys, node.values, strict=True) if k is not key]
                 text = ", ".join(f"{ast.unparse(k)}: {ast.unparse(v)}" for k, v in rows)
                 yield "dropped table row", node.keys[at].lineno, replaced(source, node, f"{{{text}}}")
+        elif isinstance(node, ast.List) and len(node.elts) > 1:
+            for item in node.elts:
+                slipped = ast.List([other for other in node.elts if other is not item])
+                yield "dropped table row", item.lineno, replaced(source, node, ast.unparse(slipped))
 
 
 def planted(subject: Subject, each: int, seed: int) -> Iterator[tuple[str, int, Policy]]:

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from reviewing import BOTH, POLICY, changed, line_of, spoil
+from reviewing import BOTH, EXAMPLE, POLICY, changed, line_of, spoil
 
 from code_prompting import Policy, load_policy
 from code_prompting.review import review_policy
@@ -70,7 +70,7 @@ def test_a_column_may_have_another_name(review):
     assert review("--cases", "cases.csv", "--column", "allowance=Paid", "--json").json["cases"]["agree"] == 19
 
 
-def test_proposed_cases_once_filled_in_catch_a_slip_that_the_table_misses(review):
+def test_proposed_cases_once_filled_in_catch_a_slip(review):
     spoil("new.policy", "min(c.children, 3)", "min(c.children, 2)")
     review("--propose", "asked.csv")
     with Path("asked.csv").open(encoding="utf-8-sig") as file:
@@ -116,6 +116,7 @@ def test_a_rewording_that_changes_nothing_shows_no_difference(review):
         (["--against", "rules.md"], "rules.md, line"),
         (["--cases", "cases.csv", "--column", "colour=Paid"], "no fact or outcome 'colour'"),
         (["--cases", "cases.csv", "--propose", "cases.csv", "--overwrite"], "names the input"),
+        (["--against", EXAMPLE.with_name("example-task") / "van.policy"], "two versions of one policy"),
         (["--out", "review.txt"], "End it with .html"),
         (["--repair"], "Add --document, --cases or both"),
         (["--accept", "1234abcd"], "Add --repair"),
@@ -135,3 +136,14 @@ def test_a_page_replaces_only_one_of_ours(review):
 def test_a_documents_lines_are_counted_as_in_its_file(review):
     Path("rules.md").write_bytes(b"\r\n\r\n" + Path("rules.md").read_bytes().replace(b"\n", b"\r\n"))
     assert review("--document", "rules.md", "--json").json["findings"][0]["line"] == 5
+
+
+def test_a_refusal_by_a_helper_is_put_down_to_the_helpers_rule():
+    source = changed(
+        POLICY,
+        "    if not eligible(c):",
+        "    # No bill, no pay.\n    if c.removal_bill < 1:\n        return 0\n    if not eligible(c):",
+    )
+    cases = [{"contract": "agency", "removal_bill": 5, "allowance": 0}]
+    (group,) = review_policy(Policy(source), cases=cases).agreement.groups
+    assert group.rule.quote == "Agency staff cannot claim."

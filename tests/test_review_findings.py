@@ -132,3 +132,28 @@ def test_any_text_can_be_the_document(tmp_path):
             if f.file == "document"
         )
         write_review(found, tmp_path / "review.html")
+
+
+def test_rows_and_headings_of_a_fee_table_can_be_quoted():
+    north = "Between the depot and any address in the northern, eastern or western districts"
+    document = (
+        "## Over 10 kg / 22 lbs to 30 kg / 66 lbs\n\n| Route | Fee |\n|---|---|\n"
+        f"| {north} | $8 |\n| To the islands | $8 |\n| Abroad | $25 |\n\n"
+        "A parcel cannot exceed 60 x 40 cm (24 x 16 inches)."
+    )
+    source = f"""class Case:
+    kg: float; length: float; width: float
+    route: Literal["north", "islands", "abroad"]
+def fee(c: Case) -> int:
+    # A parcel cannot exceed 60 x 40 cm (24 x 16 inches).
+    if c.length > 60 or c.width > 40 or c.kg <= 10:
+        return 0
+    # {north}
+    # To the islands
+    if c.route != "abroad":
+        return 8
+    # Over 10 kg / 22 lbs to 30 kg / 66 lbs
+    return 25 if c.kg <= 30 else 0
+"""
+    assert new_findings(source, document) == []
+    assert "figure_not_in_code" in [f.kind for f in new_findings(source, document.replace("$25", "$26"))]

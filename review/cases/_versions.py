@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 from ...policies import Decision, Type, plain_value
+from ...support import InputError
 from .._examples import Example, Facts, completed, explore, facts_that_matter
 from .._rules import Outline, Rule
 from ._table import is_amount
@@ -79,6 +80,11 @@ class Versions:
         self._old, self._new = old, new
         before, after = ([outcome.name for outcome in side.policy.outcomes] for side in (old, new))
         self._shared = [name for name in after if name in before]
+        if not self._shared:
+            raise InputError(
+                f"{old.policy.name} decides {', '.join(before)}, and {new.policy.name} decides none of that. "
+                "Give two versions of one policy, with the same names for their outcomes."
+            )
         self._difference = Difference(
             added=[name for name in after if name not in before],
             dropped=[name for name in before if name not in after],

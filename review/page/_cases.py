@@ -10,6 +10,7 @@ from .._words import policy_gives, value_or_open
 from ..cases import STATUSES, CheckedCase
 
 _MOST_VALUES = 60
+_LONGEST_NAME = 50  # A longer one is a call written out, which tells a reader nothing.
 
 
 def pack_cases(review: Review) -> Pack | None:
@@ -36,7 +37,8 @@ def _records(review: Review, cases: list[CheckedCase]) -> Iterator[Any]:
             assert case.decision
             rule, decided = review.outline.deciding_rule(how), case.record.decided
             steps = [(test.line, test.sentence) for test in how.conditions]
-            steps += [(v.line, f"{v.name} is {write_value(v.value)}") for v in how.values[-_MOST_VALUES:]]
+            named = [value for value in how.values if len(value.name) <= _LONGEST_NAME]
+            steps += [(v.line, f"{v.name} is {write_value(v.value)}") for v in named[-_MOST_VALUES:]]
             result = (
                 name,
                 case.statuses.get(name, ""),

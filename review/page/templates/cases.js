@@ -65,7 +65,7 @@ function browse(cases, { heads, quotes }) {
     cases,
     matching,
     summary: (item) => [
-      element("span", "question", item.place[0].toUpperCase() + item.place.slice(1), element("small", "", item.fault || factsText(item))),
+      element("span", "question", item.place.replace(/^row/, "Row").replace(/^[a-z]/, "Table $&"), element("small", "", item.fault || factsText(item))),
       element("span", "chips", item.fault ? element("span", "chip unsettled", "cannot be read") : item.outcomes.map(chip)),
     ],
     body: (item) => item.fault ? element("p", "ending", item.fault) : element("div", "case-parts",
