@@ -146,11 +146,8 @@ class Versions:
         turned = [t.line for t in now.conditions if t.line in edited and (t.code, t.holds) not in tested]
         # If an edited test no longer stops the case, it is the one nearest to where the case used to stop.
         stopped = self._old.deciding_rule(was)
-        alike = [
-            line
-            for line in edited
-            if stopped and stopped.quote and self._new.rule_at(line).quote == stopped.quote
-        ]
+        quote = stopped.quote if stopped else ""
+        alike = [line for line in edited if quote and self._new.rule_at(line).quote == quote]
         if lines := alike or turned or edited:
             return self._new.rule_at(lines[-1]), False
         if removed := [line for line in was.lines if line in self._only_old]:
