@@ -1,4 +1,4 @@
-"""Count the questions that the interview asks, in the default order and in one learned from other rows.
+"""Count the questions that the interview asks, in the form's order, the default one and a learned one.
 
 Every row is interviewed once with an order learned from the other half of the table.
 
@@ -6,11 +6,11 @@ Every row is interviewed once with an order learned from the other half of the t
 """
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import mean
 from typing import Any
 
-from code_prompting.policies import Policy, learn_order, load_policy, with_fact
+from code_prompting.policies import Field, Policy, learn_order, load_policy, with_fact
 from code_prompting.tasks import open_rows
 
 
@@ -31,6 +31,12 @@ def questions_asked(policy: Policy, case: dict[str, Any], known: list[str], orde
     return asked
 
 
+def form_order(fields: Sequence[Field], prefix: str = "") -> Iterator[str]:
+    for field in fields:
+        yield prefix + field.name
+        yield from form_order(field.type.fields, f"{prefix}{field.name}.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("policy")
@@ -41,7 +47,9 @@ def main() -> None:
     cases = [policy.read_facts(cells) for _, cells, _ in open_rows(given.table)]
     halves = cases[::2], cases[1::2]
     orders = [learn_order(policy, half) for half in reversed(halves)]
-    for name, used in (("the default order", [(), ()]), ("a learned order", orders)):
+    form = list(form_order(policy.facts))
+    tried = {"the form's order": [form, form], "the default order": [(), ()], "a learned order": orders}
+    for name, used in tried.items():
         counts = [
             questions_asked(policy, case, given.known, order)
             for half, order in zip(halves, used, strict=True)

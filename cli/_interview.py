@@ -21,7 +21,7 @@ from ._terminal import wrap
 _OPENING = 'Type an answer, "?" if you don\'t know, or "back" to change the last one.'
 _HINTS = {
     "bool": "yes or no",
-    "record": "yes or no",
+    "record": "yes if there is one, or no",
     "int": "a whole number",
     "float": "a number",
     "date": "a date, such as 2024-01-31",

@@ -1,14 +1,14 @@
 """A decision as a person reads it: each answer, with the rules that it rests on and what was found."""
 
 import ast
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ._cells import BLANK, write_value
-from ._decision import Condition, Decision, Explanation, path_in_words
+from ._decision import Condition, Decision, Explanation, Value, path_in_words
 from ._facts import flat_facts, with_fact
 from ._policy import Facts, Policy
 from ._types import Outcome
@@ -91,7 +91,8 @@ def _verdict(policy: Policy, facts: Facts, decision: Decision, outcome: Outcome)
         answer = write_value(value).capitalize() if type(value) is bool else write_value(value)
     else:
         answer = f"The policy fails at line {why.line}. {why.reason}" if why.kind == "error" else why.reason
-    return Verdict(outcome.name, outcome.question, why.kind if why else "decided", answer, reasons)
+    question = path_in_words(outcome.question) if outcome.question.isidentifier() else outcome.question
+    return Verdict(outcome.name, _capitalised(question), why.kind if why else "decided", answer, reasons)
 
 
 def _further_failures(policy: Policy, facts: Facts, name: str, how: Explanation) -> Iterable[Explanation]:
@@ -114,17 +115,18 @@ def _reasons(policy: Policy, explanations: list[Explanation], is_refusal: bool) 
     sources = dict.fromkeys(comment for how in explanations for comment in how.sources)
     found: dict[int, dict[str, None]] = {} if is_refusal else {comment.code_line: {} for comment in sources}
     for how in explanations:
-        findings = [(condition.line, _finding(policy, condition)) for condition in how.conditions]
-        findings += [
-            (value.line, f"{path_in_words(value.name)} is {write_value(value.value)}")
-            for value in how.values
-            if not is_refusal and value.name.isidentifier() and type(value.value) in (int, float)
-        ]
-        for line, finding in findings:
-            start = starts[bisect_right(starts, line) - 1]
-            found.setdefault(start, {})[f"{finding[:1].upper()}{finding[1:]}."] = None
+        tests = (c for c in how.conditions if is_refusal or not any(map(_is_counter, c.values)))
+        for line, finding in [(condition.line, _finding(policy, condition)) for condition in tests]:
+            found.setdefault(starts[bisect_right(starts, line) - 1], {})[_capitalised(finding) + "."] = None
+        for value in () if is_refusal else filter(_is_amount, how.values):
+            if (start := starts[bisect_right(starts, value.line) - 1]) in found:
+                found[start][_capitalised(f"{path_in_words(value.name)} is {write_value(value.value)}.")] = (
+                    None
+                )
         if how.line in starts:
             found.setdefault(how.line, {})
+    if not is_refusal and found.keys() - (passed_over := _passed_over(policy, starts, explanations[0].lines)):
+        found = {start: findings for start, findings in found.items() if start not in passed_over}
     reasons = []
     for start, findings in found.items():
         comments = [comment for comment in policy.comments if comment.code_line == start]
@@ -133,6 +135,36 @@ def _reasons(policy: Policy, explanations: list[Explanation], is_refusal: bool) 
         if rule or notes or findings:
             reasons.append(Reason(rule, _shortened(list(findings)), notes, start))
     return tuple(reasons)
+
+
+def _passed_over(policy: Policy, starts: list[int], lines: Collection[int]) -> set[int]:
+    """In working out an amount, the rules of which only the test was run. They are about other cases."""
+    functions = (node for node in policy.tree.body if isinstance(node, ast.FunctionDef))
+    amounts = (
+        function for function in functions if function.returns and ast.unparse(function.returns) != "bool"
+    )
+    branches = (node for function in amounts for node in ast.walk(function) if isinstance(node, ast.If))
+    ends = dict(zip(starts, [*starts[1:], math.inf], strict=True))
+    return {
+        node.lineno
+        for node in branches
+        if node.lineno in ends
+        and not any(
+            node.body[0].lineno <= line < max(ends[node.lineno], node.body[0].lineno + 1) for line in lines
+        )
+    }
+
+
+def _is_counter(value: Value) -> bool:
+    return value.name in ("i", "j", "k")
+
+
+def _is_amount(value: Value) -> bool:
+    return value.name.isidentifier() and type(value.value) in (int, float)
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def _shortened(findings: list[str]) -> tuple[str, ...]:
@@ -144,21 +176,13 @@ def _finding(policy: Policy, condition: Condition) -> str:
     """The condition's sentence, with words for the names in it. The values stay as they are."""
     names = sorted((value.name for value in condition.values), key=len, reverse=True)
     pattern = "|".join(rf"(?<![\w.]){re.escape(name)}(?= is | \()" for name in names)
-    cases = {
-        node.args.args[0].arg
-        for node in policy.tree.body
-        if isinstance(node, ast.FunctionDef) and node.args.args and _is_case(node.args.args[0].annotation)
-    }
 
-    def in_words(name: Any) -> str:
-        first, _, rest = name[0].partition(".")
-        return path_in_words(rest if rest and first in cases else name[0])
+    def in_words(name: re.Match[str]) -> str:
+        # A name such as `c.age` or `person.age` starts with a parameter, which means nothing to a reader.
+        return path_in_words(name[0] if policy.has_fact(name[0]) else name[0].split(".", 1)[-1])
 
-    def code_in_words(code: Any) -> str:
-        return _NAME.sub(in_words, _BETWEEN.sub(r"the number of \1 from \2 to \3", code[0]))
+    def code_in_words(code: re.Match[str]) -> str:
+        spans = _BETWEEN.sub(r"the number of \1 from \2 to \3", code[0])
+        return _NAME.sub(in_words, spans).replace(" * ", " × ")
 
     return re.sub(pattern, code_in_words, condition.sentence) if names else condition.sentence
-
-
-def _is_case(annotation: ast.expr | None) -> bool:
-    return isinstance(annotation, ast.Name) and annotation.id == "Case"

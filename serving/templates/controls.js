@@ -13,13 +13,13 @@ function button(label, className, onclick) {
 }
 
 function valueInWords(value, asked) {
-  if (value === null) return asked.type === "record" ? "No" : "None";
+  if (value === null) return asked.type === "record" ? "There is none" : "None";
   if (typeof value === "boolean") return value ? "Yes" : "No";
   if (Array.isArray(value)) {
     if (isCounted(asked)) return String(value.length);
     return value.map((item) => valueInWords(item, { ...asked, type: asked.items })).join(", ") || "None";
   }
-  if (asked.type === "record") return "Yes";
+  if (asked.type === "record") return "There is one";
   if (asked.type === "date") {
     return new Date(`${value}T00:00Z`).toLocaleDateString("en-GB", { dateStyle: "long", timeZone: "UTC" });
   }

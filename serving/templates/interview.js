@@ -47,6 +47,8 @@ async function moveTo(next, { isNew = true, reopened } = {}) {
   isWaiting = false;
   $("step").ariaBusy = "false";
   if (reply.status === 401) return askForToken(() => moveTo(next, { isNew, reopened }));
+  // Answers from before a reload may not suit a policy that has changed since.
+  if (reply.status === 422 && next !== START && !$("step").firstChild) return moveTo(START);
   if (reply.error) return showFault(reply.error.replace(`${reply.field}: `, ""));
   // The facts that a model read become answers, so that it is called once and each can be changed.
   state = reply.read ? { answers: reply.read, prose: {} } : next;

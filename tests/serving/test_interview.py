@@ -59,6 +59,7 @@ def test_an_amount_comes_with_its_parts_and_an_undecided_case_with_the_reason():
     assert {reason.rule[:11]: reason.found for reason in paid.reasons}["We add £350"] == (
         "For children is 700.",
     )
+    assert not any("abroad" in reason.rule for reason in paid.reasons)
     (abroad,) = verdicts_for(policy, MOVED | {"from_abroad": True}, ["allowance"])
     assert (abroad.status, abroad.reasons[-1].found) == ("undecided", ("From abroad is yes.",))
 

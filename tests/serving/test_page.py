@@ -105,7 +105,7 @@ def test_records_lists_and_text_that_looks_like_markup(visit):
         number("How old", "17.5")
         page.wait_for_selector("[role=alert]:has-text('Give a whole number')")
         number("How old", "17")
-        tick("second owner", "Yes")
+        tick("second owner", "There is one")
         number("Partner", "40")
         number("Which boats", "2")
         number("Boats 1", "5")
@@ -125,7 +125,7 @@ def test_records_lists_and_text_that_looks_like_markup(visit):
         number("Which boats", "1")
         assert answers(page) == ["Yes", "60"]
         press(page, "Change: Is there a second")
-        tick("second owner", "No")
+        tick("second owner", "There is none")
         assert answers(page) == ["No", "0"]
 
 
