@@ -2,21 +2,25 @@
 
 import ast
 import math
+import random
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 from ..policies import BLANK, Decision, Policy, Type, flat_facts, with_fact
-from ._rules import code_in
+from ._rules import code_in, written_figure
 
 Facts = dict[str, Any]
-_MOST_TRIED = 4000
+_MOST_TRIED = 2000  # From plain cases, and again from drawn ones.
+_DRAWN_STARTS = 120
 _MOST_FACTS_DROPPED = 40
 _LONGEST_LIST = 6
-_PLAIN_VALUES = {"bool": False, "int": 2, "float": 100, "str": "other", "date": date(2025, 1, 1)}
+_PLAIN_DAY = date(2025, 1, 1)
+_PLAIN_VALUES = {"bool": False, "int": 2, "float": 100, "str": "other", "date": _PLAIN_DAY}
 
 
 @dataclass(frozen=True)
@@ -28,31 +32,75 @@ class Example:
     is_new: bool
 
 
+class Examples:
+    """What `explore` gives, made when it is first read. That takes seconds for a long policy."""
+
+    def __init__(self, policy: Policy, starts: Sequence[Facts] = ()) -> None:
+        self._policy, self._starts = policy, starts
+
+    @cached_property
+    def _made(self) -> list[Example]:
+        return explore(self._policy, self._starts)
+
+    def __iter__(self) -> Iterator[Example]:
+        return iter(self._made)
+
+
 def explore(policy: Policy, starts: Iterable[Facts] = ()) -> list[Example]:
-    """Every case that reaches something new is changed in its turn, until none does. Nothing is random."""
-    texts = _texts_compared(policy)
-    case = Type("record", fields=policy.facts)
+    """Every case that reaches something new is changed in its turn, until none does.
+
+    Plain cases come first, since people are shown them. Drawn ones follow, because some rules are reached
+    only when several facts change at once.
+    """
+    texts, case = _texts_compared(policy), Type("record", fields=policy.facts)
     examples: list[Example] = []
     seen: set[Any] = set()
     tried: set[str] = set()
-    first = [completed(case, _shortened(facts)) for facts in (*starts, {})]
-    waiting: deque[Iterator[Facts]] = deque([iter(first)])
-    while waiting and len(examples) < _MOST_TRIED:
-        facts = next(waiting[0], None)
-        if facts is None:
-            waiting.popleft()
-            continue
-        waiting.rotate(-1)
-        if repr(facts) in tried:
-            continue
-        tried.add(repr(facts))
-        decision = policy.decide(facts)
-        reached = set(_reached(decision))
-        examples.append(Example(facts, decision, not reached <= seen))
-        if examples[-1].is_new:
-            seen |= reached
-            waiting.append(_neighbours(policy, case, facts, texts))
+    plain = (completed(case, _shortened(facts)) for facts in (*starts, {}))
+    for first in (plain, drawn_cases(policy, _DRAWN_STARTS)):
+        waiting: deque[Iterator[Facts]] = deque([first])
+        most = len(examples) + _MOST_TRIED
+        while waiting and len(examples) < most:
+            facts = next(waiting[0], None)
+            if facts is None:
+                waiting.popleft()
+                continue
+            waiting.rotate(-1)
+            if repr(facts) in tried:
+                continue
+            tried.add(repr(facts))
+            decision = policy.decide(facts)
+            reached = set(_reached(decision))
+            examples.append(Example(facts, decision, not reached <= seen))
+            if examples[-1].is_new:
+                seen |= reached
+                waiting.append(_neighbours(policy, case, facts, texts))
     return examples
+
+
+def drawn_cases(policy: Policy, count: int) -> Iterator[Facts]:
+    """Cases drawn at random from the policy's own options, numbers and dates. They are the same each time."""
+    chance, texts = random.Random(0), _texts_compared(policy)
+    figures = {figure for node in code_in(policy.tree) if (figure := written_figure(node)) is not None}
+    numbers = sorted({figure for figure in figures if not isinstance(figure, date)} | {Fraction(1)})
+    days = sorted({day for day in figures if isinstance(day, date) and 100 < day.year < 9000} | {_PLAIN_DAY})
+
+    def draw(type: Type) -> Any:
+        if type.optional and chance.random() < 1 / 3:
+            return None
+        if type.kind == "record":
+            return {field.name: draw(field.type) for field in type.fields}
+        if type.item:
+            return [draw(type.item) for _ in range(chance.randint(1, 4) if type.item.fields else 3)]
+        if type.kind == "date":
+            return chance.choice(days) + timedelta(chance.choice((-1, 1)) * int(15_000 ** chance.random()))
+        if type.kind in ("int", "float"):
+            # The smaller of two draws, so that a sum of several can stay under a limit.
+            number = min(chance.choices(numbers, k=chance.randint(1, 2)))
+            return chance.choice([near for near in around(number, type.kind) if near >= 0])
+        return chance.choice(type.options or (texts if type.kind == "str" else (False, True)))
+
+    return (draw(Type("record", fields=policy.facts)) for _ in range(count))
 
 
 def completed(type: Type, value: Any = BLANK) -> Any:
@@ -63,7 +111,8 @@ def completed(type: Type, value: Any = BLANK) -> Any:
         known = value or {}
         return known | {f.name: completed(f.type, known.get(f.name, BLANK)) for f in type.fields}
     if type.item:
-        return [completed(type.item, item) for item in ([BLANK] * 2 if value == BLANK else value)]
+        blanks = [BLANK] * (2 if type.item.fields else 3)  # Three numbers are often the sides of a box.
+        return [completed(type.item, item) for item in (blanks if value == BLANK else value)]
     if value != BLANK:
         return value
     return type.options[0] if type.options else _PLAIN_VALUES[type.kind]
@@ -104,7 +153,7 @@ def _shortened(value: Any) -> Any:
 def _reached(decision: Decision) -> Iterator[Any]:
     yield from decision.open.values()
     for name, how in decision.explanations.items():
-        yield from ((name, line) for line in how.lines)
+        yield from ((name, line, name in decision.open) for line in how.lines)
         yield from ((name, test.line, test.code, test.holds) for test in how.conditions)
 
 

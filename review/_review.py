@@ -7,7 +7,7 @@ from typing import Any
 
 from ..policies import Policy, json_value, load_policy
 from ..support import InputError
-from ._examples import Example, explore
+from ._examples import Examples
 from ._rules import Outline
 from .cases import (
     Agreement,
@@ -42,7 +42,7 @@ class Review:
     warnings: tuple[str, ...]
     outline: Outline = field(repr=False)
     coverage: Coverage | None = field(repr=False)
-    examples: list[Example] = field(repr=False)
+    examples: Examples = field(repr=False)
 
     def proposed_cases(self) -> list[dict[str, Any]]:
         """Rows just below, at and just above each threshold, with empty outcomes for a person to fill in."""
@@ -106,7 +106,7 @@ def review_policy(
         agreement = _go_through(table, outline, versions, warnings)
     # Made-up cases start from real ones where there are any, so that their facts are plausible.
     starts = [group.example.facts for group in agreement.groups[:8]] if agreement else []
-    examples = explore(outline.policy, starts)
+    examples = Examples(outline.policy, starts)
     if versions and cases is None:
         versions.add_examples(examples)
     coverage = Coverage(outline, Document(document)) if document is not None else None

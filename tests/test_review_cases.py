@@ -147,3 +147,18 @@ def test_a_refusal_by_a_helper_is_put_down_to_the_helpers_rule():
     cases = [{"contract": "agency", "removal_bill": 5, "allowance": 0}]
     (group,) = review_policy(Policy(source), cases=cases).agreement.groups
     assert group.rule.quote == "Agency staff cannot claim."
+
+
+def test_a_difference_is_found_where_several_facts_must_change_at_once():
+    source = """class Case:
+    sides: list[int]
+    zone: Literal["near", "far", "island"]
+def fee(c: Case) -> int:
+    if sum(c.sides) > 90:
+        return undecided("It is too large.")
+    return 5 if c.zone in ["near", "island"] else 12
+"""
+    changes = review_policy(
+        Policy(changed(source, '["near", "island"]', '["near"]')), against=Policy(source)
+    ).difference.changes
+    assert [(change.facts["zone"], change.before, change.after) for change in changes] == [("island", 5, 12)]

@@ -16,12 +16,19 @@ def propose_cases(outline: Outline, examples: Iterable[Example]) -> list[dict[st
     written = {written_figure(node) for nodes in outline.nodes_at.values() for node in nodes}
     proposed: dict[Any, list[dict[str, Any]]] = {}
     done: set[tuple[str, Any]] = set()
+    plainest = flat_facts(next(iter(examples)).facts)
     for example in (example for example in examples if example.is_new):
         for path, limit, values in _sides(policy, example.facts, written):
             fact, is_fixed = re.sub(r"\.\d+", "", path), limit is None or limit in written
-            cases = [with_fact(example.facts, path, value) for value in values]
-            if (fact, limit) in done or policy.outcomes_for(cases[0]) == policy.outcomes_for(cases[-1]):
+            if (fact, limit) in done or not _outcomes_differ(policy, example.facts, path, values):
                 continue
+            facts = example.facts
+            # Drawn facts can be absurd, so each gives way to a plain one if the threshold still decides.
+            for other, value in flat_facts(facts).items():
+                if other != path and None not in (value, plainest.get(other)) and value != plainest[other]:
+                    plainer = with_fact(facts, other, plainest[other])
+                    facts = plainer if _outcomes_differ(policy, plainer, path, values) else facts
+            cases = [with_fact(facts, path, value) for value in values]
             below, above = policy.decide(cases[0]), policy.decide(cases[-1])
             if "error" in _kinds_open(below, above):
                 continue
@@ -48,6 +55,11 @@ def _sides(policy: Policy, facts: Facts, written: Set[Any]) -> Iterator[tuple[st
             if values:
                 yield path, limit, values
     yield from ((path, None, [False, True]) for path, value in known.items() if isinstance(value, bool))
+
+
+def _outcomes_differ(policy: Policy, facts: Facts, path: str, values: list[Any]) -> bool:
+    below, above = (policy.outcomes_for(with_fact(facts, path, value)) for value in (values[0], values[-1]))
+    return below != above
 
 
 def _kinds_open(*decisions: Decision) -> set[str]:

@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from fractions import Fraction
+from itertools import chain
 from typing import Any
 
 from ...policies import Decision, Type, plain_value
 from ...support import InputError
-from .._examples import Example, Facts, completed, explore, facts_that_matter
+from .._examples import Example, Facts, completed, drawn_cases, explore, facts_that_matter
 from .._rules import Outline, Rule
 from ._table import is_amount
 
 _MOST_KEPT = 20_000
+_DRAWN = 1500
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,8 @@ class Versions:
         """Look for a difference on cases made up for either version, since each has its own thresholds."""
         policies = self._old.policy, self._new.policy
         old_case, new_case = (Type("record", fields=policy.facts) for policy in policies)
-        made_up = [(example.facts, policies[0], old_case) for example in examples]
+        for_new = chain((example.facts for example in examples), drawn_cases(policies[1], _DRAWN))
+        made_up = [(facts, policies[0], old_case) for facts in for_new]
         made_up += [(example.facts, policies[1], new_case) for example in explore(policies[0])]
         for known, other, other_case in made_up:
             facts = _merged(completed(other_case, other.sift_facts(known)[0]), known)
@@ -126,7 +129,7 @@ class Versions:
         return difference
 
     def _changes(self, cells: Any, after: Decision | None, row: int | None, place: str) -> list[Change]:
-        """A fact that one version cannot read, such as an option that it lacks, is unknown to that version."""
+        """A fact that one version cannot read, such as an option that it lacks, is unknown to it."""
         old, new = self._old.policy, self._new.policy
         self._difference.tried += 1
         old_facts = old.sift_facts(cells)[0]
@@ -144,7 +147,7 @@ class Versions:
         edited = [line for line in now.lines if line in self._only_new]
         tested = {(test.code, test.holds) for test in was.conditions}
         turned = [t.line for t in now.conditions if t.line in edited and (t.code, t.holds) not in tested]
-        # If an edited test no longer stops the case, it is the one nearest to where the case used to stop.
+        # An edited test that no longer stops the case has the quotation at which the case used to stop.
         stopped = self._old.deciding_rule(was)
         quote = stopped.quote if stopped else ""
         alike = [line for line in edited if quote and self._new.rule_at(line).quote == quote]

@@ -1,6 +1,6 @@
 """What a careful reader would query in a policy, found by comparing it with its document and with itself."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from .._examples import Example
 from .._rules import Outline
@@ -23,7 +23,7 @@ from ._finding import (
 from ._wording import compare_wording
 
 
-def find(outline: Outline, coverage: Coverage | None, examples: Sequence[Example]) -> tuple[Finding, ...]:
+def find(outline: Outline, coverage: Coverage | None, examples: Iterable[Example]) -> tuple[Finding, ...]:
     found = [*marked_readings(outline), *unused_names(outline)]
     found += [*unreachable_code(outline, examples), *table_gaps(outline, examples)]
     if coverage:

@@ -72,7 +72,9 @@ def first_lines_missed(outline: Outline, reached: Set[int]) -> Iterator[int]:
 
 def unreachable_code(outline: Outline, examples: Iterable[Example]) -> Iterator[Finding]:
     reached = set(outline.policy.reachable_lines())
-    reached.update(line for e in examples for how in e.decision.explanations.values() for line in how.lines)
+    if any(first_lines_missed(outline, reached)):
+        traces = (how for example in examples for how in example.decision.explanations.values())
+        reached.update(line for how in traces for line in how.lines)
     for line in first_lines_missed(outline, reached):
         rule = outline.rule_at(line)
         # A last `undecided` after every option has been dealt with is a precaution, not a mistake.
@@ -83,10 +85,14 @@ def unreachable_code(outline: Outline, examples: Iterable[Example]) -> Iterator[
 
 def table_gaps(outline: Outline, examples: Iterable[Example]) -> Iterator[Finding]:
     """A gap counts only if some case runs into it, since an earlier rule often deals with the missing key."""
+    lookups = [node for node in code_in(outline.policy.tree) if isinstance(node, ast.Subscript)]
+    tables = {name for name, value in outline.policy.constants.items() if isinstance(value, dict | tuple)}
+    has_dict = any(isinstance(node, ast.Dict | ast.DictComp) for node in code_in(outline.policy.tree))
+    # A made-up list of facts may be too short, which is no fault of the policy. Its own lists count.
+    listing = {node.lineno for node in lookups if ast.unparse(node).partition("[")[0] in tables}
+    if not listing and not (lookups and has_dict):
+        return
     failures = (why for e in examples for why in e.decision.open.values() if why.kind == "error")
     for why in dict.fromkeys(failures):
-        names = (node.id for node in outline.nodes_at.get(why.line or 0, ()) if isinstance(node, ast.Name))
-        # A made-up list of facts may be too short, which is no fault of the policy.
-        is_table = "table" in why.reason or any(name in outline.policy.constants for name in names)
-        if why.line and "has no" in why.reason and is_table:
+        if why.line and ("table has no" in why.reason or ("has no" in why.reason and why.line in listing)):
             yield Finding("table_gap", why.line, f"{why.reason} A case that needs it gets no outcome.")

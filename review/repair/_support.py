@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from ...policies import Edit, Policy, edited
 from ...support import InputError
-from .._examples import explore
+from .._examples import Examples
 from .._rules import Outline
 from ..findings import CONTRADICTIONS, OPEN_READINGS, Coverage, Document, Finding, find
 
@@ -48,7 +48,7 @@ def _mistakes(policy: Policy, document: Document | None) -> list[Finding]:
         return []
     outline = Outline(policy)
     return [
-        f for f in find(outline, Coverage(outline, document), explore(policy)) if f.kind not in OPEN_READINGS
+        f for f in find(outline, Coverage(outline, document), Examples(policy)) if f.kind not in OPEN_READINGS
     ]
 
 
