@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from fractions import Fraction
 from itertools import chain
@@ -116,7 +116,7 @@ class Versions:
             for change in self._changes(facts, None, None, ""):
                 if _key(change) not in self._groups:
                     shown = facts_that_matter(facts, policies, change.outcome)
-                    example = Change(**vars(change) | {"facts": shown})
+                    example = replace(change, facts=shown)
                     self._groups[_key(change)] = ChangeGroup(example, 1)
                     self._difference.changes.append(example)
 
