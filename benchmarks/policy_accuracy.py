@@ -66,7 +66,8 @@ def main() -> None:
         print(summary(name, result), flush=True)
         for problem, made in zip(result.problems, result.predictions, strict=True):
             if options.develop and not data.task.is_correct(problem.answer, made.answer):
-                print(problem.inputs(), f"Gold: {problem.answer}", made.reply, made.get("reason"), sep="\n  ")
+                case = problem.inputs() | {"document": problem.document[:600]}
+                print(case, f"Gold: {problem.answer}", made.reply, made.get("reason"), sep="\n  ")
 
 
 if __name__ == "__main__":

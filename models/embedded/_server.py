@@ -14,10 +14,7 @@ class LocalServer:
     """Serves for as long as this object lives, to callers that hold its random key."""
 
     def __init__(self, weights: Path, slots: int, context_tokens: int | None) -> None:
-        # Threads that spin while they wait make decoding ten times slower on a busy machine.
-        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
         import gguf
-        import xllamacpp
 
         try:
             self.has_chat_template = "tokenizer.chat_template" in gguf.GGUFReader(weights).fields
@@ -25,22 +22,36 @@ class LocalServer:
             raise ModelError(
                 f"{weights} is not a whole GGUF file. Download it again, or name another."
             ) from error
-        llama: Any = xllamacpp
         self.key = secrets.token_hex(16)
-        params = llama.CommonParams()
-        params.model.path = str(weights)
-        params.api_keys = [self.key]
-        params.n_parallel = slots
-        params.n_ctx = slots * (context_tokens or _DEFAULT_CONTEXT)
-        params.verbosity = -1
-        params.warmup = params.ui = False
-        # Replies copy much of their prompt, so guessing the next tokens from it pays.
-        params.speculative.types = [llama.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
-        params.speculative.ngram_simple.size_n = params.speculative.ngram_simple.size_m = 3
+        settings = server_settings(weights, slots, context_tokens or _DEFAULT_CONTEXT)
+        settings.api_keys = [self.key]
         try:
-            self._server = llama.Server(params)
+            self._server = _llama().Server(settings)
         except RuntimeError as error:
             raise ModelError(
                 f"llama.cpp could not load {weights}. Check the file and your free memory."
             ) from error
         self.address = f"{self._server.listening_address}/v1"
+
+
+def server_settings(weights: Path, slots: int, context_tokens: int) -> Any:
+    """`benchmarks/embedded_speed.py` times these settings against others."""
+    llama = _llama()
+    settings = llama.CommonParams()
+    settings.model.path = str(weights)
+    settings.n_parallel = slots
+    settings.n_ctx = slots * context_tokens
+    settings.verbosity = -1
+    settings.warmup = settings.ui = False
+    # Replies copy much of their prompt, so guessing the next tokens from it pays.
+    settings.speculative.types = [llama.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+    settings.speculative.ngram_simple.size_n = settings.speculative.ngram_simple.size_m = 3
+    return settings
+
+
+def _llama() -> Any:
+    # Threads that spin while they wait make decoding ten times slower on a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    import xllamacpp
+
+    return xllamacpp
