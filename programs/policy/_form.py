@@ -1,6 +1,5 @@
 """The facts of a policy as a form for a model to fill in: a list in words, and a JSON schema."""
 
-import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ _LIST_FORMAT = (
     'A list is an array with {"quote": ..., "value": ...} for each item, in the order stated. If the '
     "scenario says that there are none, give one item whose value is null."
 )
+_LONGEST_REPEATED = 80
 _KINDS = {"bool": "true or false", "int": "number", "float": "number", "str": "text", "date": "date"}
 
 
@@ -36,7 +36,13 @@ def blanks_of(fields: Sequence[Field], within: str = "") -> Iterator[Blank]:
 
 def form_text(blanks: Sequence[Blank], outcomes: Sequence[Outcome]) -> str:
     """`outcomes` are those to choose from, where it is not known which of them the question asks for."""
-    lines = ["Facts:", *(f"{blank.path} ({_blank_words(blank.type)}): {blank.question}" for blank in blanks)]
+    lines, first_with = ["Facts:"], {}
+    for blank in blanks:
+        words = _blank_words(blank.type)
+        earlier = first_with.setdefault(words, blank.path)
+        if earlier != blank.path and len(words) > _LONGEST_REPEATED:
+            words = f"the same choices as {earlier}"
+        lines.append(f"{blank.path} ({words}): {blank.question}")
     if any(blank.type.kind == "list" for blank in blanks):
         lines.append(_LIST_FORMAT)
     if outcomes:
@@ -72,7 +78,7 @@ def _blank_words(kind: Type) -> str:
 
 def _type_words(kind: Type) -> str:
     if kind.kind == "literal":
-        return " or ".join(json.dumps(option, ensure_ascii=False) for option in kind.options)
+        return "one of " + " | ".join(map(str, kind.options))
     if kind.kind == "list" and kind.item:
         return f"list of {_type_words(kind.item)}"
     if kind.kind == "record":

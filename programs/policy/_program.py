@@ -89,7 +89,11 @@ class PolicyProgram(Program):
             examples = data.parts.get("train") or problems
             records = [problem.facts for problem in examples if problem.facts]
             drawn = sample_problems(examples, min(_SCENARIOS_DRAWN, len(examples)))
-            prose = describe_scenarios([f"{problem.scenario} {problem.history}".strip() for problem in drawn])
+            has_unknown = data.task.normalise(data.task.truth.get("unknown")) is not None
+            prose = describe_scenarios(
+                [f"{problem.scenario} {problem.history}".strip() for problem in drawn],
+                are_complete=not has_unknown and len({problem.document for problem in problems}) == 1,
+            )
             program.options["notes"].insert(0, describe_records(records) or prose)
             program.options["records"] = json.loads(json.dumps(records[:_RECORDS_KEPT], default=str))
         return program

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ...support.spellings import read_number
+from ...support.spellings import read_boolean, read_number
 
 _MOST_VALUES, _VALUES_OF_FREE_TEXT = 60, 4
 _MOST_NUMBERS = 6
@@ -20,18 +20,25 @@ def describe_records(records: Iterable[Mapping[str, Any]]) -> str:
             columns.setdefault(path, _Column()).add(value)
     heading = (
         "Cases come as records with these fields. Use these names, this nesting and these spellings for the "
-        "facts, and leave out what the rules do not use. A field that holds what the document decides is not "
-        "a fact: name the outcome after it."
+        "facts, and leave out what the rules do not use. A word of the document that occurs in some of a "
+        "field's values stands for those values only. A field that holds what the document decides is not a "
+        "fact: name the outcome after it."
     )
     return "\n".join([heading, *(f"{path}: {column}" for path, column in columns.items())]) if columns else ""
 
 
-def describe_scenarios(scenarios: Sequence[str]) -> str:
+def describe_scenarios(scenarios: Sequence[str], *, are_complete: bool) -> str:
+    """Cases `are_complete` if all are about one document, and none can be answered with "unknown"."""
     shown: list[str] = []
     for scenario in dict.fromkeys(filter(None, scenarios)):
         if len(shown) < _MOST_SCENARIOS and sum(map(len, [*shown, scenario])) <= _MOST_SCENARIO_CHARACTERS:
             shown.append(scenario)
-    heading = "Cases come in prose like these, which may be about other documents:"
+    heading = (
+        "Cases come in prose like these, and each states all that its answer needs. So declare only such "
+        "facts as they state, and mark as assumed that the document's other circumstances do not arise:"
+        if are_complete
+        else "Cases come in prose like these, which may be about other documents:"
+    )
     return "\n".join([heading, *(f"- {' '.join(text.split())}" for text in shown)]) if shown else ""
 
 
@@ -60,6 +67,8 @@ class _Column:
         values = list(self._values)
         if self._is_numeric and len(values) > _MOST_NUMBERS:
             return f"numbers from {self._ends[0][1]} to {self._ends[1][1]}{self._blank}"
+        if values and not self._is_numeric and all(read_boolean(value) is not None for value in values):
+            return f"bool{self._blank}"
         if len(values) > _MOST_VALUES:
             return f"many values, such as {', '.join(values[:_VALUES_OF_FREE_TEXT])}{self._blank}"
         return f"{', '.join(sorted(values))}{self._blank}".removeprefix("; ")
