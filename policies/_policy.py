@@ -164,6 +164,10 @@ class Policy:
         notes: Notes = []
         return self._loaded.read(facts, "", notes) or {}, list(filter(None, notes))
 
+    def unknown_facts(self, facts: Facts) -> list[str]:
+        """The dotted path of each fact that is not known, whether or not it matters. Nothing is evaluated."""
+        return list(self._loaded.start(facts)[0].ranks)
+
     def thresholds(self, facts: Facts | None = None) -> dict[str, tuple[Any, ...]]:
         """For each number or date among the facts, the values at which some comparison turns.
 

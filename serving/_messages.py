@@ -12,6 +12,8 @@ from ..support import CodePromptingError
 MAX_BODY_BYTES = 256 * 1024
 MAX_DEPTH = 32
 MAX_SCENARIO_CHARACTERS = 20_000
+# Reasoning about unknown items takes time and memory that grow with the square of their number.
+MAX_UNKNOWN_IN_LISTS = 200
 _MAX_NAMES = 500
 _QUICK_BODY_BYTES = 2048
 _SHAPE = 'Send an object such as {"facts": {"age": 30}}.'

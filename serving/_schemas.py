@@ -25,7 +25,7 @@ _REFUSALS = {
     400: "The body is not JSON.",
     401: "The token is absent or wrong.",
     403: "The request came from another site's page, or under another host's name.",
-    413: f"The body is over {MAX_BODY_BYTES:,} bytes or {MAX_DEPTH} levels deep, or too long for the model.",
+    413: f"The body is over {MAX_BODY_BYTES:,} bytes or {MAX_DEPTH} levels deep, or the case is too large.",
     422: "A fact or a key cannot be read. `field` names it.",
     429: "The model's budget is spent, or too many scenarios are waiting for it.",
     502: "The model failed.",

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import asyncio
 import json
+import re
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from ..policies import FactError, Policy, Question, json_value, merged_facts, verdicts_for
+from ..policies import FactError, Policy, Question, Type, json_value, merged_facts, verdicts_for
 from ..support import InputError
-from ._messages import Asked, Missing, Read, Refused, Reply
+from ._messages import MAX_UNKNOWN_IN_LISTS, Asked, Missing, Read, Refused, Reply
 
 if TYPE_CHECKING:
     import dspy
 
     from ._prose import ProseReader
+
+_LIST_OF_ITEM = re.compile(r"(.*?)\.\d")
 
 
 class Service:
@@ -58,6 +61,7 @@ class Service:
 
             self.prose = ProseReader(program, policy, document)
         self.digest = policy.digest if policy else self.prose.digest() if self.prose else ""
+        self._has_lists = bool(policy) and _has_lists(Type("record", fields=policy.facts))
         self.takes = ["facts", "skipped", "outcomes"] if policy else ["question"]
         self.takes += ["explain", *(["scenario"] if self.prose else [])]
 
@@ -75,17 +79,29 @@ class Service:
                 reply = await self._answer(asked)
             elif self.prose and asked.scenario.strip():
                 reply = await self._from_prose(self.policy, self.prose, asked)
-            elif is_large:
-                reply = await asyncio.to_thread(self._from_facts, self.policy, asked, asked.facts)
             else:
-                reply = self._from_facts(self.policy, asked, asked.facts)
+                reply = await self._from_facts(self.policy, asked, asked.facts, is_large)
         except FactError as error:
             raise Refused(422, str(error), error.fact) from None
         if self.log_facts:
             _log(asked, reply)
         return reply
 
-    def _from_facts(self, policy: Policy, asked: Asked, facts: dict[str, Any]) -> Reply:
+    async def _from_facts(self, policy: Policy, asked: Asked, facts: dict[str, Any], is_large: bool) -> Reply:
+        unknown = policy.unknown_facts(facts) if self._has_lists else ()
+        lists = [item[1] for path in unknown if (item := _LIST_OF_ITEM.match(path))]
+        if len(lists) > MAX_UNKNOWN_IN_LISTS:
+            raise Refused(
+                413,
+                f"{lists[-1]}: More than {MAX_UNKNOWN_IN_LISTS} facts about the items of lists are unknown. "
+                "Give fewer items, or more of their facts.",
+                lists[-1],
+            )
+        if is_large or lists:
+            return await asyncio.to_thread(self._decided, policy, asked, facts)
+        return self._decided(policy, asked, facts)
+
+    def _decided(self, policy: Policy, asked: Asked, facts: dict[str, Any]) -> Reply:
         wanted = _outcomes_named(policy, asked)
         decision = policy.decide(
             facts, outcomes=wanted, explain=False, skipped=asked.skipped, order=self.order
@@ -99,7 +115,7 @@ class Service:
         # A request that will be refused must not cost a call.
         given, _ = policy.read_facts(asked.facts), _outcomes_named(policy, asked)
         found, quotations = await prose.read_facts(policy, asked.scenario)
-        reply = self._from_facts(policy, asked, merged_facts(found, given))
+        reply = await self._from_facts(policy, asked, merged_facts(found, given), is_large=True)
         reply.read = []
         for path, value in found.items():
             field = policy.field(path)
@@ -123,6 +139,10 @@ def _outcomes_named(policy: Policy, asked: Asked) -> list[str] | None:
     if not set(names).issuperset(asked.outcomes):
         raise Refused(422, f"outcomes: Choose from {', '.join(names)}.", "outcomes")
     return asked.outcomes
+
+
+def _has_lists(type: Type) -> bool:
+    return type.kind == "list" or any(_has_lists(field.type) for field in type.fields)
 
 
 def _missing(question: Question) -> Missing:

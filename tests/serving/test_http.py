@@ -105,6 +105,8 @@ def test_a_nested_fact_is_named_by_its_path_and_described_in_the_schema():
     client = TestClient(create_app(Policy(MOORING)))
     boats = [{"length": 3}] * 300 + [{"length": "long"}]
     assert client.post("/decide", json={"facts": {"boats": boats}}).json()["field"] == "boats.300.length"
+    crowded = client.post("/decide", json={"facts": {"boats.9999.length": 3}})
+    assert (crowded.status_code, crowded.json()["field"]) == (413, "boats")
     case = client.get("/openapi.json").json()["components"]["schemas"]["Case"]["properties"]
     assert case["boats"]["items"]["properties"]["length"] == {
         "type": "number",
