@@ -33,15 +33,14 @@ question that asks a person for it, in the document's own words. Other classes a
 bool, int, float, str, date, Literal["a", "b"], a record, list[T], and T | None for a thing that may not \
 exist. Any fact may be unknown; the interpreter handles that, so never test for it. Declare as few facts as \
 will do: the conditions on which the answer turns. Leave out the setting that a question takes for granted, \
-such as who is asking or what they ask about, and any fact that follows from the others. Declare what people state, and compute the rest. \
-If they state that a condition holds instead of giving an amount, make that condition a bool. Put a number's \
-unit in its name. Use Literal for a choice that is compared with text, with "other" if its list is not
-complete.
+such as who is asking or what they ask about, and any fact that follows from the others. Declare what people \
+state, and compute the rest. If they state that a condition holds instead of giving an amount, make that \
+condition a bool. Put a number's unit in its name. Use Literal for a choice that is compared with text, with \
+"other" if its list is not complete.
 
 Outcomes. A function whose only parameter is `c: Case` is an outcome, unless its name starts with _. Its \
 docstring is the question that it answers: word for word if you are given one, or in your own words if you \
-are given the function's name. Other functions are helpers. Annotate every \
-parameter and result.
+are given the function's name. Other functions are helpers. Annotate every parameter and result.
 
 Code. Statements are if, elif, else, return and `name = value`. Constants and tables (dicts, lists, tuples) \
 go at the top level. Expressions are + - * / // %, comparisons, in, is None, and, or, not, conditional \

@@ -47,7 +47,7 @@ def settle(
     outcome, reply = policy.outcome_for(question), ""
     if record and outcome and (decision := decide_record(policy, record, outcome)):
         known = flat_facts(policy.read_facts(record)).items()
-        outputs["facts"] = [{"fact": path, "value": written_value(v), "quotation": ""} for path, v in known]
+        outputs["facts"] = [QuotedFact(fact=path, value=written_value(v), quotation="") for path, v in known]
     else:
         scenario = "\n".join(filter(None, (problem["scenario"], problem["history"])))
         made = extract_facts(policy, scenario, question, call)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...policies import Decision, FactError, Outcome, Policy
 from ._evidence import Findings, parse_form, read_findings
-from ._form import OUTCOME_KEY, Schema, blanks_of, form_schema, form_text
+from ._form import OUTCOME_KEY, Schema, blanks_of, form_request, form_schema
 
 # Given a request, a cap on the reply's tokens and its schema, returns the reply and its status.
 CallExtractor = Callable[[str, int, Schema], tuple[str, str]]
@@ -30,8 +30,7 @@ def extract_facts(policy: Policy, scenario: str, question: str, call: CallExtrac
     if not (choices or (blanks and scenario.strip())):
         return Extraction(Findings(), outcome)
     said = f"{scenario}\nQuestion: {question}" if choices else scenario
-    # The form comes first, so that the requests about one policy share their opening.
-    request = f"{form_text(blanks, choices)}\n\nScenario:\n{said}"
+    request = form_request(blanks, choices, said)
     cap = _SPARE_REPLY_TOKENS + _TOKENS_A_BLANK * len(blanks) + _TOKENS_A_BYTE * len(said.encode())
     reply, status = call(request, min(cap, _MOST_REPLY_TOKENS), form_schema(blanks, choices))
     form = parse_form(reply) if status == "ok" else None

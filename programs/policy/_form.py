@@ -54,6 +54,11 @@ def form_text(blanks: Sequence[Blank], outcomes: Sequence[Outcome]) -> str:
     return "\n".join(lines)
 
 
+def form_request(blanks: Sequence[Blank], outcomes: Sequence[Outcome], scenario: str) -> str:
+    """The form comes first, so that the requests about one policy share their opening."""
+    return f"{form_text(blanks, outcomes)}\n\nScenario:\n{scenario}"
+
+
 def form_schema(blanks: Sequence[Blank], outcomes: Sequence[Outcome]) -> Schema:
     """A `response_format` in the strict form that OpenAI and Azure take."""
     properties = {blank.path: _or_null(_blank_schema(blank.type)) for blank in blanks}

@@ -17,6 +17,7 @@ from .._stage import Stage
 from ._answering import AnswerForm, settle
 from ._brief import ANY_DOCUMENT, brief_for
 from ._deciding import CallExtractor, extract_facts
+from ._extractor_demos import extractor_demos
 from ._form import Schema
 from ._pinned import pinned_for, read_pinned
 from ._samples import describe_records, describe_scenarios
@@ -105,15 +106,15 @@ class PolicyProgram(Program):
             asked.setdefault(problem.document, set()).add(problem.question)
         for document, questions in asked.items():
             if self.options["pinned"]:
-                self.draft_for(
-                    document, min(questions)
-                )  # A document with no policy is refused before any call.
+                # A document with no policy is refused before any call.
+                self.draft_for(document, min(questions))
             elif len(questions) <= _MOST_QUESTIONS and not self.options["questions"][ANY_DOCUMENT]:
                 self.options["questions"].setdefault(fingerprint(document), sorted(questions))
 
     def pin(self, policy: Policy | str | Path) -> None:
         """Use a reviewed policy, or a folder of them, from now on."""
-        self._configure(self.task, **self.options | {"pinned": read_pinned(policy)} | _NO_BRIEF)
+        options: dict[str, Any] = self.options | _NO_BRIEF | {"pinned": read_pinned(policy)}
+        self._configure(self.task, **options)
 
     def draft_for(self, document: str, question: str = "") -> Draft:
         """The document's `policy` and its `source`: pinned, or translated once and then cached."""
@@ -187,7 +188,8 @@ class PolicyProgram(Program):
             "notes": list(notes),
             "records": list(records),
         }
-        self._set_stage("extract", Stage(Extract, PlainAdapter(task, reply_format=EXTRACTION_FORMAT)))
+        adapter = PlainAdapter(task, reply_format=EXTRACTION_FORMAT)
+        self._set_stage("extract", Stage(Extract, adapter, extractor_demos()))
         if pinned:
             vars(self).pop("translate", None)
         else:

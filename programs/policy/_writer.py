@@ -69,7 +69,9 @@ class PolicyWriter(dspy.Module):
 
 
 def writing_stage() -> Stage:
-    document, policy = (files(__package__) / "data" / name for name in ("hall.txt", "hall.policy"))
+    document, policy = (
+        files("code_prompting.programs.policy") / "data" / name for name in ("hall.txt", "hall.policy")
+    )
     brief = Brief(["Can I book the hall?", "What does the booking cost?"])
     demo = {
         "document": f"Document:\n{document.read_text('utf-8').strip()}\n\n{brief}",

@@ -1,0 +1,43 @@
+"""The demonstrations that the extractor is shown until it is compiled.
+
+Without them, a small model quotes the form's questions instead of the scenario, and guesses unstated facts.
+"""
+
+import json
+from collections.abc import Mapping
+
+from ...policies import Type
+from ._form import Blank, form_request
+
+_BOOL, _NUMBER = Type("bool"), Type("float")
+
+
+def extractor_demos() -> list[dict[str, str]]:
+    hall = [
+        Blank("is_resident", _BOOL, "Are you a resident?"),
+        Blank("is_commercial", _BOOL, "Is it a commercial event?"),
+        Blank("length_hours", _NUMBER, "How long is the booking?"),
+    ]
+    permit = [
+        Blank("age", _NUMBER, "How old are you?"),
+        Blank("water", Type("literal", options=("lake", "canal", "other")), "Where will you fish?"),
+        Blank("has_permit", _BOOL, "Do you have a permit?"),
+    ]
+    return [
+        _demo(
+            hall,
+            "We need the hall for 90 minutes. I don't live in the village.",
+            {"is_resident": ("I don't live in the village", False), "length_hours": ("90 minutes", 90)},
+        ),
+        _demo(
+            permit,
+            "I bought a permit for £12, and want to fish off the pier.",
+            {"water": ("off the pier", "other"), "has_permit": ("I bought a permit", True)},
+        ),
+    ]
+
+
+def _demo(blanks: list[Blank], scenario: str, stated: Mapping[str, tuple[str, object]]) -> dict[str, str]:
+    quoted = {path: {"quote": quote, "value": value} for path, (quote, value) in stated.items()}
+    form = {blank.path: quoted.get(blank.path) for blank in blanks}
+    return {"scenario": form_request(blanks, (), scenario), "facts": json.dumps(form, separators=(",", ":"))}
