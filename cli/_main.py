@@ -56,7 +56,10 @@ def _fail(message: str, code: int) -> None:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="code-prompting")
 def main() -> None:
-    """Compile, compare and check text and code prompts for questions about rules.
+    """Answer questions from rules.
+
+    To compare text and code prompts, start with `compare`. To turn a document into a policy file that decides
+    cases, start with `translate`, and then `review` and `serve`.
 
     TASK is example, bgqa1, bgqa2, bgqa3, sharc, conditionalqa, a table file, or hf:ID.
     """

@@ -1,6 +1,7 @@
 """The manual's examples run as written, in the order of their page. Every model is the scripted server."""
 
 import importlib
+import json
 import re
 import runpy
 import shlex
@@ -9,9 +10,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx2
 import pytest
 
-from code_prompting.cli import main
 from code_prompting.models import Model
 from code_prompting.programs import CheckedProgram
 
@@ -45,17 +46,31 @@ def provide_files(page, cli, server):
             cli("compare", *server.flags, *sizes, "--out", f"runs/{out}")
 
 
-def run_command(line, cli, server, request):
+def run_command(line, cli, server, request, ports):
+    """`ports` maps a port that a page names to the free one on which its server listens."""
     program, *words = shlex.split(line, comments=True)
     if program == "python":
         subprocess.run([sys.executable, *words], check=True, capture_output=True)
-        return
-    assert program == "code-prompting"
-    if BENCHMARKS.intersection(words):
-        words += ["--data-dir", request.getfixturevalue("reference_data") / "benchmarks"]
-    if words[0] in ("compare", "compile") and "--model" not in words:
-        words += server.flags
-    assert cli(*words).stdout
+    elif program == "curl":
+        address = re.sub(r"(?<=:)\d+", lambda port: ports[port[0]], words[0])
+        assert httpx2.post(address, json=json.loads(words[words.index("--json") + 1])).json()["outcomes"]
+    elif words[0] == "serve":
+        ports[words[-1]] = start_serving([*words[:-1], "0"], request)
+    else:
+        assert program == "code-prompting"
+        if BENCHMARKS.intersection(words):
+            words += ["--data-dir", request.getfixturevalue("reference_data") / "benchmarks"]
+        if words[0] in ("compare", "compile") and "--model" not in words:
+            words += server.flags
+        stated = re.search(r"# exits with (\d)", line)
+        assert cli(*words, code=int(stated[1]) if stated else 0).stdout
+
+
+def start_serving(words, request):
+    command = [sys.executable, "-m", "code_prompting.cli", *words]
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    request.addfinalizer(lambda: (process.terminate(), process.communicate()))
+    return next(found[1] for line in process.stdout if (found := re.search(r"127\.0\.0\.1:(\d+)", line)))
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
@@ -66,6 +81,7 @@ def test_examples_run(page, cli, server, request, tmp_path, monkeypatch):
     # One example sets DSPy's model for the whole process.
     monkeypatch.setitem(importlib.import_module("dspy.dsp.utils.settings").main_thread_config, "lm", None)
     provide_files(page, cli, server)
+    ports = {}
     for language, source in examples(page):
         if language == "python":
             # A block that opens with a file's name, as "# mine.py", is there for the blocks after it.
@@ -75,7 +91,7 @@ def test_examples_run(page, cli, server, request, tmp_path, monkeypatch):
             runpy.run_path(name)
         else:
             for line in source.replace("\\\n", "").splitlines():
-                run_command(line, cli, server, request)
+                run_command(line, cli, server, request, ports)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -88,12 +104,6 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], target
 
 
-def test_the_reference_names_every_command_flag_and_public_name():
-    reference = text_of(ROOT / "docs/reference/commands.md")
-    for name, command in main.commands.items():
-        flags = [flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")]
-        assert [word for word in (name, *flags) if f"`{word}" not in reference] == []
-    modules = re.findall(r"(?m)^\| `([\w.]+)` \| (.*) \|$", reference.partition("| Module |")[2])
-    assert modules
-    for module, names in modules:
-        assert re.findall(r"\w+", names) == importlib.import_module(f"code_prompting.{module}").__all__
+def test_the_generated_references_are_current():
+    for path, text in runpy.run_path(ROOT / "docs/write_reference.py")["pages"]().items():
+        assert text_of(path) == text, "Run python docs/write_reference.py"
