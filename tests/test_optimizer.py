@@ -1,65 +1,19 @@
 """The search, on a simulated model. Its scores test the search, and say nothing of real models."""
 
-import runpy
-import threading
-import time
 from collections import Counter
 from dataclasses import replace
-from itertools import groupby, pairwise
-from pathlib import Path
-from statistics import mean, stdev
 
 import dspy
 import optuna
 import pytest
 from scripted import Raw, guess, is_translation
-from simulated import SimulatedModel, Simulation
+from searching import BARE, DEV, LOGIC, TRAIN, problems, run, served, shown, simulated
 
-from code_prompting.models import BudgetExceeded, Ledger, Model, ModelError, estimate_tokens
+from code_prompting.models import ModelError, estimate_tokens
 from code_prompting.optimize import DemoSearch, evaluate
-from code_prompting.optimize.search._race import Race
-from code_prompting.programs import CodeProgram, TextProgram, load_program
+from code_prompting.programs import CodeProgram, TextProgram
 from code_prompting.support import InputError
-from code_prompting.tasks import Problem, Task, load_task, split_task
-
-BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
-LOGIC = Task(dialect="logic")
-
-
-def problems(start, stop, labels=LOGIC.labels, annotated=True):
-    return [
-        Problem(
-            document=f"Rule1: If the owl has {n} keys, then the owl sings{' loudly' * (n % 7)}.",
-            scenario=f"The owl has {n} coins.",
-            question="Does the owl sing?",
-            answer=labels[n % len(labels)],
-            rationale=f"Count to {n}." if annotated else "",
-        )
-        for n in range(start, stop)
-    ]
-
-
-TRAIN, DEV, HELD_OUT = problems(0, 30), problems(100, 130), problems(1000, 1240)
-BARE = problems(0, 30, annotated=False)
-
-
-def simulated(**options):
-    return SimulatedModel([*TRAIN, *DEV, *HELD_OUT], **options)
-
-
-def served(server, script=None, **options):
-    server.script = script or Simulation([*TRAIN, *DEV])
-    return Model("vllm/scripted", base_url=server.url, **options)
-
-
-def run(model, student=None, train=TRAIN, dev=DEV, **options):
-    search, student = DemoSearch(**options), student or TextProgram(LOGIC)
-    student.set_models(model)
-    return search, search.compile(student, trainset=train, valset=dev)
-
-
-def shown(body):
-    return body["messages"][-1]["content"]
+from code_prompting.tasks import Task
 
 
 def classes(program):
@@ -218,95 +172,6 @@ def test_the_same_seed_gives_the_same_result_at_any_concurrency():
     assert outcome(2, 1)[0] != alone[0]
 
 
-def test_candidates_are_scored_together_to_fill_a_server(server):
-    """No candidate has more than 9 calls in the first round, yet 27 are held at once."""
-    arrivals, full = iter(range(10**6)), threading.Barrier(27, timeout=20)
-
-    def hold(body):
-        if 9 <= next(arrivals) < 9 + full.parties:
-            full.wait()
-        return guess(body)
-
-    run(served(server, hold, concurrency=32), trials=8)
-    assert not full.broken
-
-
-def test_a_single_slot_gets_each_prompt_in_long_runs_so_that_its_prefix_cache_hits(server):
-    server.delay = 0.01
-    run(served(server, concurrency=1), CodeProgram(LOGIC), trials=2)
-    prompts = [str(body["messages"][:-1]) for body in server.requests]
-    assert len(list(groupby(prompts))) <= len(prompts) / 5
-
-
-def test_questions_on_one_document_are_sent_in_a_row(server):
-    rows = split_task(load_task("example"), test_size=30).test
-    program = TextProgram()
-    program.set_models(served(server, guess, concurrency=1))
-    # The first reply is slow, so that every other call is waiting by then.
-    server.script = lambda body: time.sleep(0.5 * (len(server.requests) == 1)) or guess(body)
-    evaluate(program, rows)
-    documents = [shown(body).partition("Facts:")[0] for body in server.requests]
-    assert len(list(groupby(documents))) == len({row.document for row in rows}) < len(rows)
-
-
-@pytest.mark.parametrize("spread", [0, 12])
-def test_racing_saves_as_much_when_candidates_are_close(spread):
-    model = simulated(spread=spread)
-    run(model, dev=HELD_OUT[:100], trials=19)
-    assert len(model.requests) <= 19 * 100 / 3.9
-
-
-def test_racing_finds_a_clearly_better_prompt():
-    gains = []
-    for seed in range(3):
-        model = simulated(spread=15, seed=seed)
-        first, best = (run(model, dev=HELD_OUT[:100], trials=n, seed=seed)[1] for n in (1, 19))
-        gains.append(evaluate(best, HELD_OUT[100:]).score - evaluate(first, HELD_OUT[100:]).score)
-    assert mean(gains) > 5
-
-
-def test_a_perfect_first_candidate_ends_the_search(server):
-    search, _ = run(served(server, lambda body: f"Answer: {LOGIC.labels[int(shown(body).split()[6]) % 3]}"))
-    assert [(trial["score"], trial["state"]) for trial in search.trials()] == [(100, "complete")]
-    assert len(server.requests) == len(DEV)
-
-
-def test_early_rounds_see_every_class_of_a_sorted_dev_set():
-    model = simulated()
-    run(model, dev=sorted(DEV, key=lambda row: row.answer), trials=8)
-    numbers = [int(request[-1].split()[6]) for request in model.requests[:9]]
-    assert Counter(n % 3 for n in numbers) == {0: 3, 1: 3, 2: 3}
-
-
-def test_between_equal_candidates_the_shortest_prompt_wins(server):
-    search, _ = run(served(server, lambda body: "Answer: yes"), trials=8)
-    trials = search.trials()
-    shortest = min(trial["prompt_tokens"] for trial in trials)
-    assert [trial["prompt_tokens"] for trial in trials if trial["chosen"]] == [shortest]
-    assert shortest < max(trial["prompt_tokens"] for trial in trials)
-
-
-def test_every_plan_starts_with_all_candidates_and_ends_with_all_problems():
-    for candidates in (1, 2, 3, 4, 8, 19, 100, 5000):
-        for size in (*range(1, 40), 100, 20_000):
-            plan = Race(candidates, size).rounds
-            assert (plan[0].candidates, plan[-1].problems) == (candidates, size)
-            assert all(a.problems < b.problems and a.candidates > b.candidates > 1 for a, b in pairwise(plan))
-            assert (len(plan) == 1) == (candidates <= 2 or size <= 12)
-
-
-def test_a_search_stopped_by_the_budget_keeps_its_best_so_far(server):
-    student, search = TextProgram(LOGIC, max_tokens=50), DemoSearch(trials=8)
-    student.set_models(served(server, ledger=Ledger(budget_tokens=12_000), concurrency=1))
-    with pytest.raises(BudgetExceeded):
-        search.compile(student, trainset=TRAIN, valset=DEV)
-    scored = [trial for trial in search.trials() if trial["state"] != "unscored"]
-    assert 1 < len(scored) < 8
-    assert [trial["score"] for trial in scored if trial["chosen"]] == [max(t["score"] for t in scored)]
-    assert search.best().answer.demos
-    assert len(search.study().get_trials(states=[optuna.trial.TrialState.PRUNED])) == len(scored)
-
-
 @pytest.mark.parametrize("stage", ["translate", "answer"])
 def test_a_failed_call_is_left_out_and_not_scored_as_wrong(server, stage):
     def right_or_failing(body):
@@ -343,51 +208,3 @@ def test_bad_input_is_refused_before_any_call(arguments, message):
     with pytest.raises(InputError, match=message):
         run(model, **arguments)
     assert not model.requests
-
-
-@pytest.mark.parametrize("kind", [TextProgram, CodeProgram])
-@pytest.mark.parametrize(
-    "build",
-    [
-        lambda metric: dspy.BootstrapFewShotWithRandomSearch(metric, num_candidate_programs=1, num_threads=2),
-        lambda metric: dspy.MIPROv2(metric, auto="light", num_threads=2),
-    ],
-    ids=["random search", "MIPROv2"],
-)
-def test_dspys_searches_compile_our_programs_into_ones_that_load(kind, build, tmp_path):
-    rows = [dspy.Example(**row.inputs(), answer=row.answer).with_inputs(*row.inputs()) for row in TRAIN]
-    model = simulated(spread=15)
-    with dspy.context(lm=model):
-        optimizer = build(lambda gold, made, trace=None: gold.answer == made.answer)
-        compiled = optimizer.compile(kind(LOGIC), trainset=rows[:12], valset=rows[12:18])
-        assert any("Count to" in reply for request in model.requests for reply in request[2::2])
-        compiled.save(tmp_path / "program.json")
-        loaded = load_program(tmp_path / "program.json")
-        loaded.set_models(model)
-        model.requests.clear()
-        assert compiled(**DEV[0].inputs()).status == loaded(**DEV[0].inputs()).status == "ok"
-    assert model.requests == model.requests[: len(compiled.stages())] * 2
-
-
-def test_the_simulation_has_the_spread_that_it_is_given_and_prefers_no_count():
-    texts = [TextProgram(LOGIC).show(**row.inputs()).text for row in HELD_OUT]
-
-    def accuracy(seed, count):
-        simulation = Simulation(HELD_OUT, spread=15, seed=seed)
-        prompt = ["Answer.", *(turn for text in texts[:count] for turn in (text, "Answer: yes"))]
-        pairs = zip(texts[:100], HELD_OUT, strict=False)
-        return sum(simulation.reply([*prompt, text]).endswith(f": {row.answer}") for text, row in pairs)
-
-    gaps = [accuracy(seed, 9) - accuracy(seed, 1) for seed in range(60)]
-    assert abs(mean(gaps)) < 2.5 * stdev(gaps) / len(gaps) ** 0.5
-    assert stdev(gaps) / 2**0.5 == pytest.approx(15, abs=4)
-
-
-def test_the_cost_benchmark_counts_what_a_server_is_sent(server, capsys):
-    sizes = ["--train-size", "9", "--dev-size", "6", "--test-size", "0", "--trials", "4", "--seeds", "1"]
-    benchmark = runpy.run_path(str(BENCHMARKS / "compile_cost.py"))["main"]
-    for method in ("ours", "random"):
-        server.requests.clear()
-        model = ["--model", f"vllm/{method}", "--base-url", server.url]
-        benchmark(["--task", "example", "--methods", method, *sizes, *model])
-        assert f"0 | {method} | {len(server.requests)} | " in capsys.readouterr().out
