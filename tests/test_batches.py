@@ -241,7 +241,9 @@ def test_predict_writes_and_reads_the_files_of_vllm(cli, server):
         return [line["custom_id"] for line in lines]
 
     CodeProgram().save("code.json")
-    Path("rows.csv").write_text("document,question\nA long rule.,May I?\nCats may.,May I?\nDogs may.,May I?\n")
+    Path("rows.csv").write_text(
+        "document,question\nA long rule.,May I?\nCats may.,May I?\nDogs may.,May I?\n"
+    )
     job = (
         "predict",
         "code.json",
