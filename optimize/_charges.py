@@ -41,5 +41,5 @@ class Meter(BaseCallback):
     def on_lm_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
         self._open[call_id] = instance, inputs.get("prompt")
 
-    def on_lm_end(self, call_id: str, outputs: Any, exception: Exception | None = None) -> None:
+    def on_lm_end(self, call_id: str, outputs: Any, exception: BaseException | None = None) -> None:
         self.note(*self._open.pop(call_id), outputs)

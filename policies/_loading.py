@@ -94,7 +94,8 @@ def load(source: str, name: str) -> Loaded:
     except RecursionError:
         mistakes = [Mistake("The calls and expressions are nested too deeply. Name some of their parts.")]
     lines = source.split("\n")
-    first, *others = sorted([*(checker.mistakes if checker else []), *mistakes], key=lambda m: m.line)
+    found: list[Mistake] = [*(checker.mistakes if checker else []), *mistakes]
+    first, *others = sorted(found, key=lambda mistake: mistake.line)
     raise _error(first, lines, name, [_error(other, lines, name, []) for other in others])
 
 

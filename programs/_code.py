@@ -20,7 +20,10 @@ DEFAULT_TRANSLATOR_DEMOS = 3
 # Code with its comments is about this much longer than its source, at the most.
 _CODE_GROWTH = 2
 # GEPA tells two stages' calls apart by their signatures, so these must differ.
-_TranslateCase = Translate.with_updated_fields("nl", desc="the rules' variables, then facts and a question")
+_TranslateCase = Translate.with_updated_fields(
+    "nl",
+    desc="the rules' variables, then facts and a question",  # pyright: ignore[reportArgumentType]
+)
 
 
 class CodeProgram(Program):

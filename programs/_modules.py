@@ -6,7 +6,7 @@ import dspy
 from dspy.adapters.base import prompt_to_openai_messages
 
 from ..models import Model
-from ..signatures import build_messages
+from ..signatures import build_messages, signature_of
 from ..tasks import Task
 from ._stage import Stage
 
@@ -16,7 +16,7 @@ def stages_of(module: dspy.Module) -> dict[str, dspy.Predict]:
     return dict(
         sorted(
             module.named_predictors(),
-            key=lambda named: (not translates(named[1]), "answer" in named[1].signature.output_fields),
+            key=lambda named: (not translates(named[1]), "answer" in signature_of(named[1]).output_fields),
         )
     )
 
@@ -61,8 +61,9 @@ def messages_of(predictor: dspy.Predict) -> list[dict[str, str]]:
     if isinstance(predictor, Stage):
         return build_messages(predictor.system(), predictor.turns(), "")[:-1]
     adapter = dspy.settings.adapter or dspy.XMLAdapter()
-    inputs = dict.fromkeys(predictor.signature.input_fields, "")
-    return prompt_to_openai_messages(adapter.format(predictor.signature, predictor.demos, inputs))[:-1]
+    signature = signature_of(predictor)
+    inputs = dict.fromkeys(signature.input_fields, "")
+    return prompt_to_openai_messages(adapter.format(signature, predictor.demos, inputs))[:-1]
 
 
 def _all_predictors(module: dspy.Module) -> list[Any]:

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Self
 import dspy
 
 from ..models import estimate_tokens
-from ..signatures import Fields, PlainAdapter, answer_instruction
+from ..signatures import Fields, PlainAdapter, answer_instruction, signature_of
 from ..support import InputError
 from ..tasks import Problem, Task, TaskData
 from ._layout import lay_out_numbered, problem_parts
@@ -85,7 +85,7 @@ class Program(dspy.Module):
     ) -> dspy.Prediction:
         """`further` inputs go to the stages whose signatures name them."""
         inputs = {"document": document, "question": question, "scenario": scenario, "history": history}
-        named = {name for stage in self.predictors() for name in stage.signature.input_fields}
+        named = {name for stage in self.predictors() for name in signature_of(stage).input_fields}
         if unknown := further.keys() - named:
             raise TypeError(f"No signature of {type(self).__name__} has the input {min(unknown)!r}.")
         return self.respond(replace(self.show(**inputs, **further), inputs=inputs | further))
@@ -189,4 +189,4 @@ class Program(dspy.Module):
 
 def further_inputs(stage: dspy.Predict, inputs: Mapping[str, Any]) -> dict[str, Any]:
     """Those of `inputs` that a user has added to the stage's signature."""
-    return {name: inputs[name] for name in Fields.of(stage.signature).further_inputs if name in inputs}
+    return {name: inputs[name] for name in Fields.of(signature_of(stage)).further_inputs if name in inputs}

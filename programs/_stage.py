@@ -6,7 +6,7 @@ from typing import Any
 
 import dspy
 
-from ..signatures import PlainAdapter
+from ..signatures import PlainAdapter, signature_of
 
 # The key under which a saved program says what it is: its kind, task, options and models.
 FORMAT_KEY = "code_prompting"
@@ -97,7 +97,7 @@ def prompt_state(predictor: dspy.Predict, json_mode: bool = True) -> State:
 def load_prompt(predictor: dspy.Predict, state: State) -> None:
     """Take the saved instructions and demonstrations, and keep the model."""
     saved: Any = state["signature"]
-    if len(saved["fields"]) != len(predictor.signature.fields):
+    if len(saved["fields"]) != len(signature_of(predictor).fields):
         # DSPy would give the saved descriptions to other fields, by their position.
         saved = saved | {"fields": []}
     lm = predictor.lm

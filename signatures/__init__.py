@@ -1,7 +1,12 @@
 """The DSPy signatures, the plain prompt format, and the reader of replies."""
 
 from ._adapter import PlainAdapter
-from ._fields import Fields as Fields, find_lines as find_lines, write_lines as write_lines
+from ._fields import (
+    Fields as Fields,
+    find_lines as find_lines,
+    signature_of as signature_of,
+    write_lines as write_lines,
+)
 from ._instructions import (
     CASE_FORMAT as CASE_FORMAT,
     answer_instruction as answer_instruction,

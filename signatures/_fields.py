@@ -7,7 +7,7 @@ own, such as `Confidence: 0.9`.
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import dspy
 from dspy.adapters.utils import parse_value
@@ -37,6 +37,11 @@ class Fields(NamedTuple):
     @property
     def has_answer(self) -> bool:
         return "answer" in self.main_outputs
+
+
+def signature_of(predictor: dspy.Predict) -> type[dspy.Signature]:
+    """DSPy's annotations allow an instance or None here, but a predictor always holds a class."""
+    return cast(type[dspy.Signature], predictor.signature)
 
 
 def write_lines(names: Iterable[str], values: Mapping[str, Any]) -> list[str]:

@@ -7,7 +7,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 import urllib3
-from urllib3 import exceptions
+from urllib3 import exceptions, util
 
 from .._errors import ModelError, ReplyLost, Unreachable
 from ..servers import SECONDS_TO_CONNECT, Endpoint, Request, Response
@@ -54,7 +54,7 @@ def _proxy_for(endpoint: Endpoint) -> str | None:
 
 def _through(proxy: str, options: dict[str, Any]) -> urllib3.ProxyManager:
     try:
-        url = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+        url = util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
         login = urllib3.make_headers(proxy_basic_auth=url.auth and unquote(url.auth))
         return urllib3.ProxyManager(url._replace(auth=None).url, proxy_headers=login, **options)
     except exceptions.LocationValueError:

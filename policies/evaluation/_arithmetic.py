@@ -69,11 +69,11 @@ def _calculate_with_terms(run: Run, sign: str, left: Any, right: Any) -> Any:
     is_whole = sign == "//" or (sign != "/" and _is_whole(left) and _is_whole(right))
     variable = run.derived(sign, (left, right), INT if is_whole else FLOAT)
     variable.needs = (left,) if sign in ("/", "//") else ()
-    if sign == "/" and type(left) is not Term:
+    if sign == "/" and not isinstance(left, Term):
         if left == 0:
             return 0
         variable.quotient = (left, right)
-    if sign == "%" and type(right) is not Term and right > 0:
+    if sign == "%" and not isinstance(right, Term) and right > 0:
         variable.low, variable.high = 0, right - 1 if is_whole else right
     return Term(((variable, 1),))
 

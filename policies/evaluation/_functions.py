@@ -47,7 +47,7 @@ def _between(count: Callable[[date, date], int], run: Run, start: Any, end: Any)
         return (
             days if type(days) is not Term or days.kind == "number" else run.opaque(count, (start, end), INT)
         )
-    if type(start) is date:
+    if isinstance(start, date):
         return monotonic(run, (count, start, None), end, lambda day: count(start, date.fromordinal(day)))
     if type(end) is date:
         return monotonic(run, (count, None, end), start, lambda day: count(date.fromordinal(day), end))

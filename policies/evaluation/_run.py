@@ -130,7 +130,7 @@ class Run(Diagrams):
         """The result of an operation, with the branches in which it fails set aside in `stops`."""
         if type(value) is Choice and value.can_stop:
             stop = value
-            while type(stop) is Choice:
+            while isinstance(stop, Choice):
                 stop = next(b for b in stop.branches if type(b) is Stop or (type(b) is Choice and b.can_stop))
             marks = self.marked(value, lambda leaf: type(leaf) is Stop)
             self.stop_if(marks, Stop(stop.reason, stop.line or line, stop.kind))

@@ -75,7 +75,8 @@ def _is_field(node: ast.expr) -> bool:
 
 
 def _field_against(node: Any, sign: str, limit: Any, general: Evaluate) -> Evaluate:
-    owner, field = (node.value.id, node.attr) if isinstance(node, ast.Attribute) else (node.id, None)
+    name: Any = node.value if isinstance(node, ast.Attribute) else node
+    owner, field = name.id, getattr(node, "attr", None)
     test, is_same = COMPARISONS.get(sign), sign == "is"
 
     def compare(names: Names, run: Run) -> Any:

@@ -43,7 +43,7 @@ def unused_names(outline: Outline) -> Iterator[Finding]:
                 for target in step.targets if isinstance(step, ast.Assign) else ():
                     if isinstance(target, ast.Name) and target.id not in loaded:
                         yield Finding(
-                            "unused", step.lineno, f"{target.id} is worked out and then never used."
+                            "unused", target.lineno, f"{target.id} is worked out and then never used."
                         )
 
 

@@ -82,9 +82,9 @@ def _some(places: Mapping[int, str], rows: Sequence[int]) -> str:
 
 
 def diff_of(before: Policy, after: Policy) -> str:
-    lines = (policy.source.removesuffix("\n").split("\n") for policy in (before, after))
+    old, new = (policy.source.removesuffix("\n").split("\n") for policy in (before, after))
     name = Path(before.name).name
-    return "\n".join(difflib.unified_diff(*lines, name, name, lineterm=""))
+    return "\n".join(difflib.unified_diff(old, new, name, name, lineterm=""))
 
 
 def accept_repair(repair: Repair, path: str | Path) -> Policy:
