@@ -69,12 +69,14 @@ def order_from(policy: Policy | None, table: str | None) -> tuple[str, ...]:
     if not table:
         return ()
     from ..policies import learn_order
-    from ..tasks import open_rows
+    from ..tasks import open_rows, with_plain_values
 
     if policy is None:
         raise InputError("Only a policy has questions to put in order. Leave out --cases.")
     rows = open_rows(table, expected=[fact.name for fact in policy.facts])
-    order = learn_order(policy, (cells for _, cells, fault in rows if not fault))
+    order = learn_order(
+        policy, (cells for row, cells in with_plain_values(rows, policy.holds_values) if not row.fault)
+    )
     if not order:
         names = ", ".join(fact.name for fact in policy.facts[:20])
         raise InputError(f"No row of {table} has facts that settle a case. Name its columns {names}.")

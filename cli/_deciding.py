@@ -67,6 +67,16 @@ class RecordTable:
         if unknown := [ours for ours in given if ours not in self.renamed and not self.has_scenarios]:
             policy.field(unknown[0])
 
+    def __iter__(self) -> Iterator[tuple[Row, dict[str, Any]]]:
+        """Each row, and its cells as the policy should read them."""
+        from ..tasks import with_plain_values
+
+        ours = {theirs: ours for ours, theirs in self.renamed.items()}
+        rows = with_plain_values(self.rows, lambda column: self.policy.holds_values(ours.get(column, column)))
+        for row, cells in rows:
+            renamed = {fact: cells.get(theirs, "") for fact, theirs in self.renamed.items()}
+            yield row, cells | renamed if renamed else cells
+
     def scenario_of(self, cells: dict[str, Any]) -> str:
         return str(cells.get(self._scenario or "") or "")
 
@@ -104,11 +114,11 @@ def decide_table(table: RecordTable, out: str, explain: bool, flags: Flags) -> N
     added += ["status", "note", *(["reasoning", "sources"] if explain else [])]
     added += ["facts"] * (explain and table.needs_model)
     titles = _free_titles(added, table.rows.columns)
-    given: Iterable[Row] = table.rows
+    given: Iterable[tuple[Row, dict[str, Any]]] = table
     read: Iterable[ReadScenario | None] = repeat(None)
     if table.needs_model:
         given = list(given)
-        scenarios = ["" if fault else table.scenario_of(cells) for _, cells, fault in given]
+        scenarios = ["" if fault else table.scenario_of(cells) for (_, cells, fault), _ in given]
         if flags["dry_run"]:
             estimate_scenarios(table.policy, scenarios, flags)
             return
@@ -145,7 +155,7 @@ def decide_table(table: RecordTable, out: str, explain: bool, flags: Flags) -> N
 
 def _decided_rows(
     table: RecordTable,
-    given: Iterable[tuple[Row, ReadScenario | None]],
+    given: Iterable[tuple[tuple[Row, dict[str, Any]], ReadScenario | None]],
     titles: list[str],
     explain: bool,
     status: Counter[str],
@@ -153,19 +163,14 @@ def _decided_rows(
 ) -> Iterator[dict[str, Any]]:
     from ..policies import FactError, flat_facts
 
-    policy, rows, renamed = table.policy, table.rows, table.renamed
+    policy, rows = table.policy, table.rows
     reserved, nothing = set(titles), [None] * len(policy.outcomes)
-    for (number, cells, fault), read in given:
+    for ((number, cells, fault), facts), read in given:
         added: list[Any] = []
         try:
             if read and read.status != "ok":
                 added = [*nothing, read.status, read.note, None, None, None]
             elif not fault:
-                facts = (
-                    {**cells, **{ours: cells.get(theirs, "") for ours, theirs in renamed.items()}}
-                    if renamed
-                    else cells
-                )
                 if read:
                     # A column outranks what the model read.
                     facts = read.facts | flat_facts(policy.read_facts(facts))

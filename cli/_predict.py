@@ -75,8 +75,8 @@ def _answer_table(program_file: str, source: str, out: str, explain: bool, flags
     results = {"out": out, "rows": len(frame), "status": status, "warnings": faults, "usage": usage}
     if "stopped" in status:
         results["stopped"] = (
-            f"{cause} That leaves {status['stopped']:,} of {len(frame):,} rows unanswered. The same command "
-            "with --overwrite goes on from here, and pays for no reply twice."
+            f"{cause.rstrip('.')}. That leaves {status['stopped']:,} of {len(frame):,} rows unanswered. "
+            "The same command with --overwrite goes on from here, and pays for no reply twice."
         )
         warn(results["stopped"])
     if flags["as_json"]:

@@ -90,6 +90,12 @@ class Policy:
         """Whether a key or a column with this name is read as a fact."""
         return place_of(self._loaded.case, path) is not None
 
+    def holds_values(self, path: str) -> bool:
+        """Whether a key or a column with this name is read as a number or a date."""
+        place = place_of(self._loaded.case, path)
+        field = place and field_at(self._loaded.case, ".".join(filter(None, place)))
+        return field is not None and field.type.kind in ("int", "float", "date")
+
     def decide(
         self,
         facts: Facts,

@@ -30,6 +30,7 @@ from ._tables import (
     column_key as column_key,
     open_rows as open_rows,
     read_table,
+    with_plain_values as with_plain_values,
     write_rows as write_rows,
     write_table,
 )

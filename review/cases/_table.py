@@ -6,7 +6,7 @@ from typing import Any
 
 from ...policies import BLANK, FactError, Outcome, Policy, Type, plain_value, read_value
 from ...support import InputError
-from ...tasks import column_key, open_rows
+from ...tasks import column_key, open_rows, with_plain_values
 
 UNDECIDED = "undecided"
 
@@ -57,7 +57,7 @@ class CaseTable:
         self._roles: dict[str, tuple[str, Outcome | None]] = {}
 
     def __iter__(self) -> Iterator[Record]:
-        for row, (number, given, fault) in enumerate(self._rows):
+        for row, ((number, _, fault), given) in enumerate(with_plain_values(self._rows, self._holds_values)):
             cells, decided = {}, {}
             try:
                 for column, cell in given.items():
@@ -72,6 +72,12 @@ class CaseTable:
 
     def _is_fact(self, name: str) -> bool:
         return any(policy.has_fact(name) for policy in self._policies)
+
+    def _holds_values(self, column: str) -> bool:
+        name, outcome = self._role_of(column)
+        if outcome:
+            return outcome.type.kind in ("int", "float", "date")
+        return any(policy.holds_values(name) for policy in self._policies)
 
     def _role_of(self, column: str) -> tuple[str, Outcome | None]:
         key = column_key(column)

@@ -5,6 +5,7 @@ from ._labelled import load_table_task
 from ._problems import Table, read_table
 from ._rows import Row, Rows, column_key
 from ._sources import TableSource, open_rows
+from ._values import with_plain_values
 from ._writing import check_table_path, write_rows, write_table
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "load_table_task",
     "open_rows",
     "read_table",
+    "with_plain_values",
     "write_rows",
     "write_table",
 ]

@@ -1,12 +1,14 @@
-"""Read an answer column as numbers or dates. The whole column settles what one cell leaves open."""
+"""Read a table's numbers and dates. The other cells settle what one cell leaves open."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import chain, islice
+from typing import Any, Literal, NamedTuple
 
 from ...support import InputError
 from ...support.spellings import find_dates, read_date, read_quantity, units_differ, write_number
+from ._rows import Row, Rows
 
 ValueKind = Literal["number", "date"]
 
@@ -16,6 +18,7 @@ _EITHER_MARK = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}(?![\d.,])")
 _DAY_AND_MONTH = re.compile(r"(?<![\d/.-])(\d\d?)[-/.](\d\d?)[-/.]\d{4}")
 # Codes such as 007 and 1a name a category, and are no amounts.
 _CODE = re.compile(r"0\d+|\d+[a-jA-J]")
+_ROWS_CONSULTED = 1_000
 
 
 class Values(NamedTuple):
@@ -42,8 +45,53 @@ def read_values(kind: ValueKind, places: Mapping[str, str]) -> Values:
     return _read_numbers(places) if kind == "number" else _read_dates(places)
 
 
+def with_plain_values(
+    rows: Rows, holds_values: Callable[[str], bool]
+) -> Iterator[tuple[Row, dict[str, Any]]]:
+    """Each row, and its cells with those such as `1.250` and `01/02/2024` in a spelling that has one meaning.
+
+    The first rows show how the table writes its values, so that the rest can still be read as a stream.
+
+    Args:
+        rows: The table.
+        holds_values: Whether the column with this name is meant to hold numbers or dates.
+    """
+    first = list(islice(rows, _ROWS_CONSULTED))
+    columns = set(filter(holds_values, {column for row in first for column in row.cells}))
+    texts = {cell for row in first for column in columns if isinstance(cell := row.cells.get(column), str)}
+    has_commas, has_points = _decimal_marks([text for text in texts if read_quantity(text)])
+    decimal_comma, day_first = has_commas and not has_points, _is_day_first(texts)
+
+    def plain(text: str) -> str:
+        if day_first is not None and (day := read_date(text, day_first=day_first)):
+            return day.isoformat()
+        if decimal_comma and read_quantity(text, decimal_comma=True):
+            return _EITHER_MARK.sub(lambda found: found[0].replace(".", "").replace(",", "."), text)
+        return text
+
+    if not decimal_comma and day_first is None:
+        columns.clear()
+    for row in chain(first, rows):
+        changed = {
+            column: plain(cell) for column in columns if isinstance(cell := row.cells.get(column), str)
+        }
+        yield row, row.cells | changed if changed else row.cells
+
+
+def _decimal_marks(texts: Collection[str]) -> tuple[bool, bool]:
+    """Whether some text surely has a decimal comma, and whether some text surely has a decimal point."""
+    return any(map(_DECIMAL_COMMA.search, texts)), any(map(_DECIMAL_POINT.search, texts))
+
+
+def _is_day_first(texts: Iterable[str]) -> bool | None:
+    """None unless some date shows its order, and no other shows the opposite."""
+    pairs = [(int(found[1]), int(found[2])) for found in map(_DAY_AND_MONTH.search, texts) if found]
+    orders = {first > 12 for first, second in pairs if max(first, second) > 12}
+    return orders.pop() if len(orders) == 1 else None
+
+
 def _read_numbers(places: Mapping[str, str]) -> Values:
-    has_commas, has_points = (any(map(mark.search, places)) for mark in (_DECIMAL_COMMA, _DECIMAL_POINT))
+    has_commas, has_points = _decimal_marks(places)
     spellings, units = {}, Counter[str]()
     for text, place in places.items():
         number = read_quantity(text, decimal_comma=has_commas and not has_points)
@@ -66,9 +114,7 @@ def _read_numbers(places: Mapping[str, str]) -> Values:
 
 
 def _read_dates(places: Mapping[str, str]) -> Values:
-    pairs = [(int(found[1]), int(found[2])) for found in map(_DAY_AND_MONTH.search, places) if found]
-    orders = {first > 12 for first, second in pairs if max(first, second) > 12}
-    day_first = orders.pop() if len(orders) == 1 else None
+    day_first = _is_day_first(places)
     spellings = {}
     for text, place in places.items():
         if (day := read_date(text, day_first=day_first)) is None:
