@@ -12,6 +12,7 @@ from pathlib import Path
 
 import httpx2
 import pytest
+from policy_scripts import playing
 
 from code_prompting.models import Model
 from code_prompting.programs import CheckedProgram
@@ -80,6 +81,7 @@ def test_examples_run(page, cli, server, request, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     # One example sets DSPy's model for the whole process.
     monkeypatch.setitem(importlib.import_module("dspy.dsp.utils.settings").main_thread_config, "lm", None)
+    server.script = playing(text_of(ROOT / "examples/relocation/relocation.policy"))
     provide_files(page, cli, server)
     ports = {}
     for language, source in examples(page):
