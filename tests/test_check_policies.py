@@ -279,6 +279,7 @@ def test_scraps_of_code_raise_and_warn_of_nothing(scraps):
     text = " ".join(scraps)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
+        warnings.simplefilter("ignore", ResourceWarning)  # An earlier test's socket may be collected now.
         assert accepted(listing(["goal = a or b", text], text, "goal"))
     assert not caught
 
