@@ -1,6 +1,7 @@
 """Demonstrations for the translator: whole problems as commented code, a blank line between them."""
 
 import re
+from functools import cache
 from pathlib import Path
 
 from ..support import InputError
@@ -14,8 +15,7 @@ _MOST_BYTES = 1_000_000
 
 def translation_demonstrations(task: Task) -> tuple[str, ...]:
     """The task's own, or else those of its dialect."""
-    bundled = Path(__file__).parent / "data" / f"{task.dialect}.txt"
-    return task.translations or _split(bundled.read_text(encoding="utf-8"), str(bundled))
+    return task.translations or _bundled(task.dialect)
 
 
 def read_translations(path: str | Path) -> tuple[str, ...]:
@@ -29,6 +29,12 @@ def read_translations(path: str | Path) -> tuple[str, ...]:
     """
     check_file(Path(path), _MOST_BYTES)
     return _split(read_text(Path(path)), str(path))
+
+
+@cache
+def _bundled(dialect: str) -> tuple[str, ...]:
+    path = Path(__file__).parent / "data" / f"{dialect}.txt"
+    return _split(path.read_text(encoding="utf-8"), str(path))
 
 
 def _split(text: str, source: str) -> tuple[str, ...]:
