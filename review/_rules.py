@@ -103,11 +103,12 @@ class Outline:
         return self._rules[line]
 
     def deciding_rule(self, how: Explanation) -> Rule | None:
-        """The rule that gave an outcome. Where its `return` quotes nothing, the last condition may."""
+        """The rule that gave an outcome. It is the last condition, if a fixed `return` only passes that on."""
         if how.line is None:
             return None
         rule = self.rule_at(how.line)
-        if not rule.quote and how.conditions and self.quotes_at(how.conditions[-1].line):
+        asks_a_helper = self._quoting & set(map(called, self.nodes_at.get(rule.line, ())))
+        if (asks_a_helper or not rule.quote) and how.conditions and self.quotes_at(how.conditions[-1].line):
             is_fixed = all(isinstance(node, ast.Constant) for node in self.nodes_at.get(how.line, ()))
             return self.rule_at(how.conditions[-1].line) if is_fixed else rule
         return rule

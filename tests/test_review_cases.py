@@ -76,6 +76,7 @@ def test_proposed_cases_once_filled_in_catch_a_slip(review):
     with Path("asked.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     assert {"79.99", "80", "80.01"} <= {row["distance_km"] for row in rows}
+    assert {row["contract"] for row in rows} == {"permanent", "fixed-term", "agency"}
     assert {row["allowance"] for row in rows} == {""}
     filled = [row | load_policy("old.policy").decide(row).outcomes for row in rows]
     assert review_policy("new.policy", cases=filled).agreement.counts["disagree"] > 0
@@ -90,6 +91,14 @@ def test_changed_rows_come_with_their_rule_and_total(review):
     assert found["totals"] == {"allowance": 18 * 50}
     first = found["changes"][0]
     assert (first["before"], first["after"], first["rule"]["line"]) == (3700, 3800, line_of("350 * min"))
+
+
+def test_of_several_edits_a_change_is_put_down_to_the_one_that_caused_it():
+    source = changed(changed(POLICY, "km < 80", "km < 60"), "350 * min", "400 * min")
+    found = review_policy(Policy(source), against=Policy(POLICY), cases=EXAMPLE / "cases.csv")
+    lines = {change.row: change.rule.line for change in found.difference.changes}
+    assert lines.pop(3) == line_of("km < 80")
+    assert set(lines.values()) == {line_of("350 * min")}
 
 
 @pytest.mark.parametrize(

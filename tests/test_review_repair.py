@@ -51,19 +51,25 @@ def test_a_repair_is_scored_on_rows_that_the_model_did_not_see(repair, server):
     server.script = replying(edit(SLIPPED, CHILDREN))
     (proposed,) = repair("--cases", "cases.csv", "--json").json["repairs"]
     assert shown(server.requests[0]).count("Decided:") == len(proposed["shown"]) == 20 - proposed["tested"]
-    assert proposed["put_right"] == [10, 16, 18, 19] and not {*proposed["put_right"]} & {*proposed["shown"]}
+    assert proposed["put_right"] == [5, 9, 16, 19] and not {*proposed["put_right"]} & {*proposed["shown"]}
     assert proposed["fitted"], "With no document, nothing confirms it."
 
 
 def test_a_change_that_the_text_does_not_support_is_marked_whatever_the_model_says(repair, server):
     spoil("cases.csv", "2024-07-15,none,no,1,2000,no,0", "2024-07-15,none,no,1,2000,yes,")
-    server.script = replying(edit(LATE, LATE.replace(">= 6", "> 8")))
+    server.script = replying(edit(LATE, LATE.replace(">= 6", ">= 7 or c.children == 5")))
     (proposed,) = repair(*BOTH, "--json", "--out", "review.html").json["repairs"]
     assert proposed["fitted"] and "decided wrongly" in proposed["question"]
-    assert proposed["put_wrong"] == [15]
+    assert proposed["put_wrong"] == [18]
     assert "A question for you" in Path("review.html").read_text(encoding="utf-8")
     found = repair(*BOTH, "--json", "--accept", proposed["id"]).json["findings"]
     assert "fitted" in [finding["kind"] for finding in found]
+
+
+def test_a_repair_says_how_many_of_its_disagreements_are_left(repair, server):
+    spoil("new.policy", CHILDREN, SLIPPED)
+    server.script = replying(edit(SLIPPED, f"{SLIPPED} + (100 if c.children == 2 else 0)"))
+    assert "It leaves 6 of these disagreements unexplained." in repair("--cases", "cases.csv").stdout
 
 
 def test_a_sound_edit_does_not_carry_an_unsupported_one(repair, server):

@@ -35,7 +35,7 @@ def propose_cases(outline: Outline, examples: Iterable[Example]) -> list[dict[st
             done.add((fact, limit))
             # A limit that depends on other facts has another value in each case, but is proposed once.
             key = (fact, limit) if is_fixed else _turned(below, above) or (fact, "varies")
-            note = f"{path} either way" if limit is None else f"{path} near {write_value(limit)}"
+            note = f"each answer to {path}" if limit is None else f"{path} near {write_value(limit)}"
             proposed.setdefault(key, [{"what it tests": note, **_cells(case)} for case in cases])
     rows = [row for found in proposed.values() for row in found]
     columns = dict.fromkeys(column for row in rows for column in row)
@@ -44,7 +44,7 @@ def propose_cases(outline: Outline, examples: Iterable[Example]) -> list[dict[st
 
 
 def _sides(policy: Policy, facts: Facts, written: Set[Any]) -> Iterator[tuple[str, Any, list[Any]]]:
-    """A fact, a threshold, and the values around it. A yes-or-no fact has two sides, and None for that."""
+    """A fact, a threshold, and the values around it. A choice has its options, and None for that."""
     known = flat_facts(facts)
     for path, limits in policy.thresholds(facts).items():
         for limit in limits if known.get(path) is not None else ():
@@ -54,12 +54,20 @@ def _sides(policy: Policy, facts: Facts, written: Set[Any]) -> Iterator[tuple[st
                 values = [value for value in values if is_plausible and (value >= 0 or limit < 0)]
             if values:
                 yield path, limit, values
-    yield from ((path, None, [False, True]) for path, value in known.items() if isinstance(value, bool))
+    for path, value in known.items():
+        options = (
+            (False, True)
+            if isinstance(value, bool)
+            else isinstance(value, str) and policy.field(path).type.options
+        )
+        if options:
+            yield path, None, list(options)
 
 
 def _outcomes_differ(policy: Policy, facts: Facts, path: str, values: list[Any]) -> bool:
-    below, above = (policy.outcomes_for(with_fact(facts, path, value)) for value in (values[0], values[-1]))
-    return below != above
+    outcomes = (policy.outcomes_for(with_fact(facts, path, value)) for value in reversed(values))
+    first = next(outcomes)
+    return any(other != first for other in outcomes)
 
 
 def _kinds_open(*decisions: Decision) -> set[str]:

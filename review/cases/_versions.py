@@ -1,9 +1,7 @@
 """What differs between two versions of a policy, on a table's rows or on made-up facts."""
 
-import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from difflib import SequenceMatcher
 from fractions import Fraction
 from itertools import chain
 from typing import Any
@@ -12,6 +10,7 @@ from ...policies import Decision, Type, plain_value
 from ...support import InputError
 from .._examples import Example, Facts, completed, drawn_cases, explore, facts_that_matter
 from .._rules import Outline, Rule
+from ._causes import Causes
 from ._table import is_amount
 
 _MOST_KEPT = 20_000
@@ -92,7 +91,7 @@ class Versions:
             dropped=[name for name in before if name not in after],
         )
         self._groups: dict[tuple[Any, ...], ChangeGroup] = {}
-        self._only_new, self._only_old = _lines_only_in(new, old), _lines_only_in(old, new)
+        self._causes = Causes(old, new)
 
     def add_row(self, row: int, place: str, cells: Any, after: Decision | None) -> None:
         changes = self._changes(cells, after, row, place)
@@ -139,23 +138,10 @@ class Versions:
         if not differing:
             return []
         before, after = old.decide(old_facts), after or new.decide(new.sift_facts(cells)[0])
-        return [Change(row, place, n, was[n], now[n], *self._through(n, before, after)) for n in differing]
-
-    def _through(self, outcome: str, before: Decision, after: Decision) -> tuple[Rule | None, bool]:
-        """The edited line that the case passes through, or else the line that now decides it."""
-        was, now = before.explanations[outcome], after.explanations[outcome]
-        edited = [line for line in now.lines if line in self._only_new]
-        tested = {(test.code, test.holds) for test in was.conditions}
-        turned = [t.line for t in now.conditions if t.line in edited and (t.code, t.holds) not in tested]
-        # An edited test that no longer stops the case has the quotation at which the case used to stop.
-        stopped = self._old.deciding_rule(was)
-        quote = stopped.quote if stopped else ""
-        alike = [line for line in edited if quote and self._new.rule_at(line).quote == quote]
-        if lines := alike or turned or edited:
-            return self._new.rule_at(lines[-1]), False
-        if removed := [line for line in was.lines if line in self._only_old]:
-            return self._old.rule_at(removed[-1]), True
-        return self._new.deciding_rule(now), False
+        return [
+            Change(row, place, n, was[n], now[n], *self._causes.of(n, cells, before, after))
+            for n in differing
+        ]
 
 
 def _key(change: Change) -> tuple[Any, ...]:
@@ -169,15 +155,3 @@ def _merged(base: Any, known: Any) -> Any:
     if isinstance(base, list) and isinstance(known, list) and len(base) == len(known):
         return list(map(_merged, base, known))
     return known
-
-
-def _lines_only_in(one: Outline, other: Outline) -> set[int]:
-    ours, theirs = ({line: side.lines[line - 1].strip() for line in side.nodes_at} for side in (one, other))
-    matcher = SequenceMatcher(None, list(ours.values()), list(theirs.values()), autojunk=False)
-    lines = list(ours)
-    edited = {
-        line for tag, start, end, _, _ in matcher.get_opcodes() if tag != "equal" for line in lines[start:end]
-    }
-    # A trace names a table by its first line, whichever row was edited.
-    tables = (node for node in one.definitions.values() if not isinstance(node, ast.FunctionDef))
-    return edited | {n.lineno for n in tables if edited & set(range(n.lineno, (n.end_lineno or 0) + 1))}

@@ -66,7 +66,7 @@ def changed_quotations(coverage: Coverage) -> Iterator[Finding]:
         advice = (
             f"At line {quotation.sentences[0].line} it says “{now}” Check the code against that."
             if now
-            else "If the rule was withdrawn, remove its code."
+            else "If it is a rule that was withdrawn, remove its code."
         )
         yield Finding(
             "changed_quotation", comment.line, f"The document does not say “{comment.text}” {advice}"

@@ -82,8 +82,8 @@ def _disagreement(review: Review, group: CaseGroup) -> _Problem:
     assert review.agreement
     alike = (g for g in review.agreement.groups if g.status == "agree" and g.outcome == group.outcome)
     agreeing = [row for g in sorted(alike, key=lambda g: g.rule != group.rule)[:2] for row in g.rows[:50]]
-    wrong = _smallest(review, group.rows, max(1, len(group.rows) // 2))
-    right = _smallest(review, agreeing, len(agreeing) // 2)
+    wrong = _varied(review, group.rows, max(1, len(group.rows) // 2))
+    right = _varied(review, agreeing, len(agreeing) // 2)
     lines = [f"People decided {group.outcome} otherwise than the file does at {group.rule}:"]
     lines += [_described(case, group.outcome) for case in wrong]
     lines += ["These agree with the file, and should go on agreeing:"] * bool(right)
@@ -92,10 +92,13 @@ def _disagreement(review: Review, group: CaseGroup) -> _Problem:
     return _Problem(title, "\n".join(lines), group, [*wrong, *right])
 
 
-def _smallest(review: Review, rows: Sequence[int], count: int) -> list[CheckedCase]:
+def _varied(review: Review, rows: Sequence[int], count: int) -> list[CheckedCase]:
+    """From the smallest case to the largest, since one group can have several causes."""
     wanted = set(rows)
     cases = [case for case in _cases(review) if case.record.row in wanted]
-    return sorted(cases, key=lambda case: len(flat_facts(case.facts)))[: min(count, _MOST_ROWS_SHOWN)]
+    cases.sort(key=lambda case: len(flat_facts(case.facts)))
+    count = min(count, _MOST_ROWS_SHOWN, len(cases))
+    return [cases[place * len(cases) // count] for place in range(count)]
 
 
 def _cases(review: Review) -> list[CheckedCase]:
@@ -140,6 +143,7 @@ def _repair(review: Review, problem: _Problem, repairer: Any) -> tuple[Repair, s
         tested=len(_cases(review)) - len(shown),
         put_right=tuple(row for row in right if row not in shown),
         put_wrong=tuple(row for row in wrong if row not in shown),
+        left=len(set(problem.group.rows) - set(right)) if problem.group else 0,
         places={case.record.row: case.record.place for case in _cases(review)},
     ), set(right)
 

@@ -31,6 +31,7 @@ class Repair:
         tested: How many other rows it was tried on.
         put_right: Those of them that now agree, and did not before.
         put_wrong: Those that agreed before in some outcome, and no longer do.
+        left: How many of the disagreements that it is for are not put right.
         places: Where a person finds each of those rows in the file, such as "row 7".
     """
 
@@ -45,6 +46,7 @@ class Repair:
     tested: int = 0
     put_right: tuple[int, ...] = ()
     put_wrong: tuple[int, ...] = ()
+    left: int = 0
     places: Mapping[int, str] = field(default_factory=dict, repr=False)
 
     @property
@@ -68,6 +70,8 @@ class Repair:
                 f"{len(self.put_right):,} right{_some(self.places, self.put_right)} and "
                 f"{len(self.put_wrong):,} wrong{_some(self.places, self.put_wrong)}."
             )
+        if self.left:
+            sentences.append(f"It leaves {self.left:,} of these disagreements unexplained.")
         return [*sentences, *self.faults]
 
     def to_json(self) -> dict[str, Any]:

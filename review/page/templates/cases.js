@@ -16,6 +16,9 @@ function readCases(records) {
   });
 }
 
+// A long name wraps after a dot or an underscore, and not within a word.
+const breakable = (name) => name.split(/(?<=[._])/).map((part) => [part, element("wbr", "")]);
+
 function browse(cases, { heads, quotes }) {
   const factsText = (item) => (item.text ??= item.facts().map((fact) => fact.join(" ")).join(", "));
 
@@ -71,7 +74,7 @@ function browse(cases, { heads, quotes }) {
     body: (item) => item.fault ? element("p", "ending", item.fault) : element("div", "case-parts",
       element("div", "", item.outcomes.map(path)),
       element("div", "", element("h4", "", "Facts"), element("dl", "facts",
-        item.facts().map(([name, value]) => [element("dt", "", name), element("dd", "", value)])))),
+        item.facts().map(([name, value]) => [element("dt", "", breakable(name)), element("dd", "", value)])))),
   });
 }
 

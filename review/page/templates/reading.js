@@ -21,6 +21,10 @@ function scrollInPane(target) {
   pane.scrollTop += target.getBoundingClientRect().top - pane.getBoundingClientRect().top - pane.clientHeight / 3;
 }
 
+// The declarations come first in a policy, and the rules are what a reader has come for.
+const firstRule = rows.find((row) => quotedBy(row).length);
+if (firstRule) scrollInPane(firstRule);
+
 function choose(target, from) {
   const sentence = [target, from].find((place) => place?.matches(".sentence"));
   const starts = sentence ? rows.filter((row) => quotedBy(row).includes(sentence)) : [target];
