@@ -103,7 +103,7 @@ class Outline:
         return self._rules[line]
 
     def deciding_rule(self, how: Explanation) -> Rule | None:
-        """The rule that gave an outcome. It is the last condition, if a fixed `return` only passes that on."""
+        """The rule that gave an outcome. A fixed `return` may only pass on the last condition."""
         if how.line is None:
             return None
         rule = self.rule_at(how.line)

@@ -48,7 +48,9 @@ def _cases(review: Review) -> Iterator[Paragraph]:
         yield from _more(len(groups) - _MOST_LISTED, 1)
     if agreement.unreached:
         yield 0, "Rules that no case in the table reaches"
-        yield from ((1, f"L{str(rule)[1:]}") for rule in agreement.unreached[:_MOST_LISTED])
+        for rule in agreement.unreached[:_MOST_LISTED]:
+            yield 1, f"L{str(rule)[1:]}"
+            yield from [(2, f"`{rule.code}`")] * bool(rule.quote)  # One sentence may have several branches.
         yield from _more(len(agreement.unreached) - _MOST_LISTED, 1)
     if agreement.unlabelled and not review.difference:
         yield 0, f"Left out for want of a decided outcome: {counted(agreement.unlabelled, 'row')}."

@@ -147,12 +147,11 @@ def test_a_documents_lines_are_counted_as_in_its_file(review):
     assert review("--document", "rules.md", "--json").json["findings"][0]["line"] == 5
 
 
-def test_a_refusal_by_a_helper_is_put_down_to_the_helpers_rule():
-    source = changed(
-        POLICY,
-        "    if not eligible(c):",
-        "    # No bill, no pay.\n    if c.removal_bill < 1:\n        return 0\n    if not eligible(c):",
-    )
+@pytest.mark.parametrize(
+    "above", ["# No bill, no pay.\n    if c.removal_bill < 1:\n        return 0", "# You must be eligible."]
+)
+def test_a_refusal_by_a_helper_is_put_down_to_the_helpers_rule(above):
+    source = changed(POLICY, "    if not eligible(c):", f"    {above}\n    if not eligible(c):")
     cases = [{"contract": "agency", "removal_bill": 5, "allowance": 0}]
     (group,) = review_policy(Policy(source), cases=cases).agreement.groups
     assert group.rule.quote == "Agency staff cannot claim."

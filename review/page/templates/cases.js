@@ -44,7 +44,7 @@ function browse(cases, { heads, quotes }) {
     const rank = (head) => outcome.lines.findIndex((line) => (heads[line] || line) === head);
     const deciding = heads[outcome.rule] || outcome.rule;
     const steps = [...found].sort(([one], [other]) => rank(one) - rank(other)).map(([head, said]) =>
-      element("li", head === deciding ? "deciding" : "", lineLink(head), " ", quotes[head],
+      element("li", head === deciding ? "deciding" : said.length ? "" : "muted", lineLink(head), " ", quotes[head],
         said.length > 0 && element("ul", "", said.map((sentence) => element("li", "", sentence)))));
     const decided = outcome.decided !== null && ` It was decided as ${outcome.decided}.`;
     const before = outcome.before !== null && ` The earlier version gives ${outcome.before}.`;
