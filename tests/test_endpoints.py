@@ -166,7 +166,7 @@ def test_each_kind_of_reply_has_its_status_after_one_call(server, reply, status)
 def test_statuses_are_shown_in_the_results(cli, server):
     server.script = lambda body: completion(None, "content_filter")
     TextProgram().save("text.json")
-    assert "3 filtered" in cli("evaluate", "text.json", "--test-size", 3, *server.flags).stdout
+    assert "3 filtered" in cli("evaluate", "text.json", "--test-size", 3, *server.flags, code=3).stdout
 
 
 @pytest.mark.parametrize(
