@@ -75,19 +75,18 @@ def python_lines() -> Iterator[str]:
     yield from (f"The everyday names can be imported from `code_prompting` itself: {everyday}.", "")
     for name in MODULES.split():
         module = importlib.import_module(f"code_prompting.{name}")
-        yield from (
-            f"## `{module.__name__}`",
-            "",
-            first_paragraph(module),
-            "",
-            "| Name | What it is |",
-            "|---|---|",
-        )
-        for public in module.__all__:
-            value = getattr(module, public)
-            is_ours = getattr(value, "__module__", "").startswith("code_prompting") and callable(value)
-            yield f"| `{public}` | {first_paragraph(value) if is_ours else 'A constant or a type alias.'} |"
+        values = {public: getattr(module, public) for public in module.__all__}
+        described = {public: first_paragraph(value) for public, value in values.items() if is_ours(value)}
+        yield from (f"## `{module.__name__}`", "", first_paragraph(module), "")
+        yield from ("| Name | What it is |", "|---|---|")
+        yield from (f"| `{public}` | {description} |" for public, description in described.items())
+        if others := [f"`{public}`" for public in values if public not in described]:
+            yield from ("", f"Constants and type aliases: {', '.join(others)}.")
         yield ""
+
+
+def is_ours(value: object) -> bool:
+    return getattr(value, "__module__", "").startswith("code_prompting") and callable(value)
 
 
 def first_paragraph(value: object) -> str:

@@ -49,11 +49,15 @@ class Table(Record):
 
 
 class Point(Bounded):
+    """A point of a chart, with the interval around its `y`."""
+
     x: int | float | str
     y: float
 
 
 class Series(Record):
+    """One line of a chart, or the bars of one colour."""
+
     name: str
     points: list[Point]
 

@@ -44,6 +44,8 @@ class Cost(Record):
 
 
 class CheckCounts(Record):
+    """What the check did with the answers, and how many of its changes were for the better or worse."""
+
     confirmed: int
     changed: int
     undecided: int

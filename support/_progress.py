@@ -12,6 +12,7 @@ _listener: ContextVar[ProgressListener | None] = ContextVar("progress_listener",
 
 @contextmanager
 def watching_progress(listener: ProgressListener) -> Iterator[None]:
+    """Inside this block, long work calls `listener(activity, done, total)` as it goes."""
     token = _listener.set(listener)
     try:
         yield
@@ -20,5 +21,6 @@ def watching_progress(listener: ProgressListener) -> Iterator[None]:
 
 
 def report_progress(activity: str, done: int, total: int) -> None:
+    """Tell the listener, if there is one, that `done` of the `total` steps of `activity` are finished."""
     if listener := _listener.get():
         listener(activity, done, total)

@@ -30,5 +30,6 @@ def split_blocks(listing: str) -> list[Block]:
 
 
 def join_blocks(blocks: Iterable[Block]) -> str:
+    """The listing that `split_blocks` would take apart into these blocks."""
     lines = (line for block in blocks for line in (block.sentence and f"# {block.sentence}", block.code))
     return "\n".join(line for line in lines if line)
