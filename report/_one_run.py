@@ -8,7 +8,9 @@ from ..results import Cell, Difference, Quantity, Score, Trial, Unchecked, metri
 from ._figures import Chart, Mark, Name, Number, Series, Table, Value
 from ._runs import ShownRun, colours_of
 
-_TRANSLATION_NOTE = "Unset names and lines of code are means, translations and gaps counts, the rest percent."
+_TRANSLATION_NOTE = (
+    "Translations and gaps are counts, unset names and lines of code are means, and the rest are percentages."
+)
 
 
 def score_cell(score: Score | Unchecked) -> Number:
@@ -114,11 +116,20 @@ def checks(run: ShownRun) -> list[Table]:
 
 def details(run: ShownRun) -> list[Table]:
     """Every metric, how the replies ended, and how good the translations are."""
+    translations = _by_program(
+        run, "translation", "Translations", _TRANSLATION_NOTE, lambda s: s.translation or {}
+    )
     return [
         *_by_program(run, "metrics", "Every metric", "In percent.", lambda score: score.metrics),
         *_by_program(run, "status", "Replies by status", "", lambda score: score.status, missing=0),
-        *_by_program(run, "translation", "Translations", _TRANSLATION_NOTE, lambda s: s.translation or {}),
+        *map(_with_programs_as_columns, translations),
     ]
+
+
+def _with_programs_as_columns(table: Table) -> Table:
+    """Many measures side by side would shrink to nothing on a printed page."""
+    programs, *rows = zip(table.columns, *table.rows, strict=True)
+    return replace(table, columns=["measure", *map(str, programs[1:])], rows=rows)
 
 
 def _by_program(

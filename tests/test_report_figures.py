@@ -58,6 +58,12 @@ def test_every_exported_file_says_what_it_measures(checked):
             assert (rf"\label{{tab:{file.stem}}}" in text) == (file.suffix == ".tex")
 
 
+def test_the_measures_of_translations_run_down_the_page(checked):
+    rows = read_csv(checked.parent / "report_tables/translation.csv")
+    assert list(rows[0]) == ["measure", "code (checked)"]
+    assert "lines of code" in [row["measure"] for row in rows]
+
+
 def test_two_runs_are_paired_on_the_problems_that_they_share(cli, tmp_path):
     run_of(tmp_path / "a", PROBLEMS, {"pets.small.code": replies(10)}, PETS)
     run_of(tmp_path / "b", PROBLEMS[29::-1], {"pets.big.code": replies(40)[:30]}, PETS)
