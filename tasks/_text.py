@@ -1,5 +1,6 @@
 """Turn users' files into text: UTF-8, UTF-16 as Notepad saves it, or Windows-1252 as Excel does."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import filterfalse
@@ -38,6 +39,8 @@ def _encoding(path: Path) -> str | None:
 
     from bs4 import UnicodeDammit
 
+    # It would announce that it has replaced characters, though its text is never used.
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
     return UnicodeDammit(sample, user_encodings=["utf-8", "cp1252"]).original_encoding
 
 

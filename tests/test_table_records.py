@@ -104,6 +104,16 @@ def test_an_unclear_value_is_not_guessed(written, message):
         load_task(answered(*written))
 
 
+def test_a_record_is_read_as_its_table_writes_values_and_shown_as_it_is():
+    rows = [
+        {"document": "Bills are paid.", "bill": "1.000", "sent": "01/04/2024", "answer": "yes"},
+        {"document": "Bills are paid.", "bill": "12,5", "sent": "25/04/2024", "answer": "no"},
+    ]
+    first = load_task(rows, question="Is it paid?").parts["all"][0]
+    assert first.facts == {"bill": "1000", "sent": "2024-04-01"}
+    assert first.scenario == "- bill: 1.000\n- sent: 01/04/2024"
+
+
 def test_a_row_of_totals_is_no_case(tmp_path, policy):
     (tmp_path / "fares.csv").write_text("zone,day,answer\nnorth,Monday,4\nsouth,Friday,9\nTotal,,13\n")
     data = load_task(tmp_path / "fares.csv", document=policy, question="What is the fare?")

@@ -15,6 +15,7 @@ from ._grid import read_grid
 from ._rows import Row, cell_text
 from ._scenario import describe_facts
 from ._sources import TableSource
+from ._values import respelling
 
 if TYPE_CHECKING:
     import polars as pl
@@ -83,6 +84,7 @@ class RowReader:
         required = {"document": document is None, "question": question is None, "answer": needs_answers}
         self._columns = names.locate(self.grid, [name for name, needed in required.items() if needed])
         self._facts, note = names.choose_facts(self.grid, self._columns, take_rest=question is not None)
+        self._respell = respelling(self.grid.rows, self._facts)
 
         self.warnings = [note] if note else []
         for name, given in (("document", self._document), ("question", self._question)):
@@ -98,7 +100,7 @@ class RowReader:
             document=self._document or self._filled(row, "document"),
             question=self._question or self._filled(row, "question"),
             scenario=self.text(row, "scenario") if facts is None else self._describe(row, facts),
-            facts=facts,
+            facts=self._respell(dict(facts)) if facts and self._facts else facts,
             history=self.text(row, "history"),
             id=self.text(row, "id") or str(index),
         )

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
 
@@ -11,6 +11,7 @@ from ...support.spellings import find_dates, read_date, read_quantity, units_dif
 from ._rows import Row, Rows
 
 ValueKind = Literal["number", "date"]
+Cells = dict[str, Any]
 
 _DECIMAL_COMMA = re.compile(r"\d,(?:\d\d?|\d{4,})(?![\d,.])|\d\.\d{3}[,.]\d|(?<!\d)0,\d")
 _DECIMAL_POINT = re.compile(r"\d\.(?:\d\d?|\d{4,})(?![\d,.])|\d,\d{3}[,.]\d|(?<!\d)0\.\d")
@@ -45,22 +46,29 @@ def read_values(kind: ValueKind, places: Mapping[str, str]) -> Values:
     return _read_numbers(places) if kind == "number" else _read_dates(places)
 
 
-def with_plain_values(
-    rows: Rows, holds_values: Callable[[str], bool]
-) -> Iterator[tuple[Row, dict[str, Any]]]:
+def with_plain_values(rows: Rows, holds_values: Callable[[str], bool]) -> Iterator[tuple[Row, Cells]]:
     """Each row, and its cells with those such as `1.250` and `01/02/2024` in a spelling that has one meaning.
 
-    The first rows show how the table writes its values, so that the rest can still be read as a stream.
-
     Args:
-        rows: The table.
+        rows: The table. Only its first rows are consulted, so that the rest can be read as a stream.
         holds_values: Whether the column with this name is meant to hold numbers or dates.
     """
     first = list(islice(rows, _ROWS_CONSULTED))
-    columns = set(filter(holds_values, {column for row in first for column in row.cells}))
-    texts = {cell for row in first for column in columns if isinstance(cell := row.cells.get(column), str)}
+    respell = respelling(first, set(filter(holds_values, {column for row in first for column in row.cells})))
+    return ((row, respell(row.cells)) for row in chain(first, rows))
+
+
+def respelling(rows: Sequence[Row], columns: Collection[str]) -> Callable[[Cells], Cells]:
+    """What gives a row's numbers and dates one meaning each, by how `rows` write those in `columns`."""
+
+    def texts_in(cells: Cells) -> dict[str, str]:
+        return {column: cell for column in columns if isinstance(cell := cells.get(column), str)}
+
+    texts = {text for row in rows[:_ROWS_CONSULTED] for text in texts_in(row.cells).values()}
     has_commas, has_points = _decimal_marks([text for text in texts if read_quantity(text)])
     decimal_comma, day_first = has_commas and not has_points, _is_day_first(texts)
+    if not decimal_comma and day_first is None:
+        return lambda cells: cells
 
     def plain(text: str) -> str:
         if day_first is not None and (day := read_date(text, day_first=day_first)):
@@ -69,13 +77,7 @@ def with_plain_values(
             return _EITHER_MARK.sub(lambda found: found[0].replace(".", "").replace(",", "."), text)
         return text
 
-    if not decimal_comma and day_first is None:
-        columns.clear()
-    for row in chain(first, rows):
-        changed = {
-            column: plain(cell) for column in columns if isinstance(cell := row.cells.get(column), str)
-        }
-        yield row, row.cells | changed if changed else row.cells
+    return lambda cells: cells | {column: plain(text) for column, text in texts_in(cells).items()}
 
 
 def _decimal_marks(texts: Collection[str]) -> tuple[bool, bool]:
