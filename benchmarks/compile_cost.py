@@ -26,7 +26,7 @@ from code_prompting.experiments import Settings
 from code_prompting.metrics import is_correct
 from code_prompting.models import Model
 from code_prompting.optimize import DemoSearch, evaluate
-from code_prompting.programs import Program
+from code_prompting.programs import CodeProgram, Program
 from code_prompting.tasks import Problem, Splits, TaskData, load_task
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -120,13 +120,14 @@ def run_seed(
     data: TaskData, real: Model | None, seed: int, options: argparse.Namespace
 ) -> Iterable[tuple[str, dict[str, float]]]:
     sizes = {name: getattr(options, name) for name in ("train_size", "dev_size", "test_size")}
-    settings = Settings(**sizes, seed=seed, max_tokens=options.max_tokens)
-    splits = settings.split(data)
+    splits = Settings(**sizes, seed=seed).split(data)
     problems = [*splits.train, *splits.dev, *splits.test]
     model: Any = real or SimulatedModel(problems, spread=options.spread, seed=seed)
     builders = optimizers(options.trials, seed, model.concurrency)
     for method in options.methods:
-        yield method, measure(builders[method], settings.program("code", data, model, None), model, splits)
+        student = CodeProgram.for_data(data, max_tokens=options.max_tokens)
+        student.set_models(model)
+        yield method, measure(builders[method], student, model, splits)
 
 
 def with_error(values: Sequence[float], sign: str = "") -> str:
