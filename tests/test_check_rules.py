@@ -229,7 +229,7 @@ def brute_force(facts, rules, preferences):
 
     def consequences(assumed):
         held = set(facts)
-        for _, (_, _, goal) in product(range(16), grounded):
+        for _, goal in product(range(16), {head for _, _, head in grounded}):
             backing = [n for n, body, head in grounded if head == goal and body <= held]
             against = [n for n, body, head in grounded if head == opposite(goal) and body <= assumed]
             beaten = all(any((mine, theirs) in preferences for mine in backing) for theirs in against)

@@ -3,33 +3,51 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 MODEL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
+# Each row costs a translation, which this model runs to its cap, so the rows are few and short.
+CASES = """\
+split,document,scenario,question,answer,rationale
+train,Only cats may enter.,Tom is a cat.,May Tom enter?,yes,Tom is a cat.
+train,Only cats may enter.,Rex is a dog.,May Rex enter?,no,Rex is not a cat.
+dev,Only cats may enter.,Kit is a cat.,May Kit enter?,yes,Kit is a cat.
+test,Only cats may enter.,Mia is a cat.,May Mia enter?,yes,Mia is a cat.
+test,Only cats may enter.,Bo is a dog.,May Bo enter?,no,Bo is not a cat.
+"""
 
 
-def run(folder, *arguments):
-    command = [sys.executable, "-m", "code_prompting.cli", *arguments, "--json"]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=folder)
+def test_compare_runs_end_to_end_and_again_from_the_cache(cli):
+    Path("cases.csv").write_text(CASES)
+    job = [
+        "compare",
+        "cases.csv",
+        "--model",
+        MODEL,
+        "--max-tokens",
+        "24",
+        "--trials",
+        "1",
+        "--out",
+        "run",
+        "--json",
+    ]
+    # In a process of its own, since llama.cpp and the download write past Python's streams.
+    done = subprocess.run([sys.executable, "-m", "code_prompting.cli", *job], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "Fetching" not in done.stderr
-    return json.loads(done.stdout)
-
-
-def test_compare_runs_end_to_end_and_again_from_the_cache(tmp_path):
-    job = ["compare", "--model", MODEL, "--max-tokens", "64", "--out", "run"]
-    job += ["--train-size", "6", "--dev-size", "1", "--test-size", "3", "--trials", "1"]
-    first = run(tmp_path, *job)
+    first = json.loads(done.stdout)
     assert first["usage"]["completion_tokens"] > 0
     assert first["usage"]["cached_share"] > 0
     assert first["programs"]["code"]["translation"]["sentences_kept"] == 100
-    assert all(sum(entry["status"].values()) == 3 for entry in first["programs"].values())
+    assert all(sum(entry["status"].values()) == 2 for entry in first["programs"].values())
     assert first["programs"]["text"]["status"].get("ok", 0) > 0, "a wrongly converted model writes nonsense"
 
-    again = run(tmp_path, *job)
+    again = cli(*job).json
     assert (again["usage"]["calls"], again["programs"]) == (0, first["programs"])
-    assert run(tmp_path, "evaluate", "run/code.json", "example", "--test-size", "1")["model"] == MODEL
+    assert cli("evaluate", "run/code.json", "cases.csv", "--json").json["model"] == MODEL
 
 
 @pytest.mark.parametrize(
