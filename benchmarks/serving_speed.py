@@ -109,6 +109,8 @@ def load(server: Server, bodies: list[dict], seconds: int) -> Round:
         re.search(r"Requests/sec: +(\S+)", said)[1],
     )
     faults = " ".join(re.findall(r"(?:Socket errors|3xx responses):(.*)", said))
+    if faults:
+        print(said, file=sys.stderr)  # It tells a late reply from a refusal, and names the server.
     used = (server.processor_seconds() - before) / requests * 1e6
     return Round(requests, float(rate), used, sum(map(int, re.findall(r"\d+", faults))))
 
