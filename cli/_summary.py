@@ -48,7 +48,7 @@ def usage_sentence(spent: Mapping[str, Any]) -> str:
         return "Sent no calls."
     money = "price unknown" if usage.usd is None else dollars(usage.usd)
     return (
-        f"Sent {usage.calls:,} calls: {usage.prompt_tokens:,} tokens in "
+        f"Sent {usage.calls:,} call{'s' if usage.calls > 1 else ''}: {usage.prompt_tokens:,} tokens in "
         f"({usage.cached_share:.0f}% from the server's prefix cache), "
         f"{usage.completion_tokens:,} out, {money}."
     )

@@ -5,7 +5,7 @@ import re
 import tokenize
 from dataclasses import dataclass, replace
 
-_MARK = re.compile(r"(assumed|fitted)\s*:\s*", re.IGNORECASE)
+_MARK = re.compile(r"(assumed|fitted|note)\s*:\s*", re.IGNORECASE)
 _VERSION = re.compile(r"policy\s+\d+", re.IGNORECASE)
 _LAYOUT = (tokenize.NL, tokenize.NEWLINE, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
 _WRAPPED_WIDTH = 76  # A line as long as this, with no full stop, is taken to go on below.
@@ -29,6 +29,7 @@ class Comment:
 
 
 def read_comments(source: str) -> tuple[Comment, ...]:
+    """A `# note:` is only for those who read the file, and is left out."""
     placed: list[Comment] = []
     waiting: list[Comment] = []
     code_line, wrapping_line, is_long = 0, 0, False
@@ -52,4 +53,4 @@ def read_comments(source: str) -> tuple[Comment, ...]:
             (placed if line == code_line else waiting).append(comment)
         wrapping_line = 0 if text.rstrip("\"')”").endswith((".", "!", "?")) else line
         is_long = token.end[1] >= _WRAPPED_WIDTH or text.endswith(",")
-    return (*placed, *waiting)
+    return tuple(comment for comment in (*placed, *waiting) if comment.kind != "note")

@@ -22,6 +22,12 @@ def kinds(sentence, test, facts="age: int"):
     return [finding.kind for finding in review_policy(Policy(source), document=sentence).findings]
 
 
+def test_a_note_of_ones_own_is_not_taken_for_a_quotation():
+    remark = "Payroll confirmed this reading in March."
+    assert new_findings(changed(POLICY, AGENCY, f"    # {remark}\n{AGENCY}"))[0].kind == "changed_quotation"
+    assert new_findings(changed(POLICY, AGENCY, f"    # Note: {remark}\n{AGENCY}")) == []
+
+
 def test_a_sound_policy_gets_only_its_open_readings_and_an_unquoted_sentence():
     found = review_policy(Policy(POLICY), document=DOCUMENT).findings
     assert [(f.kind, f.file, f.line) for f in found] == [
