@@ -124,7 +124,7 @@ def test_a_saved_module_answers_a_table(cli, server, model):
     cli("evaluate", "mine.py:Lookup", *server.flags, "--test-size", 3, "--out", "run")
     Path("cases.csv").write_text("document,question\nCats may enter.,May I enter?\n")
     cli("predict", "run/Lookup.json", "cases.csv", "--class", "mine.py:Lookup", "--out", "answers.csv")
-    assert Path("answers.csv").read_text().splitlines()[1].endswith(",yes,ok")
+    assert Path("answers.csv").read_text().splitlines()[1].endswith(',"yes","ok"')
 
 
 def test_changed_code_does_not_replace_its_earlier_run(cli, server, model):

@@ -197,7 +197,7 @@ def test_the_commands_take_it_like_any_program(cli, server, is_pinned):
     table = ["--document", "rules.txt", "--question", QUESTION, *server.flags]
     pinned = ["--policy", "van.policy"] if is_pinned else []
     job = ["compare", "cases.csv", *table, "--programs", "text,policy", "--trials", 2, *pinned]
-    assert cli(*job, "--dry-run", "--json").json["calls"]
+    assert cli(*job, "--dry-run", "--json").json["estimate"]["expected"]["calls"]
     assert not server.requests
     assert cli(*job, "--out", "run", "--json").json["programs"]["policy"]["score"] == 100
     assert [path.read_text().count("def may_hire") for path in Path("run").rglob("*.policy")] == [1]
