@@ -36,12 +36,20 @@ def learn_order(policy: Policy, cases: Iterable[Facts]) -> tuple[str, ...]:
     while unsettled := [
         rest for sets in unsettled if all(rest := [facts.difference(order) for facts in sets])
     ]:
-        candidates = sorted({facts for sets in unsettled for facts in sets}, key=sorted)
-        best = max(
-            candidates, key=lambda new: sum(any(f <= new for f in sets) for sets in unsettled) / len(new)
-        )
-        order += sorted(best, key=lambda fact: (places.get(fact, len(places)), fact))
+        order += sorted(_best_next(unsettled), key=lambda fact: (places.get(fact, len(places)), fact))
     return tuple(order)
+
+
+def _best_next(unsettled: list[list[frozenset[str]]]) -> frozenset[str]:
+    def cases_per_question(new: frozenset[str]) -> float:
+        return sum(any(facts <= new for facts in sets) for sets in unsettled) / len(new)
+
+    candidates = sorted({facts for sets in unsettled for facts in sets}, key=sorted)
+    best = max(candidates, key=cases_per_question)
+    # An approval needs every fact, so its set often wins. The parts of it that settle a refusal go first.
+    while parts := [facts for facts in candidates if facts < best]:
+        best = max(parts, key=cases_per_question)
+    return best
 
 
 def _answers(fields: Iterable[Field], record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
