@@ -146,7 +146,7 @@ def _contains(run: Run, item: Any, items: Any) -> Any:
         raise Stop(f"It looks for {describe(item)} in {describe(items)}.")
     run.spend(len(items))
     found = False
-    for candidate in items:
+    for candidate in run.within_budget(items):
         found = run.either(found, compare(run, "==", item, candidate))
     return found
 

@@ -4,12 +4,13 @@ from bisect import bisect_right
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from .._limits import MAX_SPLITS_FOR_OPERATION, MAX_SPLITS_FOR_OUTCOME
+from .._limits import MAX_SPLITS_FOR_OPERATION, MAX_SPLITS_FOR_OUTCOME, MAX_STEPS
 from .._types import ANY, FLOAT, Type
 from ._values import Choice, Cut, Number, Stop, Term, Unknown, Variable, bounds, is_number, key_of, leaves
 
 _NO_FACTS: frozenset[str] = frozenset()
 _SPLITS_ONCE_SPENT = 60
+_FREE_FACTS = 200  # A value that depends on more unknown facts costs a step for each further one.
 
 
 class _TooManySplits(Exception):
@@ -20,6 +21,7 @@ class Diagrams:
     """Makes and combines the unknown values of one case, so that equal ones are the same object."""
 
     def __init__(self) -> None:
+        self.steps_left = MAX_STEPS
         self.splits = self.earlier_splits = 0
         self.ranks: dict[str, int] = {}
         self._made: dict[Hashable, Any] = {}
@@ -34,7 +36,7 @@ class Diagrams:
         """The variable for the result of an operation. With no `operation`, it is like no other."""
         key = ("result", operation or len(self._made), *map(key_of, operands))
         if key not in self._made:
-            facts = self.facts_of(operands)
+            facts = self._charged(self.facts_of(operands))
             # Diagrams stay small when a result is tested next to the facts that it comes from.
             rank = (max(map(self.ranks.__getitem__, facts), default=0), len(self._made))
             self._made[key] = Variable(rank, facts, type, operands=operands)
@@ -72,7 +74,7 @@ class Diagrams:
             self._made[key] = made
             made.cuts = tuple(cuts[place] for place in changes)
             made.branches = kept = (branches[0], *(branches[place + 1] for place in changes))
-            made.facts = variable.facts.union(*map(self.facts_of, kept))
+            made.facts = self._charged(variable.facts.union(*map(self.facts_of, kept)))
             made.can_stop = any(type(b) is Stop or (type(b) is Choice and b.can_stop) for b in kept)
             made.is_boolean = all(type(b) is bool or (type(b) is Choice and b.is_boolean) for b in kept)
         return self._made[key]
@@ -101,6 +103,11 @@ class Diagrams:
             branches = [latest := (latest if type(branch) is Stop else branch) for branch in branches]
             done[value.key] = self.choice(value.variable, value.cuts, branches)
         return done[value.key]
+
+    def _charged(self, facts: frozenset[str]) -> frozenset[str]:
+        """Each value keeps its own set of facts, so a long list of unknown items could fill the memory."""
+        self.steps_left -= max(0, len(facts) - _FREE_FACTS)
+        return facts
 
     def _split_limit(self) -> int:
         is_spent = self.splits - self.earlier_splits > MAX_SPLITS_FOR_OUTCOME

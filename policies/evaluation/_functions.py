@@ -152,7 +152,7 @@ def without_repeats(run: Run, items: Any) -> Any:
     try:
         return tuple(dict.fromkeys(items))
     except TypeError:
-        for item in items:
+        for item in run.within_budget(items):
             longer = run.apply(partial(calculate, run, "+"), kept, (item,))
             kept = run.choose(compare(run, "in", item, kept), kept, longer)
         return kept
@@ -192,7 +192,7 @@ def _extreme(sign: str, run: Run, items: Any, has_keys: bool, default: Any) -> A
         return (min if sign == "<" else max)(pairs, key=itemgetter(0))[1]
     except TypeError:
         best_key, best = pairs[0]
-    for key, item in pairs[1:]:
+    for key, item in run.within_budget(pairs[1:]):
         is_better = compare(run, sign, key, best_key)
         best_key = run.choose(is_better, key, best_key)
         best = run.choose(is_better, item, best) if has_keys else best_key

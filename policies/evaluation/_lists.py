@@ -61,7 +61,7 @@ def collect(run: Run, items: Iterable[Any]) -> Any:
     if any(type(item) is Maybe and item.many for item in items):
         return run.opaque(None, _ingredients(items), Type("list"))
     made: Any = ()
-    for item in items:
+    for item in run.within_budget(items):
         condition, value = (item.condition, item.value) if type(item) is Maybe else (True, item)
         made = run.choose(condition, run.apply(partial(calculate, run, "+"), made, (value,)), made)
     return made
@@ -73,7 +73,7 @@ def add_up(run: Run, items: Iterable[Any], total: Any = 0) -> Any:
     if type(total) is int and set(map(type, items)) <= {int, bool}:
         return exact(sum(items, total))
     add = partial(calculate, run, "+")
-    for item in items:
+    for item in run.within_budget(items):
         if type(item) is not Maybe:
             total = run.apply(add, total, item)
         elif not item.many:
@@ -92,7 +92,7 @@ def add_up(run: Run, items: Iterable[Any], total: Any = 0) -> Any:
 def any_is(run: Run, wanted: bool, items: Iterable[Any]) -> Any:
     """Whether the truth of some item is `wanted`. As in Python, it looks no further than it must."""
     found: Any = False
-    remaining = iter(items)
+    remaining = run.within_budget(items)
     while found is not True:
         item = (
             next(remaining, _END)

@@ -1,6 +1,6 @@
 """The state of one case while it is evaluated."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date
 from typing import Any
 
@@ -18,7 +18,6 @@ class Run(Diagrams):
 
     def __init__(self) -> None:
         super().__init__()
-        self.steps_left = MAX_STEPS
         self.assumptions: list[Any] = []
         self.stops: list[tuple[Any, Stop]] = []  # Each with the condition under which it happens.
         self.facts_used: dict[str, None] = {}  # The unknown ones, in the order of their first use.
@@ -30,6 +29,12 @@ class Run(Diagrams):
         self.steps_left -= steps
         if self.steps_left < 5 * self.splits:
             raise Stop(f"The case takes more than {MAX_STEPS:,} steps. Use shorter lists, or fewer loops.")
+
+    def within_budget(self, items: Iterable[Any]) -> Iterator[Any]:
+        """For a loop whose turns cost more as they gather unknown facts."""
+        for item in items:
+            self.spend(0)
+            yield item
 
     def weigh(self, value: Any) -> None:
         """Spend a step on each item inside `value`, before Python compares or copies them all."""

@@ -191,6 +191,17 @@ def test_a_learned_order_asks_first_what_most_often_settles_a_case():
     assert asked(policy.decide({}, order=order)) == ["n", "b", "a"]
 
 
+def test_a_learned_order_looks_past_the_approvals_that_need_every_fact():
+    policy = policy_of("return c.a and c.b and c.n > 5")
+    order = learn_order(policy, [{"a": True, "b": True, "n": 9 * (k > 0)} for k in range(10)])
+    assert asked(policy.decide({}, order=order))[0] == "n"
+
+
+def test_thousands_of_unknown_items_run_out_of_steps_and_not_of_memory():
+    policy = Policy("class Case:\n    xs: list[int]\ndef top(c: Case) -> int:\n    return max(c.xs)\n")
+    assert "1,000,000 steps" in policy.decide({"xs": [""] * 3000}, explain=False).open["top"].reason
+
+
 def test_thresholds_include_those_that_depend_on_other_facts(relocation, cases):
     assert relocation.thresholds() == {
         **{"distance_km": (80,), "moved_on": (date(2024, 4, 1),), "children": (3,), "removal_bill": (1500,)}
