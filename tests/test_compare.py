@@ -64,7 +64,7 @@ def test_a_repeated_run_sends_nothing_and_says_the_same(cli, server):
     assert again | {"usage": None} == first | {"usage": None}
 
 
-def test_checked_costs_no_call(cli, server):
+def test_checked_costs_no_call(cli, server, unreported):
     cli("compare", *server.flags, *SMALL, "--programs", "text,code")
     assert cli("compare", *server.flags, *SMALL, "--json").json["usage"]["calls"] == 0
 
@@ -80,7 +80,7 @@ def test_held_out_problems_are_seen_once_and_last(server, tmp_path):
     assert touches == [False] * (len(touches) - 18) + [True] * 18
 
 
-def test_a_real_gap_is_called_and_one_label_throughout_is_flagged(cli, server):
+def test_a_real_gap_is_called_and_one_label_throughout_is_flagged(cli, server, unreported):
     server.script = knows_code_only
     results = cli(
         "compare", *server.flags, *SMALL, "--test-size", 60, "--programs", "text,code", "--json"
@@ -124,7 +124,7 @@ def test_a_study_of_lost_replies_gives_no_verdict(cli, server, unreported, comma
     assert "No verdict" in printed and "no detectable difference" not in printed
 
 
-def test_the_translator_model_writes_all_the_code_and_is_saved(cli, server, tmp_path):
+def test_the_translator_model_writes_all_the_code_and_is_saved(cli, server, unreported, tmp_path):
     with ScriptedServer() as cheaper:
         flags = ("--translator-model", "vllm/small", "--translator-base-url", cheaper.url)
         cli("compile", "--program", "code", *server.flags, *SMALL, *flags, "--out", "run")
