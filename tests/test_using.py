@@ -1,3 +1,4 @@
+from itertools import count
 from pathlib import Path
 
 import polars as pl
@@ -110,15 +111,17 @@ def test_predict_writes_the_rows_that_it_has_when_the_server_dies(cli, server, c
     Path("new.csv").write_text("scenario,question\n" + "".join(f"I am {age},Q?\n" for age in range(80, 88)))
     command = ("predict", "run/checked.json", "new.csv", "--document", "policy.md", "--out", "out.csv")
     gone = Raw(401, {"error": {"message": "the key has expired"}})
-    server.script = lambda body: gone if "I am 83" in body["messages"][-1]["content"] else clerk(body)
-    stopped = cli(*command, "--concurrency", 1, "--json", code=3).json["stopped"]
-    assert "5 of 8 rows" in stopped
-    assert pl.read_csv("out.csv")["status"].to_list() == ["ok"] * 3 + ["stopped"] * 5
+    answers = count()
+    server.script = lambda body: clerk(body) if is_translation(body) or next(answers) < 3 else gone
+    first = cli(*command, "--concurrency", 1, "--json", code=3).json
+    assert "5 of 8 rows" in first["stopped"]
+    written = Path("out.csv").read_text()
+    assert sorted(pl.read_csv("out.csv")["status"]) == ["ok"] * 3 + ["stopped"] * 5
 
     server.script = clerk
     assert "--overwrite" in cli(*command, code=2).stderr
-    assert pl.read_csv("out.csv")["status"][-1] == "stopped"
-    assert cli(*command, "--overwrite", "--json").json["usage"]["calls"] == 10
+    assert Path("out.csv").read_text() == written
+    assert first["usage"]["calls"] + cli(*command, "--overwrite", "--json").json["usage"]["calls"] == 2 * 8
 
 
 def test_an_out_under_a_file_is_refused_before_any_call(cli, server, compiled):
