@@ -77,6 +77,7 @@ question, and no edit."""
 
 EXTRACTION_FORMAT = (
     'Reply in compact JSON, with a key for each fact. Give {"quote": the few exact words of the scenario '
-    'that state it, "value": ...}, or null if the scenario does not say. Never guess: what is not mentioned '
-    "is null, not false. Give numbers as stated, unconverted, and dates as YYYY-MM-DD."
+    'that state it, "value": ...}, or null if the scenario does not say. A denial, as with "not" or "never", '
+    "states the value false. Never guess: only what is not mentioned is null. Give numbers as stated, "
+    "unconverted, and dates as YYYY-MM-DD."
 )

@@ -14,25 +14,30 @@ _BOOL, _NUMBER = Type("bool"), Type("float")
 
 def extractor_demos() -> list[dict[str, str]]:
     hall = [
+        Blank("length_hours", _NUMBER, "How long is the booking?"),
         Blank("is_resident", _BOOL, "Are you a resident?"),
         Blank("is_commercial", _BOOL, "Is it a commercial event?"),
-        Blank("length_hours", _NUMBER, "How long is the booking?"),
     ]
     permit = [
-        Blank("age", _NUMBER, "How old are you?"),
         Blank("water", Type("literal", options=("lake", "canal", "other")), "Where will you fish?"),
+        Blank("age", _NUMBER, "How old are you?"),
         Blank("has_permit", _BOOL, "Do you have a permit?"),
+        Blank("was_fined", _BOOL, "Have you been fined?"),
     ]
     return [
         _demo(
             hall,
-            "We need the hall for 90 minutes. I don't live in the village.",
-            {"is_resident": ("I don't live in the village", False), "length_hours": ("90 minutes", 90)},
+            "Our talk, which isn't commercial, needs the hall for 90 minutes.",
+            {"length_hours": ("90 minutes", 90), "is_commercial": ("isn't commercial", False)},
         ),
         _demo(
             permit,
-            "I bought a permit for £12, and want to fish off the pier.",
-            {"water": ("off the pier", "other"), "has_permit": ("I bought a permit", True)},
+            "I paid £12 for a permit, and have never been fined. I want to fish off the pier.",
+            {
+                "water": ("off the pier", "other"),
+                "has_permit": ("I paid £12 for a permit", True),
+                "was_fined": ("never been fined", False),
+            },
         ),
     ]
 
