@@ -16,8 +16,24 @@ install: .venv/installed
 	$(BIN)/pip install --quiet --no-compile --editable ".[dev]"
 	touch .venv/installed $@
 
+PARCELS := examples/parcels
+RELOCATION := examples/relocation/relocation
+
 demo: .venv/installed
-	$(BIN)/code-prompting compare example --train-size 12 --dev-size 3 --test-size 6 --trials 1 --out runs/demo --overwrite
+	@printf '\n1. A policy file decides a case with no model, and gives its reasons.\n\n'
+	$(BIN)/code-prompting ask $(RELOCATION).policy --fact contract=permanent --fact distance_km=45
+	@printf '\n2. The policy is reviewed against its document and 20 decided cases.\n\n'
+	@mkdir -p runs
+	$(BIN)/code-prompting review $(RELOCATION).policy --document $(RELOCATION).md \
+		--cases examples/relocation/cases.csv --out runs/demo-review.html --overwrite
+	@printf '\n3. A small model prices parcels in two ways: by reasoning in text, and by reading the facts\n'
+	@printf 'for a policy. This takes about 3 minutes on two cores, after a first download of 6.2 GB.\n\n'
+	$(BIN)/code-prompting compare $(PARCELS)/cases.csv --document $(PARCELS)/parcels.md \
+		--programs text,policy --policy $(PARCELS)/parcels.policy \
+		--train-size 2 --dev-size 1 --test-size 9 --trials 1 --out runs/demo --overwrite
+	@printf '\nOpen runs/demo/report.html to read each case, and runs/demo-review.html for the review.\n'
+	@printf 'Then let a policy interview you:\n\n  $(BIN)/code-prompting ask $(RELOCATION).policy --interactive\n\n'
+	@printf 'The tutorials are in docs/tutorials/.\n'
 
 # Tests start many processes, which must not each compile their imports again.
 # The workers fill both cores, so NumPy's own threads would only spin.

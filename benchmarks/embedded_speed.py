@@ -21,7 +21,7 @@ import httpx2
 from code_prompting.models.embedded._server import server_settings
 from code_prompting.tasks import load_task
 
-CONTEXT, DEMONSTRATIONS, CASES, REPLY_TOKENS = 8192, 5, 4, 32
+CONTEXT, DEMONSTRATIONS, CASES, REPLY_TOKENS = 8192, 2, 4, 32
 
 
 def changing(**values: Any) -> Callable[[Any], None]:
@@ -36,19 +36,22 @@ def one_thread(settings: Any) -> None:
     settings.cpuparams.n_threads = settings.cpuparams_batch.n_threads = 1
 
 
-def no_guessing(settings: Any) -> None:
-    settings.speculative.types = []
+def guessing(settings: Any) -> None:
+    """Guess the next tokens from the prompt, which replies often copy."""
+    from xllamacpp import common_speculative_type
+
+    settings.speculative.types = [common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+    settings.speculative.ngram_simple.size_n = settings.speculative.ngram_simple.size_m = 3
 
 
 SETTINGS = {
     "default": changing(),
-    "flash attention on": changing(flash_attn_type=1),
     "flash attention off": changing(flash_attn_type=0),
     "one thread": one_thread,
     "batches of 128": changing(n_ubatch=128),
     "two slots": changing(n_parallel=2, n_ctx=2 * CONTEXT),
     "no prefix reuse": changing(cache_prompt=False),
-    "no guessing ahead": no_guessing,
+    "guessing ahead": guessing,
 }
 
 

@@ -95,7 +95,7 @@ data = group(
 model = group(
     click.option("--model", metavar="KIND/NAME",
                  help="local/, openai/, azure/, vllm/ or ollama/. [a saved program's own, or else "
-                 "local/HuggingFaceTB/SmolLM2-1.7B-Instruct]"),
+                 "local/HuggingFaceTB/SmolLM3-3B]"),
     click.option("--base-url", metavar="URL", help="The server's address. Keys come from the environment."),
     click.option("--translator-model", metavar="KIND/NAME", help="Another model to write the code."),
     click.option("--translator-base-url", metavar="URL",

@@ -8,20 +8,16 @@ from typing import Any
 from .._errors import ModelError
 
 _DEFAULT_CONTEXT = 8192
+_MOST_METADATA_BYTES = 64 << 20
 
 
 class LocalServer:
     """Serves for as long as this object lives, to callers that hold its random key."""
 
     def __init__(self, weights: Path, slots: int, context_tokens: int | None) -> None:
-        import gguf
-
-        try:
-            self.has_chat_template = "tokenizer.chat_template" in gguf.GGUFReader(weights).fields
-        except (ValueError, IndexError) as error:
-            raise ModelError(
-                f"{weights} is not a whole GGUF file. Download it again, or name another."
-            ) from error
+        # The gguf package would take 15 seconds to find this key, since it parses the whole vocabulary.
+        with weights.open("rb") as file:
+            self.has_chat_template = b"tokenizer.chat_template" in file.read(_MOST_METADATA_BYTES)
         self.key = secrets.token_hex(16)
         settings = server_settings(weights, slots, context_tokens or _DEFAULT_CONTEXT)
         settings.api_keys = [self.key]
@@ -29,7 +25,8 @@ class LocalServer:
             self._server = _llama().Server(settings)
         except RuntimeError as error:
             raise ModelError(
-                f"llama.cpp could not load {weights}. Check the file and your free memory."
+                f"llama.cpp could not load {weights}. Either it is not a whole GGUF file, or there is too "
+                "little free memory. Download it again, or name another."
             ) from error
         self.address = f"{self._server.listening_address}/v1"
 
@@ -43,9 +40,6 @@ def server_settings(weights: Path, slots: int, context_tokens: int) -> Any:
     settings.n_ctx = slots * context_tokens
     settings.verbosity = -1
     settings.warmup = settings.ui = False
-    # Replies copy much of their prompt, so guessing the next tokens from it pays.
-    settings.speculative.types = [llama.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
-    settings.speculative.ngram_simple.size_n = settings.speculative.ngram_simple.size_m = 3
     return settings
 
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from ...support import InputError
 from .._errors import ModelError
 
-DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM3-3B"
 _OPENAI_ADDRESS = "https://api.openai.com/v1"
 _AZURE_TOKEN_VARIABLE = "AZURE_OPENAI_AD_TOKEN"
 SECONDS_TO_CONNECT = 5
