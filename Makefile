@@ -16,7 +16,7 @@ install: .venv/installed
 	$(BIN)/pip install --quiet --no-compile --editable ".[dev]"
 	touch .venv/installed $@
 
-PARCELS := examples/parcels
+PARCELS := examples/parcels/parcels
 RELOCATION := examples/relocation/relocation
 
 demo: .venv/installed
@@ -28,8 +28,8 @@ demo: .venv/installed
 		--cases examples/relocation/cases.csv --out runs/demo-review.html --overwrite
 	@printf '\n3. A small model prices parcels in two ways: by reasoning in text, and by reading the facts\n'
 	@printf 'for a policy. This takes about 3 minutes on two cores, after a first download of 6.2 GB.\n\n'
-	$(BIN)/code-prompting compare $(PARCELS)/cases.csv --document $(PARCELS)/parcels.md \
-		--programs text,policy --policy $(PARCELS)/parcels.policy \
+	$(BIN)/code-prompting compare $(PARCELS).csv --document $(PARCELS).md \
+		--programs text,policy --policy $(PARCELS).policy \
 		--train-size 2 --dev-size 1 --test-size 9 --trials 1 --out runs/demo --overwrite
 	@printf '\nOpen runs/demo/report.html to read each case, and runs/demo-review.html for the review.\n'
 	@printf 'Then let a policy interview you:\n\n  $(BIN)/code-prompting ask $(RELOCATION).policy --interactive\n\n'

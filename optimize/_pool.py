@@ -66,15 +66,17 @@ class Pool:
         return tuple(chosen)
 
     def teach(self, program: dspy.Module, chosen: Sequence[Problem]) -> None:
-        """Give each predictor its calls on the `chosen` problems. Translators keep their written ones."""
+        """Give each predictor but the translators its calls on the `chosen` problems.
+
+        They follow any written demonstrations, which show things that a few problems may not.
+        """
         if untraced := [problem for problem in chosen if problem not in self._demos]:
             traces = self._traces([(problem, "annotation") for problem in untraced])
             self._demos |= {problem: trace.demos for problem, trace in zip(untraced, traces, strict=True)}
         for name, predictor in program.named_predictors():
             if not translates(predictor):
-                predictor.demos = [
-                    dict(demo) for problem in chosen if (demo := self._demos[problem].get(name))
-                ]
+                traced = [demo for problem in chosen if (demo := self._demos[problem].get(name))]
+                predictor.demos = [dict(demo) for demo in (*getattr(predictor, "written", ()), *traced)]
 
     def _fill(self, by_class: dict[str, list[Problem]], size: int) -> dict[str, list[Problem]]:
         """All classes are tried together, in waves that ask only for as many traces as are still wanted."""

@@ -1,4 +1,4 @@
-"""The demonstrations that the extractor is shown until it is compiled.
+"""The demonstrations that the extractor starts with. Compiling adds others after them.
 
 Without them, a small model quotes the form's questions instead of the scenario, and guesses unstated facts.
 """
