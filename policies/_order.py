@@ -1,6 +1,7 @@
 """Learns from decided cases which questions settle a case soonest."""
 
 import random
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -29,20 +30,38 @@ def learn_order(policy: Policy, cases: Iterable[Facts]) -> tuple[str, ...]:
         elif (place := draw.randrange(count + 1)) < _MOST_CASES:
             sample[place] = case
     answers = [dict(_answers(policy.facts, policy.sift_facts(case)[0], "")) for case in sample]
-    unsettled = [sets for known in answers if (sets := _sufficient_sets(policy, known))]
-    usual = [question.fact for question in policy.decide({}, explain=False).missing]
-    places = {fact: place for place, fact in enumerate(usual)}
+    unsettled = [(known, sets) for known in answers if (sets := _sufficient_sets(policy, known))]
+    places = {fact: place for place, fact in enumerate(_missing(policy, {}))}
     order: list[str] = []
     while unsettled := [
-        rest for sets in unsettled if all(rest := [facts.difference(order) for facts in sets])
+        (known, rest) for known, sets in unsettled if all(rest := [facts.difference(order) for facts in sets])
     ]:
-        order += sorted(_best_next(unsettled), key=lambda fact: (places.get(fact, len(places)), fact))
+        asked = Counter(fact for known, _ in unsettled for fact in _still_to_ask(policy, known, order))
+        best = _best_next([sets for _, sets in unsettled], asked)
+        order += sorted(best, key=lambda fact: (places.get(fact, len(places)), fact))
     return tuple(order)
 
 
-def _best_next(unsettled: list[list[frozenset[str]]]) -> frozenset[str]:
+def _missing(policy: Policy, facts: Facts) -> list[str]:
+    return [question.fact for question in policy.decide(facts, explain=False).missing]
+
+
+def _still_to_ask(policy: Policy, known: dict[str, Any], order: list[str]) -> list[str]:
+    """The facts of a case that could matter once those in `order` are answered."""
+    missing = _missing(policy, {fact: known[fact] for fact in order if fact in known})
+    return [fact for fact in known if any(_overlap(fact, other) for other in missing)]
+
+
+def _overlap(path: str, other: str) -> bool:
+    return f"{path}.".startswith(f"{other}.") or f"{other}.".startswith(f"{path}.")
+
+
+def _best_next(unsettled: list[list[frozenset[str]]], asked: Counter[str]) -> frozenset[str]:
+    """`asked` counts the cases in which each fact would be asked for. In the others it costs nothing."""
+
     def cases_per_question(new: frozenset[str]) -> float:
-        return sum(any(facts <= new for facts in sets) for sets in unsettled) / len(new)
+        settled = sum(any(facts <= new for facts in sets) for sets in unsettled)
+        return settled / max(1, sum(asked[fact] for fact in new))
 
     candidates = sorted({facts for sets in unsettled for facts in sets}, key=sorted)
     best = max(candidates, key=cases_per_question)
