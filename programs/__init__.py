@@ -2,9 +2,8 @@
 
 from ._checking import check_answer as check_answer
 from ._code import DEFAULT_TRANSLATOR_DEMOS as DEFAULT_TRANSLATOR_DEMOS, CheckedProgram, CodeProgram
-from ._facts import Fact as Fact, KeyFacts, case_sentences as case_sentences
+from ._facts import Fact as Fact, KeyFacts
 from ._layout import (
-    lay_out_numbered as lay_out_numbered,
     lay_out_text as lay_out_text,
     problem_parts as problem_parts,
 )
@@ -25,13 +24,12 @@ from ._modules import (
     task_of as task_of,
     translates as translates,
 )
-from ._probe import PROBE as PROBE, PROBE_TOKENS as PROBE_TOKENS, MemoryProbe, reasoning_steps
+from ._probe import MemoryProbe, reasoning_steps
 from ._program import Program, Shown as Shown
 from ._rewriter import Rewriter, atomizer as atomizer
 from ._saving import program_state as program_state, save_program as save_program
 from ._stage import FORMAT_KEY as FORMAT_KEY, Stage as Stage
 from ._text import TextProgram
-from ._translation import translate_problem as translate_problem, translation_cap as translation_cap
 from .export import export_program
 from .policy import (
     PolicyProgram,

@@ -27,14 +27,10 @@ class QuotedFact(TypedDict):
 
 @dataclass
 class Findings:
-    """The `facts` by their dotted paths, and the words that each came from.
-
-    `rejected` names those that the model gave, but that the scenario does not bear out.
-    """
+    """The `facts` by their dotted paths, and the words that each came from."""
 
     facts: dict[str, object] = field(default_factory=dict)
     quoted: list[QuotedFact] = field(default_factory=list)
-    rejected: list[str] = field(default_factory=list)
 
 
 class _Unfounded(Exception):
@@ -63,7 +59,6 @@ def read_findings(
         try:
             entries = _entries(given, blank, said, pick)
         except _Unfounded:
-            found.rejected.append(blank.path)
             continue
         values = [value for value, _ in entries]
         if blank.type.kind == "list":

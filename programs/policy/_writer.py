@@ -19,7 +19,7 @@ from ._samples import describe_records
 from ._stand_in import WritingAdapter
 from ._writing import Brief, Draft, write_policy
 
-RECORDS_TRIED = 200
+_RECORDS_TRIED = 200
 
 # A `Model` sends a request once. These hold the translator's replies from any other language model.
 _replies: WeakKeyDictionary[Any, dict[str, tuple[str, str]]] = WeakKeyDictionary()
@@ -63,7 +63,7 @@ class PolicyWriter(dspy.Module):
             notes: What the document does not say, such as the meaning of a column.
         """
         cases = iter(cases)
-        tried = list(islice(cases, RECORDS_TRIED))
+        tried = list(islice(cases, _RECORDS_TRIED))
         brief = Brief(questions, [describe_records(chain(tried, cases)), *notes], tried)
         return dspy.Prediction(**vars(draft_with(self.translate, document, brief, self.max_tokens)))
 

@@ -9,7 +9,7 @@ from ._agreement import (
     check_case as check_case,
 )
 from ._proposals import propose_cases as propose_cases
-from ._table import CaseTable as CaseTable, Record as Record, is_amount as is_amount
+from ._table import CaseTable as CaseTable, Record as Record
 from ._versions import (
     Change as Change,
     ChangeGroup as ChangeGroup,

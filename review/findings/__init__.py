@@ -12,7 +12,7 @@ from ._code import (
     unused_names,
 )
 from ._coverage import Coverage as Coverage, changed_quotations, unquoted_rules
-from ._document import Document as Document, Sentence as Sentence, words_of as words_of
+from ._document import Document as Document, Sentence as Sentence
 from ._figures import absent_figures as absent_figures, compare_figures
 from ._finding import (
     CONTRADICTIONS as CONTRADICTIONS,

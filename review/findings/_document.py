@@ -13,7 +13,7 @@ from ...policies import Comment
 from ...tasks import split_sentences
 from ._stated import StatedFigure, stated_figures
 
-MARKER = re.compile(r"(?:#{1,6}\s+|[-*+–—]\s+|[•◦▪‣●○■·]\s*|\(?(?:\d{1,3}|[a-z]|[ivx]{2,5})[.)]\s+)")
+_MARKER = re.compile(r"(?:#{1,6}\s+|[-*+–—]\s+|[•◦▪‣●○■·]\s*|\(?(?:\d{1,3}|[a-z]|[ivx]{2,5})[.)]\s+)")
 _WORD = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]+|[<>≤≥%$£€]")
 _OMISSION = re.compile(r"\[?(?:\.\.\.|…)\]?")
 _LIKE_ENOUGH = 0.6
@@ -31,7 +31,7 @@ class Sentence:
     @cached_property
     def bare(self) -> str:
         """The text without its bullet, number or heading mark."""
-        marker = MARKER.match(self.text)
+        marker = _MARKER.match(self.text)
         return self.text[marker.end() if marker else 0 :]
 
     @cached_property
@@ -121,7 +121,7 @@ def _printed_length(text: str) -> int:
 def _kind_of(sentence: str, line: str) -> str:
     if re.match(r"#{1,6}\s|\*\*[^*]+\*\*:?$", sentence):
         return "heading"
-    if MARKER.match(sentence):
+    if _MARKER.match(sentence):
         return "item"
     if sentence.startswith("|") or " | " in sentence or "\t" in line.strip():
         return "row"

@@ -5,7 +5,7 @@ means. A spelling that could mean two things is read as None, never guessed.
 """
 
 from ._cells import bare_value as bare_value, read_boolean as read_boolean
-from ._dates import WrittenDate as WrittenDate, find_dates as find_dates, read_date as read_date
+from ._dates import find_dates as find_dates, read_date as read_date
 from ._numbers import (
     WrittenNumber as WrittenNumber,
     find_numbers as find_numbers,
