@@ -8,8 +8,7 @@ import click
 
 from ..support import InputError
 from . import _options as option
-from ._deciding import is_policy_file
-from ._inputs import program_from
+from ._inputs import Flags, is_policy_file, program_from
 from ._running import INCOMPLETE, calling_models, print_json
 from ._terminal import plain, wrap
 
@@ -53,9 +52,7 @@ def ask(program_file: str, scenario: str, history: tuple[str, ...], **flags: Any
     _answer(program_file, flags["question"], scenario, history, flags)
 
 
-def _answer(
-    program_file: str, question: str, scenario: str, history: tuple[str, ...], flags: dict[str, Any]
-) -> None:
+def _answer(program_file: str, question: str, scenario: str, history: tuple[str, ...], flags: Flags) -> None:
     from ..models import CallFailed
     from ..optimize import evaluate
     from ..programs import expect_problems

@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..support import InputError
-from ._deciding import is_policy_file
-from ._inputs import Flags, models_from, program_from
+from ._inputs import Flags, is_policy_file, policy_program_from, program_from
 from ._running import calling_models
 from ._terminal import warn
 
@@ -32,13 +31,7 @@ def decider_from(path: str, flags: Flags, reads_prose: bool) -> Decider:
         if flags[name]:
             raise InputError(f"{flag} is for a saved program, and {path} is a policy. Leave it out.")
     policy = load_policy(path)
-    if not reads_prose:
-        return Decider(policy, None)
-    from ..programs import PolicyProgram
-
-    program = PolicyProgram(policy=policy)
-    program.set_models(*models_from(flags))
-    return Decider(policy, program)
+    return Decider(policy, policy_program_from(policy, flags) if reads_prose else None)
 
 
 def _saved_decider(path: str, flags: Flags) -> Decider:
@@ -65,7 +58,7 @@ def _saved_decider(path: str, flags: Flags) -> Decider:
 
 
 def order_from(policy: Policy | None, table: str | None) -> tuple[str, ...]:
-    """The order of questions that `--cases` teaches."""
+    """The order of questions, learnt from the table that `--cases` names."""
     if not table:
         return ()
     from ..policies import learn_order

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from . import _options as option
-from ._deciding import is_policy_file
 from ._estimating import print_estimate, run_or_estimate
-from ._inputs import Flags, data_from, models_from, program_from, settings_from
+from ._inputs import Flags, data_from, is_policy_file, models_from, program_from, settings_from
 from ._running import run_experiment
 from ._terminal import warn
 

@@ -1,4 +1,4 @@
-"""Decides a table of records from a policy file, one row at a time and with no model."""
+"""Decides a table of records from a policy file, one row at a time."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import repeat
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -26,21 +25,13 @@ _FAULTS_SHOWN = 10
 _FAULTS_KEPT = 1000
 
 
-def is_policy_file(path: str) -> bool:
-    """Whether `path` names a policy, and not a saved program, which is JSON."""
-    file = Path(path).expanduser()
-    if file.suffix.lower() in (".policy", ".json") or not file.is_file():
-        return file.suffix.lower() == ".policy"
-    with file.open("rb") as opened:
-        return not opened.read(1000).lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"{")
-
-
 class RecordTable:
     """A table opened for a policy.
 
     Attributes:
         has_facts: Whether some column holds a fact of the policy.
         has_scenarios: Whether there is a `scenario` column, which only a model can read.
+        needs_model: Whether that column is to be read.
     """
 
     def __init__(self, policy: Policy, source: str, flags: Flags) -> None:
@@ -65,7 +56,7 @@ class RecordTable:
         # Beside columns of facts, a scenario is read only if a model is named for it.
         self.needs_model = self.has_scenarios and (not self.has_facts or bool(flags["model"]))
         if unknown := [ours for ours in given if ours not in self.renamed and not self.has_scenarios]:
-            policy.field(unknown[0])
+            policy.field(unknown[0])  # Raises the error that lists the policy's facts.
 
     def __iter__(self) -> Iterator[tuple[Row, dict[str, Any]]]:
         """Each row, and its cells as the policy should read them."""
@@ -199,9 +190,8 @@ def _why_open(decision: Decision) -> tuple[str, str]:
     notes = [f"Line {why.line}: {why.reason}" for why in decision.open.values() if why.kind != "missing"]
     if decision.missing:
         notes.append(f"Needs {', '.join(question.fact for question in decision.missing)}.")
-    return next(kind for kind in ("error", "missing", "undecided") if kind in kinds), " ".join(
-        dict.fromkeys(notes)
-    )
+    status = next(kind for kind in ("error", "missing", "undecided") if kind in kinds)
+    return status, " ".join(dict.fromkeys(notes))
 
 
 def _reasons(decision: Decision) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import sys
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..support import InputError, call_with, load_object
@@ -13,14 +14,31 @@ from ._terminal import warn
 if TYPE_CHECKING:
     from ..experiments import Settings
     from ..models import Model
-    from ..programs import Program
+    from ..policies import Policy
+    from ..programs import PolicyProgram, Program
     from ..tasks import TaskData
 
 Flags = dict[str, Any]
 
 
+def is_policy_file(path: str) -> bool:
+    """Whether `path` names a policy, and not a saved program, which is JSON."""
+    file = Path(path).expanduser()
+    if file.suffix.lower() in (".policy", ".json") or not file.is_file():
+        return file.suffix.lower() == ".policy"
+    with file.open("rb") as opened:
+        return not opened.read(1000).lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"{")
+
+
+def require_not_an_input(flag: str, path: str | Path, *inputs: str | None) -> None:
+    """Refuse to write over a file that the command reads."""
+    for given in filter(None, inputs):
+        if Path(path).expanduser().resolve() == Path(given).expanduser().resolve():
+            raise InputError(f"{flag} names the input {given}. Choose another file, so that it is kept.")
+
+
 def data_from(task: str, flags: Flags, **options: Any) -> TaskData:
-    """Also prints the data's warnings, so that they are seen before any call."""
+    """Load a task, and print its warnings at once, so that they are seen before any call."""
     from ..tasks import load_task, read_translations
 
     names = ("data_dir", "cache_dir", "columns", "document", "answers", "truth", "tolerance", "dialect")
@@ -48,6 +66,15 @@ def models_from(flags: Flags) -> tuple[Model, Model | None]:
     name, options = flags["model"] or DEFAULT_MODEL, _model_options(flags)
     model = Model(name, **options)
     return model, translator_model(flags["translator_model"], flags["translator_base_url"], name, options)
+
+
+def policy_program_from(policy: Policy, flags: Flags) -> PolicyProgram:
+    """The program that reads a policy's facts in prose, with the models that the flags name."""
+    from ..programs import PolicyProgram
+
+    program = PolicyProgram(policy=policy)
+    program.set_models(*models_from(flags))
+    return program
 
 
 def program_from(path: str, flags: Flags) -> Program:
@@ -87,7 +114,7 @@ def own_module(path: str, reference: str | None) -> object:
 
 
 def _model_options(flags: Flags) -> Flags:
-    """The ledger joins the flags, so that a run that is stopped can still say what it spent."""
+    """The arguments of `Model`. The ledger is kept in `flags`, so a stopped run can say what it spent."""
     from ..models import Ledger, Price
 
     flags.setdefault("ledger", Ledger(budget_tokens=flags["budget_tokens"], budget_usd=flags["budget_usd"]))

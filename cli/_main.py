@@ -20,9 +20,8 @@ from . import (
     _studying,
     _translate,
 )
+from ._running import BAD_INPUT, FAILED, INTERRUPTED
 from ._terminal import plain
-
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 class _Commands(click.Group):

@@ -14,10 +14,9 @@ from ..support import CodePromptingError, InputError
 from ._cases import decider_from, order_from
 from ._inputs import Flags
 from ._interview import Interview
-from ._running import INCOMPLETE, calling_models, print_json
+from ._running import INCOMPLETE, INTERRUPTED, calling_models, print_json
 from ._terminal import plain, warn, wrap
 
-_INTERRUPTED = 130
 _MOST_BYTES = 10_000_000
 _QUESTIONS_SHOWN = 10
 _SHAPE = 'Give a JSON object of facts, such as {"age": 30}'
@@ -37,7 +36,7 @@ def decide_one_case(path: str, scenario: str, flags: Flags) -> None:
         try:
             code = 0 if interview.run(outcomes, order, to_stderr=flags["as_json"]) else INCOMPLETE
         except KeyboardInterrupt:
-            code = _INTERRUPTED
+            code = INTERRUPTED
     facts, skipped = interview.facts, interview.skipped
     decision = policy.decide(facts, outcomes=outcomes, skipped=skipped, order=order)
     verdicts = verdicts_for(policy, facts, outcomes)
@@ -75,7 +74,7 @@ def _given_facts(policy: Policy, source: str | None, pairs: Sequence[str]) -> di
         if not equals:
             raise InputError(f"--fact {name} has no value. Write --fact NAME=VALUE.")
         if not policy.has_fact(name.strip()):
-            policy.field(name.strip())
+            policy.field(name.strip())  # Raises the error that lists the policy's facts.
         if single.setdefault(name.strip(), value) != value:
             raise InputError(f"--fact {name} is given twice, with different values. Keep one.")
     return merged_facts(policy.read_facts(whole), policy.read_facts(single))

@@ -8,9 +8,9 @@ import click
 
 from ..support import InputError
 from . import _options as option
-from ._deciding import RecordTable, decide_table, is_policy_file
+from ._deciding import RecordTable, decide_table
 from ._estimating import print_estimate
-from ._inputs import program_from
+from ._inputs import Flags, is_policy_file, program_from, require_not_an_input
 from ._running import INCOMPLETE, calling_models, print_json
 from ._summary import usage_sentence
 from ._terminal import warn, wrap
@@ -32,9 +32,7 @@ def predict(program_file: str, source: str, out: str, explain: bool, **flags: An
     and a column is added for each outcome. That needs no model, unless the facts are to be read from a
     `scenario` column.
     """
-    for given in filter(None, (source, program_file, flags["document"])):
-        if Path(out).expanduser().resolve() == Path(given).expanduser().resolve():
-            raise InputError(f"--out names the input {given}. Choose another file, so that it is kept.")
+    require_not_an_input("--out", out, source, program_file, flags["document"])
     if Path(out).expanduser().is_file() and not (flags["overwrite"] or flags["dry_run"]):
         raise InputError(f"{out} exists. Choose another --out, or add --overwrite.")
     if is_policy_file(program_file):
@@ -46,7 +44,7 @@ def predict(program_file: str, source: str, out: str, explain: bool, **flags: An
         _answer_table(program_file, source, out, explain, flags)
 
 
-def _answer_table(program_file: str, source: str, out: str, explain: bool, flags: dict[str, Any]) -> None:
+def _answer_table(program_file: str, source: str, out: str, explain: bool, flags: Flags) -> None:
     from ..experiments import PartlyAnswered, estimate_answers, predict
     from ..tasks import Problem, check_table_path, read_table, write_table
 

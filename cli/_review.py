@@ -13,15 +13,13 @@ import click
 from ..support import InputError, require_writable
 from . import _options as option
 from ._estimating import print_estimate
-from ._inputs import Flags, models_from
-from ._running import INCOMPLETE, calling_models, print_json
+from ._inputs import Flags, models_from, require_not_an_input
+from ._running import DISAGREES, INCOMPLETE, calling_models, print_json
 from ._summary import usage_sentence
 from ._terminal import WIDTH, plain, warn, wrap
 
 if TYPE_CHECKING:
     from ..review import Repair, Review
-
-DISAGREES = 4
 
 
 @click.command()
@@ -94,8 +92,7 @@ def _check_flags(policy_file: str, flags: Flags) -> None:
     inputs = [policy_file, flags["document"], flags["cases"], flags["against"]]
     for name in filter(flags.get, ("out", "propose")):
         path = Path(flags[name]).expanduser()
-        if any(path.resolve() == Path(given).expanduser().resolve() for given in inputs if given):
-            raise InputError(f"--{name} names the input {path}. Choose another file, so that it is kept.")
+        require_not_an_input(f"--{name}", path, *inputs)
         if path.exists() and not (flags["overwrite"] or is_our_page(path)):
             raise InputError(
                 f"{path} exists, and may hold work. Choose another --{name}, or add --overwrite."

@@ -19,8 +19,8 @@ from ._terminal import plain, showing_progress, wrap
 if TYPE_CHECKING:
     from ..results import Results, Run
 
-# The exit code when a budget stopped the work, some rows got no reply, or most replies were lost.
-INCOMPLETE = 3
+# Exit codes. Work is incomplete if a budget stopped it, some rows got no reply, or most replies were lost.
+FAILED, BAD_INPUT, INCOMPLETE, DISAGREES, INTERRUPTED = 1, 2, 3, 4, 130
 
 
 def print_json(value: dict[str, Any]) -> None:

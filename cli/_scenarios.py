@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from ._estimating import print_estimate
-from ._inputs import Flags, models_from
+from ._inputs import Flags, policy_program_from
 from ._running import calling_models
 
 if TYPE_CHECKING:
@@ -23,23 +23,19 @@ class ReadScenario(NamedTuple):
 def estimate_scenarios(policy: Policy, scenarios: list[str], flags: Flags) -> None:
     """Print what `read_scenarios` would cost."""
     from ..experiments import estimate_by_sample
-    from ..programs import PolicyProgram
 
-    program = PolicyProgram(policy=policy)
-    program.set_models(*models_from(flags))
+    program = policy_program_from(policy, flags)
     distinct = list(dict.fromkeys(scenarios))
     found = estimate_by_sample(lambda some: [program.read_facts(policy, s) for s in some], distinct, len)
     print_estimate(found, flags)
 
 
 def read_scenarios(policy: Policy, scenarios: list[str], flags: Flags) -> list[ReadScenario]:
-    """A budget or a dead server costs only the rows that were still to be read."""
+    """One result for each scenario. If a budget or the server stops the work, those read so far are kept."""
     from ..models import BudgetExceeded, CallFailed, ModelError
     from ..optimize import map_calls, workers_for
-    from ..programs import PolicyProgram
 
-    program = PolicyProgram(policy=policy)
-    program.set_models(*models_from(flags))
+    program = policy_program_from(policy, flags)
     read: dict[str, ReadScenario] = {}
     cause = "Stopped at the budget."
 

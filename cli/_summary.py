@@ -55,7 +55,7 @@ def usage_sentence(spent: Mapping[str, Any]) -> str:
 
 
 def table(header: Sequence[str], rows: Any) -> list[str]:
-    """Nothing is cut. Columns that do not fit go into a further table, under the same names for the rows."""
+    """The lines of a table. Columns that do not fit go into another table, which repeats the rows' names."""
     rows = list(rows)
     cells = [[_cell(value) for value in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]

@@ -18,7 +18,7 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def plain(text: str) -> str:
-    """Users' and models' text must not be able to drive the terminal."""
+    """`text` without control characters, so that users' and models' text cannot drive the terminal."""
     return _CONTROL_CHARACTERS.sub("", text)
 
 

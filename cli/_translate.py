@@ -10,8 +10,9 @@ import click
 from ..support import InputError, require_writable, write_text
 from . import _options as option
 from ._estimating import print_estimate
-from ._inputs import models_from
+from ._inputs import Flags, models_from, require_not_an_input
 from ._running import INCOMPLETE, calling_models, print_json
+from ._summary import usage_sentence
 from ._terminal import plain, warn, wrap
 
 
@@ -41,8 +42,7 @@ def translate(document_file: str, out: str, cases: str | None, **flags: Any) -> 
     from ..tasks import open_rows, read_document
 
     path = Path(out).expanduser()
-    if any(path.resolve() == Path(given).expanduser().resolve() for given in (document_file, cases) if given):
-        raise InputError(f"--out names the input {out}. Choose another file, so that it is kept.")
+    require_not_an_input("--out", path, document_file, cases)
     if path.exists() and not (flags["overwrite"] or flags["dry_run"]):
         raise InputError(f"{out} exists, and may hold edits. Choose another --out, or add --overwrite.")
     require_writable(path)
@@ -77,7 +77,7 @@ def translate(document_file: str, out: str, cases: str | None, **flags: Any) -> 
         click.echo("\n".join(_summary(made, out, document_file, cases, usage)))
 
 
-def _report_failure(made: Any, path: Path, flags: dict[str, Any]) -> None:
+def _report_failure(made: Any, path: Path, flags: Flags) -> None:
     """The draft gets another name, so that nothing takes it for a sound policy."""
     remedy = {
         "overflow": "Use a model or server with a larger context.",
@@ -92,18 +92,10 @@ def _report_failure(made: Any, path: Path, flags: dict[str, Any]) -> None:
 
 
 def _summary(made: Any, out: str, document_file: str, cases: str | None, usage: Any) -> list[str]:
-    from ._summary import usage_sentence
-
     policy = made.policy
     assumptions = [comment for comment in policy.comments if comment.kind == "assumed"]
-    review = [
-        "code-prompting",
-        "review",
-        out,
-        "--document",
-        document_file,
-        *(["--cases", cases] if cases else []),
-    ]
+    review = ["code-prompting", "review", out, "--document", document_file]
+    review += ["--cases", cases] if cases else []
     return [
         plain(f"Wrote {out}" + (f", from {made.parts} parts of the document." if made.parts > 1 else ".")),
         wrap(", ".join(outcome.name for outcome in policy.outcomes), "Outcomes: "),
