@@ -120,9 +120,8 @@ def _reasons(policy: Policy, explanations: list[Explanation], is_refusal: bool) 
             found.setdefault(starts[bisect_right(starts, line) - 1], {})[_capitalised(finding) + "."] = None
         for value in () if is_refusal else filter(_is_amount, how.values):
             if (start := starts[bisect_right(starts, value.line) - 1]) in found:
-                found[start][_capitalised(f"{path_in_words(value.name)} is {write_value(value.value)}.")] = (
-                    None
-                )
+                amount = f"{path_in_words(value.name)} is {write_value(value.value)}."
+                found[start][_capitalised(amount)] = None
         if how.line in starts:
             found.setdefault(how.line, {})
     if not is_refusal and found.keys() - (passed_over := _passed_over(policy, starts, explanations[0].lines)):

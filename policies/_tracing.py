@@ -90,10 +90,8 @@ class TracingCompiler(Compiler):
                 trace.returned_at = trace.returned_at if hands_on else node.lineno
             elif isinstance(node, ast.If):
                 if type(result) is MayReturn and isinstance(trace.latest[node.test][0], Unknown):
-                    del (
-                        trace.lines[lines:],
-                        trace.values[values:],
-                    )  # Nothing rests on a rule that is left open.
+                    # Nothing rests on a rule that is left open.
+                    del trace.lines[lines:], trace.values[values:]
                 if result is GOES_ON or type(result) is MayReturn:
                     taken = trace.take_tests(tests)
                     trace.calls[-1].passed.append((None, taken if result is GOES_ON else []))

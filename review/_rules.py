@@ -40,9 +40,7 @@ class Outline:
             self.comments_over[line] = list(comments)
         self._quoted = {c.code_line for c in policy.comments if c.kind == "quote"}
         self._quoting = {
-            name
-            for name, node in self.definitions.items()
-            if any(node.lineno <= line <= (node.end_lineno or 0) for line in self._quoted)
+            name for name, node in self.definitions.items() if not self._quoted.isdisjoint(lines_of(node))
         }
         # For each line, the line over which its quotations stand.
         self.heads: dict[int, int] = {}
@@ -68,7 +66,7 @@ class Outline:
                 named_under |= dict.fromkeys(_names_of(statement), head)
             body, otherwise = getattr(statement, "body", []), getattr(statement, "orelse", [])
             inner = head
-            for line in range(statement.lineno, (statement.end_lineno or 0) + 1):
+            for line in lines_of(statement):
                 inner = line if line in self._quoted else inner
                 self.heads[line] = inner
             self._govern(body, head)
@@ -86,7 +84,7 @@ class Outline:
         while waiting:
             for node in self.nodes_at.get(waiting.pop(), ()):
                 used = self.definitions.get(node.id) if isinstance(node, ast.Name) else None
-                new = set(range(used.lineno, (used.end_lineno or 0) + 1)) - found if used else set()
+                new = set(lines_of(used)) - found if used else set()
                 found |= new
                 waiting += new
         return found
@@ -130,6 +128,10 @@ def written_figure(node: ast.AST) -> Figure | None:
         except (ValueError, TypeError, OverflowError):
             return None
     return None
+
+
+def lines_of(node: ast.stmt) -> range:
+    return range(node.lineno, (node.end_lineno or 0) + 1)
 
 
 def called(node: ast.AST) -> str:

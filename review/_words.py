@@ -31,9 +31,8 @@ def _case_verdict(review: Review) -> str:
     if not review.agreement or not (total := sum(review.agreement.counts.values())):
         return ""
     agree, disagree, unsettled = review.agreement.counts.values()
-    rest = [f"disagrees with {disagree:,}"] * bool(disagree) + [f"leaves {unsettled:,} open"] * bool(
-        unsettled
-    )
+    rest = [f"disagrees with {disagree:,}"] if disagree else []
+    rest += [f"leaves {unsettled:,} open"] if unsettled else []
     share = "all" if agree == total > 1 else f"{agree:,} of"
     rest_text = f", {rest[0]} and {rest[1]}" if len(rest) == 2 else "".join(f", and {part}" for part in rest)
     return f"The policy agrees with {share} {counted(total, 'decided case')}{rest_text}."

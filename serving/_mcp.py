@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from dataclasses import asdict
 from typing import Any
 
 from mcp import types
@@ -10,7 +11,7 @@ from mcp.server.stdio import stdio_server
 
 from .. import __version__
 from ..policies import Policy
-from ._messages import MAX_BODY_BYTES, REPLY, Refused, is_large, read_request, too_large
+from ._messages import MAX_BODY_BYTES, REPLY, Refusal, Refused, is_large, read_request, too_large
 from ._schemas import reply_schema, request_schema
 from ._service import Service
 
@@ -46,7 +47,7 @@ def mcp_server(service: Service) -> Server:
                 raise too_large()
             reply = REPLY.dump_python(await service.decide(asked, is_large=is_large(size)), mode="json")
         except Refused as refused:
-            said = {"error": str(refused), "field": refused.field, "policy": service.digest}
+            said = asdict(Refusal(str(refused), refused.field, service.digest))
             return types.CallToolResult(content=[_as_text(said)], is_error=True)
         return types.CallToolResult(content=[_as_text(reply)], structured_content=reply)
 

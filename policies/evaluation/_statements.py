@@ -118,13 +118,9 @@ class Compiler(Calls):
 
 
 def targets_of(node: ast.stmt) -> list[ast.expr]:
-    return (
-        node.targets
-        if isinstance(node, ast.Assign)
-        else [node.target]
-        if isinstance(node, ast.AnnAssign)
-        else []
-    )
+    if isinstance(node, ast.Assign):
+        return node.targets
+    return [node.target] if isinstance(node, ast.AnnAssign) else []
 
 
 def stored_names(node: ast.AST) -> set[str]:

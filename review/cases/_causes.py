@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from ...policies import Decision, Policy, PolicyError
-from .._rules import Outline, Rule
+from .._rules import Outline, Rule, lines_of
 
 
 @dataclass(frozen=True)
@@ -85,4 +85,4 @@ def _as_traced(outline: Outline, lines: Iterable[int]) -> set[int]:
     """A trace names a table by its first line, whichever row was edited."""
     edited = set(lines)
     tables = (node for node in outline.definitions.values() if not isinstance(node, ast.FunctionDef))
-    return edited | {n.lineno for n in tables if edited & set(range(n.lineno, (n.end_lineno or 0) + 1))}
+    return edited | {n.lineno for n in tables if edited & set(lines_of(n))}

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterable, Iterator, Set
 
 from .._examples import Example
-from .._rules import Outline, called, code_in
+from .._rules import Outline, called, code_in, lines_of
 from ._finding import Finding
 
 
@@ -20,7 +20,7 @@ def marked_readings(outline: Outline) -> Iterator[Finding]:
 
 def unused_names(outline: Outline) -> Iterator[Finding]:
     policy = outline.policy
-    used = outline.with_what_they_use([outcome.line for outcome in policy.outcomes] + _outcome_lines(outline))
+    used = outline.with_what_they_use(_outcome_lines(outline))
     read = {n.attr for line in used for n in outline.nodes_at.get(line, ()) if isinstance(n, ast.Attribute)}
     waiting, seen = list(policy.facts), set()
     for field in waiting:
@@ -49,7 +49,7 @@ def unused_names(outline: Outline) -> Iterator[Finding]:
 
 def _outcome_lines(outline: Outline) -> list[int]:
     functions = (outline.definitions[outcome.name] for outcome in outline.policy.outcomes)
-    return [line for node in functions for line in range(node.lineno, (node.end_lineno or 0) + 1)]
+    return [line for node in functions for line in lines_of(node)]
 
 
 def first_lines_missed(outline: Outline, reached: Set[int]) -> Iterator[int]:

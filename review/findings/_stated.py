@@ -14,20 +14,10 @@ _CONVERSIONS = {
     "pence": (Fraction(1, 100),), "cent": (Fraction(1, 100),), "kg": (1000,), "km": (1000,),
     "g": (Fraction(1, 1000),), "cm": (Fraction(1, 100),), "metre": (100,), "meter": (100,),
 }  # fmt: skip
-_MONTHS = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-]
+_MONTHS = (
+    "January", "February", "March", "April", "May", "June", "July", "August", "September", "October",
+    "November", "December",
+)  # fmt: skip
 # Words that may explain a number in the code, though the code need not have a number for them.
 _IMPLIED: dict[str, tuple[Fraction | int, ...]] = {
     "half": (2, Fraction(1, 2), Fraction(3, 2)), "halved": (2, Fraction(1, 2)),

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...policies import write_value
 from .._review import Review
+from .._rules import lines_of
 from ..findings import OPEN_READINGS, Finding
 
 
@@ -43,7 +44,7 @@ def code_parts(review: Review) -> list[tuple[Table | None, list[Line]]]:
     tables: dict[int, Table | None] = {}
     for name, value in review.policy.constants.items():
         if node := review.outline.definitions.get(name):
-            tables |= dict.fromkeys(range(node.lineno, (node.end_lineno or 0) + 1), _table(name, value))
+            tables |= dict.fromkeys(lines_of(node), _table(name, value))
     return [(table, list(lines)) for table, lines in groupby(_lines(review), lambda s: tables.get(s.number))]
 
 

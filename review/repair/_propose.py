@@ -11,8 +11,8 @@ from .._review import Review
 from .._words import counted, policy_gives
 from ..cases import CaseGroup, CheckedCase, check_case
 from ..findings import OPEN_READINGS
+from ._marking import is_fitted, with_marks
 from ._repair import Repair, diff_of
-from ._support import is_fitted, with_marks
 
 _MOST_GROUPS = 5
 _MOST_ROWS_SHOWN = 6  # Of those that disagree, and again of those that agree.
