@@ -46,7 +46,7 @@ def refusal(cell: Any, wanted: str, path: str = "") -> FactError:
 
 
 def cell_reader(type: Type, wording: str) -> Callable[[Any], Any]:
-    """What reads a value of a type that is not a record or a list. It raises a `FactError` with no path."""
+    """A function that reads one value, not a record or a list. It raises a `FactError` with no path."""
     if type.kind == "literal":
         parse, wanted = _option_reader(type), f"one of {', '.join(map(repr, type.options))}"
     else:

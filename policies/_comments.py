@@ -29,7 +29,7 @@ class Comment:
 
 
 def read_comments(source: str) -> tuple[Comment, ...]:
-    """A `# note:` is only for those who read the file, and is left out."""
+    """All the comments but those marked `# note:`, which are only for people who read the file."""
     placed: list[Comment] = []
     waiting: list[Comment] = []
     code_line, wrapping_line, is_long = 0, 0, False

@@ -77,7 +77,7 @@ def _check_size(value: Any, line: int) -> None:
 
 
 def load(source: str, name: str) -> Loaded:
-    """Raises a `PolicyError` for the first mistake, which holds those in other functions."""
+    """Check and compile a policy. A `PolicyError` names its first mistake, and lists the others."""
     checker = None
     try:
         tree = parse(source)

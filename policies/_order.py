@@ -9,7 +9,7 @@ from ._policy import Facts, Policy
 from ._types import Field
 
 _MOST_CASES = 150
-_MOST_REASONS = 4  # The different sets of facts that are tried as enough for one case.
+_MOST_SETS = 4  # A case may be settled by several sets of facts. At most this many are found.
 
 
 def learn_order(policy: Policy, cases: Iterable[Facts]) -> tuple[str, ...]:
@@ -91,7 +91,7 @@ def _sufficient_sets(policy: Policy, known: dict[str, Any]) -> list[frozenset[st
     trials: list[frozenset[str]] = [frozenset()]
     for without in trials:
         facts = [fact for fact in known if fact not in without]
-        if len(found) < _MOST_REASONS and all(without & other for other in found) and settles(facts):
+        if len(found) < _MOST_SETS and all(without & other for other in found) and settles(facts):
             enough = _fewest([], facts, settles)
             # A field of a record is asked only after whether there is such a record.
             found.append(frozenset(f for f in known if any(f"{e}.".startswith(f"{f}.") for e in enough)))

@@ -96,7 +96,10 @@ def _verdict(policy: Policy, facts: Facts, decision: Decision, outcome: Outcome)
 
 
 def _further_failures(policy: Policy, facts: Facts, name: str, how: Explanation) -> Iterable[Explanation]:
-    """Code stops at the first failure. Whatever still refuses the case without those facts is another."""
+    """The other reasons for a refusal, which evaluation misses because it stops at the first.
+
+    Each is found by making the facts behind the last reason unknown, and deciding the case again.
+    """
     known = policy.read_facts(facts)
     for _ in range(_MOST_FAILURES):
         paths = flat_facts(known)
@@ -137,7 +140,7 @@ def _reasons(policy: Policy, explanations: list[Explanation], is_refusal: bool) 
 
 
 def _passed_over(policy: Policy, starts: list[int], lines: Collection[int]) -> set[int]:
-    """In working out an amount, the rules of which only the test was run. They are about other cases."""
+    """The `if` lines of an amount's function whose bodies did not run. They are about other cases."""
     functions = (node for node in policy.tree.body if isinstance(node, ast.FunctionDef))
     amounts = (
         function for function in functions if function.returns and ast.unparse(function.returns) != "bool"

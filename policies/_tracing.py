@@ -26,6 +26,8 @@ class _Call:
 
 @dataclass
 class Trace:
+    """What happened while one outcome was evaluated."""
+
     paths: dict[int, str]  # The dotted path of each record of the facts, by its id.
     reached: set[int] | None = None  # Gathered only on request, because it takes reasoning at every line.
     lines: list[int] = field(default_factory=list)
@@ -44,6 +46,8 @@ class Trace:
 
 
 class TracingCompiler(Compiler):
+    """Wraps each of the compiler's closures in one that writes to `run.trace`."""
+
     def __init__(self, tree: ast.Module, constants: Names) -> None:
         super().__init__(
             {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}, constants

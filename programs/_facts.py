@@ -27,6 +27,9 @@ class KeyFacts(dspy.Module):
 
     They are the variables that `code` sets for the scenario and history. Without code they are the
     sentences themselves for logic rules, and otherwise the atomic statements that the model splits them into.
+
+    Args:
+        program: The program that is probed. Its model splits the sentences.
     """
 
     def __init__(self, program: Program) -> None:

@@ -140,7 +140,7 @@ def _module_for(path: str | Path, about: State, into: Any) -> dspy.Module | None
 
 
 def _restore(state: State, module: dspy.Module | None) -> dspy.Module:
-    """Whatever would otherwise fail at the first call, or quietly change the prompts, fails here."""
+    """Load the state, and refuse what would fail at the first call or quietly change the prompts."""
     about = state[FORMAT_KEY]
     if module is None and about["program"] not in PROGRAMS:
         raise InputError(f"the kind of program is not one of {', '.join(PROGRAMS)}")
@@ -180,7 +180,7 @@ def _model_fields(saved: dict[str, Any] | None) -> dict[str, Any] | None:
 
 
 def _fault(error: Exception) -> str:
-    """Python's own words for a wrong type would mean nothing to the user."""
+    """What is wrong with a file, in words, since Python's own would mean nothing to the user."""
     if isinstance(error, KeyError):
         return f"it lacks {error}"
     if isinstance(error, InputError):

@@ -51,7 +51,7 @@ def describe_model(predictor: dspy.Predict) -> dict[str, Any] | None:
 
 
 def bind_models(module: dspy.Module, model: Any, translator: Any = None) -> None:
-    """`translator` writes the code, if that is not to be `model`."""
+    """Give every predictor `model`, or `translator` if there is one and the predictor writes code."""
     for predictor in _all_predictors(module):
         predictor.lm = (translator or model) if translates(predictor) else model
 
@@ -67,5 +67,5 @@ def messages_of(predictor: dspy.Predict) -> list[dict[str, str]]:
 
 
 def _all_predictors(module: dspy.Module) -> list[Any]:
-    """`named_predictors` leaves out those of an inner module that is already compiled."""
+    """Every predictor, even those of a compiled inner module, which `named_predictors` leaves out."""
     return [predictor for _, predictor in module.named_sub_modules(dspy.Predict)]

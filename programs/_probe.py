@@ -27,9 +27,13 @@ class MemoryProbe(dspy.Module):
     The prediction's `value` is yes, no, unknown, or None if the `reply` says none of them; see its `status`.
     The reply is held to those words where the server can do that.
 
-    >>> shown = program.show(document=rules, scenario="I am 64.", question="Do I swim free?")
-    >>> steps = reasoning_steps(program.respond(shown))
-    >>> MemoryProbe(program)(shown=shown.text, steps=steps[:1], statement="I am 64").value
+    Args:
+        program: The program whose instruction, demonstrations and model are used.
+
+    Example:
+        >>> shown = program.show(document=rules, scenario="I am 64.", question="Do I swim free?")
+        >>> steps = reasoning_steps(program.respond(shown))
+        >>> MemoryProbe(program)(shown=shown.text, steps=steps[:1], statement="I am 64").value
     """
 
     def __init__(self, program: Program) -> None:
@@ -54,6 +58,10 @@ class MemoryProbe(dspy.Module):
 
 
 def reasoning_steps(prediction: dspy.Prediction) -> list[str]:
-    """A step is a line. A reply with no reasoning is its own single step."""
+    """A step is a line. A reply with no reasoning is its own single step.
+
+    Args:
+        prediction: What a program gave, with its `cot` and its `reply`.
+    """
     lines = [line for line in prediction.cot.splitlines() if line.strip()]
     return lines or ([prediction.reply.strip()] if prediction.reply.strip() else [])

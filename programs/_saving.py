@@ -16,7 +16,7 @@ _OUR_PACKAGE = __name__.partition(".")[0]
 
 
 def save_program(module: dspy.Module, path: str | Path, task: Task | None = None) -> None:
-    """`task` is for a module that has none of its own."""
+    """Write a module to a JSON file. `task` is saved if the module has none of its own."""
     if Path(path).suffix != ".json":
         raise InputError(
             "Programs are saved as JSON, because a pickle can hold keys. Give a path ending in .json."

@@ -36,7 +36,7 @@ class Translation:
 
 
 def translation_cap(text: str, style: str) -> int:
-    """Code is about as long as its source, so a reply that goes far past that is repeating itself."""
+    """The cap on a translation's tokens. A reply far longer than its source is repeating itself."""
     return min(SPARE_REPLY_TOKENS + int(len(text.encode()) * REPLY_TOKENS_PER_BYTE[style]), MOST_REPLY_TOKENS)
 
 

@@ -15,7 +15,7 @@ from ..policies import BLANK, Decision, Policy, Type, flat_facts, with_fact
 from ._rules import code_in, written_figure
 
 Facts = dict[str, Any]
-_MOST_TRIED = 2000  # From plain cases, and again from drawn ones.
+_MOST_TRIED = 2000  # From ordinary cases, and again from random ones.
 _DRAWN_STARTS = 120
 _MOST_FACTS_DROPPED = 40
 _LONGEST_LIST = 6
@@ -47,10 +47,10 @@ class Examples:
 
 
 def explore(policy: Policy, starts: Iterable[Facts] = ()) -> list[Example]:
-    """Every case that reaches something new is changed in its turn, until none does.
+    """Make up cases. Each that reaches a new line or condition is varied in turn, until none does.
 
-    Plain cases come first, since people are shown them. Drawn ones follow, because some rules are reached
-    only when several facts change at once.
+    Cases with ordinary values come first, since people are shown them. Random ones follow, because some
+    rules are reached only when several facts change at once.
     """
     texts, case = _texts_compared(policy), Type("record", fields=policy.facts)
     examples: list[Example] = []

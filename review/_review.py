@@ -33,6 +33,8 @@ class Review:
         agreement: How the policy compares with the decided cases, if a table was given.
         difference: How it differs from the earlier version, if one was given.
         warnings: The rows of the table that cannot be read, and the like.
+
+    The other fields are working state, which `write_review` and `propose_repairs` use.
     """
 
     policy: Policy

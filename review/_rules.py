@@ -101,7 +101,7 @@ class Outline:
         return self._rules[line]
 
     def deciding_rule(self, how: Explanation) -> Rule | None:
-        """The rule that gave an outcome. A fixed `return` may only pass on the last condition."""
+        """The rule that gave an outcome: its `return`, or the last test if that one only passes it on."""
         if how.line is None:
             return None
         rule = self.rule_at(how.line)

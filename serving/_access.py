@@ -56,7 +56,7 @@ class Access:
 
 @lru_cache(maxsize=64)
 def _is_local(host: bytes, origin: bytes | None) -> bool:
-    """Any web page can make a browser call loopback, directly or by pointing its own name there."""
+    """Whether both headers name this machine. Any web page can make a browser call a loopback address."""
     origins = [f"//{host.decode('latin-1')}", *([origin.decode("latin-1")] if origin else [])]
     try:
         return all(is_loopback(urlsplit(address).hostname or "") for address in origins)

@@ -66,7 +66,11 @@ class Service:
         self.takes += ["explain", *(["scenario"] if self.prose else [])]
 
     async def decide(self, asked: Asked, *, is_large: bool = False) -> Reply:
-        """A case that `is_large` is decided in a thread, so that it does not hold up the others.
+        """Decide one request.
+
+        Args:
+            asked: The request.
+            is_large: Whether to decide it in a thread, so that it does not hold up the others.
 
         Raises:
             Refused: If the request is at fault, or a model could not read its scenario.

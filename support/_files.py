@@ -12,7 +12,11 @@ from ._errors import InputError
 
 
 def cache_directory(chosen: str | Path | None = None) -> Path:
-    """The folder for replies, downloads and converted models."""
+    """The folder for replies, downloads and converted models.
+
+    Args:
+        chosen: A folder to use. By default it is `CODE_PROMPTING_CACHE_DIR`, or else the user's cache folder.
+    """
     default = os.environ.get("CODE_PROMPTING_CACHE_DIR") or platformdirs.user_cache_dir("code-prompting")
     return Path(chosen or default).expanduser()
 
@@ -29,7 +33,11 @@ def require_writable(path: Path) -> None:
 
 @contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` only if the block ends well."""
+    """Yield a scratch path that takes the place of `path` only if the block ends well.
+
+    Args:
+        path: The file to write or replace. Missing folders are made.
+    """
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
@@ -43,6 +51,11 @@ def replacing(path: str | Path) -> Iterator[Path]:
 
 
 def write_text(path: str | Path, text: str) -> None:
-    """Write a UTF-8 file whole or not at all."""
+    """Write a UTF-8 file whole or not at all.
+
+    Args:
+        path: The file to write or replace. Missing folders are made.
+        text: Its content. Line ends are written as they are.
+    """
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")

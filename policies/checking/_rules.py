@@ -21,7 +21,7 @@ _LARGEST_TYPE = 200
 
 
 def family(type: Type) -> str:
-    """Values can be compared if they are of one family."""
+    """The broad kind of a type, such as `number` or `text`. Only values of one family can be compared."""
     if type.kind == "literal":
         families = {"text" if isinstance(option, str) else "number" for option in type.options}
         return families.pop() if len(families) == 1 else "any"

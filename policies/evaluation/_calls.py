@@ -37,7 +37,7 @@ def size_of(node: ast.AST) -> int:
 
 class Calls(Expressions):
     def binder(self, target: ast.expr) -> Bind:
-        """What gives a value to a name, or unpacks it into several."""
+        """A closure that gives a value to a name, or unpacks it into several."""
         if isinstance(target, ast.Name):
             name = target.id
 
@@ -143,7 +143,7 @@ class Calls(Expressions):
         return lambda names, run: run.settle(add_up(run, items(names, run), start(names, run)), line)
 
     def _keyed(self, iterable: ast.expr, key: ast.expr) -> Evaluate:
-        """The list of each item after its sort key."""
+        """A closure that gives a list of (sort key, item) pairs."""
         function = key_as_lambda(key)
         if len(function.args.args) != 1:
             raise unsupported(key)

@@ -33,7 +33,7 @@ class Diagrams:
         return variable
 
     def derived(self, operation: Hashable, operands: tuple[Any, ...], type: Type = ANY) -> Variable:
-        """The variable for the result of an operation. With no `operation`, it is like no other."""
+        """The variable for the result of an operation. With no `operation`, it is always a new one."""
         key = ("result", operation or len(self._made), *map(key_of, operands))
         if key not in self._made:
             facts = self._charged(self.facts_of(operands))

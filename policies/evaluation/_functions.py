@@ -169,7 +169,7 @@ def make_table(run: Run, entries: Any) -> Any:
 
 
 def _pairs(run: Run, items: Any, has_keys: bool) -> list[tuple[Any, Any]]:
-    """Each item after its sort key."""
+    """The (sort key, item) pairs."""
     pairs = [item if has_keys else (item, item) for item in _sequence(run, items)]
     for key, _ in pairs:
         run.weigh(key)

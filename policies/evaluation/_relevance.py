@@ -14,7 +14,7 @@ _MOST_VALUES_TO_TRY = 50
 def deciding_facts(run: Run, result: Any, unanswerable: frozenset[str]) -> frozenset[str]:
     """The facts whose answers could help to settle `result`, if the `unanswerable` ones stay unknown."""
     if type(result) is Choice and result.can_stop:
-        # Why there is no value is not worth a question.
+        # All stops count as one, so that no question is asked only to tell one stop from another.
         result = run.marked(result, lambda leaf: _NO_VALUE if type(leaf) is Stop else leaf)
     facts = run.facts_of(result)
     if facts.isdisjoint(unanswerable):

@@ -31,7 +31,7 @@ class Run(Diagrams):
             raise Stop(f"The case takes more than {MAX_STEPS:,} steps. Use shorter lists, or fewer loops.")
 
     def within_budget(self, items: Iterable[Any]) -> Iterator[Any]:
-        """For a loop whose turns cost more as they gather unknown facts."""
+        """The items, with the limit on steps checked before each, since unknown facts make turns costly."""
         for item in items:
             self.spend(0)
             yield item

@@ -21,7 +21,11 @@ Cut = tuple[Number, bool]
 
 
 class Stop(Exception):
-    """The end of an evaluation that has no value: the policy says `undecided`, or an operation fails."""
+    """The end of an evaluation that has no value.
+
+    `kind` is `undecided` if the policy says so, `error` if an operation fails, `unset` if a name or a
+    `return` is missing, and `noted` if both arms of an `if` stopped, so `Run.stops` holds the causes.
+    """
 
     def __init__(self, reason: str, line: int | None = None, kind: str = "error") -> None:
         super().__init__(reason)
@@ -38,11 +42,11 @@ class Variable:
     low: Number | None = None
     high: Number | None = None
     path: str | None = None  # Only for a fact itself.
-    operands: tuple[Any, ...] = ()
+    operands: tuple[Any, ...] = ()  # Kept alive here, because `key_of` tells large ones apart by their id.
     # If the variable only rises or only falls with another, a limit on it becomes a limit on that one.
     follows: tuple[Variable, Callable[[int], Number]] | None = None
-    quotient: tuple[Number, Term] | None = None
-    # While one of these could be anything, so could the variable.
+    quotient: tuple[Number, Term] | None = None  # The dividend and the divisor, if only the first is known.
+    # While one of these terms is unknown and has no bounds, no other answer can settle the variable.
     needs: tuple[Any, ...] = ()
 
     @property
@@ -85,8 +89,8 @@ class Term(Unknown):
 class Choice(Unknown):
     """A decision diagram: one branch for each stretch of a variable between the cuts.
 
-    Neighbouring branches always differ. So a value that is the same for every filling-in is never a
-    `Choice`, and a fact that cannot change the value does not appear in it.
+    Neighbouring branches always differ. So a value that is the same whatever the unknown facts are is
+    never a `Choice`, and a fact that cannot change the value does not appear in it.
     """
 
     __slots__ = ("branches", "can_stop", "cuts", "is_boolean", "variable")
@@ -107,7 +111,7 @@ class Maybe:
 
 
 def key_of(value: Any, depth: int = 0) -> Hashable:
-    """What two values share only if they are the same."""
+    """A hashable key, which two values share only if they are the same."""
     kind = type(value)
     if kind is Choice or kind is Term:
         return value.key

@@ -36,7 +36,10 @@ def settle(
     form: AnswerForm,
     call: CallExtractor,
 ) -> Settled:
-    """`problem` has a document, a scenario, a history and a question. A `record` spares the extraction."""
+    """Decide a problem by a draft's policy, or give the code that a model should answer from.
+
+    `problem` has a document, a scenario, a history and a question. A `record` of facts spares the extraction.
+    """
     policy, question = draft.policy, problem["question"]
     outputs: dict[str, Any] = {"code": draft.source, "translation_status": draft.status, "facts": []}
     outputs |= {"sources": [], "missing": [], "follow_up": "", "decided_by": BY_MODEL}

@@ -13,7 +13,7 @@ _OUTCOME_TYPES = {"number": "a number", "date": "a date", "span": "a bool, or wo
 
 
 def brief_for(document: str, options: Mapping[str, Any], task: Task) -> Brief:
-    """`options` are those of the program."""
+    """The brief for one document, from a policy program's `options`."""
     known = options["questions"]
     questions = known.get(fingerprint(document)) or known[ANY_DOCUMENT]
     return Brief(questions, [_outcome_type(task) if questions else "", *options["notes"]], options["records"])

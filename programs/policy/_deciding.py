@@ -24,7 +24,7 @@ class Extraction:
 
 
 def extract_facts(policy: Policy, scenario: str, question: str, call: CallExtractor) -> Extraction:
-    """With no `question`, only the facts are wanted."""
+    """Have a model read a scenario's facts, and choose the outcome that `question` asks for, if any."""
     outcome, blanks = policy.outcome_for(question), list(blanks_of(policy.facts))
     choices: Sequence[Outcome] = policy.outcomes if question and not outcome else ()
     if not (choices or (blanks and scenario.strip())):
@@ -47,7 +47,7 @@ def extract_facts(policy: Policy, scenario: str, question: str, call: CallExtrac
 
 
 def decide_record(policy: Policy, record: Mapping[str, object], outcome: Outcome) -> Decision | None:
-    """None if a model should read the record instead, since it may hold the facts under other names."""
+    """Decide from a record, or give None if a model should read it, as when it uses other names."""
     try:
         decision = policy.decide(record, outcomes=[outcome.name])
     except FactError:

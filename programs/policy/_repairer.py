@@ -53,7 +53,14 @@ class PolicyRepairer(dspy.Module):
         document: str | None = None,
         check: Callable[[Policy], Sequence[str]] = lambda _: (),
     ) -> dspy.Prediction:
-        """`check` lists what is still wrong with a changed policy, in words that the model is shown."""
+        """Propose edits to `policy`.
+
+        Args:
+            policy: The policy to change.
+            problem: What is wrong with it, in words.
+            document: The text of the rules, if it is at hand.
+            check: Lists what is still wrong with a changed policy, in words that the model is shown.
+        """
         rules = f"Document:\n{document}" if document else "The document is not at hand."
         request = f"{rules}\n\nPolicy file:\n{policy.source}\n\nProblem:\n{problem}"
         best, feedback = None, ""

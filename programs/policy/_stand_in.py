@@ -20,7 +20,7 @@ class WritingAdapter(PlainAdapter):
     """The plain adapter, with a reply for dry runs that is a policy."""
 
     def stand_in_reply(self, signature: type[dspy.Signature], shown: str, size: int) -> str:
-        """At worst it needs every repair, has twice the facts, and has no outcome for any question."""
+        """A made-up policy. For the upper bound, it needs every repair and answers no question."""
         request = shown.partition("Your file:")[0]
         facts = _policy_size(request) // _POLICY_PER_FACT
         # What follows the document, such as a table's columns, suggests facts but is not quoted.

@@ -58,6 +58,7 @@ class PolicyWriter(dspy.Module):
         """Translate `document`.
 
         Args:
+            document: The text of the rules.
             questions: The outcomes to write, as questions or as names. By default the model chooses.
             cases: Records of facts. The model is shown their fields and distinct values, and no whole record.
             notes: What the document does not say, such as the meaning of a column.

@@ -54,7 +54,10 @@ class Draft:
 
 
 def write_policy(document: str, brief: Brief, call: CallWriter, room: int | None = None) -> Draft:
-    """`room` is how many tokens a request and its reply may take together, if that is known."""
+    """Translate a document, in parts if it must be, and have the model repair the result.
+
+    `room` is how many tokens a request and its reply may take together, if that is known.
+    """
 
     def ask(request: str, subject: str) -> tuple[str, str]:
         """`subject` is the text that the reply will be about as long as."""

@@ -60,7 +60,7 @@ class Causes:
 
 
 def _edits_between(old: Outline, new: Outline) -> Iterator[_Edit]:
-    """An edit that others need, such as a new fact, cannot be undone alone and is left out."""
+    """The edits that can be undone alone. One that others need, such as a new fact, is left out."""
     matcher = SequenceMatcher(None, new.lines, old.lines, autojunk=False)
     for tag, start, end, old_start, old_end in matcher.get_opcodes():
         if tag == "equal":
@@ -82,7 +82,7 @@ def _lines_only_in(one: Outline, other: Outline) -> set[int]:
 
 
 def _as_traced(outline: Outline, lines: Iterable[int]) -> set[int]:
-    """A trace names a table by its first line, whichever row was edited."""
+    """`lines`, and the first line of each table that holds one, since a trace names a table by that."""
     edited = set(lines)
     tables = (node for node in outline.definitions.values() if not isinstance(node, ast.FunctionDef))
     return edited | {n.lineno for n in tables if edited & set(lines_of(n))}

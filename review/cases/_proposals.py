@@ -23,7 +23,7 @@ def propose_cases(outline: Outline, examples: Iterable[Example]) -> list[dict[st
             if (fact, limit) in done or not _outcomes_differ(policy, example.facts, path, values):
                 continue
             facts = example.facts
-            # Drawn facts can be absurd, so each gives way to a plain one if the threshold still decides.
+            # Random values can be absurd, so use an ordinary one wherever the threshold still decides.
             for other, value in flat_facts(facts).items():
                 if other != path and None not in (value, plainest.get(other)) and value != plainest[other]:
                     plainer = with_fact(facts, other, plainest[other])
@@ -44,7 +44,7 @@ def propose_cases(outline: Outline, examples: Iterable[Example]) -> list[dict[st
 
 
 def _sides(policy: Policy, facts: Facts, written: Set[Any]) -> Iterator[tuple[str, Any, list[Any]]]:
-    """A fact, a threshold, and the values around it. A choice has its options, and None for that."""
+    """Each fact, threshold and the values around it. A fact with options gives None and those options."""
     known = flat_facts(facts)
     for path, limits in policy.thresholds(facts).items():
         for limit in limits if known.get(path) is not None else ():

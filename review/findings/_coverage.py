@@ -33,7 +33,7 @@ class Coverage:
         self.unquoted_rules = [s for s in _rules_in(document) if s.index not in self.quoted]
 
     def _locate(self, comment: Comment) -> Quotation:
-        """Long lines with no full stop, such as rows of a table, look like one wrapped quotation."""
+        """Find a quotation whole, or else line by line, since a table's rows look like one wrapped comment."""
         whole, text = self.document.locate(comment, comment.text), comment.text
         for line in self.outline.lines[comment.line : comment.code_line - 1]:
             words = line.strip().lstrip("# ")
@@ -47,7 +47,7 @@ class Coverage:
         return list(dict.fromkeys(s for quote in quotes for s in self.quotations[quote].sentences))
 
     def in_stretches(self, sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
-        """Many sentences with nothing quoted between them go together, so a part left out is one finding."""
+        """Group runs of sentences with nothing quoted between them, so that a gap gives one finding."""
         stretch, stretches = 0, []
         for sentence in self.document.sentences:
             stretch += sentence.index in self.quoted or sentence.index - 1 in self.quoted

@@ -74,7 +74,7 @@ def _lacking(sentence: Sentence, in_code: set[Figure]) -> list[StatedFigure]:
 
 
 def _is_among(figure: Figure, stated: set[Figure]) -> bool:
-    """A month or a year, as in "from April 2024", explains the date on which it starts or ends."""
+    """Whether a figure is stated. "From April 2024" states the date on which that month starts or ends."""
     if isinstance(figure, date) and figure not in stated and figure < date.max:
         return Fraction(figure.year) in stated and 1 in (figure.day, (figure + timedelta(1)).day)
     return figure in stated

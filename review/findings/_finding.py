@@ -17,8 +17,9 @@ HEADINGS = {
     "assumed": "Assumptions",
     "undecided": "Cases that the policy leaves undecided",
 }
-# The kinds in which the code says something else than the document, and those that the policy owns up to.
+# The kinds in which the code contradicts the document.
 CONTRADICTIONS = ("changed_quotation", "figure_not_in_document", "boundary", "and_or")
+# The kinds that the policy declares itself, in a comment or with `undecided`.
 OPEN_READINGS = ("fitted", "assumed", "undecided")
 
 

@@ -17,10 +17,11 @@ _MARK = "# fitted: the document does not confirm this change."
 def with_marks(
     policy: Policy, edits: Sequence[Edit], document: Document | None, *, for_cases: bool, in_doubt: bool
 ) -> tuple[Edit, ...]:
-    """Each edit is judged by the findings with and without it, so that a sound one cannot carry another.
+    """The edits, with a `# fitted:` comment added to each that the document does not confirm.
 
-    No edit may contradict the document. One that is made for decided cases must also clear a finding, and
-    leave the assumptions as they are. If the model itself is `in_doubt`, no such edit is confirmed.
+    Each is judged alone, by the findings with and without it. No edit may contradict the document. One that
+    is made `for_cases` must also clear a finding and leave the assumptions as they are, and is never
+    confirmed if the model itself is `in_doubt`.
     """
     whole = Policy(edited(policy.source, edits))
     after, marked = _mistakes(whole, document), []

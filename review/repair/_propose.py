@@ -35,7 +35,7 @@ def propose_repairs(review: Review, model: Any = None, *, max_tokens: int | None
     """Have a model propose a change for a revised document, and for each group of disagreements.
 
     Nothing is written. Each repair is made to the policy as it stands, so each can be accepted alone.
-    The five largest groups are taken, but for any that an earlier repair puts right.
+    Only the five largest groups are taken, and one that an earlier repair puts right is skipped.
 
     Args:
         review: From `review_policy`, with a document, decided cases or both.
