@@ -39,7 +39,7 @@ from ._terminal import plain, warn, wrap
 def translate(document_file: str, out: str, cases: str | None, **flags: Any) -> None:
     """Translate a document into a policy file, for a person to review."""
     from ..programs import PolicyWriter
-    from ..tasks import open_rows, read_document
+    from ..tasks import open_rows, read_document, with_plain_values
 
     path = Path(out).expanduser()
     require_not_an_input("--out", path, document_file, cases)
@@ -51,7 +51,9 @@ def translate(document_file: str, out: str, cases: str | None, **flags: Any) -> 
     writer = PolicyWriter(translator or model, max_tokens=flags["max_tokens"])
 
     def write() -> Any:
-        records = (cells for _, cells, fault in open_rows(cases) if not fault) if cases else ()
+        # No policy says yet which columns hold numbers or dates, so any of them may.
+        rows = with_plain_values(open_rows(cases), lambda _: True) if cases else ()
+        records = (cells for row, cells in rows if not row.fault)
         return writer(document=document, questions=flags["questions"], cases=records, notes=flags["notes"])
 
     if flags["dry_run"]:

@@ -68,6 +68,13 @@ def test_cases_show_their_fields_and_spellings_and_a_misfit_is_repaired(translat
     assert "A record does not fit Case" in second
 
 
+def test_other_cells_of_the_cases_settle_an_ambiguous_number_or_date(translate, server):
+    Path("cases.csv").write_text('price,hired_on\n"1.250",01/02/2024\n"12,5",25/02/2024\n')
+    server.script = playing()
+    translate("--cases", "cases.csv")
+    assert 'price: "12,5", "1250"\nhired_on: "2024-02-01", "2024-02-25"' in shown(server.requests[0])
+
+
 def test_a_question_with_no_outcome_is_reported(translate, server):
     server.script = playing()
     assert "What does it cost?" in translate("--question", "What does it cost?").stderr
