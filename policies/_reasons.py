@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from ._cells import BLANK, write_value
-from ._decision import Condition, Decision, Explanation, Value, path_in_words
-from ._facts import flat_facts, with_fact
+from ._decision import Condition, Decision, Explanation, Question, Value, path_in_words
+from ._facts import field_at, flat_facts, with_fact
 from ._policy import Facts, Policy
-from ._types import Outcome
+from ._types import Outcome, Type
 
 _MOST_FAILURES, _MOST_FINDINGS = 8, 12
 _BETWEEN = re.compile(r"\b(days|months|years)_between\(([\w.]+|date\([^()]*\)), ([\w.]+|date\([^()]*\))\)")
@@ -119,8 +119,8 @@ def _reasons(policy: Policy, explanations: list[Explanation], is_refusal: bool) 
     found: dict[int, dict[str, None]] = {} if is_refusal else {comment.code_line: {} for comment in sources}
     for how in explanations:
         tests = (c for c in how.conditions if is_refusal or not any(map(_is_counter, c.values)))
-        for line, finding in [(condition.line, _finding(policy, condition)) for condition in tests]:
-            found.setdefault(starts[bisect_right(starts, line) - 1], {})[_capitalised(finding) + "."] = None
+        for line, finding in [(c.line, _as_answer(policy, c) or _finding(policy, c)) for c in tests]:
+            found.setdefault(starts[bisect_right(starts, line) - 1], {})[_capitalised(finding)] = None
         for value in () if is_refusal else filter(_is_amount, how.values):
             if (start := starts[bisect_right(starts, value.line) - 1]) in found:
                 amount = f"{path_in_words(value.name)} is {write_value(value.value)}."
@@ -174,6 +174,23 @@ def _shortened(findings: list[str]) -> tuple[str, ...]:
     return (*findings[:_MOST_FINDINGS], f"And {rest} more.") if rest > 1 else tuple(findings)
 
 
+def _as_answer(policy: Policy, condition: Condition) -> str | None:
+    """A fact that was found to be yes, no or none, as its question and the answer, or as an absent record."""
+    for fact in (value for value in condition.values if isinstance(value.value, bool | None)):
+        field, answer = field_at(Type("record", fields=policy.facts), fact.name), write_value(fact.value)
+        # A named value may share a fact's name, but only the fact is read as an attribute.
+        if field and f".{field.name}" in condition.code and condition.sentence == f"{fact.name} is {answer}":
+            about = Question(fact.name, field.question, field.type).about
+            if field.type.kind == "record":
+                said = f"There is no {path_in_words(field.name)}."
+            elif field.question.endswith("?"):
+                said = f"{field.question} {answer.capitalize()}."
+            else:
+                return None
+            return f"{about}: {said}" if about else said
+    return None
+
+
 def _finding(policy: Policy, condition: Condition) -> str:
     """The condition's sentence, with words for the names in it. The values stay as they are."""
     names = sorted((value.name for value in condition.values), key=len, reverse=True)
@@ -187,4 +204,4 @@ def _finding(policy: Policy, condition: Condition) -> str:
         spans = _BETWEEN.sub(r"the number of \1 from \2 to \3", code[0])
         return _NAME.sub(in_words, spans).replace(" * ", " × ")
 
-    return re.sub(pattern, code_in_words, condition.sentence) if names else condition.sentence
+    return f"{re.sub(pattern, code_in_words, condition.sentence) if names else condition.sentence}."

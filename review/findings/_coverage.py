@@ -33,7 +33,7 @@ class Coverage:
         self.unquoted_rules = [s for s in _rules_in(document) if s.index not in self.quoted]
 
     def _locate(self, comment: Comment) -> Quotation:
-        """Find a quotation whole, or else line by line, since a table's rows look like one wrapped comment."""
+        """Find a quotation whole, or else line by line, since a table's rows look like wrapped lines."""
         whole, text = self.document.locate(comment, comment.text), comment.text
         for line in self.outline.lines[comment.line : comment.code_line - 1]:
             words = line.strip().lstrip("# ")

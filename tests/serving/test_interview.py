@@ -61,7 +61,14 @@ def test_an_amount_comes_with_its_parts_and_an_undecided_case_with_the_reason():
     )
     assert not any("abroad" in reason.rule for reason in paid.reasons)
     (abroad,) = verdicts_for(policy, MOVED | {"from_abroad": True}, ["allowance"])
-    assert (abroad.status, abroad.reasons[-1].found) == ("undecided", ("From abroad is yes.",))
+    assert (abroad.status, abroad.reasons[-1].found) == ("undecided", ("Did you move from abroad? Yes.",))
+
+
+def test_a_reason_says_in_words_that_there_is_none():
+    shared = "def is_shared(c: Case) -> bool:\n    return c.partner is not None or c.club is not None\n"
+    policy = Policy(MOORING + shared)
+    (verdict,) = verdicts_for(policy, {"partner": None, "club": None}, ["is_shared"])
+    assert verdict.reasons[0].found == ("There is no partner.", "Which club are you in? None.")
 
 
 @pytest.mark.parametrize(
