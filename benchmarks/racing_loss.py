@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from code_prompting.metrics._tallies import Tally, tally
+from code_prompting.metrics import Tally, tally
 from code_prompting.optimize.search._race import Race, Round, winner
 
 LABELS = ("yes", "no", "unknown")

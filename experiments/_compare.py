@@ -98,8 +98,8 @@ def _run(
         raise InputError(f"No problems are held out, so there is nothing to compare on. {remedy}.")
     students = students_for(programs, data, model, translator, settings)
     compiler = Compiler(optimizer, data.task, settings, model, translator)
-    users = {name: student for name, student in students.items() if name not in _kinds_among(programs)}
-    choices = own_code(users, metric=data.task.metric, optimizer=compiler.optimizer)
+    own = {name: student for name, student in students.items() if name not in _built_in(programs)}
+    choices = own_code(own, metric=data.task.metric, optimizer=compiler.optimizer)
     problems, models = [*splits.train, *splits.dev, *splits.test], [model, translator]
     with (
         RunFolder(command, data, problems, settings, models, programs=list(students), **choices) as folder,
@@ -128,7 +128,7 @@ def _run(
         return folder.finish(results, evaluations, compiled)
 
 
-def _kinds_among(programs: ProgramChoices) -> list[str]:
+def _built_in(programs: ProgramChoices) -> list[str]:
     """The programs that are asked for by name alone, and so hold none of the user's code."""
     return [] if isinstance(programs, Mapping) else [p for p in programs if isinstance(p, str)]
 

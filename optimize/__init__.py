@@ -1,6 +1,5 @@
 """Evaluate a program, and search for its demonstrations."""
 
-from ._charges import Charge as Charge
 from ._evaluate import (
     Evaluation,
     answer_one as answer_one,
@@ -9,7 +8,7 @@ from ._evaluate import (
     is_scored as is_scored,
     workers_for as workers_for,
 )
-from ._examples import as_examples as as_examples, example_metric, inputs_for as inputs_for
+from ._examples import as_examples as as_examples, example_metric
 from ._parallel import map_calls as map_calls, map_in_batches as map_in_batches
 from ._pool import (
     SHORTEST as SHORTEST,
@@ -20,7 +19,6 @@ from ._pool import (
 from .search import (
     DemoSearch,
     Setting as Setting,
-    TrialRecord as TrialRecord,
     build_program as build_program,
     fits_context as fits_context,
 )

@@ -21,7 +21,6 @@ from ._policy import (
     WritePolicy,
 )
 from ._prompt import (
-    answer_format as answer_format,
     build_messages as build_messages,
     read_answer as read_answer,
     reply_status as reply_status,

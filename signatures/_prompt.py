@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
-from ..logic import PART_HEADINGS, split_blocks
+from ..tasks import PART_HEADINGS, split_blocks
 from ._reader import read_reply
 
 _QUESTION_HEADING = re.compile(rf"^(# )?{PART_HEADINGS['question']}$", re.MULTILINE)

@@ -1,6 +1,6 @@
 """The problem record, and its sources: the benchmarks, users' tables, and their splits."""
 
-from ._answers import as_answer as as_answer
+from ._answers import answer_class, as_answer as as_answer
 from ._benchmarks import BENCHMARKS as BENCHMARKS
 from ._documents import HTML_SUFFIXES as HTML_SUFFIXES, checked_document as checked_document, read_document
 from ._labels import match_label
@@ -13,7 +13,6 @@ from ._listing import (
 from ._load import load_task
 from ._problem import AnswerValue, Problem
 from ._sampling import (
-    answer_class,
     case_key as case_key,
     document_key,
     fingerprint as fingerprint,

@@ -15,10 +15,10 @@ from typing import Any
 import dspy
 from pydantic import create_model
 
-from ...logic import PART_HEADINGS
 from ...models import Call
 from ...programs import Stage
 from ...signatures import Fields, write_answer
+from ...tasks import PART_HEADINGS
 
 Schema = Mapping[str, Any]
 
@@ -60,7 +60,7 @@ class _Writer:
         signature: Any = getattr(caller, "signature", None)
         if hasattr(adapter, "stand_in_reply"):
             return adapter.stand_in_reply(signature, self._shown, self._size(self._grown(self._shown)))
-        if schema := (self._call.response_format or {}).get("json_schema", {}).get("schema"):
+        if schema := self._call.schema:
             return json.dumps(self._filled(schema))
         if isinstance(caller, Stage):
             return (

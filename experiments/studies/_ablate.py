@@ -37,7 +37,7 @@ def ablate(
     Example:
         >>> ablate(load_task("example"), model, ablations=["anonymous", "nocomments"]).results["verdict"]
     """
-    chosen = choose_ablations(ablations)
+    chosen = _choose_ablations(ablations)
     splits, settings = dev_splits(data, model, settings)
     problems, names = [*splits.train, *splits.dev], [ablation.name for ablation in chosen]
     students = students_for(TEXT_AND_CODE, data, model, translator, settings)
@@ -69,7 +69,7 @@ def _run(
     return results.replace(notes=[*notes, *results.notes]), evaluations, programs
 
 
-def choose_ablations(wanted: Sequence[str | Ablation] | None) -> list[Ablation]:
+def _choose_ablations(wanted: Sequence[str | Ablation] | None) -> list[Ablation]:
     chosen = {}
     for item in ABLATIONS if wanted is None else wanted:
         if isinstance(item, str) and item not in ABLATIONS:

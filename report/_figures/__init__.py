@@ -1,7 +1,6 @@
 """Tables and charts, and the files that a paper needs of them."""
 
 from ._chart import (
-    NEUTRAL as NEUTRAL,
     Chart as Chart,
     Mark as Mark,
     Series as Series,

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from ._subject import Subject
 
-NEUTRAL = "#333333"
+_NEUTRAL = "#333333"
 # Okabe and Ito's palette for colour-blind readers, without its yellow.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", NEUTRAL)
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", _NEUTRAL)
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Mark:
 class Series:
     name: str
     marks: Sequence[Mark]
-    colour: str = NEUTRAL
+    colour: str = _NEUTRAL
 
 
 @dataclass(frozen=True)

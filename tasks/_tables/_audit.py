@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from .._answers import answer_class
 from .._labels import are_opposites
 from .._problem import Problem
-from .._sampling import answer_class, case_key
+from .._sampling import case_key
 from .._task import Task
+from ._rows import short_list
 
 _SIDES = 3
-_PLACES_SHOWN = 5
 
 
 class Case(NamedTuple):
@@ -43,7 +44,7 @@ def _audit_labels(by_label: dict[str, list[Case]]) -> Iterator[str]:
         yield f"every answer is {next(iter(by_label))!r}, so scores will say little. Add other outcomes."
     splits = {case.split for cases in by_label.values() for case in cases}
     for label, cases in by_label.items():
-        where = list_places([case.place for case in cases])
+        where = short_list([case.place for case in cases])
         commoner = [other for other in by_label if len(by_label[other]) >= 2 * len(cases)]
         if meant := _likely_meant(label, commoner):
             yield f"the answer {label!r} ({where}) may be a misspelling of {meant!r}. If so, correct it."
@@ -75,16 +76,11 @@ def _likely_meant(label: str, candidates: list[str]) -> str | None:
     return best if best and likeness(best) >= 0.8 else None
 
 
-def list_places(places: list[str], separator: str = ", ") -> str:
-    hidden = len(places) - _PLACES_SHOWN
-    return separator.join(places[:_PLACES_SHOWN]) + (f" and {hidden:,} more" if hidden > 0 else "")
-
-
 def _list_groups(groups: list[list[Case]]) -> str:
     def describe(case: Case) -> str:
         return case.place if case.split == "all" else f"{case.place} ({case.split})"
 
-    return list_places([list_places(list(map(describe, group)), " = ") for group in groups], "; ")
+    return short_list([short_list(list(map(describe, group)), " = ") for group in groups], "; ")
 
 
 def _grouped(cases: list[Case], key: Callable[[Problem], str]) -> dict[str, list[Case]]:

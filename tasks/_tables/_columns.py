@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from ...support import InputError
 from ._grid import Grid
-from ._rows import column_key
+from ._rows import column_key, short_list
 
 ColumnChoices = Mapping[str, str | Sequence[str]]
 
@@ -133,6 +133,4 @@ def _describe_missing(grid: Grid, ours: str, wanted: str) -> str:
 
 
 def _listed(titles: list[str]) -> str:
-    hidden = len(titles) - _TITLES_SHOWN
-    shown = ", ".join(repr(title[:40]) for title in titles[:_TITLES_SHOWN])
-    return f"{shown} and {hidden:,} more" if hidden > 0 else shown
+    return short_list([repr(title[:40]) for title in titles], most=_TITLES_SHOWN)

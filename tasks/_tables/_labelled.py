@@ -11,10 +11,10 @@ from .._labels import infer_truth, label_key, name_labels, stated_truth
 from .._limits import MAX_LABELS
 from .._problem import Problem
 from .._task import Task, TaskData
-from ._audit import Case, audit_cases, list_places
+from ._audit import Case, audit_cases
 from ._columns import ColumnChoices
 from ._problems import RowReader
-from ._rows import Row, cell_text, is_blank
+from ._rows import Row, cell_text, is_blank, short_list
 from ._sources import TableSource, task_name
 from ._values import ValueKind, have_one_unit, kind_of_value, read_values
 
@@ -50,7 +50,7 @@ def load_table_task(
     rows, problems, unanswered = _read_problems(reader, labelled)
     warnings = list(reader.warnings)
     if unanswered:
-        warnings.append(f"{reader.grid.name}: skipped for lack of an answer: {list_places(unanswered)}.")
+        warnings.append(f"{reader.grid.name}: skipped for lack of an answer: {short_list(unanswered)}.")
 
     written = [problem.answer for problem in problems if problem.answer is not None]
     kind = _VALUE_KINDS.get(answers) if answers or truth else _infer_value_kind(written)

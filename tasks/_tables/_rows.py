@@ -58,6 +58,12 @@ def column_key(title: str) -> str:
     return " ".join(title.replace("_", " ").casefold().split()).strip("\ufeff\"':* ")
 
 
+def short_list(items: list[str], separator: str = ", ", most: int = 5) -> str:
+    """The first few places or titles for a message, and how many more there are."""
+    hidden = len(items) - most
+    return separator.join(items[:most]) + (f" and {hidden:,} more" if hidden > 0 else "")
+
+
 def rows_of_records(name: str, records: Iterable[tuple[int, Any]], unit: str = "row") -> Rows:
     """`records` pairs each number with a dict, or with the error that stopped it from being read."""
     rows = _record_rows(records)

@@ -66,7 +66,8 @@ def _read_parquet(path: Path, _expected: Set[str]) -> Rows:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    failures = (OSError, ValueError, OverflowError, pa.ArrowException, pl.exceptions.PolarsError)
+    polars_errors = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+    failures = (OSError, ValueError, OverflowError, pa.ArrowException, *polars_errors)
 
     def refusal(error: BaseException) -> InputError:
         return InputError(f"Cannot read {path} as Parquet ({error}). Export it again.")
@@ -76,12 +77,12 @@ def _read_parquet(path: Path, _expected: Set[str]) -> Rows:
             with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
                 for batch in file.iter_batches(batch_size=512, use_threads=False):
                     yield from pl.DataFrame(batch).iter_rows(named=True)
-        except (*failures, pl.exceptions.PanicException) as error:
+        except failures as error:
             raise refusal(error) from error
 
     try:
         return rows_of_typed(str(path), pl.DataFrame(pq.read_schema(path).empty_table()).schema, records())
-    except (*failures, pl.exceptions.PanicException) as error:
+    except failures as error:
         raise refusal(error) from error
 
 

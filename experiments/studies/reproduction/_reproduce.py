@@ -17,9 +17,9 @@ from .._published import paper_task, published_scores
 from .._shared import TEXT_AND_CODE, count_failed, require_dev
 from ._figures import reproduction_results
 
-SEEDS = (0, 1)
+_SEEDS = (0, 1)
 # The authors draw from 9 prepared problems on BoardgameQA depths 1 and 2, and from 11 on ShARC.
-POOL_PER_CLASS = 3
+_POOL_PER_CLASS = 3
 _CAVEAT = (
     "The paper's figures are for whole splits and other models, with the authors' prompts and parsers. Its "
     "BoardgameQA text scores count a reply without one set phrase as unknown, which lowers them."
@@ -27,7 +27,7 @@ _CAVEAT = (
 
 
 @dataclass(frozen=True)
-class Protocol:
+class _Plan:
     """How the paper runs one task. `prefix` tells its programs from those of the run's other tasks."""
 
     data: TaskData
@@ -66,7 +66,7 @@ def reproduce(
         >>> reproduce(load_task("bgqa1"), model, Settings(dev_size=500, test_size=1000)).record.tasks
     """
     settings = replace(settings or Settings(), style="rewrite").completed_for(model)
-    plans = _protocols(tasks, model, translator, settings)
+    plans = _plans(tasks, model, translator, settings)
     problems = [p for plan in plans for p in (*plan.splits.train, *plan.splits.dev, *plan.splits.test)]
     together = TaskData(
         task=replace(plans[0].data.task, name=", ".join(plan.data.task.name for plan in plans)),
@@ -90,9 +90,9 @@ def reproduce(
         return folder.finish(results, gathered.evaluations, gathered.programs)
 
 
-def _protocols(
+def _plans(
     tasks: TaskData | Sequence[TaskData], model: Model, translator: Model | None, settings: Settings
-) -> list[Protocol]:
+) -> list[_Plan]:
     tasks = [tasks] if isinstance(tasks, TaskData) else tasks
     if not tasks or len({data.task.name for data in tasks}) < len(tasks):
         raise InputError("Name at least one task, and each only once. Tables need different file names.")
@@ -107,27 +107,27 @@ def _protocols(
         splits = replace(settings, test_size=0 if lacks_test else settings.test_size).split(data)
         require_dev(data, splits)
         students = students_for(TEXT_AND_CODE, data, model, translator, settings, reasoning=not is_sharc)
-        draws = [Setting(seed=s, translator_count=5 if is_sharc else 4, translator_seed=s) for s in SEEDS]
+        draws = [Setting(seed=s, translator_count=5 if is_sharc else 4, translator_seed=s) for s in _SEEDS]
         # The prefix becomes part of a file's name, which a table's name may not be fit for.
         prefix = f"{paper_task(data) or f'task{number}'}-" if len(tasks) > 1 else ""
-        plans.append(Protocol(data, splits, students, draws, prefix))
+        plans.append(_Plan(data, splits, students, draws, prefix))
     return plans
 
 
-def _run(plan: Protocol, seed: int, gathered: _Gathered) -> Reproduction:
+def _run(plan: _Plan, seed: int, gathered: _Gathered) -> Reproduction:
     evaluations = gathered.evaluations
     splits, notes = plan.splits, list(plan.splits.notes)
     programs: dict[str, list[Program]] = {}
     on_dev: dict[str, list[Evaluation]] = {}
     for kind, student in plan.students.items():
-        name, pool = plan.prefix + kind, Pool(student, splits.train, POOL_PER_CLASS)
+        name, pool = plan.prefix + kind, Pool(student, splits.train, _POOL_PER_CLASS)
         notes += pool.notes
         programs[name] = [build_program(student, pool, draw) for draw in plan.draws]
         for draw, program in zip(plan.draws, programs[name], strict=True):
             label = f"{name}, dev, seed {draw.seed}"
             evaluations[label] = evaluate(program, splits.dev, activity=label)
             on_dev.setdefault(name, []).append(evaluations[label])
-    by_seed = [summarize({name: runs[s] for name, runs in on_dev.items()}, seed=seed) for s in SEEDS]
+    by_seed = [summarize({name: runs[s] for name, runs in on_dev.items()}, seed=seed) for s in _SEEDS]
     dev = over_seeds(by_seed).replace(rows=len(splits.dev))
     best = {name: score.scores.index(max(score.scores)) for name, score in dev.programs.items()}
     better = {name: programs[name][best[name]] for name in programs}
