@@ -1,10 +1,15 @@
 """One DSPy language model for every endpoint, with its cache and its spending ledger."""
 
-from ._callers import answering_with as answering_with, keeping_nothing as keeping_nothing
 from ._catalogue import Price, catalogue_entry as catalogue_entry, known_price
 from ._errors import BatchPending, BudgetExceeded, CallFailed, ModelError
 from ._ledger import Ledger
 from ._model import Model
+from ._modes import (
+    answering_with as answering_with,
+    assuming_the_worst as assuming_the_worst,
+    is_worst_case as is_worst_case,
+    keeping_nothing as keeping_nothing,
+)
 from ._reply import (
     TOKENS_AROUND_MESSAGE as TOKENS_AROUND_MESSAGE,
     TOKENS_AROUND_PROMPT as TOKENS_AROUND_PROMPT,
@@ -12,7 +17,6 @@ from ._reply import (
     Reply as Reply,
     estimate_tokens,
 )
-from ._worst_case import assuming_the_worst as assuming_the_worst, is_worst_case as is_worst_case
 from .batches import current_item as current_item, in_passes as in_passes
 from .servers import (
     DEFAULT_MODEL,

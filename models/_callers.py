@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import count
@@ -11,12 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import dspy
 
-from ._reply import Call, Reply
-
 if TYPE_CHECKING:
     from ._model import Model
-
-StandIn = Callable[["Model", Call, Reply | None], Reply]
 
 
 @dataclass(frozen=True)
@@ -42,28 +38,6 @@ def calling(model: Model, options: dict[str, Any]) -> Iterator[None]:
         yield
     finally:
         _caller.reset(token)
-
-
-def answering_with(stand_in: StandIn) -> AbstractContextManager[None]:
-    """A context in which `stand_in(model, call, cached)` answers every `Model`'s calls, as a dry run needs.
-
-    `cached` is the cache's reply to the call, or None. Nothing is sent, stored or counted.
-    """
-    # DSPy hands its settings on to its optimizers' threads, which a context variable would not reach.
-    return dspy.context(code_prompting_stand_in=stand_in)
-
-
-def current_stand_in() -> StandIn | None:
-    return dspy.settings.get("code_prompting_stand_in")
-
-
-def keeping_nothing() -> AbstractContextManager[None]:
-    """A context in which no reply is cached or kept in DSPy's history, as a server needs."""
-    return dspy.context(code_prompting_keeps_nothing=True, disable_history=True, trace=None)
-
-
-def keeps_nothing() -> bool:
-    return bool(dspy.settings.get("code_prompting_keeps_nothing"))
 
 
 def note_call(model: Model, request: Any, response: Any) -> None:

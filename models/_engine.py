@@ -12,9 +12,10 @@ from typing import Any
 from dspy import lm15
 
 from ._cache import Cache, cache_key
-from ._callers import Caller, current_caller, current_stand_in, keeps_nothing
+from ._callers import Caller, current_caller
 from ._catalogue import REASONING_ROOM, Price, always_reasons, catalogue_entry
 from ._ledger import Ledger
+from ._modes import current_stand_in, keeps_nothing
 from ._reply import Call, Reply
 from ._requests import to_call, to_response
 from .batches import Batcher, BatchFiles, BatchService, current_item

@@ -15,8 +15,8 @@ from ...tasks import AnswerValue, Problem, TaskData, match_label
 from .._evaluate import problems_of
 from .._settings import Settings
 from ..compiling import MetricChoice, own_code, with_metric
-from ..folder import RunFolder, describe_run
-from ..summary import summarize
+from ..folder import RunFolder
+from ..summary import describe_run, summarize
 from ._reading import Recording, read_recording
 from ._seeds import mean_of_seeds
 

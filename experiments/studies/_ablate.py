@@ -15,7 +15,8 @@ from ..compiling import students_for
 from ..folder import RunFolder
 from ..summary import no_verdict, summarize
 from ._ablated import AblatedProgram, applies_to
-from ._shared import TEXT_AND_CODE, chart, dev_splits, point, pool_for, show_all
+from ._figures import chart, point
+from ._shared import TEXT_AND_CODE, dev_splits, pool_for, show_all
 
 
 def ablate(

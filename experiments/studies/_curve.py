@@ -26,7 +26,8 @@ from .._settings import Settings
 from ..compiling import students_for
 from ..folder import RunFolder
 from ..summary import no_verdict, pooled_warnings, summarize
-from ._shared import TEXT_AND_CODE, chart, count_failed, dev_splits, difference_cells, point, table
+from ._figures import chart, difference_cells, point, table
+from ._shared import TEXT_AND_CODE, count_failed, dev_splits
 
 _TOO_LONG, _TOO_FEW = "does not fit", "too few to draw"
 # For each number of demonstrations, an evaluation for each seed, or why there is none.

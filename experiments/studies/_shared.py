@@ -1,13 +1,12 @@
-"""What the paper's experiments share: their problems, their uncompiled programs, and their figures' form."""
+"""What the paper's experiments share: their problems, and their uncompiled programs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from ...models import CallFailed, Model
 from ...optimize import Evaluation, Pool, map_calls, pool_size, workers_for
 from ...programs import Program, Shown
-from ...results import Bounded, Cell, Chart, Difference, Point, Quantity, Series, Table
 from ...support import InputError
 from ...tasks import Problem, Splits, TaskData
 from .._settings import Settings
@@ -62,22 +61,3 @@ def neighbours(items: Sequence[Item], place: int) -> list[Item]:
 
 def count_failed(evaluations: Mapping[str, Evaluation]) -> int:
     return sum(evaluation.status.get("failed", 0) for evaluation in evaluations.values())
-
-
-def table(name: str, title: str, columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Table:
-    return Table(name=name, title=title, columns=list(columns), cells=[list(row) for row in rows])
-
-
-def chart(
-    name: str, title: str, kind: str, axes: tuple[str, str], series: Mapping[str, list[Point]]
-) -> Chart:
-    lines = [Series(name=label, points=points) for label, points in series.items()]
-    return Chart(name=name, title=title, kind=kind, x_label=axes[0], y_label=axes[1], series=lines)
-
-
-def point(x: float | str, y: float, bounds: Bounded) -> Point:
-    return Point(x=x, y=y, low=bounds.low, high=bounds.high)
-
-
-def difference_cells(found: Difference) -> list[Cell]:
-    return [Quantity(value=found.delta, signed=True), Quantity.interval(found, signed=True), found.verdict]

@@ -1,8 +1,8 @@
 """The tables and charts of a probe."""
 
 from ....results import Chart, Memory, MemoryRates, Quantity, Rate, Table
+from .._figures import chart, difference_cells, point, table
 from .._published import MEMORY_ERRORS
-from .._shared import chart, difference_cells, point, table
 
 # Few reasonings are longer, so later steps are counted with this one.
 LAST_STEP = 8

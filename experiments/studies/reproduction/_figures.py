@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from ....results import Cell, Reproduction, Results, metric_name
 from ...summary import no_verdict
-from .._shared import TEXT_AND_CODE, chart, difference_cells, point, table
+from .._figures import chart, difference_cells, point, table
+from .._shared import TEXT_AND_CODE
 
 
 def reproduction_results(tasks: Mapping[str, Reproduction]) -> Results:
