@@ -129,7 +129,7 @@ def _run(
 
 
 def _built_in(programs: ProgramChoices) -> list[str]:
-    """The programs that are asked for by name alone, and so hold none of the user's code."""
+    """The names that were given as plain strings, such as "code". They hold none of the user's code."""
     return [] if isinstance(programs, Mapping) else [p for p in programs if isinstance(p, str)]
 
 

@@ -51,18 +51,20 @@ class Settings:
     command_line: str = ""
 
     def completed_for(self, model: Model) -> Self:
+        """These settings, with the defaults for `model` in place of any sizes and trials left out."""
         defaults = _LOCAL_DEFAULTS if model.model.startswith("local/") else _DEFAULTS
         return replace(
             self, **{name: value for name, value in defaults.items() if getattr(self, name) is None}
         )
 
     def deciding(self) -> dict[str, Any]:
-        """Those that can change a result."""
+        """The settings that can change a result, and so tell one run from another."""
         others = ("policy", "out", "overwrite", "command_line")
         deciding = {name: value for name, value in asdict(self).items() if name not in others}
         # A policy counts by its text, so that an edit makes another run.
         return deciding | ({"policy": fingerprint(str(read_pinned(self.policy)))} if self.policy else {})
 
     def split(self, data: TaskData) -> Splits:
+        """The train, dev and test problems that these sizes and this seed choose."""
         sizes = {name: getattr(self, name) for name in ("train_size", "dev_size", "test_size")}
         return split_task(data, seed=self.seed, **sizes)

@@ -2,7 +2,7 @@
 
 The bootstrap's percentiles are too close together when documents are few, and coincide when the
 programs never disagree. So only its standard error is used, with Student's t and a few imaginary rows.
-docs/intervals.md gives the method and its measured coverage.
+docs/reference/intervals.md gives the method and its measured coverage.
 """
 
 import math

@@ -23,7 +23,14 @@ def score_interval(
     groups: Sequence[Hashable] | None = None,
     seed: int = 0,
 ) -> Interval:
-    """One program's score. `groups` names each row's document; without it rows are independent."""
+    """One program's score. `groups` names each row's document; without it rows are independent.
+
+    Args:
+        gold, predicted, labels: As for `score_answers`.
+        metric: The name of one of the scores that `score_answers` gives.
+        groups: Rows of one group are resampled together.
+        seed: Decides the resamples.
+    """
     number_documents(groups, len(gold))  # Refuses a wrong number of groups.
     return tally_interval(tally(gold, predicted, labels, metric), groups=groups, seed=seed)
 
@@ -50,6 +57,10 @@ def paired_difference(
 
     An interval that holds 0 means no detectable difference. It allows for the choice of rows and
     documents, not for another search or seed, nor for making many comparisons. See `sample_warning`.
+
+    Args:
+        gold, predicted, labels, metric, groups, seed: As for `score_interval`.
+        baseline: The other program's answer for each row.
     """
     ours, theirs = (tally(gold, answers, labels, metric) for answers in (predicted, baseline))
     number_documents(groups, len(gold))  # Refuses a wrong number of groups.

@@ -6,12 +6,17 @@ import numpy as np
 
 from ._bootstrap import Interval, centre_and_margin, clipped_interval, number_documents
 
-# For each row, and each kind of trial in it, the events and the trials. Every kind needs a trial in some row.
 Counts = Sequence[Sequence[tuple[int, int]]]
 
 
 def rate_interval(counts: Counts, *, groups: Sequence[Hashable] | None = None, seed: int = 0) -> Interval:
-    """The mean of the kinds' rates, as a percentage. Whole rows, or whole `groups`, are resampled."""
+    """The mean of the kinds' rates, as a percentage. Whole rows, or whole `groups`, are resampled.
+
+    Args:
+        counts: For each row, a pair (events, trials) for each kind of trial. Every kind needs a trial in some
+            row.
+        groups, seed: As for `score_interval`.
+    """
     rows = _as_rows(counts)
     documents = number_documents(groups, len(rows))
     centre, margin = centre_and_margin(rows, _rate, [*_extreme_rows(rows)] * 2, documents, seed)
@@ -21,7 +26,12 @@ def rate_interval(counts: Counts, *, groups: Sequence[Hashable] | None = None, s
 def rate_difference(
     counts: Counts, baseline: Counts, *, groups: Sequence[Hashable] | None = None, seed: int = 0
 ) -> Interval:
-    """One rate minus another. The rows are paired, and the trials within them need not be."""
+    """One rate minus another. The rows are paired, and the trials within them need not be.
+
+    Args:
+        counts, groups, seed: As for `rate_interval`.
+        baseline: The counts of the rate that is subtracted, for the same rows.
+    """
 
     def difference(totals: np.ndarray) -> np.ndarray:
         our_totals, their_totals = np.split(totals, 2, axis=-1)

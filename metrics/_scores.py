@@ -20,8 +20,14 @@ def score_answers(
     Macro F1 averages over the labels that occur in `gold` or `predicted`. `yes_no_f1` covers the
     questions with a gold answer of yes or no, and is 0 where there are none.
 
-    >>> score_answers(["yes", "no"], ["yes", None], ("yes", "no"))
-    {'macro_f1': 50.0, 'weighted_f1': 50.0, 'accuracy': 50.0}
+    Args:
+        gold: The right answer of each row: a label, or a tuple of spans.
+        predicted: The answer given for each row, or None where the reply was unreadable.
+        labels: The task's labels. A span task has none.
+
+    Example:
+        >>> score_answers(["yes", "no"], ["yes", None], ("yes", "no"))
+        {'macro_f1': 50.0, 'weighted_f1': 50.0, 'accuracy': 50.0}
     """
     return {metric: tally(gold, predicted, labels, metric).score() for metric in metric_names(labels)}
 
@@ -38,7 +44,11 @@ def is_correct(gold: Answer, predicted: Answer | None) -> bool:
 def confusion_matrix(
     gold: Sequence[Answer], predicted: Sequence[Answer | None], labels: Sequence[str]
 ) -> dict[str, dict[str, int]]:
-    """Counts by gold label, then by predicted label or `UNREADABLE`. Empty for a span task."""
+    """Counts by gold label, then by predicted label or `UNREADABLE`. Empty for a span task.
+
+    Args:
+        gold, predicted, labels: As for `score_answers`.
+    """
     check_answers(gold, predicted, labels)
     if not labels:
         return {}

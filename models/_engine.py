@@ -91,7 +91,7 @@ class Engine:
         return to_response(request, reply)
 
     def context_tokens(self) -> int | None:
-        """Remembered on disk, so that a run that the cache answers decides alike without its server."""
+        """The context's size. It is cached, so that a rerun makes the same choices without the server."""
         if self._context_settled:
             return self._context
         key = cache_key("context", self._identity)

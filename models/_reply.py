@@ -48,5 +48,10 @@ class Reply:
 
 
 def estimate_tokens(*messages: str, bytes_per_token: float = 3) -> int:
-    """A count that needs no tokenizer. The default errs high on prose and code; at 1 it is a bound."""
+    """A count that needs no tokenizer. The default errs high on prose and code; at 1 it is a bound.
+
+    Args:
+        messages: The text of each message of a prompt.
+        bytes_per_token: How many bytes of UTF-8 are taken to make one token.
+    """
     return sum(int(len(text.encode()) / bytes_per_token) + TOKENS_AROUND_MESSAGE for text in messages)

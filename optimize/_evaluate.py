@@ -19,7 +19,7 @@ from ._parallel import map_calls, map_in_batches
 # With this many problems under way, a `Model` can send one stage's calls in a row even to a single slot.
 _FEWEST_UNDER_WAY = 32
 # How a `dspy.LM` says that one call failed after its retries.
-_PASSING_FAULTS = (dspy.LMRateLimitError, LMServerError, LMTimeoutError, LMTransportError)
+_TEMPORARY_FAULTS = (dspy.LMRateLimitError, LMServerError, LMTimeoutError, LMTransportError)
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def answer_one(
         made = {"answer": None, "reply": error.lm_response}
     except dspy.ContextWindowExceededError:
         made = {"answer": None, "status": "overflow"}
-    except _PASSING_FAULTS as error:
+    except _TEMPORARY_FAULTS as error:
         raise CallFailed(str(error)) from error
     given = dict(made.items()) if isinstance(made, dspy.Example | Mapping) else {"answer": made}
     if "answer" not in given:
@@ -145,7 +145,7 @@ def answer_one(
 
 
 def _calls_only_ours(module: dspy.Module) -> bool:
-    """A user's `forward` may call a model that none of its predictors names."""
+    """Whether every call is sure to go to a `Model`. A user's own `forward` may call any model."""
     return type(module) in PROGRAMS.values() and all(isinstance(model, Model) for model in models_of(module))
 
 

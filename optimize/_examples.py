@@ -1,4 +1,4 @@
-"""Between our problems and metrics, and the examples and metrics that DSPy's optimizers take."""
+"""Convert between our problems and metrics and those that DSPy's optimizers take."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -18,7 +18,7 @@ _PROBLEM_FIELDS = [problem_field.name for problem_field in fields(Problem) if pr
 
 @dataclass(frozen=True, kw_only=True)
 class _ProblemWithInputs(Problem):
-    """From an example that has inputs of its own."""
+    """A problem made from a `dspy.Example` that has `further` inputs, beyond a problem's own."""
 
     further: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
@@ -129,7 +129,7 @@ def _as_problem(example: dspy.Example, task: Task) -> Problem:
 
 @cache
 def _parameters(kind: Any) -> tuple[list[str], list[str], bool]:
-    """Those that `forward` names, those that it requires, and whether it takes any other."""
+    """The parameters that `forward` names, those that it requires, and whether it takes any other."""
     _, *parameters = inspect.signature(kind.forward).parameters.values()
     named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)

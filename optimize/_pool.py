@@ -56,7 +56,7 @@ class Pool:
         return max(map(len, self._members.values()))
 
     def choose(self, per_class: int, seed: int) -> tuple[Problem, ...]:
-        """With one seed, a larger count adds to the problems of a smaller one."""
+        """Draw up to `per_class` problems of each class. With one seed, a larger draw holds a smaller."""
         generator = random.Random(seed)
         columns = [m if seed == SHORTEST else generator.sample(m, len(m)) for m in self._members.values()]
         chosen: list[Problem] = []
@@ -68,7 +68,7 @@ class Pool:
     def teach(self, program: dspy.Module, chosen: Sequence[Problem]) -> None:
         """Give each predictor but the translators its calls on the `chosen` problems.
 
-        They follow any written demonstrations, which show things that a few problems may not.
+        They come after a predictor's built-in demonstrations, which cover cases that a few problems miss.
         """
         if untraced := [problem for problem in chosen if problem not in self._demos]:
             traces = self._traces([(problem, "annotation") for problem in untraced])
@@ -104,6 +104,7 @@ class Pool:
         return {name: kept or self._stand_in(name, by_class[name][0]) for name, kept in members.items()}
 
     def _stand_in(self, label: str, problem: Problem) -> list[Problem]:
+        """A demonstration for a class that the program never got right, made by telling it the answer."""
         (trace,) = self._traces([(problem, "hint")])
         opening = f"No {name_of(self._program)} trace ended in '{label}', so"
         if self._is_sound(problem, trace):
@@ -160,7 +161,7 @@ def _group_by_class(problems: Sequence[Problem], task: Task) -> dict[str, list[P
 
 
 def require_replies(outcomes: Sequence[Any]) -> list[Any]:
-    """Going on without a demonstration would make the compiled program depend on a passing fault."""
+    """Raise if any call failed. Otherwise a temporary fault would change the compiled program."""
     for outcome in outcomes:
         if isinstance(outcome, CallFailed):
             raise ModelError(

@@ -12,7 +12,7 @@ import polars as pl
 
 from ..pages import Pack, pack_records
 
-# With more, the page would be slow to open.
+# With more replies than this, the page would be slow to open.
 _MOST_REPLIES = 60_000
 _PROBLEM_TEXTS = ("id", "question", "scenario", "history", "document")
 _REPLY_VALUES = ("answer", "correct", "status", "check", "model_answer")
@@ -45,12 +45,12 @@ def pack_cases(predictions: pl.DataFrame) -> Cases | None:
         return None
     programs = predictions["program"].unique(maintain_order=True).to_list()
     further = [name for name in predictions.columns if name not in _USUAL_COLUMNS]
-    table = _in_order(_with_keys(_with_case_numbers(_as_told(predictions))))
+    table = _in_order(_with_keys(_with_case_numbers(_as_shown(predictions))))
     return Cases(pack_records(_records(table, programs, further)), programs, table["_case"].n_unique())
 
 
-def _as_told(table: pl.DataFrame) -> pl.DataFrame:
-    """Keep only what is true of each case."""
+def _as_shown(table: pl.DataFrame) -> pl.DataFrame:
+    """Blank the reasons and sources that would mislead, and show reasoning where there is no reply."""
     check = pl.col("check")
     # Version 0.2 stored this as its reason for changing some answers.
     contradicts = (check == "changed") & pl.col("reason").str.ends_with("the check cannot judge.")

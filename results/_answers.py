@@ -20,7 +20,7 @@ class StoredAnswers:
     seed: int
 
     def against(self, other: Self, program: str, baseline: str) -> Difference | None:
-        """None if the two share no problem, or were scored differently."""
+        """The paired difference, or None if the runs share no problem or were scored differently."""
         ours, theirs, key = self._scored(program), other._scored(baseline), [*_PROBLEM, "repeat"]
         ours = ours.join(theirs, on=key, how="semi", maintain_order="left")
         theirs = ours.select(key).join(theirs, on=key, maintain_order="left")

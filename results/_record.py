@@ -11,6 +11,7 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
 
     def replace(self, **changes: object) -> Self:
+        """A copy with some fields changed. The new values are not validated."""
         return self.model_copy(update=changes)
 
     def given(self) -> dict[str, Any]:

@@ -26,7 +26,7 @@ def answer_class(answer: AnswerValue | None) -> str:
 
 
 def as_answer(raw: object, task: Any) -> AnswerValue | None:
-    """`Task.normalise`. An exported file has no `Task`, only its `answers`, `labels`, `truth` and `unit`."""
+    """The work of `Task.normalise`, as a function, so that an exported file can use it without `Task`."""
     if raw is None:
         return None
     if task.answers == "label":

@@ -42,6 +42,11 @@ def match_label(text: str, labels: Iterable[str], aliases: Mapping[str, str] | N
 
     Case, spacing, surrounding quotes, a closing full stop, and a hyphen or underscore between words make
     no difference. TRUE and Y are yes; FALSE and N are no.
+
+    Args:
+        text: An answer as someone wrote it.
+        labels: The labels to choose from.
+        aliases: Other spellings, each with the label that it stands for.
     """
     key = label_key(text)
     spellings = [*((label, label) for label in labels), *(aliases or {}).items()]

@@ -17,8 +17,13 @@ def sample_problems(
     """Draw `size` problems, or order them all if it is None.
 
     The sample opens with one problem of each class and then follows the classes' proportions. A smaller
-    sample is a prefix of a larger one, so a run that is extended reuses its cached calls. Give the
-    `task` if its answers may be numbers or dates, so that each value is not taken for a class.
+    sample is a prefix of a larger one, so a run that is extended reuses its cached calls.
+
+    Args:
+        problems: What to draw from.
+        size: The most problems to draw.
+        seed: Decides the order.
+        task: Give it if the answers may be numbers or dates, so that each value is not taken for a class.
     """
     check_size(size, "The sample size")
     class_of = task.answer_class if task else answer_class

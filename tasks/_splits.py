@@ -37,6 +37,11 @@ def split_task(
     A side that the source lacks is divided off another, by the data and the seed alone, and a smaller
     sample of a side is a prefix of a larger one. The one exception: where dev and test come from one
     pool, either may grow past its half into what the other does not need.
+
+    Args:
+        data: What `load_task` gives.
+        train_size, dev_size, test_size: The most problems on each side.
+        seed: Decides the division and the samples.
     """
     sizes = {"train": train_size, "dev": dev_size, "test": test_size}
     for name, size in sizes.items():

@@ -14,7 +14,7 @@ _OUR_PACKAGE = __name__.partition(".")[0]
 
 
 def own_code(things: Mapping[str, Any], **more: Any) -> dict[str, dict[str, str]]:
-    """For a run's identity: if a user's code changes, the run is another, and must not replace the last."""
+    """Fingerprints for the manifest, so that a run with edited code does not replace the earlier one."""
     found = {
         name: _fingerprint(thing)
         for name, thing in {**things, **more}.items()

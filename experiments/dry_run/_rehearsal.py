@@ -142,7 +142,7 @@ def _caller_fields() -> tuple[str, ...]:
 
 
 def _with_average_openings(charges: Iterable[_Charge]) -> Iterator[_Charge]:
-    """Luck decides which demonstrations win a rehearsed search, so each call pays for its stage's average."""
+    """Charge each call for its stage's average opening, since luck decides a rehearsed search's winner."""
     by_stage: dict[Hashable, list[_Charge]] = defaultdict(list)
     for charge in charges:
         by_stage[charge.stage].append(charge)

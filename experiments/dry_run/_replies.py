@@ -94,7 +94,7 @@ class _Writer:
         return (self._prose(self._reasoning_size() - len(last_line)) if reasons else "") + last_line
 
     def _answer(self) -> str:
-        """Right about as often as a real model's, since only right answers become demonstrations."""
+        """An answer that is right as often as a real model's, since only right ones become demonstrations."""
         problem, task = dspy.settings.get("answering") or (None, None)
         gold = problem and problem.answer
         if gold is not None and (self._worst or self._random.random() < _SHARE_RIGHT):
@@ -102,7 +102,7 @@ class _Writer:
         return next((label for label in (task.labels if task else ()) if label != gold), "0")
 
     def _rewritten(self) -> str:
-        """In the form of the demonstrations: numbered code, code under comments, or prose."""
+        """A reply in the form of the demonstrations: numbered code, code under comments, or prose."""
         example = self._demos[0][1] if self._demos else ""
         if _NUMBERED_LINE.match(example) and _NUMBERED_LINE.search(self._shown):
             return self._numbered_code()
@@ -184,7 +184,7 @@ class _Writer:
         return "; ".join(f"{self._word((size + 2) // count - len(' = True; '))} = True" for _ in range(count))
 
     def _word(self, size: int) -> str:
-        """It starts at random, so that two replies never match and share a later call by chance."""
+        """A made-up word. Its random start keeps two replies from matching, and so sharing a later call."""
         start = "".join(self._random.choices(string.ascii_lowercase[:-1], k=4))
         return start + FILLER_TOKEN * round((size - len(start)) / len(FILLER_TOKEN))
 

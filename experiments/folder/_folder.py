@@ -177,6 +177,7 @@ class RunFolder:
         )
 
     def _claim(self, name: str) -> Path:
+        """List a file in the manifest, and give its path. An earlier run's files are removed first."""
         remove_report(self.path / REPORT)
         for outdated in self._outdated - self._files:
             (self.path / outdated).unlink(missing_ok=True)

@@ -71,7 +71,7 @@ def score_replies(
         results = results.replace(means=means.replace(verdict=verdict), verdict=verdict)
     if settings.out is None:
         return Run(describe_run("score", data, [], results).to_json())
-    # The same names with other replies in them are another run.
+    # Files count by their contents, so that scoring new replies does not replace an earlier run.
     hashes = {str(recording.path): recording.digest() for recording in recordings.values()}
     choices = {"files": hashes, "stored": stored, "check": check} | own_code({}, metric=data.task.metric)
     with RunFolder("score", data, problems, settings, (), **choices) as folder:
@@ -79,7 +79,7 @@ def score_replies(
 
 
 def _name_files(files: Sequence[str | Path]) -> dict[str, Path]:
-    """By their stems, numbered where they would clash."""
+    """Name each file after its stem, with a number added where two stems are the same."""
     if not files:
         raise InputError("Name at least one file of replies.")
     named: dict[str, Path] = {}

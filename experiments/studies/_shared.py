@@ -20,7 +20,7 @@ _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 2, 20
 def dev_splits(data: TaskData, model: Model, asked: Settings | None) -> tuple[Splits, Settings]:
     """The train and dev problems of `compare`, so that its cached replies serve, and the completed settings.
 
-    Only a dev size that was asked for reaches into the problems that `compare` would divide off for its test.
+    The problems that `compare` would hold out are used only if the user asks for a dev size that needs them.
     """
     asked = asked or Settings()
     settings = asked.completed_for(model)
@@ -55,7 +55,10 @@ def show_all(program: Program, problems: Sequence[Problem]) -> list[Shown | Call
 
 
 def neighbours(items: Sequence[Item], place: int) -> list[Item]:
-    """Others to borrow from. They come before `place`, so a larger run repeats a smaller one's requests."""
+    """Items near `place`, to borrow code or facts from.
+
+    They are taken from before it where possible, so that a larger run repeats a smaller one's requests.
+    """
     return [*items[max(place - _MOST_NEIGHBOURS, 0) : place], *items[place + 1 : _FEWEST_NEIGHBOURS + 1]]
 
 

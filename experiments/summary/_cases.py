@@ -14,7 +14,7 @@ from ...tasks import document_key
 
 _TEXTS = ("status", "cot", "reply", "code", "check", "reason", "follow_up", "decided_by")
 _LISTS = ("sources", "missing")
-# These are summed up in the results. `cot` holds the reasoning.
+# These have a column under another name, as `reasoning` has `cot`, or are summed up in the results.
 _NOT_KEPT = ("answer", "model_answer", "reasoning", "charges", "gaps", "translation_status")
 
 
@@ -38,7 +38,7 @@ def cases_of(evaluations: Mapping[str, Evaluation]) -> Iterator[Case]:
 
 
 def _credits(evaluation: Evaluation) -> dict[int, float]:
-    """By row, if the metric is a mean over problems. With them, runs are paired without the metric's code."""
+    """Each row's score, if the metric is a mean over rows. Runs can then be paired without its code."""
     task = evaluation.task
     tally = task.tallies(evaluation.problems, evaluation.predictions)[task.metric_name]
     is_mean = tally.counts.shape[1] == 2 and (tally.counts[:, 1] == 1).all()

@@ -113,7 +113,7 @@ class _Reading:
         return _resting_on(self.evaluator.unknown(label), *grounds)
 
     def one_of(self, results: list[_Result]) -> _Result:
-        """Any of these may be meant. That is no doubt where they agree."""
+        """A value that may be any of these. It is in doubt only where they differ."""
         value = results[0].value
         for other in results[1:]:
             value = self.evaluator.choose(self.evaluator.truth(self.doubt().value), other.value, value)
@@ -240,7 +240,7 @@ class _Reading:
         return result
 
     def spend(self, steps: int) -> None:
-        """Each case that the evaluator splits an unknown into is a step too."""
+        """Count steps against the limit. Each case that the evaluator splits an unknown into is one."""
         splits, self.evaluator.splits = self.evaluator.splits, 0
         self.steps += steps + splits
         if self.steps > MAX_POLICY_STEPS or splits > MAX_SPLITS_FOR_ONE_STEP:

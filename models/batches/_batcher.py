@@ -19,7 +19,7 @@ from .._reply import Call, Reply
 from ..servers import Endpoint, Request, Wire
 from ._lines import OutputLine
 
-# A request that expires or meets a passing fault goes into this many batches before it counts as failed.
+# A request that expires or meets a temporary fault goes into this many batches before it counts as failed.
 _MOST_TRIES = 3
 
 

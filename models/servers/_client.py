@@ -118,7 +118,7 @@ class Client:
         time.sleep(seconds)
 
     def _seconds_before_retry(self, failures: list[Unanswered]) -> float:
-        """Raises if the last of a call's failures is one too many."""
+        """How long to wait before the next attempt. Raises if the call has failed too often."""
         last = failures[-1]
         faults = sum(not isinstance(failure, RateLimited) for failure in failures)
         if isinstance(last, Unreachable) and faults > (_RETRIES if self._reached else _FIRST_CONTACT_RETRIES):

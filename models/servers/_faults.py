@@ -110,6 +110,6 @@ def explain(fault: Fault, endpoint: Endpoint, successor: str | None = None) -> E
         return ModelError(f"{address} redirects elsewhere. Give the server's final address in --base-url.")
     if endpoint.api_version and "only for api versions" in fault.message:
         return stop(f"{address} needs a newer OPENAI_API_VERSION. Change or unset it, and run again.")
-    passing = status in (408, 409) or status >= 500
-    failure = RateLimited if status == 429 else Unanswered if passing else CallFailed
+    temporary = status in (408, 409) or status >= 500
+    failure = RateLimited if status == 429 else Unanswered if temporary else CallFailed
     return failure(f"{address} answered {status}: {reason or 'it gave no reason'}")

@@ -34,7 +34,7 @@ class Request:
 
 
 class Wire:
-    """The requests and responses of one endpoint. It sends nothing itself.
+    """Writes the requests of one endpoint, and reads its responses. It sends nothing itself.
 
     It remembers what the server has refused, and whether the model thinks, and writes later requests to suit.
 

@@ -18,7 +18,7 @@ Student = TypeVar("Student", bound=dspy.Module)
 
 @dataclass(frozen=True)
 class Setting:
-    """The defaults are the paper's one demonstration per class."""
+    """How many demonstrations to draw, and with which seeds. The default is the paper's one per class."""
 
     per_class: int = 1
     seed: int = SHORTEST
@@ -26,7 +26,7 @@ class Setting:
     translator_seed: int = SHORTEST
 
     def translations(self, task: Task) -> tuple[str, ...]:
-        """Without a seed of their own, they come in the order in which they were written."""
+        """The translator's demonstrations. With the seed `SHORTEST` they keep their written order."""
         listings = translation_demonstrations(task)
         if self.translator_seed != SHORTEST:
             listings = random.Random(self.translator_seed).sample(listings, len(listings))
@@ -82,6 +82,6 @@ def fits_context(module: dspy.Module, problems: Sequence[Problem]) -> bool:
 
 
 def prompt_tokens(module: dspy.Module) -> int:
-    """Estimated, over all predictors, without the problem itself."""
+    """Estimate the tokens in all the predictors' instructions and demonstrations."""
     messages = (message for predictor in module.predictors() for message in messages_of(predictor))
     return estimate_tokens(*(str(message["content"]) for message in messages))

@@ -99,6 +99,7 @@ class DemoSearch(Teleprompter):
         """Return a compiled copy of `student`, which is any DSPy module that `evaluate` takes.
 
         Args:
+            student: The module to compile. It is left unchanged.
             trainset: Where demonstrations come from.
             valset: What candidates are scored on.
             task: How they are scored. By default it is the student's own, or has the problems' labels.
@@ -207,7 +208,7 @@ class DemoSearch(Teleprompter):
             self._run_wave([propose() if number else first for number in wave], race)
 
     def _is_unbeatable(self, first: Candidate, race: Race) -> bool:
-        """The first candidate has the shortest demonstrations, so near a perfect score it wins any final."""
+        """Whether the first candidate is nearly perfect. Its prompt is the shortest, so it wins a tie."""
         for size, _ in race.rounds:
             self._score([first], size)
             if first.score < 100 - POINTS_TO_TELL_APART:
@@ -226,7 +227,7 @@ class DemoSearch(Teleprompter):
             candidate.trial.study.tell(candidate.trial, candidate.score)
 
     def _score(self, candidates: Sequence[Candidate], size: int) -> None:
-        """In groups just large enough to fill the server, so that a search cut short keeps most scores."""
+        """Score candidates in groups that just fill the server, so a search cut short keeps most scores."""
         candidates = [candidate for candidate in candidates if candidate.rows < size]
         if not candidates:
             return

@@ -62,7 +62,10 @@ class Race(optuna.pruners.BasePruner):
 
 
 def winner(finalists: Iterable[tuple[float, int, int]]) -> int:
-    """Of (score, prompt tokens, number): the number of the shortest prompt within a point of the best."""
+    """The number of the trial with the shortest prompt, among those within a point of the best score.
+
+    Each finalist is a tuple of its score, its prompt tokens and its number.
+    """
     finalists = list(finalists)
     enough = max(score for score, _, _ in finalists) - POINTS_TO_TELL_APART
     return min((tokens, -score, number) for score, tokens, number in finalists if score >= enough)[-1]

@@ -88,7 +88,7 @@ def _pair(placed: Sequence[Placed]) -> list[Paired]:
 
 
 def _namesakes(ours: ShownRun, theirs: ShownRun) -> list[tuple[str, str]]:
-    """By label, so that sharc.gpt-4.code meets sharc.mistral.code."""
+    """Pair programs by their labels, so that sharc.gpt-4.code meets sharc.mistral.code."""
     by_label = {theirs.label(name).text: name for name in theirs.results.programs}
     return [
         (name, by_label[label])

@@ -8,7 +8,7 @@ from .._figures import Number
 from ._pairing import SideBySide
 from ._tables import models_by_tasks
 
-# With more, the verdict counts the differences between runs, and leaves their sizes to the table.
+# With more differences than this, the verdict only counts them, and leaves their sizes to the table.
 _MOST_SPELT_OUT = 3
 
 

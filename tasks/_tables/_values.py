@@ -59,7 +59,7 @@ def with_plain_values(rows: Rows, holds_values: Callable[[str], bool]) -> Iterat
 
 
 def respelling(rows: Sequence[Row], columns: Collection[str]) -> Callable[[Cells], Cells]:
-    """What gives a row's numbers and dates one meaning each, by how `rows` write those in `columns`."""
+    """A function that respells the ambiguous numbers and dates in `columns`, going by the other `rows`."""
 
     def texts_in(cells: Cells) -> dict[str, str]:
         return {column: cell for column in columns if isinstance(cell := cells.get(column), str)}

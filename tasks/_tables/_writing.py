@@ -89,6 +89,10 @@ class _TooLarge(Exception):
 def check_table_path(path: str | Path, frame: "pl.DataFrame | None" = None) -> None:
     """Refuse, before any work is done, a path that `write_table` could not write `frame` to.
 
+    Args:
+        path: Where the table is to be written.
+        frame: The table, if its cells are to be checked against Excel's limit too.
+
     Raises:
         InputError: The format is unknown, the folder cannot be written, or a cell is too long for Excel.
     """

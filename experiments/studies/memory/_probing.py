@@ -27,7 +27,7 @@ _WORD = re.compile(r"[^\W\d_]{4,}|\d+")
 
 
 class _Probe(NamedTuple):
-    """It counts as failed until a reply fills it in."""
+    """One question about a fact, asked after one step. Its status is "failed" until it has a reply."""
 
     row: int
     step: int | None = None
@@ -131,5 +131,5 @@ def _statements(
 
 
 def _sample(items: Sequence[Item], size: int | None, seed: str) -> list[Item]:
-    """A smaller sample is part of a larger one."""
+    """Draw `size` items, or all of them if it is None. A smaller sample is part of a larger one."""
     return random.Random(seed).sample(items, len(items))[:size]

@@ -44,7 +44,7 @@ def xls_sheets(path: Path) -> dict[str, Iterator[Line]]:
 
 
 def xlsb_sheets(path: Path) -> dict[str, Iterator[Line]]:
-    """Its reader gives neither merged cells nor formats, and holds every cell up to the furthest."""
+    """fastexcel gives neither merged cells nor formats, and holds every cell up to the furthest."""
     import fastexcel
 
     check_unpacked(path, lambda _: None)
