@@ -166,6 +166,13 @@ def test_a_number_that_is_not_plain_is_not_compared(load):
     assert answers(code) == MAY_BE_TRUE
 
 
+def test_numbers_that_may_be_versions_are_not_compared():
+    code = docking(
+        "has a version above 3.10", "version(ferry) > 3.10", "has the version 3.9", "version(ferry) = 3.9"
+    )
+    assert answers(code) == MAY_BE_TRUE
+
+
 @pytest.mark.parametrize(
     ("code", "reason"),
     [

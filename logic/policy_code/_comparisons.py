@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 from ...policies import Unknown
+from .._versions import may_be_versions
 from ._names import PolicyNames
 from ._terms import PolicyTerm
 
@@ -17,7 +18,18 @@ def is_plain_comparison(term: PolicyTerm, options: list[list[Any]], names: Polic
         map(names.may_be_text, right.operands if right.operator == "list" else [right])
     ):
         return False
-    return all(_is_plain(term.operator, one, other, names.vocabulary) for one, other in product(*options))
+    return all(
+        _is_plain(term.operator, one, other, names.vocabulary) and not _has_versions(one, other, names)
+        for one, other in product(*options)
+    )
+
+
+def _has_versions(left: Any, right: Any, names: PolicyNames) -> bool:
+    if not isinstance(left, Fraction):
+        return False
+    items = right if isinstance(right, tuple) else [right]
+    others = [text for item in items if isinstance(item, Fraction) for text in names.decimals.get(item, ())]
+    return any(may_be_versions(*pair) for pair in product(names.decimals.get(left, ()), others))
 
 
 def _is_plain(operator: str, left: Any, right: Any, vocabulary: frozenset[str]) -> bool:

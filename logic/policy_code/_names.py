@@ -21,6 +21,7 @@ _REVERSING_WORDS = _NEGATING_WORDS | _OBLIGING_WORDS
 _RESTRICTING_WORDS = _REVERSING_WORDS | {"nobody", "only"}
 _EXCEPTING_WORDS = frozenset({"also", "always", "even", "except", "exempt", "regardless", "still", "unless"})
 _RULE_WORDS = _RESTRICTING_WORDS | _EXCEPTING_WORDS | {"if", "may", "can", "get", "qualify", "eligible"}
+_SHORT_DECIMAL = re.compile(r"(?<![\w.$£€])\d{1,4}\.\d\d?(?![\w.])")
 
 
 def _policy_words(text: str) -> list[str]:
@@ -122,6 +123,15 @@ class PolicyNames:
         rules = (clause for clauses in self.rules.values() for clause in clauses if clause.reads)
         terms = (term for clause in rules for root in (*clause.guards, clause.value) for term in root.walk())
         return frozenset(t.value for t in terms if t.operator == "constant" and isinstance(t.value, str))
+
+    @cached_property
+    def decimals(self) -> dict[Fraction, set[str]]:
+        """How the code spells each number that has one or two decimal places, and no currency sign."""
+        spellings = defaultdict(set)
+        for line in self.policy.listing.lines:
+            for written in _SHORT_DECIMAL.findall(line.text):
+                spellings[Fraction(written)].add(written)
+        return dict(spellings)
 
     @cached_property
     def lost_rules(self) -> list[PolicyClause]:

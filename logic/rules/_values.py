@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from fractions import Fraction
 
+from .._versions import may_be_versions
 from ._statements import RuleStatement
 from ._syntax import RuleToken, split_tokens, token_names
 from ._words import content_stems, identifier_words, party_name, word_stem
@@ -30,6 +31,7 @@ class _RuleValue:
     content: Fraction | str
     unit: str = ""
     facts: tuple[RuleStatement, ...] = ()
+    written: str = ""
 
 
 def decide_comparison(
@@ -44,7 +46,7 @@ def decide_comparison(
     if left is None or right is None or not _same_units([left, right]):
         return None
     used = left.facts + right.facts
-    if not used:
+    if not used or may_be_versions(left.written, right.written):
         return None
     if isinstance(left.content, Fraction) and isinstance(right.content, Fraction):
         return _RULE_COMPARISONS[atom.comparator](left.content, right.content), used
@@ -95,7 +97,7 @@ def _operand_value(
     if len(giving) != 1 or not stems.issubset(giving[0].coded) or not (value := _fact_value(giving[0])):
         return None
     content = str(value.content)[:1] if takes_initial else value.content
-    return _RuleValue(content, value.unit, (giving[0],))
+    return _RuleValue(content, value.unit, (giving[0],), value.written)
 
 
 def _has_unread_sign(tokens: list[RuleToken]) -> bool:
@@ -131,7 +133,7 @@ def _literal_value(names: list[str], statement: RuleStatement) -> _RuleValue | N
         return _RuleValue(Fraction(numbers[0]) * _DAYS_IN_UNIT[unit], "day")
     if any(word_stem(word) in _DAYS_IN_UNIT for word in said):
         return None  # The model converted a length of time, and we cannot tell to which unit.
-    return _RuleValue(Fraction(numbers[0]), unit)
+    return _RuleValue(Fraction(numbers[0]), unit, written=numbers[0])
 
 
 def _unit_after(number: str, words: list[str]) -> str:
