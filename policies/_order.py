@@ -16,7 +16,7 @@ def learn_order(policy: Policy, cases: Iterable[Facts]) -> tuple[str, ...]:
     """An order of questions that settles cases like these quickly, for `Policy.decide(order=...)`.
 
     For each case it finds the smallest sets of facts that settle it. It then takes, again and again, the set
-    that settles the most cases for each new question.
+    that settles the most cases for each question that it would waste on other cases.
 
     Args:
         policy: The policy that decides the cases.
@@ -36,8 +36,13 @@ def learn_order(policy: Policy, cases: Iterable[Facts]) -> tuple[str, ...]:
     while unsettled := [
         (known, rest) for known, sets in unsettled if all(rest := [facts.difference(order) for facts in sets])
     ]:
-        asked = Counter(fact for known, _ in unsettled for fact in _still_to_ask(policy, known, order))
-        best = _best_next([sets for _, sets in unsettled], asked)
+        wasted = Counter(
+            fact
+            for known, sets in unsettled
+            for fact in _still_to_ask(policy, known, order)
+            if not all(fact in facts for facts in sets)
+        )
+        best = _best_next([sets for _, sets in unsettled], wasted)
         order += sorted(best, key=lambda fact: (places.get(fact, len(places)), fact))
     return tuple(order)
 
@@ -56,18 +61,18 @@ def _overlap(path: str, other: str) -> bool:
     return f"{path}.".startswith(f"{other}.") or f"{other}.".startswith(f"{path}.")
 
 
-def _best_next(unsettled: list[list[frozenset[str]]], asked: Counter[str]) -> frozenset[str]:
-    """`asked` counts the cases in which each fact would be asked for. In the others it costs nothing."""
+def _best_next(unsettled: list[list[frozenset[str]]], wasted: Counter[str]) -> frozenset[str]:
+    """`wasted` counts, for each fact, the cases that would be asked it but could be settled without it."""
 
-    def cases_per_question(new: frozenset[str]) -> float:
+    def cases_per_waste(new: frozenset[str]) -> float:
         settled = sum(any(facts <= new for facts in sets) for sets in unsettled)
-        return settled / max(1, sum(asked[fact] for fact in new))
+        return settled / max(1, sum(wasted[fact] for fact in new))
 
     candidates = sorted({facts for sets in unsettled for facts in sets}, key=sorted)
-    best = max(candidates, key=cases_per_question)
+    best = max(candidates, key=cases_per_waste)
     # An approval needs every fact, so its set often wins. The parts of it that settle a refusal go first.
     while parts := [facts for facts in candidates if facts < best]:
-        best = max(parts, key=cases_per_question)
+        best = max(parts, key=cases_per_waste)
     return best
 
 
