@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from ..logic import PART_HEADINGS, Block, join_blocks, remove_comments
 from ..signatures import without_thinking
@@ -16,12 +17,18 @@ _LOOKS_LIKE_CODE = re.compile(r"[=<>]|\w\(|^(if|elif|else)\b.*:", re.MULTILINE)
 
 def problem_parts(document: str, scenario: str, history: str, question: str) -> dict[str, list[str]]:
     parts = {
-        "document": split_sentences(document),
+        "document": list(_document_sentences(document)),
         "scenario": split_sentences(scenario),
         "history": [line.strip() for line in history.splitlines() if line.strip()],
         "question": [" ".join(question.split())],
     }
     return {name: sentences for name, sentences in parts.items() if any(sentences)}
+
+
+@lru_cache(32)
+def _document_sentences(document: str) -> tuple[str, ...]:
+    """Cached, since many problems share a document."""
+    return tuple(split_sentences(document))
 
 
 def lay_out_text(parts: Parts) -> str:

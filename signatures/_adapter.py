@@ -1,6 +1,7 @@
 """The DSPy adapter for plain prompts."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import dspy
@@ -13,6 +14,12 @@ from ._fields import Fields, ask_for_lines, take_lines, write_lines
 from ._prompt import answer_format, read_answer, reply_status, write_reply
 
 Signature = type[dspy.Signature]
+
+
+@lru_cache(256)
+def _as_messages(shown: str, replied: str) -> tuple[lm15.Message, lm15.Message]:
+    """Cached, since every call of a stage repeats its demonstrations, and building a message is slow."""
+    return lm15.Message.user(shown), lm15.Message.assistant(replied)
 
 
 class PlainAdapter(dspy.Adapter):
@@ -60,11 +67,7 @@ class PlainAdapter(dspy.Adapter):
         return [(shown, replied) for shown, replied in turns if replied]
 
     def format(self, signature: Signature, demos: list[dict[str, Any]], inputs: dict[str, Any]) -> Prompt:
-        messages = [
-            message
-            for shown, replied in self.turns(signature, demos)
-            for message in (lm15.Message.user(shown), lm15.Message.assistant(replied))
-        ]
+        messages = [message for turn in self.turns(signature, demos) for message in _as_messages(*turn)]
         problem = lm15.Message.user(self._shown(Fields.of(signature), inputs))
         return Prompt((*messages, problem), self.system(signature))
 

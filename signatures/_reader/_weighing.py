@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from ._labels import LabelNames
 from ._marks import ANSWER_HEADING, MarkJudge, is_code_statement
@@ -27,12 +28,17 @@ class _ReplySentence:
     verdict: SentenceVerdict | None
 
 
+@lru_cache(32)
+def _label_names(labels: tuple[str, ...], truth: tuple[tuple[str, str], ...]) -> LabelNames:
+    return LabelNames(labels, dict(truth))
+
+
 class LabelReader:
     """Weighs the sentences of a reply against each other."""
 
     def __init__(self, labels: Sequence[str], truth: Mapping[str, str] | None, question: str) -> None:
         self._labels = labels
-        self._names = LabelNames(labels, truth)
+        self._names = _label_names(tuple(labels), tuple((truth or {}).items()))
         self._prose = ProseJudge(self._names, question)
         self._marks = MarkJudge(self._names, self._prose)
 
