@@ -9,9 +9,11 @@ import polars as pl
 import pytest
 from scripted import ScriptedServer
 
+from code_prompting.experiments import Settings
+from code_prompting.models import Model
 from code_prompting.optimize import evaluate
 from code_prompting.programs import load_program
-from code_prompting.tasks import Problem
+from code_prompting.tasks import Problem, load_task
 
 RELEASED = Path(__file__).parent / "data" / "released"
 # A cache key holds the server's address, so the server must be where it was.
@@ -46,3 +48,10 @@ def test_saved_programs_give_the_same_answers_from_the_cache(released):
 def test_the_search_opens_in_optuna(released):
     study = optuna.load_study(study_name="code", storage=f"sqlite:///{released / 'compare' / 'study.db'}")
     assert len(study.trials) == 2
+
+
+def test_settings_still_build_a_program(server):
+    data, model = load_task("example"), Model("vllm/scripted", base_url=server.url)
+    program = Settings(max_tokens=99).program("code", data, model, None, by_document=False)
+    assert program(**data.parts["all"][0].inputs()).status == "ok"
+    assert (program.options["max_tokens"], program.options["by_document"]) == (99, False)
