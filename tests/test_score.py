@@ -30,14 +30,14 @@ def test_stored_predictions_of_all_recorded_runs_match_their_recomputed_scores(r
         )
 
 
-@pytest.mark.parametrize(("depth", "required"), [(1, 80), (2, 75), (3, 70)])
-def test_the_check_beats_the_paper_on_its_own_translations(cli, reference_data, depth, required):
-    files = sorted((reference_data / "recorded").glob(f"bgqa{depth}.dev.gpt-3.5.code.seed*"))
+def test_the_check_beats_the_paper_on_its_own_translations(cli, reference_data):
+    """test_check_rules.py holds the scores at the other depths."""
+    files = sorted((reference_data / "recorded").glob("bgqa1.dev.gpt-3.5.code.seed*"))
     results = cli(
-        "score", f"bgqa{depth}", *files, "--data-dir", reference_data / "benchmarks", "--check", "--json"
+        "score", "bgqa1", *files, "--data-dir", reference_data / "benchmarks", "--check", "--json"
     ).json
     assert list(results["programs"]) == [file.stem for file in files]
-    assert sum(entry["score"] for entry in results["programs"].values()) / 2 >= required
+    assert sum(entry["score"] for entry in results["programs"].values()) / 2 >= 80
 
 
 def test_files_are_joined_by_id_or_index_and_paired_against_the_first(cli, tmp_path):
