@@ -52,7 +52,7 @@ def pack_cases(predictions: pl.DataFrame) -> Cases | None:
 def _as_shown(table: pl.DataFrame) -> pl.DataFrame:
     """Blank the reasons and sources that would mislead, and show reasoning where there is no reply."""
     check = pl.col("check")
-    # Version 0.2 stored this as its reason for changing some answers.
+    # Version 0.1 stored this as its reason for changing some answers.
     contradicts = (check == "changed") & pl.col("reason").str.ends_with("the check cannot judge.")
     return table.with_columns(
         reason=pl.when(~contradicts.fill_null(False)).then("reason"),

@@ -74,7 +74,7 @@ class Chart(Record):
 
 
 def _migrated(cell: Cell) -> Cell:
-    """Version 0.2 stored a table's differences and intervals only as text."""
+    """Version 0.1 stored a table's differences and intervals only as text."""
     found = _WRITTEN.fullmatch(cell) if isinstance(cell, str) else None
     if not found:
         return cell

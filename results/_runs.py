@@ -136,7 +136,7 @@ def refusing_damage(*folders: Path) -> Iterator[None]:
 
 
 def _with_unchecked_scores(run: SavedRun) -> SavedRun:
-    """Add the scores before the check, which version 0.2 did not store, from the run's predictions."""
+    """Add the scores before the check, which version 0.1 did not store, from the run's predictions."""
     programs = run.results.programs
     lacking = [name for name, score in programs.items() if score.check and not score.unchecked]
     if not lacking or not (run.folder / PREDICTIONS).is_file():
