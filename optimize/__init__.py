@@ -6,6 +6,7 @@ from ._evaluate import (
     as_prediction as as_prediction,
     evaluate,
     is_scored as is_scored,
+    slots_for as slots_for,
     workers_for as workers_for,
 )
 from ._examples import as_examples as as_examples, example_metric

@@ -149,10 +149,15 @@ def _calls_only_ours(module: dspy.Module) -> bool:
     return type(module) in PROGRAMS.values() and all(isinstance(model, Model) for model in models_of(module))
 
 
+def slots_for(module: dspy.Module) -> int:
+    """How many calls the module's models take at once."""
+    models = models_of(module)
+    return max((getattr(model, "concurrency", dspy.settings.num_threads) for model in models), default=1)
+
+
 def workers_for(module: dspy.Module) -> int:
     """How many problems to have under way at once."""
-    models = models_of(module)
-    slots = max((getattr(model, "concurrency", dspy.settings.num_threads) for model in models), default=1)
+    models, slots = models_of(module), slots_for(module)
     # Only a `Model` queues the calls beyond its slots. A budget should leave few problems half done.
     can_wait = all(isinstance(model, Model) and not model.ledger.has_budget for model in models)
     return max(_FEWEST_UNDER_WAY, 2 * slots) if can_wait else slots

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from ....models import CallFailed
-from ....optimize import Evaluation, map_calls, workers_for
+from ....optimize import Evaluation, map_calls, slots_for
 from ....programs import Fact, KeyFacts, MemoryProbe, Program, Shown, reasoning_steps
 from ....support import InputError
 from ....tasks import case_key
@@ -60,7 +60,8 @@ def ask_probes(
 ) -> pl.DataFrame:
     """A row for each probe. `error` is null where the reply gave no value."""
     problems, predictions = evaluation.problems, evaluation.predictions
-    concurrency, key_facts, ask = workers_for(program), KeyFacts(program), MemoryProbe(program)
+    # More threads than slots would race for them, and spoil the order in which the probes are planned.
+    concurrency, key_facts, ask = slots_for(program), KeyFacts(program), MemoryProbe(program)
     texts = {row: made.text for row, made in enumerate(shown) if isinstance(made, Shown)}
     reasoning = [reasoning_steps(prediction) for prediction in predictions]
 
