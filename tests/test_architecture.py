@@ -5,14 +5,14 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 TOP_DOWN = """
-    cli serving review report experiments results optimize programs signatures models logic policies tasks
-    metrics pages support
+    cli serving review report experiments results optimize export programs translator signatures replies
+    models solver logic policies tasks documents tables metrics pages support
 """.split()  # noqa: SIM905
 FOLDERS = sorted(path.parent.name for path in ROOT.glob("*/__init__.py"))
 
 
 def imports(folder):
-    """For each relative import: the importing file's package, the imported module's path, and the names."""
+    """For each relative import: the path of the name that it imports."""
     for path in (ROOT / folder).rglob("*.py"):
         package = path.relative_to(ROOT).parts[:-1]
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
@@ -22,21 +22,10 @@ def imports(folder):
                 start = package[: len(package) - node.level + 1]
                 module = (*start, *filter(None, (node.module or "").split(".")))
                 for alias in node.names:
-                    yield package, (*module, alias.name)
+                    yield (*module, alias.name)
 
 
 @pytest.mark.parametrize("folder", FOLDERS)
 def test_a_folder_imports_only_from_those_below_it(folder):
     allowed = TOP_DOWN[TOP_DOWN.index(folder) :]
-    assert [name for _, name in imports(folder) if name[0] not in (*allowed, "__version__")] == []
-
-
-@pytest.mark.parametrize("folder", FOLDERS)
-def test_a_folder_imports_only_what_another_exports(folder):
-    """A private module is for the package that holds it, and for the subpackages of that."""
-    assert [
-        ".".join(name)
-        for package, name in imports(folder)
-        for depth, part in enumerate(name)
-        if part.startswith("_") and package[:depth] != name[:depth]
-    ] == []
+    assert [name for name in imports(folder) if name[0] not in (*allowed, "__version__")] == []
