@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -13,11 +14,14 @@ class Type:
         kind: `bool`, `int`, `float`, `str`, `date`, `literal`, `record` or `list`. A value computed in a
             policy may also be a `tuple`, a `dict`, or `any` if its type is not fixed.
         optional: Whether the value may be None.
-        options: The values of a `literal`.
+        options: The values of a `literal`, or the words that the policy compares a `str` with.
         item: The type of the items of a `list` or a `tuple`, or of the values of a `dict`.
         name: The name of a `record`.
         fields: The fields of a `record`.
         parts: The type at each place of a `tuple`, or the one type of a `dict`'s keys.
+        unit: What a number counts, such as `km` or `USD/year`.
+        min: The least that a number, a date or the length of a list may be.
+        max: The most that it may be.
     """
 
     kind: str
@@ -27,6 +31,9 @@ class Type:
     name: str = ""
     fields: tuple[Field, ...] = ()
     parts: tuple[Type, ...] = ()
+    unit: str = ""
+    min: Any = None
+    max: Any = None
 
     @property
     def present(self) -> Type:
@@ -49,12 +56,16 @@ class Type:
 
 @dataclass(frozen=True)
 class Field:
-    """A fact that a policy declares, with the question that asks for it."""
+    """A fact that a policy declares, with the question that asks for it.
+
+    `presumed` is the value that is taken when nothing is said. It is an empty text if there is none.
+    """
 
     name: str
     type: Type
     question: str
     line: int
+    presumed: Any = ""
 
 
 @dataclass(frozen=True)
