@@ -2,39 +2,24 @@
 
 from __future__ import annotations
 
-import shlex
-import sys
-from dataclasses import fields, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..support import InputError, call_with, load_object
-from ._terminal import warn
+from ..support import InputError
+from .inputs import (
+    is_policy_file as is_policy_file,
+    own_module as own_module,
+    require_not_an_input as require_not_an_input,
+)
+from .terminal import warn
 
 if TYPE_CHECKING:
-    from ..experiments import Settings
     from ..models import Model
     from ..policies import Policy
     from ..programs import PolicyProgram, Program
     from ..tasks import TaskData
 
 Flags = dict[str, Any]
-
-
-def is_policy_file(path: str) -> bool:
-    """Whether `path` names a policy, and not a saved program, which is JSON."""
-    file = Path(path).expanduser()
-    if file.suffix.lower() in (".policy", ".json") or not file.is_file():
-        return file.suffix.lower() == ".policy"
-    with file.open("rb") as opened:
-        return not opened.read(1000).lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"{")
-
-
-def require_not_an_input(flag: str, path: str | Path, *inputs: str | None) -> None:
-    """Refuse to write over a file that the command reads."""
-    for given in filter(None, inputs):
-        if Path(path).expanduser().resolve() == Path(given).expanduser().resolve():
-            raise InputError(f"{flag} names the input {given}. Choose another file, so that it is kept.")
 
 
 def data_from(task: str, flags: Flags, **options: Any) -> TaskData:
@@ -49,13 +34,6 @@ def data_from(task: str, flags: Flags, **options: Any) -> TaskData:
     if flags.get("translations"):
         data = replace(data, task=replace(data.task, translations=read_translations(flags["translations"])))
     return data
-
-
-def settings_from(flags: Flags) -> Settings:
-    from ..experiments import Settings
-
-    given = {field.name: flags[field.name] for field in fields(Settings) if field.name in flags}
-    return Settings(**given, command_line=shlex.join(["code-prompting", *sys.argv[1:]]))
 
 
 def models_from(flags: Flags) -> tuple[Model, Model | None]:
@@ -97,20 +75,6 @@ def program_from(path: str, flags: Flags) -> Program:
     if program.predictors() and not models_of(program):
         raise InputError(f"{path} names no model. Give one with --model.")
     return program
-
-
-def own_module(path: str, reference: str | None) -> object:
-    """What --class names, built for the task in the saved file."""
-    import dspy
-
-    from ..programs import saved_task
-
-    found = reference and load_object(reference)
-    if callable(found) and not isinstance(found, dspy.Module):
-        found = call_with(found, task=saved_task(path))
-    if reference and not isinstance(found, dspy.Module):
-        raise InputError(f"{reference} is not a DSPy module. Name the class that saved {path}.")
-    return found or None
 
 
 def _model_options(flags: Flags) -> Flags:

@@ -8,20 +8,8 @@ from typing import Any
 import click
 
 from ..support import CodePromptingError, InputError
-from . import (
-    _ask,
-    _compiling,
-    _data,
-    _exporting,
-    _predict,
-    _reporting,
-    _review,
-    _serve,
-    _studying,
-    _translate,
-)
-from ._running import BAD_INPUT, FAILED, INTERRUPTED
-from ._terminal import plain
+from . import _ask, _data, _exporting, _predict, _review, _serve, _translate, experiments
+from .terminal import BAD_INPUT, FAILED, INTERRUPTED, plain
 
 
 class _Commands(click.Group):
@@ -65,16 +53,14 @@ def main() -> None:
 
 
 for _module in (
-    _compiling,
+    experiments,
     _translate,
     _review,
     _ask,
     _predict,
     _serve,
     _data,
-    _studying,
     _exporting,
-    _reporting,
 ):
     for _command in _module.COMMANDS:
         main.add_command(_command)

@@ -1,0 +1,469 @@
+"""The commands that compile, score and study programs, and report on the runs."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..support import InputError
+from . import options
+from .inputs import Connection, is_policy_file, load_data
+from .options import (
+    BatchOptions,
+    DataOptions,
+    ModelOptions,
+    PromptOptions,
+    RunOptions,
+    SampleOptions,
+    flag,
+)
+from .summary import print_estimate, print_report_path, print_results
+from .terminal import (
+    INCOMPLETE,
+    calling_models,
+    plain,
+    print_json,
+    showing_progress,
+    usage_sentence,
+    warn,
+    wrap,
+)
+
+if TYPE_CHECKING:
+    from ..experiments import Run, Settings
+    from ..programs import Program
+    from ..tasks import TaskData
+
+_PROGRAMS_HELP = "text, code, checked, policy, or your own as FILE.py:Name."
+_metric = click.option(
+    "--metric",
+    metavar="NAME",
+    help="A metric such as accuracy, or your own as FILE.py:name. [the task's own]",
+)
+_test_size = click.option(
+    "--test-size", type=options.COUNT, help="Held-out problems. [compare: 300; local: 30]"
+)
+_style = click.option(
+    "--style",
+    type=click.Choice(["aligned", "rewrite"]),
+    default="aligned",
+    help="The model writes only the code, or the comments too. [aligned]",
+)
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    """How a program is compiled."""
+
+    optimizer: str | None = flag(
+        "--optimizer",
+        "Your own optimizer, or a class or function that makes one. [a search over demonstrations]",
+        metavar="FILE.py:Name",
+    )
+    trials: int | None = flag("--trials", "Candidates for each program. [8; local: 2]", type=options.POSITIVE)
+    race: bool = flag("--race/--no-race", "Drop candidates that fall behind. [race]", default=True)
+
+
+@dataclass(frozen=True)
+class Job:
+    """The options of every command that builds programs of its own and scores them."""
+
+    models: ModelOptions
+    data: DataOptions
+    samples: SampleOptions
+    prompts: PromptOptions
+    run: RunOptions
+    dry_run: bool = options.switch("--dry-run", options.DRY_RUN_HELP)
+
+    def load(self, task: str) -> TaskData:
+        return load_data(task, self.data, self.prompts.translations)
+
+    def settings(self, **more: Any) -> Settings:
+        return _settings(self.run, **asdict(self.samples), max_tokens=self.prompts.max_tokens, **more)
+
+    def carry_out(self, name: str, connection: Connection, *given: Any, **arguments: Any) -> None:
+        """Call the experiment of this name, or in a dry run the function that estimates it."""
+        from .. import experiments
+
+        ledger, as_json = connection.ledger, self.run.as_json
+        if self.dry_run:
+            with calling_models(ledger, as_json):
+                found = getattr(experiments, f"estimate_{name.removesuffix('_program')}")(*given, **arguments)
+            print_estimate(found, ledger, as_json)
+        else:
+            _run(lambda: getattr(experiments, name)(*given, **arguments), connection, as_json)
+
+
+def _settings(run: RunOptions, **more: Any) -> Settings:
+    from ..experiments import Settings
+
+    command_line = shlex.join(["code-prompting", *sys.argv[1:]])
+    return Settings(seed=run.seed, out=run.out, overwrite=run.overwrite, command_line=command_line, **more)
+
+
+def _run(experiment: Callable[[], Run], connection: Connection, as_json: bool) -> None:
+    # DSPy's optimizers and users' modules print as they go, and standard output is for the results.
+    with calling_models(connection.ledger, as_json), redirect_stdout(sys.stderr):
+        run = experiment()
+    _finish(run, as_json)
+
+
+def _finish(run: Run, as_json: bool) -> None:
+    """Print a run's results, write its report, and exit as incomplete if it is."""
+    results = run.record
+    print_results(results, as_json)
+    if results.model and results.usage and not as_json:
+        click.echo(wrap(usage_sentence(results.usage.given())))
+    if run.folder:
+        from ..report import write_report
+
+        if not as_json:
+            click.echo(plain(f"Saved in {run.folder}"))
+        print_report_path(write_report(run), as_json)
+    if results.inconclusive and as_json:
+        click.echo(wrap(results.verdict), err=True)
+    if results.has_failed_calls:
+        click.echo(
+            wrap("Some calls failed after their retries. Run the same command again to finish."), err=True
+        )
+    if results.inconclusive or results.has_failed_calls:
+        sys.exit(INCOMPLETE)
+
+
+@click.command()
+@options.task
+@click.option("--programs", metavar="NAMES", default="text,code,checked", callback=options.comma_separated,
+              help=f"{_PROGRAMS_HELP} [text,code,checked]")  # fmt: skip
+@_metric
+@_test_size
+@_style
+@options.policy
+@options.groups(search=SearchOptions, job=Job, batch=BatchOptions)
+def compare(
+    task: str,
+    programs: list[str],
+    metric: str | None,
+    test_size: int | None,
+    style: str,
+    policy: str | None,
+    search: SearchOptions,
+    job: Job,
+    batch: BatchOptions,
+) -> None:
+    """Compile several programs, and say which is better."""
+    connection = Connection(job.models, batch)
+    model, translator = connection.models()
+    settings = job.settings(
+        test_size=test_size, style=style, policy=policy, trials=search.trials, race=search.race
+    )
+    job.carry_out(
+        "compare",
+        connection,
+        job.load(task),
+        model,
+        settings,
+        programs=programs,
+        translator=translator,
+        metric=metric,
+        optimizer=search.optimizer,
+    )
+
+
+@click.command("compile")
+@options.task
+@click.option("--program", metavar="NAME", default="checked", help=f"{_PROGRAMS_HELP} [checked]")
+@_metric
+@_test_size
+@_style
+@options.policy
+@options.groups(search=SearchOptions, job=Job)
+def compile_(
+    task: str,
+    program: str,
+    metric: str | None,
+    test_size: int | None,
+    style: str,
+    policy: str | None,
+    search: SearchOptions,
+    job: Job,
+) -> None:
+    """Compile one program."""
+    connection = Connection(job.models)
+    model, translator = connection.models()
+    settings = job.settings(
+        test_size=test_size, style=style, policy=policy, trials=search.trials, race=search.race
+    )
+    job.carry_out(
+        "compile_program",
+        connection,
+        job.load(task),
+        model,
+        settings,
+        program=program,
+        translator=translator,
+        metric=metric,
+        optimizer=search.optimizer,
+    )
+
+
+@click.command()
+@click.argument("program_file", metavar="PROGRAM")
+@click.argument("task", required=False)
+@options.saved_class
+@_metric
+@options.split
+@_test_size
+@options.policy
+@options.dry_run
+@options.groups(models=ModelOptions, data=DataOptions, batch=BatchOptions, run=RunOptions)
+def evaluate(
+    program_file: str,
+    task: str | None,
+    saved_class: str | None,
+    metric: str | None,
+    split: str | None,
+    test_size: int | None,
+    policy: str | None,
+    dry_run: bool,
+    models: ModelOptions,
+    data: DataOptions,
+    batch: BatchOptions,
+    run: RunOptions,
+) -> None:
+    """Score a program as it is, on new data or with another model.
+
+    PROGRAM is a saved program's .json file, a policy file or a folder of them, or your own module as
+    FILE.py:Name.
+    """
+    from ..experiments import estimate_answers, evaluate_program, problems_to_evaluate, students_for
+
+    connection, settings = Connection(models, batch), _settings(run, test_size=test_size, policy=policy)
+    if is_policy_file(program_file) or any(Path(program_file).glob("*.policy")):
+        loaded, pinned = load_data(task or "example", data), replace(settings, policy=program_file)
+        program = students_for(["policy"], loaded, *connection.models(), pinned)["policy"]
+    elif program_file.rpartition(":")[0].endswith(".py"):
+        loaded = load_data(task or "example", data)
+        ((name, program),) = students_for([program_file], loaded, *connection.models(), settings).items()
+        program.name = name
+    else:
+        program = connection.program(program_file, saved_class, policy)
+        loaded = _data_for(program, task, data)
+    if dry_run:
+        found = estimate_answers(program, problems_to_evaluate(program, loaded, settings, split))
+        print_estimate(found, connection.ledger, run.as_json)
+    else:
+        _run(
+            lambda: evaluate_program(program, loaded, settings, split=split, metric=metric),
+            connection,
+            run.as_json,
+        )
+
+
+def _data_for(program: Any, task: str | None, data: DataOptions) -> TaskData:
+    """A table is read for the kind of answer that the saved program gives."""
+    from ..programs import task_of
+    from ..tasks import BENCHMARKS, Task
+
+    own = task_of(program) or Task()
+    if task is None:
+        task = own.name if own.name in BENCHMARKS else "example"
+        if task != own.name:
+            warn(
+                f"The program is scored on example. To score it on its own task, {own.name}, name the table."
+            )
+    return load_data(
+        task, data if data.answers or task in BENCHMARKS else replace(data, answers=f"{own.answers}s")
+    )
+
+
+@click.command()
+@click.argument("task")
+@click.argument("files", metavar="REPLIES.jsonl...", nargs=-1, required=True)
+@click.option("--stored", is_flag=True, help="Take each row's prediction, and do not read its output.")
+@click.option("--check", is_flag=True, help="Hold each answer against the row's code.")
+@_metric
+@options.split
+@options.groups(data=DataOptions, run=RunOptions)
+def score(
+    task: str,
+    files: tuple[str, ...],
+    stored: bool,
+    check: bool,
+    metric: str | None,
+    split: str | None,
+    data: DataOptions,
+    run: RunOptions,
+) -> None:
+    """Score replies recorded elsewhere, each file against the first.
+
+    Files whose names differ only in a part such as seed0 are averaged, as one program's seeds.
+    """
+    from ..experiments import score_replies
+
+    loaded = load_data(task, data)
+    with showing_progress(), redirect_stdout(sys.stderr):
+        scored = score_replies(
+            loaded, files, _settings(run), split=split, stored=stored, check=check, metric=metric
+        )
+    _finish(scored, run.as_json)
+
+
+@click.command()
+@click.argument("tasks", metavar="[TASK]...", nargs=-1)
+@_test_size
+@options.groups(job=Job)
+def reproduce(tasks: tuple[str, ...], test_size: int | None, job: Job) -> None:
+    """Run the paper's protocol, beside its published figures."""
+    connection = Connection(job.models)
+    model, translator = connection.models()
+    data = [job.load(task) for task in tasks or ("example",)]
+    job.carry_out(
+        "reproduce", connection, data, model, job.settings(test_size=test_size), translator=translator
+    )
+
+
+@click.command()
+@options.task
+@click.option("--ablations", metavar="NAMES", callback=options.comma_separated,
+              help="Some of atomic, backtranslated, anonymous, random and nocomments. [all]")  # fmt: skip
+@_style
+@options.groups(job=Job)
+def ablate(task: str, ablations: list[str] | None, style: str, job: Job) -> None:
+    """Find which parts of a code prompt matter."""
+    connection = Connection(job.models)
+    model, translator = connection.models()
+    job.carry_out(
+        "ablate",
+        connection,
+        job.load(task),
+        model,
+        job.settings(style=style),
+        translator=translator,
+        ablations=ablations,
+    )
+
+
+def _counts(context: click.Context, parameter: click.Parameter, value: str) -> list[int]:
+    count: Any = click.IntRange(0, 1000)
+    return [count.convert(piece, parameter, context) for piece in value.split(",")]
+
+
+@click.command()
+@options.task
+@click.option("--per-class", metavar="COUNTS", default="1,2,3", callback=_counts,
+              help="The numbers of demonstrations for each class. [1,2,3]")  # fmt: skip
+@click.option("--seeds", type=click.IntRange(1, 100), default=3, help="Draws of them at each point. [3]")
+@_style
+@options.groups(job=Job)
+def curve(task: str, per_class: list[int], seeds: int, style: str, job: Job) -> None:
+    """Score text and code by their number of demonstrations."""
+    connection = Connection(job.models)
+    model, translator = connection.models()
+    job.carry_out(
+        "curve",
+        connection,
+        job.load(task),
+        model,
+        job.settings(style=style),
+        translator=translator,
+        per_class=per_class,
+        seeds=seeds,
+    )
+
+
+@click.command()
+@options.task
+@click.option("--program", "files", metavar="FILE", multiple=True,
+              help="A compiled program to probe. Repeatable. [uncompiled text and code]")  # fmt: skip
+@click.option(
+    "--facts", type=options.COUNT, default=5, help="Facts to sample from a problem; 0 takes all. [5]"
+)
+@click.option(
+    "--steps", type=options.COUNT, default=3, help="Steps to sample from its reasoning; 0 takes all. [3]"
+)
+@click.option(
+    "--controls/--no-controls", default=True, help="Ask about negated and unstated facts too. [controls]"
+)
+@options.saved_class
+@_style
+@options.groups(job=Job)
+def probe(
+    task: str,
+    files: tuple[str, ...],
+    facts: int,
+    steps: int,
+    controls: bool,
+    saved_class: str | None,
+    style: str,
+    job: Job,
+) -> None:
+    """Measure how well a model tracks the facts as it reasons."""
+    if files and (job.prompts.translations or job.prompts.max_tokens or style != "aligned"):
+        raise InputError(
+            "A compiled program keeps its own prompts. Leave out --translations, --max-tokens and --style."
+        )
+    connection = Connection(job.models)
+    programs = _programs_from(files, connection, saved_class)
+    model, translator = (None, None) if programs else connection.models()
+    job.carry_out(
+        "probe",
+        connection,
+        job.load(task),
+        model,
+        job.settings(style=style),
+        translator=translator,
+        programs=programs,
+        facts=facts or None,
+        steps=steps or None,
+        controls=controls,
+    )
+
+
+def _programs_from(
+    files: tuple[str, ...], connection: Connection, saved_class: str | None
+) -> dict[str, Program]:
+    """Each is named by its file's stem, or by its path where stems repeat."""
+    from ..programs import describe_model
+
+    stems = [Path(file).stem for file in files]
+    programs = {
+        stem if stems.count(stem) == 1 else file: connection.program(file, saved_class)
+        for stem, file in zip(stems, files, strict=True)
+    }
+    # Two copies of a local model would each load its weights.
+    models: dict[str, Any] = {}
+    for program in programs.values():
+        for stage in program.predictors():
+            stage.lm = models.setdefault(str(describe_model(stage)), stage.lm)
+    return programs
+
+
+@click.command()
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
+@click.option("--out", metavar="DIR", help="The report's folder, or a path ending in .html. [the run's own; "
+              "for several, under runs/]")  # fmt: skip
+@options.as_json
+def report(runs: tuple[str, ...], out: str | None, as_json: bool) -> None:
+    """Rebuild a run's report, or compare several runs.
+
+    Each further RUN is set against the first one that answered the same problems, with the paired
+    difference and its 95% interval. No model is called.
+    """
+    from ..report import read_results, summarize_runs, write_report
+
+    page = write_report(*runs, out=out)
+    if as_json:
+        print_json(read_results(*runs) | {"report": str(page)})
+    else:
+        print_results(summarize_runs(*runs), as_json)
+    print_report_path(page, as_json)
+
+
+COMMANDS = (compare, compile_, evaluate, score, reproduce, ablate, curve, probe, report)

@@ -1,0 +1,119 @@
+"""Build tasks, models and programs from a command's options."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..support import InputError, call_with, load_object
+from .options import BatchOptions, DataOptions, ModelOptions
+from .terminal import warn
+
+if TYPE_CHECKING:
+    from ..models import Model
+    from ..policies import Policy
+    from ..programs import PolicyProgram, Program
+    from ..tasks import TaskData
+
+
+def is_policy_file(path: str) -> bool:
+    """Whether `path` names a policy, and not a saved program, which is JSON."""
+    file = Path(path).expanduser()
+    if file.suffix.lower() in (".policy", ".json") or not file.is_file():
+        return file.suffix.lower() == ".policy"
+    with file.open("rb") as opened:
+        return not opened.read(1000).lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"{")
+
+
+def require_not_an_input(flag: str, path: str | Path, *inputs: str | None) -> None:
+    """Refuse to write over a file that the command reads."""
+    for given in filter(None, inputs):
+        if Path(path).expanduser().resolve() == Path(given).expanduser().resolve():
+            raise InputError(f"{flag} names the input {given}. Choose another file, so that it is kept.")
+
+
+def load_data(task: str, options: DataOptions, translations: str | None = None) -> TaskData:
+    """Load a task, and print its warnings at once, so that they are seen before any call."""
+    from ..tasks import load_task, read_translations
+
+    given = {name: value or None for name, value in asdict(options).items()}
+    data = load_task(task, **given | {"question": options.question})
+    for warning in data.warnings:
+        warn(warning)
+    if translations:
+        data = replace(data, task=replace(data.task, translations=read_translations(translations)))
+    return data
+
+
+class Connection:
+    """Makes the models and programs of one command, which all charge one `ledger`. This imports DSPy."""
+
+    def __init__(self, options: ModelOptions, batch: BatchOptions | None = None) -> None:
+        from ..models import Ledger, Price
+
+        self.options = options
+        self.ledger = Ledger(budget_tokens=options.budget_tokens, budget_usd=options.budget_usd)
+        self._arguments: dict[str, Any] = {
+            "ledger": self.ledger,
+            "base_url": options.base_url,
+            "cache_dir": options.cache_dir,
+            "concurrency": options.concurrency,
+            "context_tokens": options.context_tokens,
+            "base_model": options.base_model,
+            "timeout": options.timeout,
+            "price": Price(*options.price) if options.price else None,
+            "batch": (batch.batch_dir or batch.batch) if batch else False,
+        }
+
+    def models(self) -> tuple[Model, Model | None]:
+        """The model, and the translator if it is another."""
+        from ..models import DEFAULT_MODEL, Model
+        from ..programs import translator_model
+
+        options, name = self.options, self.options.model or DEFAULT_MODEL
+        model = Model(name, **self._arguments)
+        return model, translator_model(
+            options.translator_model, options.translator_base_url, name, self._arguments
+        )
+
+    def policy_program(self, policy: Policy) -> PolicyProgram:
+        """The program that reads a policy's facts in prose."""
+        from ..programs import PolicyProgram
+
+        program = PolicyProgram(policy=policy)
+        program.set_models(*self.models())
+        return program
+
+    def program(self, path: str, saved_class: str | None = None, policy: str | None = None) -> Program:
+        """A saved program, with its own models unless the options name others."""
+        from ..models import Model
+        from ..programs import load_program, models_of, pin_policy
+
+        program = load_program(
+            path,
+            into=own_module(path, saved_class),
+            model=Model(self.options.model, **self._arguments) if self.options.model else None,
+            translator=self.options.translator_model,
+            translator_base_url=self.options.translator_base_url,
+            **self._arguments,
+        )
+        if policy:
+            pin_policy([program], policy)
+        if program.predictors() and not models_of(program):
+            raise InputError(f"{path} names no model. Give one with --model.")
+        return program
+
+
+def own_module(path: str, reference: str | None) -> object:
+    """What --class names, built for the task in the saved file."""
+    import dspy
+
+    from ..programs import saved_task
+
+    found = reference and load_object(reference)
+    if callable(found) and not isinstance(found, dspy.Module):
+        found = call_with(found, task=saved_task(path))
+    if reference and not isinstance(found, dspy.Module):
+        raise InputError(f"{reference} is not a DSPy module. Name the class that saved {path}.")
+    return found or None

@@ -1,0 +1,245 @@
+"""The options that commands share, so that each keeps one name and meaning.
+
+A group of options is a frozen dataclass whose fields say which flag fills them. A command asks for groups
+with `groups`, and receives each as one typed argument.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, get_type_hints
+
+import click
+
+Decorator = Callable[[Any], Any]
+COUNT, POSITIVE = click.IntRange(min=0), click.IntRange(min=1)
+
+
+def flag(spelling: str, help: str, *, default: Any = None, **settings: Any) -> Any:
+    """A field of a group, filled by the flag with this spelling. `settings` are those of `click.option`."""
+    return field(metadata={"spelling": spelling, "settings": {"help": help, "default": default, **settings}})
+
+
+def switch(spelling: str, help: str) -> Any:
+    """A field that is true if the flag is given."""
+    return flag(spelling, help, default=False, is_flag=True)
+
+
+def groups(**kinds: type) -> Decorator:
+    """Give a command the flags of these groups, each group as the argument of that name.
+
+    A group's field may be a group itself. Groups that have a field of the same name share its flag.
+    """
+    flags = {name: declared for kind in kinds.values() for name, declared in _flags_of(kind)}
+
+    def decorate(command: Any) -> Any:
+        @functools.wraps(command)
+        def with_groups(**given: Any) -> Any:
+            values = {name: given.pop(name) for name in flags}
+            return command(**given, **{name: _filled(kind, values) for name, kind in kinds.items()})
+
+        for name, declared in reversed(flags.items()):
+            click.option(declared["spelling"], name, **declared["settings"])(with_groups)
+        return with_groups
+
+    return decorate
+
+
+def _flags_of(kind: type) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    types = get_type_hints(kind)
+    for member in fields(kind):
+        yield from [(member.name, member.metadata)] if member.metadata else _flags_of(types[member.name])
+
+
+def _filled(kind: type, values: dict[str, Any]) -> Any:
+    types = get_type_hints(kind)
+    return kind(*(values[m.name] if m.metadata else _filled(types[m.name], values) for m in fields(kind)))
+
+
+def comma_separated(_: click.Context, __: click.Parameter, value: str | None) -> list[str] | None:
+    return None if value is None else [piece.strip() for piece in value.split(",")]
+
+
+def column_names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, list[str]]:
+    if not all("=" in value for value in values):
+        raise click.BadParameter("write OURS=THEIRS, such as answer=Decision.")
+    columns: dict[str, list[str]] = {}
+    for ours, _equals, theirs in (value.partition("=") for value in values):
+        columns.setdefault(ours, []).append(theirs)
+    return columns
+
+
+def _amounts(count: int) -> Callable[[click.Context, click.Parameter, str | None], Any]:
+    def parse(_: click.Context, parameter: click.Parameter, value: str | None) -> Any:
+        if value is None:
+            return None
+        try:
+            amounts = tuple(float(piece) for piece in value.split(","))
+        except ValueError:
+            amounts = ()
+        if len(amounts) != count or not all(0 <= amount < math.inf for amount in amounts):
+            raise click.BadParameter(
+                f"write {parameter.metavar} in dollars, such as {','.join(['0.5'] * count)}."
+            )
+        return amounts if count > 1 else float(value)
+
+    return parse
+
+
+DRY_RUN_HELP = "Estimate calls, tokens and money; call no model."
+_CACHE_HELP = "Where replies, downloads and models are kept."
+_JSON_HELP = "Print one JSON object and nothing else."
+_OVERWRITE_HELP = "Replace what --out holds."
+
+task = click.argument("task", default="example")
+as_json = click.option("--json", "as_json", is_flag=True, help=_JSON_HELP)
+overwrite = click.option("--overwrite", is_flag=True, help=_OVERWRITE_HELP)
+dry_run = click.option("--dry-run", is_flag=True, help=DRY_RUN_HELP)
+split = click.option("--split", metavar="NAME", help="A split of the source: train, dev, test or all.")
+policy = click.option(
+    "--policy", metavar="FILE|DIR", help="A reviewed policy, or a folder of them, to use untranslated."
+)
+saved_class = click.option(
+    "--class", "saved_class", metavar="FILE.py:Name", help="Your own class, if one saved the program."
+)
+past_cases = click.option(
+    "--cases", metavar="TABLE", help="Past cases, from which to learn the order of the questions."
+)
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """How a table of problems is read."""
+
+    document: str | None = flag("--document", "One policy for all rows: text, HTML, PDF or Word.",
+                                metavar="FILE")  # fmt: skip
+    question: str | None = flag(
+        "--question",
+        "One question for all rows. With no scenario column, the others are the facts.",
+        metavar="TEXT",
+    )
+    columns: dict[str, list[str]] = flag(
+        "--column",
+        "Read a column that has another name. Repeat scenario= to join columns; 'scenario=*' takes all that "
+        "are left, and ignore=NAME leaves one out.",
+        default=(),
+        multiple=True,
+        metavar="OURS=THEIRS",
+        callback=column_names,
+    )
+
+
+@dataclass(frozen=True)
+class DataOptions(TableOptions):
+    """Where a task's problems are, and what its answers are. Each field is an argument of `load_task`."""
+
+    data_dir: str | None = flag("--data-dir", "Read benchmarks from here, and download nothing.",
+                                metavar="DIR")  # fmt: skip
+    answers: str | None = flag(
+        "--answers",
+        "What a table's answers are. [inferred from them]",
+        type=click.Choice(["labels", "spans", "numbers", "dates"]),
+    )
+    tolerance: str | None = flag(
+        "--tolerance",
+        "How far a right number may be off, such as 0.5 or 2%; for dates, in days. [0]",
+        metavar="AMOUNT",
+    )
+    dialect: str | None = flag(
+        "--dialect",
+        "The style of code: conditions on facts, or rules that can defeat each other. "
+        "[policy; BoardgameQA: logic]",
+        type=click.Choice(["policy", "logic"]),
+    )
+    truth: list[str] | None = flag(
+        "--truth",
+        "The labels that mean true, false and unknown.",
+        metavar="TRUE,FALSE,UNKNOWN",
+        callback=comma_separated,
+    )
+    cache_dir: str | None = flag("--cache-dir", _CACHE_HELP, metavar="DIR")
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """Which model answers, where it is served, and how much may be spent on it."""
+
+    model: str | None = flag(
+        "--model",
+        "local/, openai/, azure/, vllm/ or ollama/. [a saved program's own, or else "
+        "local/HuggingFaceTB/SmolLM3-3B]",
+        metavar="KIND/NAME",
+    )
+    base_url: str | None = flag("--base-url", "The server's address. Keys come from the environment.",
+                                metavar="URL")  # fmt: skip
+    translator_model: str | None = flag("--translator-model", "Another model to write the code.",
+                                        metavar="KIND/NAME")  # fmt: skip
+    translator_base_url: str | None = flag(
+        "--translator-base-url", "Its address. [--base-url, if of the same kind]", metavar="URL"
+    )
+    base_model: bool = switch("--base-model", "The model has no chat template: send it plain text.")
+    context_tokens: int | None = flag(
+        "--context-tokens", "The context's size, if the server does not say.", type=POSITIVE
+    )
+    concurrency: int | None = flag(
+        "--concurrency", "Calls at once. [local: 1, ollama: 2, azure: 8, openai: 16, vllm: 64]", type=POSITIVE
+    )
+    timeout: float = flag(
+        "--timeout",
+        "Seconds to wait for a reply. [600]",
+        default=600,
+        type=click.FloatRange(min=0, min_open=True),
+    )
+    budget_tokens: int | None = flag("--budget-tokens", "Send no more tokens than this, in and out.",
+                                     type=COUNT)  # fmt: skip
+    budget_usd: float | None = flag(
+        "--budget-usd", "Spend no more dollars than this.", metavar="AMOUNT", callback=_amounts(1)
+    )
+    price: tuple[float, float] | None = flag(
+        "--price", "Dollars per million tokens.", metavar="PROMPT,COMPLETION", callback=_amounts(2)
+    )
+    cache_dir: str | None = flag("--cache-dir", _CACHE_HELP, metavar="DIR")
+
+
+@dataclass(frozen=True)
+class BatchOptions:
+    """Whether calls are gathered into batches."""
+
+    batch: bool = switch(
+        "--batch",
+        "Score or answer in batches: at half price within a day on OpenAI and Azure, or through files for "
+        "vllm run-batch.",
+    )
+    batch_dir: str | None = flag("--batch-dir", "Where vLLM's files go. It implies --batch. [batches]",
+                                 metavar="DIR")  # fmt: skip
+
+
+@dataclass(frozen=True)
+class PromptOptions:
+    """What the prompts of an uncompiled program hold, and how long a reply may be."""
+
+    translations: str | None = flag("--translations", "Your own translation demonstrations.", metavar="FILE")
+    max_tokens: int | None = flag("--max-tokens", "The cap on a reply. [512; logic rules: 768]",
+                                  type=POSITIVE)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class SampleOptions:
+    """How many problems demonstrations are taken from, and how many they are scored on."""
+
+    train_size: int | None = flag(
+        "--train-size", "Problems to take demonstrations from. [100; local: 30]", type=POSITIVE
+    )
+    dev_size: int | None = flag("--dev-size", "Dev problems. [100; local: 9]", type=POSITIVE)
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """Which run this is, where it is saved, and how its results are printed."""
+
+    seed: int = flag("--seed", "Decides samples and the search. [0]", default=0,
+                     type=click.IntRange(0, 2**31))  # fmt: skip
+    out: str | None = flag("--out", "The run folder. [under runs/]", metavar="DIR")
+    overwrite: bool = switch("--overwrite", _OVERWRITE_HELP)
+    as_json: bool = switch("--json", _JSON_HELP)

@@ -1,0 +1,186 @@
+"""Text, tables and exit codes. Messages and progress go to standard error, which leaves the results alone."""
+
+from __future__ import annotations
+
+import json
+import logging
+import re
+import sys
+import textwrap
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any
+
+import click
+from rich.cells import cell_len
+
+from ..support import watching_progress
+
+if TYPE_CHECKING:
+    from ..models import Ledger
+
+# Exit codes. Work is incomplete if a budget stopped it, some rows got no reply, or most replies were lost.
+FAILED, BAD_INPUT, INCOMPLETE, DISAGREES, INTERRUPTED = 1, 2, 3, 4, 130
+WIDTH = 80
+# Two such columns fit side by side, so every part of a wide table has room for its rows' names.
+_WIDEST_COLUMN = 38
+_SECONDS_BETWEEN_LINES = 20
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def plain(text: str) -> str:
+    """`text` without control characters, so that users' and models' text cannot drive the terminal."""
+    return _CONTROL_CHARACTERS.sub("", text)
+
+
+def wrap(text: str, prefix: str = "", width: int = WIDTH) -> str:
+    text, indent = prefix + plain(text), "  " if prefix else ""
+    # textwrap counts characters, and some scripts' characters take two columns.
+    tries = (
+        textwrap.wrap(text, characters, subsequent_indent=indent, break_on_hyphens=False)
+        for characters in range(width, 0, -1)
+    )
+    return "\n".join(next(lines for lines in tries if all(cell_len(line) <= width for line in lines)))
+
+
+def warn(message: str) -> None:
+    click.echo(wrap(message, "Warning: "), err=True)
+
+
+def print_json(value: dict[str, Any]) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.{4 if 0 < amount < 0.1 else 2}f}"
+
+
+def usage_sentence(spent: Mapping[str, Any]) -> str:
+    """`spent` is what a ledger's `usage` gives."""
+    from ..results import Usage
+
+    usage = Usage(**spent)
+    if not usage.calls:
+        return "Sent no calls."
+    money = "price unknown" if usage.usd is None else dollars(usage.usd)
+    return (
+        f"Sent {usage.calls:,} call{'s' if usage.calls > 1 else ''}: {usage.prompt_tokens:,} tokens in "
+        f"({usage.cached_share:.0f}% from the server's prefix cache), "
+        f"{usage.completion_tokens:,} out, {money}."
+    )
+
+
+def table(header: Sequence[str], rows: Any) -> list[str]:
+    """The lines of a table. Columns that do not fit go into another table, which repeats the rows' names."""
+    rows = list(rows)
+    cells = [[_cell(value) for value in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    widths[1:] = [min(width, _WIDEST_COLUMN) for width in widths[1:]]
+    # A model's name alone does not say which of its programs a row is.
+    names = [0, 1] if len(header) > 2 and all(isinstance(row[1], str) for row in rows) else [0]
+    parts = [list(names)]
+    for column in range(len(names), len(header)):
+        if sum(widths[other] + 2 for other in (*parts[-1][1:], column)) > WIDTH:
+            parts.append(list(names))
+        parts[-1].append(column)
+    lines = []
+    for part in parts:
+        lines += ["", *_aligned([[row[n] for n in part] for row in cells], [widths[n] for n in part])]
+    return lines[1:]
+
+
+def _aligned(cells: list[list[str]], widths: list[int]) -> Iterator[str]:
+    """A first cell that is too long for its column gets a line of its own."""
+    lead, *others = widths
+    lead = min(lead, WIDTH - sum(others) - 2 * len(others))
+    heading = None
+    for first, *rest in cells:
+        if cell_len(first) > lead:
+            if first != heading:
+                yield wrap(first)
+            heading, first = first, ""
+        else:
+            heading = None
+        folded = [wrap(cell, width=_WIDEST_COLUMN).split("\n") for cell in rest]
+        for name, *pieces in zip_longest([first], *folded, fillvalue=""):
+            right = (_gap(piece, width) + piece for piece, width in zip(pieces, others, strict=True))
+            yield "  ".join([name + _gap(name, lead), *right]).rstrip()
+
+
+def _gap(text: str, width: int) -> str:
+    return " " * (width - cell_len(text))
+
+
+def _cell(value: Any) -> str:
+    text = "-" if value is None else f"{value:.1f}" if isinstance(value, float) else str(value)
+    return re.sub(r"\s", " ", plain(text))
+
+
+@contextmanager
+def calling_models(ledger: Ledger, as_json: bool = False) -> Iterator[None]:
+    """Show progress, and end cleanly at a budget's cap or when a batch file is waiting to be run."""
+    from ..models import BatchPending, BudgetExceeded
+
+    # DSPy warns of each truncated reply, in its own terms. The results count them.
+    logging.getLogger("dspy.clients.lm").setLevel(logging.ERROR)
+    # Optuna announces each study, in the middle of the progress bar.
+    announcements = logging.getLogger("optuna.storages._rdb.storage")
+    announcements.disabled = True
+    try:
+        with showing_progress():
+            yield
+    except (BudgetExceeded, BatchPending) as stop:
+        click.echo(str(stop), err=True)
+        if as_json:
+            print_json({"stopped": str(stop), "usage": ledger.usage()})
+        sys.exit(INCOMPLETE)
+    finally:
+        announcements.disabled = False
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """A bar on a terminal, and otherwise a line now and then."""
+    if not sys.stderr.isatty():
+        with watching_progress(_Lines()):
+            yield
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(20),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    bars = progress.Progress(
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=2,
+        speed_estimate_period=900,
+    )
+    bar = bars.add_task("Starting", total=None)
+
+    def show(activity: str, done: int, total: int) -> None:
+        (bars.update if done else bars.reset)(bar, description=activity, completed=done, total=total)
+
+    with bars, watching_progress(show):
+        yield
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self._started = self._printed = time.monotonic()
+
+    def __call__(self, activity: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        if not done:
+            self._started = now
+        elif now - self._printed >= _SECONDS_BETWEEN_LINES:
+            self._printed = now
+            minutes, seconds = divmod(round((now - self._started) / done * (total - done)), 60)
+            click.echo(f"{activity} {done}/{total}, {minutes}:{seconds:02} left", err=True)
