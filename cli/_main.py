@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..support import CodePromptingError, InputError
-from . import _ask, _data, _exporting, _predict, _review, _serve, _translate, experiments
+from . import _ask, _data, _exporting, _predict, _serve, _translate, experiments, review
 from .terminal import BAD_INPUT, FAILED, INTERRUPTED, plain
 
 
@@ -55,7 +55,7 @@ def main() -> None:
 for _module in (
     experiments,
     _translate,
-    _review,
+    review,
     _ask,
     _predict,
     _serve,

@@ -46,6 +46,11 @@ class Review:
     coverage: Coverage | None = field(repr=False)
     examples: Examples = field(repr=False)
 
+    @property
+    def passes(self) -> bool:
+        """Whether the policy gives the decided outcome in every decided case. One left open fails."""
+        return not self.agreement or sum(self.agreement.counts.values()) == self.agreement.counts["agree"]
+
     def proposed_cases(self) -> list[dict[str, Any]]:
         """Rows just below, at and just above each threshold, with empty outcomes for a person to fill in."""
         return propose_cases(self.outline, self.examples)

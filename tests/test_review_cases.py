@@ -59,9 +59,19 @@ def test_the_smallest_example_comes_first_and_unreached_rules_are_named():
 
 def test_an_unreadable_row_is_named_and_the_others_still_count(review):
     spoil("cases.csv", "permanent,240", "permanent,far")
-    result = review("--cases", "cases.csv", "--json")
+    result = review("--cases", "cases.csv", "--json", code=4)
     assert result.json["cases"] == {"agree": 19, "disagree": 0, "unsettled": 1}
     assert "row 2: distance_km" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("distance_km", "commute_km"), ("min(c.children, 3)", "min(c.children, 3) / (c.children * 0)")],
+)
+def test_a_decided_case_that_the_policy_does_not_decide_fails_the_command(review, old, new):
+    Path("new.policy").write_text(POLICY.replace(old, new), encoding="utf-8")
+    counts = review("--cases", "cases.csv", "--json", code=4).json["cases"]
+    assert counts["disagree"] == 0 and counts["unsettled"] > 10
 
 
 def test_a_column_may_have_another_name(review):
