@@ -1,14 +1,7 @@
 """Whole jobs, each of which writes a run folder."""
 
 from ..results import Run
-from ._compare import compare, compile_program
-from ._evaluate import (
-    evaluate_program,
-    problems_of as problems_of,
-    problems_to_evaluate as problems_to_evaluate,
-)
-from ._predict import PartlyAnswered, predict
-from ._settings import Settings
+from .comparing import compare, compile_program
 from .compiling import students_for as students_for
 from .dry_run import (
     Estimate,
@@ -22,8 +15,18 @@ from .dry_run import (
     estimate_probe,
     estimate_reproduce,
 )
+from .evaluating import (
+    evaluate_program,
+    problems_of as problems_of,
+    problems_to_evaluate as problems_to_evaluate,
+)
+from .predicting import PartlyAnswered, predict
 from .recorded import score_replies
-from .studies import ablate, curve, probe, reproduce
+from .settings import Settings
+from .studies.ablation import ablate
+from .studies.curve import curve
+from .studies.probing import probe
+from .studies.reproduction import reproduce
 
 __all__ = [
     "Estimate",

@@ -13,9 +13,12 @@ import dspy
 from ...optimize import evaluate
 from ...programs import expect_problems
 from ...tasks import Problem
-from .._compare import compare, compile_program
-from .._settings import Settings
-from ..studies import ablate, curve, probe, reproduce
+from ..comparing import compare, compile_program
+from ..settings import Settings
+from ..studies.ablation import ablate
+from ..studies.curve import curve
+from ..studies.probing import probe
+from ..studies.reproduction import reproduce
 from ._cost import Cost, Estimate
 from ._rehearsal import rehearse, with_our_models
 

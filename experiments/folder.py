@@ -1,9 +1,11 @@
 """Write a run folder. One run never replaces another unasked, and only one writes there at a time."""
 
 import hashlib
+import inspect
 import json
 import platform
 import re
+import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from importlib.metadata import version
@@ -15,11 +17,11 @@ import filelock
 import optuna
 import polars as pl
 
-from ...models import Model
-from ...optimize import Evaluation
-from ...policies import Policy
-from ...programs import save_program
-from ...results import (
+from ..models import Model
+from ..optimize import Evaluation
+from ..policies import Policy
+from ..programs import program_state, save_program
+from ..results import (
     MANIFEST,
     PREDICTIONS,
     REPORT,
@@ -29,17 +31,18 @@ from ...results import (
     Manifest,
     Results,
     Run,
+    Usage,
     case_table,
     read_manifest,
     remove_report,
 )
-from ...support import InputError, replacing, require_writable, write_text
-from ...tasks import Problem, TaskData
-from .._settings import Settings
-from ..summary import cases_of, describe_run
-from ._study_file import StudyFile
+from ..support import CodePromptingError, InputError, replacing, require_writable, write_text
+from ..tasks import Problem, TaskData
+from .settings import Settings
+from .summary import cases_of
 
 _PACKAGES = ("code-prompting", "dspy", "optuna", "openai", "xllamacpp")
+_OUR_PACKAGE = __name__.partition(".")[0]
 
 
 class RunFolder:
@@ -201,3 +204,104 @@ def digest(items: Iterable[Any]) -> str:
     for item in items:
         found.update(json.dumps(item, sort_keys=True, default=str).encode())
     return found.hexdigest()
+
+
+class StudyFile:
+    """Every run starts a new file: its searches replay from the cache, and a killed one leaves open trials.
+
+    The earlier file is set aside, and comes back if this run ends with nothing to keep.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._journal = path, path.with_name(f"{path.name}-journal")
+        self._earlier = path.with_name(f".{path.name}.earlier")
+        self._is_started = False
+        self._storage: optuna.storages.RDBStorage | None = None
+        self.names = (path.name, self._journal.name)
+
+    def storage(self) -> optuna.storages.RDBStorage:
+        if self._storage is None:
+            self._is_started = True
+            self._journal.unlink(missing_ok=True)
+            if self._path.exists():
+                self._path.replace(self._earlier)
+            # A URL could not hold every path, such as one with a question mark.
+            self._storage = optuna.storages.RDBStorage("sqlite://", engine_kwargs={"creator": self._connect})
+        return self._storage
+
+    def close(self, *, keep: bool) -> None:
+        if self._storage:
+            self._storage.remove_session()
+            self._storage.engine.dispose()
+        if self._is_started and not keep and self._earlier.exists():
+            self._earlier.replace(self._path)
+        self._earlier.unlink(missing_ok=True)
+
+    def explain(self, error: BaseException | None) -> None:
+        """If the database is what failed, say so plainly. Optuna and SQLAlchemy each wrap its error."""
+        while error and not isinstance(error, sqlite3.Error | CodePromptingError):
+            error = error.__cause__
+        if self._is_started and isinstance(error, sqlite3.Error):
+            raise CodePromptingError(
+                f"Cannot write {self._path}: {error}. Free some space, then run the same command again."
+            ) from error
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self._path, timeout=30, check_same_thread=False)
+        connection.execute("PRAGMA synchronous = OFF")  # A crash loses nothing that a rerun does not rebuild.
+        return connection
+
+
+def describe_run(command: str, data: TaskData, models: Sequence[Any], results: Results) -> Results:
+    """Complete `results`. There is no `usage` if a model is a `dspy.LM`, which keeps no ledger."""
+    skipped = [f"{count} rows were skipped: {reason}." for reason, count in data.skipped.items()]
+    if tolerance := data.task.tolerance:
+        days = f" day{'' if str(tolerance) in ('1', '1.0') else 's'}" * (data.task.answers == "date")
+        results = results.replace(
+            tolerance=(tolerance if isinstance(tolerance, str) else f"{tolerance:g}") + days
+        )
+    return results.replace(
+        command=command,
+        task=data.task.name,
+        model=models[0].model if models else None,
+        notes=list(dict.fromkeys([*skipped, *results.notes])),
+        warnings=[*data.warnings, *results.warnings],
+        usage=_usage(models) if all(isinstance(model, Model) for model in models) else None,
+    )
+
+
+def _usage(models: Sequence[Model]) -> Usage:
+    spent = [Usage(**ledger.usage()) for ledger in {id(m.ledger): m.ledger for m in models}.values()]
+    prompt_tokens, cached_tokens = sum(s.prompt_tokens for s in spent), sum(s.cached_tokens for s in spent)
+    return Usage(
+        calls=sum(s.calls for s in spent),
+        prompt_tokens=prompt_tokens,
+        completion_tokens=sum(s.completion_tokens for s in spent),
+        cached_tokens=cached_tokens,
+        cached_share=100 * cached_tokens / max(prompt_tokens, 1),
+        usd=None if any(s.usd is None for s in spent) else sum(s.usd or 0 for s in spent),
+    )
+
+
+def own_code(things: Mapping[str, Any], **more: Any) -> dict[str, dict[str, str]]:
+    """Fingerprints for the manifest, so that a run with edited code does not replace the earlier one."""
+    found = {
+        name: _fingerprint(thing)
+        for name, thing in {**things, **more}.items()
+        if thing is not None and not isinstance(thing, str)
+    }
+    return {"own_code": found} if found else {}
+
+
+def _fingerprint(thing: Any) -> str:
+    definition = thing if inspect.isclass(thing) or inspect.isfunction(thing) else type(thing)
+    parts: list[Any] = [definition.__qualname__]
+    if not definition.__module__.startswith((_OUR_PACKAGE, "dspy")):
+        with suppress(OSError, TypeError):  # Code that was typed at a prompt has no source.
+            parts.append(inspect.getsource(definition))
+    if isinstance(thing, dspy.Module):
+        parts.append(program_state(thing))
+    elif definition is not thing:
+        settings = getattr(thing, "keywords", None) or getattr(thing, "__dict__", {})
+        parts.append({key: value for key, value in settings.items() if isinstance(value, int | float | str)})
+    return f"{definition.__name__} {digest(parts)[:12]}"

@@ -9,9 +9,9 @@ from ..programs import expect_problems, models_of, name_of, program_state, task_
 from ..results import Run
 from ..support import InputError
 from ..tasks import Problem, Task, TaskData, match_label, sample_problems
-from ._settings import Settings
-from .compiling import MetricChoice, own_code, with_metric
-from .folder import RunFolder
+from .compiling import MetricChoice, with_metric
+from .folder import RunFolder, own_code
+from .settings import Settings
 from .summary import summarize
 
 

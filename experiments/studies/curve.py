@@ -22,12 +22,11 @@ from ...results import (
 )
 from ...support import InputError
 from ...tasks import Splits, TaskData
-from .._settings import Settings
 from ..compiling import students_for
 from ..folder import RunFolder
+from ..settings import Settings
 from ..summary import no_verdict, pooled_warnings, summarize
-from ._figures import chart, difference_cells, point, table
-from ._shared import TEXT_AND_CODE, count_failed, dev_splits
+from .shared import TEXT_AND_CODE, chart, count_failed, dev_splits, difference_cells, point, table
 
 _TOO_LONG, _TOO_FEW = "does not fit", "too few to draw"
 # For each number of demonstrations, an evaluation for each seed, or why there is none.

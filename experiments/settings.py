@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..models import Model
-from ..programs import PROGRAMS, Program, read_pinned
-from ..support import InputError
+from ..programs import read_pinned
 from ..tasks import Splits, TaskData, fingerprint, split_task
 
 _DEFAULTS = {"train_size": 100, "dev_size": 100, "test_size": 300, "trials": 8}
@@ -69,14 +68,3 @@ class Settings:
         """The train, dev and test problems that these sizes and this seed choose."""
         sizes = {name: getattr(self, name) for name in ("train_size", "dev_size", "test_size")}
         return split_task(data, seed=self.seed, **sizes)
-
-    def program(
-        self, name: str, data: TaskData, model: Model, translator: Model | None, **options: Any
-    ) -> Program:
-        """An uncompiled program of ours for this data, bound to its models."""
-        if name not in PROGRAMS:
-            raise InputError(f"There is no program called {name!r}. Choose from {', '.join(PROGRAMS)}.")
-        options = {"style": self.style, "max_tokens": self.max_tokens} | options
-        program = PROGRAMS[name].for_data(data, **options)
-        program.set_models(model, translator)
-        return program

@@ -12,18 +12,17 @@ from ..programs import CheckedProgram
 from ..results import Run
 from ..support import InputError
 from ..tasks import Task, TaskData
-from ._settings import Settings
 from .compiling import (
     Compiler,
     MetricChoice,
     OptimizerChoice,
     ProgramChoice,
     ProgramChoices,
-    own_code,
     students_for,
     with_metric,
 )
-from .folder import RunFolder
+from .folder import RunFolder, own_code
+from .settings import Settings
 from .summary import summarize
 
 

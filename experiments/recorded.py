@@ -1,24 +1,33 @@
 """Score replies that were made elsewhere. No model is called."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import dspy
 
-from ...optimize import Evaluation
-from ...programs import check_answer
-from ...results import Run
-from ...signatures import read_answer, read_follow_up, reply_status
-from ...support import InputError
-from ...tasks import AnswerValue, Problem, TaskData, match_label
-from .._evaluate import problems_of
-from .._settings import Settings
-from ..compiling import MetricChoice, own_code, with_metric
-from ..folder import RunFolder
-from ..summary import describe_run, summarize
-from ._reading import Recording, read_recording
-from ._seeds import mean_of_seeds
+from ..optimize import Evaluation
+from ..programs import check_answer
+from ..results import Comparison, Run, mean_difference, mean_score, verdict_of
+from ..signatures import read_answer, read_follow_up, reply_status
+from ..support import InputError
+from ..tasks import AnswerValue, Problem, TaskData, match_label
+from .compiling import MetricChoice, with_metric
+from .evaluating import problems_of
+from .folder import RunFolder, describe_run, own_code
+from .settings import Settings
+from .summary import summarize
+
+_SEED = re.compile(r"[._ -]?(?<![a-z])seed[._= -]?\d+", re.IGNORECASE)
+_MOST_BYTES = 1_000_000_000
+_IDS_SHOWN = 5
 
 
 def score_replies(
@@ -150,3 +159,122 @@ def _stored_answer(value: Any, data: TaskData, place: str) -> AnswerValue | None
     if not all(isinstance(span, str) for span in spans):
         raise InputError(f"{place} has a prediction that is not text. Write a string, or a list of them.")
     return tuple(spans)
+
+
+def mean_of_seeds(
+    paths: Mapping[str, Path], evaluations: Mapping[str, Evaluation], seed: int
+) -> Comparison | None:
+    """Each program's mean against the first's, or None if no two paths differ only in a part like "seed0"."""
+    groups = _by_program(paths)
+    if len(groups) == len(paths):
+        return None
+    first, *others = groups
+    # Every seed of one program meets every seed of the other, so their numbers need not match.
+    pairs = {name: list(product(groups[name], groups[first])) for name in others}
+    files = summarize(evaluations, pairs=[pair for name in others for pair in pairs[name]], seed=seed)
+    found = {(entry.program, entry.baseline): entry for entry in files.differences}
+    means = Comparison(
+        metric=files.metric,
+        rows=files.rows,
+        programs={
+            name: mean_score([files.programs[file] for file in group]) for name, group in groups.items()
+        },
+        differences=[
+            mean_difference([found[pair] for pair in pairs[name]]).replace(program=name, baseline=first)
+            for name in others
+        ],
+    )
+    return means.replace(verdict=verdict_of(means))
+
+
+def _by_program(paths: Mapping[str, Path]) -> dict[str, list[str]]:
+    by_path: dict[Path | str, list[str]] = {}
+    for name, path in paths.items():
+        unseeded = Path(*(_SEED.sub("", part) for part in path.absolute().with_suffix("").parts))
+        by_path.setdefault(unseeded if _SEED.search(str(path)) else name, []).append(name)
+    groups: dict[str, list[str]] = {}
+    for number, (key, files) in enumerate(by_path.items(), 1):
+        name = key.name.lstrip("._ -") if isinstance(key, Path) else key
+        groups[f"{name} ({number})" if name in groups else name] = files
+    return groups
+
+
+@dataclass(frozen=True)
+class Recording:
+    """`rows` hold each problem's row and its line number, by the problem's position.
+
+    `faults` hold the ids that are missing from the file, repeated in it, or unknown to the task.
+    """
+
+    path: Path
+    rows: dict[int, tuple[dict[str, Any], int]]
+    faults: dict[str, list[str]]
+
+    def digest(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def warnings(self) -> list[str]:
+        consequences = {
+            "missing": "have no reply, and are not scored",
+            "repeated": "come more than once; the first reply to each is scored",
+            "unknown": "are not in this split of the task, and are not scored",
+        }
+        return [
+            f"{self.path.name}: {len(ids)} {kind} ids ({', '.join(ids[:_IDS_SHOWN])}"
+            f"{', ...' if len(ids) > _IDS_SHOWN else ''}) {consequences[kind]}."
+            for kind, ids in self.faults.items()
+            if ids
+        ]
+
+
+def read_recording(path: Path, problems: Sequence[Problem]) -> Recording:
+    """A row names its problem by `id`, or else by `index`, its position in the split from 0."""
+    positions = {
+        "id": {problem.id: position for position, problem in enumerate(problems)},
+        "index": {str(position): position for position in range(len(problems))},
+    }
+    rows: dict[int, tuple[dict[str, Any], int]] = {}
+    repeated: dict[str, None] = {}
+    unknown: dict[str, None] = {}
+    for row, line in _json_lines(path):
+        key = next((key for key in positions if row.get(key) is not None), None)
+        if key is None:
+            raise InputError(f"{path}, line {line}, has neither an id nor an index. Add one to every row.")
+        # Data frames write whole numbers as 3.0 when a column has a gap.
+        name = str(row[key]).strip().removesuffix(".0" if isinstance(row[key], float) else "")
+        position = positions[key].get(name)
+        if position is None:
+            unknown[name] = None
+        elif position in rows:
+            repeated[name] = None
+        else:
+            rows[position] = (row, line)
+    if not rows:
+        raise InputError(f"No row of {path} matches a problem of this task. Check TASK, --split and the ids.")
+    missing = [problem.id for position, problem in enumerate(problems) if position not in rows]
+    return Recording(path, rows, {"missing": missing, "repeated": list(repeated), "unknown": list(unknown)})
+
+
+def _json_lines(path: Path) -> Iterator[tuple[dict[str, Any], int]]:
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise InputError(f"{path} is over {_MOST_BYTES:,} bytes. Keep only the fields that are scored.")
+        with path.open(encoding="utf-8-sig") as lines:
+            for number, line in enumerate(lines, 1):
+                if line.strip():
+                    yield _parse_row(line, f"{path}, line {number},"), number
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def _parse_row(line: str, place: str) -> dict[str, Any]:
+    try:
+        row = json.loads(line)
+    except (ValueError, RecursionError):
+        row = None
+    if not isinstance(row, dict):
+        raise InputError(f"{place} is not a JSON object. Write JSON Lines: one whole object on each line.")
+    return {name.strip().casefold(): value for name, value in row.items()}

@@ -1,0 +1,266 @@
+"""From programs' predictions to the scores, warnings and cases that a run stores."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import dspy
+from pydantic_core import to_jsonable_python
+
+from ..logic import translation_quality
+from ..metrics import Tally, confusion_matrix, sample_warning, tally_difference, tally_interval
+from ..models import CallFailed
+from ..optimize import Evaluation, is_scored
+from ..programs import problem_parts
+from ..results import (
+    LOST_REPLIES,
+    Case,
+    CheckCounts,
+    Cost,
+    QuotedFact,
+    Results,
+    Score,
+    Unchecked,
+    difference,
+    verdict_of,
+)
+from ..signatures import write_answer
+from ..tasks import document_key
+
+# For each status of a lost reply: what happened, and what to do about it.
+_FAULTS = {
+    "truncated": ("were cut short", "Build the program with a higher --max-tokens."),
+    "unreadable": (
+        "state no answer that can be read",
+        "Read a few of them in the report, then try a stronger model, or --base-model if it has no chat "
+        "template.",
+    ),
+    "overflow": ("did not fit the context", "Use a model or server with a larger context."),
+    "filtered": ("were blocked by a content filter", "Change the service's filter, or use another model."),
+    "empty": ("were empty", "Check that the server runs the model well, or raise --max-tokens."),
+}
+_SHARE_WORTH_A_WARNING = 0.05
+_TEXTS = ("status", "cot", "reply", "code", "check", "reason", "follow_up", "decided_by")
+_LISTS = ("sources", "missing")
+# These have a column under another name, as `reasoning` has `cot`, or are summed up in the results.
+_NOT_KEPT = ("answer", "model_answer", "reasoning", "charges", "gaps", "translation_status")
+
+
+def summarize(
+    evaluations: Mapping[str, Evaluation], *, pairs: Sequence[tuple[str, str]] | None = None, seed: int = 0
+) -> Results:
+    """`pairs` are (program, baseline). By default each program is set against the first.
+
+    A problem to which any program has no reply is left out for all, so that the scores stay paired.
+    """
+    first, *others = evaluations
+    scored = _on_shared_problems(evaluations)
+    task, problems = scored[first].task, scored[first].problems
+    groups = [document_key(problem) for problem in problems]
+    tallies = {name: task.tallies(problems, made.predictions) for name, made in scored.items()}
+    programs = {
+        name: _score(made, tallies[name], groups, seed).replace(status=evaluations[name].status)
+        for name, made in scored.items()
+    }
+    differences = [
+        difference(
+            *pair,
+            tally_difference(*(tallies[name][task.metric_name] for name in pair), groups=groups, seed=seed),
+            usable=all(programs[name].is_usable for name in pair),
+        )
+        for pair in ([(other, first) for other in others] if pairs is None else pairs)
+    ]
+    warnings = pooled_warnings({name: [made] for name, made in scored.items()})
+    if left_out := len(evaluations[first].problems) - len(problems):
+        warnings.append(
+            f"{left_out} of {left_out + len(problems)} problems lack a reply from some program, and are left "
+            "out of every score. If calls failed, the same command tries them again."
+        )
+    results = Results(
+        metric=task.metric_name,
+        rows=len(problems),
+        documents=len(set(groups)),
+        programs=programs,
+        differences=differences,
+        warnings=warnings,
+    )
+    refusal = no_verdict(programs)
+    return results.replace(verdict=refusal or verdict_of(results), inconclusive=bool(refusal))
+
+
+def _on_shared_problems(evaluations: Mapping[str, Evaluation]) -> dict[str, Evaluation]:
+    rows = list(zip(*(evaluation.predictions for evaluation in evaluations.values()), strict=True))
+    kept = [place for place, row in enumerate(rows) if all(map(is_scored, row))]
+    if not kept:
+        reason = next((made.reason for row in rows for made in row if made.status == "failed"), "")
+        raise CallFailed(
+            f"No problem has a reply from every program, so nothing can be scored. {reason}".strip()
+        )
+    return {
+        name: replace(e, problems=[e.problems[n] for n in kept], predictions=[e.predictions[n] for n in kept])
+        for name, e in evaluations.items()
+    }
+
+
+def _score(evaluation: Evaluation, tallies: Mapping[str, Tally], groups: Sequence[str], seed: int) -> Score:
+    task, predictions = evaluation.task, evaluation.predictions
+    gold: list[Any] = [problem.answer for problem in evaluation.problems]
+    answers = [made.answer for made in predictions]
+    value, low, high = tally_interval(tallies[task.metric_name], groups=groups, seed=seed)
+    score = Score(
+        score=value,
+        low=low,
+        high=high,
+        metrics={name: tally.score() for name, tally in tallies.items()},
+        unanswered=answers.count(None),
+        confusion=confusion_matrix(gold, answers, task.labels) if task.labels else None,
+    )
+    if any(map(is_checked, predictions)):
+        own = [made.copy(answer=made.model_answer) if is_checked(made) else made for made in predictions]
+        tally = task.tallies(evaluation.problems, own)[task.metric_name]
+        value, low, high = tally_interval(tally, groups=groups, seed=seed)
+        score = score.replace(unchecked=Unchecked(score=value, low=low, high=high))
+    return with_profile(score, evaluation)
+
+
+def with_profile(score: Score, evaluation: Evaluation) -> Score:
+    rows = list(zip(evaluation.problems, evaluation.predictions, strict=True))
+    if all("charges" in made for _, made in rows):
+        score = score.replace(cost=_cost_per_question(evaluation.predictions))
+    # A recorded reply has no charges and no gaps. Any other module's `code` need not be a translation.
+    if translated := [(p, m) for p, m in rows if "gaps" in m or ("code" in m and "charges" not in m)]:
+        quality = translation_quality(
+            ([sentence for part in problem_parts(**p.inputs()).values() for sentence in part], made.code)
+            for p, made in translated
+        )
+        if counted := [made for _, made in translated if "gaps" in made]:
+            quality = {**quality, "gaps": sum(made.gaps for made in counted)}
+            score = score.replace(translation_status=dict(Counter(m.translation_status for m in counted)))
+        score = score.replace(translation=quality)
+    if checked := [(problem.answer, made) for problem, made in rows if is_checked(made)]:
+        right, outcomes = evaluation.task.is_correct, Counter(made.check for _, made in checked)
+        changes = Counter(
+            (right(gold, made.model_answer), right(gold, made.answer)) for gold, made in checked
+        )
+        counts = CheckCounts(
+            confirmed=outcomes["confirmed"],
+            changed=outcomes["changed"],
+            undecided=outcomes["undecided"],
+            put_right=changes[False, True],
+            put_wrong=changes[True, False],
+        )
+        score = score.replace(check=counts)
+    return score
+
+
+def is_checked(made: dspy.Prediction) -> bool:
+    return "model_answer" in made and bool(made.get("check"))
+
+
+def _cost_per_question(predictions: Sequence[dspy.Prediction]) -> Cost:
+    """What these answers cost without the cache. A translation that questions share is counted once."""
+    charges, count = {charge for made in predictions for charge in made.charges}, len(predictions)
+    prices = sorted(charge.usd for charge in charges if charge.usd is not None)
+    return Cost(
+        calls=len(charges) / count,
+        prompt_tokens=sum(charge.prompt_tokens for charge in charges) / count,
+        completion_tokens=sum(charge.completion_tokens for charge in charges) / count,
+        translation_completion_tokens=sum(c.completion_tokens for c in charges if c.is_translation) / count,
+        usd=sum(prices) / count if prices and len(prices) == len(charges) else None,
+    )
+
+
+def no_verdict(programs: Mapping[str, Score]) -> str | None:
+    """If most of some program's replies were lost, the cause and the remedy, to stand in for a verdict."""
+    lost = {name: score.status for name, score in programs.items() if not score.is_usable}
+    if not lost:
+        return None
+    counts = sum(map(Counter, lost.values()), Counter[str]())
+    status = max(LOST_REPLIES, key=counts.__getitem__)
+    cause, remedy = _FAULTS[status]
+    return (
+        f"No verdict: {counts[status]:,} of the {counts.total():,} replies of {', '.join(lost)} {cause}, so "
+        f"the scores do not measure the programs. {remedy}"
+    )
+
+
+def pooled_warnings(evaluations: Mapping[str, Sequence[Evaluation]]) -> list[str]:
+    """Each warning is given once for all the runs of a program on the same problems."""
+    warnings: list[str | None] = []
+    for name, runs in evaluations.items():
+        problems = runs[0].problems
+        warnings.append(sample_warning(len(problems), len(set(map(document_key, problems)))))
+        warnings += _program_warnings(name, runs)
+    return list(dict.fromkeys(filter(None, warnings)))
+
+
+def _program_warnings(name: str, runs: Sequence[Evaluation]) -> Iterator[str]:
+    predictions = [made for run in runs for made in run.predictions]
+    given = {made.answer for made in predictions} - {None}
+    if len(given) == 1 < len({problem.answer for problem in runs[0].problems}):
+        yield f"{name} gave one answer throughout: {write_answer(*given)}."
+    for kind, field in (("replies", "status"), ("translations", "translation_status")):
+        for status, count in Counter(made.get(field) for made in predictions).items():
+            if status in _FAULTS and count >= _SHARE_WORTH_A_WARNING * len(predictions):
+                cause, remedy = _FAULTS[status]
+                if status != "unreadable":
+                    yield f"{count} of {name}'s {kind} {cause}. {remedy}"
+                elif kind == "replies":
+                    yield f"{count} of {name}'s replies state no answer, and count as wrong."
+                else:
+                    yield f"{count} of {name}'s translations could not be read."
+
+
+def cases_of(evaluations: Mapping[str, Evaluation]) -> Iterator[Case]:
+    for name, evaluation in evaluations.items():
+        credits = _credits(evaluation)
+        for row, (problem, made) in enumerate(zip(evaluation.problems, evaluation.predictions, strict=True)):
+            yield Case(
+                program=name,
+                row=row,
+                id=problem.id,
+                group=document_key(problem),
+                gold=_written(problem.answer),
+                answer=_written(made.answer),
+                model_answer=_written(evaluation.task.normalise(made.get("model_answer"))),
+                correct=evaluation.task.is_correct(problem.answer, made.answer) if is_scored(made) else None,
+                credit=credits.get(row),
+                **problem.inputs(),
+                **_outputs(made),
+            )
+
+
+def _credits(evaluation: Evaluation) -> dict[int, float]:
+    """Each row's score, if the metric is a mean over rows. Runs can then be paired without its code."""
+    task = evaluation.task
+    tally = task.tallies(evaluation.problems, evaluation.predictions)[task.metric_name]
+    is_mean = tally.counts.shape[1] == 2 and (tally.counts[:, 1] == 1).all()
+    return dict(zip(tally.rows.tolist(), tally.counts[:, 0].tolist(), strict=True)) if is_mean else {}
+
+
+def _outputs(made: dspy.Prediction) -> dict[str, Any]:
+    """An output that has one of our names, but another meaning, is kept as `output_NAME`."""
+    outputs: dict[str, Any] = {}
+    for name, given in made.items():
+        if name in _NOT_KEPT or given is None:
+            continue
+        value = to_jsonable_python(given, fallback=str)
+        items = value if isinstance(value, list) else [value]
+        if name in _LISTS:
+            outputs[name] = list(map(_text, items))
+        elif name == "facts" and all(isinstance(item, dict) and item.get("fact") for item in items):
+            outputs[name] = [{key: _text(item.get(key)) for key in QuotedFact.model_fields} for item in items]
+        else:
+            is_taken = name in Case.model_fields and name not in _TEXTS
+            outputs[f"output_{name}" if is_taken else name] = _text(value)
+    return outputs
+
+
+def _text(value: object) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _written(answer: Any) -> str | None:
+    return None if answer is None else write_answer(answer)
