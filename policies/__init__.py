@@ -1,21 +1,9 @@
 """Policy files: checking them, and deciding cases from them. Nothing here calls a model."""
 
-from ._cells import (
-    BLANK as BLANK,
-    json_value as json_value,
-    plain_value as plain_value,
-    write_value as write_value,
-)
 from ._comments import Comment
 from ._decision import Condition, Decision, Explanation, Open, Question, Value
 from ._edits import Edit as Edit, edited as edited
 from ._errors import FactError, PolicyError
-from ._facts import (
-    flat_facts as flat_facts,
-    merged_facts as merged_facts,
-    read_value as read_value,
-    with_fact as with_fact,
-)
 from ._interview import (
     MOST_ITEMS_ASKED as MOST_ITEMS_ASKED,
     is_counted as is_counted,
@@ -25,7 +13,21 @@ from ._order import learn_order
 from ._policy import Policy, load_policy
 from ._reasons import Reason, Verdict, verdicts_for
 from ._types import Field, Outcome, Type
+from .cells import (
+    BLANK as BLANK,
+    UNKNOWN as UNKNOWN,
+    Between as Between,
+    json_value as json_value,
+    plain_value as plain_value,
+    write_value as write_value,
+)
 from .evaluation import Evaluator as Evaluator, Stop as Stop, Unknown as Unknown
+from .facts import (
+    flat_facts as flat_facts,
+    merged_facts as merged_facts,
+    read_value as read_value,
+    with_fact as with_fact,
+)
 
 __all__ = [
     "Comment",

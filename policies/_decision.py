@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ._cells import json_value
 from ._comments import Comment
 from ._types import Type
+from .cells import json_value
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
-from ._cells import plain_value, write_value
 from ._comments import Comment
 from ._decision import Condition, Explanation, Value
 from ._tracing import Test, Trace
+from .cells import plain_value, write_value
 from .evaluation import SIGNS, Unknown
 
 _MOST_SHOWN = 200

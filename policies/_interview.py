@@ -4,10 +4,10 @@ import re
 from datetime import date
 from typing import Any
 
-from ._cells import BLANK, name_key, refusal, says_none
 from ._decision import Question
-from ._facts import read_value
 from ._types import BOOL, INT, Type
+from .cells import BLANK, name_key, refusal, says_none
+from .facts import read_value
 
 MOST_ITEMS_ASKED = 100
 _DOES_NOT_KNOW = re.compile(r"|i?(dont|donot)know|idk|dunno|notsure|unsure|unknown|skip")

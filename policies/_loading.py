@@ -6,13 +6,13 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from ._cells import BLANK, refusal
 from ._errors import PolicyError
-from ._facts import Notes, reader_for
 from ._tracing import TracingCompiler
 from ._types import BOOL, Outcome, Type
+from .cells import BLANK, UNKNOWN, Between, refusal
 from .checking import Checker, Mistake, is_type_alias, parse
 from .evaluation import Compiler, Names, QuickCompiler, Run, Stop
+from .facts import Notes, reader_for
 
 Body = Callable[[Run, Any], Any]
 _LARGEST_OUTCOME = 10**300
@@ -132,7 +132,7 @@ def _look_for_gaps(loaded: Loaded) -> None:
 
 def _with_unknowns(run: Run, type: Type, value: Any, path: str) -> Any:
     """Facts that have been read, with an unknown value in each gap."""
-    if value is BLANK:
+    if value is BLANK or value is UNKNOWN or isinstance(value, Between):
         if type.kind != "record" or type.optional:
             return run.unknown_of(type, run.fact, path)
         value = {}

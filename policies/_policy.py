@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from ..support import InputError
-from ._cells import name_key, plain_value
 from ._comments import Comment, read_comments
 from ._decision import Decision, Open, Question
 from ._errors import FactError
 from ._explaining import explanation_of
-from ._facts import Notes, field_at, place_of
 from ._limits import MAX_SOURCE_CHARACTERS
 from ._loading import load
 from ._questions import questions_for
 from ._thresholds import find_thresholds
 from ._tracing import Trace
 from ._types import Field, Outcome
+from .cells import name_key, plain_value
 from .evaluation import Run, Stop, deciding_facts, leaves
+from .facts import Notes, field_at, place_of
 
 Facts = Mapping[str, Any]
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 
 from ._decision import Question
-from ._facts import field_at
 from ._types import Type
 from .evaluation import Run
+from .facts import field_at
 
 
 def questions_for(

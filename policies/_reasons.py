@@ -7,11 +7,11 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from ._cells import BLANK, write_value
 from ._decision import Condition, Decision, Explanation, Question, Value, path_in_words
-from ._facts import field_at, flat_facts, with_fact
 from ._policy import Facts, Policy
 from ._types import Outcome, Type
+from .cells import BLANK, write_value
+from .facts import field_at, flat_facts, with_fact
 
 _MOST_FAILURES, _MOST_FINDINGS = 8, 12
 _BETWEEN = re.compile(r"\b(days|months|years)_between\(([\w.]+|date\([^()]*\)), ([\w.]+|date\([^()]*\))\)")

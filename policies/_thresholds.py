@@ -5,10 +5,10 @@ from datetime import date
 from fractions import Fraction
 from typing import Any
 
-from ._cells import BLANK
-from ._facts import field_at, flat_facts, with_fact
 from ._loading import Loaded
 from ._types import Type
+from .cells import BLANK
+from .facts import field_at, flat_facts, with_fact
 
 
 def find_thresholds(loaded: Loaded, known: dict[str, Any]) -> dict[str, tuple[Any, ...]]:

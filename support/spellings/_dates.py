@@ -77,5 +77,5 @@ def _spelled_date(match: re.Match[str], day_first: bool | None) -> date | None:
         day, year = parts
         month = _MONTH_PREFIXES.index(re.findall(MONTH_NAME, match[0].lower())[0][:3]) + 1
     with suppress(ValueError):
-        return date(year, month, day)
+        return date(year, month, day) if year >= 1000 else None  # A date box sends year 26 as 0026.
     return None

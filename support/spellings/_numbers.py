@@ -53,6 +53,8 @@ _UNIT_AFTER_WORDS = re.compile(
     r"\w+s(?: old)?|(?:\w+ )?(?:year|month|week|day|night|hour|minute|dollar|pound|euro|cent|bag|point)s?",
     re.I,
 )
+_IN_BRACKETS = re.compile(rf"({_CURRENCY})? ?\( ?([^()]+?) ?\)( ?[^\d()]+)?")
+_MINUS_LAST = re.compile(rf"({_CURRENCY})? ?([\d.,' ]*\d)[-−]( ?{_CURRENCY})?")
 _NEXT_WORD = re.compile(rf"[- ]?({_UNIT_WORD})\b")
 
 
@@ -92,12 +94,9 @@ def read_number(value: object, *, decimal_comma: bool = False) -> Fraction | Non
 
 def read_quantity(text: str, *, decimal_comma: bool = False) -> WrittenNumber | None:
     """As `read_number`, but with the unit, for callers that must tell `4 weeks` from `4 days`."""
-    bare = " ".join(bare_value(text).replace("**", "").split())
-    if len(bare) > LONGEST_SPELLING:
+    bare = _signed(text)
+    if re.fullmatch(r"\(\d\d?\)", bare_value(text)):  # It may number a clause.
         return None
-    # Accountants put a negative amount in brackets, but a bare "(1)" may number a clause.
-    if bare.startswith("(") and bare.endswith(")") and not bare[1:-1].isdigit():
-        bare = "-" + bare[1:-1]
     match = _NUMBER_SPELLING.match(bare)
     rest = match and _UNIT_PHRASE.fullmatch(bare, match.end())
     if not match or not rest:
@@ -107,6 +106,23 @@ def read_quantity(text: str, *, decimal_comma: bool = False) -> WrittenNumber | 
         return None
     value = _spelled_value(match, decimal_comma)
     return None if value is None else WrittenNumber(value, 0, len(text), _unit_symbol(match) or name.lower())
+
+
+def split_amount(text: str) -> tuple[Fraction, str] | None:
+    """The number that a cell starts with, and every word and sign beside it, so that none is dropped.
+
+    >>> split_amount("$(1.2 M) a year"), split_amount("800m")
+    ((Fraction(-1200000, 1), '$ a year'), (Fraction(800, 1), 'm'))
+    """
+    bare = re.sub(r"(?<=\d)(?=m\b)", " ", _signed(text))
+    match = _NUMBER_SPELLING.match(bare)
+    value = match and _spelled_value(match, False)
+    if not match or value is None:
+        return None
+    rest = bare[match.end() :]
+    if match["currency"] and not match["scale"] and (scale := re.match(r" (?:[mMB]|MM|mn)\b", rest)):
+        value, rest = value * _SCALE_VALUES[scale[0].strip().lower()], rest[scale.end() :]
+    return value, " ".join(f"{match['currency'] or ''} {match['symbol'] or ''} {rest}".split())
 
 
 def find_numbers(text: str) -> list[WrittenNumber]:
@@ -135,6 +151,16 @@ def write_number(number: Fraction | int) -> str:
     if remainder:
         return str(number)
     return f"{Decimal(f'{digits}e-{places}'):f}".rstrip("0").removesuffix(".")
+
+
+def _signed(text: str) -> str:
+    """A cell with an accountant's brackets or closing minus as a leading minus. Empty if it is too long."""
+    bare = " ".join(bare_value(text).replace("**", "").split())
+    if len(bare) > LONGEST_SPELLING:
+        return ""
+    if negative := _IN_BRACKETS.fullmatch(bare) or _MINUS_LAST.fullmatch(bare):
+        return "-" + "".join(filter(None, negative.groups()))
+    return bare
 
 
 def _unit_symbol(match: re.Match[str]) -> str:

@@ -82,7 +82,7 @@ def test_facts_are_read_as_people_write_them(given, read):
         ({"n": True}, "n", "whole number"),
         ({"rate": float("inf")}, "rate", "a number"),
         ({"rate": "35%"}, "rate", "either 35 or 0.35"),
-        ({"months": "2 years"}, "months", "in months"),
+        ({"months": "2 weeks"}, "months", "in months"),
         ({"a": "perhaps"}, "a", "yes or no"),
         ({"kind": "casual"}, "kind", "'part-time'"),
         ({"born": "01/02/2003"}, "born", "which number is the month"),

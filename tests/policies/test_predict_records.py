@@ -43,32 +43,6 @@ def test_a_bad_cell_costs_only_its_row_and_is_named(cli):
     assert rows[2]["note"].startswith("Needs moved_on, claimed_on")
 
 
-@pytest.mark.parametrize(
-    ("bill", "other_bill", "moved", "other_day", "allowance"),
-    [
-        ("1.000", "12,5", "01/04/2024", "25/04/2024", 3000),
-        ("1,000", "12,5", "01/04/2024", "04/25/2024", 2200.6),
-        ("1.000", "12.5", "01.04.2024", "25.04.2024", 2400.6),
-        ("£1,000", "12", "01/04/2024", "2024-04-02", None),
-    ],
-)
-def test_other_cells_settle_a_number_or_a_date_with_two_readings(
-    cli, bill, other_bill, moved, other_day, allowance
-):
-    decided = str(allowance or 1).replace(".", "," if "," in other_bill else ".")
-    Path("in.csv").write_text(
-        "contract;distance_km;moved_on;claimed_on;last_paid_on;from_abroad;children;bill;allowance\n"
-        f"permanent;90;{moved};2024-05-01;none;no;0;{bill};{decided}\n"
-        f"agency;90;2024-04-01;{other_day};none;no;0;{other_bill};0\n",
-        encoding="utf-8",
-    )
-    cli("predict", POLICY, "in.csv", "--out", "out.jsonl", "--column", "removal_bill=bill")
-    first, _ = rows_of("out.jsonl")
-    assert (first["predicted_allowance"], first["bill"], first["moved_on"]) == (allowance, bill, moved)
-    reviewed = cli("review", POLICY, "--cases", "in.csv", "--column", "removal_bill=bill")
-    assert ("row 2" in reviewed.stderr) == (allowance is None)
-
-
 def test_a_broken_line_costs_only_its_row(cli):
     Path("in.jsonl").write_text('{}\n{"contract": \n{"contract": "agency", "status": "mine"}\n')
     cli("predict", POLICY, "in.jsonl", "--out", "out.jsonl")

@@ -6,42 +6,62 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from ._cells import BLANK, cell_reader, is_blank, name_key, refusal, says_none
 from ._errors import FactError
 from ._limits import MAX_LIST_ITEMS
 from ._types import Field, Type
+from .cells import (
+    BLANK,
+    LARGEST_NUMBER,
+    UNKNOWN,
+    Between,
+    cell_reader,
+    is_blank,
+    name_key,
+    refusal,
+    says_none,
+    says_unknown,
+)
 
 # A reader takes a cell, its dotted path, and a list. It adds None to the list for each fact that is
-# unknown, and a FactError for each that is bad.
+# unsaid, UNKNOWN or a Between, and a FactError for each that is bad, which it reads as UNKNOWN.
 Notes = list[FactError | None]
 Reader = Callable[[Any, str, Notes], Any]
 _FIRST_STEP = re.compile(r"\[?([^.\[\]]*)\]?\.?(.*)", re.DOTALL)
 _MOST_REMEMBERED = 2000
 _READY = {"bool": bool, "int": int, "float": int}  # A cell of this class needs no reading.
+_ONE_NUMBER_OR_SEVERAL = re.compile(r"[\d.]+(?:[, ][\d.]+)+")
 
 
-def reader_for(type: Type, wording: str = "") -> Reader:
-    """`wording` is the name and the question of the fact, which may say what unit it is in."""
+def reader_for(type: Type, name: str = "", question: str = "") -> Reader:
+    """The fact's `name` and `question` may say what unit it is in, if its type does not."""
     if type.kind == "record":
         return _container_reader(type, _record_reader(type), "{", 'a record, such as {"name": value}')
     if type.kind in ("list", "tuple"):
-        return _container_reader(type, _list_reader(type, wording), "[", "a list, such as [1, 2]")
-    read_cell = cell_reader(type if type.kind != "dict" else Type("any"), wording)
-    ready = _READY.get(type.kind)
+        return _container_reader(type, _list_reader(type, name, question), "[", "a list, such as [1, 2]")
+    read_cell = cell_reader(type if type.kind != "dict" else Type("any"), name, question)
+    ready, least, most = _ready(type)
 
     def read(cell: Any, path: str, notes: Notes) -> Any:
-        if cell.__class__ is ready:
+        if cell.__class__ is ready and least <= cell <= most:
             return cell
         try:
             value = read_cell(cell)
         except FactError as error:
             notes.append(FactError(path, error.problem))
-            return BLANK
-        if value is BLANK:
+            return UNKNOWN
+        if value is BLANK or value is UNKNOWN or value.__class__ is Between:
             notes.append(None)
         return value
 
     return read
+
+
+def _ready(type: Type) -> tuple[Any, Any, Any]:
+    """The class of the cells that need no reading, and the least and the most that such a cell may be."""
+    if type.kind not in _READY:
+        return None, None, None
+    least, most = -LARGEST_NUMBER + 1, LARGEST_NUMBER - 1
+    return _READY[type.kind], least if type.min is None else type.min, most if type.max is None else type.max
 
 
 def read_value(type: Type, cell: Any, path: str = "", question: str = "") -> Any:
@@ -51,7 +71,7 @@ def read_value(type: Type, cell: Any, path: str = "", question: str = "") -> Any
         FactError: If it cannot be read. The message starts with `path`.
     """
     notes: Notes = []
-    value = reader_for(type, f"{path} {question}")(cell, path, notes)
+    value = reader_for(type, re.sub(r"\.\d+$", "", path).rpartition(".")[2], question)(cell, path, notes)
     for fault in filter(None, notes):
         raise fault
     return value
@@ -65,14 +85,14 @@ def _container_reader(type: Type, read_parts: Reader, bracket: str, wanted: str)
             return read_parts(cell, path, notes)
         if says_none(cell) and type.optional:
             return None
-        if says_none(cell) or is_blank(cell):
+        if says_none(cell) or is_blank(cell) or says_unknown(cell):
             notes.append(None)
-            return BLANK
+            return UNKNOWN if says_unknown(cell) else BLANK
         parts = _from_text(cell, bracket, type) if isinstance(cell, str) else cell
         if isinstance(parts, Mapping) or (ready is list and isinstance(parts, list | tuple)):
             return read_parts(parts, path, notes)
         notes.append(refusal(cell, wanted, path))
-        return BLANK
+        return UNKNOWN
 
     return read
 
@@ -84,16 +104,16 @@ def _from_text(text: str, bracket: str, type: Type) -> Any:
         except (ValueError, RecursionError):
             return None
     if type.item and type.item.kind not in ("record", "list"):
-        # A comma before a digit may be inside a number, as in 1,250.
-        return text.split(";") if ";" in text else re.split(r",(?!\d)", text)
+        if ";" in text:
+            return text.split(";")
+        # A comma before a digit may be inside a number, so 120,150 may be one item or two.
+        is_unclear = type.item.kind in ("int", "float") and _ONE_NUMBER_OR_SEVERAL.fullmatch(text.strip())
+        return None if is_unclear else re.split(r",(?!\d)", text)
     return None
 
 
 def _record_reader(type: Type) -> Reader:
-    fields = [
-        (f.name, _READY.get(f.type.kind), {}, reader_for(f.type, f"{f.name} {f.question}"))
-        for f in type.fields
-    ]
+    fields = [(f.name, *_ready(f.type), {}, reader_for(f.type, f.name, f.question)) for f in type.fields]
     names = {field.name for field in type.fields}
 
     @lru_cache(maxsize=64)
@@ -107,9 +127,9 @@ def _record_reader(type: Type) -> Reader:
         if not names.issuperset(cells) and (places := respelt(tuple(cells)[:MAX_LIST_ITEMS])):
             cells = _regrouped(((name, rest, cells[key]) for key, name, rest in places), prefix, notes)
         record = {}
-        for name, ready, remembered, read_field in fields:
+        for name, ready, least, most, remembered, read_field in fields:
             cell = cells.get(name, BLANK)
-            if cell.__class__ is ready:
+            if cell.__class__ is ready and least <= cell <= most:
                 record[name] = cell
             elif cell.__class__ is str and cell in remembered:
                 record[name] = remembered[cell]
@@ -117,31 +137,31 @@ def _record_reader(type: Type) -> Reader:
                 record[name] = value
                 # Columns repeat their values, and reading a spelling takes far longer than remembering it.
                 is_short_text = cell.__class__ is str and len(cell) < 50
-                if (
-                    is_short_text
-                    and len(remembered) < _MOST_REMEMBERED
-                    and not isinstance(value, dict | tuple)
-                ):
+                needs_no_note = value is not UNKNOWN and not isinstance(value, (dict, tuple, Between))
+                if is_short_text and needs_no_note and len(remembered) < _MOST_REMEMBERED:
                     remembered[cell] = value
         return record
 
     return read
 
 
-def _list_reader(type: Type, wording: str) -> Reader:
-    read_item = reader_for(type.item or Type("any"), wording)
+def _list_reader(type: Type, name: str, question: str) -> Reader:
+    read_item = reader_for(type.item or Type("any"), name, question)
 
     def read(cells: Any, path: str, notes: Notes) -> Any:
         if isinstance(cells, Mapping):
             steps = [(*_first_step(key), cell) for key, cell in cells.items()]
             if not steps or not all(step.isdecimal() and len(step) < 5 for step, _, _ in steps):
                 notes.append(refusal(dict(cells), "a list, such as [1, 2]", path))
-                return BLANK
+                return UNKNOWN
             numbered = _regrouped(((int(step), rest, cell) for step, rest, cell in steps), f"{path}.", notes)
             cells = [numbered.get(place, BLANK) for place in range(max(numbered, default=-1) + 1)]
         if len(cells) > MAX_LIST_ITEMS or len(notes) > 10 * MAX_LIST_ITEMS:
             notes.append(FactError(path, f"The list is too long. Give at most {MAX_LIST_ITEMS:,} items."))
-            return BLANK
+            return UNKNOWN
+        if len(cells) < (type.min or 0) or (type.max is not None and len(cells) > type.max):
+            notes.append(FactError(path, f"The list has {len(cells)}. Give {Between(type.min, type.max)}."))
+            return UNKNOWN
         return tuple([read_item(cell, f"{path}.{place}", notes) for place, cell in enumerate(cells)])
 
     return read
@@ -191,6 +211,7 @@ def _regrouped(cells: Iterable[tuple[Any, str, Any]], prefix: str, notes: Notes)
             parts.setdefault(name, {})[rest] = cell
         elif wholes.setdefault(name, cell) != cell:
             notes.append(FactError(f"{prefix}{name}", "It is given twice, with different values. Keep one."))
+            wholes[name] = UNKNOWN
     for name, inside in parts.items():
         if all(cell is None for cell in inside.values()):
             continue  # A flat table has nulls in these columns when the record itself is absent.
@@ -238,7 +259,7 @@ def merged_facts(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_fact(facts: Any, path: str, value: Any) -> Any:
-    """A copy of nested facts with `value` at a dotted path. `BLANK` makes the fact unknown.
+    """A copy of nested facts with `value` at a dotted path. `BLANK` takes the fact back.
 
     >>> with_fact({"age": 30}, "partner.age", 31)
     {'age': 30, 'partner': {'age': 31}}
