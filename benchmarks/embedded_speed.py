@@ -18,7 +18,7 @@ from typing import Any
 
 import httpx2
 
-from code_prompting.models.embedded._server import server_settings
+from code_prompting.models.embedded import server_settings
 from code_prompting.tasks import load_task
 
 CONTEXT, DEMONSTRATIONS, CASES, REPLY_TOKENS = 8192, 2, 4, 32

@@ -43,7 +43,7 @@ def refusal(status, message, **fields):
 @pytest.fixture(autouse=True)
 def no_backing_off(monkeypatch):
     """In a test file that imports this, retries follow at once."""
-    monkeypatch.setattr("code_prompting.models.servers._client._FIRST_WAIT", 0)
+    monkeypatch.setattr("code_prompting.models.client._FIRST_WAIT", 0)
 
 
 def instruction(body):
@@ -138,6 +138,9 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(self.server.scripted.batch_api.get(self.path))
         page = self.server.scripted.pages.get(self.path)
         return self._send(Raw(200, page) if page else Raw(404, {"error": {"message": "no such page"}}))
+
+    def do_DELETE(self):
+        return self._send(self.server.scripted.batch_api.delete(self.path))
 
     def do_POST(self):
         content = self.rfile.read(int(self.headers["Content-Length"]))

@@ -2,6 +2,7 @@
 
 import json
 from email import message_from_bytes
+from itertools import count
 from urllib.parse import urlsplit
 
 from scripted import Raw, refusal
@@ -19,6 +20,7 @@ class BatchApi:
     def __init__(self, server):
         self._server, server.batch_api = server, self
         self.files, self.batches, self.submitted, self.paths = {}, {}, [], []
+        self._file_numbers, self.upload_fields = count(), []
         self.finish = lambda state, lines: lines
         self.on_create = self.on_poll = lambda: None
 
@@ -30,6 +32,7 @@ class BatchApi:
             fields = {
                 part.get_param("name", header="content-disposition"): part for part in form.get_payload()
             }
+            self.upload_fields.append(fields)
             assert fields["purpose"].get_payload() == "batch"
             assert fields["file"].get_filename().endswith(".jsonl")
             return Raw(200, {"id": self._store(fields["file"].get_payload(decode=True)), "status": "pending"})
@@ -61,6 +64,10 @@ class BatchApi:
             self._run(state, lines)
         return Raw(200, state)
 
+    def delete(self, path):
+        del self.files[urlsplit(path).path.rpartition("/")[2]]
+        return Raw(200, {"deleted": True})
+
     def _run(self, state, lines):
         state["status"] = "completed"
         outputs = self.finish(state, [output_line(self._server, line) for line in reversed(lines)])
@@ -69,7 +76,7 @@ class BatchApi:
         state["error_file_id"] = self._store(as_file(line for line in outputs if line not in good))
 
     def _store(self, content):
-        self.files[name := f"file-{len(self.files)}"] = content
+        self.files[name := f"file-{next(self._file_numbers)}"] = content
         return name
 
 

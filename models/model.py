@@ -7,11 +7,11 @@ import dspy
 from dspy.clients.base_lm import LM_CLASS_STATE_KEY
 
 from ..support import InputError, cache_directory
-from ._callers import calling, note_call
-from ._catalogue import Price, known_price
-from ._engine import AsyncEngine, Engine
-from ._ledger import Ledger
-from .servers import DEFAULT_MODEL, can_batch, resolve_endpoint
+from .catalogue import Price, known_price
+from .endpoints import DEFAULT_MODEL, can_batch, resolve_endpoint
+from .engine import AsyncEngine, Engine, calling
+from .ledger import Ledger
+from .wire import LEAST_LONG_ROOM
 
 _MOST_SECONDS = 1_000_000
 
@@ -20,7 +20,8 @@ class Model(dspy.BaseLM):
     """A DSPy language model with a disk cache, a budget and, for `local/` names, a server of its own.
 
     Args:
-        name: `local/HF_ID`, `local/PATH`, `openai/NAME`, `azure/DEPLOYMENT`, `vllm/NAME` or `ollama/NAME`.
+        name: `KIND/NAME`, where the kind is `local`, `openai`, `azure`, `anthropic`, `gemini`, `openrouter`,
+            `vllm` or `ollama`. A local name is a hub id or a path, and an Azure one is a deployment.
         base_url: The server's address. Keys come from the environment.
         cache_dir: Where replies are kept. The default is `CODE_PROMPTING_CACHE_DIR`, or the user's cache.
         ledger: Counts the calls and holds the budget. Models may share one.
@@ -79,7 +80,7 @@ class Model(dspy.BaseLM):
             batch=batch,
         )
         self.batch_price = self._own_engine.batch_price
-        self.most_reasoning_tokens = self._own_engine.most_reasoning_tokens
+        self.most_reasoning_tokens = LEAST_LONG_ROOM if self.most_reply_tokens(1) > 1 else 0
         if self.ledger.budget_usd is not None and self.price is None:
             raise InputError(
                 f"The price of {name} is unknown, so --budget-usd cannot be kept. Give it in dollars per "
@@ -103,15 +104,11 @@ class Model(dspy.BaseLM):
 
     def __call__(self, prompt: Any = None, **options: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
         with calling(self, options):
-            response = super().__call__(prompt, **options)
-        note_call(self, prompt, response)
-        return response
+            return super().__call__(prompt, **options)
 
     async def acall(self, prompt: Any = None, **options: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
         with calling(self, options):
-            response = await super().acall(prompt, **options)
-        note_call(self, prompt, response)
-        return response
+            return await super().acall(prompt, **options)
 
     def dump_state(self) -> dict[str, Any]:
         """What DSPy saves of a predictor's model. It holds no secret."""
@@ -131,6 +128,14 @@ class Model(dspy.BaseLM):
     def context_tokens(self) -> int | None:
         """How many tokens a prompt and its reply may hold together, if that is known."""
         return self._own_engine.context_tokens()
+
+    def max_output_tokens(self) -> int | None:
+        """The model's own limit on a reply, if that is listed. No request asks for more."""
+        return self._own_engine.output_limit
+
+    def most_reply_tokens(self, max_tokens: int) -> int:
+        """The most tokens that a reply with this cap can be charged for, with the model's thinking."""
+        return self._own_engine.wire.most_reply_tokens(max_tokens)
 
     def describe(self) -> dict[str, Any]:
         """The arguments that say which model this is. They hold no secret."""

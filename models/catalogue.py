@@ -7,8 +7,19 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-# Hidden reasoning counts against the cap on a reply, so models that cannot turn it off get this much more.
-REASONING_ROOM = 4096
+_FIELDS_READ = (
+    "input_cost_per_token",
+    "output_cost_per_token",
+    "cache_creation_input_token_cost",
+    "max_input_tokens",
+    "max_output_tokens",
+    "mode",
+    "successor_model",
+    "supports_none_reasoning_effort",
+    "supports_prompt_cache_breakpoint",
+    "supports_reasoning",
+    "supports_sampling_params",
+)
 
 
 @dataclass(frozen=True)
@@ -23,17 +34,19 @@ class Price:
 
 
 def catalogue_entry(provider: str, name: str) -> dict[str, Any]:
-    """An Azure deployment is found only if its owner kept the model's name."""
-    if provider not in ("openai", "azure"):
+    """What is listed of a model. An Azure deployment is found only if its owner kept the model's name."""
+    if provider in ("local", "vllm", "ollama"):
         return {}
     entries = _entries()
     entry = entries.get(f"{provider}/{name}") or entries.get(name) or {}
     entry = entries.get(entry.get("alias_of"), entry)
-    return entry if entry.get("litellm_provider") == provider else {}
-
-
-def always_reasons(entry: dict[str, Any]) -> bool:
-    return bool(entry.get("supports_reasoning") and not entry.get("supports_none_reasoning_effort"))
+    if entry.get("litellm_provider") != provider:
+        return {}
+    if provider == "anthropic":
+        # Every Claude is able to think, but only some do so unasked.
+        unasked = entry.get("thinking_always_on") or entry.get("thinking_on_by_default")
+        entry = entry | {"supports_reasoning": bool(unasked)}
+    return {field: entry[field] for field in _FIELDS_READ if field in entry}
 
 
 def known_price(model: str) -> Price | None:
@@ -44,8 +57,10 @@ def known_price(model: str) -> Price | None:
     entry = catalogue_entry(provider, name)
     if "input_cost_per_token" not in entry or "output_cost_per_token" not in entry:
         return None
-    # Newer models charge more for prompt tokens that they write to their cache.
-    prompt = max(entry["input_cost_per_token"], entry.get("cache_creation_input_token_cost", 0))
+    prompt = entry["input_cost_per_token"]
+    if provider in ("openai", "azure"):
+        # Their newer models write prompts to their cache unasked, and charge more for those tokens.
+        prompt = max(prompt, entry.get("cache_creation_input_token_cost", 0))
     return Price(prompt * 1e6, entry["output_cost_per_token"] * 1e6)
 
 

@@ -95,12 +95,15 @@ def test_a_call_that_still_fails_is_neither_scored_nor_cached(server, fault):
         (refusal(404, "No such deployment", code="DeploymentNotFound"), "Check --model"),
         (refusal(400, "model 'gpt-3.5-turbo' not found"), "Check --model"),
         (refusal(429, "Pay up", type="insufficient_quota", code="credit_balance_exhausted"), "Add credit"),
+        (refusal(400, "API key not valid. Please pass a valid API key."), "OPENAI_API_KEY"),
+        (refusal(400, "Your credit balance is too low to access the API."), "Add credit"),
+        (refusal(404, "This model is only supported in v1/responses."), "only by the Responses API"),
         (Raw(307, None, {"Location": "/v1/elsewhere"}), "final address"),
     ],
 )
 def test_what_no_retry_can_mend_stops_the_run_at_once(cli, server, monkeypatch, fault, remedy):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    server.script, server.delay = lambda body: fault, 0.3  # By then the other calls are waiting.
+    server.script, server.delay = lambda body: fault, 0.15  # By then the other calls are waiting.
     flags = ("--model", "openai/gpt-3.5-turbo", "--base-url", server.url, "--concurrency", 1)
     printed = cli("compare", *flags, *SMALL, code=1).stderr
     assert (printed.count("Error:"), len(server.requests)) == (1, 1)
@@ -108,11 +111,12 @@ def test_what_no_retry_can_mend_stops_the_run_at_once(cli, server, monkeypatch, 
     assert KEY not in printed
 
 
-def test_openai_without_a_key_is_not_contacted(cli, monkeypatch):
-    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+@pytest.mark.parametrize("kind", ["openai", "anthropic", "gemini", "openrouter"])
+def test_a_service_without_its_key_is_not_contacted(cli, monkeypatch, kind):
+    for name in (f"{kind.upper()}_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: pytest.fail("a host was looked up"))
-    assert "Set OPENAI_API_KEY" in cli("compare", "--model", "openai/gpt-4o-mini", *SMALL, code=1).stderr
+    assert f"Set {kind.upper()}_API_KEY" in cli("compare", "--model", f"{kind}/any", *SMALL, code=1).stderr
 
 
 def test_an_address_where_nothing_listens_gets_one_message(cli):
@@ -176,7 +180,11 @@ def test_statuses_are_shown_in_the_results(cli, server):
         ("ollama/any", {"temperature": 0, "max_tokens": 512, "reasoning_effort": "none"}),
         ("ollama/gpt-oss:20b", {"temperature": 0, "max_tokens": ANY, "reasoning_effort": "low"}),
         ("openai/gpt-3.5-turbo", {"temperature": 0, "max_completion_tokens": 512}),
-        ("openai/o3", {"max_completion_tokens": 512 + 4096}),
+        ("openai/o3", {"max_completion_tokens": 512 + 4096, "reasoning_effort": "low"}),
+        ("anthropic/claude-haiku-4-5", {"temperature": 0, "max_tokens": 512}),
+        ("anthropic/claude-opus-5-5", {"max_tokens": 512 + 4096, "reasoning_effort": "low"}),
+        ("gemini/gemini-2.5-flash", {"temperature": 0, "max_tokens": 512 + 4096, "reasoning_effort": "low"}),
+        ("openrouter/maker/any", {"temperature": 0, "max_tokens": 512, "reasoning_effort": "none"}),
     ],
 )
 def test_each_server_gets_the_fields_that_it_reads(server, name, sent):

@@ -1,4 +1,4 @@
-"""How each kind of server is addressed."""
+"""The kinds of model, and how the server of each is addressed."""
 
 import os
 import re
@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ...support import InputError
-from .._errors import ModelError
+from ..support import InputError
+from .errors import ModelError
 
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM3-3B"
 _OPENAI_ADDRESS = "https://api.openai.com/v1"
@@ -21,12 +21,19 @@ class _Provider:
     key_variable: str = ""
     address_variable: str = ""
     address: str = ""
+    # Whether the kind is one company's service. `openai/` is that only at OpenAI's own address.
+    hosted: bool = False
 
 
 _PROVIDERS = {
     "local": _Provider(1),
     "openai": _Provider(16, "OPENAI_API_KEY", "OPENAI_BASE_URL", _OPENAI_ADDRESS),
-    "azure": _Provider(8, "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT"),
+    "azure": _Provider(8, "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", hosted=True),
+    "anthropic": _Provider(8, "ANTHROPIC_API_KEY", address="https://api.anthropic.com/v1", hosted=True),
+    "gemini": _Provider(
+        8, "GEMINI_API_KEY", address="https://generativelanguage.googleapis.com/v1beta/openai", hosted=True
+    ),
+    "openrouter": _Provider(16, "OPENROUTER_API_KEY", address="https://openrouter.ai/api/v1", hosted=True),
     "vllm": _Provider(64, "VLLM_API_KEY", address="http://localhost:8000/v1"),
     "ollama": _Provider(2, "OLLAMA_API_KEY", address="http://localhost:11434/v1"),
 }
@@ -61,8 +68,8 @@ class Endpoint:
 
     @property
     def hosted(self) -> bool:
-        """Whether this is OpenAI's own service, and not a server that copies its interface."""
-        return self.provider == "azure" or self.address == _OPENAI_ADDRESS
+        """Whether this is a company's service, which does not report the size of a model's context."""
+        return _PROVIDERS[self.provider].hosted or self.address == _OPENAI_ADDRESS
 
     def url(self, path: str) -> str:
         """Where a request for a completion is posted."""
@@ -74,7 +81,8 @@ class Endpoint:
 
     def headers(self) -> dict[str, str]:
         """The headers that say who is calling."""
-        if self.address == _OPENAI_ADDRESS and not self.key:
+        own_address = _PROVIDERS[self.provider].address
+        if self.hosted and self.address in (own_address, _OPENAI_ADDRESS) and not self.key:
             raise ModelError(f"Set {self.key_variable} to your key, or name another model with --model.")
         if self.api_version and self.key_variable != _AZURE_TOKEN_VARIABLE:
             return {"api-key": self.key or "none"}
@@ -105,8 +113,7 @@ def resolve_endpoint(model: str, base_url: str | None, *, trusted: bool) -> Endp
     provider = _PROVIDERS.get(kind)
     if provider is None or not name:
         raise InputError(
-            f"Cannot read the model {model!r}. Write local/HF_ID, local/PATH, openai/NAME, "
-            "azure/DEPLOYMENT, vllm/NAME or ollama/NAME."
+            f"Cannot read the model {model!r}. Write KIND/NAME, where KIND is one of {', '.join(_PROVIDERS)}."
         )
     if kind == "local":
         if base_url:

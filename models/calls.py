@@ -1,6 +1,7 @@
 """What is sent to a model and what comes back, in plain values."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,6 +9,9 @@ from typing import Any, Literal
 TOKENS_AROUND_MESSAGE = 8
 # It may add a system prompt of its own, too.
 TOKENS_AROUND_PROMPT = 64
+_THINKING_TAG = re.compile(r"[<\[◁]\|?/?(\w+:)?think(ing)?\|?[>\]▷]|<\|channel\|?>(analysis|thought)", re.I)
+# With thinking turned off, some templates still write its tags.
+_NO_THOUGHT = re.compile(r"\A\s*(<think>\s*)?</think>")
 
 Finish = Literal["stop", "length", "content_filter"]
 
@@ -45,6 +49,23 @@ class Reply:
     prompt_tokens: int
     completion_tokens: int
     cached_tokens: int = 0
+
+    @property
+    def shows_thinking(self) -> bool:
+        return bool(_THINKING_TAG.search(_NO_THOUGHT.sub("", self.text)))
+
+    @property
+    def tokens_after_thinking(self) -> int:
+        """About how many of the tokens went to the reply itself."""
+        text = _NO_THOUGHT.sub("", self.text)
+        if tags := list(_THINKING_TAG.finditer(text)):
+            text = text[tags[-1].end() :] if "/" in tags[-1][0] else ""
+        return len(text.encode()) // 3
+
+    @property
+    def was_cut_while_thinking(self) -> bool:
+        """Whether the reply reached its cap with most of its tokens spent on thinking."""
+        return self.finish == "length" and self.tokens_after_thinking < self.completion_tokens / 2
 
 
 def estimate_tokens(*messages: str, bytes_per_token: float = 3) -> int:

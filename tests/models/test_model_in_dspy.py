@@ -11,6 +11,7 @@ import pytest
 from scripted import Raw
 
 from code_prompting.models import Ledger, Model, ModelError, Reply, answering_with
+from code_prompting.models.engine import numbering_samples
 
 
 def connect(server, **options):
@@ -72,6 +73,19 @@ def test_samples_are_cached_by_rollout_id(server):
 
     first = sample()
     assert (sample(), len(set(first)), len(server.requests)) == (first, 6, 6)
+
+
+def test_a_problems_samples_are_each_paid_for_once_and_are_the_same_on_resuming(server):
+    server.script = lambda body: f"Vote {len(server.requests)}"
+
+    def vote():
+        model, ids = connect(server), set()
+        with numbering_samples(), dspy.context(on_model_call=lambda *call: ids.add(call[-1].id)):
+            return model("Well?", temperature=0.7, n=3) + model("Well?", temperature=0.7, n=2), len(ids)
+
+    votes, costed = vote()
+    assert (len(set(votes)), costed) == (5, 5)
+    assert (vote(), len(server.requests)) == ((votes, 5), 5)
 
 
 def test_a_predictor_saved_by_dspy_keeps_its_model(server, tmp_path):

@@ -8,11 +8,13 @@ from email.utils import parsedate_to_datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .._errors import ModelError, RateLimited, ReplyLost, Unanswered, Unreachable
-from .._reply import Call, Reply
-from ._endpoints import SECONDS_TO_CONNECT, Endpoint, account_headers
-from ._ollama import ask_ollama_context, ollama_context, require_room
-from ._wire import Request, Wire
+import dspy
+
+from .calls import TOKENS_AROUND_PROMPT, Call, Reply, estimate_tokens
+from .endpoints import SECONDS_TO_CONNECT, Endpoint, account_headers
+from .errors import ModelError, RateLimited, ReplyLost, Unanswered, Unreachable
+from .responses import read_fault
+from .wire import Request, Wire
 
 # The waits double from the first to the longest. Five take about 14 seconds, which lets a replica restart.
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 8.0
@@ -23,6 +25,7 @@ _RATE_LIMIT_RETRIES = 12
 _FIRST_CONTACT_RETRIES = 2
 # A server that asks for a longer wait than this is obeyed only if the timeout is as long.
 _USUAL_RETRY_AFTER = 120
+_OLLAMA_DEFAULT_CONTEXT = 4096
 
 
 class Response(NamedTuple):
@@ -59,8 +62,34 @@ class Client:
         self.wire = Wire(endpoint, listed, base_model=base_model, context=self._context)
 
     def send(self, call: Call) -> Reply:
-        if self._endpoint.provider == "ollama":
-            require_room(call, ollama_context(None, self._context()))
+        if self._endpoint.provider != "ollama":
+            return self._send_with_retries(call)
+        # Ollama cuts a prompt that is too long, or drops its demonstrations, and answers all the same.
+        context = ollama_context(None, self._context())
+        self._require_ollama_room(call, context)
+        reply = self._send_with_retries(call)
+        if reply.prompt_tokens >= context:
+            raise _ollama_overflow(reply.prompt_tokens + call.max_tokens, context)
+        return reply
+
+    def _require_ollama_room(self, call: Call, context: int) -> None:
+        # The reply's room covers a small error in the estimate, but not a table whose every digit is a token.
+        digits = sum(text.count(digit) for text in call.texts for digit in "0123456789")
+        needed = estimate_tokens(*call.texts) + max(call.max_tokens, digits)
+        if needed > context:
+            raise _ollama_overflow(needed, context)
+        # Beyond ASCII a model may need a token for each byte, and only the server can count them.
+        other_bytes = sum(len(text.encode()) - len(text.encode("ascii", "ignore")) for text in call.texts)
+        if other_bytes and needed + other_bytes + TOKENS_AROUND_PROMPT > context:
+            body = {"model": self._endpoint.name, "messages": call.messages, "stream": False}
+            # This request reads the prompt into the server's cache, so the real one does not wait for that.
+            trial = Request(call, "/api/chat", body | {"truncate": False, "options": {"num_predict": 1}}, 1)
+            with suppress(Unanswered):
+                response = self._post(trial)
+                if response.status != 200 and read_fault(response.status, response.content).is_overflow:
+                    raise _ollama_overflow(context + call.max_tokens, context)
+
+    def _send_with_retries(self, call: Call) -> Reply:
         failures: list[Unanswered] = []
         while True:
             try:
@@ -79,7 +108,7 @@ class Client:
             return None
         try:
             if self._endpoint.provider == "ollama":
-                return ask_ollama_context(self._endpoint, self._openai)
+                return _ask_ollama_context(self._endpoint, self._openai)
             listed = self._openai.get("/models", cast_to=object)["data"]
             entry = next((model for model in listed if model["id"] == self._endpoint.name), listed[0])
             return int(entry.get("max_model_len") or entry["meta"]["n_ctx"])
@@ -170,3 +199,27 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     with suppress(KeyError, ValueError):
         return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
     return None
+
+
+def _ask_ollama_context(endpoint: Endpoint, client: Any) -> int:
+    name, root = endpoint.name, endpoint.root
+    if name.endswith((":cloud", "-cloud")):
+        # A cloud model is never loaded here, and always has its full context.
+        about = client.post(f"{root}/api/show", cast_to=object, body={"model": name})["model_info"]
+        return next(int(size) for field, size in about.items() if field.endswith(".context_length"))
+    # Only a loaded model has a context length, and a request with no prompt loads it.
+    client.post(f"{root}/api/generate", cast_to=object, body={"model": name, "stream": False})
+    loaded = client.get(f"{root}/api/ps", cast_to=object)["models"]
+    return next(int(m["context_length"]) for m in loaded if m["name"] in (name, f"{name}:latest"))
+
+
+def ollama_context(given: int | None, reported: int | None) -> int:
+    """The user's figure can lower the server's, but cannot raise it."""
+    return min(filter(None, (given, reported)), default=_OLLAMA_DEFAULT_CONTEXT)
+
+
+def _ollama_overflow(needed: int, context: int) -> Exception:
+    return dspy.ContextWindowExceededError(
+        message=f"The prompt and its reply need about {needed:,} tokens or more, and Ollama's context holds "
+        f"{context:,}. Raise OLLAMA_CONTEXT_LENGTH on the server."
+    )

@@ -8,7 +8,7 @@ import dspy
 import pytest
 from scripted import Raw, ScriptedServer, completion, no_backing_off, refusal  # noqa: F401
 
-from code_prompting.models import CallFailed, Model, ModelError
+from code_prompting.models import CallFailed, Model, ModelError, Price, known_price
 
 KEY = "sk-test-0123456789abcdef"
 SCHEMA = {"type": "object", "properties": {"age": {"type": "integer"}}, "required": ["age"]}
@@ -47,7 +47,6 @@ def gemini_refuses(*names):
         ),
         (["seed", "grammar", "structured_outputs"], gemini_refuses("seed", "grammar", "structured_outputs")),
         (["reasoning_effort"], refusal(400, '"phi" does not support thinking')),
-        (["reasoning_effort"], refusal(400, "Reasoning is mandatory for this endpoint.")),
         (
             ["seed"],
             Raw(422, {"detail": [{"loc": ["body", "seed"], "msg": "Extra inputs are not permitted"}]}),
@@ -62,11 +61,19 @@ def test_refused_fields_are_left_out_after_one_refusal(server, fields, fault):
     assert server.requests[0].keys() - server.requests[1].keys() == set(fields)
 
 
-def test_a_model_that_cannot_stop_thinking_is_asked_to_think_little(server):
-    words = "Invalid value: 'none'. Supported values are: 'low', 'medium', and 'high'."
-    fault = refusal(400, words, code="invalid_value", param="reasoning_effort")
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [
+        (
+            "azure/gpt-6-luna",
+            refusal(400, "Invalid value: 'none'. Supported: 'low'.", param="reasoning_effort"),
+        ),
+        ("openrouter/maker/any", refusal(400, "Reasoning is mandatory for this endpoint.")),
+    ],
+)
+def test_a_model_that_cannot_stop_thinking_is_asked_to_think_little(server, name, fault):
     server.script = lambda body: fault if body["reasoning_effort"] == "none" else "Hello"
-    assert connect(server, "azure/gpt-6-luna")("Hi") == ["Hello"]
+    assert connect(server, name)("Hi") == ["Hello"]
     assert [body["reasoning_effort"] for body in server.requests] == ["none", "low"]
 
 
@@ -97,7 +104,7 @@ def test_a_model_that_cannot_stop_thinking_is_asked_to_think_little(server):
                 param=None,
             ),
             "length",
-            2,
+            3,
         ),
     ],
 )
@@ -209,6 +216,95 @@ def test_the_room_for_thinking_fits_the_context_and_is_paid_for(server):
     first, second = (body["max_tokens"] for body in server.requests)
     assert 800 < second < 1000
     assert model.ledger.usage()["completion_tokens"] == first + second
+
+
+def caps(server):
+    return [body.get("max_tokens") or body["max_completion_tokens"] for body in server.requests]
+
+
+def test_a_deployment_with_its_own_name_is_turned_down_once_it_is_seen_to_think(server):
+    server.script = thinker({"content": None}, tokens=13_000)
+    model = connect(server, "azure/mine")
+    assert [model(text, max_tokens=500) for text in "ab"] == [["yes"], ["yes"]]
+    assert caps(server) == [500, 4596, 25_500, 25_500]
+    assert [body.get("reasoning_effort") for body in server.requests] == [None, "low", "low", "low"]
+
+
+def test_a_long_job_has_room_to_think_at_the_first_try(server):
+    server.script = thinker({"content": None}, tokens=20_000)
+    assert (connect(server, "openai/o3")("Translate", max_tokens=4000), caps(server)) == (["yes"], [29_000])
+
+
+def test_a_reply_whose_own_text_ran_to_the_cap_gets_no_more_room(server):
+    server.script = thinker({"content": "Words. " * 3000, "reasoning": "Well"}, tokens=10**6)
+    connect(server, "openai/o3")("Hello", max_tokens=500, must_finish_thinking=True)
+    assert len(server.requests) == 1
+
+
+def test_thinking_without_end_is_paid_for_once_and_can_be_told_from_a_long_reply(server):
+    server.script = thinker({"content": None}, tokens=10**6)
+    model = connect(server, "openai/o3")
+    assert model("Hello", max_tokens=4000) == [""]
+    with pytest.raises(CallFailed, match="most of 100,000 tokens on thinking"):
+        model("Hello", max_tokens=4000, must_finish_thinking=True)
+    assert caps(server) == [29_000, 100_000]
+    assert model.most_reply_tokens(4000) == model.ledger.usage()["completion_tokens"]
+
+
+@pytest.mark.parametrize(
+    ("name", "limit", "sent"), [("openai/gpt-3.5-turbo", 4096, [4096]), ("azure/mine", None, [9000, 4096])]
+)
+def test_a_cap_is_held_to_the_models_limit(server, name, limit, sent):
+    fault = refusal(400, "max_tokens is too large: 9000. This model supports at most 4096 completion tokens.")
+    server.script = lambda body: fault if body["max_completion_tokens"] > 4096 else "Hello"
+    model = connect(server, name)
+    assert (model("Hi", max_tokens=9000), model.max_output_tokens(), caps(server)) == (["Hello"], limit, sent)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Schemas contains too many parameters with union types (20).",
+        "The compiled grammar is too large.",
+        "Schema is too complex.",
+        "The constraint has too many states for serving.",
+    ],
+)
+def test_a_schema_that_is_too_complex_is_left_out(server, words):
+    server.script = lambda body: refusal(400, words) if "response_format" in body else "{}"
+    assert connect(server, "anthropic/any")("Hello", response_format=FORMAT) == ["{}"]
+
+
+@pytest.mark.parametrize("kind", ["anthropic", "gemini", "openrouter"])
+def test_each_service_is_sent_its_own_key(server, monkeypatch, kind):
+    for other in ("openai", "anthropic", "gemini", "openrouter"):
+        monkeypatch.setenv(f"{other.upper()}_API_KEY", f"for-{other}")
+    server.script = lambda body: "Hello"
+    connect(server, f"{kind}/any")("Hi")
+    assert server.headers[0]["authorization"] == f"Bearer for-{kind}"
+
+
+def test_the_services_prices_are_listed():
+    assert known_price("anthropic/claude-haiku-4-5") == Price(1, 5)
+    assert known_price("gemini/gemini-2.5-flash").completion == pytest.approx(2.5)
+    assert known_price("openrouter/deepseek/deepseek-v4-pro")
+    assert known_price("gemini/claude-haiku-4-5") is None
+
+
+def test_a_model_listed_for_the_responses_api_is_not_called_misspelt(server):
+    server.script = lambda body: refusal(404, "No such thing.")
+    with pytest.raises(ModelError, match="only by the Responses API"):
+        connect(server, "openai/gpt-5-pro")("Hello")
+
+
+@pytest.mark.parametrize("has_own_check", [True, False])
+def test_a_prompt_that_ollama_cuts_is_an_overflow(server, has_own_check):
+    server.pages["/api/ps"] = {"models": [{"name": "small", "context_length": 1024}]}
+    cut, refused = completion("yes", prompt_tokens=1024), refusal(400, "The input exceeds the context length")
+    server.script = lambda body: refused if has_own_check and "truncate" in body else cut
+    with pytest.raises(dspy.ContextWindowExceededError, match="holds 1,024. Raise OLLAMA_CONTEXT_LENGTH"):
+        connect(server, "ollama/small")("γάτα " * 250, max_tokens=8)
+    assert ("/v1/chat/completions" in server.paths) != has_own_check
 
 
 def test_a_model_that_only_runs_on_gets_no_room(server):

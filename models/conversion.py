@@ -10,7 +10,7 @@ import numpy as np
 from gguf import GGMLQuantizationType as Precision
 from safetensors import safe_open
 
-from ...support import InputError, replacing
+from ..support import InputError, replacing
 
 # SmolLM3's own template makes it think at length, and holds the date, which would change its replies daily.
 _TEMPLATE_WITHOUT_THINKING = (

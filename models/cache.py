@@ -1,11 +1,11 @@
-"""Replies on disk, shared safely between threads and processes."""
+"""Replies on disk, shared safely between threads and processes, and readable only by their owner."""
 
 import hashlib
 import json
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
-from ._errors import ModelError
-from ._reply import Reply
+from .calls import Reply
+from .errors import ModelError
 
 Value = TypeVar("Value")
 _adapter = cache(TypeAdapter)
@@ -88,9 +88,15 @@ class Cache:
             ) from error
 
     def _connect(self) -> sqlite3.Connection:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # SQLite does not wait its turn when it switches a new file to write-ahead logging.
-        with FileLock(self._path.with_suffix(".lock")):
+        with FileLock(self._path.with_suffix(".lock"), mode=0o600):
+            # Replies quote people's cases. SQLite gives the files that it adds the mode of this one.
+            if not self.exists:
+                self._path.touch(mode=0o600)
+            for file in self._path.parent.glob(f"{self._path.name}*"):
+                with suppress(OSError):  # Only its owner can close a file that others could read.
+                    file.chmod(file.stat().st_mode & 0o700)
             connection = sqlite3.connect(
                 self._path, timeout=60, isolation_level=None, check_same_thread=False
             )

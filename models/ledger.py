@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from ._catalogue import Price
-from ._errors import BudgetExceeded
-from ._reply import Reply
+from .calls import Reply
+from .catalogue import Price
+from .errors import BudgetExceeded
 
 
 class _Claim(NamedTuple):

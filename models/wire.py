@@ -6,17 +6,44 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .._catalogue import REASONING_ROOM, always_reasons
-from .._errors import ReplyLost, Unanswered
-from .._reply import TOKENS_AROUND_PROMPT, Call, Reply, estimate_tokens
-from ._endpoints import Endpoint
-from ._faults import Fault, explain, read_fault
-from ._objections import OPTIONAL_FIELDS, objections
-from ._responses import Completion, read_completion
-from ._thinking import always_thinks
+from .calls import TOKENS_AROUND_PROMPT, Call, Reply, estimate_tokens
+from .endpoints import Endpoint
+from .errors import ReplyLost, Unanswered
+from .responses import Completion, Fault, explain, read_completion, read_fault
 
 _NEXT_TURN = "\n\nUser:"
 _MOST_STOPS = 4
+# Thinking counts against a reply's cap. OpenAI advises leaving it 25,000 tokens, which few short tasks use.
+_LEAST_ROOM, LEAST_LONG_ROOM = 4096, 25_000
+# Some of these begin to think with no opening tag, so a reply that is cut short would not show it.
+_THINKERS = re.compile(r"gpt-oss|qwq|magistral|thinking|reason(er|ing)|(?<![a-z0-9])r1(?![a-z0-9])", re.I)
+_OPTIONAL_FIELDS = (
+    "temperature",
+    "top_p",
+    "stop",
+    "seed",
+    "reasoning_effort",
+    "chat_template_kwargs",
+    "structured_outputs",
+    "grammar",
+    "json_schema",
+)
+_CAPS = ("max_tokens", "max_completion_tokens")
+_NO_SYSTEM = re.compile(r"roles must alternate|system (role|message)s? (is |are )?not|support '?system", re.I)
+_NO_CHAT = re.compile(r"chat template|not a chat model", re.I)
+_UNKNOWN = re.compile(
+    r"unsupported|not support|unrecogni[sz]ed|unknown (param|field|name)|unexpected|deprecated"
+    r"|not (permitted|allowed)",
+    re.I,
+)
+_BAD_SCHEMA = re.compile(r"response_format|schema|structured output|compiled grammar|too many states", re.I)
+_MUST_THINK = re.compile(
+    r"\b(low|none|mandatory)\b|cannot be (disabled|turned off)|only works in think", re.I
+)
+_OUTPUT_LIMIT = re.compile(
+    r"at most (\d+) (?:completion|output) tokens|> (\d+), which is the maximum allowed"
+)
+_BAD_VALUE = re.compile(r"invalid|should be|must be|only \S+ is allowed|cannot both", re.I)
 
 
 @dataclass(frozen=True)
@@ -56,20 +83,30 @@ class Wire:
         self._endpoint, self._listed, self._context = endpoint, listed, context
         self._refused: set[str] = {"chat"} if base_model else set()
         self._refused_formats: set[str] = set()
-        self._thinks = always_reasons(listed) or always_thinks(endpoint.name)
-        self._slow_to_choose = False
-        if listed.get("supports_reasoning"):
+        self._output_limit: int | None = listed.get("max_output_tokens")
+        always_reasons = listed.get("supports_reasoning") and not listed.get("supports_none_reasoning_effort")
+        self._thinks = bool(always_reasons or _THINKERS.search(endpoint.name))
+        self._thinks_long = self._slow_to_choose = False
+        is_openai = endpoint.provider in ("openai", "azure")
+        if is_openai and listed.get("supports_reasoning"):
             self._refused.add("stop")
-        if always_reasons(listed):
-            self._refused |= {"temperature", "top_p", "reasoning_effort"}
+        if (is_openai and always_reasons) or listed.get("supports_sampling_params") is False:
+            self._refused |= {"temperature", "top_p"}
         if "gpt-oss" in endpoint.name.lower():
             self._refused.add("no_thinking")
 
     def request(self, call: Call) -> Request:
         cap = self._cap(call)
         path, body = self._plain(call, cap) if "chat" in self._refused else self._chat(call, cap)
-        kept = {k: v for k, v in body.items() if k not in OPTIONAL_FIELDS or k not in self._refused}
+        kept = {k: v for k, v in body.items() if k not in _OPTIONAL_FIELDS or k not in self._refused}
         return Request(call, path, {"model": self._endpoint.name} | kept, cap)
+
+    def most_reply_tokens(self, max_tokens: int) -> int:
+        """The most that a call with this cap can be charged for, over all its tries."""
+        # Any hosted model that is not listed may turn out to think.
+        may_think = self._thinks or (self._endpoint.hosted and not self._listed)
+        rooms = _rooms_to_think(max_tokens) if may_think else (0,)
+        return sum(self._within_limit(max_tokens + room) for room in rooms)
 
     def read(
         self, request: Request, status: int, content: bytes, paid: Callable[[Reply], None]
@@ -84,36 +121,53 @@ class Wire:
             found = Completion(Reply("", "length", estimate_tokens(*request.call.texts), request.cap), True)
         if isinstance(found, Completion):
             paid(found.reply)
-            self._thinks |= found.thought
-            self._slow_to_choose |= _cut_before_choosing(found.reply, request.call)
-            needs_room = found.reply.finish == "length" and self._cap(request.call) > request.cap
-            return None if needs_room else found.reply
+            return None if self._needs_more_room(found, request) else found.reply
         if found.is_filter:
             return Reply("", "content_filter", 0, 0)
-        if self._learn(objections(found, request.body), request):
+        if self._learn(found, request):
             return None
-        error = explain(found, self._endpoint, self._listed.get("successor_model"))
+        error = explain(found, self._endpoint, self._listed)
         if succeeded and type(error) is Unanswered:
             raise ReplyLost(str(error).replace(f"answered {found.status}", "failed", 1))
         raise error
 
-    def _learn(self, refused: set[str], request: Request) -> bool:
+    def _needs_more_room(self, found: Completion, request: Request) -> bool:
+        """Whether the reply was cut short by thinking, for which the call would now get more room."""
+        reply, call = found.reply, request.call
+        is_cut = reply.finish == "length"
+        self._thinks |= found.thought
+        self._slow_to_choose |= _cut_before_choosing(reply, call)
+        had_its_room = request.cap >= self._cap(call)
+        if is_cut and found.thought and had_its_room and reply.tokens_after_thinking < call.max_tokens:
+            self._thinks_long = True
+        return is_cut and self._cap(call) > request.cap
+
+    def _learn(self, fault: Fault, request: Request) -> bool:
         """Whether the call would now be sent in another form."""
+        if limit := _OUTPUT_LIMIT.search(fault.message):
+            self._output_limit = int(limit[1] or limit[2])
+            return self._cap(request.call) < request.cap
+        refused = _objections(fault, request.body)
         if "response_format" in refused:
             # A server may refuse one schema and take another.
             self._refused_formats.add(json.dumps(request.body["response_format"]))
         self._refused |= refused
         # The models that take no temperature are those that think.
-        self._thinks |= "temperature" in refused
+        self._thinks |= bool(refused & {"temperature", "no_thinking"})
         return bool(refused) and self.request(request.call) != request
 
     def _cap(self, call: Call) -> int:
-        if not (self._thinks or (call.choices and self._slow_to_choose)):
-            return call.max_tokens
-        cap = call.max_tokens + REASONING_ROOM
-        if context := self._context():
-            cap = min(cap, context - estimate_tokens(*call.texts) - TOKENS_AROUND_PROMPT)
-        return max(cap, call.max_tokens)
+        cap = call.max_tokens
+        if self._thinks or (call.choices and self._slow_to_choose):
+            usual_room, long_room = _rooms_to_think(cap)
+            cap += long_room if self._thinks_long else usual_room
+            if context := self._context():
+                left = context - estimate_tokens(*call.texts) - TOKENS_AROUND_PROMPT
+                cap = max(call.max_tokens, min(cap, left))
+        return self._within_limit(cap)
+
+    def _within_limit(self, cap: int) -> int:
+        return min(cap, self._output_limit or cap)
 
     def _chat(self, call: Call, cap: int) -> tuple[str, dict[str, Any]]:
         refused = self._refused
@@ -148,13 +202,14 @@ class Wire:
     def _least_thinking(self, call: Call) -> dict[str, Any]:
         """Our prompts ask for reasoning in the reply, so thinking is off unless the call asks for it."""
         provider = self._endpoint.provider
-        can_turn_off = provider not in ("openai", "azure") or self._listed.get(
-            "supports_none_reasoning_effort"
+        can_turn_off = "no_thinking" not in self._refused and (
+            provider in ("local", "vllm", "ollama", "openrouter")
+            or self._listed.get("supports_none_reasoning_effort")
         )
-        if "reasoning_effort" in call.options or not can_turn_off:
+        if "reasoning_effort" in call.options:
             return {}
-        if "no_thinking" in self._refused:
-            return {"reasoning_effort": "low"}
+        if not can_turn_off:
+            return {"reasoning_effort": "low"} if self._thinks else {}
         if provider == "local" and "chat_template_kwargs" not in call.options:
             return {"chat_template_kwargs": {"enable_thinking": False}}
         return {"reasoning_effort": "none"}
@@ -173,6 +228,12 @@ class Wire:
         # vllm/ may be llama.cpp's server too. Each ignores the other's field.
         grammar = "root ::= " + " | ".join(json.dumps(choice, ensure_ascii=False) for choice in call.choices)
         return {"grammar": grammar, "structured_outputs": {"choice": list(call.choices)}}
+
+
+def _rooms_to_think(max_tokens: int) -> tuple[int, int]:
+    """The tokens added to a cap at first, and once those prove too few. A longer job takes more thought."""
+    usual = min(max(8 * max_tokens, _LEAST_ROOM), LEAST_LONG_ROOM)
+    return usual, max(4 * usual, LEAST_LONG_ROOM)
 
 
 def _cut_before_choosing(reply: Reply, call: Call) -> bool:
@@ -206,3 +267,39 @@ def _transcript(messages: list[dict[str, str]]) -> str:
     return "\n\n".join(
         [*(speakers.get(m["role"], "") + m["content"] for m in messages), speakers["assistant"]]
     )
+
+
+def _objections(fault: Fault, body: dict[str, Any]) -> set[str]:
+    """The names of the fields refused, or one of "system", "chat", "prompt_cache" and "no_thinking"."""
+    said = f"{fault.message} {fault.param}"
+    if fault.is_overflow or fault.status in (401, 403, 429):
+        return set()
+    if _NO_SYSTEM.search(said):
+        return {"system"}
+    if _NO_CHAT.search(said) and "responses" not in said.lower():
+        return {"chat"}
+    if "prompt_cache_options" in body and re.search(r"prompt_cache_(options|breakpoint)", said):
+        return {"prompt_cache"}
+    if "response_format" in body and _BAD_SCHEMA.search(said):
+        return {"response_format"}
+    # Of a cap, only the name can be done without.
+    fields = (
+        _OPTIONAL_FIELDS + _CAPS
+        if _UNKNOWN.search(said)
+        else _OPTIONAL_FIELDS
+        if _BAD_VALUE.search(said)
+        else ()
+    )
+    named = {name for name in fields if name in body and re.search(rf"\b{name}\b", said)}
+    if fault.param in named:
+        named = {fault.param}
+    if (
+        not named
+        and fault.status < 500
+        and "reasoning_effort" in body
+        and re.search(r"(?i)reasoning|think", said)
+    ):
+        named = {"reasoning_effort"}
+    if named == {"reasoning_effort"} and body["reasoning_effort"] == "none" and _MUST_THINK.search(said):
+        return {"no_thinking"}
+    return named

@@ -22,7 +22,7 @@ PRICE = Price(2, 8)
 
 @pytest.fixture
 def api(server, monkeypatch):
-    monkeypatch.setattr("code_prompting.models.batches._service._FIRST_POLL_SECONDS", 0)
+    monkeypatch.setattr("code_prompting.models.batch_api._FIRST_POLL_SECONDS", 0)
     return BatchApi(server)
 
 
@@ -150,18 +150,73 @@ def test_a_refused_field_is_left_out_of_the_next_batch(server, api):
     assert (run(connect(server)).status, sizes(api)) == ({"ok": 6}, [6, 6])
 
 
-def test_a_batch_that_is_too_large_for_the_account_is_split(server, api):
-    def limit(state, lines):
-        if len(lines) <= 3:
-            return lines
-        state |= {
-            "status": "failed",
-            "errors": {"data": [{"code": "token_limit_exceeded", "message": "Full."}]},
-        }
-        return []
+def refusing(api, is_refused, message="Full.", at_creation=False):
+    """Has the account's queue refuse some batches, as OpenAI does or as some of Azure's regions do."""
+    error = {"code": "token_limit_exceeded", "message": message}
 
-    api.finish = limit
-    assert (run(connect(server)).status, sizes(api)) == ({"ok": 6}, [6, 3, 3])
+    def finish(state, lines):
+        if is_refused(lines):
+            state |= {"status": "failed", "errors": {"data": [error]}}
+        return [] if state["status"] == "failed" else lines
+
+    def create():
+        if not is_refused(api.submitted[-1]):
+            return None
+        api.batches.popitem()
+        return Raw(400, {"error": error})
+
+    if at_creation:
+        api.on_create = create
+    else:
+        api.finish = finish
+
+
+@pytest.mark.parametrize("at_creation", [False, True])
+def test_a_batch_that_is_too_large_for_the_account_is_split(server, api, at_creation):
+    refusing(api, lambda lines: len(lines) > 3, at_creation=at_creation)
+    assert (run(connect(server)).status, sizes(api)[-3:], api.files) == ({"ok": 6}, [6, 3, 3], {})
+
+
+def test_a_batch_is_cut_at_once_to_a_stated_limit(server, api):
+    refusing(api, lambda lines: len(lines) > 4, "Enqueued token limit reached. Limit: 600 enqueued tokens.")
+    assert run(connect(server)).status == {"ok": 6}
+    assert sum(sizes(api)[1:]) == sizes(api)[0] == 6
+
+
+@pytest.mark.parametrize(("refusals", "shows_other"), [(4, False), (9, True)])
+def test_a_queue_that_is_only_busy_is_waited_for(server, api, refusals, shows_other):
+    if shows_other:
+        api.batches["other"] = {"id": "other", "status": "in_progress"}, []
+    refusing(api, lambda lines: len(api.submitted) <= refusals)
+    assert (run(connect(server)).status, set(sizes(api))) == ({"ok": 6}, {6})
+
+
+def test_a_size_that_was_lowered_grows_back(server, api):
+    refusing(api, lambda lines: len(api.submitted) <= 7)
+    assert (run(connect(server)).status, sizes(api)[-4:]) == ({"ok": 6}, [3, 1, 4, 1])
+
+
+def test_a_queue_that_takes_nothing_stops_the_run(server, api):
+    refusing(api, lambda lines: True)
+    with pytest.raises(ModelError, match="no room for one call"):
+        run(connect(server))
+
+
+def test_files_at_the_service_expire_and_are_deleted_once_read(server, api):
+    run(connect(server))
+    ((state, _),) = api.batches.values()
+    assert "expires_after[seconds]" in api.upload_fields[0]
+    assert (state["output_expires_after"]["seconds"], api.files) == (30 * 86400, {})
+
+
+def test_the_cache_and_a_batchs_record_are_their_owners_alone(server, api, tmp_path):
+    modes = {}
+    api.on_poll = lambda: modes.update({p.name: p.stat().st_mode for p in tmp_path.rglob("*") if p.is_file()})
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/replies-v1.sqlite").touch(mode=0o644)
+    run(connect(server))
+    assert {".sqlite", ".sqlite-wal", ".json"} <= {Path(name).suffix for name in modes}
+    assert [name for name, mode in modes.items() if mode & 0o077] == []
 
 
 @pytest.mark.parametrize(
