@@ -8,7 +8,7 @@ import re
 from fractions import Fraction
 from typing import NamedTuple
 
-from ._errors import InputError
+from .errors import InputError
 
 
 class Unit(NamedTuple):

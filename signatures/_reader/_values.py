@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from ...support.spellings import find_dates, find_numbers, read_quantity, units_differ, write_number
+from ...support.spellings import find_dates, find_numbers, read_quantity, write_number
+from ...support.units import units_differ
 from ._labels import LabelNames
 from ._marks import ANSWER_HEADING
 from ._markup import fold_wording, without_markup

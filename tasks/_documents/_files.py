@@ -4,8 +4,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...support import InputError
-from .._limits import MAX_CELL_CHARACTERS, MAX_DOCUMENT_BYTES, MAX_OFFICE_BYTES, check_file, check_limit
-from .._text import read_text, tidy_text
+from ...tables.text import (
+    MAX_CELL_CHARACTERS,
+    MAX_DOCUMENT_BYTES,
+    MAX_OFFICE_BYTES,
+    check_file,
+    check_limit,
+    read_text,
+    tidy_text,
+)
 
 HTML_SUFFIXES = (".html", ".htm", ".xhtml")
 _WORD_SUFFIXES = (".docx",)

@@ -9,8 +9,7 @@ from markdownify import MarkdownConverter
 from soupsieve import SelectorSyntaxError
 
 from ...support import InputError
-from .._limits import MAX_CELL_CHARACTERS, MAX_COLUMNS, check_limit
-from .._text import read_text, tidy_text
+from ...tables.text import MAX_CELL_CHARACTERS, MAX_COLUMNS, check_limit, read_text, tidy_text
 from ._markdown import write_counter, write_raised
 
 _LIST_STYLE = re.compile(

@@ -10,8 +10,7 @@ from pathlib import Path
 import pdfplumber
 
 from ...support import InputError
-from .._limits import MAX_CELL_CHARACTERS, MAX_PAGES, check_limit
-from .._text import library_errors
+from ...tables.text import MAX_CELL_CHARACTERS, MAX_PAGES, check_limit, library_errors
 from ._markdown import write_row
 from ._pdf_lines import MARKER, Line, is_scan, page_lines
 

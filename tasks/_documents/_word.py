@@ -8,8 +8,14 @@ import docx
 from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.oxml import parse_xml
 
-from .._limits import MAX_CELL_CHARACTERS, MAX_COLUMNS, MAX_WORD_XML_BYTES, check_limit, check_unpacked
-from .._text import library_errors
+from ...tables.text import (
+    MAX_CELL_CHARACTERS,
+    MAX_COLUMNS,
+    MAX_WORD_XML_BYTES,
+    check_limit,
+    check_unpacked,
+    library_errors,
+)
 from ._markdown import write_raised, write_rows
 from ._word_lists import Element, ListNumbers, Styles, W, setting
 

@@ -1,0 +1,88 @@
+"""Find the header among a sheet's first rows, and read the rows below it."""
+
+import re
+from collections.abc import Iterator, Sequence, Set
+from itertools import chain, islice
+from statistics import median_high
+
+from ..support import InputError
+from .rows import Row, Rows, column_key
+from .text import MAX_COLUMNS
+
+# A row that is not empty: its number, its cells from the first column on, and why it is unreadable, if it is.
+Line = tuple[int, list[str], str]
+
+SEARCHED_ROWS = 30
+_LONGEST_TITLE = 100
+_NUMBER = re.compile(r"[-+$£€\d.,:/% ]+")
+
+
+class MergedCopy(str):
+    """The text of a merged cell, in a column that the cell reaches into."""
+
+
+def find_header(lines: Sequence[Line], expected: Set[str]) -> tuple[int, int, int]:
+    """How many expected names the header has, how many titles, and its index in `lines`.
+
+    It is the row with the most expected names or, failing that, the first with as many words as rows
+    usually have cells.
+    """
+    filled = [[cell for cell in cells if cell.strip()] for _, cells, _ in lines]
+    usual = median_high(map(len, filled))
+    titles = [
+        {column_key(cell) for cell in cells if len(cell) <= _LONGEST_TITLE and not _NUMBER.fullmatch(cell)}
+        for cells in filled
+    ]
+    index = max(range(len(lines)), key=lambda at: (len(titles[at] & expected), min(len(titles[at]), usual)))
+    return len(titles[index] & expected), len(titles[index]), index
+
+
+def rows_below_header(name: str, lines: Iterator[Line], expected: Set[str]) -> Rows:
+    first = list(islice(lines, SEARCHED_ROWS))
+    if not first:
+        raise InputError(f"{name} is empty. Add a header and one row for each case.")
+    index = find_header(first, expected)[2]
+    number, header, _ = first[index]
+    width = max(position for position, title in enumerate(header, 1) if title.strip())
+    if width > MAX_COLUMNS:
+        raise InputError(
+            f"{name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. The last is "
+            f"{header[width - 1][:40]!r}, in cell {cell_name(number, width)}. Delete it if it is a stray."
+        )
+    titles: dict[str, str] = {}
+    for position, cell in enumerate(header[:width], 1):
+        title = cell if cell.strip() and not isinstance(cell, MergedCopy) else ""
+        column = title or f"column_{position}"
+        while column in titles:
+            column += f"_{position}"
+        titles[column] = title
+    return Rows(name, titles, _body(chain(first[index + 1 :], lines), header[:width], list(titles)))
+
+
+def _body(lines: Iterator[Line], header: list[str], columns: list[str]) -> Iterator[Row]:
+    width = len(columns)
+    for number, cells, fault in lines:
+        if len(cells) != width:
+            fault = fault or _stray_cell(number, cells, width)
+            cells = cells[:width] + [""] * (width - len(cells))
+        # Exports that were joined repeat their header.
+        if cells != header:
+            yield Row(number, dict(zip(columns, cells, strict=True)), fault)
+
+
+def _stray_cell(number: int, cells: list[str], width: int) -> str:
+    """A cell beyond the header means that the others may have shifted, so the row cannot be trusted."""
+    for position, cell in enumerate(cells[width:], width + 1):
+        if cell.strip() and not isinstance(cell, MergedCopy):
+            return (
+                f"column {position} holds {cell[:40]!r} but has no header (cell "
+                f"{cell_name(number, position)}). Delete it, add a header, or put quotes around any cell "
+                "that contains the separator."
+            )
+    return ""
+
+
+def cell_name(row: int, column: int) -> str:
+    from xlsxwriter.utility import xl_rowcol_to_cell
+
+    return xl_rowcol_to_cell(row - 1, column - 1)

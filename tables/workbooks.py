@@ -1,0 +1,234 @@
+"""Read the sheet of a workbook that holds the cases, in memory that follows the cells that are filled."""
+
+import io
+import re
+import struct
+import warnings
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator, Set
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, iterparse
+
+from ..support import InputError
+from .header import SEARCHED_ROWS, Line, cell_name, find_header, rows_below_header
+from .rows import Rows
+from .sheet_cells import LAST_ROW, Merge, Merges, fill_merged, shown
+from .text import MAX_ROWS, MAX_SHEET_BYTES, MAX_UNPACKED_BYTES, check_limit, check_unpacked, library_errors
+
+_MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})""")
+
+
+def xlsx_sheets(path: Path) -> dict[str, Iterator[Line]]:
+    import openpyxl
+
+    # openpyxl warns of features that it would lose on saving, which we never do.
+    warnings.filterwarnings("ignore", module="openpyxl")
+    check_unpacked(path, lambda part: MAX_SHEET_BYTES if "worksheets/" in part else None)
+    book = openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)
+    return {sheet.title: _xlsx_lines(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+
+
+def _xlsx_lines(sheet: Any) -> Iterator[Line]:
+    sheet.reset_dimensions()  # Otherwise every row is padded to the width of the widest.
+    rows = (
+        (number, ["" if cell.value is None else shown(cell.value, cell.number_format) for cell in row])
+        for number, row in enumerate(islice(sheet.iter_rows(), LAST_ROW), 1)
+        if row
+    )
+    yield from fill_merged(rows, _merges(sheet))
+
+
+def _merges(sheet: Any) -> Merges:
+    from openpyxl.utils import range_boundaries
+
+    merges: Merges = defaultdict(set)
+    # They are listed after the cells, and openpyxl gives them only if it loads the whole sheet.
+    with sheet._get_source() as xml:
+        text = b""
+        while block := xml.read(1 << 20):
+            text = text[-100:] + block
+            for cells in _MERGE.findall(text[: None if len(block) < 1 << 20 else text.rfind(b">")]):
+                left, top, right, bottom = (bound or 1 for bound in range_boundaries(cells.decode()))
+                merges[top].add(Merge(bottom, left, right))
+    return merges
+
+
+# The record BrtWsDim of [MS-XLSB]: a sheet's first and last row, and its first and last column.
+_XLSB_EXTENT = re.compile(rb"\x94\x01\x10(.{16})", re.DOTALL)
+_MOST_XLSB_CELLS = 10_000_000
+
+
+def xls_sheets(path: Path) -> dict[str, Iterator[Line]]:
+    import xlrd
+
+    book = xlrd.open_workbook(str(path), logfile=io.StringIO(), formatting_info=True, ragged_rows=True)
+
+    def text(cell: Any) -> str:
+        if cell.ctype == xlrd.XL_CELL_ERROR:
+            return xlrd.error_text_from_code[cell.value]
+        if cell.ctype == xlrd.XL_CELL_DATE:
+            moment = xlrd.xldate_as_datetime(cell.value, book.datemode)
+            return shown(moment if cell.value >= 1 else moment.time(), "")
+        if cell.ctype == xlrd.XL_CELL_NUMBER:
+            return shown(cell.value, book.format_map[book.xf_list[cell.xf_index].format_key].format_str)
+        return shown(bool(cell.value), "") if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
+
+    def lines(sheet: Any) -> Iterator[Line]:
+        merges: Merges = defaultdict(set)
+        for above, bottom, before, right in sheet.merged_cells:
+            merges[above + 1].add(Merge(bottom, before + 1, right))
+        return fill_merged(enumerate((list(map(text, row)) for row in sheet.get_rows()), 1), merges)
+
+    return {sheet.name: lines(sheet) for sheet in book.sheets() if not sheet.visibility}
+
+
+def xlsb_sheets(path: Path) -> dict[str, Iterator[Line]]:
+    """fastexcel gives neither merged cells nor formats, and holds every cell up to the furthest."""
+    import fastexcel
+
+    check_unpacked(path, lambda _: None)
+    _check_extents(path)
+    book = fastexcel.read_excel(path)
+    # Without skip_rows=0, empty rows at the top vanish and the row numbers are wrong.
+    sheets = [
+        book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names
+    ]
+    return {sheet.name: _xlsb_lines(sheet) for sheet in sheets if sheet.visible == "visible" and sheet.width}
+
+
+def _check_extents(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        for part in archive.namelist():
+            if "worksheets/" in part and (extent := _XLSB_EXTENT.search(archive.open(part).read(1024))):
+                _, row, _, column = (index + 1 for index in struct.unpack("<4I", extent[1]))
+                if row * column > _MOST_XLSB_CELLS:
+                    raise InputError(
+                        f"{path} has a sheet that reaches to cell {cell_name(row, column)}. Delete any stray "
+                        "cell in that row or column, or save the file as .xlsx."
+                    )
+
+
+def _xlsb_lines(sheet: Any) -> Iterator[Line]:
+    import polars as pl
+
+    batch, errors = sheet.to_arrow_with_errors()
+    failed = {error.offset_position for error in errors.errors} if errors else set()
+    for index, row in enumerate(pl.DataFrame(batch).iter_rows()):
+        cells = [
+            "#ERROR!" if (index, position) in failed else (cell or "").removesuffix(" 00:00:00")
+            for position, cell in enumerate(row)
+        ]
+        if any(map(str.strip, cells)):
+            yield index + 1, cells, ""
+
+
+_OFFICE, _STYLE, _TABLE, _TEXT = (
+    f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("office", "style", "table", "text")
+)
+_LAST_COLUMN = 16_384
+_MOST_CELLS = 20_000_000
+_AROUND_NUMBER = re.compile(r"[-−(]?([^\d\-−]*)[-−]?\d[\d.,\s']*(?<!\s)([^\d)]*)\)?")
+
+
+def ods_sheets(path: Path) -> dict[str, Iterator[Line]]:
+    check_unpacked(path, lambda _: None)
+    sheets: dict[str, Iterator[Line]] = {}
+    hidden_styles: set[str | None] = set()
+    rows: list[tuple[int, list[str]]] = []
+    merges: Merges = defaultdict(set)
+    number, cell_count, size = 1, 0, 0
+    with zipfile.ZipFile(path) as archive, archive.open("content.xml") as content:
+        for _, element in iterparse(content):
+            if element.tag == _STYLE + "style" and element.find(f"*[@{_TABLE}display='false']") is not None:
+                hidden_styles.add(element.get(_STYLE + "name"))
+            elif element.tag == _TABLE + "table-row":
+                times = _count(element, "rows-repeated")
+                if cells := _cells(element, number, merges):
+                    cell_count, size = cell_count + times * len(cells), size + times * sum(map(len, cells))
+                    check_limit(path, len(rows) + times, 2 * MAX_ROWS, "or more rows")
+                    check_limit(path, cell_count, _MOST_CELLS, "or more cells")
+                    check_limit(path, size, MAX_UNPACKED_BYTES, "or more characters")
+                    rows += [(number + copy, list(cells)) for copy in range(times)]
+                number += times
+                element.clear()
+            elif element.tag == _TABLE + "table":
+                if element.get(_TABLE + "style-name") not in hidden_styles:
+                    sheets[element.get(_TABLE + "name", "")] = fill_merged(rows, merges)
+                rows, merges, number = [], defaultdict(set), 1
+    return sheets
+
+
+def _cells(row: Element, number: int, merges: Merges) -> list[str]:
+    cells: list[str] = []
+    column = 0
+    for cell in row:
+        times = min(_count(cell, "columns-repeated"), _LAST_COLUMN - column)
+        if text := _shown(cell):
+            cells += [""] * (column - len(cells)) + [text] * times
+            height, width = _count(cell, "rows-spanned"), _count(cell, "columns-spanned")
+            if height * width > 1:
+                merges[number].add(Merge(number + height - 1, column + 1, column + width))
+        column += times
+    return cells
+
+
+def _count(element: Element, what: str) -> int:
+    return max(1, int(element.get(f"{_TABLE}number-{what}", 1)))
+
+
+def _shown(cell: Element) -> str:
+    """The saved text is rounded and follows the writer's locale, so numbers and dates come from the value."""
+    text = "\n".join(map(_text, cell.findall(_TEXT + "p")))
+    kind = cell.get(_OFFICE + "value-type")
+    if kind in ("date", "boolean"):
+        return cell.get(f"{_OFFICE}{kind}-value", text).replace("T", " ").removesuffix(" 00:00:00")
+    if kind not in ("float", "percentage", "currency") or re.fullmatch(r"0\d+|#.*", text):
+        return text
+    around = _AROUND_NUMBER.fullmatch(text)
+    units = '"{}"General"{}"'.format(*around.groups()) if around else "General"
+    return shown(float(cell.get(_OFFICE + "value", "")), "0%" if kind == "percentage" else units)
+
+
+def _text(element: Element) -> str:
+    spacing = {_TEXT + "s": " ", _TEXT + "tab": "\t", _TEXT + "line-break": "\n"}
+    inner = "".join(_text(child) + (child.tail or "") for child in element)
+    return spacing.get(element.tag, element.text or "") + inner
+
+
+# Each gives the lines of the visible sheets, by their names.
+_READERS = {
+    ".xlsx": xlsx_sheets,
+    ".xlsm": xlsx_sheets,
+    ".xlsb": xlsb_sheets,
+    ".xls": xls_sheets,
+    ".ods": ods_sheets,
+}
+WORKBOOK_SUFFIXES = tuple(_READERS)
+_ADVICE = "Save it again as .xlsx or CSV."
+
+
+def read_workbook(path: Path, expected: Set[str]) -> Rows:
+    """Read the one visible sheet that has the best header."""
+    with library_errors(path, "a workbook", _ADVICE):
+        sheets = _READERS[path.suffix.lower()](path)
+        starts = {name: list(islice(lines, SEARCHED_ROWS)) for name, lines in sheets.items()}
+    merits = {name: find_header(lines, expected)[:2] for name, lines in starts.items() if lines}
+    if not merits:
+        raise InputError(f"{path} is empty. Add a header and one row for each case.")
+    best = max(merits, key=merits.__getitem__)
+    rivals = [name for name, (known, _) in merits.items() if known == merits[best][0] > 0]
+    if len(rivals) > 1:
+        raise InputError(
+            f"{path}: the sheets {', '.join(map(repr, rivals))} all hold cases. Hide all but one, "
+            "or join them into one sheet with a split column."
+        )
+
+    def rest() -> Iterator[Line]:
+        with library_errors(path, "a workbook", _ADVICE):
+            yield from sheets[best]
+
+    name = f"{path}, sheet {best!r}" if len(merits) > 1 else str(path)
+    return rows_below_header(name, chain(starts[best], rest()), expected)

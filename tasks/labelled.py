@@ -1,0 +1,287 @@
+"""Make a task of a table of decided cases: the kind of its answers, its splits, and its flaws."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import NamedTuple
+
+from ..support import InputError
+from ..tables.rows import Row, cell_text, is_blank, short_list
+from ..tables.sources import TableSource, task_name
+from ..tables.text import MAX_LABELS
+from .answers import answer_class, are_opposites, infer_truth, label_key, name_labels, stated_truth
+from .columns import ColumnChoices
+from .questions import RowReader
+from .task import Problem, Task, TaskData, case_key
+from .values import ValueKind, have_one_unit, kind_of_value, read_values
+
+_SPAN_SEPARATOR = " | "
+_VALUE_KINDS: dict[str | None, ValueKind] = {"numbers": "number", "dates": "date"}
+_TOTAL = re.compile(r"(?i)(?:grand )?totals?:?|sum|average|mean")
+# East Asian keyboards type digits and their punctuation at full width.
+_HALF_WIDTH = str.maketrans("０１２３４５６７８９．，－／％", "0123456789.,-/%")
+_MOSTLY = 0.8
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
+    **dict.fromkeys(("test", "testing", "holdout", "held out"), "test"),
+}
+_SIDES = 3
+
+
+class _Placed(NamedTuple):
+    place: str
+    split: str
+    problem: Problem
+
+
+def load_table_task(
+    source: TableSource,
+    *,
+    columns: ColumnChoices | None,
+    document: str | Path | None,
+    question: str | None,
+    answers: str | None,
+    truth: Sequence[str] | None,
+    labelled: bool,
+) -> TaskData:
+    """Read every row, or refuse the table at its first bad one. `load_task` describes the options."""
+    if answers not in (None, "labels", "spans", *_VALUE_KINDS):
+        raise InputError(f"--answers must be labels, spans, numbers or dates, not {answers!r}.")
+    if truth and answers in _VALUE_KINDS:
+        raise InputError(f"--truth names labels, and {answers} have none. Leave it out.")
+    reader = RowReader(source, columns, document, question, needs_answers=labelled)
+    rows, problems, unanswered = _read_problems(reader, labelled)
+    warnings = list(reader.warnings)
+    if unanswered:
+        warnings.append(f"{reader.grid.name}: skipped for lack of an answer: {short_list(unanswered)}.")
+
+    written = [problem.answer for problem in problems if problem.answer is not None]
+    kind = _VALUE_KINDS.get(answers) if answers or truth else _infer_value_kind(written)
+    if not (answers or kind) and _look_like_spans(written):
+        answers = "spans"
+        warnings.append(
+            f"{reader.grid.name}: the answers were read as spans of text. If they are labels, "
+            "pass --answers labels."
+        )
+    aliases: dict[str, str] = {}
+    if kind:
+        texts = [_single_answer(reader, row, problem) for row, problem in zip(rows, problems, strict=True)]
+        texts = [text.translate(_HALF_WIDTH) for text in texts]
+        places: dict[str, str] = {}
+        for row, text in zip(rows, texts, strict=True):
+            if text:
+                places.setdefault(text, reader.place(row, "answer"))
+        spellings, unit = read_values(kind, places)
+        problems = [replace(p, answer=spellings.get(text)) for p, text in zip(problems, texts, strict=True)]
+        task = Task(name=task_name(source), answers=kind, unit=unit)
+    elif answers == "spans":
+        problems = [replace(p, answer=_as_spans(p.answer)) if p.answer is not None else p for p in problems]
+        meanings = stated_truth(truth or ("yes", "no"), ())
+        task = Task(name=task_name(source), labels=(), metric="f1", truth=meanings)
+    else:
+        texts = [_single_answer(reader, row, problem) for row, problem in zip(rows, problems, strict=True)]
+        spellings = name_labels(filter(None, texts))
+        problems = [replace(p, answer=spellings.get(text)) for p, text in zip(problems, texts, strict=True)]
+        aliases = {text: label for text, label in spellings.items() if text != label}
+        task = _label_task(reader, task_name(source), sorted(set(spellings.values())), truth)
+
+    cases = list(map(_Placed, map(reader.grid.place, rows), _read_splits(reader, rows), problems))
+    warnings += [f"{reader.grid.name}: {finding}" for finding in _audit(cases, task)]
+    return TaskData(
+        task=task,
+        parts=_parts(cases),
+        skipped={"no answer": len(unanswered)} if unanswered else {},
+        aliases=aliases,
+        warnings=tuple(warnings),
+    )
+
+
+def _read_problems(reader: RowReader, labelled: bool) -> tuple[list[Row], list[Problem], list[str]]:
+    """The rows kept, their problems with answers as written, and the places of the rows skipped."""
+    rows, problems, unanswered = [], [], []
+    *cases, last = reader.grid.rows
+    if cases and _is_total(last, cases[-1]):
+        reader.warnings.append(f"{reader.grid.name}: {reader.grid.place(last)} is a total, so it is skipped.")
+    else:
+        cases.append(last)
+    for index, row in enumerate(cases):
+        value = reader.value(row, "answer")
+        if labelled and is_blank(value) and not row.fault:
+            unanswered.append(reader.grid.place(row))
+            continue
+        problem = reader.problem(row, index)
+        text = reader.text(row, "answer")
+        answer = (
+            tuple(filter(None, map(cell_text, value))) if isinstance(value, list | tuple) else text or None
+        )
+        rows.append(row)
+        problems.append(replace(problem, answer=answer, rationale=reader.text(row, "rationale")))
+    if not rows:
+        raise InputError(
+            f"{reader.grid.name}: no row has an answer. Fill in the answer column, or name another with "
+            "--column answer=NAME."
+        )
+    return rows, problems, unanswered
+
+
+def _is_total(row: Row, above: Row) -> bool:
+    """Whether a row has a word such as "Total", only numbers after it, and gaps that a case would fill."""
+    first, *rest = [text for text in map(cell_text, row.cells.values()) if text] or [""]
+    has_gaps = len(rest) + 1 < sum(not is_blank(cell) for cell in above.cells.values())
+    return (
+        has_gaps and bool(_TOTAL.fullmatch(first)) and all(kind_of_value(text) == "number" for text in rest)
+    )
+
+
+def _infer_value_kind(written: list[str | tuple[str, ...]]) -> ValueKind | None:
+    """Whether the answers are numbers or dates. A column of 1 and 0 is true and false."""
+    counts = Counter(answer for answer in written if isinstance(answer, str))
+    if counts.total() < len(written) or {label_key(text) for text in counts} <= {"0", "1"}:
+        return None
+    kinds = Counter[ValueKind | None]()
+    for text, count in counts.items():
+        kinds[kind_of_value(text.translate(_HALF_WIDTH))] += count
+    kind, count = kinds.most_common(1)[0]
+    # Among varied numbers, an odd word is a slip that is reported. Among a few grades, it is one more label.
+    if count < len(written) and not (count >= _MOSTLY * len(written) and _look_like_spans(written)):
+        return None
+    return kind if kind == "date" or have_one_unit(list(counts)) else None
+
+
+def _look_like_spans(written: list[str | tuple[str, ...]]) -> bool:
+    """Labels repeat, and come one to a row. Spans mostly differ."""
+    if any(isinstance(answer, tuple) or _SPAN_SEPARATOR in answer for answer in written):
+        return True
+    counts = Counter(label_key(str(answer)) for answer in written)
+    if not counts or infer_truth(list(counts)):
+        return False
+    # A few one-off answers among many rows are more likely to be misspelt labels.
+    singles = sum(count == 1 for key, count in counts.items() if key not in ("yes", "no", "unknown"))
+    is_varied = singles >= max(4, len(written) / 4) or singles == len(written) > 1
+    return is_varied or len(counts) > MAX_LABELS
+
+
+def _as_spans(answer: str | tuple[str, ...]) -> tuple[str, ...]:
+    pieces = answer if isinstance(answer, tuple) else answer.split(_SPAN_SEPARATOR)
+    spans = [(span.strip(), label_key(span)) for span in pieces]
+    # Only a spreadsheet's booleans and the words themselves: a span such as "N" is left alone.
+    return tuple(
+        key if key in ("yes", "no") and len(span) > 1 else span
+        for span, key in spans
+        if key not in ("", "unanswerable")
+    )
+
+
+def _single_answer(reader: RowReader, row: Row, problem: Problem) -> str:
+    if isinstance(problem.answer, tuple) and len(problem.answer) != 1:
+        raise InputError(
+            f"{reader.place(row, 'answer')}: there are {len(problem.answer)} answers, but a row takes "
+            "one. Give it one, or pass --answers spans."
+        )
+    return cell_text(problem.answer)
+
+
+def _label_task(reader: RowReader, name: str, labels: list[str], truth: Sequence[str] | None) -> Task:
+    if len(labels) > MAX_LABELS:
+        raise InputError(
+            f"{reader.grid.name} has {len(labels):,} different labels, and the limit is {MAX_LABELS}. "
+            "Merge some, or pass --answers spans."
+        )
+    labels = labels or list(name_labels(truth or Task().labels).values())
+    meanings = stated_truth(truth, labels) if truth else infer_truth(labels)
+    # The order reaches the prompt, so it must not depend on the order of the rows.
+    return Task(name=name, labels=tuple(dict.fromkeys([*meanings.values(), *labels])), truth=meanings)
+
+
+def _read_splits(reader: RowReader, rows: list[Row]) -> list[str]:
+    written = [label_key(reader.text(row, "split")) for row in rows]
+    if set(written) <= {"", "all"}:
+        return ["all"] * len(rows)
+    for row, split in zip(rows, written, strict=True):
+        if split not in _SPLITS:
+            found = f"{split[:40]!r} is not a split" if split else "the cell is empty"
+            raise InputError(f"{reader.place(row, 'split')}: {found}. Write train, dev or test.")
+    return [_SPLITS[split] for split in written]
+
+
+def _parts(cases: list[_Placed]) -> dict[str, list[Problem]]:
+    """The problems by split, each with an id of its own, since results are joined on it."""
+    parts: dict[str, list[Problem]] = {name: [] for name in ("train", "dev", "test", "all")}
+    seen: set[str] = set()
+    for place, split, problem in cases:
+        parts[split].append(replace(problem, id=f"{problem.id} ({place})") if problem.id in seen else problem)
+        seen.add(problem.id)
+    return {name: problems for name, problems in parts.items() if problems}
+
+
+def _audit(cases: list[_Placed], task: Task) -> Iterator[str]:
+    """What would spoil a comparison, found before any model is called."""
+    answered = [case for case in cases if case.problem.answer is not None]
+    if task.labels:
+        yield from _audit_labels(_grouped(answered, lambda problem: answer_class(problem.answer)))
+
+    repeats = [group for group in _grouped(answered, case_key).values() if len(group) > 1]
+    if leaks := [group for group in repeats if len({case.split for case in group}) > 1]:
+        yield (
+            f"the same case is on both sides of a split: {_list_groups(leaks)}. "
+            "Only the copy on the more held-out side is used."
+        )
+    if clashes := [group for group in repeats if len({case.problem.answer for case in group}) > 1]:
+        yield f"the same case has different answers: {_list_groups(clashes)}. Correct or remove one."
+    if twins := [group for group in _grouped(cases, lambda problem: problem.id).values() if len(group) > 1]:
+        yield f"the same id is used twice: {_list_groups(twins)}. Later ones get their row added to it."
+
+
+def _audit_labels(by_label: dict[str, list[_Placed]]) -> Iterator[str]:
+    if len(by_label) == 1:
+        yield f"every answer is {next(iter(by_label))!r}, so scores will say little. Add other outcomes."
+    splits = {case.split for cases in by_label.values() for case in cases}
+    for label, cases in by_label.items():
+        where = short_list([case.place for case in cases])
+        commoner = [other for other in by_label if len(by_label[other]) >= 2 * len(cases)]
+        if meant := _likely_meant(label, commoner):
+            yield f"the answer {label!r} ({where}) may be a misspelling of {meant!r}. If so, correct it."
+        elif len(cases) < _SIDES:
+            yield (
+                f"the label {label!r} ({where}) is too rare to split among train, dev and test. "
+                "Add cases of it, or merge it with another."
+            )
+        elif len(splits) > 1 and (lacking := splits - {case.split for case in cases}):
+            yield f"the label {label!r} is missing from {' and '.join(sorted(lacking))}. Add cases there."
+
+
+def _likely_meant(label: str, candidates: list[str]) -> str | None:
+    def likeness(other: str) -> float:
+        # Swapped letters, as in "yse", leave too little in order for the ratio to notice.
+        return (
+            1.0 if sorted(label) == sorted(other) else SequenceMatcher(None, label[:60], other[:60]).ratio()
+        )
+
+    # Opposites look alike, and so do labels that differ in a number, such as "band 12" and "band 21".
+    distinct = [
+        other
+        for other in candidates
+        if not (are_opposites(label, other) or are_opposites(other, label))
+        and re.findall(r"\d+", label) == re.findall(r"\d+", other)
+        and any(map(str.isalpha, label))
+    ]
+    best = max(distinct, key=likeness, default=None)
+    return best if best and likeness(best) >= 0.8 else None
+
+
+def _list_groups(groups: list[list[_Placed]]) -> str:
+    def describe(case: _Placed) -> str:
+        return case.place if case.split == "all" else f"{case.place} ({case.split})"
+
+    return short_list([short_list(list(map(describe, group)), " = ") for group in groups], "; ")
+
+
+def _grouped(cases: list[_Placed], key: Callable[[Problem], str]) -> dict[str, list[_Placed]]:
+    groups = defaultdict(list)
+    for case in cases:
+        groups[key(case.problem)].append(case)
+    return groups

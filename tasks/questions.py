@@ -1,0 +1,193 @@
+"""Turn each row of a table into a problem."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..support import InputError
+from ..tables.rows import Row, cell_text, encodable, is_blank
+from ..tables.sources import TableSource, read_grid
+from ..tables.text import MAX_CELL_CHARACTERS, check_limit
+from ._documents import read_document
+from .columns import ColumnChoices, ColumnNames
+from .task import Problem, history_line
+from .values import respelling
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_FORMULA_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:REF|VALUE|DIV/0|NUM|NULL|SPILL|ERROR)!)")
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows as they were given, and for each its problem or what is wrong with it."""
+
+    frame: "pl.DataFrame"
+    problems: list[Problem | InputError]
+    warnings: tuple[str, ...] = ()
+
+
+def read_table(
+    source: TableSource,
+    *,
+    columns: ColumnChoices | None = None,
+    document: str | Path | None = None,
+    question: str | None = None,
+) -> Table:
+    """Read questions to be answered. A bad row becomes an error value, and loses no others.
+
+    Empty rows and any title above the header are dropped. An answer column stays in the frame, unread.
+
+    Args:
+        source: A table file, "hf:ID", a polars frame, a Hugging Face dataset, or a list of dicts.
+        columns: The table's names for our columns, as in `load_task`.
+        document: A file with the rules for every row.
+        question: The question for every row.
+
+    Example:
+        >>> table = read_table("claims.xlsx", document="policy.pdf", question="Is the claim covered?")
+        >>> print(table.problems[0].scenario)
+    """
+    reader = RowReader(source, columns, document, question)
+    problems: list[Problem | InputError] = []
+    for index, row in enumerate(reader.grid.rows):
+        try:
+            problems.append(reader.problem(row, index))
+        except InputError as error:
+            problems.append(error.with_traceback(None))
+    return Table(reader.grid.to_frame(), problems, tuple(reader.warnings))
+
+
+class RowReader:
+    """A table's cells by our column names, with errors that name the file, row and column."""
+
+    def __init__(
+        self,
+        source: TableSource,
+        columns: ColumnChoices | None,
+        document: str | Path | None,
+        question: str | None,
+        *,
+        needs_answers: bool = False,
+    ) -> None:
+        names = ColumnNames(columns)
+        if question is not None and not question.strip():
+            raise InputError("The question is empty. Give one in --question.")
+        self._document = "" if document is None else read_document(document)
+        self._question = cell_text(question)
+        self.grid = read_grid(source, names.expected())
+        required = {"document": document is None, "question": question is None, "answer": needs_answers}
+        self._columns = names.locate(self.grid, [name for name, needed in required.items() if needed])
+        self._facts, note = names.choose_facts(self.grid, self._columns, take_rest=question is not None)
+        self._respell = respelling(self.grid.rows, self._facts)
+
+        self.warnings = [note] if note else []
+        for name, given in (("document", self._document), ("question", self._question)):
+            if given and name in self._columns:
+                self.warnings.append(f"{self.grid.name}: --{name} takes the place of the {name} column.")
+
+    def problem(self, row: Row, index: int) -> Problem:
+        """The row's inputs and id. Without an id column, rows are counted from 0."""
+        if row.fault:
+            raise InputError(f"{self.grid.name}, {self.grid.place(row)}: {row.fault}")
+        facts = self._record(row)
+        return Problem(
+            document=self._document or self._filled(row, "document"),
+            question=self._question or self._filled(row, "question"),
+            scenario=self.text(row, "scenario") if facts is None else self._describe(row, facts),
+            facts=self._respell(dict(facts)) if facts and self._facts else facts,
+            history=self.text(row, "history"),
+            id=self.text(row, "id") or str(index),
+        )
+
+    def _record(self, row: Row) -> Mapping[str, Any] | None:
+        """The row's facts by name, unless its scenario is already prose."""
+        if self._facts:
+            return {name: row.cells[name] for name in self._facts if name in row.cells}
+        scenario = self.value(row, "scenario")
+        return scenario if isinstance(scenario, Mapping) else None
+
+    def _describe(self, row: Row, facts: Mapping[str, Any]) -> str:
+        place = f"{self.grid.name}, {self.grid.place(row)}"
+        for name, value in facts.items():
+            if isinstance(value, str):
+                _check_formula(f"{place}, column {name!r}", value)
+        try:
+            text = describe_facts(facts)
+        except RecursionError:
+            raise InputError(f"{place}: its records are nested too deeply. Flatten them.") from None
+        check_limit(place, len(text), MAX_CELL_CHARACTERS, "characters")
+        return text
+
+    def value(self, row: Row, column: str) -> Any:
+        return row.cells.get(self._columns[column]) if column in self._columns else None
+
+    def text(self, row: Row, column: str) -> str:
+        value = self.value(row, column)
+        if column == "history" and isinstance(value, list | tuple):
+            value = [_exchange(turn) for turn in value]
+        text = cell_text(value)
+        if text:
+            check_limit(self.place(row, column), len(text), MAX_CELL_CHARACTERS, "characters")
+            _check_formula(self.place(row, column), text)
+        return text
+
+    def place(self, row: Row, column: str) -> str:
+        return f"{self.grid.name}, {self.grid.place(row)}, column {self._columns[column]!r}"
+
+    def _filled(self, row: Row, column: str) -> str:
+        if text := self.text(row, column):
+            return text
+        shortcut = ", or give one policy for all rows with --document FILE" if column == "document" else ""
+        raise InputError(f"{self.place(row, column)}: the cell is empty. Fill it in{shortcut}.")
+
+
+def _check_formula(place: str, text: str) -> None:
+    if _FORMULA_ERROR.fullmatch(text):
+        raise InputError(f"{place}: the cell is a failed formula. Type in its text.")
+
+
+def _exchange(turn: Any) -> Any:
+    """Write a pair, or a record with a question and an answer, as one line."""
+    if isinstance(turn, Mapping):
+        by_role = {str(key).lower().rpartition("_")[2][:1]: value for key, value in turn.items()}
+        if by_role.keys() == {"q", "a"}:
+            turn = [by_role["q"], by_role["a"]]
+    if isinstance(turn, list | tuple) and len(turn) == 2:
+        return history_line(*map(cell_text, turn))
+    return turn
+
+
+def describe_facts(facts: Mapping[str, Any]) -> str:
+    """A list with one fact to an item. Each has its full name, since it is translated as one sentence.
+
+    An empty cell says nothing, so it is left out. A null is a known absence, and is written as "none".
+    """
+    return encodable("\n".join(f"- {name}: {text}" for name, text in _named_facts(facts, "")))
+
+
+def _named_facts(record: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
+    for key, value in record.items():
+        name = prefix + " ".join(str(key).split())
+        if isinstance(value, Mapping) and value:
+            yield from _named_facts(value, f"{name}.")
+        elif isinstance(value, list | tuple) and any(isinstance(item, Mapping) for item in value):
+            for number, item in enumerate(value, 1):
+                yield f"{name} {number} of {len(value)}", _inline(item)
+        elif value is None or not is_blank(value):
+            yield name, _inline(value)
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "; ".join(f"{name} = {text}" for name, text in _named_facts(value, "")) or "(no details)"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_inline, value))}]"
+    if value is None:
+        return "none"
+    text = cell_text(value).replace("\n", "\n  ")
+    # Each format spells its booleans in its own way.
+    return text.lower() if text.lower() in ("true", "false") else text

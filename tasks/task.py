@@ -1,0 +1,286 @@
+"""A problem, and a task described as data: what its answers look like, and how they are scored."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from ..support import InputError
+from .answers import AnswerValue, Tolerance, answer_class, as_answer
+
+if TYPE_CHECKING:
+    from ..metrics import Tally
+
+_USUAL_LABELS = ("yes", "no", "unknown")
+_USUAL_METRICS = {"label": "macro_f1", "span": "f1", "number": "accuracy", "date": "accuracy"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """A question about some facts (`scenario`) under some rules (`document`).
+
+    `history` holds earlier exchanges, one to a line. `rationale` is annotated reasoning, a step to a
+    line, without the final answer. `answer` is None where the problem has no label. `origin` names
+    the longer text that `document` was cut from, if any; passages of one origin count as one document.
+    `facts` is the table's record, where `scenario` was written from one, so that a policy can decide
+    the case without a model. `follow_up` is the gold question to ask back where the answer is unknown,
+    or "Irrelevant" where the rules have no bearing on the question.
+    """
+
+    document: str
+    question: str
+    scenario: str = ""
+    history: str = ""
+    answer: AnswerValue | None = None
+    rationale: str = ""
+    id: str = ""
+    origin: str = ""
+    facts: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
+    follow_up: str = field(default="", compare=False, repr=False)
+
+    def inputs(self) -> dict[str, str]:
+        """What a program may see."""
+        return {name: getattr(self, name) for name in ("document", "scenario", "history", "question")}
+
+    def identity(self) -> tuple[AnswerValue | None, ...]:
+        """What a run's fingerprint is made of. `facts` is left out, since `scenario` says the same."""
+        return tuple(getattr(self, part.name) for part in fields(self) if part.compare)
+
+
+def history_line(question: str, answer: str) -> str:
+    """One earlier exchange, as `Problem.history` holds it."""
+    return " ".join(f"Q: {question} A: {answer}".split())
+
+
+def fingerprint(text: str) -> str:
+    """A hash that ignores case and spacing, and is the same on every machine."""
+    return hashlib.sha256(" ".join(text.casefold().split()).encode(errors="replace")).hexdigest()
+
+
+# Many rows share one long document, which is worth hashing only once.
+_document_fingerprint = lru_cache(maxsize=1024)(fingerprint)
+
+
+def document_key(problem: Problem) -> str:
+    """Equal for problems that ask about the same rules, and so are not independent."""
+    return _document_fingerprint(problem.origin or problem.document)
+
+
+def case_key(problem: Problem) -> str:
+    """Equal for problems that show a program the same thing."""
+    parts = (_document_fingerprint(problem.document), problem.scenario, problem.history, problem.question)
+    return fingerprint(" \0 ".join(parts))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """What kind of answer is wanted, how it is scored, and which code it is translated into.
+
+    Args:
+        name: What results and reports call the task.
+        labels: The answers to choose from. Only a label task has any.
+        answers: "label", "span", "number" or "date". By default it is "span" if `labels` is empty.
+        metric: The name of a metric, or a function as DSPy takes them: `metric(example, prediction)` gives
+            a bool, a score from 0 to 1, or a prediction with a `score`. The default is `macro_f1` for
+            labels, `f1` for spans, and `accuracy` for numbers and dates.
+        tolerance: How far a right answer may be from the gold one: an amount such as 0.01, a share of the
+            gold answer such as "2%", or for dates a number of days.
+        unit: What the numbers count, such as "weeks" or "$". The model is asked to answer in it.
+        dialect: The style of code that problems are translated into.
+        truth: The labels that stand for "true", "false" and "unknown" in the code. Yes, no and unknown
+            need not be named.
+        translations: Demonstrations for the translator, as commented code, in place of the dialect's own.
+
+    Example:
+        >>> fees = Task(answers="number", tolerance=0.5)
+        >>> fees.normalise("$1,250.25"), fees.is_correct("1250", "1250.25")
+        ('1250.25', True)
+    """
+
+    name: str = "custom"
+    labels: tuple[str, ...] = _USUAL_LABELS
+    metric: str | Callable[..., Any] = "macro_f1"
+    dialect: Literal["policy", "logic"] = "policy"
+    truth: dict[str, str] = field(default_factory=dict)
+    translations: tuple[str, ...] = ()
+    answers: Literal["label", "span", "number", "date"] = "label"
+    tolerance: float | str = 0
+    unit: str = ""
+
+    def __post_init__(self) -> None:
+        self._check()
+        if self.answers != "label" and self.labels is _USUAL_LABELS:
+            self._set(labels=())
+        if not self.has_values:
+            self._set(answers="label" if self.labels else "span")
+        elif self.labels:
+            raise InputError(f"A task whose answers are {self.answers}s has no labels. Leave them out.")
+        if self.metric == "macro_f1":
+            self._set(metric=_USUAL_METRICS[self.answers])
+        if not (self.truth or self.has_values) and set(self.labels) - {"unknown"} in (set(), {"yes", "no"}):
+            unknown = {"unknown": "unknown"} if "unknown" in self.labels else {}
+            self._set(truth={"true": "yes", "false": "no"} | unknown)
+
+    def _check(self) -> None:
+        if self.dialect not in ("policy", "logic"):
+            raise InputError(f"The dialect must be policy or logic, not {self.dialect!r}.")
+        if self.answers not in _USUAL_METRICS:
+            raise InputError(f"A task's answers are label, span, number or date, not {self.answers!r}.")
+        if isinstance(self.labels, str) or not all(isinstance(label, str) and label for label in self.labels):
+            raise InputError(f"A task's labels must be a sequence of strings, not {self.labels!r}.")
+        if Tolerance.read(self.tolerance, dates=self.answers == "date").amount and not self.has_values:
+            raise InputError("A tolerance applies only to answers that are numbers or dates. Leave it out.")
+
+    def _set(self, **values: object) -> None:
+        vars(self).update(values)  # The class is frozen only for its users.
+
+    @property
+    def has_values(self) -> bool:
+        """Whether the answers are numbers or dates."""
+        return self.answers in ("number", "date")
+
+    @property
+    def metric_name(self) -> str:
+        """The key of the task's own metric in `tallies`."""
+        if isinstance(self.metric, str):
+            return self.metric
+        return getattr(self.metric, "__name__", type(self.metric).__name__).replace("<lambda>", "score")
+
+    def normalise(self, raw: object) -> AnswerValue | None:
+        """Any module's output as an answer of this task, or None if it is not one.
+
+        A label is spelled as in `labels`, spans are a tuple, a number is a string such as "1250.5", and a
+        date is a string such as "2024-03-05".
+        """
+        return as_answer(raw, self)
+
+    def is_correct(self, gold: AnswerValue | None, answer: AnswerValue | None) -> bool:
+        """Whether `answer` is right. A metric that is a function plays no part in this."""
+        from ..metrics import is_correct
+
+        if gold is None or answer is None:
+            return False
+        if self.has_values:
+            return Tolerance.read(self.tolerance, dates=self.answers == "date").allows(gold, answer)
+        return is_correct(gold, answer)
+
+    def tallies(self, problems: Sequence[Problem], predictions: Sequence[Any]) -> "dict[str, Tally]":
+        """The counts behind every metric that suits the task, by the metric's name.
+
+        Args:
+            problems: Problems with gold answers.
+            predictions: One for each problem, whose `answer` is as `normalise` gives it.
+        """
+
+        return _tallies(self, problems, predictions)
+
+    def answer_class(self, gold: AnswerValue | None) -> str:
+        """The group that a gold answer falls in when samples are balanced. All numbers or dates are one."""
+        return self.answers if self.has_values and gold is not None else answer_class(gold)
+
+    def describe(self) -> dict[str, Any]:
+        """The task as JSON can hold it. Of a metric that is a function, only the name is kept."""
+        described = {each.name: getattr(self, each.name) for each in fields(self)}
+        described |= {"metric": self.metric_name, "truth": dict(self.truth)}
+        unused = () if self.has_values else ("answers", "tolerance", "unit")
+        return {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in described.items()
+            if name not in unused
+        }
+
+    @classmethod
+    def from_description(cls, description: Mapping[str, Any]) -> Self:
+        """The task that `describe` described."""
+        known = {each.name for each in fields(cls)}
+        if unknown := description.keys() - known:
+            raise InputError(f"A task has no {min(unknown)!r}. If a newer code-prompting saved it, upgrade.")
+        given: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in description.items()
+        }
+        return cls(**given)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskData:
+    """A task with its problems, by the split that the source gives them: train, dev, test, or all.
+
+    `skipped` counts the rows left out, by reason. `aliases` maps the source's own spellings of a label
+    to the task's. `warnings` are things the user should know before any model is called.
+    """
+
+    task: Task
+    parts: dict[str, list[Problem]]
+    skipped: dict[str, int] = field(default_factory=dict)
+    aliases: dict[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+
+def _tallies(task: Task, problems: Sequence[Problem], predictions: Sequence[Any]) -> "dict[str, Tally]":
+    from ..metrics import follow_up_tallies, mean_tally, metric_names, tally
+
+    gold: list[Any] = [problem.answer for problem in problems]
+    answers = [prediction.answer for prediction in predictions]
+    if task.has_values:
+        tallies = _value_tallies(task, gold, answers)
+    else:
+        tallies = {name: tally(gold, answers, task.labels, name) for name in metric_names(task.labels)}
+    if any(problem.follow_up for problem in problems):
+        tallies |= follow_up_tallies(
+            [_as_conversation(task, problem) or "" for problem in problems],
+            [_as_conversation(task, prediction) for prediction in predictions],
+        )
+    if callable(task.metric):
+        scores = [_function_score(task, *row) for row in zip(problems, predictions, strict=True)]
+        tallies[task.metric_name] = mean_tally(dict(enumerate(scores)))
+    if task.metric_name not in tallies:
+        raise InputError(
+            f"This task has no metric {task.metric_name!r}. Use one of: {', '.join(tallies)}. "
+            "If it is a function of yours, give it again as Task(metric=...): files hold only its name."
+        )
+    return tallies
+
+
+def _value_tallies(task: Task, gold: Sequence[Any], answers: Sequence[Any]) -> "dict[str, Tally]":
+    from ..metrics import check_rows, mean_tally
+
+    check_rows(gold, answers)
+    for wanted in gold:
+        if task.normalise(wanted) is None:
+            raise InputError(
+                f"The gold answer {wanted!r} is not a {task.answers}. Correct it or leave it out."
+            )
+    judges = {"accuracy": task} | ({"em": replace(task, tolerance=0)} if task.tolerance else {})
+    return {
+        name: mean_tally(dict(enumerate(map(judge.is_correct, gold, answers))))
+        for name, judge in judges.items()
+    }
+
+
+def _as_conversation(task: Task, row: Any) -> str | None:
+    """A problem's or a prediction's answer as ShARC writes it: yes, no, or else its `follow_up`."""
+    if row.answer is None:
+        return None
+    decisions = {task.truth.get("true"): "yes", task.truth.get("false"): "no"}
+    return decisions.get(row.answer) or getattr(row, "follow_up", None) or ""
+
+
+def _function_score(task: Task, problem: Problem, prediction: Any) -> float:
+    """An unreadable reply scores 0 without a call, so the user's function never meets None."""
+    import dspy  # Slow to import, and only a metric that is a function needs it.
+
+    if prediction.answer is None or not callable(task.metric):
+        return 0.0
+    parts = {each.name: getattr(problem, each.name) for each in fields(Problem)}
+    further = dict(getattr(problem, "further", {}))  # The other fields of a user's own example.
+    result = task.metric(dspy.Example(parts | further).with_inputs(*problem.inputs()), prediction)
+    given = getattr(result, "score", result)
+    try:
+        if 0 <= (score := float(given)) <= 1:
+            return score
+    except (TypeError, ValueError):
+        pass
+    raise InputError(
+        f"The metric {task.metric_name} gave {given!r}. Make it give a bool or a score from 0 to 1."
+    )
