@@ -43,6 +43,7 @@ def answer_rows(url: str, count: int) -> Measured:
     from code_prompting.models import Model
     from code_prompting.optimize import evaluate
     from code_prompting.programs import TextProgram
+    from code_prompting.programs.modules import shown_to_answer
     from code_prompting.tasks import load_task
 
     cases = load_task("example").parts["all"]
@@ -52,7 +53,7 @@ def answer_rows(url: str, count: int) -> Measured:
     ]
     program = TextProgram()
     program.answer.demos = [
-        {"nl": program.show(**case.inputs()).text, "cot": case.rationale, "answer": case.answer}
+        {"nl": shown_to_answer(program, **case.inputs()), "cot": case.rationale, "answer": case.answer}
         for case in cases[:3]
     ]
     with tempfile.TemporaryDirectory() as cache:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..support import CodePromptingError, InputError
-from . import _ask, _data, _exporting, _predict, _serve, _translate, experiments, review
+from . import _ask, _data, _predict, _serve, _translate, experiments, export, review
 from .terminal import BAD_INPUT, FAILED, INTERRUPTED, plain
 
 
@@ -60,7 +60,7 @@ for _module in (
     _predict,
     _serve,
     _data,
-    _exporting,
+    export,
 ):
     for _command in _module.COMMANDS:
         main.add_command(_command)

@@ -9,7 +9,7 @@ from typing import Any
 import dspy
 
 from ..programs import task_of
-from ..signatures import signature_of, write_answer
+from ..signatures import write_answer
 from ..support import InputError
 from ..tasks import Problem, Task
 
@@ -56,7 +56,7 @@ def inputs_for(module: dspy.Module, problem: Problem) -> dict[str, Any]:
     """
     inputs: dict[str, Any] = problem.inputs() | dict(getattr(problem, "further", {}))
     if isinstance(module, dspy.Predict | dspy.ChainOfThought):
-        named = signature_of(module.predictors()[0]).input_fields
+        named = module.predictors()[0].signature.input_fields
         wanted, required = list(named), [name for name in named if named[name].is_required()]
         takes_any = False
     else:

@@ -9,7 +9,6 @@ import dspy
 
 from ..models import CallFailed, ModelError, is_worst_case
 from ..programs import name_of, translates
-from ..signatures import signature_of
 from ..support import InputError
 from ..tasks import Problem, Task
 from ._evaluate import workers_for
@@ -115,7 +114,7 @@ class Pool:
         corrected = {
             name: {
                 key: trace.demos[name][key]
-                for key in signature_of(predictor).input_fields
+                for key in predictor.signature.input_fields
                 if key in trace.demos[name]
             }
             | {"cot": "", "answer": problem.answer}

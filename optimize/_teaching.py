@@ -7,7 +7,8 @@ from typing import Any, Literal
 import dspy
 
 from ..programs import Stage, translates
-from ..signatures import Fields, PlainAdapter, signature_of, write_answer
+from ..signatures import PlainAdapter, write_answer
+from ..signatures.prompt import Fields
 from ..tasks import Problem, Task
 from ._evaluate import answer_one
 
@@ -44,7 +45,7 @@ class Teacher:
         taught = [predictor for predictor in self._module.predictors() if not translates(predictor)]
         return all(
             isinstance(getattr(predictor, "adapter", None), _HelpedAdapter)
-            and not Fields.of(signature_of(predictor)).further_outputs
+            and not Fields.of(predictor.signature).further_outputs
             for predictor in taught
         )
 

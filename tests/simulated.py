@@ -15,7 +15,7 @@ import dspy
 from dspy import lm15
 from scripted import count_tokens
 
-from code_prompting.programs._layout import lay_out_text, problem_parts
+from code_prompting.programs.layout import lay_out_text, problem_parts
 
 # On the scale of a problem's difficulty, which is standard normal: each stage's usual skill, and what a
 # point of `spread` adds to its deviation. A quarter of the variance between prompts is the translator's.

@@ -158,7 +158,7 @@ def test_probes_are_constrained_and_those_with_one_prefix_go_together(cli, serve
 
 def test_compiled_programs_are_probed_with_their_own_prompts(cli, server, table):
     for program in (TextProgram(), CheckedProgram()):
-        program.answer.demos = [{**program.answer_input("A searched case."), "cot": "So.", "answer": "no"}]
+        program.answer.demos = [{program.answer.places.main_input: "A searched case.", "cot": "So.", "answer": "no"}]
         program.set_models(Model("vllm/scripted", base_url=server.url))
         program.save(f"{program.name}.json")
     files = ("--program", "text.json", "--program", "checked.json")

@@ -17,7 +17,8 @@ from pydantic import create_model
 
 from ...models import Call
 from ...programs import Stage
-from ...signatures import Fields, write_answer
+from ...signatures import write_answer
+from ...signatures.prompt import Fields
 from ...tasks import PART_HEADINGS
 
 Schema = Mapping[str, Any]

@@ -1,20 +1,22 @@
 """Change what the code program is shown, and measure what that costs (sections 5.2 and 5.3 of the paper)."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import dspy
 
 from ...models import CallFailed, Model
 from ...optimize import Evaluation, Setting, build_program, evaluate, map_calls, require_replies, workers_for
-from ...programs import Program, Shown, translates
+from ...programs import CodeProgram, Program, translates
+from ...programs.modules import intercept_answers
 from ...results import Results, Run, metric_name, scope
 from ...signatures import read_answer
 from ...support import InputError
 from ...tasks import Problem, Splits, TaskData, answer_class, case_key
 from ..ablations import ABLATIONS, Ablation, Case
-from ..compiling import students_for
+from ..compiling import ProgramChoice, students_for
 from ..folder import RunFolder
 from ..settings import Settings
 from ..summary import no_verdict, summarize
@@ -28,6 +30,7 @@ def ablate(
     *,
     translator: Model | None = None,
     ablations: Sequence[str | Ablation] | None = None,
+    program: ProgramChoice = "code",
 ) -> Run:
     """Score the text program and each ablation against the code program, on the dev problems.
 
@@ -36,6 +39,7 @@ def ablate(
     Args:
         data, model, settings, translator: As for `compare`.
         ablations: Names in `ABLATIONS`, or your own. By default they are all of ours.
+        program: What stands as the code program: any subclass of `CodeProgram`, as `compare` takes it.
 
     Example:
         >>> ablate(load_task("example"), model, ablations=["anonymous", "nocomments"]).results["verdict"]
@@ -43,7 +47,11 @@ def ablate(
     chosen = _choose_ablations(ablations)
     splits, settings = dev_splits(data, model, settings)
     problems, names = [*splits.train, *splits.dev], [ablation.name for ablation in chosen]
-    students = students_for(TEXT_AND_CODE, data, model, translator, settings)
+    students = students_for({"text": "text", "code": program}, data, model, translator, settings)
+    if not isinstance(students["code"], CodeProgram):
+        raise InputError("Ablations change the code of a code program. Give a subclass of CodeProgram.")
+    if program != "code":
+        names.append(type(students["code"]).__name__)
     with RunFolder("ablate", data, problems, settings, [model, translator], ablations=names) as folder:
         return folder.finish(*_run(students, chosen, splits, settings))
 
@@ -60,7 +68,7 @@ def _run(
     examples = pools["code"].choose(Setting().per_class, Setting().seed)
     problems = [*examples, *splits.dev]
     shown = zip(problems, show_all(code, problems), strict=True)
-    codes = {problem: made.text for problem, made in shown if isinstance(made, Shown)}
+    codes = {problem: text for problem, text in shown if isinstance(text, str)}
     for ablation in chosen:
         if any(applies_to(ablation, problem) for problem in splits.dev):
             ablated = AblatedProgram(ablation, code, codes, settings.seed)
@@ -144,9 +152,9 @@ class AblatedProgram(dspy.Module):
         activity = f"{self.name} demonstrations"
         changed = map_calls(self._change, examples, concurrency=workers_for(self), activity=activity)
         self.program.answer.demos = [
-            {**self.program.answer_input(shown.text), "cot": problem.rationale, "answer": problem.answer}
+            {"code": shown, "cot": problem.rationale, "answer": problem.answer}
             for problem, shown in zip(examples, require_replies(changed), strict=True)
-            if shown.text
+            if shown
         ]
 
     def score(self, problems: Sequence[Problem]) -> Evaluation:
@@ -154,20 +162,28 @@ class AblatedProgram(dspy.Module):
 
     def forward(self, *, document: str, scenario: str, history: str, question: str) -> dspy.Prediction:
         problem = Problem(document=document, scenario=scenario, history=history, question=question)
-        made = self.program.respond(self._change(problem))
-        # The reader uses the question, and must not do worse because an ablation hid that from the prompt.
-        status = "ok" if made.status == "unreadable" else made.status
-        return made.copy(**read_answer(" ".join(question.split()), made.reply, status, self.program.task))
+        shown = self._change(problem)
 
-    def _change(self, asked: Problem) -> Shown:
+        def answer(_: Any, inputs: dict[str, Any], ask: Callable[..., dspy.Prediction]) -> dspy.Prediction:
+            if not shown:
+                return dspy.Prediction(answer=None, cot="", reply="", status="empty")
+            made = ask(**inputs | {"code": shown})
+            # The reader uses the question, and must not do worse because an ablation hid that.
+            status = "ok" if made.status == "unreadable" else made.status
+            return made.copy(**read_answer(" ".join(question.split()), made.reply, status, self.program.task))
+
+        if not self._ablation.uses_code:
+            return answer(None, problem.inputs(), self.program.answer).copy(code=shown)
+        # The translation is cached. Asking for it again counts it in this ablation's cost.
+        made = intercept_answers(self.program, answer)(**problem.inputs())
+        return made.copy(code=shown).without("gaps", "translation_status")
+
+    def _change(self, asked: Problem) -> str:
         if case_key(asked) not in self._known:
             raise CallFailed("the call that translates this problem failed")
         place, problem = self._known[case_key(asked)]
-        if self._ablation.uses_code:
-            # The translation is cached. Asking for it again counts it in this ablation's cost.
-            translated = self.program.show(**problem.inputs())
-            if not translated.text:
-                return Shown("", translated.status)
+        if self._ablation.uses_code and not self._codes[place]:
+            return ""
         case = Case(
             problem=problem,
             code=self._codes[place],
@@ -175,8 +191,7 @@ class AblatedProgram(dspy.Module):
             rng=random.Random(f"{self._seed} {case_key(problem)}"),
             rewrite=self._rewrite,
         )
-        text = self._ablation.change(case)
-        return Shown(text, "ok" if text else "empty", {"code": text})
+        return self._ablation.change(case)
 
     def _rewrite(self, text: str) -> list[str]:
         if self.rewriter is None:

@@ -12,7 +12,7 @@ import polars as pl
 
 from ...models import CallFailed, Model
 from ...optimize import Evaluation, Setting, build_program, evaluate, map_calls, slots_for
-from ...programs import Fact, KeyFacts, MemoryProbe, Program, Shown, models_of, reasoning_steps
+from ...programs import Fact, KeyFacts, MemoryProbe, Program, models_of, reasoning_steps
 from ...results import Run
 from ...support import InputError
 from ...tasks import Splits, TaskData, case_key
@@ -139,7 +139,7 @@ def ask_probes(
     name: str,
     program: Program,
     evaluation: Evaluation,
-    shown: Sequence[Shown | CallFailed],
+    shown: Sequence[str | CallFailed],
     sampling: Sampling,
     seed: int,
 ) -> pl.DataFrame:
@@ -147,17 +147,17 @@ def ask_probes(
     problems, predictions = evaluation.problems, evaluation.predictions
     # More threads than slots would race for them, and spoil the order in which the probes are planned.
     concurrency, key_facts, ask = slots_for(program), KeyFacts(program), MemoryProbe(program)
-    texts = {row: made.text for row, made in enumerate(shown) if isinstance(made, Shown)}
+    texts = {row: text for row, text in enumerate(shown) if isinstance(text, str) and text}
     reasoning = [reasoning_steps(prediction) for prediction in predictions]
 
     def facts_of(row: int) -> list[Fact]:
-        made, problem = shown[row], problems[row]
-        if not isinstance(made, Shown):
+        problem = problems[row]
+        if row not in texts:
             return []
         return key_facts(
             scenario=problem.scenario,
             history=problem.history,
-            code=made.text if "code" in made.details else None,
+            code=texts[row] if program.answer.places.main_input == "code" else None,
         ).facts
 
     found = map_calls(

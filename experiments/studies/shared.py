@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from ...models import CallFailed, Model
 from ...optimize import Evaluation, Pool, map_calls, pool_size, workers_for
-from ...programs import Program, Shown
+from ...programs import Program
+from ...programs.modules import shown_to_answer
 from ...results import Bounded, Cell, Chart, Difference, Point, Published, Quantity, Series, Table
 from ...support import InputError
 from ...tasks import BENCHMARKS, Problem, Splits, TaskData
@@ -78,10 +79,10 @@ def pool_for(student: Program, splits: Splits, settings: Settings) -> Pool:
     return Pool(student, splits.train, pool_size(settings.trials or 1))
 
 
-def show_all(program: Program, problems: Sequence[Problem]) -> list[Shown | CallFailed]:
+def show_all(program: Program, problems: Sequence[Problem]) -> list[str | CallFailed]:
     """What the program's answering stage sees of each problem. After `evaluate`, it is all cached."""
     return map_calls(
-        lambda problem: program.show(**problem.inputs()),
+        lambda problem: shown_to_answer(program, **problem.inputs()),
         problems,
         concurrency=workers_for(program),
         activity=f"{program.name}: showing",

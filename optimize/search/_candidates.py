@@ -9,7 +9,8 @@ import dspy
 import optuna
 
 from ...models import Model, estimate_tokens, is_worst_case
-from ...programs import DEFAULT_TRANSLATOR_DEMOS, CodeProgram, Program, messages_of
+from ...programs import CodeProgram, Program, messages_of
+from ...programs.code import DEFAULT_TRANSLATOR_DEMOS
 from ...tasks import Problem, Task, translation_demonstrations
 from .._pool import SHORTEST, Pool
 

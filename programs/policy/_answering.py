@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...policies import Decision, Policy, flat_facts
-from .._layout import lay_out_code, problem_parts
+from ..layout import lay_out_code, problem_parts
 from ._deciding import CallExtractor, decide_record, extract_facts
 from ._evidence import QuotedFact, written_value
 from ._writing import Draft

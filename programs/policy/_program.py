@@ -7,13 +7,13 @@ from typing import Any, Self
 
 import dspy
 
-from ...models import estimate_tokens, is_worst_case
+from ...models import estimate_tokens
 from ...policies import Policy
 from ...signatures import EXTRACTION_FORMAT, Answer, Extract, PlainAdapter
 from ...support import InputError
 from ...tasks import Problem, Task, TaskData, fingerprint, sample_problems
-from .._program import Program, Shown, further_inputs
-from .._stage import Stage
+from ..program import Program
+from ..stage import Stage
 from ._answering import AnswerForm, settle
 from ._brief import ANY_DOCUMENT, brief_for
 from ._deciding import CallExtractor, extract_facts
@@ -26,7 +26,6 @@ from ._writing import Draft
 
 _MOST_QUESTIONS, _RECORDS_KEPT, _SCENARIOS_DRAWN = 12, 20, 12
 _FORM_AND_REPLY_TOKENS = 768
-_NO_BRIEF: dict[str, Any] = {"questions": {}, "notes": [], "records": []}
 
 
 class PolicyProgram(Program):
@@ -56,8 +55,6 @@ class PolicyProgram(Program):
     """
 
     name = "policy"
-    _kinds = ("policy",)
-    _signature = Answer
     translate: Stage
     extract: Stage
 
@@ -78,7 +75,21 @@ class PolicyProgram(Program):
             pinned={} if policy is None else read_pinned(policy),
             questions={ANY_DOCUMENT: list(questions)},
             notes=list(notes),
+            records=[],
         )
+        adapter = PlainAdapter(self.task, reply_format=EXTRACTION_FORMAT)
+        self.extract = Stage(Extract, adapter, extractor_demos())
+        if policy is None:
+            self.translate = writing_stage()
+        self.answer = self.answering_stage(Answer)
+
+    @classmethod
+    def from_options(cls, task: Task, options: Mapping[str, Any]) -> Self:
+        program = cls(task, reasoning=options["reasoning"], max_tokens=options["max_tokens"])
+        program.options |= options
+        if options["pinned"]:
+            del program.translate
+        return program
 
     @classmethod
     def for_data(cls, data: TaskData, *, style: str = "aligned", **options: Any) -> Self:
@@ -113,8 +124,13 @@ class PolicyProgram(Program):
 
     def pin(self, policy: Policy | str | Path) -> None:
         """Use a reviewed policy, or a folder of them, from now on."""
-        options: dict[str, Any] = self.options | _NO_BRIEF | {"pinned": read_pinned(policy)}
-        self._configure(self.task, **options)
+        self.options |= {
+            "questions": {ANY_DOCUMENT: []},
+            "notes": [],
+            "records": [],
+            "pinned": read_pinned(policy),
+        }
+        vars(self).pop("translate", None)
 
     def draft_for(self, document: str, question: str = "") -> Draft:
         """The document's `policy` and its `source`: pinned, or translated once and then cached."""
@@ -141,21 +157,12 @@ class PolicyProgram(Program):
     ) -> dspy.Prediction:
         """`facts` is a record of the case. If it has the policy's fields, no model reads the scenario."""
         problem = {"document": document, "question": question, "scenario": scenario, "history": history}
-        return self.respond(self.show(**problem, facts=facts, **further))
-
-    def show(
-        self, *, document: str, question: str, scenario: str = "", history: str = "", **further: Any
-    ) -> Shown:
-        problem = {"document": document, "question": question, "scenario": scenario, "history": history}
         unknown = self.task.normalise(self.task.truth.get("unknown"))
-        form, record = AnswerForm(self.task.normalise, unknown), further.pop("facts", None)
-        made = settle(self.draft_for(document, question), problem, record, form, self._extractor(further))
-        return Shown(made.code, details=made.outputs, inputs=problem | further)
-
-    def respond(self, shown: Shown) -> dspy.Prediction:
-        if "answer" in shown.details and not (is_worst_case() and shown.text):
-            return dspy.Prediction(**shown.details)
-        return super().respond(shown)
+        form = AnswerForm(self.task.normalise, unknown)
+        made = settle(self.draft_for(document, question), problem, facts, form, self._extractor(further))
+        if "answer" in made.outputs:
+            return dspy.Prediction(**made.outputs)
+        return dspy.Prediction(**made.outputs | dict(self.answer(code=made.code, **problem, **further)))
 
     def room_needed(self, problem: Problem) -> list[tuple[Stage, int]]:
         """Only extraction must fit, since a long document is translated in parts."""
@@ -166,34 +173,10 @@ class PolicyProgram(Program):
     def _extractor(self, further: Mapping[str, Any]) -> CallExtractor:
         def call(request: str, cap: int, schema: Schema) -> tuple[str, str]:
             config = {"max_tokens": max(cap, self.options["max_tokens"] or 0), "response_format": schema}
-            result = self.extract(scenario=request, config=config, **further_inputs(self.extract, further))
+            result = self.extract(scenario=request, config=config, **further)
             return result.facts, result.status
 
         return call
-
-    def _configure(
-        self,
-        task: Task,
-        *,
-        pinned: Mapping[str, str] | None = None,
-        questions: Mapping[str, Sequence[str]] | None = None,
-        notes: Sequence[str] = (),
-        records: Sequence[Mapping[str, Any]] = (),
-        **options: Any,
-    ) -> None:
-        super()._configure(task, **options)
-        self.options |= {
-            "pinned": dict(pinned or {}),
-            "questions": {ANY_DOCUMENT: [], **(questions or {})},
-            "notes": list(notes),
-            "records": list(records),
-        }
-        adapter = PlainAdapter(task, reply_format=EXTRACTION_FORMAT)
-        self._set_stage("extract", Stage(Extract, adapter, extractor_demos()))
-        if pinned:
-            vars(self).pop("translate", None)
-        else:
-            self._set_stage("translate", writing_stage())
 
 
 def expect_problems(module: dspy.Module, problems: Sequence[Problem]) -> None:

@@ -10,7 +10,7 @@ from ...policies import Edit, Policy, edited
 from ...signatures import REPAIR_FORMAT, PlainAdapter, RepairPolicy, without_thinking
 from ...support import InputError
 from ...tasks import Task
-from .._stage import Stage
+from ..stage import Stage
 
 _MOST_TRIES = 3
 _REPLY_TOKENS = 4096

@@ -1,29 +1,20 @@
 """The DSPy module that translates a document into a policy."""
 
-import threading
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from itertools import chain, islice
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import dspy
 
-from ...models import Model, estimate_tokens
 from ...signatures import POLICY_FORMAT, WritePolicy
 from ...tasks import Task
-from .._modules import messages_of
-from .._stage import Stage
+from ..stage import Stage
 from ._samples import describe_records
 from ._stand_in import WritingAdapter
 from ._writing import Brief, Draft, write_policy
 
 _RECORDS_TRIED = 200
-
-# A `Model` sends a request once. These hold the translator's replies from any other language model.
-_replies: WeakKeyDictionary[Any, dict[str, tuple[str, str]]] = WeakKeyDictionary()
-_locks: WeakKeyDictionary[Any, defaultdict[str, threading.Lock]] = WeakKeyDictionary()
 
 
 class PolicyWriter(dspy.Module):
@@ -82,20 +73,8 @@ def writing_stage() -> Stage:
 
 
 def draft_with(stage: Stage, document: str, brief: Brief, max_tokens: int | None) -> Draft:
-    model, opening = stage.model(), [message["content"] for message in messages_of(stage)]
-
     def call(request: str, cap: int) -> tuple[str, str]:
-        result = stage(document=request, config={"max_tokens": max(cap, max_tokens or 0)})
+        result = stage.once(document=request, config={"max_tokens": max(cap, max_tokens or 0)})
         return result.policy, result.status
 
-    def call_once(request: str, cap: int) -> tuple[str, str]:
-        key, known = "\0".join([*opening, request]), _replies.setdefault(model, {})
-        with _locks.setdefault(model, defaultdict(threading.Lock))[key]:
-            if key not in known:
-                known[key] = call(request, cap)
-        return known[key]
-
-    if not isinstance(model, Model):
-        return write_policy(document, brief, call_once if model else call)
-    context = model.context_tokens()
-    return write_policy(document, brief, call, context and context - estimate_tokens(*opening))
+    return write_policy(document, brief, call, stage.room())

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from ...models import estimate_tokens
 from ...policies import Policy, PolicyError
-from .._layout import bare_code
+from ..translation import bare_code
 from ._definitions import outline, with_definitions
 
 # Given a request and a cap on the reply's tokens, returns the reply and its status.

@@ -1,0 +1,48 @@
+"""A problem's sentences, laid out as text, as a numbered list, or as comments over their code."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from ..tasks import PART_HEADINGS, Block, join_blocks, split_sentences
+
+# The sentences of each part of a problem that has any, by the part's name.
+Parts = Mapping[str, Sequence[str]]
+
+
+def problem_parts(document: str, scenario: str, history: str, question: str) -> dict[str, list[str]]:
+    parts = {
+        "document": list(_document_sentences(document)),
+        "scenario": split_sentences(scenario),
+        "history": [line.strip() for line in history.splitlines() if line.strip()],
+        "question": [" ".join(question.split())],
+    }
+    return {name: sentences for name, sentences in parts.items() if any(sentences)}
+
+
+@lru_cache(32)
+def _document_sentences(document: str) -> tuple[str, ...]:
+    """Cached, since many problems share a document."""
+    return tuple(split_sentences(document))
+
+
+def lay_out_text(parts: Parts) -> str:
+    return "\n".join(line for name, sentences in parts.items() for line in (PART_HEADINGS[name], *sentences))
+
+
+def lay_out_numbered(parts: Parts) -> str:
+    lines: list[str] = []
+    for headings, (name, sentences) in enumerate(parts.items()):
+        first = len(lines) - headings + 1
+        lines += [PART_HEADINGS[name], *(f"{n}. {sentence}" for n, sentence in enumerate(sentences, first))]
+    return "\n".join(lines)
+
+
+def lay_out_code(parts: Parts, codes: Sequence[str | None]) -> str:
+    remaining = iter(codes)
+    blocks: list[Block] = []
+    for name, sentences in parts.items():
+        blocks += [
+            Block(PART_HEADINGS[name]),
+            *(Block(sentence, next(remaining) or "") for sentence in sentences),
+        ]
+    return join_blocks(blocks)
