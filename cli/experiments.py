@@ -101,6 +101,11 @@ class Job:
             _run(lambda: getattr(experiments, name)(*given, **arguments), connection, as_json)
 
 
+@dataclass(frozen=True)
+class _SeveralJobs(Job):
+    models: options.SeveralModelsOptions  # pyright: ignore[reportIncompatibleVariableOverride]
+
+
 def _settings(run: RunOptions, **more: Any) -> Settings:
     from ..experiments import Settings
 
@@ -138,37 +143,46 @@ def _finish(run: Run, as_json: bool) -> None:
 
 
 @click.command()
-@options.task
+@click.argument("tasks", metavar="[TASK]...", nargs=-1)
+@click.option("--seeds", type=click.IntRange(1, 100), default=1,
+              help="How many seeds to compile with, from --seed upwards. [1]")  # fmt: skip
 @click.option("--programs", metavar="NAMES", default="text,code,checked", callback=options.comma_separated,
               help=f"{_PROGRAMS_HELP} [text,code,checked]")  # fmt: skip
 @_metric
 @_test_size
 @_style
 @options.policy
-@options.groups(search=SearchOptions, job=Job, batch=BatchOptions)
+@options.groups(search=SearchOptions, job=_SeveralJobs, batch=BatchOptions)
 def compare(
-    task: str,
+    tasks: tuple[str, ...],
+    seeds: int,
     programs: list[str],
     metric: str | None,
     test_size: int | None,
     style: str,
     policy: str | None,
     search: SearchOptions,
-    job: Job,
+    job: _SeveralJobs,
     batch: BatchOptions,
 ) -> None:
-    """Compile several programs, and say which is better."""
-    connection = Connection(job.models, batch)
+    """Compile several programs, and say which is better.
+
+    With several tasks, models or seeds, the result is one table of means, deviations and paired intervals.
+    """
+    first, *others = job.models.each()
+    connection = Connection(first, batch)
     model, translator = connection.models()
+    models = [model, *(Connection(other, batch, connection.ledger).models()[0] for other in others)]
     settings = job.settings(
         test_size=test_size, style=style, policy=policy, trials=search.trials, race=search.race
     )
     job.carry_out(
         "compare",
         connection,
-        job.load(task),
-        model,
+        [job.load(task) for task in tasks or ("example",)],
+        models,
         settings,
+        seeds=seeds,
         programs=programs,
         translator=translator,
         metric=metric,
@@ -456,7 +470,7 @@ def report(runs: tuple[str, ...], out: str | None, as_json: bool) -> None:
     Each further RUN is set against the first one that answered the same problems, with the paired
     difference and its 95% interval. No model is called.
     """
-    from ..report import read_results, summarize_runs, write_report
+    from ..report.writing import read_results, summarize_runs, write_report
 
     page = write_report(*runs, out=out)
     if as_json:

@@ -11,7 +11,7 @@ from .options import BatchOptions, DataOptions, ModelOptions
 from .terminal import warn
 
 if TYPE_CHECKING:
-    from ..models import Model
+    from ..models import Ledger, Model
     from ..policies import Policy
     from ..programs import PolicyProgram, Program
     from ..tasks import TaskData
@@ -49,11 +49,13 @@ def load_data(task: str, options: DataOptions, translations: str | None = None) 
 class Connection:
     """Makes the models and programs of one command, which all charge one `ledger`. This imports DSPy."""
 
-    def __init__(self, options: ModelOptions, batch: BatchOptions | None = None) -> None:
+    def __init__(
+        self, options: ModelOptions, batch: BatchOptions | None = None, ledger: Ledger | None = None
+    ) -> None:
         from ..models import Ledger, Price
 
         self.options = options
-        self.ledger = Ledger(budget_tokens=options.budget_tokens, budget_usd=options.budget_usd)
+        self.ledger = ledger or Ledger(budget_tokens=options.budget_tokens, budget_usd=options.budget_usd)
         self._arguments: dict[str, Any] = {
             "ledger": self.ledger,
             "base_url": options.base_url,

@@ -8,6 +8,7 @@ import functools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
+from itertools import cycle
 from typing import Any, get_type_hints
 
 import click
@@ -70,21 +71,24 @@ def column_names(_: click.Context, __: click.Parameter, values: tuple[str, ...])
     return columns
 
 
-def _amounts(count: int) -> Callable[[click.Context, click.Parameter, str | None], Any]:
-    def parse(_: click.Context, parameter: click.Parameter, value: str | None) -> Any:
-        if value is None:
-            return None
+class _Dollars(click.ParamType):
+    """One amount, or several that are parted by commas."""
+
+    name = "dollars"
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+
+    def convert(self, value: Any, param: Any, ctx: click.Context | None) -> Any:
         try:
             amounts = tuple(float(piece) for piece in value.split(","))
         except ValueError:
             amounts = ()
-        if len(amounts) != count or not all(0 <= amount < math.inf for amount in amounts):
-            raise click.BadParameter(
-                f"write {parameter.metavar} in dollars, such as {','.join(['0.5'] * count)}."
+        if len(amounts) != self._count or not all(0 <= amount < math.inf for amount in amounts):
+            self.fail(
+                f"write {param.metavar} in dollars, such as {','.join(['0.5'] * self._count)}.", param, ctx
             )
-        return amounts if count > 1 else float(value)
-
-    return parse
+        return amounts if self._count > 1 else float(value)
 
 
 DRY_RUN_HELP = "Estimate calls, tokens and money; call no model."
@@ -167,8 +171,8 @@ class ModelOptions:
 
     model: str | None = flag(
         "--model",
-        "local/, openai/, azure/, vllm/ or ollama/. [a saved program's own, or else "
-        "local/HuggingFaceTB/SmolLM3-3B]",
+        "local/, openai/, azure/, anthropic/, gemini/, openrouter/, vllm/ or ollama/. [a saved program's "
+        "own, or else local/HuggingFaceTB/SmolLM3-3B]",
         metavar="KIND/NAME",
     )
     base_url: str | None = flag("--base-url", "The server's address. Keys come from the environment.",
@@ -194,12 +198,62 @@ class ModelOptions:
     budget_tokens: int | None = flag("--budget-tokens", "Send no more tokens than this, in and out.",
                                      type=COUNT)  # fmt: skip
     budget_usd: float | None = flag(
-        "--budget-usd", "Spend no more dollars than this.", metavar="AMOUNT", callback=_amounts(1)
+        "--budget-usd", "Spend no more dollars than this.", metavar="AMOUNT", type=_Dollars(1)
     )
     price: tuple[float, float] | None = flag(
-        "--price", "Dollars per million tokens.", metavar="PROMPT,COMPLETION", callback=_amounts(2)
+        "--price", "Dollars per million tokens.", metavar="PROMPT,COMPLETION", type=_Dollars(2)
     )
     cache_dir: str | None = flag("--cache-dir", _CACHE_HELP, metavar="DIR")
+
+
+@dataclass(frozen=True)
+class SeveralModelsOptions(ModelOptions):
+    """As `ModelOptions`, with some flags repeated. `each` gives the options of one model at a time."""
+
+    model: Any = flag(
+        "--model",
+        "As for the other commands. Repeat it, or part names with commas, to compare several.",
+        metavar="KIND/NAME",
+        default=(),
+        multiple=True,
+    )
+    base_url: Any = flag(
+        "--base-url",
+        "One address for all the models, or one for each in order, where 'default' is its usual one.",
+        metavar="URL",
+        default=(),
+        multiple=True,
+    )
+    price: Any = flag(
+        "--price",
+        "Dollars per million tokens: one price for all the models, or one for each in order.",
+        metavar="PROMPT,COMPLETION",
+        default=(),
+        multiple=True,
+        type=_Dollars(2),
+    )
+
+    def each(self) -> list[ModelOptions]:
+        names = [name.strip() for given in self.model for name in given.split(",")] or [None]
+        served = {name.partition("/")[0] for name in names if name} - {"local"}
+        if len(self.base_url) == 1 < len(served):
+            # One service's key must not go to another's address.
+            raise click.UsageError(
+                "The models are of different kinds. Give one --base-url for each, in order, with 'default' "
+                "for a model's usual address."
+            )
+        for spelling, values in (("--base-url", self.base_url), ("--price", self.price)):
+            if len(values) not in (0, 1, len(names)):
+                raise click.UsageError(f"Give {spelling} once, or once for each --model.")
+        each = []
+        for name, url, price in zip(names, cycle(self.base_url or [None]), cycle(self.price or [None])):
+            is_usual = url == "default" or (served and str(name).startswith("local/"))
+            each.append(
+                ModelOptions(
+                    **vars(self) | {"model": name, "base_url": None if is_usual else url, "price": price}
+                )
+            )
+        return list(dict.fromkeys(each))
 
 
 @dataclass(frozen=True)
@@ -238,7 +292,7 @@ class SampleOptions:
 class RunOptions:
     """Which run this is, where it is saved, and how its results are printed."""
 
-    seed: int = flag("--seed", "Decides samples and the search. [0]", default=0,
+    seed: int = flag("--seed", "Decides the train and dev samples, and the search. [0]", default=0,
                      type=click.IntRange(0, 2**31))  # fmt: skip
     out: str | None = flag("--out", "The run folder. [under runs/]", metavar="DIR")
     overwrite: bool = switch("--overwrite", _OVERWRITE_HELP)

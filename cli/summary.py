@@ -13,7 +13,7 @@ from .terminal import dollars, plain, print_json, table, wrap
 if TYPE_CHECKING:
     from ..experiments import Estimate
     from ..models import Ledger
-    from ..results import Bounded, Comparison, Results, Score
+    from ..results import Comparison, Results, Score, Table
 
 _FOLLOW_UP_METRICS = ("micro_accuracy", "macro_accuracy", "bleu_1", "bleu_4")
 
@@ -31,14 +31,20 @@ def print_report_path(page: Path, as_json: bool) -> None:
 
 
 def summary_lines(results: Results) -> Iterator[str]:
-    yield from (wrap(results.title), "", wrap(results.verdict))
+    from ..results.figures import differences_table
+
+    yield from (wrap(results.title), "", wrap(results.headline))
     if results.tolerance:
         yield wrap(f"An answer counts as right within {results.tolerance}.")
-    if results.means:
-        yield from ("", "Means over seeds", *_comparison(results.means), "", "Each file")
-    yield from _comparison(results)
+    # Runs side by side bring a table of their own with every score.
+    if results.programs and not results.comparisons:
+        yield from _lines(_scores_table(results.overall, "Means over seeds" * bool(results.means)))
+    if results.overall.differences:
+        yield from _lines(differences_table(results.overall, title=""))
+    if results.means and not results.comparisons:
+        yield from _lines(_scores_table(results, "Each file"))
     for extra in results.tables:
-        yield from ("", wrap(extra.title), *table(extra.columns, extra.cells))
+        yield from _lines(extra)
     yield ""
     for name, score in results.programs.items():
         yield from _remarks(results.label(name), score)
@@ -46,46 +52,32 @@ def summary_lines(results: Results) -> Iterator[str]:
     yield from (wrap(warning, "Warning: ") for warning in results.warnings)
 
 
-def _comparison(found: Comparison) -> Iterator[str]:
-    """A column that no program has a figure for is left out."""
-    rows = [{"program": found.label(name), **_figures(score)} for name, score in found.programs.items()]
-    if rows:
-        header = [key for key in rows[0] if any(row[key] is not None for row in rows)]
-        yield from ("", *table(header, ([row[key] for key in header] for row in rows)))
-    if found.differences:
-        cells = (
-            [
-                f"{found.label(d.program)} - {found.label(d.baseline)}",
-                f"{d.delta:+.1f}",
-                _interval(d, "+"),
-                d.verdict,
-            ]
-            for d in found.differences
-        )
-        yield from ("", *table(["difference", "points", "95% interval", "verdict"], cells))
+def _scores_table(found: Comparison, title: str) -> Table:
+    from ..results.figures import score_cells, table_of, token_cells
+
+    rows = [
+        {
+            "program": found.label(name),
+            **score_cells(score),
+            "no answer": score.unanswered,
+            **token_cells(score.cost),
+        }
+        for name, score in found.programs.items()
+    ]
+    return table_of("scores", title, rows)
 
 
-def _interval(found: Bounded, sign: str = "") -> str:
-    return f"{found.low:{sign}.1f} to {found.high:{sign}.1f}"
-
-
-def _figures(score: Score) -> dict[str, object]:
-    return {
-        "score": score.score,
-        "95% interval": _interval(score),
-        "unchecked": score.unchecked and score.unchecked.score,
-        "deviation": score.deviation,
-        "no answer": score.unanswered,
-        "tokens in": score.cost and f"{score.cost.prompt_tokens:,.0f}",
-        "out": score.cost and f"{score.cost.completion_tokens:,.0f}",
-    }
+def _lines(shown: Table) -> Iterator[str]:
+    yield from ("", *filter(None, [wrap(shown.title)]), *table(shown.columns, shown.cells, shown.groups))
+    if shown.groups and shown.note:
+        yield wrap(shown.note)
 
 
 def _remarks(name: str, score: Score) -> Iterator[str]:
     if others := [f"{count} {status}" for status, count in score.status.items() if status != "ok"]:
         yield wrap(f"{name} replies: {', '.join(others)}.")
     if "micro_accuracy" in score.metrics:
-        from ..results import metric_name
+        from ..results.scores import metric_name
 
         figures = (
             f"{metric_name(key)} {score.metrics[key]:.1f}"

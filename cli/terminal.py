@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import io
 import json
 import logging
 import re
 import sys
 import textwrap
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import zip_longest
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import click
 from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 from ..support import watching_progress
 
@@ -65,52 +69,44 @@ def usage_sentence(spent: Mapping[str, Any]) -> str:
     if not usage.calls:
         return "Sent no calls."
     money = "price unknown" if usage.usd is None else dollars(usage.usd)
+    # Some servers do not say what their prefix cache held.
+    cached = f" ({usage.cached_share:.0f}% from the server's prefix cache)" if usage.cached_tokens else ""
     return (
-        f"Sent {usage.calls:,} call{'s' if usage.calls > 1 else ''}: {usage.prompt_tokens:,} tokens in "
-        f"({usage.cached_share:.0f}% from the server's prefix cache), "
-        f"{usage.completion_tokens:,} out, {money}."
+        f"Sent {usage.calls:,} call{'s' if usage.calls > 1 else ''}: {usage.prompt_tokens:,} tokens in"
+        f"{cached}, {usage.completion_tokens:,} out, {money}."
     )
 
 
-def table(header: Sequence[str], rows: Any) -> list[str]:
-    """The lines of a table. Columns that do not fit go into another table, which repeats the rows' names."""
+def table(header: Sequence[str], rows: Any, groups: int = 0) -> list[str]:
+    """The lines of a table. Columns that do not fit go into another table, which repeats the rows' names.
+
+    The first `groups` columns are shown as a heading above each run of rows that agree in them.
+    """
     rows = list(rows)
-    cells = [[_cell(value) for value in row] for row in (header, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    widths[1:] = [min(width, _WIDEST_COLUMN) for width in widths[1:]]
-    # A model's name alone does not say which of its programs a row is.
-    names = [0, 1] if len(header) > 2 and all(isinstance(row[1], str) for row in rows) else [0]
-    parts = [list(names)]
-    for column in range(len(names), len(header)):
-        if sum(widths[other] + 2 for other in (*parts[-1][1:], column)) > WIDTH:
-            parts.append(list(names))
+    titles, *cells = [[_cell(value) for value in row] for row in (header, *rows)]
+    widths = [min(max(map(cell_len, column)), _WIDEST_COLUMN) for column in zip(titles, *cells, strict=True)]
+    is_text = [any(isinstance(row[n], str) for row in rows) for n in range(len(header))]
+    parts = [[groups]]
+    for column in range(groups + 1, len(header)):
+        if sum(widths[n] + 2 for n in (*parts[-1], column)) - 2 > WIDTH:
+            parts.append([groups])
         parts[-1].append(column)
+
+    def drawn(part: list[int], shown: Iterable[list[str]]) -> list[str]:
+        grid = Table.grid(padding=(0, 2))
+        for n in part:
+            grid.add_column(width=widths[n], justify="left" if is_text[n] else "right", overflow="fold")
+        for row in shown:
+            grid.add_row(*(Text(row[n]) for n in part))
+        console = Console(width=WIDTH, file=io.StringIO(), color_system=None)
+        return ["".join(piece.text for piece in line).rstrip() for line in console.render_lines(grid)]
+
     lines = []
     for part in parts:
-        lines += ["", *_aligned([[row[n] for n in part] for row in cells], [widths[n] for n in part])]
+        lines += ["", *drawn(part, [titles])]
+        for heading, members in groupby(cells, key=lambda row: row[:groups]):
+            lines += [wrap(", ".join(heading) + ":")] * bool(groups) + drawn(part, members)
     return lines[1:]
-
-
-def _aligned(cells: list[list[str]], widths: list[int]) -> Iterator[str]:
-    """A first cell that is too long for its column gets a line of its own."""
-    lead, *others = widths
-    lead = min(lead, WIDTH - sum(others) - 2 * len(others))
-    heading = None
-    for first, *rest in cells:
-        if cell_len(first) > lead:
-            if first != heading:
-                yield wrap(first)
-            heading, first = first, ""
-        else:
-            heading = None
-        folded = [wrap(cell, width=_WIDEST_COLUMN).split("\n") for cell in rest]
-        for name, *pieces in zip_longest([first], *folded, fillvalue=""):
-            right = (_gap(piece, width) + piece for piece, width in zip(pieces, others, strict=True))
-            yield "  ".join([name + _gap(name, lead), *right]).rstrip()
-
-
-def _gap(text: str, width: int) -> str:
-    return " " * (width - cell_len(text))
 
 
 def _cell(value: Any) -> str:
@@ -148,7 +144,6 @@ def showing_progress() -> Iterator[None]:
             yield
         return
     from rich import progress
-    from rich.console import Console
 
     columns = (
         progress.TextColumn("{task.description}", markup=False),

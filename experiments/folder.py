@@ -8,6 +8,7 @@ import re
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -17,22 +18,19 @@ import filelock
 import optuna
 import polars as pl
 
-from ..models import Model
+from ..models import Ledger, Model
 from ..optimize import Evaluation
 from ..policies import Policy
 from ..programs import program_state, save_program
-from ..results import (
+from ..results import Manifest, Results, Run, Usage
+from ..results.records import case_table
+from ..results.runs import (
     MANIFEST,
     PREDICTIONS,
     REPORT,
     RESULTS,
     RUN_VERSION,
     STUDY,
-    Manifest,
-    Results,
-    Run,
-    Usage,
-    case_table,
     read_manifest,
     remove_report,
 )
@@ -102,6 +100,7 @@ class RunFolder:
         except BaseException:
             self._unlock()
             raise
+        self._spent_before = _usage(self._models)
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
@@ -144,8 +143,20 @@ class RunFolder:
             self.save_program(name, program)
         self._save_policies(evaluations.values())
         self.save_table(PREDICTIONS, case_table(cases_of(evaluations)))
+        return self.write_results(results, programs)
+
+    def add_runs(self, names: Iterable[str]) -> None:
+        """List the folders of the runs that this one is made of."""
+        self._files.update(names)
+        if self._is_ours:
+            self._write_manifest()
+
+    def write_results(self, results: Results, programs: Mapping[str, dspy.Module] | None, **more: Any) -> Run:
         results = describe_run(self._manifest.command, self._data, self._models, results)
-        stored = results.replace(out=str(self.path)).to_json()
+        if results.usage and self._spent_before:
+            # The models' ledger also counts the runs that used them earlier.
+            results = results.replace(usage=results.usage + self._spent_before * -1)
+        stored = results.replace(out=str(self.path), **more).to_json()
         write_text(self._claim(RESULTS), json.dumps(stored, indent=2) + "\n")
         return Run(stored, self.path, dict(programs or {}))
 
@@ -167,8 +178,7 @@ class RunFolder:
         if earlier and earlier.id == self._manifest.id:
             self._files = set(earlier.files)
             return
-        # A run that ended in its first search has left nothing that the cache does not hold.
-        if not held or (earlier and earlier.files == [STUDY] and held <= {MANIFEST, *self._study.names}):
+        if _holds_nothing(self.path):
             self._outdated = held - {MANIFEST}
             return
         if not self._overwrite:
@@ -176,14 +186,14 @@ class RunFolder:
             raise InputError(f"{self.path} holds {what}. Choose another --out, or add --overwrite.")
         self._is_ours, self._outdated = (
             False,
-            {Path(name).name for name in (earlier.files if earlier else ())},
+            {Path(name).name for name in (earlier.files if earlier else ())} - {"", ".."},
         )
 
     def _claim(self, name: str) -> Path:
         """List a file in the manifest, and give its path. An earlier run's files are removed first."""
         remove_report(self.path / REPORT)
         for outdated in self._outdated - self._files:
-            (self.path / outdated).unlink(missing_ok=True)
+            _remove(self.path / outdated)
         self._outdated, self._is_ours, self._has_kept = set(), True, True
         self._files.add(name)
         self._write_manifest()
@@ -197,6 +207,29 @@ class RunFolder:
         with suppress(OSError):  # Windows removes the file only on release.
             Path(self._lock.lock_file).unlink()
         self._lock.release()
+
+
+def _holds_nothing(folder: Path) -> bool:
+    """A run that ended in its first search has left nothing that the cache does not hold."""
+    held = {path.name: path for path in folder.iterdir() if not path.name.startswith(".")}
+    try:
+        listed = read_manifest(folder).files
+    except InputError:
+        return not held
+    others = held.keys() - {MANIFEST, *((STUDY, f"{STUDY}-journal") if STUDY in listed else ())}
+    return all(name in listed and held[name].is_dir() and _holds_nothing(held[name]) for name in others)
+
+
+def _remove(path: Path) -> None:
+    """Remove a run's file, or a run inside it. Whatever no manifest lists is the user's, and stays."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    with suppress(InputError, OSError):
+        for name in (*read_manifest(path).files, MANIFEST):
+            (path / Path(name).name).unlink(missing_ok=True)
+        remove_report(path / REPORT)
+        path.rmdir()
 
 
 def digest(items: Iterable[Any]) -> str:
@@ -217,7 +250,6 @@ class StudyFile:
         self._earlier = path.with_name(f".{path.name}.earlier")
         self._is_started = False
         self._storage: optuna.storages.RDBStorage | None = None
-        self.names = (path.name, self._journal.name)
 
     def storage(self) -> optuna.storages.RDBStorage:
         if self._storage is None:
@@ -253,7 +285,7 @@ class StudyFile:
 
 
 def describe_run(command: str, data: TaskData, models: Sequence[Any], results: Results) -> Results:
-    """Complete `results`. There is no `usage` if a model is a `dspy.LM`, which keeps no ledger."""
+    """Complete `results` with what every run says of its task, its models and its spending."""
     skipped = [f"{count} rows were skipped: {reason}." for reason, count in data.skipped.items()]
     if tolerance := data.task.tolerance:
         days = f" day{'' if str(tolerance) in ('1', '1.0') else 's'}" * (data.task.answers == "date")
@@ -265,21 +297,28 @@ def describe_run(command: str, data: TaskData, models: Sequence[Any], results: R
         task=data.task.name,
         model=models[0].model if models else None,
         notes=list(dict.fromkeys([*skipped, *results.notes])),
-        warnings=[*data.warnings, *results.warnings],
-        usage=_usage(models) if all(isinstance(model, Model) for model in models) else None,
+        warnings=list(dict.fromkeys([*data.warnings, *results.warnings])),
+        usage=_usage(models),
     )
 
 
-def _usage(models: Sequence[Model]) -> Usage:
-    spent = [Usage(**ledger.usage()) for ledger in {id(m.ledger): m.ledger for m in models}.values()]
-    prompt_tokens, cached_tokens = sum(s.prompt_tokens for s in spent), sum(s.cached_tokens for s in spent)
-    return Usage(
-        calls=sum(s.calls for s in spent),
-        prompt_tokens=prompt_tokens,
-        completion_tokens=sum(s.completion_tokens for s in spent),
-        cached_tokens=cached_tokens,
-        cached_share=100 * cached_tokens / max(prompt_tokens, 1),
-        usd=None if any(s.usd is None for s in spent) else sum(s.usd or 0 for s in spent),
+def _usage(models: Sequence[Any]) -> Usage | None:
+    """None if a model is a `dspy.LM`, which keeps no ledger."""
+    if not all(isinstance(model, Model) for model in models):
+        return None
+    ledgers = {id(model.ledger): model.ledger for model in models}
+    return sum((Usage(**ledger.usage()) for ledger in ledgers.values()), Usage(**Ledger().usage()))
+
+
+def taken_together(tasks: Sequence[TaskData]) -> TaskData:
+    """Stands for several tasks in one run folder."""
+    if not tasks or len({data.task.name for data in tasks}) < len(tasks):
+        raise InputError("Name at least one task, and each only once. Tables need different file names.")
+    return TaskData(
+        task=replace(tasks[0].task, name=", ".join(data.task.name for data in tasks)),
+        parts={},
+        skipped={f"{data.task.name} {why}": count for data in tasks for why, count in data.skipped.items()},
+        warnings=tuple(warning for data in tasks for warning in data.warnings),
     )
 
 

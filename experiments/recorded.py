@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -15,7 +14,9 @@ import dspy
 
 from ..optimize import Evaluation
 from ..programs import check_answer
-from ..results import Comparison, Run, mean_difference, mean_score, verdict_of
+from ..results import Comparison, Run
+from ..results.scores import mean_difference, mean_score, verdict_of
+from ..results.side_by_side import without_seed
 from ..signatures import read_answer, read_follow_up, reply_status
 from ..support import InputError
 from ..tasks import AnswerValue, Problem, TaskData, match_label
@@ -25,7 +26,6 @@ from .folder import RunFolder, describe_run, own_code
 from .settings import Settings
 from .summary import summarize
 
-_SEED = re.compile(r"[._ -]?(?<![a-z])seed[._= -]?\d+", re.IGNORECASE)
 _MOST_BYTES = 1_000_000_000
 _IDS_SHOWN = 5
 
@@ -174,6 +174,7 @@ def mean_of_seeds(
     files = summarize(evaluations, pairs=[pair for name in others for pair in pairs[name]], seed=seed)
     found = {(entry.program, entry.baseline): entry for entry in files.differences}
     means = Comparison(
+        task=files.task,
         metric=files.metric,
         rows=files.rows,
         programs={
@@ -190,8 +191,8 @@ def mean_of_seeds(
 def _by_program(paths: Mapping[str, Path]) -> dict[str, list[str]]:
     by_path: dict[Path | str, list[str]] = {}
     for name, path in paths.items():
-        unseeded = Path(*(_SEED.sub("", part) for part in path.absolute().with_suffix("").parts))
-        by_path.setdefault(unseeded if _SEED.search(str(path)) else name, []).append(name)
+        unseeded = Path(*map(without_seed, path.absolute().with_suffix("").parts))
+        by_path.setdefault(unseeded if without_seed(str(path)) != str(path) else name, []).append(name)
     groups: dict[str, list[str]] = {}
     for number, (key, files) in enumerate(by_path.items(), 1):
         name = key.name.lstrip("._ -") if isinstance(key, Path) else key

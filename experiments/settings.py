@@ -24,7 +24,7 @@ class Settings:
         dev_size: The problems that candidates are scored on.
         test_size: The problems that are held out for the final score.
         trials: The most candidates to try for each program.
-        seed: Decides the samples and the search.
+        seed: Decides the train and dev samples and the search. The held-out problems are the same for any.
         style: In "aligned" the model writes only the code. In "rewrite" it writes the comments too.
         max_tokens: The cap on a reply.
         race: Whether to drop candidates that fall behind.
@@ -50,9 +50,9 @@ class Settings:
     overwrite: bool = False
     command_line: str = ""
 
-    def completed_for(self, model: Model) -> Self:
-        """These settings, with the defaults for `model` in place of any sizes and trials left out."""
-        defaults = _LOCAL_DEFAULTS if model.model.startswith("local/") else _DEFAULTS
+    def completed_for(self, *models: Model) -> Self:
+        """These settings, with the slowest model's defaults in place of any sizes and trials left out."""
+        defaults = _LOCAL_DEFAULTS if any(model.model.startswith("local/") for model in models) else _DEFAULTS
         return replace(
             self, **{name: value for name, value in defaults.items() if getattr(self, name) is None}
         )

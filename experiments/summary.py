@@ -14,18 +14,8 @@ from ..metrics import Tally, confusion_matrix, sample_warning, tally_difference,
 from ..models import CallFailed
 from ..optimize import Evaluation, is_scored
 from ..programs import problem_parts
-from ..results import (
-    LOST_REPLIES,
-    Case,
-    CheckCounts,
-    Cost,
-    QuotedFact,
-    Results,
-    Score,
-    Unchecked,
-    difference,
-    verdict_of,
-)
+from ..results import Case, CheckCounts, Cost, QuotedFact, Results, Score, Unchecked
+from ..results.scores import LOST_REPLIES, SHARE_WORTH_A_WARNING, difference, policy_warnings, verdict_of
 from ..signatures import write_answer
 from ..tasks import document_key
 
@@ -37,11 +27,13 @@ _FAULTS = {
         "Read a few of them in the report, then try a stronger model, or --base-model if it has no chat "
         "template.",
     ),
-    "overflow": ("did not fit the context", "Use a model or server with a larger context."),
+    "overflow": (
+        "did not fit the context",
+        "Use a larger context. For Ollama, raise OLLAMA_CONTEXT_LENGTH on the server.",
+    ),
     "filtered": ("were blocked by a content filter", "Change the service's filter, or use another model."),
     "empty": ("were empty", "Check that the server runs the model well, or raise --max-tokens."),
 }
-_SHARE_WORTH_A_WARNING = 0.05
 _TEXTS = ("status", "cot", "reply", "code", "check", "reason", "follow_up", "decided_by")
 _LISTS = ("sources", "missing")
 # These have a column under another name, as `reasoning` has `cot`, or are summed up in the results.
@@ -79,15 +71,16 @@ def summarize(
             "out of every score. If calls failed, the same command tries them again."
         )
     results = Results(
+        task=task.name,
         metric=task.metric_name,
         rows=len(problems),
         documents=len(set(groups)),
         programs=programs,
         differences=differences,
-        warnings=warnings,
     )
     refusal = no_verdict(programs)
-    return results.replace(verdict=refusal or verdict_of(results), inconclusive=bool(refusal))
+    results = results.replace(warnings=[*policy_warnings(results), *warnings], inconclusive=bool(refusal))
+    return results.replace(verdict=refusal or verdict_of(results))
 
 
 def _on_shared_problems(evaluations: Mapping[str, Evaluation]) -> dict[str, Evaluation]:
@@ -129,6 +122,9 @@ def with_profile(score: Score, evaluation: Evaluation) -> Score:
     rows = list(zip(evaluation.problems, evaluation.predictions, strict=True))
     if all("charges" in made for _, made in rows):
         score = score.replace(cost=_cost_per_question(evaluation.predictions))
+    if any("decided_by" in made for _, made in rows):
+        decided = sum(made.get("decided_by") == "policy" for _, made in rows)
+        score = score.replace(decided_by_policy=100 * decided / len(rows))
     # A recorded reply has no charges and no gaps. Any other module's `code` need not be a translation.
     if translated := [(p, m) for p, m in rows if "gaps" in m or ("code" in m and "charges" not in m)]:
         quality = translation_quality(
@@ -203,8 +199,11 @@ def _program_warnings(name: str, runs: Sequence[Evaluation]) -> Iterator[str]:
         yield f"{name} gave one answer throughout: {write_answer(*given)}."
     for kind, field in (("replies", "status"), ("translations", "translation_status")):
         for status, count in Counter(made.get(field) for made in predictions).items():
-            if status in _FAULTS and count >= _SHARE_WORTH_A_WARNING * len(predictions):
+            if status in _FAULTS and count >= SHARE_WORTH_A_WARNING * len(predictions):
                 cause, remedy = _FAULTS[status]
+                if status == "overflow":
+                    sizes = (made.get("reason") for made in predictions if made.get(field) == status)
+                    remedy = f"{next(sizes) or ''} {remedy}".strip()
                 if status != "unreadable":
                     yield f"{count} of {name}'s {kind} {cause}. {remedy}"
                 elif kind == "replies":

@@ -4,10 +4,14 @@ The texts here are frozen: they are what those releases sent, whatever today's p
 """
 
 import copy
+import re
 from typing import Any
 
 Json = dict[str, Any]
 
+_WRITTEN_FIGURE = re.compile(
+    r"(?P<value>[+-]\d+\.\d)|(?P<low>[+-]?\d+\.\d) to (?P<high>(?P<sign>[+-]?)\d+\.\d)"
+)
 _LAYOUTS = {
     "aligned": "For each numbered sentence, write its number and its code, or pass if it needs none.",
     "rewrite": "Copy every sentence unchanged as a comment, and write its code under it.",
@@ -55,3 +59,20 @@ def _put_guidance_in_instructions(state: Json, about: Json) -> None:
         )
         if added not in signature["instructions"]:
             signature["instructions"] += f" {added}"
+
+
+def upgrade_results(stored: Json) -> Json:
+    """A run's results.json. Version 0.1 stored a table's differences and intervals only as text."""
+    for table in stored.get("tables", ()):
+        if "cells" not in table:
+            table["cells"] = [list(map(_as_cell, row)) for row in table["rows"]]
+    return stored
+
+
+def _as_cell(cell: object) -> object:
+    found = _WRITTEN_FIGURE.fullmatch(cell) if isinstance(cell, str) else None
+    if not found:
+        return cell
+    if found["value"]:
+        return {"value": float(found["value"]), "signed": True}
+    return {"bounds": [float(found["low"]), float(found["high"])], "signed": bool(found["sign"])}

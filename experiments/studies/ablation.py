@@ -11,7 +11,9 @@ from ...models import CallFailed, Model
 from ...optimize import Evaluation, Setting, build_program, evaluate, map_calls, require_replies, workers_for
 from ...programs import CodeProgram, Program, translates
 from ...programs.modules import intercept_answers
-from ...results import Results, Run, metric_name, scope
+from ...results import Results, Run
+from ...results.figures import chart, point
+from ...results.scores import metric_name, scope
 from ...signatures import read_answer
 from ...support import InputError
 from ...tasks import Problem, Splits, TaskData, answer_class, case_key
@@ -20,7 +22,7 @@ from ..compiling import ProgramChoice, students_for
 from ..folder import RunFolder
 from ..settings import Settings
 from ..summary import no_verdict, summarize
-from .shared import TEXT_AND_CODE, chart, dev_splits, neighbours, point, pool_for, show_all
+from .shared import TEXT_AND_CODE, dev_splits, neighbours, pool_for, show_all
 
 
 def ablate(

@@ -5,28 +5,17 @@ from collections.abc import Mapping, Sequence
 from ...models import Model
 from ...optimize import SHORTEST, Evaluation, Pool, Setting, build_program, evaluate, fits_context
 from ...programs import Program
-from ...results import (
-    Cell,
-    Chart,
-    Curve,
-    Quantity,
-    Results,
-    Run,
-    ScoredPoint,
-    Table,
-    UnscoredPoint,
-    mean_score,
-    metric_name,
-    over_seeds,
-    scope,
-)
+from ...results import Chart, Quantity, Results, Run, Table
+from ...results.figures import Cell, chart, difference_cells, point, table
+from ...results.records import Curve, ScoredPoint, UnscoredPoint
+from ...results.scores import mean_score, metric_name, over_seeds, scope
 from ...support import InputError
 from ...tasks import Splits, TaskData
 from ..compiling import students_for
 from ..folder import RunFolder
 from ..settings import Settings
 from ..summary import no_verdict, pooled_warnings, summarize
-from .shared import TEXT_AND_CODE, chart, count_failed, dev_splits, difference_cells, point, table
+from .shared import TEXT_AND_CODE, count_failed, dev_splits
 
 _TOO_LONG, _TOO_FEW = "does not fit", "too few to draw"
 # For each number of demonstrations, an evaluation for each seed, or why there is none.

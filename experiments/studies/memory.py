@@ -6,21 +6,12 @@ from typing import Any
 import polars as pl
 
 from ...metrics import rate_difference, rate_interval
-from ...results import (
-    NO_VERDICT,
-    Chart,
-    Difference,
-    Memory,
-    MemoryRates,
-    Quantity,
-    Rate,
-    Results,
-    StepRates,
-    Table,
-    judge,
-)
+from ...results import Chart, Difference, Quantity, Results, Table
+from ...results.figures import chart, difference_cells, point, table
+from ...results.records import Memory, MemoryRates, Rate, StepRates
+from ...results.scores import NO_VERDICT, judge
 from ...tasks import Problem, document_key
-from .shared import MEMORY_ERRORS, chart, difference_cells, point, table
+from .shared import MEMORY_ERRORS
 
 _YES_SHARE_WORTH_A_WARNING = 90
 # Few reasonings are longer, so later steps are counted with this one.

@@ -6,24 +6,16 @@ from dataclasses import dataclass, field, replace
 from ...models import Model
 from ...optimize import Evaluation, Pool, Setting, build_program, evaluate
 from ...programs import Program
-from ...results import Cell, Comparison, Reproduction, Results, Run, metric_name, over_seeds
-from ...support import InputError
+from ...results import Comparison, Results, Run
+from ...results.figures import Cell, chart, difference_cells, point, table
+from ...results.records import Reproduction
+from ...results.scores import metric_name, over_seeds
 from ...tasks import Splits, TaskData
 from ..compiling import students_for
-from ..folder import RunFolder
+from ..folder import RunFolder, taken_together
 from ..settings import Settings
 from ..summary import no_verdict, pooled_warnings, summarize
-from .shared import (
-    TEXT_AND_CODE,
-    chart,
-    count_failed,
-    difference_cells,
-    paper_task,
-    point,
-    published_scores,
-    require_dev,
-    table,
-)
+from .shared import TEXT_AND_CODE, count_failed, paper_task, published_scores, require_dev
 
 _SEEDS = (0, 1)
 # The authors draw from 9 prepared problems on BoardgameQA depths 1 and 2, and from 11 on ShARC.
@@ -74,18 +66,11 @@ def reproduce(
         >>> reproduce(load_task("bgqa1"), model, Settings(dev_size=500, test_size=1000)).record.tasks
     """
     settings = replace(settings or Settings(), style="rewrite").completed_for(model)
+    tasks = [tasks] if isinstance(tasks, TaskData) else tasks
+    together = taken_together(tasks)
     plans = _plans(tasks, model, translator, settings)
+    together = replace(together, task=replace(plans[0].data.task, name=together.task.name))
     problems = [p for plan in plans for p in (*plan.splits.train, *plan.splits.dev, *plan.splits.test)]
-    together = TaskData(
-        task=replace(plans[0].data.task, name=", ".join(plan.data.task.name for plan in plans)),
-        parts={},
-        skipped={
-            f"{plan.data.task.name} {why}": count
-            for plan in plans
-            for why, count in plan.data.skipped.items()
-        },
-        warnings=tuple(warning for plan in plans for warning in plan.data.warnings),
-    )
     described = [plan.data.task.describe() for plan in plans]
     with RunFolder("reproduce", together, problems, settings, [model, translator], tasks=described) as folder:
         gathered = _Gathered()
@@ -99,11 +84,8 @@ def reproduce(
 
 
 def _plans(
-    tasks: TaskData | Sequence[TaskData], model: Model, translator: Model | None, settings: Settings
+    tasks: Sequence[TaskData], model: Model, translator: Model | None, settings: Settings
 ) -> list[_Plan]:
-    tasks = [tasks] if isinstance(tasks, TaskData) else tasks
-    if not tasks or len({data.task.name for data in tasks}) < len(tasks):
-        raise InputError("Name at least one task, and each only once. Tables need different file names.")
     plans = []
     for number, data in enumerate(tasks, 1):
         is_sharc = paper_task(data) == "sharc"

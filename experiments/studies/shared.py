@@ -1,6 +1,6 @@
 """What the paper's experiments share: their problems and programs, and the published figures."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -8,7 +8,7 @@ from ...models import CallFailed, Model
 from ...optimize import Evaluation, Pool, map_calls, pool_size, workers_for
 from ...programs import Program
 from ...programs.modules import shown_to_answer
-from ...results import Bounded, Cell, Chart, Difference, Point, Published, Quantity, Series, Table
+from ...results.records import Published
 from ...support import InputError
 from ...tasks import BENCHMARKS, Problem, Splits, TaskData
 from ..settings import Settings
@@ -99,25 +99,6 @@ def neighbours(items: Sequence[Item], place: int) -> list[Item]:
 
 def count_failed(evaluations: Mapping[str, Evaluation]) -> int:
     return sum(evaluation.status.get("failed", 0) for evaluation in evaluations.values())
-
-
-def table(name: str, title: str, columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Table:
-    return Table(name=name, title=title, columns=list(columns), cells=[list(row) for row in rows])
-
-
-def chart(
-    name: str, title: str, kind: str, axes: tuple[str, str], series: Mapping[str, list[Point]]
-) -> Chart:
-    lines = [Series(name=label, points=points) for label, points in series.items()]
-    return Chart(name=name, title=title, kind=kind, x_label=axes[0], y_label=axes[1], series=lines)
-
-
-def point(x: float | str, y: float, bounds: Bounded) -> Point:
-    return Point(x=x, y=y, low=bounds.low, high=bounds.high)
-
-
-def difference_cells(found: Difference) -> list[Cell]:
-    return [Quantity(value=found.delta, signed=True), Quantity.interval(found, signed=True), found.verdict]
 
 
 def paper_task(data: TaskData) -> str:

@@ -47,12 +47,27 @@ function codeLine(line, marked = false) {
 
 // A page keeps its state after the # of its address, which a browser never sends to a server.
 const readAddress = () => new URLSearchParams(location.hash.includes("=") ? location.hash.slice(1) : "");
-const writeAddress = (state) => history.replaceState(null, "", `#${new URLSearchParams(state)}`);
+const writeAddress = (state) => history.replaceState(history.state, "", `#${new URLSearchParams(state)}`);
+
+// A list is filled after the page loads, too late for the browser to restore the reader's place in it.
+// So each entry of the history keeps that place itself, with the folds that were open above it.
+const folds = () => [...document.querySelectorAll("details:not(.case, .case *)")];
+const keepPlace = () => history.replaceState({ top: scrollY, open: folds().map((fold) => fold.open) }, "");
+function returnToPlace() {
+  const place = history.state;
+  if (place?.top === undefined) return false;
+  folds().forEach((fold, at) => (fold.open = place.open[at]));
+  scrollTo(0, place.top);
+  return true;
+}
 
 // A test for each word or "quoted phrase" of a search. A number does not match within a longer one.
+// Phones and word processors curl their quotation marks, so either form matches both.
 function searchTests(search) {
-  return [...search.matchAll(/"([^"]+)"|\S+/g)].map(([word, phrase]) => {
-    const term = phrase ?? word, escaped = term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const straight = search.replace(/[“”„]/g, '"').replace(/[‘’]/g, "'");
+  return [...straight.matchAll(/"([^"]+)"|\S+/g)].map(([word, phrase]) => {
+    const term = phrase ?? word;
+    const escaped = term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/'/g, "['‘’]").replace(/"/g, '["“”„]');
     const pattern = new RegExp(/^\d+$/.test(term) ? `(?<!\\d)${term}(?!\\d)` : escaped, "i");
     return (text) => pattern.test(text);
   });
@@ -78,7 +93,10 @@ function caseList({ cases, summary, body, matching, pageSize = 15 }) {
 
   function row(item) {
     const shown = element("details", "case fold", element("summary", "", summary(item)));
-    const fill = () => shown.childElementCount === 1 && shown.append(element("div", "body", body(item)));
+    const link = element("a", "permalink");
+    link.setAttribute("aria-label", "Link to this case"); // The style shows it. It is not one of the case's words.
+    link.href = `#${new URLSearchParams({ case: item.key })}`;
+    const fill = () => shown.childElementCount === 1 && shown.append(element("div", "body", body(item), link));
     shown.open = open.has(item.key);
     if (shown.open) fill();
     shown.addEventListener("toggle", () => {
@@ -101,6 +119,8 @@ function caseList({ cases, summary, body, matching, pageSize = 15 }) {
     open = new Set(keys.length ? keys.filter((key) => places.has(key)) : matches.slice(0, 1).map((item) => item.key));
     const total = `${cases.length.toLocaleString("en")} case${cases.length === 1 ? "" : "s"}`;
     $("count").textContent = chosen().length ? `${matches.length.toLocaleString("en")} of ${total}` : total;
+    const absent = keys.filter((key) => key && !cases.some((item) => item.key === key));
+    $("absent").textContent = absent.length ? `This page has no case called ${absent.join(" or ")}.` : "";
     $("clear").hidden = !chosen().length;
     list.replaceChildren();
     showUpTo(Math.max(pageSize, count, ...keys.map((key) => (places.get(key) ?? 0) + 1)));
@@ -112,7 +132,8 @@ function caseList({ cases, summary, body, matching, pageSize = 15 }) {
     for (const field of form.elements) field.value = state.get(field.name) ?? "";
     for (const select of form.querySelectorAll("select")) if (select.selectedIndex < 0) select.value = "";
     const lastOpened = show(state.getAll("case"), Number(state.get("shown")) || 0);
-    if (!state.size) return;
+    if (returnToPlace()) return;
+    if (!state.size) return void $(location.hash.slice(1))?.scrollIntoView();
     const below = lastOpened && lastOpened !== list.firstChild;
     (below ? lastOpened : form).scrollIntoView();
     (lastOpened ?? list.firstChild)?.firstChild.focus({ preventScroll: true });
@@ -127,17 +148,21 @@ function caseList({ cases, summary, body, matching, pageSize = 15 }) {
     list.children[first].firstChild.focus();
     remember();
   });
-  addEventListener("hashchange", restore);
+  let timer;
+  addEventListener("scroll", () => (clearTimeout(timer), (timer = setTimeout(keepPlace, 100))));
+  addEventListener("click", (event) => event.target.closest("a") && keepPlace(), true);
+  addEventListener("beforeunload", keepPlace);
+  addEventListener("popstate", () => (clearTimeout(timer), restore()));
   history.scrollRestoration = "manual";
   restore();
 }
 
-// Following a link to a section would replace the state in the address, so it only scrolls.
+// Following a link to a section would replace the state in the address, so it keeps that state and scrolls.
 addEventListener("click", (event) => {
   const link = event.target.closest('a[href^="#"]'), section = link && $(link.hash.slice(1));
   if (!section) return;
   event.preventDefault();
-  if (!readAddress().size) history.replaceState(null, "", link.hash);
+  history.pushState(null, "", readAddress().size ? location.hash : link.hash);
   if (section.tabIndex < 0) section.tabIndex = -1;
   section.focus({ preventScroll: true });
   section.scrollIntoView();

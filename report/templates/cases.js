@@ -5,14 +5,14 @@ const MOST_NAMES = 4, MOST_LINES = 80, MOST_CHARACTERS = 6000, MOST_LINES_IN_A_Q
 
 const node = (tag, className, ...children) => ({ tag, className, children: children.flat(Infinity).filter(Boolean) });
 
-// The format is described in _cases.py. Each text becomes the list of its lines' numbers.
+// The format is described in cases.py. Each text becomes the list of its lines' numbers.
 function readCases(records) {
   const lines = [], texts = [[]], cases = [];
   for (const [newLines, newTexts, [kind, key, gold, id, question, scenario, history, rules, given]] of records) {
     for (const line of newLines) lines.push(line);
     for (const text of newTexts) texts.push(text);
-    const replies = given.map(([program, answer, correct, status, check, before, reply, code, reason, sources, missing, more]) => (
-      { program, answer, correct, status, check, before, reply, code, reason, sources, missing, more }
+    const replies = given.map(([program, answer, correct, status, check, before, credit, reply, code, reason, sources, missing, more]) => (
+      { program, answer, correct, status, check, before, credit, reply, code, reason, sources, missing, more }
     ));
     cases.push({ kind, key, gold, id, question, scenario, history, rules, replies });
   }
@@ -68,6 +68,11 @@ function browse({ lines, texts, cases }, programs) {
 
   function verdict(reply, ...before) {
     const [kind, sign] = reply.correct === null ? ["", "–"] : reply.correct ? ["right", "✓"] : ["wrong", "✗"];
+    // A metric such as F1 gives part of the credit for an answer that is nearly right.
+    if (reply.credit > 0 && reply.credit < 1) {
+      const credit = Math.min(Math.max(reply.credit, 0.01), 0.99).toFixed(2);
+      return node("span", "chip partly", before, `◐ credit ${credit}: ${reply.answer ?? reply.status}`);
+    }
     return node("span", `chip ${kind}`, before, `${sign} ${reply.answer ?? reply.status}`);
   }
 
@@ -164,9 +169,17 @@ function browse({ lines, texts, cases }, programs) {
     return tests[wanted] ?? (reply.answer !== null && wanted === `=${reply.answer}`);
   }
 
+  // A kind such as "0-1" asks for the cases that program 0 got wrong and program 1 right.
+  function isOfKind(item, kind) {
+    const [, wrong, right] = kind.match(/^(\d+)-(\d+)$/) ?? [];
+    const outcome = (program) => item.replies.find((reply) => reply.program === Number(program))?.correct;
+    if (wrong) return outcome(wrong) === false && outcome(right) === true;
+    return kind === item.kind || item.replies.some((reply) => reply.check === kind);
+  }
+
   function matching({ search, kind, gold, program, answer }) {
     return searched(cases.filter((item) =>
-      (!kind || kind === item.kind || item.replies.some((reply) => reply.check === kind))
+      (!kind || isOfKind(item, kind))
       && (!gold || gold === `=${item.gold}`)
       // As in the scores, a problem counts only if every program has a reply to it.
       && (!answer || item.replies.every((reply) => reply.correct !== null))

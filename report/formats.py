@@ -1,14 +1,14 @@
-"""A table as CSV, Markdown and LaTeX."""
+"""A table as CSV, Markdown and LaTeX, and the captions and names that say what a file is about."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from ...tasks import write_table
-from ._table import Cell, Number, Table, one_line
+from ..results.figures import Quantity, Subject, Table
+from ..tasks import write_table
 
 _MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]<>|&~$]")
 _LATEX_MARKS = str.maketrans(
@@ -22,11 +22,48 @@ _LATEX_MARKS = str.maketrans(
 )
 # A table with more characters than this across it would overflow a column of a two-column paper.
 _COLUMN_CHARACTERS = 45
+_MOST_NAME_CHARACTERS = 50
 
 
-def table_files(table: Table, stem: str) -> dict[str, bytes]:
+def table_files(table: Table, subject: Subject, stem: str) -> dict[str, bytes]:
     """The table's files, by suffix. `stem` becomes its LaTeX label."""
-    return {"csv": _csv(table), "md": _markdown(table).encode(), "tex": _latex(table, stem).encode()}
+    caption = f"{table.title}. {_sentence(subject)} {table.note}".strip()
+    markdown, latex = _markdown(table, caption), _latex(table, caption, stem)
+    return {"csv": _csv(table), "md": markdown.encode(), "tex": latex.encode()}
+
+
+def file_stem(name: str, subject: Subject) -> str:
+    """As in `scores_sharc_gpt-4.1_macro-f1_n500`. A model's provider is left out, for length."""
+    models = [model.rpartition("/")[2] for model in subject.models]
+    size = "-".join(map(str, _size_range(subject)))
+    parts = ([name], subject.tasks, models, subject.metrics, [size and f"n{size}"])
+    return "_".join(filter(None, map(_slug, parts))) or "figure"
+
+
+def one_line(text: str) -> str:
+    return " ".join("".join(mark if mark.isprintable() else " " for mark in text).split())
+
+
+def _sentence(subject: Subject) -> str:
+    size = " to ".join(f"{size:,}" for size in _size_range(subject))
+    parts = {"Task": subject.tasks, "Model": subject.models, "Metric": subject.metrics}
+    named = [f"{kind}{'s' * (len(names) > 1)}: {', '.join(names)}." for kind, names in parts.items() if names]
+    return " ".join([*named, f"Sample: {size} problem{'s' * (size != '1')}."] if size else named)
+
+
+def _size_range(subject: Subject) -> list[int]:
+    return sorted({min(subject.sizes), max(subject.sizes)}) if subject.sizes else []
+
+
+def _slug(names: Sequence[str]) -> str:
+    """Safe in a file's name on any system, and in a LaTeX label. Names that do not fit are counted."""
+    slugs = [
+        re.sub(r"[^a-z0-9.]+", "-", name.lower().replace("%", "pct"))[:_MOST_NAME_CHARACTERS].strip("-.")
+        for name in names
+    ]
+    if len("+".join(slugs)) > _MOST_NAME_CHARACTERS:
+        return f"{slugs[0]}+{len(slugs) - 1}-more"
+    return "+".join(slugs)
 
 
 def _csv(table: Table) -> bytes:
@@ -43,20 +80,17 @@ def _csv(table: Table) -> bytes:
 
 def _bare_columns(table: Table) -> Iterator[tuple[str, list[str | float | None]]]:
     """Unrounded numbers, with a column for each end of an interval."""
-    rows = table.cells
+    rows = table.quantities
     for position, title in enumerate(table.columns):
         cells = [row[position] for row in rows]
-        numbers = [cell if isinstance(cell, Number) else Number(None) for cell in cells]
-        values = [cell.value if isinstance(cell, Number) else cell and str(cell) for cell in cells]
+        numbers = [cell if isinstance(cell, Quantity) else Quantity() for cell in cells]
+        values = [cell.value if isinstance(cell, Quantity) else cell for cell in cells]
         bounded = any(number.bounds for number in numbers)
         if not bounded or any(value is not None for value in values):
             yield title, values
         if bounded:
             for side, name in enumerate(("low", "high")):
-                yield (
-                    f"{title} {name}",
-                    [number.bounds[side] if number.bounds else None for number in numbers],
-                )
+                yield f"{title} {name}", [number.bounds and number.bounds[side] for number in numbers]
         if any(number.unchecked is not None for number in numbers):
             yield f"{title} unchecked", [number.unchecked for number in numbers]
 
@@ -64,28 +98,28 @@ def _bare_columns(table: Table) -> Iterator[tuple[str, list[str | float | None]]
 def _written(
     table: Table, words: Callable[[str], str], digits: Callable[[str], str], bold: str
 ) -> list[list[str]]:
-    def write(cell: Cell) -> str:
-        if not isinstance(cell, Number):
-            return "-" if cell is None else words(str(cell))
+    def write(cell: Quantity | str | None) -> str:
+        if not isinstance(cell, Quantity):
+            return "-" if cell is None else words(cell)
         if cell.value is None:
-            return digits(cell.interval)
+            return digits(cell.aside)
         value = (bold if cell.bold else "%s") % digits(cell.digits + cell.mark)
         return f"{value} ({digits(cell.aside)})" if cell.aside else value
 
-    return [[write(cell) for cell in row] for row in (table.columns, *table.cells)]
+    return [[write(cell) for cell in row] for row in (table.columns, *table.quantities)]
 
 
-def _markdown(table: Table) -> str:
+def _markdown(table: Table, caption: str) -> str:
     def words(text: str) -> str:
         return _MARKDOWN_MARKS.sub(r"\\\g<0>", one_line(text))
 
     header, *rows = _written(table, words, str, "**%s**")
     rule = ["---:" if numeric else "---" for numeric in table.numeric]
     lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
-    return "\n".join([*lines, "", words(f"Table: {table.caption}"), ""])
+    return "\n".join([*lines, "", words(f"Table: {caption}"), ""])
 
 
-def _latex(table: Table, label: str) -> str:
+def _latex(table: Table, caption: str, label: str) -> str:
     def words(text: str) -> str:
         return one_line(text).translate(_LATEX_MARKS)
 
@@ -104,7 +138,7 @@ def _latex(table: Table, label: str) -> str:
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
         r"\end{tabular}}",
         r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0",
-        rf"\caption{{{words(table.caption)}}}",
+        rf"\caption{{{words(caption)}}}",
         rf"\label{{tab:{label}}}",
         rf"\end{{{environment}}}",
     ]

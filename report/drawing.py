@@ -2,9 +2,11 @@
 
 import io
 import math
+import re
 import textwrap
 import warnings
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Mapping
 from itertools import cycle
 from typing import Any
 
@@ -16,9 +18,12 @@ from matplotlib.patheffects import Normal
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
-from ._chart import Chart
-from ._table import one_line
+from ..results.figures import Chart
+from ..results.scores import USUAL_PROGRAMS
+from .formats import one_line
 
+# Okabe and Ito's palette for colour-blind readers, without its yellow.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
 # Series differ in shape as well as colour, for print in black and white.
 _MARKERS = "osD^vPX<"
 _INK, _MUTED, _RULE = "#1f2933", "#5b6673", "#e4e7eb"
@@ -47,8 +52,26 @@ _STYLE: dict[str, Any] = {
 }
 
 
-def chart_files(chart: Chart) -> dict[str, bytes]:
-    """The chart's files, by suffix."""
+def colours_for(names: Iterable[str]) -> dict[str, str]:
+    """A colour for each name. It follows from the name, so that it is the same from one page to the next.
+
+    The usual programs own the first colours, and lend them to longer names that hold them as a word.
+    A name whose colour is taken gets the next free one.
+    """
+    colours: dict[str, str] = {}
+    usual = USUAL_PROGRAMS
+    for name in sorted(dict.fromkeys(names), key=lambda name: name not in usual):
+        known = [word for word in re.findall("[a-z]+", name.lower()) if word in usual]
+        spare = len(_COLOURS) - len(usual)
+        first = usual.index(known[-1]) if known else len(usual) + zlib.crc32(name.encode()) % spare
+        wanted = [_COLOURS[(first + step) % len(_COLOURS)] for step in range(len(_COLOURS))]
+        colours[name] = min(wanted, key=list(colours.values()).count)
+    return colours
+
+
+def chart_files(chart: Chart, programs: Mapping[str, str]) -> dict[str, bytes]:
+    """The chart's files, by suffix. `programs` gives the colours that the page has chosen."""
+    colours = colours_for(series.name for series in chart.series) | dict(programs)
     # "default" keeps out the user's own matplotlibrc, which may send text through LaTeX.
     style = ["default", _STYLE | {"svg.hashsalt": chart.name}]
     with matplotlib.style.context(style), warnings.catch_warnings():
@@ -56,7 +79,7 @@ def chart_files(chart: Chart) -> dict[str, bytes]:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(_WIDTH_INCHES, 3), layout="constrained")
         draw = {"line": _draw_lines, "scatter": _draw_scatter}.get(chart.kind, _draw_rows)
-        handles = draw(chart, figure, figure.subplots())
+        handles = draw(chart, figure.subplots(), colours)
         if len(handles) > 1:
             _add_legend(figure, handles, [_label(series.name, 48) for series in chart.series])
         # Dates and versions are left out of the files.
@@ -95,18 +118,18 @@ def _name_axes(axes: Axes, across: str, up: str) -> None:
     axes.set_ylabel(_label(up, 36))
 
 
-def _draw_lines(chart: Chart, _: Figure, axes: Axes) -> list[Artist]:
-    steps = list(dict.fromkeys(mark.x for series in chart.series for mark in series.marks))
+def _draw_lines(chart: Chart, axes: Axes, colours: Mapping[str, str]) -> list[Artist]:
+    steps = list(dict.fromkeys(point.x for series in chart.series for point in series.points))
     numeric = not any(isinstance(step, str) for step in steps)
     places = {step: float(step) if numeric else place for place, step in enumerate(steps)}
     handles: list[Artist] = []
     for series, marker in zip(chart.series, cycle(_MARKERS)):
-        marks, colour = sorted(series.marks, key=lambda mark: places[mark.x]), series.colour
-        across = [places[mark.x] for mark in marks]
-        low, high = _gapped(mark.low for mark in marks), _gapped(mark.high for mark in marks)
+        points, colour = sorted(series.points, key=lambda point: places[point.x]), colours[series.name]
+        across = [places[point.x] for point in points]
+        low, high = _gapped(point.low for point in points), _gapped(point.high for point in points)
         axes.fill_between(across, low, high, color=colour, alpha=0.07, linewidth=0)
         axes.vlines(across, low, high, color=colour, alpha=0.3, linewidth=1)
-        handles += axes.plot(across, [mark.y for mark in marks], color=colour, marker=marker, markersize=5)
+        handles += axes.plot(across, [point.y for point in points], color=colour, marker=marker, markersize=5)
     if not numeric:
         axes.set_xticks(range(len(steps)), [_label(step, 12) for step in steps])
     elif all(isinstance(step, int) for step in steps):
@@ -116,33 +139,41 @@ def _draw_lines(chart: Chart, _: Figure, axes: Axes) -> list[Artist]:
     return handles
 
 
-def _draw_scatter(chart: Chart, _: Figure, axes: Axes) -> list[Artist]:
+def _draw_scatter(chart: Chart, axes: Axes, colours: Mapping[str, str]) -> list[Artist]:
     handles: list[Artist] = []
     for series, marker in zip(chart.series, cycle(_MARKERS)):
-        look: dict[str, Any] = {"color": series.colour, "marker": marker, "linestyle": "", "markersize": 7}
+        look: dict[str, Any] = {
+            "color": colours[series.name],
+            "marker": marker,
+            "linestyle": "",
+            "markersize": 7,
+        }
         handles += axes.plot([], [], **look)
-        for mark in series.marks:
-            place = (float(mark.x), mark.y)
-            axes.plot(*place, fillstyle="none" if mark.hollow else "full", **look)
-            if mark.label:
-                axes.annotate(mark.label, place, (0, 7), textcoords="offset points", ha="center", fontsize=8)
+        for point in series.points:
+            place = (float(point.x), point.y)
+            axes.plot(*place, fillstyle="none" if point.hollow else "full", **look)
+            if point.low is not None and point.high is not None:
+                axes.vlines(place[0], point.low, point.high, color=look["color"], alpha=0.35, linewidth=1.5)
+            if point.label:
+                axes.annotate(_label(point.label, 14), place, (6, 3), textcoords="offset points", fontsize=7)
     axes.margins(0.14)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.grid()
     _name_axes(axes, chart.x_label, chart.y_label)
     return handles
 
 
-def _draw_rows(chart: Chart, figure: Figure, axes: Axes) -> list[Artist]:
+def _draw_rows(chart: Chart, axes: Axes, colours: Mapping[str, str]) -> list[Artist]:
     """Bars or dots with their intervals. They lie on their side, so that long names can be read."""
     series_in_row: dict[str | float, list[int]] = {}
     for number, series in enumerate(chart.series):
-        for mark in series.marks:
-            series_in_row.setdefault(mark.x, []).append(number)
+        for point in series.points:
+            series_in_row.setdefault(point.x, []).append(number)
     rows = list(series_in_row)
     labels = [_label(row) for row in rows]
     count = max(map(len, series_in_row.values()), default=1)
     lines = max((label.count("\n") + 1 for label in labels), default=1)
+    figure: Any = axes.figure
     figure.set_figheight(0.62 + max(len(rows), 2) * (0.14 + 0.17 * max(lines, count)))
     handles: list[Any] = []
     thickness = 0.72 / count
@@ -152,16 +183,18 @@ def _draw_rows(chart: Chart, figure: Figure, axes: Axes) -> list[Artist]:
         return rows.index(row) + (sharing.index(number) - (len(sharing) - 1) / 2) * thickness
 
     for number, (series, marker) in enumerate(zip(chart.series, cycle(_MARKERS))):
-        marks = series.marks
-        places, values = [place(mark.x, number) for mark in marks], [mark.y for mark in marks]
-        low, high = _gapped(mark.low for mark in marks), _gapped(mark.high for mark in marks)
+        points = series.points
+        places, values = [place(point.x, number) for point in points], [point.y for point in points]
+        low, high = _gapped(point.low for point in points), _gapped(point.high for point in points)
         if chart.kind == "bar":
-            bars = axes.barh(places, values, thickness, color=series.colour, alpha=0.7, edgecolor="white")
+            bars = axes.barh(
+                places, values, thickness, color=colours[series.name], alpha=0.7, edgecolor="white"
+            )
             handles.append(bars)
             axes.hlines(places, low, high, color=_INK, linewidth=1)
         else:
-            edges = [mark.colour or series.colour for mark in marks]
-            faces = ["white" if mark.hollow else edge for mark, edge in zip(marks, edges, strict=True)]
+            edges = [colours.get(point.program, colours[series.name]) for point in points]
+            faces = ["white" if point.hollow else edge for point, edge in zip(points, edges, strict=True)]
             axes.hlines(places, low, high, colors=edges, linewidth=2, alpha=0.55)
             handles.append(axes.scatter(values, places, c=faces, edgecolors=edges, marker=marker, zorder=3))
     if chart.kind != "score":

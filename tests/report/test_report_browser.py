@@ -11,7 +11,8 @@ from browsing import MARKUP
 from reporting import CODE, run_of
 
 from code_prompting.report import write_report
-from code_prompting.results import Case, QuotedFact, case_table
+from code_prompting.results import Case, QuotedFact
+from code_prompting.results.records import case_table
 from code_prompting.tasks import Problem, Task
 
 
@@ -98,17 +99,67 @@ def test_the_address_holds_the_filters_and_the_open_cases(visit, report):
     page.get_by_text("Case 0?").click()
     page.get_by_text("Case 20?").click()
     page.wait_for_url("**case=id-20")
-    page.get_by_role("link", name="Repeat").click()
-    before = listed(page)
+    at_case = page.evaluate("scrollY")
+    page.get_by_role("link", name="Repeat").dispatch_event("click")
+    before, place = listed(page), page.evaluate("scrollY")
     page.reload()
     page.wait_for_selector(".case .body")
     assert (listed(page), page.get_by_label("Search").input_value()) == (before, "cats enter")
     assert page.locator(".case[open] .question").all_inner_texts() == ["Case 20?"]
-    assert 0 < page.locator(".case[open]").bounding_box()["y"] < 800
+    assert page.evaluate("scrollY") == place
+    page.go_back()
+    page.wait_for_function(f"() => scrollY === {at_case} && scrollY < {place}")
 
     page.evaluate("location.hash = 'case=id-39&kind=no-such-kind'")
     page.wait_for_selector(".case[open]:has-text('Case 39?')")
     assert page.inner_text("#count") == "40 cases"
+
+
+def test_one_filter_gives_the_cases_that_one_program_got_wrong_and_another_right(visit, report):
+    page = visit(report)
+    for label, found in (
+        ("text wrong, code (checked) right", [37, 38]),
+        ("code (checked) wrong, text right", []),
+    ):
+        page.select_option("[name=kind]", label=label)
+        assert listed(page) == found
+
+
+def test_a_case_has_its_own_link_and_back_returns_from_it(visit, report):
+    page = visit(report)
+    page.select_option("[name=kind]", "wrong")
+    page.get_by_role("link", name="Link to this case").scroll_into_view_if_needed()
+    place = page.evaluate("scrollY")
+    page.get_by_role("link", name="Link to this case").click()
+    page.wait_for_selector("#count:text-is('40 cases')")
+    assert page.url.endswith("#case=id-36") and "Case 36?" in page.inner_text(".case[open]")
+    page.go_back()
+    page.wait_for_selector("#count:text-is('1 of 40 cases')")
+    assert page.evaluate("scrollY") == place
+
+    page.evaluate("location.hash = 'case=id-99'")
+    page.wait_for_selector("#absent:text-is('This page has no case called id-99.')")
+    assert 0 < page.locator("#absent").bounding_box()["y"] < 800
+
+
+def test_on_a_phone_the_verdict_and_a_cases_explanation_come_first(visit, report):
+    page = visit(report, width=360)
+    parts = ("h1", ".subject", ".case[open] .finding", ".case[open] .reply .prose", ".case[open] .columns")
+    tops = [page.locator(part).first.bounding_box()["y"] for part in parts]
+    assert tops == sorted(tops)
+
+
+def test_a_nearly_right_span_shows_its_credit_and_quotes_match_in_either_form(visit, tmp_path):
+    problems = [
+        Problem(document="Rules.", question=question, answer=("within ten working days",))
+        for question in ("Case 0? It's late.", "Case 1? It’s late.", "Case 2? Late it is.")
+    ]
+    rows = [{"prediction": ["ten working days"]}] * 3
+    page = visit(write_report(run_of(tmp_path, problems, {"a": rows}, Task(answers="span"), stored=True)))
+    assert page.locator(".chips .chip").nth(1).inner_text() == "a ◐ credit 0.86: ten working days"
+    for search in ("it's", "it’s", "“it’s late”"):
+        page.get_by_label("Search").fill(search)
+        assert listed(page) == [0, 1]
 
 
 def test_any_program_shows_its_own_outputs_and_every_word_is_found(visit, report, tmp_path):

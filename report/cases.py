@@ -15,20 +15,10 @@ from ..pages import Pack, pack_records
 # With more replies than this, the page would be slow to open.
 _MOST_REPLIES = 60_000
 _PROBLEM_TEXTS = ("id", "question", "scenario", "history", "document")
-_REPLY_VALUES = ("answer", "correct", "status", "check", "model_answer")
+_REPLY_VALUES = ("answer", "correct", "status", "check", "model_answer", "credit")
 _REPLY_TEXTS = ("reply", "code", "reason", "sources", "missing")
 # Any other column, such as the facts that a program extracted, is shown under its name.
-_USUAL_COLUMNS = {
-    "program",
-    "row",
-    "group",
-    "gold",
-    "credit",
-    "cot",
-    *_PROBLEM_TEXTS,
-    *_REPLY_VALUES,
-    *_REPLY_TEXTS,
-}
+_USUAL_COLUMNS = {"program", "row", "group", "gold", "cot", *_PROBLEM_TEXTS, *_REPLY_VALUES, *_REPLY_TEXTS}
 _KINDS = pl.Enum(["disagree", "wrong", "right", "unscored"])
 
 

@@ -27,7 +27,8 @@ def checked(tmp_path_factory):
 def test_a_checked_score_is_named_so_with_the_unchecked_one_beside_it(checked, tmp_path):
     header = read_page(checked).header
     assert "code (checked) is better" in header.h1.text
-    assert "Without the check, pets.dev.tiny-1.5.code scores 25.0" in header.text
+    assert "Without the check, code scores 25.0" in header.text and "pets.dev" not in header.text
+    assert header.h1.text.startswith("code (checked) scores highest: 100.0 (95% interval 89.1 to 100.0).")
     row = read_csv(checked.parent / "report_tables/scores.csv")[1]
     assert (row["program"], float(row["accuracy"]), float(row["unchecked"])) == ("code (checked)", 100, 25)
     assert "code (checked) vs text" in words_in_chart(checked.parent / "report_charts/differences.svg")
@@ -74,6 +75,43 @@ def test_two_runs_are_paired_on_the_problems_that_they_share(cli, tmp_path):
     (row,) = read_csv("paper/report_tables/between-runs.csv")
     assert (row["program"], row["model"], row["against"], row["problems"]) == ("code", "big", "small", "30")
     assert 0 < float(row["points low"]) < 200 / 3 < float(row["points high"])
+
+
+def test_runs_that_share_a_problem_by_chance_are_not_paired(cli, tmp_path):
+    run_of(tmp_path / "a", PROBLEMS[:20], {"pets.small.code": replies(0)[:20]}, PETS)
+    run_of(tmp_path / "b", PROBLEMS[19:39], {"pets.big.code": replies(40)[:20]}, PETS)
+    results = cli("report", "a/run", "b/run", "--json").json
+    assert not results["differences"] and "are not paired" in results["warnings"][0]
+
+
+def test_runs_of_several_seeds_are_compared_by_their_means(cli, tmp_path):
+    for model, rights in (("small", (20, 4, 30, 10)), ("big", (40, 20, 40, 30))):
+        names = (f"pets.{model}.{program}.seed{seed}" for program in ("text", "code") for seed in (0, 1))
+        run_of(tmp_path / model, PROBLEMS, dict(zip(names, map(replies, rights), strict=True)), PETS)
+    results = cli("report", "small/run", "big/run", "--out", "paper", "--json").json
+    found = [(d["program"], d["delta"], d["rows"]) for d in results["differences"]]
+    assert found == [("text with big", pytest.approx(45), 40), ("code with big", pytest.approx(37.5), 40)]
+    rows = read_csv("paper/report_tables/scores.csv")
+    assert [(row["program"], float(row["score"])) for row in rows[:2]] == [("text", 30), ("code", 50)]
+    write_report("small/run")
+    assert not any("seed1 vs" in file.read_text() for file in tmp_path.glob("**/report_tables/*.md"))
+
+
+def test_files_of_two_seeds_that_were_scored_apart_are_averaged(cli, tmp_path):
+    for seed, right in ((0, 30), (1, 10)):
+        run_of(tmp_path / f"seed{seed}", PROBLEMS, {f"pets.small.code.seed{seed}": replies(right)}, PETS)
+    results = cli("report", "seed0/run", "seed1/run", "--json").json
+    assert (results["programs"]["code"]["scores"], results["differences"]) == ([75, 25], [])
+
+
+@pytest.mark.parametrize(("order", "delta"), [(("plain", "checked"), 75), (("checked", "plain"), -75)])
+def test_a_program_with_no_namesake_is_still_compared(cli, tmp_path, order, delta):
+    files = {"text": replies(20), "code": replies(10, code=CODE)}
+    for name in order:
+        run_of(tmp_path / name, PROBLEMS, files, PETS, check=name == "checked")
+    results = cli("report", *(f"{name}/run" for name in order), "--json").json
+    assert [d["delta"] for d in results["differences"]] == [0, delta]
+    assert f"{delta:+.1f} points" in results["verdict"]
 
 
 @pytest.mark.parametrize(

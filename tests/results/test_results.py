@@ -5,7 +5,7 @@ import pytest
 
 from code_prompting.results import Quantity, paired_runs, read_run
 
-RELEASED = Path(__file__).parent / "data" / "released"
+RELEASED = Path(__file__).parents[1] / "data" / "released"
 
 
 def holds(whole, part):

@@ -59,7 +59,7 @@ def test_a_run_that_never_got_a_reply_neither_claims_a_folder_nor_empties_one(cl
         ["evaluate", "text.json", "example"],
         ["score", "example", "replies.jsonl"],
         ["export", "text.json"],
-        ["report", Path(__file__).parent / "data" / "released" / "compare"],
+        ["report", Path(__file__).parents[1] / "data" / "released" / "compare"],
     ],
     ids=lambda command: command[0],
 )

@@ -1,8 +1,12 @@
-"""Render a page as one file, with its styles and scripts inside it."""
+"""Render a page as one file, with its styles, scripts and data inside it."""
 
 import base64
+import gzip
 import hashlib
-from collections.abc import Sequence
+import io
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +16,9 @@ from markupsafe import Markup
 _SHARED = Path(__file__).with_name("templates")
 # templates/page.html has this near its start.
 _SIGNATURE = b'<meta name="generator" content="code-prompting">'
+# The first limit keeps a page small enough to mail, and the second keeps it quick to open.
+_MOST_PACKED_BYTES = 6_000_000
+_MOST_UNPACKED_BYTES = 24_000_000
 
 
 def render_page(
@@ -41,6 +48,30 @@ def is_our_page(path: Path) -> bool:
         return False
     with path.open("rb") as page:
         return _SIGNATURE in page.read(1000)
+
+
+@dataclass(frozen=True)
+class Pack:
+    """`text` is gzipped JSON Lines in base64, and `count` is the number of records in it.
+
+    `unpack` in templates/parts.js reads it.
+    """
+
+    text: str
+    count: int
+
+
+def pack_records(records: Iterable[object]) -> Pack:
+    """Take records in order until the pack is full, so give the most useful ones first."""
+    packed, count = io.BytesIO(), 0
+    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=4, mtime=0) as lines:
+        for record in records:
+            line = json.dumps(record, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+            lines.write(f"{line}\n".encode(errors="replace"))
+            count += 1
+            if packed.tell() > _MOST_PACKED_BYTES or lines.tell() > _MOST_UNPACKED_BYTES:
+                break
+    return Pack(base64.b64encode(packed.getvalue()).decode(), count)
 
 
 @cache

@@ -150,7 +150,7 @@ def test_every_benchmark_goes_through_the_one_pipeline(cli, server, reference_da
     ("arguments", "message"),
     [
         (["compare", "bgqa9"], "no task called"),
-        (["compare", "--model", "gpt"], "openai/NAME"),
+        (["compare", "--model", "gpt"], "KIND/NAME"),
         (["compare", "--programs", "text,cod"], "Choose from"),
         (["compare", "--test-size", "0"], "--test-size"),
         (["compare", "--price", "cheap"], "PROMPT,COMPLETION"),

@@ -1,0 +1,223 @@
+"""A run as an experiment returns it, and as it is read back from its folder."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from ..metrics import Tally, mean_tally, metric_names, tally, tally_difference, tally_interval
+from ..support import InputError
+from ..support.old_formats import upgrade_results
+from .records import Case, Manifest, Results, with_every_column
+from .scores import Difference, Unchecked, difference, policy_warnings, verdict_of
+
+if TYPE_CHECKING:
+    import dspy
+
+RUN_VERSION = 1
+MANIFEST, RESULTS, REPORT = "manifest.json", "results.json", "report.html"
+PREDICTIONS, STUDY = "predictions.parquet", "study.db"
+_PROBLEM = ("document", "scenario", "history", "question", "gold")
+# Runs are paired if they share this many problems, or half of the smaller one's. Fewer are a chance overlap.
+_ENOUGH_SHARED = 100
+
+
+@dataclass(frozen=True)
+class Run:
+    """What an experiment returns.
+
+    Attributes:
+        results: What `--json` prints. `record` holds the same as typed records.
+        folder: Where the run is saved, if anywhere.
+        programs: Those that were compiled or used, by name.
+
+    Example:
+        >>> run = compare(load_task("example"), model)
+        >>> run.record.programs["code"].score == run.results["programs"]["code"]["score"]
+        True
+    """
+
+    results: dict[str, Any]
+    folder: Path | None = None
+    programs: dict[str, dspy.Module] = field(default_factory=dict)
+
+    @cached_property
+    def record(self) -> Results:
+        return Results.model_validate(self.results)
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    """A finished run, as `read_run` gives it."""
+
+    folder: Path
+    manifest: Manifest
+    results: Results
+
+    def files(self, suffix: str) -> list[Path]:
+        """The run's own files of one kind, but for the results."""
+        names = (Path(name).name for name in self.manifest.files)
+        return [self.folder / name for name in names if name.endswith(suffix) and name != RESULTS]
+
+    def parts(self) -> list[SavedRun]:
+        """The runs inside a comparison of several tasks, models or seeds. Any other run is its only part."""
+        return [read_run(self.folder / Path(name).name) for name in self.results.folders] or [self]
+
+    def predictions(self) -> pl.DataFrame:
+        """A row for each program and problem, with a column for each field of `Case`.
+
+        For a run that has parts, the column `run` names each row's folder.
+        """
+        if self.results.folders:
+            parts = (part.predictions().with_columns(run=pl.lit(part.folder.name)) for part in self.parts())
+            return pl.concat(parts, how="diagonal")
+        return with_every_column(pl.read_parquet((self.folder / PREDICTIONS).read_bytes()))
+
+    def cases(self) -> Iterator[Case]:
+        """The rows of `predictions` as records."""
+        return map(Case.model_validate, self.predictions().iter_rows(named=True))
+
+    @cached_property
+    def answers(self) -> StoredAnswers | None:
+        if not (self.folder / PREDICTIONS).is_file():
+            return None
+        seed = self.manifest.settings.get("seed")
+        return StoredAnswers(self.predictions(), self.results, seed if isinstance(seed, int) else 0)
+
+
+@dataclass(frozen=True)
+class StoredAnswers:
+    """A run's answers, to score again: against another run's, or as they were before the check."""
+
+    table: pl.DataFrame
+    results: Results
+    seed: int
+
+    def against(self, other: StoredAnswers, program: str, baseline: str) -> Difference | None:
+        """The paired difference, or None if the runs share too few problems or were scored differently."""
+        ours, theirs, key = self._scored(program), other._scored(baseline), [*_PROBLEM, "repeat"]
+        enough = min(_ENOUGH_SHARED, ours.height / 2, theirs.height / 2)
+        ours = ours.join(theirs, on=key, how="semi", maintain_order="left")
+        theirs = ours.select(key).join(theirs, on=key, maintain_order="left")
+        if ours.height < max(enough, 1) or self.results.metric != other.results.metric:
+            return None
+        if not (tallies := self._tallies(ours, theirs)):
+            return None
+        interval = tally_difference(*tallies, groups=_groups(ours), seed=self.seed)
+        usable = self.results.programs[program].is_usable and other.results.programs[baseline].is_usable
+        return difference(program, baseline, interval, usable=usable).replace(rows=ours.height)
+
+    def unchecked(self, program: str) -> Unchecked:
+        shared = pl.col("correct").is_not_null().all().over("row")
+        own = pl.when(pl.col("check").is_null()).then("answer").otherwise("model_answer")
+        rows = self.table.filter(shared).filter(program=program).with_columns(answer=own, credit=None)
+        score, low, high = tally_interval(*self._tallies(rows), groups=_groups(rows), seed=self.seed)
+        return Unchecked(score=score, low=low, high=high)
+
+    def problems(self) -> frozenset[int]:
+        return frozenset(self.table.select(_PROBLEM).hash_rows())
+
+    def _scored(self, program: str) -> pl.DataFrame:
+        """`repeat` keeps apart the copies of a problem that the data holds more than once."""
+        rows = self.table.filter(pl.col("correct").is_not_null(), program=program)
+        return rows.with_columns(repeat=pl.int_range(pl.len()).over(_PROBLEM))
+
+    def _tallies(self, *sides: pl.DataFrame) -> list[Tally]:
+        """One for each side, or none if the stored columns cannot give the run's metric."""
+        if all(side["credit"].count() for side in sides):
+            credits = (side.with_row_index().select("index", "credit").drop_nulls() for side in sides)
+            return [mean_tally(dict(by_row.iter_rows())) for by_row in credits]
+        columns: list[list[Any]] = [sides[0]["gold"].to_list(), *(side["answer"].to_list() for side in sides)]
+        labels, metric = (
+            sorted({answer for column in columns for answer in column} - {None}),
+            self.results.metric,
+        )
+        if metric not in metric_names(labels):
+            columns, labels = [list(map(_spans, column)) for column in columns], []
+        gold, *answers = columns
+        return [tally(gold, given, labels, metric) for given in answers if metric in metric_names(labels)]
+
+
+def _groups(rows: pl.DataFrame) -> list[str]:
+    return rows["group"].fill_null(rows["document"]).to_list()
+
+
+def _spans(written: str | None) -> tuple[str, ...] | None:
+    return None if written is None else () if written == "unanswerable" else tuple(written.split(" | "))
+
+
+def read_run(folder: str | Path) -> SavedRun:
+    """Open the folder that a run wrote, in this version or an earlier one. No model is needed."""
+    folder = Path(folder).expanduser()
+    manifest = read_manifest(folder)
+    if not (folder / RESULTS).is_file():
+        raise InputError(f"The run in {folder} is unfinished. Run its command again to finish it.")
+    with refusing_damage(folder):
+        results = Results.model_validate(upgrade_results(json.loads((folder / RESULTS).read_bytes())))
+        if not (results.task and results.verdict):
+            raise ValueError("the task or the verdict is missing")
+        return _with_later_figures(SavedRun(folder, manifest, results))
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        stored = json.loads((folder / MANIFEST).read_bytes())
+        if stored["version"] <= RUN_VERSION:
+            return Manifest.model_validate(stored)
+    except (OSError, ValueError, LookupError, TypeError):
+        raise InputError(f"{folder} has no readable {MANIFEST}. Name the folder that a run wrote.") from None
+    raise InputError(f"{folder} was written by a newer code-prompting. Upgrade it to open the run.")
+
+
+def report_folders(page: Path) -> dict[str, Path]:
+    return {kind: page.with_name(f"{page.stem}_{kind}") for kind in ("tables", "charts")}
+
+
+def remove_report(page: Path) -> None:
+    """A report must not outlive the results that it shows."""
+    page.unlink(missing_ok=True)
+    for folder in report_folders(page).values():
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def refusing_damage(*folders: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, pl.exceptions.PolarsError) as error:
+        raise InputError(
+            f"The run in {' or '.join(map(str, folders))} is damaged. Run its command again to rewrite it: "
+            "the cache holds its replies."
+        ) from error
+
+
+def _with_later_figures(run: SavedRun) -> SavedRun:
+    """Work out what earlier versions did not store: the scores before the check, and a policy's share."""
+    results, programs = run.results, dict(run.results.programs)
+    if not programs or not (answers := run.answers):
+        return run
+    for name, score in results.programs.items():
+        if score.check and not score.unchecked:
+            programs[name] = score.replace(unchecked=answers.unchecked(name))
+        deciders = answers.table.filter(pl.col("correct").is_not_null(), program=name)["decided_by"]
+        if score.decided_by_policy is None and deciders.is_in(["policy", "model"]).any():
+            programs[name] = score.replace(
+                decided_by_policy=100 * (deciders == "policy").sum() / len(deciders)
+            )
+    if programs == results.programs:
+        return run
+    results = results.replace(programs=programs)
+    results = results.replace(warnings=list(dict.fromkeys([*results.warnings, *policy_warnings(results)])))
+    if any(results.label(name).endswith("(checked)") for name in programs):  # The verdict did not say so.
+        results = results.replace(verdict=verdict_of(results))
+    return replace(run, results=results)

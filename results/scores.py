@@ -1,0 +1,358 @@
+"""What is measured of programs that answered the same problems, and what can be said of them."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from os.path import commonprefix
+from statistics import fmean, stdev
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from ..metrics import Interval
+
+NO_VERDICT = "no verdict"
+# A fault in a smaller share of a program's answers is counted, but brings no warning.
+SHARE_WORTH_A_WARNING = 0.05
+# These names are recognised within a file's name, and keep their colours from one report to the next.
+USUAL_PROGRAMS = ("text", "code", "checked", "policy")
+LOST_REPLIES = ("truncated", "unreadable", "overflow", "filtered", "empty")
+_METRIC_NAMES = {
+    "macro_f1": "macro F1",
+    "weighted_f1": "weighted F1",
+    "f1": "F1",
+    "em": "exact match",
+    "yes_no_f1": "yes/no F1",
+    "micro_accuracy": "micro accuracy",
+    "macro_accuracy": "macro accuracy",
+    "bleu_1": "BLEU-1",
+    "bleu_4": "BLEU-4",
+}
+# A dot parts the words of a file's name, unless it is a decimal point, as in gpt-4.1.
+_DOT = re.compile(r"(?<!\d)\.|\.(?!\d)")
+# With more programs than this, a verdict gives only the differences from the best.
+_MOST_PROGRAMS_IN_FULL = 3
+
+
+def metric_name(key: str) -> str:
+    return _METRIC_NAMES.get(key, key)
+
+
+class Record(BaseModel):
+    """A frozen record whose JSON holds the fields that were given. Keys from later versions are kept."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+    def replace(self, **changes: object) -> Self:
+        """A copy with some fields changed. The new values are not validated."""
+        return self.model_copy(update=changes)
+
+    def given(self) -> dict[str, Any]:
+        """The fields that were given, with nested records left as they are."""
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_unset=True)
+
+
+class Bounded(Record):
+    """The ends of a 95% interval."""
+
+    low: float
+    high: float
+
+
+class Unchecked(Bounded):
+    """What a checked program scores on the model's own answers."""
+
+    score: float
+
+
+class Cost(Record):
+    """Calls, tokens and dollars. `usd` is None where a price is unknown. Costs can be added and multiplied.
+
+    A program's cost is for each question, as it would be without the cache.
+    """
+
+    calls: float = 0
+    prompt_tokens: float = 0
+    completion_tokens: float = 0
+    translation_completion_tokens: float = 0
+    usd: float | None = 0.0
+
+    def __add__(self, other: Self) -> Self:
+        pairs = {name: (getattr(self, name), getattr(other, name)) for name in self.given() | other.given()}
+        return self.replace(**{name: None if None in pair else sum(pair) for name, pair in pairs.items()})
+
+    def __mul__(self, times: float) -> Self:
+        return self.replace(**{name: amount and amount * times for name, amount in self.given().items()})
+
+
+class Usage(Cost):
+    """What a run sent, not counting what the cache answered."""
+
+    calls: int = 0  # pyright: ignore[reportIncompatibleVariableOverride]
+    prompt_tokens: int = 0  # pyright: ignore[reportIncompatibleVariableOverride]
+    completion_tokens: int = 0  # pyright: ignore[reportIncompatibleVariableOverride]
+    cached_tokens: int = 0
+    cached_share: float = 0.0
+
+    def __add__(self, other: Self) -> Self:
+        total = super().__add__(other)
+        return total.replace(cached_share=100 * total.cached_tokens / max(total.prompt_tokens, 1))
+
+
+class CheckCounts(Record):
+    """What the check did with the answers, and how many of its changes were for the better or worse."""
+
+    confirmed: int
+    changed: int
+    undecided: int
+    put_right: int
+    put_wrong: int
+
+
+class Score(Bounded):
+    """One program's score on its task's metric, in percent, with what else its predictions show.
+
+    A mean over seeds has each seed's `scores` and their standard `deviation`. `rows` is given only where
+    the program answered fewer problems than the others. `decided_by_policy` is the percentage of a policy
+    program's problems that its policy decided, and not a model.
+    """
+
+    score: float
+    metrics: dict[str, float] = {}
+    status: dict[str, int] = {}
+    unanswered: int | None = None
+    confusion: dict[str, dict[str, int]] | None = None
+    cost: Cost | None = None
+    translation: dict[str, int | float] | None = None
+    translation_status: dict[str, int] = {}
+    check: CheckCounts | None = None
+    unchecked: Unchecked | None = None
+    decided_by_policy: float | None = None
+    ids: dict[str, list[str]] = {}
+    rows: int | None = None
+    scores: list[float] = []
+    deviation: float | None = None
+
+    @property
+    def is_usable(self) -> bool:
+        """False if most replies were cut off or gave no answer. The score then means little."""
+        lost = sum(self.status.get(status, 0) for status in LOST_REPLIES)
+        return 2 * lost <= lost + self.status.get("ok", 0)
+
+
+class Difference(Bounded):
+    """`program` minus `baseline`, in points, on the same problems."""
+
+    program: str
+    baseline: str
+    delta: float
+    verdict: str
+    rows: int | None = None
+    per_class: int | None = None
+    measure: str | None = None
+
+    @property
+    def is_clear(self) -> bool:
+        return self.verdict in ("better", "worse", "more errors", "fewer errors")
+
+
+class Comparison(Record):
+    """Programs that answered the same `rows`. Where it is `inconclusive`, the `verdict` says why.
+
+    `tolerance` says in words how far a right number or date may be from the gold one.
+    """
+
+    task: str = ""
+    model: str | None = None
+    tolerance: str = ""
+    metric: str = "score"
+    rows: int | None = None
+    documents: int | None = None
+    verdict: str = ""
+    inconclusive: bool = False
+    programs: dict[str, Score] = {}
+    differences: list[Difference] = []
+    warnings: list[str] = []
+    split: str | None = None
+
+    @property
+    def measure(self) -> str:
+        """The metric's name for readers."""
+        within = f" within {self.tolerance}" if self.tolerance and self.metric == "accuracy" else ""
+        return metric_name(self.metric) + within
+
+    @property
+    def best(self) -> list[str]:
+        """The programs with the highest score."""
+        highest = max(score.score for score in self.programs.values())
+        return [name for name, score in self.programs.items() if score.score == highest]
+
+    def label(self, program: str) -> str:
+        """A program's name for readers, which always says so if its answers were checked."""
+        score, name = self.programs.get(program), self.split_names()[1].get(program, program)
+        is_checked = score is not None and (score.check or score.unchecked)
+        return f"{name} (checked)" if is_checked and "checked" not in name else name
+
+    def split_names(self) -> tuple[list[str], dict[str, str]]:
+        """For names like sharc.dev.gpt-4.code: the words that all share, and what is left of each."""
+        task = re.compile(rf"^{re.escape(self.task)}[._-]((dev|test|train)[._-])?(?=.)")
+        words = {name: _DOT.split(task.sub("", name)) for name in self.programs}
+        if not words:
+            return [], {}
+        first = next(iter(words.values()))
+        if len(words) == 1:
+            known = [word for word in first if word in USUAL_PROGRAMS]
+            others = [word for word in first if known and word not in known]
+            return others, dict.fromkeys(words, ".".join(known or first))
+        start = min(len(commonprefix(list(words.values()))), min(map(len, words.values())) - 1)
+        end = len(commonprefix([each[:start:-1] for each in words.values()]))
+        own = {name: ".".join(each[start : len(each) - end]) for name, each in words.items()}
+        if len(set(own.values())) < len(own):
+            return [], {name: name for name in words}
+        return first[:start] + first[len(first) - end :], own
+
+
+def judge(low: float, high: float, above: str = "better", below: str = "worse") -> str:
+    return above if low > 0 else below if high < 0 else "no detectable difference"
+
+
+def difference(program: str, baseline: str, interval: Interval, *, usable: bool = True) -> Difference:
+    """A difference that is not `usable` has a side whose replies mostly gave no answer."""
+    delta, low, high = interval
+    verdict = judge(low, high) if usable else NO_VERDICT
+    return Difference(program=program, baseline=baseline, delta=delta, low=low, high=high, verdict=verdict)
+
+
+def scope(metric: str, rows: int | None) -> str:
+    """How a verdict opens."""
+    return f"In {metric_name(metric)} on {rows:,} problem{'' if rows == 1 else 's'}"
+
+
+def verdict_of(comparison: Comparison) -> str:
+    """What the scores show, in a few sentences that start with the best program."""
+    label, programs = comparison.label, comparison.programs
+    seeds = any(len(score.scores) > 1 for score in programs.values())
+    opening = scope(comparison.metric, comparison.rows) + (", as means over seeds" if seeds else "")
+    sentences = [f"{opening}, {_findings(comparison)}."]
+    if comparison.differences:
+        sentences.insert(0, highest({label(name): score for name, score in programs.items()}))
+    # The program called "checked" has its unchecked twin, "code", beside it.
+    if unchecked := [
+        f"{label(name).removesuffix(' (checked)')} scores {score.unchecked.score:.1f}"
+        for name, score in programs.items()
+        if score.unchecked and not (name == "checked" and "code" in programs)
+    ]:
+        sentences.append(f"Without the check, {', '.join(unchecked)}.")
+    for name, score in programs.items():
+        if is_left_to_model(score):
+            sentences.append(
+                f"For {label(name)}, the policy decided {score.decided_by_policy:.0f}% of the problems."
+            )
+    return " ".join(sentences)
+
+
+def highest(scores: Mapping[str, Score]) -> str:
+    """A sentence that names the best of some programs, with its interval."""
+    top = max(scores.values(), key=lambda score: score.score)
+    best = [name for name, score in scores.items() if score.score == top.score]
+    return (
+        f"{_listed(best)} score{'s' * (len(best) == 1)} highest: {top.score:.1f} "
+        f"(95% interval {top.low:.1f} to {top.high:.1f})."
+    )
+
+
+def is_left_to_model(score: Score) -> bool:
+    """Whether a policy program's score owes much to answers that its policy did not give."""
+    return (
+        score.decided_by_policy is not None and score.decided_by_policy <= 100 - 100 * SHARE_WORTH_A_WARNING
+    )
+
+
+def policy_warnings(comparison: Comparison) -> list[str]:
+    return [
+        f"The policy decided only {score.decided_by_policy:.0f}% of {comparison.label(name)}'s problems, and "
+        "the rest were left to the model or got no answer, so the score is not the policy's. Read the cases' "
+        "reasons in the report, and give a reviewed policy with --policy."
+        for name, score in comparison.programs.items()
+        if is_left_to_model(score)
+    ]
+
+
+def _listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _findings(comparison: Comparison) -> str:
+    label, programs, differences = comparison.label, comparison.programs, comparison.differences
+    if not differences:
+        return ", ".join(
+            f"{label(name)} scores {s.score:.1f} ({s.low:.1f} to {s.high:.1f})"
+            for name, s in programs.items()
+        )
+    has_every_pair = len(differences) == math.comb(len(programs), 2)
+    if has_every_pair and len(differences) > 1 and not any(d.is_clear for d in differences):
+        return f"there is no detectable difference between {_listed(map(label, programs))}"
+    if has_every_pair and len(programs) > _MOST_PROGRAMS_IN_FULL:
+        differences = [d for d in differences if comparison.best[0] in (d.program, d.baseline)]
+    clauses = [
+        f"{label(d.program)} is {d.verdict} than {label(d.baseline)} by {abs(d.delta):.1f}"
+        for d in differences
+        if d.is_clear
+    ]
+    if unclear := [f"{label(d.program)} and {label(d.baseline)}" for d in differences if not d.is_clear]:
+        clauses.append(f"there is no detectable difference between {', nor between '.join(unclear)}")
+    return "; ".join(clauses)
+
+
+def mean_score(seeds: Sequence[Score]) -> Score:
+    """One program over several seeds.
+
+    An interval's ends are the means of the seeds' own. The error of a mean is at most the mean of the errors,
+    so this errs wide. It allows for the choice of problems; `deviation` shows what the seed does.
+    """
+    scores = [seed.score for seed in seeds]
+    mean = Score(
+        score=fmean(scores),
+        low=fmean(seed.low for seed in seeds),
+        high=fmean(seed.high for seed in seeds),
+        scores=scores,
+        deviation=stdev(scores) if len(scores) > 1 else None,
+        status=dict(sum((Counter(seed.status) for seed in seeds), Counter[str]())),
+        metrics=_means([seed.metrics for seed in seeds]),
+    )
+    if all(translations := [seed.translation or {} for seed in seeds]):
+        mean = mean.replace(translation=_means(translations))
+    for name, total in (("unanswered", sum), ("decided_by_policy", fmean)):
+        if None not in (figures := [getattr(seed, name) for seed in seeds]):
+            mean = mean.replace(**{name: total(figures)})
+    for name, kind in (("cost", Cost), ("unchecked", Unchecked)):
+        if all(parts := [getattr(seed, name) for seed in seeds]):
+            mean = mean.replace(**{name: kind(**_means([part.given() for part in parts]))})
+    return mean
+
+
+def mean_difference(seeds: Sequence[Difference]) -> Difference:
+    interval = Interval(*(fmean(getattr(seed, end) for seed in seeds) for end in ("delta", "low", "high")))
+    usable = all(seed.verdict != NO_VERDICT for seed in seeds)
+    return seeds[0].replace(
+        **difference(seeds[0].program, seeds[0].baseline, interval, usable=usable).given()
+    )
+
+
+def over_seeds(runs: Sequence[Comparison]) -> Comparison:
+    """The means of runs that differ only in the seed that drew their demonstrations."""
+    return Comparison(
+        programs={name: mean_score([run.programs[name] for run in runs]) for name in runs[0].programs},
+        differences=list(map(mean_difference, zip(*(run.differences for run in runs), strict=True))),
+    )
+
+
+def _means(figures: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """A mean is None where any of its figures is unknown."""
+    columns: dict[str, list[Any]] = {name: [entry.get(name) for entry in figures] for name in figures[0]}
+    return {name: None if None in values else fmean(values) for name, values in columns.items()}
