@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..documents import read_document
 from ..support import InputError
 from ..tables.rows import Row, cell_text, encodable, is_blank
 from ..tables.sources import TableSource, read_grid
 from ..tables.text import MAX_CELL_CHARACTERS, check_limit
-from ._documents import read_document
 from .columns import ColumnChoices, ColumnNames
 from .task import Problem, history_line
 from .values import respelling

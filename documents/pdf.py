@@ -9,48 +9,38 @@ from pathlib import Path
 
 import pdfplumber
 
-from ...support import InputError
-from ...tables.text import MAX_CELL_CHARACTERS, MAX_PAGES, check_limit, library_errors
-from ._markdown import write_row
-from ._pdf_lines import MARKER, Line, is_scan, page_lines
+from ..support import InputError
+from ..tables.text import MAX_CELL_CHARACTERS, check_limit, library_errors
+from .markdown import GAP, write_row
+from .pdf_page import MARKER, Line, page_lines
 
 _PAGE_NUMBER = re.compile(r"(?i)[-– ]*(?:page )?\d{1,4}(?: ?(?:of|/) ?\d{1,4})?[-– ]*")
 _PAGE_COUNTER = re.compile(r"(?i)page \d+|\d+ ?(?:of|/) ?\d+$|(?<=\| )\d+$")
 _LINES_COMPARED = 4
+_MAX_PAGES = 300
 
 # Without a handler, pdfminer's remarks on each oddity of a file would reach the terminal.
 logging.getLogger("pdfminer").addHandler(logging.NullHandler())
 
 
 def read_pdf(path: Path) -> str:
-    pages, scans, size = [], [], 0
+    pages, size = [], 0
     with (
         library_errors(path, "a PDF", "Remove any password, or export it again."),
         pdfplumber.open(path) as pdf,
     ):
-        check_limit(path, len(pdf.pages), MAX_PAGES, "pages")
+        check_limit(path, len(pdf.pages), _MAX_PAGES, "pages")
         for page in pdf.pages:
-            if is_scan(page):
-                scans.append(page.page_number)
-            pages.append(page_lines(page))
+            is_numbered = any(line.had_number for lines in pages[-1:] for line in lines)
+            pages.append(page_lines(page, after_numbered_lines=is_numbered))
             page.close()
             size += sum(len(line.text) for line in pages[-1])
             check_limit(path, size, MAX_CELL_CHARACTERS, "or more characters")
-    if not size or len(scans) == len(pages):
+    if all(GAP.fullmatch(line.text) for lines in pages for line in lines):
         raise InputError(
             f"{path} has no text, so it is probably a scan. Run text recognition (OCR) on it first."
         )
-    if scans:
-        raise InputError(
-            f"{path}: page {', '.join(map(str, scans[:10]))} is a scan or a picture, with no text to read. "
-            "Run text recognition (OCR) on the file, or remove the page if it holds no rules."
-        )
-    text = "".join(_write_lines(_without_margins(pages))).strip()
-    if text.count("(cid:") > len(text) / 50:
-        raise InputError(
-            f"{path} has fonts that do not name their letters. Run text recognition (OCR) on it."
-        )
-    return text
+    return "".join(_write_lines(_without_margins(pages))).strip()
 
 
 def _without_margins(pages: list[list[Line]]) -> list[Line]:

@@ -1,0 +1,399 @@
+"""The lines of text and the table rows on one page of a PDF, in the order in which they are read."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise, product
+from typing import Any, NamedTuple
+
+from pdfminer.encodingdb import EncodingDB
+from pdfplumber.page import Page
+from pdfplumber.table import Table
+from pdfplumber.utils import extract_words
+
+from .markdown import (
+    ICON_POINTS,
+    NAMELESS,
+    gap,
+    is_letterhead,
+    symbol_font,
+    write_box,
+    write_raised,
+    write_struck,
+    write_symbols,
+)
+
+MARKER = re.compile(
+    r"(?:-|\(?(?:\d{1,3}|[a-zA-Z]|[ivxIVX]{2,6})[.)]|\d{1,3}(?:\.\d{1,3}){1,5}\.?(?= [A-Z(]|$))(?: |$)"
+)
+# Some bullets come from fonts that do not name their signs.
+_BULLET = re.compile(r"^(?:[•◦▪‣●○■·⬤⚫⧫◆❖➢➤⮚\ue000-\uf8ff]|\(cid:127\)) ?")
+_MARGIN_SHARE = 0.09
+_WORDS_ON_A_STAMP = 15
+_MOST_RULED_LINES = 2_000
+_CURVES_IN_A_DRAWING = 100
+_NARROWEST_COLUMN, _SMALLEST_WATERMARK = 12, 24
+# What pdfminer gives for each code of a font that does not name its signs.
+_STANDARD_CODES = {character: code for code, character in EncodingDB.std2unicode.items()}
+
+Mark = dict[str, Any]  # A character, shape, picture or annotation, as pdfplumber gives it.
+
+
+class Box(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @classmethod
+    def of(cls, mark: Mark) -> "Box":
+        return cls(mark["x0"], mark["top"], mark["x1"], mark["bottom"])
+
+    def holds(self, other: "Box") -> bool:
+        across, down = (other.left + other.right) / 2, (other.top + other.bottom) / 2
+        return self.left <= across < self.right and self.top <= down < self.bottom
+
+
+class Word(NamedTuple):
+    text: str
+    box: Box
+    size: float
+
+
+class Cell(NamedTuple):
+    text: str
+    left: float
+    right: float
+
+
+@dataclass(frozen=True)
+class Line:
+    """Positions are in points from the top left of the page. A line of running text has one cell."""
+
+    cells: list[Cell]
+    top: float
+    bottom: float
+    size: float = 0
+    first_word_width: float = 0
+    in_margin: bool = False
+    is_ruled: bool = False
+    had_number: bool = False
+
+    @property
+    def text(self) -> str:
+        return " ".join(cell.text for cell in self.cells)
+
+    @property
+    def left(self) -> float:
+        return self.cells[0].left
+
+    @property
+    def right(self) -> float:
+        return self.cells[-1].right
+
+    @property
+    def is_row(self) -> bool:
+        return len(self.cells) > 1
+
+
+def page_lines(page: Page, *, after_numbered_lines: bool) -> list[Line]:
+    page = _upright(page)
+    words = _words(page)
+    for word in _other_marks(page, words):
+        later = (at for at, other in enumerate(words) if _is_after(other, word))
+        words.insert(next(later, len(words)), word)
+    tables = page.find_tables() if len(page.edges) <= _MOST_RULED_LINES else []
+    ruled: list[Line] = []
+    for table in tables:
+        box = Box(*table.bbox)
+        inside = [word for word in words if box.holds(word.box)]
+        rows = list(_table_rows(table, inside + list(_drawn_signs(page, table, inside))))
+        if len(rows) > 1 and rows[0].is_row:  # Anything less is a box around some text.
+            ruled += rows
+            words = [word for word in words if not box.holds(word.box)]
+    # Browsers draw a bullet as a small shape, and not as a character.
+    shapes = [shape for shape in page.curves + page.rects if 1 < shape["width"] < 7 > shape["height"] > 1]
+    bullets = [Box.of(shape) for shape in shapes[:_MOST_RULED_LINES]]
+    lines = [_line(group, bullets, page.height) for group in _group_lines(words)]
+    if numbers := _line_numbers(words, page.height):
+        bare = [
+            _line(group, bullets, page.height)
+            for group in _group_lines([w for w in words if w not in numbers])
+        ]
+        if after_numbered_lines or _interrupt_sentences(numbers, bare):
+            lines = [replace(line, had_number=True) for line in bare]
+    for row in ruled:
+        end = max((at + 1 for at, line in enumerate(lines) if not line.in_margin), default=len(lines))
+        below = (
+            at
+            for at, line in enumerate(lines)
+            if line.top > row.top and line.right > row.left and not line.in_margin
+        )
+        lines.insert(next(below, end), row)
+    nameless = gap(f"a symbol from a special font on page {page.page_number}")
+    return [
+        replace(line, cells=[cell._replace(text=NAMELESS.sub(nameless, cell.text)) for cell in line.cells])
+        for line in lines
+        if line.text.strip()
+    ]
+
+
+def _angle(character: Mark) -> int:
+    across, up = character["matrix"][:2]
+    return round(math.degrees(math.atan2(up, across)) / 5) * 5 % 360
+
+
+def _upright(page: Page) -> Page:
+    """The page, turned so that most of its text runs from left to right."""
+    angles = Counter(angle for angle in map(_angle, page.chars) if angle % 90 == 0)
+    if not (turn := max(angles, key=angles.__getitem__, default=0)):
+        return page
+    page.page_obj.rotate = page.page_obj.attrs["Rotate"] = (page.rotation + turn) % 360
+    return Page(page.pdf, page.page_obj, page.page_number)
+
+
+def _words(page: Page) -> list[Word]:
+    strokes: defaultdict[int, list[Box]] = defaultdict(list)
+    for box in map(Box.of, page.lines + page.rects + page.curves):
+        if box.bottom - box.top < 2:
+            strokes[round((box.top + box.bottom) / 2)].append(box)
+    crossed_out = [box for note in page.annots if _kind(note) == "StrikeOut" for box in _marked(note)]
+    characters = []
+    for character in _drawn_once([each for each in page.chars if _angle(each) == 0]):
+        box, size = Box.of(character), character["height"]
+        # An underline lies lower than this.
+        heights = range(round(box.top + 0.35 * size), round(box.top + 0.68 * size) + 1)
+        middle = (box.left + box.right) / 2
+        is_struck = any(stroke.left <= middle <= stroke.right for at in heights for stroke in strokes[at])
+        is_struck = is_struck or any(area.holds(box) for area in crossed_out)
+        characters.append(character | {"text": _shown_text(character), "struck": is_struck})
+    # The order in which text is drawn follows a page's columns, which the order of heights would mix.
+    found = extract_words(
+        characters, use_text_flow=True, extra_attrs=["size", "struck"], x_tolerance_ratio=0.15
+    )
+    return [
+        Word(
+            write_struck(word["text"]) if word["struck"] else word["text"],
+            Box.of(word),
+            round(word["size"], 1),
+        )
+        for word in found
+    ]
+
+
+def _drawn_once(characters: list[Mark]) -> Iterator[Mark]:
+    """Bold and shadows may be made by drawing a character again, a little to one side."""
+    seen = set()
+    for character in characters:
+        step = max(round(0.3 * character["width"], 2), 0.1)
+        glyph = character["text"], step
+        across, down = character["x0"] // step, character["top"] // step
+        if seen.isdisjoint(product([glyph], (across - 1, across, across + 1), (down - 1, down, down + 1))):
+            seen.add((glyph, across, down))
+            yield character
+
+
+def _shown_text(character: Mark) -> str:
+    text, font = character["text"], str(character["fontname"])
+    if not symbol_font(font) or text in "×÷¬µ":  # These can only come from a font that names its signs.
+        return text
+    code = re.fullmatch(r"\(cid:(\d{1,3})\)", text)
+    return write_symbols(chr(int(code[1])) if code else chr(_STANDARD_CODES.get(text, ord(text[0]))), font)
+
+
+def _kind(note: Mark, field: str = "Subtype") -> str:
+    return getattr(note["data"].get(field), "name", "")
+
+
+def _marked(note: Mark) -> list[Box]:
+    """The stretches of text that an annotation covers. Their corners are measured from the page's foot."""
+    box, corners = Box.of(note), note["data"].get("QuadPoints") or []
+    foot = box.top + max(note["data"]["Rect"][1::2])
+    quads = [(corners[at : at + 8 : 2], corners[at + 1 : at + 8 : 2]) for at in range(0, len(corners), 8)]
+    return [Box(min(xs), foot - max(ys), max(xs), foot - min(ys)) for xs, ys in quads] or [box]
+
+
+def _other_marks(page: Page, words: list[Word]) -> Iterator[Word]:
+    """What the page shows beside its upright text: form fields, and the marks for what cannot be read."""
+    size = words[len(words) // 2].size if words else 10
+
+    def mark(text: str, box: Box) -> Word:
+        return Word(text, box._replace(bottom=min(box.bottom, box.top + ICON_POINTS)), size)
+
+    def unread(what: str, box: Box) -> Word:
+        return mark(gap(f"{what} on page {page.page_number}"), box)
+
+    for note in page.annots:
+        if _kind(note) == "Widget" and _kind(note, "AS"):
+            yield mark(write_box(_kind(note, "AS") != "Off"), Box.of(note))
+        elif _kind(note) == "FreeText" or (_kind(note) == "Widget" and note["data"].get("V")):
+            yield unread("text that was typed over the page", Box.of(note))
+
+    squares = {
+        (round(shape["x0"] / 8), round(shape["top"] / 8)): Box.of(shape)
+        for shape in (page.rects + page.curves)[:_MOST_RULED_LINES]
+        if 7 <= shape["width"] <= 16 and abs(shape["width"] - shape["height"]) < 1
+    }
+    fields = [Box.of(note) for note in page.annots if _kind(note) == "Widget"]
+    for box in squares.values():
+        is_read = any(map(box.holds, (*fields, *(word.box for word in words))))
+        if not is_read and any(_is_level(word, mark("", box)) for word in words):
+            yield unread("a drawn check box or sign", box)
+
+    margin = page.height * _MARGIN_SHARE
+    body = Box(margin / 2, margin, page.width - margin / 2, page.height - margin)
+    turned = [
+        each for each in page.chars if _angle(each) and each["text"].strip() and body.holds(Box.of(each))
+    ]
+    # Large slanted letters are a watermark.
+    if turned := [each for each in turned if _angle(each) % 90 == 0 or each["size"] < _SMALLEST_WATERMARK]:
+        yield unread("sideways text", Box.of(turned[0]))
+
+    is_bare = len(words) < _WORDS_ON_A_STAMP
+    pictures = [box for box in map(Box.of, page.images[:_MOST_RULED_LINES]) if body.holds(box)]
+    covered = sum((box.right - box.left) * (box.bottom - box.top) for box in pictures)
+    if is_bare and (covered > page.width * page.height / 2 or len(page.curves) > _CURVES_IN_A_DRAWING):
+        yield unread("a scan that needs text recognition (OCR)", body)
+        return
+    for box in pictures:
+        height = box.bottom - box.top
+        follows_text = page.page_number > 1 or any(
+            word.box.bottom < box.top and body.holds(word.box) for word in words
+        )
+        # A picture under several words is a background, or a scan whose text has been recognised.
+        is_background = sum(box.holds(word.box) for word in words) > (2 if height > ICON_POINTS else 0)
+        is_rule = min(height, box.right - box.left) < 5
+        if not (is_background or is_rule or is_letterhead(follows_text, height)):
+            yield unread("a picture", box)
+
+
+def _drawn_signs(page: Page, table: Table, words: list[Word]) -> Iterator[Word]:
+    """Marks for the cells that hold a drawing, such as a tick, and no text."""
+    slanted = [line for line in page.lines if min(line["width"], line["height"]) > 2]
+    shapes = [Box.of(shape) for shape in page.curves + slanted if 2 < shape["height"] < ICON_POINTS]
+    for cell in (Box(*cell) for cell in table.cells) if shapes else ():
+        drawn = (
+            box for box in shapes if cell.holds(box) and box.right - box.left < cell.right - cell.left - 2
+        )
+        if (box := next(drawn, None)) and not any(cell.holds(word.box) for word in words):
+            yield Word(gap(f"a picture on page {page.page_number}"), box, 10)
+
+
+def _is_after(word: Word, other: Word) -> bool:
+    return word.box.left >= other.box.left if _is_level(word, other) else word.box.top > other.box.top
+
+
+def _line_numbers(words: list[Word], page_height: float) -> set[Word]:
+    """Numbers that stand apart beside the text, and count up by one or by five."""
+    text = [word for word in words if not word.text.isdecimal() and not _in_margin(word.box, page_height)]
+    left = min((word.box.left for word in text), default=0)
+    right = max((word.box.right for word in text), default=math.inf)
+    numbers = sorted((word for word in words if word.text.isdecimal()), key=lambda word: word.box.top)
+    for beside in (
+        [word for word in numbers if word.box.right < left - word.size / 2],
+        [word for word in numbers if word.box.left > right + word.size],
+    ):
+        # A page's own number may stand in the same column.
+        for run in (beside, [word for word in beside if not _in_margin(word.box, page_height)]):
+            steps = {int(below.text) - int(above.text) for above, below in pairwise(run)}
+            if run and (steps <= {1} or steps == {5}):
+                return set(run)
+    return set()
+
+
+def _interrupt_sentences(numbers: set[Word], lines: list[Line]) -> bool:
+    """Whether the numbers often fall inside a sentence, as those of clauses and of a table's rows do not."""
+    inside = [
+        len(above.text) > 40
+        and not (above.is_row or line.is_row or line.text[:1].isupper())
+        and not re.search(r"[.:;?!]$|[,;] (and|or)$", above.text)
+        for above, line in pairwise(lines)
+        if any(number.box.top < line.bottom and line.top < number.box.bottom for number in numbers)
+    ]
+    return len(numbers) > 1 and sum(inside) >= max(1, len(inside) / 5)
+
+
+def _in_margin(box: Box, page_height: float) -> bool:
+    return min(box.bottom, page_height - box.top) < page_height * _MARGIN_SHARE
+
+
+def _group_lines(words: list[Word]) -> list[list[Word]]:
+    lines: list[list[Word]] = []
+    for word in words:
+        # A list's numbers may be drawn before or after all its text.
+        earlier = (
+            line for line in reversed(lines[-100:]) if _is_level(line[0], word) and _are_marked(line, word)
+        )
+        line = lines[-1] if lines and _is_level(lines[-1][-1], word) else next(earlier, None)
+        if line is None:
+            lines.append([word])
+        else:
+            line.append(word)
+    return [sorted(line, key=lambda word: word.box.left) for line in lines]
+
+
+def _is_level(one: Word, other: Word) -> bool:
+    overlap = min(one.box.bottom, other.box.bottom) - max(one.box.top, other.box.top)
+    return overlap > min(one.size, other.size) * 0.4
+
+
+def _are_marked(line: list[Word], word: Word) -> bool:
+    """Whether `word` is the marker of `line`, or `line` is nothing but the marker of `word`."""
+    marker, text = (word, line[0]) if word.box.left < line[0].box.left else (line[-1], word)
+    is_near = text.box.left - marker.box.right < 4 * text.size and (marker is word or len(line) == 1)
+    return is_near and bool(MARKER.fullmatch(_BULLET.sub("-", marker.text)))
+
+
+def _line(words: list[Word], bullets: list[Box], page_height: float) -> Line:
+    main, first = max(words, key=lambda word: (word.size, len(word.text))), words[0].box
+    size = max(words, key=lambda word: len(word.text)).size
+    cells: list[Cell] = []
+    before = Box(first.left - 2 * size, first.top, first.left, first.bottom)
+    if bullet := next(filter(before.holds, bullets), None):
+        cells.append(Cell("-", bullet.left, bullet.left))
+    for word in words:
+        is_raised = word.size < main.size * 0.9 and word.box.bottom < main.box.bottom - main.size / 4
+        text = write_raised(word.text) if is_raised else word.text
+        space = word.box.left - cells[-1].right if cells else 0
+        if not cells:
+            # A dot that is alone in a table's cell is a value.
+            text = _BULLET.sub("- ", text).strip() if page_height or len(words) > 1 else text
+            cells.append(Cell(text, word.box.left, word.box.right))
+        elif space > 1.5 * size and not (len(cells) == 1 and MARKER.fullmatch(cells[0].text)):
+            cells.append(Cell(text, word.box.left, word.box.right))
+        else:
+            joint = " " if space > size * 0.12 else ""
+            cells[-1] = Cell(cells[-1].text + joint + text, cells[-1].left, word.box.right)
+    in_margin = _in_margin(main.box, page_height)
+    return Line(cells, main.box.top, main.box.bottom, size, first.right - first.left, in_margin)
+
+
+def _table_rows(table: Table, words: list[Word]) -> Iterator[Line]:
+    """A merged cell is repeated wherever it reaches, so that each row can be read alone."""
+    boxes = [Box(*cell) for cell in table.cells]
+    texts = {
+        box: " ".join(
+            _line(line, [], 0).text for line in _group_lines([w for w in words if box.holds(w.box)])
+        )
+        for box in boxes
+    }
+    # Padding and shading make cells without text, which are no rows or columns of their own.
+    filled = [box for box in boxes if texts[box]]
+    # A whole column may be empty on one page of a long table.
+    middles = {(box.left + box.right) / 2 for box in filled}
+    empty = (box for box in boxes if not any(box.left < middle < box.right for middle in middles))
+    lefts = sorted(
+        {box.left for box in (*filled, *empty) if texts[box] or box.right - box.left > _NARROWEST_COLUMN}
+    )
+    for top in sorted({box.top for box in filled}):
+        crossing = [box for box in filled if box.top <= top < box.bottom]
+        row = [next((box for box in crossing if box.left <= left < box.right), None) for left in lefts]
+        if len(crossing) == 1:  # A cell that has a row to itself is a title.
+            row = [box if box and box.left == left else None for box, left in zip(row, lefts, strict=True)]
+        cells = [
+            Cell(texts[box] if box else "", left, right)
+            for box, left, right in zip(row, lefts, [*lefts[1:], table.bbox[2]], strict=True)
+        ]
+        yield Line(cells, top, min(box.bottom for box in crossing), is_ruled=True)
