@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..support import CodePromptingError, InputError
-from . import _ask, _data, _predict, _serve, _translate, experiments, export, review
+from . import _ask, _serve, _translate, data, experiments, export, predict, review
 from .terminal import BAD_INPUT, FAILED, INTERRUPTED, plain
 
 
@@ -57,9 +57,9 @@ for _module in (
     _translate,
     review,
     _ask,
-    _predict,
+    predict,
     _serve,
-    _data,
+    data,
     export,
 ):
     for _command in _module.COMMANDS:

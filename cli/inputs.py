@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 def is_policy_file(path: str) -> bool:
     """Whether `path` names a policy, and not a saved program, which is JSON."""
     file = Path(path).expanduser()
+    if file.is_dir():
+        return any(file.glob("*.policy"))
     if file.suffix.lower() in (".policy", ".json") or not file.is_file():
         return file.suffix.lower() == ".policy"
     with file.open("rb") as opened:

@@ -113,7 +113,23 @@ past_cases = click.option(
 
 
 @dataclass(frozen=True)
-class TableOptions:
+class NotationOptions:
+    """How a table writes numbers and dates that could be read in two ways."""
+
+    decimal_mark: Any = flag(
+        "--decimal-mark",
+        "What marks decimals in the table, as in 1.250.",
+        type=click.Choice(["point", "comma"]),
+    )
+    date_order: Any = flag(
+        "--date-order",
+        "How the table writes a date such as 01/02/2024.",
+        type=click.Choice(["day-first", "month-first"]),
+    )
+
+
+@dataclass(frozen=True)
+class TableOptions(NotationOptions):
     """How a table of problems is read."""
 
     document: str | None = flag("--document", "One policy for all rows: text, HTML, PDF or Word.",
@@ -125,7 +141,7 @@ class TableOptions:
     )
     columns: dict[str, list[str]] = flag(
         "--column",
-        "Read a column that has another name. Repeat scenario= to join columns; 'scenario=*' takes all that "
+        "Read a column by its title or number. Repeat scenario= to join columns; 'scenario=*' takes all that "
         "are left, and ignore=NAME leaves one out.",
         default=(),
         multiple=True,
@@ -140,6 +156,16 @@ class DataOptions(TableOptions):
 
     data_dir: str | None = flag("--data-dir", "Read benchmarks from here, and download nothing.",
                                 metavar="DIR")  # fmt: skip
+    dev_file: str | None = flag("--dev-file", "The dev split's table. TASK then holds train.", metavar="FILE")
+    test_file: str | None = flag("--test-file", "The test split's table. TASK then holds train.",
+                                 metavar="FILE")  # fmt: skip
+    where: tuple[str, ...] = flag(
+        "--where",
+        "Use only these rows; != leaves them out.",
+        default=(),
+        multiple=True,
+        metavar="COLUMN=VALUE",
+    )
     answers: str | None = flag(
         "--answers",
         "What a table's answers are. [inferred from them]",

@@ -13,6 +13,7 @@ from ._order import learn_order
 from ._policy import Policy, load_policy
 from ._reasons import Reason, Verdict, verdicts_for
 from ._types import Field, Outcome, Type
+from .case_table import CaseRow, CaseTable
 from .cells import (
     BLANK as BLANK,
     UNKNOWN as UNKNOWN,
@@ -21,6 +22,7 @@ from .cells import (
     plain_value as plain_value,
     write_value as write_value,
 )
+from .deciding_tables import TableSummary, decide_batches, decide_frame, decide_table, decided_schema
 from .evaluation import Evaluator as Evaluator, Stop as Stop, Unknown as Unknown
 from .facts import (
     flat_facts as flat_facts,
@@ -30,6 +32,8 @@ from .facts import (
 )
 
 __all__ = [
+    "CaseRow",
+    "CaseTable",
     "Comment",
     "Condition",
     "Decision",
@@ -42,9 +46,14 @@ __all__ = [
     "PolicyError",
     "Question",
     "Reason",
+    "TableSummary",
     "Type",
     "Value",
     "Verdict",
+    "decide_batches",
+    "decide_frame",
+    "decide_table",
+    "decided_schema",
     "learn_order",
     "load_policy",
     "verdicts_for",

@@ -57,6 +57,7 @@ class Policy:
         self._loaded = load(self.source, name)
         self.digest = hashlib.sha256(self.source.encode()).hexdigest()
         self.outcomes: tuple[Outcome, ...] = self._loaded.outcomes
+        self.case = self._loaded.case
         self.facts: tuple[Field, ...] = self._loaded.case.fields
         self.tree: ast.Module = self._loaded.tree
         self.constants: Mapping[str, Any] = self._loaded.constants

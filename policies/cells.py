@@ -11,7 +11,16 @@ from fractions import Fraction
 from typing import Any
 
 from ..support import InputError
-from ..support.spellings import read_boolean, read_date, read_number, split_amount, write_number
+from ..support.spellings import (
+    FORMULA_ADVICE,
+    Spelled,
+    is_failed_formula,
+    read_boolean,
+    read_date,
+    read_number,
+    split_amount,
+    write_number,
+)
 from ..support.units import convert, unit_in_name
 from ._errors import FactError
 from ._types import Type
@@ -19,7 +28,6 @@ from ._types import Type
 LARGEST_NUMBER = 10**100
 _CONTAINERS = (dict, list, tuple)
 _NOT_IN_A_NAME = re.compile(r"[\W_]+")
-_FAILED_FORMULA = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|ERROR)!|###+)|Err:5\d\d")
 _BOUNDS = re.compile(r"(?=.{9,99}$)(?:(at least|more than) (.+?)(?: and |$))?(?:(at most|less than) (.+))?")
 # Much of the world writes 1.250 for 1250. Three decimals seldom end in 0, or belong to money.
 _TWO_READINGS = re.compile(
@@ -115,8 +123,10 @@ def cell_reader(type: Type, name: str = "", question: str = "") -> Callable[[Any
             return _within_limits(bounds, type)
         if says_unknown(cell) and not (type.kind == "literal" and parse(cell) is not None):
             return UNKNOWN
-        if isinstance(cell, str) and _FAILED_FORMULA.fullmatch(cell.strip()):
-            raise refusal(cell, f"{wanted} in place of the formula that failed")
+        if isinstance(cell, str) and is_failed_formula(cell):
+            raise FactError("", f"{cell.strip()!r} {FORMULA_ADVICE}")
+        if is_ordered and isinstance(cell, Spelled) and cell.doubt:
+            raise FactError("", cell.doubt)
         value = None if cell is None else parse(cell)
         if says_none(cell) and (value is None or (type.kind == "str" and type.optional)):
             return None if type.optional else BLANK
@@ -169,13 +179,14 @@ def _amount_reader(type: Type, name: str, question: str) -> Callable[[Any], Any]
     wording = f"{name} {question}"
 
     def converted(cell: str) -> Fraction | None:
-        if not (amount := split_amount(cell)):
+        text = cell.meaning if isinstance(cell, Spelled) else cell
+        if not (amount := split_amount(text)):
             return None
         number, words = amount
-        if _TWO_READINGS.fullmatch(cell.strip()):
+        if _TWO_READINGS.fullmatch(text.strip()):
             readings = f"{write_number(number * 1000)} or {write_number(number)}"
             raise refusal(cell, f"{readings}, since the point may mark thousands or decimals")
-        if _MISPLACED_COMMA.search(cell):
+        if _MISPLACED_COMMA.search(text):
             raise refusal(cell, "the number without its comma, which may be misplaced")
         if words == "%" and not unit and type.kind == "int":
             return number  # A whole number cannot be a share such as 0.35.
@@ -184,6 +195,8 @@ def _amount_reader(type: Type, name: str, question: str) -> Callable[[Any], Any]
         except InputError as error:
             if words == "%" and not unit:
                 raise refusal(cell, _PERCENT_OR_SHARE) from None
+            if not unit and isinstance(cell, Spelled) and cell.is_formatted:
+                return number
             raise refusal(cell, str(error)) from None
 
     def read(cell: Any) -> Any:
@@ -221,6 +234,7 @@ def _text(cell: Any) -> str | None:
 
 
 def _date(cell: Any) -> date | None:
+    cell = cell.meaning if isinstance(cell, Spelled) else cell
     with suppress(TypeError, ValueError):
         if len(cell) == 10 and cell[7] == "-" and cell[0] != "0":
             return date.fromisoformat(cell)
@@ -241,7 +255,7 @@ def _option_reader(type: Type) -> Callable[[Any], Any]:
         for key, table in zip(keys, tables, strict=True):
             if (option := table.get(key(cell))) is not None:
                 return option
-        number = _number(cell)
+        number = _number(cell.meaning if isinstance(cell, Spelled) else cell)
         return number if number in type.options else None
 
     return read

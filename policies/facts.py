@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
+from ..support.spellings import Spelled
 from ._errors import FactError
 from ._limits import MAX_LIST_ITEMS
 from ._types import Field, Type
@@ -104,6 +105,10 @@ def _from_text(text: str, bracket: str, type: Type) -> Any:
         except (ValueError, RecursionError):
             return None
     if type.item and type.item.kind not in ("record", "list"):
+        if isinstance(text, Spelled) and type.item.kind in ("int", "float", "date"):
+            if text.doubt:
+                return [text]  # The item's reader says why.
+            text = text.meaning
         if ";" in text:
             return text.split(";")
         # A comma before a digit may be inside a number, so 120,150 may be one item or two.
@@ -185,6 +190,25 @@ def place_of(type: Type, key: Any) -> tuple[str, str] | None:
     if field and (not rest or field_at(type, str(key))):
         return field.name, rest
     return (field.name, "") if (field := _field_named(type, str(key))) else None
+
+
+def fact_path(type: Type, key: Any) -> str:
+    """The dotted path that a key or a title names, spelt as the policy spells it, or else an empty text."""
+    if not (place := place_of(type, key)):
+        return ""
+    path, rest = place
+    while rest:
+        step, rest = _first_step(rest)
+        field = field_at(type, f"{path}.{step}")
+        path += f".{field.name if field and not step.isdecimal() else step}"
+    return path
+
+
+def fact_paths(type: Type, prefix: str = "") -> Iterator[str]:
+    """The path of each field of a record, and of the records within it."""
+    for field in type.fields:
+        yield prefix + field.name
+        yield from fact_paths(field.type, f"{prefix}{field.name}.")
 
 
 def field_at(type: Type, path: str) -> Field | None:

@@ -41,7 +41,8 @@ def require_writable(path: Path) -> None:
 
 def is_private(path: str | Path) -> bool:
     """Whether this is a file that not everyone may read."""
-    return Path(path).is_file() and not Path(path).stat().st_mode & stat.S_IROTH
+    file = Path(path).expanduser()
+    return file.is_file() and not file.stat().st_mode & stat.S_IROTH
 
 
 @contextmanager

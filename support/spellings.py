@@ -24,6 +24,37 @@ _BOOLEAN_SPELLINGS = {
 }
 
 
+_FAILED_FORMULA = re.compile(r"\s*(?:#(?:[A-Z][A-Z/0 ]{1,12}[!?]|N/[AD]|NV|###+)|Err:5\d\d)\s*")
+FORMULA_ADVICE = (
+    "is a formula that failed, or has no saved value. Correct it in a spreadsheet, and save again."
+)
+
+
+class Spelled(str):
+    """A cell's text, with what its table says of it. As a number or a date, read its `meaning` instead.
+
+    Attributes:
+        meaning: The same value, in a spelling that has one reading.
+        doubt: Why it has no one value, if that is so.
+        is_formatted: Whether the words beside the number come from a spreadsheet's format.
+    """
+
+    meaning: str
+    doubt: str
+    is_formatted: bool
+
+    @classmethod
+    def of(cls, text: str, meaning: str = "", doubt: str = "", is_formatted: bool = False) -> "Spelled":
+        cell = cls(text)
+        cell.meaning, cell.doubt, cell.is_formatted = meaning or text, doubt, is_formatted
+        return cell
+
+
+def is_failed_formula(text: str) -> bool:
+    """Whether a cell is an error such as `#N/A` or `#DIV/0!`, in any language."""
+    return bool(_FAILED_FORMULA.fullmatch(text))
+
+
 def bare_value(text: str) -> str:
     """`text` without the spaces, quotes, Markdown emphasis and closing full stop around it."""
     return text.strip(_WRAPPING).removesuffix(".").rstrip(_WRAPPING)

@@ -116,6 +116,11 @@ def convert(amount: Fraction, written: str, unit: str, wording: str = "") -> Fra
     return amount
 
 
+def is_known(words: str) -> bool:
+    """Whether the words beside a number, such as `$ a month`, name a measure or a currency in the table."""
+    return _meanings(_parts(words)[0]) <= UNITS
+
+
 def factors(word: str) -> set[Fraction]:
     """What an amount in this unit is multiplied by, to give it in each other unit of its dimension.
 

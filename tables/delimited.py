@@ -3,6 +3,7 @@
 import csv
 from collections import deque
 from collections.abc import Iterable, Iterator, Set
+from dataclasses import replace
 from itertools import chain, count, islice
 from pathlib import Path
 
@@ -32,7 +33,9 @@ def read_delimited(path: Path, expected: Set[str]) -> Rows:
         as_wide = sum(len(cells) == len(lines[index][1]) > 1 for _, cells, _ in lines)
         return known, as_wide, titles
 
-    return rows_below_header(str(path), _split(chain(start, text), max(_DELIMITERS, key=merit)), expected)
+    separator = max(_DELIMITERS, key=merit)
+    rows = rows_below_header(str(path), _split(chain(start, text), separator), expected)
+    return replace(rows, separator=separator)
 
 
 def _split(text: Iterable[str], delimiter: str) -> Iterator[Line]:

@@ -1,8 +1,9 @@
 """Find the header among a sheet's first rows, and read the rows below it."""
 
 import re
-from collections.abc import Iterator, Sequence, Set
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Sequence, Set
+from functools import partial
+from itertools import chain, islice, zip_longest
 from statistics import median_high
 
 from ..support import InputError
@@ -33,6 +34,8 @@ def find_header(lines: Sequence[Line], expected: Set[str]) -> tuple[int, int, in
         {column_key(cell) for cell in cells if len(cell) <= _LONGEST_TITLE and not _NUMBER.fullmatch(cell)}
         for cells in filled
     ]
+    # In two rows of headings, `partner.age` has a part in each.
+    expected = {part for name in expected for part in (name, *name.split("."))}
     index = max(range(len(lines)), key=lambda at: (len(titles[at] & expected), min(len(titles[at]), usual)))
     return len(titles[index] & expected), len(titles[index]), index
 
@@ -41,8 +44,20 @@ def rows_below_header(name: str, lines: Iterator[Line], expected: Set[str]) -> R
     first = list(islice(lines, SEARCHED_ROWS))
     if not first:
         raise InputError(f"{name} is empty. Add a header and one row for each case.")
-    index = find_header(first, expected)[2]
+    known, _, index = find_header(first, expected)
     number, header, _ = first[index]
+    widest = max(len(cells) for _, cells, _ in first)
+    numbers = [int(name) for name in expected if name.isdecimal()]
+    if numbers and max(numbers) <= widest <= MAX_COLUMNS and not known:
+        # Columns are asked for by number, and no row has a name that we know: there is no header.
+        untitled = [f"column_{position}" for position in range(1, widest + 1)]
+        return Rows(name, dict.fromkeys(untitled, ""), chain(first, lines), partial(_body, [], untitled))
+    headings = [header]
+    for top in (index - 1, index):
+        pair = [cells for _, cells, _ in first[max(top, 0) : top + 2]]
+        if len(pair) == 2 and (joined := _as_records(pair[0], pair[1], header, expected)):
+            header, headings, index = joined, pair, top + 1
+            break
     width = max(position for position, title in enumerate(header, 1) if title.strip())
     if width > MAX_COLUMNS:
         raise InputError(
@@ -56,17 +71,36 @@ def rows_below_header(name: str, lines: Iterator[Line], expected: Set[str]) -> R
         while column in titles:
             column += f"_{position}"
         titles[column] = title
-    return Rows(name, titles, _body(chain(first[index + 1 :], lines), header[:width], list(titles)))
+    repeats = [(cells + [""] * width)[:width] for cells in headings]
+    return Rows(name, titles, chain(first[index + 1 :], lines), partial(_body, repeats, list(titles)))
 
 
-def _body(lines: Iterator[Line], header: list[str], columns: list[str]) -> Iterator[Row]:
+def _as_records(above: list[str], below: list[str], header: list[str], expected: Set[str]) -> list[str]:
+    """Titles such as `Partner.Age` from two rows of headings. There are none if `header` does as well."""
+    titles, group = [], ""
+    for top, own in zip_longest(map(str.strip, above), map(str.strip, below), fillvalue=""):
+        group = top or group  # A merged cell is saved to CSV as its text and then empty cells.
+        path = f"{group}.{own}"
+        if not own or own == top:
+            titles.append(top)
+        elif column_key(path) in expected:
+            titles.append(path)
+        else:
+            titles.append(path if top and column_key(own) not in expected else own)
+    keys, plain = ([column_key(title) for title in row if title.strip()] for row in (titles, header))
+    names_records = any("." in key for key in expected.intersection(keys).difference(plain))
+    is_merged = header is below and any(isinstance(cell, MergedCopy) for cell in above)
+    return titles if names_records or (is_merged and len(set(plain)) < len(set(keys)) == len(keys)) else []
+
+
+def _body(headings: list[list[str]], columns: list[str], lines: Iterable[Line]) -> Iterator[Row]:
     width = len(columns)
     for number, cells, fault in lines:
         if len(cells) != width:
             fault = fault or _stray_cell(number, cells, width)
             cells = cells[:width] + [""] * (width - len(cells))
         # Exports that were joined repeat their header.
-        if cells != header:
+        if cells not in headings:
             yield Row(number, dict(zip(columns, cells, strict=True)), fault)
 
 

@@ -2,27 +2,31 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import jiter
+
 from ..support import InputError
-from .rows import Rows, column_key, rows_of_records
+from .rows import Row, Rows, column_key, record_rows, rows_of_records
 from .text import MAX_TABLE_BYTES, check_file, read_lines
+
+NOT_JSON = 'this is not a JSON record. Write it as {"name": value, ...}.'
 
 
 def read_json(path: Path, expected: Set[str]) -> Rows:
     """The content decides between one value and a value to a line: both are saved under both suffixes."""
-    start = [record for _, record in islice(_read_lines(path), 2)]
+    start = [record for _, record in _records_in(islice(_filled_lines(path), 2))]
     if not start or (len(start) == 2 and isinstance(start[0], dict)):
-        return rows_of_records(str(path), _read_lines(path), "line")
+        return _read_lines(path)
     try:
         check_file(path, MAX_TABLE_BYTES)
         value = _parse("".join(read_lines(path)))
     except ValueError as error:
         if path.suffix.lower() != ".json":
-            return rows_of_records(str(path), _read_lines(path), "line")
+            return _read_lines(path)
         if isinstance(error, InputError):
             raise
         where = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
@@ -33,13 +37,24 @@ def read_json(path: Path, expected: Set[str]) -> Rows:
     )
 
 
-def _read_lines(path: Path) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(read_lines(path), 1):
-        if line := line.strip():
-            try:
-                yield number, _parse(line)
-            except ValueError as error:
-                yield number, ValueError(_explain(error))
+def _read_lines(path: Path) -> Rows:
+    return rows_of_records(str(path), _filled_lines(path), "line", _rows_in)
+
+
+def _filled_lines(path: Path) -> Iterator[tuple[int, str]]:
+    return (line for line in enumerate(read_lines(path), 1) if line[1].strip())
+
+
+def _rows_in(lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
+    return record_rows(_records_in(lines))
+
+
+def _records_in(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Any]]:
+    for number, line in lines:
+        try:
+            yield number, _parse(line)
+        except ValueError as error:
+            yield number, ValueError(_explain(error) if line.lstrip().startswith("{") else NOT_JSON)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -53,6 +68,10 @@ _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeats)
 
 
 def _parse(text: str) -> Any:
+    try:
+        return jiter.from_json(text.encode(), catch_duplicate_keys=True)
+    except ValueError:
+        pass  # Python's parser is slower, but allows line breaks in a string, and explains a fault better.
     try:
         return _DECODER.decode(text)
     except RecursionError:

@@ -1,8 +1,10 @@
 """A table's rows as its source holds them, before any column has a meaning."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,7 +14,10 @@ from .text import tidy_text
 if TYPE_CHECKING:
     import polars as pl
 
-_RECORDS_SEARCHED = 1_000
+# The user's title, or titles, for each of our names.
+ColumnChoices = Mapping[str, str | Sequence[str]]
+
+_ROWS_SAMPLED = 1_000
 
 
 class Row(NamedTuple):
@@ -23,27 +28,42 @@ class Row(NamedTuple):
     fault: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rows:
     """The rows of a table that are not empty. They are read as they are needed, and only once.
 
     Attributes:
         name: What messages call the table.
         titles: The title in the source for each column's name. They differ if it is empty or repeated.
+        pieces: What is left to read, such as lines of text. Other processes can be given these to `parse`.
+        parse: Makes rows of some pieces.
         fixed: Whether the columns are all known. If not, as in JSON, they are those of the first record.
         unit: What `Row.number` counts.
         schema: The columns' types, if the source has them.
+        separator: What stands between the cells of a text file.
     """
 
     name: str
     titles: dict[str, str]
-    remaining: Iterator[Row]
+    pieces: Iterator[Any]
+    parse: Callable[[Iterable[Any]], Iterator[Row]] = iter
     fixed: bool = True
     unit: str = "row"
     schema: "pl.Schema | None" = None
+    separator: str = ""
 
     def __iter__(self) -> Iterator[Row]:
-        return self.remaining
+        return self.parse(self.pieces)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"pieces": iter(()), "schema": None, "sample": []}
+
+    @cached_property
+    def sample(self) -> list[Row]:
+        """The first rows, which are not used up."""
+        first = list(islice(self.pieces, _ROWS_SAMPLED))
+        self.pieces = chain(first, self.pieces)
+        return list(self.parse(first))
 
     @property
     def columns(self) -> list[str]:
@@ -52,10 +72,23 @@ class Rows:
     def place(self, number: int) -> str:
         return f"{self.unit} {number}"
 
+    def find(self, wanted: str, titles: Mapping[str, str]) -> str | None:
+        """The column among `titles` that has this title, or else this number, counted from 1."""
+        key, numbered = column_key(wanted), dict(enumerate(titles, 1))
+        found = [at for at, name in numbered.items() if column_key(titles[name] or name) == key]
+        if len(found) > 1:
+            raise InputError(
+                f"{self.name}: columns {found[0]} and {found[1]} are both called {numbered[found[0]]!r}. "
+                "Rename or remove one."
+            )
+        if not found and key.isdecimal() and self.fixed:
+            return numbered.get(int(key[:9]))
+        return numbered[found[0]] if found else None
+
 
 def column_key(title: str) -> str:
     """Equal for all spellings of a column's title."""
-    return " ".join(title.replace("_", " ").casefold().split()).strip("\ufeff\"':* ")
+    return " ".join(re.sub("[-_]", " ", title).casefold().split()).strip("\ufeff\"':* ")
 
 
 def short_list(items: list[str], separator: str = ", ", most: int = 5) -> str:
@@ -64,20 +97,25 @@ def short_list(items: list[str], separator: str = ", ", most: int = 5) -> str:
     return separator.join(items[:most]) + (f" and {hidden:,} more" if hidden > 0 else "")
 
 
-def rows_of_records(name: str, records: Iterable[tuple[int, Any]], unit: str = "row") -> Rows:
+def rows_of_records(
+    name: str,
+    pieces: Iterable[Any],
+    unit: str = "row",
+    parse: Callable[[Iterable[Any]], Iterator[Row]] | None = None,
+) -> Rows:
+    """Unless there is a `parse` for them, the pieces are as `record_rows` takes them."""
+    rows = Rows(name, {}, iter(pieces), parse or record_rows, fixed=False, unit=unit)
+    if not rows.sample:
+        raise InputError(f"{name} has no rows. Add one row for each case.")
+    first = next((row for row in rows.sample if not row.fault), rows.sample[0])
+    if first.fault:
+        raise InputError(f"{name}, {unit} {first.number}: {first.fault}")
+    rows.titles = {key: key for key in first.cells}
+    return rows
+
+
+def record_rows(records: Iterable[tuple[int, Any]]) -> Iterator[Row]:
     """`records` pairs each number with a dict, or with the error that stopped it from being read."""
-    rows = _record_rows(records)
-    first: list[Row] = []
-    for row in islice(rows, _RECORDS_SEARCHED):
-        first.append(row)
-        if not row.fault:
-            return Rows(name, {key: key for key in row.cells}, chain(first, rows), fixed=False, unit=unit)
-    if first:
-        raise InputError(f"{name}, {unit} {first[0].number}: {first[0].fault}")
-    raise InputError(f"{name} has no rows. Add one row for each case.")
-
-
-def _record_rows(records: Iterable[tuple[int, Any]]) -> Iterator[Row]:
     for number, record in records:
         if isinstance(record, dict):
             # `{}` is a record of which nothing is known. One with only empty cells is an empty row.
@@ -90,7 +128,7 @@ def _record_rows(records: Iterable[tuple[int, Any]]) -> Iterator[Row]:
 
 
 def rows_of_typed(name: str, schema: "pl.Schema", records: Iterable[dict[str, Any]]) -> Rows:
-    return Rows(name, {key: key for key in schema}, _record_rows(enumerate(records, 1)), schema=schema)
+    return Rows(name, {key: key for key in schema}, enumerate(records, 1), record_rows, schema=schema)
 
 
 def is_blank(value: Any) -> bool:

@@ -59,7 +59,7 @@ def open_rows(source: TableSource, expected: Iterable[str] = ()) -> Rows:
 def task_name(source: TableSource) -> str:
     if isinstance(source, str) and source.startswith("hf:"):
         return source.removeprefix("hf:").rstrip("/").rpartition("/")[2]
-    return Path(source).stem if isinstance(source, str | Path) else "custom"
+    return Path(source).absolute().stem if isinstance(source, str | Path) else "custom"
 
 
 def _read_parquet(path: Path, _expected: Set[str]) -> Rows:
@@ -90,9 +90,10 @@ def _read_parquet(path: Path, _expected: Set[str]) -> Rows:
 _READERS: dict[str, Callable[[Path, Set[str]], Rows]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), read_delimited),
     **dict.fromkeys(WORKBOOK_SUFFIXES, read_workbook),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_json),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson", ".log"), read_json),
     ".parquet": _read_parquet,
 }
+TABLE_SUFFIXES = tuple(_READERS)
 
 
 def _read_file(path: Path, expected: Set[str]) -> Rows:
@@ -158,6 +159,9 @@ class Grid:
 
     def place(self, row: Row) -> str:
         return self.source.place(row.number)
+
+    def find(self, title: str) -> str | None:
+        return self.source.find(title, self.titles)
 
     def to_frame(self) -> "pl.DataFrame":
         import polars as pl

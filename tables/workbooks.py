@@ -13,12 +13,18 @@ from typing import Any
 from xml.etree.ElementTree import Element, iterparse
 
 from ..support import InputError
+from ..support.spellings import is_failed_formula
 from .header import SEARCHED_ROWS, Line, cell_name, find_header, rows_below_header
 from .rows import Rows
 from .sheet_cells import LAST_ROW, Merge, Merges, fill_merged, shown
 from .text import MAX_ROWS, MAX_SHEET_BYTES, MAX_UNPACKED_BYTES, check_limit, check_unpacked, library_errors
 
-_MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})""")
+_MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})["']""")
+_FORMULA = re.compile(
+    rb"""<c r=["']([A-Z]{1,3}\d{1,7})["']([^>]*)>\s*<f[^<]*(?:</f>)?\s*(?:<v ?/>|<v>([^<]*)</v>)?\s*</c>"""
+)
+_LONGEST_CELL_XML = 50_000
+_UNSAVED = "#UNSAVED!"
 
 
 def xlsx_sheets(path: Path) -> dict[str, Iterator[Line]]:
@@ -28,32 +34,47 @@ def xlsx_sheets(path: Path) -> dict[str, Iterator[Line]]:
     warnings.filterwarnings("ignore", module="openpyxl")
     check_unpacked(path, lambda part: MAX_SHEET_BYTES if "worksheets/" in part else None)
     book = openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)
-    return {sheet.title: _xlsx_lines(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+    with zipfile.ZipFile(path) as archive:
+        settings = [archive.read(part) for part in archive.namelist() if part.endswith("workbook.xml")]
+    # A program that writes formulas without working them out saves 0 for each, and asks for this.
+    is_uncalculated = bool(re.search(rb"""fullCalcOnLoad=["'](?:1|true)""", b"".join(settings)))
+    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    return {sheet.title: _xlsx_lines(sheet, is_uncalculated) for sheet in visible}
 
 
-def _xlsx_lines(sheet: Any) -> Iterator[Line]:
-    sheet.reset_dimensions()  # Otherwise every row is padded to the width of the widest.
-    rows = (
-        (number, ["" if cell.value is None else shown(cell.value, cell.number_format) for cell in row])
-        for number, row in enumerate(islice(sheet.iter_rows(), LAST_ROW), 1)
-        if row
-    )
-    yield from fill_merged(rows, _merges(sheet))
-
-
-def _merges(sheet: Any) -> Merges:
-    from openpyxl.utils import range_boundaries
+def _xlsx_lines(sheet: Any, is_uncalculated: bool) -> Iterator[Line]:
+    from openpyxl.utils import coordinate_to_tuple, range_boundaries
 
     merges: Merges = defaultdict(set)
-    # They are listed after the cells, and openpyxl gives them only if it loads the whole sheet.
+    unsaved: dict[int, list[int]] = defaultdict(list)
+    # openpyxl gives merged cells only if it loads the whole sheet, and formulas only in place of values.
+    for xml in _xml_blocks(sheet):
+        for cells in _MERGE.findall(xml):
+            left, top, right, bottom = (bound or 1 for bound in range_boundaries(cells.decode()))
+            merges[top].add(Merge(bottom, left, right))
+        for cell, attributes, value in _FORMULA.findall(xml) if b"<f" in xml else ():
+            if value in (b"", b"0") if is_uncalculated else not value and b"str" not in attributes:
+                row, column = coordinate_to_tuple(cell.decode())
+                unsaved[row].append(column)
+
+    def texts(number: int, row: Any) -> list[str]:
+        cells = ["" if cell.value is None else shown(cell.value, cell.number_format) for cell in row]
+        for column in unsaved.get(number, ()):
+            cells[column - 1 : column] = [_UNSAVED]
+        return cells
+
+    sheet.reset_dimensions()  # Otherwise every row is padded to the width of the widest.
+    rows = enumerate(islice(sheet.iter_rows(), LAST_ROW), 1)
+    yield from fill_merged(((number, texts(number, row)) for number, row in rows if row), merges)
+
+
+def _xml_blocks(sheet: Any) -> Iterator[bytes]:
+    """A sheet's XML in blocks that overlap, so that each cell is whole in one of them."""
     with sheet._get_source() as xml:
         text = b""
         while block := xml.read(1 << 20):
-            text = text[-100:] + block
-            for cells in _MERGE.findall(text[: None if len(block) < 1 << 20 else text.rfind(b">")]):
-                left, top, right, bottom = (bound or 1 for bound in range_boundaries(cells.decode()))
-                merges[top].add(Merge(bottom, left, right))
-    return merges
+            text = text[-_LONGEST_CELL_XML:] + block
+            yield text
 
 
 # The record BrtWsDim of [MS-XLSB]: a sheet's first and last row, and its first and last column.
@@ -183,13 +204,22 @@ def _shown(cell: Element) -> str:
     """The saved text is rounded and follows the writer's locale, so numbers and dates come from the value."""
     text = "\n".join(map(_text, cell.findall(_TEXT + "p")))
     kind = cell.get(_OFFICE + "value-type")
+    if cell.get(_TABLE + "formula") and kind is None and cell.find(_TEXT + "p") is None:
+        return _UNSAVED
     if kind in ("date", "boolean"):
         return cell.get(f"{_OFFICE}{kind}-value", text).replace("T", " ").removesuffix(" 00:00:00")
-    if kind not in ("float", "percentage", "currency") or re.fullmatch(r"0\d+|#.*", text):
+    if kind not in ("float", "percentage", "currency") or is_failed_formula(text):
         return text
     around = _AROUND_NUMBER.fullmatch(text)
+    if _OFFICE + "value" not in cell.attrib:
+        return _UNSAVED
+    value = float(cell.attrib[_OFFICE + "value"])
+    if re.fullmatch(r"0\d+(?:[- ]\d+)*", text):  # A code, such as a postcode.
+        return shown(value, re.sub(r"\d", "0", text))
     units = '"{}"General"{}"'.format(*around.groups()) if around else "General"
-    return shown(float(cell.get(_OFFICE + "value", "")), "0%" if kind == "percentage" else units)
+    if around and around[2].strip() == "m" and int(re.sub(r"\D", "", text)) < abs(value) / 1000:
+        units = "General"  # These are millions, and not metres.
+    return shown(value, "0%" if kind == "percentage" else units)
 
 
 def _text(element: Element) -> str:

@@ -1,6 +1,7 @@
 """The problem record, and its sources: the benchmarks, users' tables, and their splits."""
 
 from ..documents import read_document
+from ..tables.notation import with_plain_values as with_plain_values
 from ..tables.rows import Row as Row, Rows as Rows, column_key as column_key
 from ..tables.sources import TableSource, open_rows as open_rows
 from ..tables.writing import check_table_path, write_rows as write_rows, write_table
@@ -19,7 +20,6 @@ from .questions import Table, read_table
 from .sentences import split_sections, split_sentences
 from .splits import Splits, sample_problems, split_task
 from .task import Problem, Task, TaskData, case_key as case_key, document_key, fingerprint as fingerprint
-from .values import with_plain_values as with_plain_values
 
 __all__ = [
     "AnswerValue",

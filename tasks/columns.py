@@ -1,14 +1,13 @@
-"""Which of a table's columns is which of ours."""
+"""Which of a table's columns is which of ours, and which of its rows are wanted."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
 from ..support import InputError
-from ..tables.rows import column_key, short_list
+from ..tables.rows import ColumnChoices, Row, cell_text, column_key, short_list
 from ..tables.sources import Grid
-
-ColumnChoices = Mapping[str, str | Sequence[str]]
+from .answers import label_key
 
 _COLUMNS = ("document", "scenario", "question", "answer", "history", "rationale", "id", "split")
 _REPEATABLE = ("scenario", "ignore")
@@ -46,7 +45,7 @@ class ColumnNames:
 
     def locate(self, grid: Grid, required: Iterable[str]) -> dict[str, str]:
         """The table's column for each of ours, except for a scenario that is made of several."""
-        columns = {ours: name for ours in self._unclaimed if (name := _find(grid, ours))}
+        columns = {ours: name for ours in self._unclaimed if (name := grid.find(ours))}
         for ours, titles in self._chosen.items():
             if ours != "ignore" and len(titles) == 1 and titles != [_ALL_THE_REST]:
                 columns[ours] = _require(grid, ours, titles[0])
@@ -64,7 +63,8 @@ class ColumnNames:
         if named and _ALL_THE_REST not in self._facts:
             return named, ""
         used = {*columns.values(), *ignored, *named}
-        rest = [name for name, title in grid.titles.items() if title and name not in used]
+        is_numbered = not any(grid.titles.values())
+        rest = [name for name, title in grid.titles.items() if (title or is_numbered) and name not in used]
         if not self._facts and not take_rest:
             advice = "Until then, questions are asked without facts; 'scenario=*' takes all that are left."
             return [], f"{_describe_missing(grid, 'scenario', 'scenario')} {advice}" if rest else ""
@@ -97,23 +97,8 @@ def _likely_outcomes(grid: Grid, rest: list[str], answer: str | None) -> list[st
     return [name for name in rest if name in after or _JUDGEMENT.fullmatch(column_key(name))]
 
 
-def _find(grid: Grid, wanted: str) -> str | None:
-    found = {
-        position: name
-        for position, (name, title) in enumerate(grid.titles.items(), 1)
-        if title and column_key(title) == column_key(wanted)
-    }
-    if len(found) > 1:
-        first, second, *_ = found
-        raise InputError(
-            f"{grid.name}: columns {first} and {second} are both called {found[first]!r}. "
-            "Rename or remove one."
-        )
-    return next(iter(found.values()), None)
-
-
 def _require(grid: Grid, ours: str, wanted: str) -> str:
-    if name := _find(grid, wanted):
+    if name := grid.find(wanted):
         return name
     raise InputError(_describe_missing(grid, ours, wanted))
 
@@ -134,3 +119,27 @@ def _describe_missing(grid: Grid, ours: str, wanted: str) -> str:
 
 def _listed(titles: list[str]) -> str:
     return short_list([repr(title[:40]) for title in titles], most=_TITLES_SHOWN)
+
+
+def row_filter(grid: Grid, conditions: Sequence[str]) -> Callable[[Row], bool]:
+    """Whether a row meets conditions such as `topic=tax` and `year!=2019`. Two values are a choice."""
+    wanted: dict[tuple[str, bool], set[str]] = {}
+    for condition in conditions:
+        title, equals, value = condition.partition("=")
+        if not equals or not (column := grid.find(title.removesuffix("!"))):
+            raise InputError(
+                f"--where {condition}: write COLUMN=VALUE or COLUMN!=VALUE. The columns of {grid.name} are "
+                f"{_listed(list(grid.titles))}."
+            )
+        wanted.setdefault((column, not title.endswith("!")), set()).add(label_key(value))
+
+    def is_wanted(row: Row) -> bool:
+        return all(
+            (label_key(cell_text(row.cells.get(column))) in values) == is_equal
+            for (column, is_equal), values in wanted.items()
+        )
+
+    if not any(map(is_wanted, grid.rows)):
+        found = sorted({cell_text(row.cells.get(column)) for row in grid.rows for column, _ in wanted})
+        raise InputError(f"No row of {grid.name} meets --where. The values that it has are {_listed(found)}.")
+    return is_wanted

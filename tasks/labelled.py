@@ -2,18 +2,17 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..support import InputError
+from ..support.spellings import Spelled
 from ..tables.rows import Row, cell_text, is_blank, short_list
-from ..tables.sources import TableSource, task_name
 from ..tables.text import MAX_LABELS
 from .answers import answer_class, are_opposites, infer_truth, label_key, name_labels, stated_truth
-from .columns import ColumnChoices
+from .columns import row_filter
 from .questions import RowReader
 from .task import Problem, Task, TaskData, case_key
 from .values import ValueKind, have_one_unit, kind_of_value, read_values
@@ -24,7 +23,7 @@ _TOTAL = re.compile(r"(?i)(?:grand )?totals?:?|sum|average|mean")
 # East Asian keyboards type digits and their punctuation at full width.
 _HALF_WIDTH = str.maketrans("０１２３４５６７８９．，－／％", "0123456789.,-/%")
 _MOSTLY = 0.8
-_SPLITS = {
+SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing", "holdout", "held out"), "test"),
@@ -33,99 +32,102 @@ _SIDES = 3
 
 
 class _Placed(NamedTuple):
+    """A problem with its answer as written, and where its row and its answer are, for messages."""
+
     place: str
     split: str
     problem: Problem
+    answer_place: str
+    answer_cell: Any
 
 
 def load_table_task(
-    source: TableSource,
-    *,
-    columns: ColumnChoices | None,
-    document: str | Path | None,
-    question: str | None,
+    name: str,
+    readers: Mapping[str, RowReader],
+    where: Sequence[str],
     answers: str | None,
     truth: Sequence[str] | None,
     labelled: bool,
 ) -> TaskData:
-    """Read every row, or refuse the table at its first bad one. `load_task` describes the options."""
+    """Read every row, or refuse the table at its first bad one. `load_task` describes the options.
+
+    `readers` has a table for each split, or one under "all", whose rows may name their splits.
+    """
     if answers not in (None, "labels", "spans", *_VALUE_KINDS):
         raise InputError(f"--answers must be labels, spans, numbers or dates, not {answers!r}.")
     if truth and answers in _VALUE_KINDS:
         raise InputError(f"--truth names labels, and {answers} have none. Leave it out.")
-    reader = RowReader(source, columns, document, question, needs_answers=labelled)
-    rows, problems, unanswered = _read_problems(reader, labelled)
-    warnings = list(reader.warnings)
-    if unanswered:
-        warnings.append(f"{reader.grid.name}: skipped for lack of an answer: {short_list(unanswered)}.")
+    skipped = Counter[str]()
+    cases = [case for part in readers.items() for case in _read_cases(*part, where, labelled, skipped)]
+    warnings = [warning for reader in readers.values() for warning in reader.warnings]
+    source = " and ".join(reader.grid.name for reader in readers.values())
 
-    written = [problem.answer for problem in problems if problem.answer is not None]
+    written = [case.problem.answer for case in cases if case.problem.answer is not None]
     kind = _VALUE_KINDS.get(answers) if answers or truth else _infer_value_kind(written)
     if not (answers or kind) and _look_like_spans(written):
         answers = "spans"
         warnings.append(
-            f"{reader.grid.name}: the answers were read as spans of text. If they are labels, "
-            "pass --answers labels."
+            f"{source}: the answers were read as spans of text. If they are labels, pass --answers labels."
         )
     aliases: dict[str, str] = {}
     if kind:
-        texts = [_single_answer(reader, row, problem) for row, problem in zip(rows, problems, strict=True)]
-        texts = [text.translate(_HALF_WIDTH) for text in texts]
-        places: dict[str, str] = {}
-        for row, text in zip(rows, texts, strict=True):
-            if text:
-                places.setdefault(text, reader.place(row, "answer"))
-        spellings, unit = read_values(kind, places)
-        problems = [replace(p, answer=spellings.get(text)) for p, text in zip(problems, texts, strict=True)]
-        task = Task(name=task_name(source), answers=kind, unit=unit)
+        cells = [_answer_with_meaning(case) for case in cases]
+        read, unit = read_values(kind, cells, [case.answer_place for case in cases])
+        task = Task(name=name, answers=kind, unit=unit)
     elif answers == "spans":
-        problems = [replace(p, answer=_as_spans(p.answer)) if p.answer is not None else p for p in problems]
-        meanings = stated_truth(truth or ("yes", "no"), ())
-        task = Task(name=task_name(source), labels=(), metric="f1", truth=meanings)
+        read = [None if case.problem.answer is None else _as_spans(case.problem.answer) for case in cases]
+        task = Task(name=name, labels=(), metric="f1", truth=stated_truth(truth or ("yes", "no"), ()))
     else:
-        texts = [_single_answer(reader, row, problem) for row, problem in zip(rows, problems, strict=True)]
+        texts = list(map(_single_answer, cases))
         spellings = name_labels(filter(None, texts))
-        problems = [replace(p, answer=spellings.get(text)) for p, text in zip(problems, texts, strict=True)]
+        read = list(map(spellings.get, texts))
         aliases = {text: label for text, label in spellings.items() if text != label}
-        task = _label_task(reader, task_name(source), sorted(set(spellings.values())), truth)
+        task = _label_task(source, name, sorted(set(spellings.values())), truth)
 
-    cases = list(map(_Placed, map(reader.grid.place, rows), _read_splits(reader, rows), problems))
-    warnings += [f"{reader.grid.name}: {finding}" for finding in _audit(cases, task)]
+    cases = [c._replace(problem=replace(c.problem, answer=a)) for c, a in zip(cases, read, strict=True)]
+    warnings += [f"{source}: {finding}" for finding in _audit(cases, task)]
     return TaskData(
-        task=task,
-        parts=_parts(cases),
-        skipped={"no answer": len(unanswered)} if unanswered else {},
-        aliases=aliases,
-        warnings=tuple(warnings),
+        task=task, parts=_parts(cases), skipped=dict(skipped), aliases=aliases, warnings=tuple(warnings)
     )
 
 
-def _read_problems(reader: RowReader, labelled: bool) -> tuple[list[Row], list[Problem], list[str]]:
-    """The rows kept, their problems with answers as written, and the places of the rows skipped."""
-    rows, problems, unanswered = [], [], []
-    *cases, last = reader.grid.rows
-    if cases and _is_total(last, cases[-1]):
-        reader.warnings.append(f"{reader.grid.name}: {reader.grid.place(last)} is a total, so it is skipped.")
+def _read_cases(
+    split: str, reader: RowReader, where: Sequence[str], labelled: bool, skipped: Counter[str]
+) -> list[_Placed]:
+    grid, kept, unanswered = reader.grid, [], []
+    *rows, last = grid.rows
+    if rows and _is_total(last, rows[-1]):
+        reader.warnings.append(f"{grid.name}: {grid.place(last)} is a total, so it is skipped.")
     else:
-        cases.append(last)
-    for index, row in enumerate(cases):
-        value = reader.value(row, "answer")
-        if labelled and is_blank(value) and not row.fault:
-            unanswered.append(reader.grid.place(row))
-            continue
-        problem = reader.problem(row, index)
-        text = reader.text(row, "answer")
+        rows.append(last)
+    is_wanted = row_filter(grid, where)
+    for index, row in enumerate(rows):
+        if not row.fault and not is_wanted(row):
+            skipped["left out by --where"] += 1
+        elif labelled and is_blank(reader.value(row, "answer")) and not row.fault:
+            skipped["no answer"] += 1
+            unanswered.append(grid.place(row))
+        else:
+            kept.append((index, row))
+    if not kept:
+        raise InputError(
+            f"{grid.name}: no row has an answer. Fill in the answer column, or name another with "
+            "--column answer=NAME."
+        )
+    if unanswered:
+        reader.warnings.append(f"{grid.name}: skipped for lack of an answer: {short_list(unanswered)}.")
+    splits = _read_splits(reader, [row for _, row in kept]) if split == "all" else [split] * len(kept)
+    cases = []
+    for (index, row), side in zip(kept, splits, strict=True):
+        problem = reader.problem(row, str(index) if split == "all" else f"{split}-{index}")
+        value, text = reader.value(row, "answer"), reader.text(row, "answer")
         answer = (
             tuple(filter(None, map(cell_text, value))) if isinstance(value, list | tuple) else text or None
         )
-        rows.append(row)
-        problems.append(replace(problem, answer=answer, rationale=reader.text(row, "rationale")))
-    if not rows:
-        raise InputError(
-            f"{reader.grid.name}: no row has an answer. Fill in the answer column, or name another with "
-            "--column answer=NAME."
-        )
-    return rows, problems, unanswered
+        problem = replace(problem, answer=answer, rationale=reader.text(row, "rationale"))
+        cell = reader.notation.read(value)
+        cases.append(_Placed(grid.place(row), side, problem, text and reader.place(row, "answer"), cell))
+    return cases
 
 
 def _is_total(row: Row, above: Row) -> bool:
@@ -176,19 +178,24 @@ def _as_spans(answer: str | tuple[str, ...]) -> tuple[str, ...]:
     )
 
 
-def _single_answer(reader: RowReader, row: Row, problem: Problem) -> str:
-    if isinstance(problem.answer, tuple) and len(problem.answer) != 1:
+def _single_answer(case: _Placed) -> str:
+    if isinstance(answer := case.problem.answer, tuple) and len(answer) != 1:
         raise InputError(
-            f"{reader.place(row, 'answer')}: there are {len(problem.answer)} answers, but a row takes "
-            "one. Give it one, or pass --answers spans."
+            f"{case.answer_place or case.place}: there are {len(answer)} answers, but a row takes one. "
+            "Give it one, or pass --answers spans."
         )
-    return cell_text(problem.answer)
+    return cell_text(answer)
 
 
-def _label_task(reader: RowReader, name: str, labels: list[str], truth: Sequence[str] | None) -> Task:
+def _answer_with_meaning(case: _Placed) -> str:
+    is_spelled = isinstance(case.answer_cell, Spelled)
+    return case.answer_cell if is_spelled else _single_answer(case).translate(_HALF_WIDTH)
+
+
+def _label_task(source: str, name: str, labels: list[str], truth: Sequence[str] | None) -> Task:
     if len(labels) > MAX_LABELS:
         raise InputError(
-            f"{reader.grid.name} has {len(labels):,} different labels, and the limit is {MAX_LABELS}. "
+            f"{source} has {len(labels):,} different labels, and the limit is {MAX_LABELS}. "
             "Merge some, or pass --answers spans."
         )
     labels = labels or list(name_labels(truth or Task().labels).values())
@@ -202,17 +209,17 @@ def _read_splits(reader: RowReader, rows: list[Row]) -> list[str]:
     if set(written) <= {"", "all"}:
         return ["all"] * len(rows)
     for row, split in zip(rows, written, strict=True):
-        if split not in _SPLITS:
+        if split not in SPLITS and not row.fault:
             found = f"{split[:40]!r} is not a split" if split else "the cell is empty"
             raise InputError(f"{reader.place(row, 'split')}: {found}. Write train, dev or test.")
-    return [_SPLITS[split] for split in written]
+    return [SPLITS.get(split, "") for split in written]
 
 
 def _parts(cases: list[_Placed]) -> dict[str, list[Problem]]:
     """The problems by split, each with an id of its own, since results are joined on it."""
     parts: dict[str, list[Problem]] = {name: [] for name in ("train", "dev", "test", "all")}
     seen: set[str] = set()
-    for place, split, problem in cases:
+    for place, split, problem, *_ in cases:
         parts[split].append(replace(problem, id=f"{problem.id} ({place})") if problem.id in seen else problem)
         seen.add(problem.id)
     return {name: problems for name, problems in parts.items() if problems}

@@ -1,15 +1,18 @@
 """One way in for every source of problems."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from ..support import InputError
-from ..tables.sources import TableSource
+from ..tables.notation import DateOrder, DecimalMark
+from ..tables.rows import ColumnChoices
+from ..tables.sources import TABLE_SUFFIXES, TableSource, task_name
 from .benchmarks import BENCHMARKS, load_benchmark
-from .columns import ColumnChoices
-from .labelled import load_table_task
+from .labelled import SPLITS, load_table_task
+from .questions import RowReader, rules_in
 from .task import TaskData
 
 _EXAMPLE = Path(__file__).parent / "data" / "example.csv"
@@ -28,17 +31,22 @@ def load_task(
     labelled: bool = True,
     tolerance: float | str | None = None,
     dialect: Literal["policy", "logic"] | None = None,
+    dev_file: TableSource | None = None,
+    test_file: TableSource | None = None,
+    where: str | Sequence[str] | None = None,
+    decimal_mark: DecimalMark | None = None,
+    date_order: DateOrder | None = None,
 ) -> TaskData:
     """Read a task and its problems.
 
     Args:
-        source: "example", a benchmark's name, a table file, "hf:ID", a polars frame, a Hugging Face
-            dataset, or a list of DSPy examples or dicts.
+        source: "example", a benchmark's name, a table file, a folder with a table for each split,
+            "hf:ID", a polars frame, a Hugging Face dataset, or a list of DSPy examples or dicts.
         data_dir: A folder that holds the benchmarks, so that nothing is downloaded.
         cache_dir: Where a benchmark is kept once it has been downloaded.
         columns: The table's names for our columns. "scenario" may have several, or "*" for all that are
             left, and "ignore" names those to leave out.
-        document: A file with the rules for every row.
+        document: The rules for every row: a file, or their text.
         question: The question for every row. A table with no scenario column then has its other columns
             as the facts.
         answers: What the answers are, where that should not be inferred.
@@ -46,6 +54,10 @@ def load_task(
         labelled: If False, rows without an answer are kept, and no answer column is needed.
         tolerance: How far a right number or date may be from the gold one, such as 0.5 or "2%".
         dialect: The style of code to translate into. A table's is "policy", and a benchmark has its own.
+        dev_file, test_file: Tables that hold those splits. `source` then holds train.
+        where: Conditions that a row must meet, such as "topic=tax" or "year!=2019".
+        decimal_mark: "point" or "comma", which settles a number such as `1.250`.
+        date_order: "day-first" or "month-first", which settles a date such as `01/02/2024`.
 
     Example:
         >>> data = load_task(
@@ -56,29 +68,50 @@ def load_task(
     """
     if isinstance(source, str) and source in BENCHMARKS:
         flags = {"column": columns, "document": document, "question": question, "answers": answers}
-        if given := [flag for flag, value in (flags | {"truth": truth}).items() if value]:
+        flags |= {"truth": truth, "dev-file": dev_file, "test-file": test_file, "where": where}
+        if given := [flag for flag, value in flags.items() if value]:
             raise InputError(f"{source} is a benchmark, and --{given[0]} is for tables. Leave it out.")
         data = load_benchmark(BENCHMARKS[source], data_dir, cache_dir)
     else:
-        data = load_table_task(
-            _table_source(source),
-            columns=columns,
-            document=document,
-            question=question,
-            answers=answers,
-            truth=truth,
-            labelled=labelled,
-        )
+        rules = rules_in(document)
+        readers = {
+            split: RowReader(
+                table, columns, rules, question, decimal_mark, date_order, needs_answers=labelled
+            )
+            for split, table in _tables_by_split(source, dev_file, test_file).items()
+        }
+        conditions = [where] if isinstance(where, str) else where or ()
+        data = load_table_task(task_name(source), readers, conditions, answers, truth, labelled)
     task = replace(data.task, tolerance=tolerance or 0, dialect=dialect or data.task.dialect)
     return replace(data, task=task)
 
 
-def _table_source(source: TableSource) -> TableSource:
-    if not isinstance(source, str) or not source.replace("-", "_").isidentifier():
-        return source
-    if source == "example":
-        return _EXAMPLE
-    raise InputError(
-        f"There is no task called {source!r}. Give one of example, {', '.join(BENCHMARKS)}, "
-        "a table file such as cases.csv, or hf:ID."
-    )
+def _tables_by_split(
+    source: TableSource, dev_file: TableSource | None, test_file: TableSource | None
+) -> dict[str, TableSource]:
+    given = {split: file for split, file in (("dev", dev_file), ("test", test_file)) if file is not None}
+    if isinstance(source, str) and source == "example":
+        source = _EXAMPLE
+    elif isinstance(source, str | Path) and Path(source).expanduser().is_dir():
+        return {**_tables_in(Path(source).expanduser()), **given}
+    elif isinstance(source, str) and source.replace("-", "_").isidentifier():
+        raise InputError(
+            f"There is no task called {source!r}. Give one of example, {', '.join(BENCHMARKS)}, "
+            "a table file such as cases.csv, a folder of them, or hf:ID."
+        )
+    return {"train" if given else "all": source, **given}
+
+
+def _tables_in(folder: Path) -> dict[str, Path]:
+    """The tables that have a split in their names, such as `train.csv` and `claims_test.jsonl`."""
+    found: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()):
+        splits = {SPLITS[word] for word in re.findall("[a-z]+", path.stem.lower()) if word in SPLITS}
+        is_table = path.suffix.lower() in TABLE_SUFFIXES and not path.name.startswith((".", "~"))
+        if is_table and len(splits) == 1 and (other := found.setdefault(splits.pop(), path)) != path:
+            raise InputError(
+                f"{other} and {path} hold the same split. Name the files with TASK --test-file FILE."
+            )
+    if not found:
+        raise InputError(f"{folder} has no table named train, dev or test. Give the path of a table.")
+    return found

@@ -1,24 +1,27 @@
 """Turn each row of a table into a problem."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..documents import read_document
 from ..support import InputError
-from ..tables.rows import Row, cell_text, encodable, is_blank
+from ..support.spellings import FORMULA_ADVICE, is_failed_formula
+from ..tables.notation import DateOrder, DecimalMark, notation_of
+from ..tables.rows import ColumnChoices, Row, cell_text, encodable, is_blank
 from ..tables.sources import TableSource, read_grid
-from ..tables.text import MAX_CELL_CHARACTERS, check_limit
-from .columns import ColumnChoices, ColumnNames
+from ..tables.text import MAX_CELL_CHARACTERS, check_limit, tidy_text
+from .columns import ColumnNames
 from .task import Problem, history_line
-from .values import respelling
 
 if TYPE_CHECKING:
     import polars as pl
 
-_FORMULA_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:REF|VALUE|DIV/0|NUM|NULL|SPILL|ERROR)!)")
+_SENTENCE = re.compile(r"\S+ .+ .+[.!?。]")
+_LONGEST_PATH = 255
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ def read_table(
     columns: ColumnChoices | None = None,
     document: str | Path | None = None,
     question: str | None = None,
+    decimal_mark: DecimalMark | None = None,
+    date_order: DateOrder | None = None,
 ) -> Table:
     """Read questions to be answered. A bad row becomes an error value, and loses no others.
 
@@ -44,21 +49,32 @@ def read_table(
     Args:
         source: A table file, "hf:ID", a polars frame, a Hugging Face dataset, or a list of dicts.
         columns: The table's names for our columns, as in `load_task`.
-        document: A file with the rules for every row.
+        document: The rules for every row: a file, or their text.
         question: The question for every row.
+        decimal_mark, date_order: How numbers and dates are written, as in `load_task`.
 
     Example:
         >>> table = read_table("claims.xlsx", document="policy.pdf", question="Is the claim covered?")
         >>> print(table.problems[0].scenario)
     """
-    reader = RowReader(source, columns, document, question)
+    reader = RowReader(source, columns, rules_in(document), question, decimal_mark, date_order)
     problems: list[Problem | InputError] = []
     for index, row in enumerate(reader.grid.rows):
         try:
-            problems.append(reader.problem(row, index))
+            problems.append(reader.problem(row, str(index)))
         except InputError as error:
             problems.append(error.with_traceback(None))
     return Table(reader.grid.to_frame(), problems, tuple(reader.warnings))
+
+
+def rules_in(document: str | Path | None) -> str | None:
+    """The text of the rules. What could be a mistyped path is never taken for it."""
+    if isinstance(document, str) and not os.path.isfile(document):  # noqa: PTH113 (Path raises on a long name)
+        text = document.strip()
+        if "\n" in text or len(text) > _LONGEST_PATH or _SENTENCE.fullmatch(text):
+            check_limit("The document", len(text), MAX_CELL_CHARACTERS, "characters")
+            return tidy_text(text)
+    return None if document is None else read_document(document)
 
 
 class RowReader:
@@ -68,29 +84,33 @@ class RowReader:
         self,
         source: TableSource,
         columns: ColumnChoices | None,
-        document: str | Path | None,
+        document: str | None,
         question: str | None,
+        decimal_mark: DecimalMark | None,
+        date_order: DateOrder | None,
         *,
         needs_answers: bool = False,
     ) -> None:
         names = ColumnNames(columns)
         if question is not None and not question.strip():
             raise InputError("The question is empty. Give one in --question.")
-        self._document = "" if document is None else read_document(document)
+        self._document = document or ""
         self._question = cell_text(question)
         self.grid = read_grid(source, names.expected())
         required = {"document": document is None, "question": question is None, "answer": needs_answers}
         self._columns = names.locate(self.grid, [name for name, needed in required.items() if needed])
         self._facts, note = names.choose_facts(self.grid, self._columns, take_rest=question is not None)
-        self._respell = respelling(self.grid.rows, self._facts)
+        self.notation = notation_of(
+            replace(self.grid.source, pieces=iter(self.grid.rows), parse=iter), decimal_mark, date_order
+        )
 
         self.warnings = [note] if note else []
         for name, given in (("document", self._document), ("question", self._question)):
             if given and name in self._columns:
                 self.warnings.append(f"{self.grid.name}: --{name} takes the place of the {name} column.")
 
-    def problem(self, row: Row, index: int) -> Problem:
-        """The row's inputs and id. Without an id column, rows are counted from 0."""
+    def problem(self, row: Row, default_id: str) -> Problem:
+        """The row's inputs and id."""
         if row.fault:
             raise InputError(f"{self.grid.name}, {self.grid.place(row)}: {row.fault}")
         facts = self._record(row)
@@ -98,9 +118,9 @@ class RowReader:
             document=self._document or self._filled(row, "document"),
             question=self._question or self._filled(row, "question"),
             scenario=self.text(row, "scenario") if facts is None else self._describe(row, facts),
-            facts=self._respell(dict(facts)) if facts and self._facts else facts,
+            facts=facts and {name: self.notation.read(cell) for name, cell in facts.items()},
             history=self.text(row, "history"),
-            id=self.text(row, "id") or str(index),
+            id=self.text(row, "id") or default_id,
         )
 
     def _record(self, row: Row) -> Mapping[str, Any] | None:
@@ -146,8 +166,8 @@ class RowReader:
 
 
 def _check_formula(place: str, text: str) -> None:
-    if _FORMULA_ERROR.fullmatch(text):
-        raise InputError(f"{place}: the cell is a failed formula. Type in its text.")
+    if is_failed_formula(text):
+        raise InputError(f"{place}: the cell {FORMULA_ADVICE}")
 
 
 def _exchange(turn: Any) -> Any:

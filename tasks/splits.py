@@ -68,14 +68,14 @@ def split_task(
 ) -> Splits:
     """Sample train, dev and test from the labelled problems; a size of None takes all there are.
 
-    A side that the source lacks is divided off another, by the data and the seed alone, and a smaller
+    A side that the source lacks is divided off another, by the data alone, and a smaller
     sample of a side is a prefix of a larger one. The one exception: where dev and test come from one
     pool, either may grow past its half into what the other does not need.
 
     Args:
         data: What `load_task` gives.
         train_size, dev_size, test_size: The most problems on each side.
-        seed: Decides the division and the samples.
+        seed: Decides the train and dev samples. The test sample is the same for every seed.
     """
     sizes = {"train": train_size, "dev": dev_size, "test": test_size}
     for name, size in sizes.items():
@@ -86,18 +86,20 @@ def split_task(
     key: _Key = case_key
     if shares:
         pool = sides.pop(source)
-        divided, key = _divide(pool, shares, seed, data.task)
+        divided, key = _divide(pool, shares, data.task)
         sides |= divided
         if test_size != 0 or set(shares) != {"dev", "test"}:
             notes += _describe_division(source, pool, list(shares), key)
-    sides = {name: sample_problems(sides.get(name, []), None, seed, task=data.task) for name in sizes}
+    sides = {name: sample_problems(sides.get(name, []), None, task=data.task) for name in sizes}
 
+    if "test" in shares and test_size != 0:
+        notes += _move_boundary(sides, sizes, key, "dev", "test")
+        notes += _move_boundary(sides, sizes, key, "test", "dev")
+    if seed:
+        sides |= {name: sample_problems(sides[name], None, seed, task=data.task) for name in ("train", "dev")}
     if "test" in shares and test_size == 0:
         # The usual dev half comes first, so a small sample leaves the usual test half unseen.
         sides["dev"] += sides.pop("test")
-    elif "test" in shares:
-        notes += _move_boundary(sides, sizes, key, "dev", "test")
-        notes += _move_boundary(sides, sizes, key, "test", "dev")
 
     for name, size in sizes.items():
         available = len(sides.setdefault(name, []))
@@ -137,11 +139,11 @@ def _plan_division(parts: _Sides) -> tuple[str, dict[str, float]]:
     return "", {}
 
 
-def _divide(pool: list[Problem], shares: dict[str, float], seed: int, task: Task) -> tuple[_Sides, _Key]:
+def _divide(pool: list[Problem], shares: dict[str, float], task: Task) -> tuple[_Sides, _Key]:
     """Divide by document if that leaves every side a fair part of the pool, and otherwise by case."""
-    by_case = _deal(pool, shares, seed, case_key, task)
+    by_case = _deal(pool, shares, case_key, task)
     if len({document_key(problem) for problem in pool}) >= _DOCUMENTS_PER_SIDE * len(shares):
-        by_document = _deal(pool, shares, seed, document_key, task)
+        by_document = _deal(pool, shares, document_key, task)
         if all(_is_fair(by_document[name], by_case[name], task) for name in shares):
             return by_document, document_key
     return by_case, case_key
@@ -153,13 +155,13 @@ def _is_fair(side: list[Problem], ideal: list[Problem], task: Task) -> bool:
     return 2 * len(side) >= len(ideal) and needed <= _classes(side, task).keys()
 
 
-def _deal(pool: list[Problem], shares: dict[str, float], seed: int, key: _Key, task: Task) -> _Sides:
-    """Give each group, in a seeded order, to the side that most lacks the group's classes."""
+def _deal(pool: list[Problem], shares: dict[str, float], key: _Key, task: Task) -> _Sides:
+    """Give each group, in the order of its hash, to the side that most lacks the group's classes."""
     groups = _grouped(pool, key)
     totals = _classes(pool, task)
     sides: _Sides = {name: [] for name in shares}
     held = {name: Counter[str]() for name in shares}
-    for group_key in sorted(groups, key=lambda group_key: fingerprint(f"divide {seed} {group_key}")):
+    for group_key in sorted(groups, key=lambda group_key: fingerprint(f"divide 0 {group_key}")):
         classes = _classes(groups[group_key], task)
         fullness = {
             name: sum(count * held[name][label] / totals[label] for label, count in classes.items()) / share

@@ -7,6 +7,7 @@ from datetime import date
 import pytest
 import xlsxwriter
 
+from code_prompting.policies import Policy
 from code_prompting.support import InputError
 from code_prompting.tasks import load_task, open_rows, read_table, split_task, write_rows
 
@@ -75,9 +76,6 @@ def test_remarks_on_the_outcome_stay_out_of_the_scenario(policy):
         (["$1,250", "75 dollars", "$13.10"], "number", "$", ["1250", "75", "13.1"]),
         (["1 week", "4 weeks", "3"], "number", "weeks", ["1", "4", "3"]),
         (["１２．５", "7"], "number", "", ["12.5", "7"]),
-        (["1.250", "7,5"], "number", "", ["1250", "7.5"]),
-        (["01/02/2024", "25/02/2024"], "date", "", ["2024-02-01", "2024-02-25"]),
-        (["01/02/2024", "02/25/2024"], "date", "", ["2024-01-02", "2024-02-25"]),
         ([date(2024, 3, 5), "6 March 2024"], "date", "", ["2024-03-05", "2024-03-06"]),
         ([1, 0, 1], "label", "", ["1", "0", "1"]),
         (["01", "02", "01"], "label", "", ["01", "02", "01"]),
@@ -95,7 +93,8 @@ def test_the_kind_of_answer_is_inferred(written, kind, unit, read):
     ("written", "message"),
     [
         ([10, 20, 30, 40, "5O"], "row 5.*'5O' is not a number"),
-        (["01/02/2024", "03/04/2024"], "row 1.*two readings"),
+        (["01/02/2024", "25/04/2024"], "row 1.*two readings.*--date-order"),
+        (["1.250", "7,5"], "row 1.*two readings.*--decimal-mark"),
         (["1,5", "2.5", "1.250"], "row 3.*two readings"),
     ],
 )
@@ -109,8 +108,11 @@ def test_a_record_is_read_as_its_table_writes_values_and_shown_as_it_is():
         {"document": "Bills are paid.", "bill": "1.000", "sent": "01/04/2024", "answer": "yes"},
         {"document": "Bills are paid.", "bill": "12,5", "sent": "25/04/2024", "answer": "no"},
     ]
-    first = load_task(rows, question="Is it paid?").parts["all"][0]
-    assert first.facts == {"bill": "1000", "sent": "2024-04-01"}
+    notation = {"decimal_mark": "comma", "date_order": "day-first"}
+    first = load_task(rows, question="Is it paid?", **notation).parts["all"][0]
+    policy = Policy("class Case:\n  bill: int\n  sent: date\ndef due(c: Case) -> int:\n  return c.bill")
+    assert policy.read_facts(first.facts) == {"bill": 1000, "sent": date(2024, 4, 1)}
+    assert load_task(answered("1.250", "7,5"), **notation).parts["all"][0].answer == "1250"
     assert first.scenario == "- bill: 1.000\n- sent: 01/04/2024"
 
 

@@ -204,7 +204,7 @@ REFUSED = {
     "blank.xlsx": (workbook(A=[[], HEADER, ["", "s", "q", "yes"]]), "row 3, column 'document'"),
     "ragged.csv": (HEAD + "Pay £1,250,q,yes\n", "row 2: column 4 holds 'yes'"),
     "quote.csv": (HEAD + 'd,q,yes\n"d,q,yes\nd,q,no\n', "row 3: its quotes"),
-    "formula.csv": (HEAD + "#NAME?,q,yes\n", "row 2, column 'document': the cell is a failed formula"),
+    "formula.csv": (HEAD + "#NAME?,q,yes\n", "row 2, column 'document': the cell is a formula that failed"),
     "twice.csv": ("document,question,answer,Answer\nd,q,yes,no\n", "columns 3 and 4"),
     "split.csv": ("split," + HEAD + "tran,d,q,yes\n", "row 2, column 'split': 'tran' is not a split"),
     "long.csv": (HEAD + "d" * 200_001 + ",q,yes\n", "row 2, column 'document' has 200,001 characters"),

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from . import _options as option
-from ._inputs import data_from
-from ._running import print_json
-from ._summary import table
-from ._terminal import wrap
+from ..support import InputError
+from . import options
+from .inputs import load_data
+from .options import DataOptions
+from .terminal import print_json, table, wrap
 
 if TYPE_CHECKING:
     from ..tasks import Problem, TaskData
@@ -23,21 +23,31 @@ _CHARACTERS_SHOWN = 400
 
 
 @click.command()
-@option.task
-@option.group(option.data, option.split, option.as_json)
-def data(task: str, split: str | None, **flags: Any) -> None:
+@options.task
+@click.option(
+    "--save-text", metavar="FILE.md", help="Only save the text of --document, to be checked and corrected."
+)
+@options.split
+@options.as_json
+@options.groups(source=DataOptions)
+def data(task: str, save_text: str | None, split: str | None, as_json: bool, source: DataOptions) -> None:
     """Show how a task or table was read, without calling a model.
 
-    TASK is example, a benchmark, a table (CSV, Excel, JSON, JSON Lines or Parquet) or hf:ID.
+    TASK is example, a benchmark, a table (CSV, Excel, JSON, JSON Lines or Parquet), a folder with a table for
+    each split, or hf:ID.
     """
+    if save_text:
+        _save_text(source.document, save_text, as_json)
+        return
+
     from ..experiments import problems_of
 
-    read = data_from(task, flags)
+    read = load_data(task, source)
     parts = read.parts if split in (None, "all") else {split: problems_of(read, split)}
     counts = {
         name: Counter(read.task.answer_class(row.answer) for row in rows) for name, rows in parts.items()
     }
-    if flags["as_json"]:
+    if as_json:
         rows = [_as_json(row) | {"split": name} for name, rows in parts.items() for row in rows]
         about = {"task": read.task.name, "labels": read.task.labels, "metric": read.task.metric_name}
         about |= {name: getattr(read.task, name) for name in ("answers", "unit", "tolerance", "dialect")}
@@ -46,6 +56,18 @@ def data(task: str, split: str | None, **flags: Any) -> None:
         )
     else:
         click.echo("\n".join(_data_lines(read, counts, next(iter(parts.values())))))
+
+
+def _save_text(document: str | None, out: str, as_json: bool) -> None:
+    from ..documents import save_document_text
+
+    if not document:
+        raise InputError("--save-text saves the text of a document. Name one with --document.")
+    gaps = save_document_text(document, out)
+    if as_json:
+        print_json({"out": out, "not_read": gaps})
+    else:
+        click.echo("\n".join([wrap(f"Saved {out}."), *(wrap(gap, "Not read: ") for gap in gaps)]))
 
 
 def _as_json(problem: Problem) -> dict[str, object]:

@@ -1,0 +1,184 @@
+"""The command that answers a table of questions, or decides a table of records."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..support import InputError
+from ..support.files import is_private
+from . import options
+from .inputs import Connection, is_policy_file, require_not_an_input
+from .options import BatchOptions, ModelOptions, TableOptions, flag, switch
+from .summary import print_estimate
+from .terminal import INCOMPLETE, calling_models, plain, print_json, usage_sentence, warn, wrap
+
+_FAULTS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    """What is written, and what is printed about it."""
+
+    out: str = flag(
+        "--out", "The table to write; its suffix gives the format.", metavar="FILE", required=True
+    )
+    explain: bool = switch("--explain", "Add the reasoning, the check's outcome and the missing facts.")
+    dry_run: bool = switch("--dry-run", options.DRY_RUN_HELP)
+    overwrite: bool = switch("--overwrite", "Replace what --out holds.")
+    as_json: bool = switch("--json", "Print one JSON object and nothing else.")
+
+
+@click.command()
+@click.argument("program_file", metavar="PROGRAM.json|POLICY")
+@click.argument("source", metavar="TABLE")
+@click.option("--workers", type=options.POSITIVE, default=1, help="Processes that decide records. [1]")
+@options.saved_class
+@options.policy
+@options.groups(output=OutputOptions, table=TableOptions, models=ModelOptions, batch=BatchOptions)
+def predict(
+    program_file: str,
+    source: str,
+    workers: int,
+    saved_class: str | None,
+    policy: str | None,
+    output: OutputOptions,
+    table: TableOptions,
+    models: ModelOptions,
+    batch: BatchOptions,
+) -> None:
+    """Answer a table of questions, or decide a table of records.
+
+    With a saved program, a model answers each row. With a policy file or a folder of them, each row holds
+    the facts of a case, and a column is added for each outcome. That needs no model, unless the facts are to
+    be read from a `scenario` column.
+    """
+    require_not_an_input("--out", output.out, source, program_file, table.document)
+    if Path(output.out).expanduser().is_file() and not (output.overwrite or output.dry_run):
+        raise InputError(f"{output.out} exists. Choose another --out, or add --overwrite.")
+    if is_policy_file(program_file):
+        _decide(program_file, source, workers, output, table, models, batch)
+    elif workers > 1:
+        raise InputError("--workers is for a policy. For more calls to a model at once, give --concurrency.")
+    else:
+        connection = Connection(models, batch)
+        _answer(connection.program(program_file, saved_class, policy), source, output, table, connection)
+
+
+def _decide(
+    path: str,
+    source: str,
+    workers: int,
+    output: OutputOptions,
+    table: TableOptions,
+    models: ModelOptions,
+    batch: BatchOptions,
+) -> None:
+    from ..policies import load_policy
+    from ..policies.case_table import CaseTable
+    from ..policies.deciding_tables import decide_table
+    from ..tables.writing import check_table_path
+
+    policy = load_policy(path)
+    cases = CaseTable(
+        source, policy, columns=table.columns, decimal_mark=table.decimal_mark, date_order=table.date_order
+    )
+    check_table_path(output.out)
+    # Beside columns of facts, a scenario is read only if a model is named for it.
+    connection = (
+        Connection(models, batch) if cases.has_scenarios and (models.model or not cases.facts) else None
+    )
+    warnings, scenarios = [] if connection else cases.check_columns(), None
+    if connection:
+        from ..experiments.scenarios import estimate_scenarios, read_scenarios
+
+        program, rows = connection.policy_program(policy), list(cases)
+        texts = ["" if row.fault else cases.text(row, "scenario") for row in rows]
+        with calling_models(connection.ledger, output.as_json):
+            if output.dry_run:
+                print_estimate(estimate_scenarios(program, policy, texts), connection.ledger, output.as_json)
+                return
+            scenarios = list(zip(rows, read_scenarios(program, policy, texts), strict=True))
+    summary = decide_table(
+        cases,
+        output.out,
+        explain=output.explain,
+        workers=workers,
+        private=is_private(source),
+        dry_run=output.dry_run,
+        scenarios=scenarios,
+    )
+    warnings += summary.faults
+    _warn_of(warnings, f"Each row's `{summary.columns['note']}` says why.")
+    _finish(output, summary.status, warnings, connection, columns=summary.columns, policy=policy.digest)
+
+
+def _answer(
+    program: Any, source: str, output: OutputOptions, table: TableOptions, connection: Connection
+) -> None:
+    from ..experiments import PartlyAnswered, estimate_answers, predict
+    from ..tasks import Problem, check_table_path, read_table, write_table
+
+    rows = read_table(source, **asdict(table))
+    check_table_path(output.out, rows.frame)
+    warnings = [*rows.warnings, *(str(row) for row in rows.problems if isinstance(row, InputError))]
+    _warn_of(warnings, "--json lists them all.")
+    cause = "Stopped at the budget."
+    with calling_models(connection.ledger, output.as_json):
+        if output.dry_run:
+            readable = [row for row in rows.problems if isinstance(row, Problem)]
+            print_estimate(estimate_answers(program, readable), connection.ledger, output.as_json)
+            return
+        try:
+            frame, status = predict(program, rows, explain=output.explain)
+        except PartlyAnswered as stop:
+            frame, status, cause = stop.frame, stop.status, str(stop)
+    write_table(frame, output.out, private=is_private(source))
+    _finish(output, status, warnings, connection, cause)
+
+
+def _warn_of(warnings: list[str], advice: str) -> None:
+    for warning in warnings[:_FAULTS_SHOWN]:
+        warn(warning)
+    if len(warnings) > _FAULTS_SHOWN:
+        warn(f"More rows cannot be read. {advice}")
+
+
+def _finish(
+    output: OutputOptions,
+    status: Mapping[str, int],
+    warnings: list[str],
+    connection: Connection | None,
+    cause: str = "Some scenarios were not read.",
+    **more: Any,
+) -> None:
+    """Print what was written, and exit as incomplete if a model left some rows unanswered."""
+    results = {"out": output.out, "rows": sum(status.values()), "status": status, "warnings": warnings}
+    results |= {"usage": connection.ledger.usage()} if connection else {}
+    if "stopped" in status:
+        results["stopped"] = (
+            f"{cause.rstrip('.')}. That leaves {status['stopped']:,} of {results['rows']:,} rows unanswered. "
+            "The same command with --overwrite goes on from here, and pays for no reply twice."
+        )
+        warn(results["stopped"])
+    if output.as_json:
+        print_json(results | more)
+    else:
+        counts = ", ".join(f"{count:,} {name}" for name, count in status.items()) or "no rows"
+        cost = f"\n{wrap(usage_sentence(results['usage']))}" if connection else " No model is needed."
+        click.echo(plain(f"{'Would write' if output.dry_run else 'Wrote'} {output.out}: {counts}.{cost}"))
+        for name, title in more.get("columns", {}).items():
+            if name != title:
+                click.echo(plain(f"The table already has a column {name}, so the new one is {title}."))
+    if "failed" in status:
+        warn("Some calls failed after their retries. The same command with --overwrite answers those rows.")
+    if status.keys() & {"failed", "stopped"}:
+        sys.exit(INCOMPLETE)
+
+
+COMMANDS = (predict,)

@@ -1,0 +1,68 @@
+"""Spread a stream of work over the cores, in order and in flat memory."""
+
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from .errors import CodePromptingError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_WAITING_FOR_EACH_WORKER = 3
+_function: Callable[[Any], Any]  # What this process does with an item, if it is a worker.
+
+
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    return iter(lambda: list(islice(remaining, size)), [])
+
+
+def map_in_processes(
+    function: Callable[[Item], Result], items: Iterator[Item], workers: int
+) -> Generator[Result, None, None]:
+    """As `map`. The function is pickled once for each worker, and only a few items are read ahead."""
+    first = list(islice(items, workers))
+    if len(first) < 2:
+        yield from map(function, chain(first, items))
+        return
+
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # Forking is not safe once a library such as polars has started its threads.
+    pool = ProcessPoolExecutor(len(first), get_context("spawn"), _start_worker, (function,))
+    waiting = deque()
+    try:
+        for item in chain(first, items):
+            waiting.append(pool.submit(_work_on, item))
+            if len(waiting) > _WAITING_FOR_EACH_WORKER * workers:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
+    except BrokenProcessPool as error:
+        raise CodePromptingError("A worker was ended, perhaps for lack of memory. Use fewer.") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(function: Callable[[Any], Any]) -> None:
+    global _function
+    _function = function
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and the parent handles it.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _work_on(item: Any) -> Any:
+    return _function(item)

@@ -1,0 +1,97 @@
+"""What `1.250` and `01/02/2024` mean in a table. The user settles that, and other cells never do."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ..support import InputError
+from ..support.spellings import Spelled, read_date, read_quantity
+from .rows import Rows
+
+DecimalMark = Literal["point", "comma"]
+DateOrder = Literal["day-first", "month-first"]
+
+_ONE_MARK = re.compile(r"(?<![\d.,])(\d+)([.,])(\d+)(?![.,]?\d)")
+# Dollars and pounds are never written with a decimal comma after them.
+_EITHER_MARK = re.compile(r"(?<![\d.,])(?:[1-9]\d{0,2}\.|(?<![$£])[1-9]\d{0,2},)\d{3}(?![.,]?\d)")
+_DECIMAL_COMMA = re.compile(
+    r"(?<![\d.,$£])(?:\d+,\d\d?|0,\d+|\d+(?:\.\d{3})+,\d+|\d+(?:\.\d{3}){2,})(?![\d,.])"
+)
+_DAY_AND_MONTH = re.compile(r"(?<![\d/.-])\d\d?[-/.]\d\d?[-/.]\d{4}")
+_SAY_THE_MARK = "Say which with --decimal-mark point or --decimal-mark comma."
+_SAY_THE_ORDER = "Say which with --date-order day-first or --date-order month-first."
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a table writes numbers and dates.
+
+    `doubt` is why it may have decimal commas, though the user has not said so. A number that would then
+    have another value is refused.
+    """
+
+    decimal_mark: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    doubt: str = ""
+
+    @property
+    def matters(self) -> bool:
+        """Whether `read` can change anything."""
+        return bool(self.decimal_mark or self.date_order or self.doubt)
+
+    def read(self, cell: Any) -> Any:
+        """The cell, marked with what it means as a number or a date if that depends on the table."""
+        if type(cell) is not str or cell.isalnum() or cell.lstrip().startswith(("{", "[")):
+            return cell
+        if self.doubt and _EITHER_MARK.search(cell):
+            return Spelled.of(cell, doubt=f"{cell[:40]!r} has two readings, since {self.doubt}.")
+        meaning = _DAY_AND_MONTH.sub(self._as_iso, cell) if self.date_order else cell
+        meaning = _ONE_MARK.sub(self._with_point, meaning) if self.decimal_mark else meaning
+        return cell if meaning == cell else Spelled.of(cell, meaning)
+
+    def _as_iso(self, found: re.Match[str]) -> str:
+        return str(read_date(found[0], day_first=self.date_order == "day-first") or found[0])
+
+    def _with_point(self, found: re.Match[str]) -> str:
+        whole, mark, rest = found.groups()
+        if mark == ("." if self.decimal_mark == "point" else ","):
+            return f"{whole}.{rest:0<4}"  # Four digits cannot be a group of thousands.
+        return whole + rest if _EITHER_MARK.fullmatch(found[0]) else found[0]
+
+
+def notation_of(rows: Rows, decimal_mark: DecimalMark | None, date_order: DateOrder | None) -> Notation:
+    """The notation that the user has stated, with any doubt that the table's first rows raise."""
+    if decimal_mark not in (None, "point", "comma"):
+        raise InputError(f"The decimal mark is point or comma, not {decimal_mark!r}.")
+    if date_order not in (None, "day-first", "month-first"):
+        raise InputError(f"The order of dates is day-first or month-first, not {date_order!r}.")
+    if decimal_mark:
+        return Notation(decimal_mark, date_order)
+    if rows.separator == ";":
+        return Notation(None, date_order, "files with semicolons often have decimal commas")
+    for row in rows.sample:
+        if cell := next(filter(_has_decimal_comma, row.cells.values()), None):
+            return Notation(None, date_order, f"{rows.place(row.number)} has {cell[:40]!r}")
+    return Notation(None, date_order)
+
+
+def _has_decimal_comma(cell: Any) -> bool:
+    return type(cell) is str and bool(_DECIMAL_COMMA.search(cell) and read_quantity(cell))
+
+
+def how_to_settle(cells: Iterable[Any]) -> str:
+    """The advice for cells that were refused, if they have two readings."""
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    if any(not read_date(text) and read_date(text, day_first=True) for text in texts):
+        return _SAY_THE_ORDER
+    is_unclear = any(
+        _EITHER_MARK.search(text) and ("." in text or isinstance(text, Spelled) and text.doubt)
+        for text in texts
+    )
+    return _SAY_THE_MARK if is_unclear else ""
+
+
+def with_plain_values(rows: Rows, _: object) -> Iterable[tuple[Any, dict[str, Any]]]:
+    notation = notation_of(rows, None, None)
+    return ((row, {name: notation.read(cell) for name, cell in row.cells.items()}) for row in rows)
