@@ -347,9 +347,10 @@ def reproduce(tasks: tuple[str, ...], test_size: int | None, job: Job) -> None:
 @options.task
 @click.option("--ablations", metavar="NAMES", callback=options.comma_separated,
               help="Some of atomic, backtranslated, anonymous, random and nocomments. [all]")  # fmt: skip
+@click.option("--program", metavar="FILE.py:Name", default="code", help="Your own subclass of CodeProgram.")
 @_style
 @options.groups(job=Job)
-def ablate(task: str, ablations: list[str] | None, style: str, job: Job) -> None:
+def ablate(task: str, ablations: list[str] | None, program: str, style: str, job: Job) -> None:
     """Find which parts of a code prompt matter."""
     connection = Connection(job.models)
     model, translator = connection.models()
@@ -361,6 +362,7 @@ def ablate(task: str, ablations: list[str] | None, style: str, job: Job) -> None
         job.settings(style=style),
         translator=translator,
         ablations=ablations,
+        program=program,
     )
 
 

@@ -31,20 +31,24 @@ def print_report_path(page: Path, as_json: bool) -> None:
 
 
 def summary_lines(results: Results) -> Iterator[str]:
-    from ..results.figures import differences_table
+    from ..results.figures import Quantity, differences_table, table_of
 
     yield from (wrap(results.title), "", wrap(results.headline))
     if results.tolerance:
         yield wrap(f"An answer counts as right within {results.tolerance}.")
-    # Runs side by side bring a table of their own with every score.
-    if results.programs and not results.comparisons:
-        yield from _lines(_scores_table(results.overall, "Means over seeds" * bool(results.means)))
-    if results.overall.differences:
-        yield from _lines(differences_table(results.overall, title=""))
-    if results.means and not results.comparisons:
-        yield from _lines(_scores_table(results, "Each file"))
-    for extra in results.tables:
-        yield from _lines(extra)
+    if results.comparisons:
+        # Runs side by side bring a table of every score. Their pairs have names too long for a third column.
+        between = [] if results.means else results.differences
+        pairs = [
+            {"pair": f"{d.program} vs {d.baseline}", "points": Quantity.of(d, marked=True)} for d in between
+        ]
+        tables = [*results.tables, table_of("pairs", "Between runs", pairs)]
+    else:
+        scores = _scores_table(results.overall, "Means over seeds" * bool(results.means))
+        files = [_scores_table(results, "Each file")] if results.means else []
+        tables = [scores, differences_table(results.overall, title=""), *files, *results.tables]
+    for shown in (shown for shown in tables if shown.cells):
+        yield from _lines(shown)
     yield ""
     for name, score in results.programs.items():
         yield from _remarks(results.label(name), score)

@@ -106,6 +106,9 @@ class RunFolder:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         try:
             self._study.close(keep=self._has_kept and (error is None or not self.is_finished))
+            for path in (self.path / name for name in self._files):
+                if path.is_dir() and _holds_nothing(path):
+                    _remove(path)
         finally:
             self._unlock()
         self._study.explain(error)

@@ -11,6 +11,7 @@ from ..models import Model
 from ..signatures import PlainAdapter, Recall, SplitStatements
 from ..signatures.prompt import read_answer
 from ..support import InputError
+from ..support.spellings import find_numbers, read_number
 from ..tasks import Task
 from .layout import problem_parts
 from .program import Program
@@ -18,6 +19,9 @@ from .stage import Stage
 from .translation import bare_code, translation_cap
 
 _LIST_MARKER = re.compile(r"^\s*(?:[-*•]|\d{1,2}[.)])\s+")
+_NEGATION = re.compile(r"\b(?:not|no|never|cannot|without|\w+n['’]t)\b", re.IGNORECASE)
+# A statement needs these to stand alone, though its sentence may lack them.
+_JOINING_WORDS = frozenset(re.findall(r"\w+", "i me my a an the am is are was were do does did has have had"))
 _ATOMIC_EXAMPLES = {
     "The stoat has six marbles, lends a map to the heron, and does not visit the badger.": (
         "The stoat has six marbles.\nThe stoat lends a map to the heron.\n"
@@ -94,6 +98,7 @@ class KeyFacts(dspy.Module):
 
     They are the variables that `code` sets for the scenario and history. Without code they are the
     sentences themselves for logic rules, and otherwise the atomic statements that the model splits them into.
+    What a model adds in words or numbers that the scenario and history lack is left out.
 
     Args:
         program: The program that is probed. Its model splits the sentences.
@@ -105,18 +110,48 @@ class KeyFacts(dspy.Module):
         self.atomize = atomizer(program.answer.lm)
 
     def forward(self, *, scenario: str, history: str = "", code: str | None = None) -> dspy.Prediction:
-        if code is not None:
-            return dspy.Prediction(facts=[_variable_fact(*pair) for pair in fact_assignments(code)])
         sentences = case_sentences(scenario, history)
+        if code is not None:
+            case = " ".join(sentences)
+            stated = (pair for pair in fact_assignments(code) if not case or _is_stated(*pair, case))
+            return dspy.Prediction(facts=[_variable_fact(*pair) for pair in stated])
         if self.is_free_form:
-            sentences = [line for sentence in sentences for line in self.atomize(sentence).lines]
-        # A question, or a model's "Here are the statements:", states nothing.
+            sentences = [line for whole in sentences for line in _faithful(self.atomize(whole).lines, whole)]
+        # A question states nothing.
         statements = (sentence for sentence in sentences if not sentence.endswith(("?", ":")))
         return dspy.Prediction(facts=list(dict.fromkeys(map(_sentence_fact, statements))))
 
 
 def case_sentences(scenario: str, history: str) -> list[str]:
     return [sentence for part in problem_parts("", scenario, history, "").values() for sentence in part]
+
+
+def _faithful(lines: Sequence[str], sentence: str) -> list[str]:
+    """The model's statements that add nothing to the sentence. If it gave none, the sentence is the fact."""
+    known = _content(sentence)
+    kept = [line for line in lines if set() < _content(line) <= known]
+    if kept and len(_NEGATION.findall(" ".join(kept))) == len(_NEGATION.findall(sentence)):
+        return kept
+    return [] if "?" in sentence else [sentence]
+
+
+def _is_stated(name: str, value: str, case: str) -> bool:
+    """Whether the case holds a variable's value, or for a boolean, at least half of its name's words."""
+    if (number := read_number(value)) is not None:
+        return any(found.value == number for found in find_numbers(case))
+    if value.casefold() not in ("true", "false"):
+        return _content(value) <= _content(case)
+    # A name such as var_1 claims nothing by itself.
+    words = _content(re.sub(r"^[a-z]+_\d+$", "", name))
+    return 2 * len(words & _content(case)) >= len(words)
+
+
+def _content(text: str) -> set[str]:
+    """The numbers of a text, and the starts of its words, so that "moved" meets "moves"."""
+    words = re.findall(r"\d+|[^\W\d_]+", _NEGATION.sub(" ", text).casefold())
+    return {
+        word if word.isdigit() else word.removesuffix("s")[:4] for word in words if word not in _JOINING_WORDS
+    }
 
 
 def _sentence_fact(sentence: str) -> Fact:

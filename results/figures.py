@@ -30,11 +30,13 @@ class Quantity(Record):
         return cls(bounds=(found.low, found.high), signed=signed)
 
     @classmethod
-    def of(cls, found: Score | Difference) -> Self:
-        """A score or a difference, with its interval."""
+    def of(cls, found: Score | Difference, *, marked: bool = False) -> Self:
+        """A score or a difference, with its interval. If `marked`, a detectable difference has a dagger."""
         if isinstance(found, Score):
             return cls.interval(found).replace(value=found.score)
-        return cls.interval(found, signed=True).replace(value=found.delta)
+        return cls.interval(found, signed=True).replace(
+            value=found.delta, mark="†" * (marked and found.is_clear)
+        )
 
     @property
     def digits(self) -> str:
@@ -48,7 +50,8 @@ class Quantity(Record):
         return " to ".join(map(self._written, self.bounds or ()))
 
     def __str__(self) -> str:
-        return f"{self.digits} ({self.aside})" if self.digits and self.aside else self.digits or self.aside
+        figure = self.digits + self.mark
+        return f"{figure} ({self.aside})" if figure and self.aside else figure or self.aside
 
     def _written(self, number: float) -> str:
         return f"{number:{'+' * self.signed},.{self.decimals}f}"

@@ -259,6 +259,8 @@ def highest(scores: Mapping[str, Score]) -> str:
     """A sentence that names the best of some programs, with its interval."""
     top = max(scores.values(), key=lambda score: score.score)
     best = [name for name, score in scores.items() if score.score == top.score]
+    if len(best) > _MOST_PROGRAMS_IN_FULL:
+        best = [best[0], f"{len(best) - 1} others"]
     return (
         f"{_listed(best)} score{'s' * (len(best) == 1)} highest: {top.score:.1f} "
         f"(95% interval {top.low:.1f} to {top.high:.1f})."

@@ -116,11 +116,15 @@ class SideBySide:
                 gain = entry.gains.get(name)
                 rows.append(
                     {"model": found.model, "task": found.task, "program": name, **score_cells(score)}
-                    | {"gain": gain and Quantity.of(gain), **token_cells(score.cost), "problems": found.rows}
+                    | {
+                        "gain": gain and Quantity.of(gain, marked=True),
+                        **token_cells(score.cost),
+                        "problems": found.rows,
+                    }
                 )
         note = (
             f"{self._metrics_sentence()}With 95% intervals. A gain is over the first program, paired by "
-            "problem. A deviation is over seeds. Tokens are for each question."
+            "problem, and † marks a detectable one. A deviation is over seeds. Tokens are for each question."
         )
         return table_of("scores", "Scores and gains", rows, note=note, groups=2)
 

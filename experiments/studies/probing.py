@@ -152,7 +152,7 @@ def ask_probes(
 
     def facts_of(row: int) -> list[Fact]:
         problem = problems[row]
-        if row not in texts:
+        if row not in texts or not (problem.scenario or problem.history):
             return []
         return key_facts(
             scenario=problem.scenario,

@@ -158,7 +158,9 @@ def test_probes_are_constrained_and_those_with_one_prefix_go_together(cli, serve
 
 def test_compiled_programs_are_probed_with_their_own_prompts(cli, server, table):
     for program in (TextProgram(), CheckedProgram()):
-        program.answer.demos = [{program.answer.places.main_input: "A searched case.", "cot": "So.", "answer": "no"}]
+        program.answer.demos = [
+            {program.answer.places.main_input: "A searched case.", "cot": "So.", "answer": "no"}
+        ]
         program.set_models(Model("vllm/scripted", base_url=server.url))
         program.save(f"{program.name}.json")
     files = ("--program", "text.json", "--program", "checked.json")
@@ -221,6 +223,28 @@ def test_the_probe_module_reads_replies_that_no_server_constrained(server, reply
     program = TextProgram()
     program.set_models(Model("vllm/scripted", base_url=server.url))
     assert MemoryProbe(program)(shown="I am 64.", steps=["So."], statement="I am 64").value == value
+
+
+@pytest.mark.parametrize(
+    ("split", "facts"),
+    [
+        ("I own 2 dogs.\nI do not rent.\nI own a cat.\nI own 3 dogs.", ["I own 2 dogs", "I do not rent"]),
+        ("The stoat has six marbles.", ["I own 2 dogs and don't rent"]),
+        ("I own 2 dogs.\nI rent.", ["I own 2 dogs and don't rent"]),
+    ],
+    ids=["partly made up", "all made up", "a denial lost"],
+)
+def test_a_statement_that_the_model_made_up_is_not_a_fact(server, split, facts):
+    server.script = lambda _: split
+    program = TextProgram()
+    program.set_models(Model("vllm/scripted", base_url=server.url))
+    assert [fact.stated for fact in KeyFacts(program)(scenario="I own 2 dogs and don't rent.").facts] == facts
+
+
+def test_a_variable_that_the_model_made_up_is_not_a_fact():
+    code = 'dogs = 2; age = 40; owns_dog = True; is_veteran = True; town = "Eastwick"; county = "Wessex"'
+    facts = KeyFacts(CodeProgram())(scenario="I own two dogs in Eastwick.", code=code).facts
+    assert [fact.stated for fact in facts] == ["`dogs == 2`", "`owns_dog`", '`town == "Eastwick"`']
 
 
 def test_a_variable_that_is_not_boolean_is_compared_with_its_value():

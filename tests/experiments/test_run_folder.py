@@ -42,7 +42,7 @@ def test_a_run_in_progress_shows_its_study_and_refuses_a_second(cli, server):
 def test_a_run_that_never_got_a_reply_neither_claims_a_folder_nor_empties_one(cli, server, unreported):
     def fail(*flags):
         server.script = lambda body: Raw(401, {"error": {"message": "wrong key"}})
-        cli(*JOB, *server.flags, "--model", "vllm/other", "--out", "run", *flags, code=1)
+        cli(*JOB, "--base-url", server.url, "--model", "vllm/other", "--out", "run", *flags, code=1)
         server.script = guess
 
     fail()

@@ -9,7 +9,7 @@ import pytest
 from reporting import read_csv, read_page, words_in_chart
 from scripted import ScriptedServer
 
-from code_prompting import Model, Settings, compare, load_task
+from code_prompting import Model, Settings, TextProgram, compare, load_task
 from code_prompting.results import read_run
 
 SMALL = ("--train-size", 6, "--dev-size", 3, "--test-size", 9, "--trials", 1, "--programs", "text,code")
@@ -137,3 +137,22 @@ def test_python_takes_lists(server, tmp_path):
     assert [found.model for found in run.record.comparisons] == ["vllm/a", "vllm/b"]
     assert list(run.programs) == ["example_a_seed0/text", "example_b_seed0/text"]
     assert run.record.usage.calls == len(server.requests)
+
+
+def test_a_policy_that_decided_nothing_says_so_in_every_table(cli, server):
+    class Bypassed(TextProgram):
+        def forward(self, **problem):
+            return super().forward(**problem).copy(decided_by="model")
+
+    settings = Settings(train_size=6, dev_size=3, test_size=6, trials=1, out="run")
+    model = Model("vllm/scripted", base_url=server.url)
+    run = compare(
+        load_task("example"), model, settings, seeds=2, programs={"text": "text", "policy": Bypassed}
+    )
+    assert [score.decided_by_policy for score in run.record.programs.values()] == [None, 0]
+    assert "the policy decided 0%" in run.record.verdict
+    assert any("decided only 0%" in warning for warning in run.record.warnings)
+    for folder in ("run", f"run/{run.record.folders[0]}"):
+        assert "decided by policy" in cli("report", folder).stdout
+        assert float(read_csv(f"{folder}/report_tables/scores.csv")[1]["decided by policy (%)"]) == 0
+    assert read_csv("run/report_tables/models-by-tasks.csv")[-1]["program"] == "policy: decided by policy (%)"

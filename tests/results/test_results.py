@@ -41,3 +41,12 @@ def test_a_run_does_not_differ_from_itself():
     run = read_run(RELEASED / "compare")
     found = [(d.program, d.delta, d.rows) for d in paired_runs(run, run)]
     assert found == [(name, 0, run.results.rows) for name in ("text", "code", "checked")]
+
+
+def test_a_released_policy_program_gains_the_share_that_its_policy_decided():
+    run = read_run(RELEASED / "second" / "compare")
+    decided = [case.decided_by == "policy" for case in run.cases() if case.program == "policy"]
+    assert run.results.programs["policy"].decided_by_policy == pytest.approx(
+        100 * sum(decided) / len(decided)
+    )
+    assert run.results.programs["text"].decided_by_policy is None
