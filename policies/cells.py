@@ -22,8 +22,8 @@ from ..support.spellings import (
     write_number,
 )
 from ..support.units import convert, unit_in_name
-from ._errors import FactError
-from ._types import Type
+from .errors import FactError
+from .types import Type
 
 LARGEST_NUMBER = 10**100
 _CONTAINERS = (dict, list, tuple)

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any
 from ..support.processes import batched, map_in_processes
 from ..tables.rows import Row, Rows
 from ..tables.writing import check_table_path, encode_rows, write_encoded
-from ._errors import FactError
-from ._types import Type
 from .case_table import CaseRow, CaseTable
 from .cells import json_value
+from .errors import FactError
 from .facts import flat_facts
+from .types import Type
 
 if TYPE_CHECKING:
     import polars as pl

@@ -7,9 +7,6 @@ from functools import lru_cache
 from typing import Any
 
 from ..support.spellings import Spelled
-from ._errors import FactError
-from ._limits import MAX_LIST_ITEMS
-from ._types import Field, Type
 from .cells import (
     BLANK,
     LARGEST_NUMBER,
@@ -22,6 +19,9 @@ from .cells import (
     says_none,
     says_unknown,
 )
+from .errors import FactError
+from .limits import MAX_LIST_ITEMS
+from .types import Field, Type
 
 # A reader takes a cell, its dotted path, and a list. It adds None to the list for each fact that is
 # unsaid, UNKNOWN or a Between, and a FactError for each that is bad, which it reads as UNKNOWN.

@@ -5,7 +5,7 @@ from fractions import Fraction
 from itertools import product
 from typing import Any
 
-from ...policies import Unknown
+from ...policies.evaluation.values import Unknown
 from .._versions import may_be_versions
 from ._names import PolicyNames
 from ._terms import PolicyTerm

@@ -1,13 +1,15 @@
 """Answer the question of a translated policy, by handing its facts and rules to the policy evaluator."""
 
-import ast
 from collections.abc import Iterable
-from functools import cache
 from math import prod
 from typing import Any, NamedTuple
 
-from ...policies import Evaluator, Stop, Unknown
-from ...support import parse_python
+from ...policies.evaluation.comparisons import truth
+from ...policies.evaluation.functions import BUILTINS
+from ...policies.evaluation.interpreter import Interpreter
+from ...policies.evaluation.lists import items_of
+from ...policies.evaluation.values import OutOfSteps, Stop, Unknown, leaves
+from ...policies.types import ANY
 from .._finding import Finding, Truth
 from ._comparisons import is_plain_comparison
 from ._names import PolicyNames
@@ -40,7 +42,7 @@ def evaluate_policy(code: str) -> Finding:
             return Finding(reason=f"{subject} is not a yes or a no.")
         # If no rule for a name applies, "no" and "unknown" are both fair, so the code is read both ways.
         findings = [_Reading(names, silence_means_no).finding() for silence_means_no in (True, False)]
-    except (PolicyTooComplex, RecursionError, Stop):
+    except (PolicyTooComplex, RecursionError, Stop, OutOfSteps):
         return Finding(reason="The code is too long or too deeply nested to judge.")
     possible = findings[0].possible | findings[1].possible
     missing = findings[0].missing or findings[1].missing
@@ -68,13 +70,25 @@ def _resting_on(value: Any, *grounds: _Result) -> _Result:
     return _Result(value, frozenset[int]().union(*(ground.blocks for ground in grounds)))
 
 
-@cache
-def _operation(operator: str, operands: int) -> ast.expr:
-    """The policy language's expression for an operator, over the names x0, x1 and so on."""
-    names = [f"x{index}" for index in range(operands)]
-    is_function = operator.isalpha() and operator != "in"
-    source = f"{operator}({', '.join(names)})" if is_function else f" {operator} ".join(names)
-    return parse_python(source, mode="eval").body
+class _Evaluator(Interpreter):
+    """The policy language's operations, on values whose types are not declared."""
+
+    def unknown(self, name: str) -> Any:
+        return self.unknown_of(ANY, self.fact, name)
+
+    def result(self, operator: str, values: list[Any]) -> Any:
+        """Raises a `Stop` if the operation fails for any values of the unknowns."""
+        builtin = BUILTINS[operator]
+        if operator in ("min", "max") and len(values) > 1:
+            values = [tuple(values)]
+        if not values or (builtin.takes and not builtin.required <= len(values) <= len(builtin.takes)):
+            raise Stop("The arguments do not fit.")
+        if builtin.folds:
+            values = [items_of(self, values[0], 0), *values[1:]]
+        value = self.conclude(self.operate, operator, values, 0)
+        for stop in (leaf for leaf in leaves(value) if type(leaf) is Stop):
+            raise stop
+        return value
 
 
 class _Reading:
@@ -87,7 +101,7 @@ class _Reading:
     def __init__(self, names: PolicyNames, silence_means_no: bool) -> None:
         self.names = names
         self.silence_means_no = silence_means_no
-        self.evaluator = Evaluator()
+        self.evaluator = _Evaluator()
         self.known: dict[str, _Result] = {}
         self.doubts: set[str] = set()
         self.steps = 0
@@ -116,7 +130,7 @@ class _Reading:
         """A value that may be any of these. It is in doubt only where they differ."""
         value = results[0].value
         for other in results[1:]:
-            value = self.evaluator.choose(self.evaluator.truth(self.doubt().value), other.value, value)
+            value = self.evaluator.choose(truth(self.evaluator, self.doubt().value), other.value, value)
         return _resting_on(value, *results)
 
     def truth(self, term: PolicyTerm) -> _Result:
@@ -124,9 +138,9 @@ class _Reading:
 
     def as_truth(self, result: _Result) -> _Result:
         # `employed = "retired"` is true in Python, but it is not a yes.
-        if any(isinstance(option, str | tuple) for option in self.evaluator.possible(result.value)):
+        if any(isinstance(option, str | tuple) for option in leaves(result.value)):
             result = self.doubt(result)
-        return result._replace(value=self.evaluator.truth(result.value))
+        return result._replace(value=truth(self.evaluator, result.value))
 
     def value(self, term: PolicyTerm) -> _Result:
         self.spend(1)
@@ -140,8 +154,8 @@ class _Reading:
             case ("and" | "or", operands, _):
                 return self.connect(map(self.truth, operands), decisive=term.operator == "or")
             case ("not" | "else", [operand], _):
-                truth = self.truth(operand)
-                return truth._replace(value=self.evaluator.negate(truth.value))
+                held = self.truth(operand)
+                return held._replace(value=self.evaluator.negate(held.value))
             case ("if", [condition, then, otherwise], _):
                 return self.choose(self.truth(condition), then, self.value(otherwise))
         return self.operate(term)
@@ -150,10 +164,10 @@ class _Reading:
         """`or` if True is decisive, `and` if False is. A decisive operand is the result's only ground."""
         join = self.evaluator.either if decisive else self.evaluator.both
         result = _Result(not decisive)
-        for truth in truths:
-            if truth.value is decisive:
-                return truth
-            result = _resting_on(join(result.value, truth.value), result, truth)
+        for held in truths:
+            if held.value is decisive:
+                return held
+            result = _resting_on(join(result.value, held.value), result, held)
         return result
 
     def choose(self, condition: _Result, term: PolicyTerm, otherwise: _Result, name: str = "") -> _Result:
@@ -177,7 +191,7 @@ class _Reading:
     def operate(self, term: PolicyTerm) -> _Result:
         operands = [self.value(operand) for operand in term.operands]
         values = [operand.value for operand in operands]
-        options = [self.evaluator.possible(value) for value in values]
+        options = [list(leaves(value)) for value in values]
         if term.operator == "list":
             is_nested = any(isinstance(option, tuple) for item in options for option in item)
             return self.doubt(*operands) if is_nested else _resting_on(tuple(values), *operands)
@@ -190,10 +204,7 @@ class _Reading:
         if term.operator in ("<", "==", "in") and not is_plain_comparison(term, options, self.names):
             return self.doubt(*operands)
         try:
-            variables = {f"x{index}": value for index, value in enumerate(values)}
-            return _resting_on(
-                self.evaluator.evaluate(_operation(term.operator, len(values)), variables), *operands
-            )
+            return _resting_on(self.evaluator.result(term.operator, values), *operands)
         except Stop:
             return self.doubt(*operands)
 

@@ -143,6 +143,12 @@ def _months(start, end):
     return count
 
 
+def _round(number, places=0):
+    step = Fraction(1, 10**places)
+    below = number // step * step
+    return min(below, below + step, key=lambda near: (abs(near - number), -abs(near)))
+
+
 def _undecided(reason):
     raise NoValue
 
@@ -167,6 +173,7 @@ def in_python(source):
             "date": date,
             "ceil": math.ceil,
             "floor": math.floor,
+            "round": _round,
             "undecided": _undecided,
         },
         "days_between": lambda start, end: (end - start).days,

@@ -159,7 +159,7 @@ def test_an_open_outcome_says_why(expression, kind, reason):
 def test_a_refusal_gives_the_failed_condition_and_its_sentence(relocation):
     why = relocation.decide({"distance_km": 42.5}).explanations["eligible"]
     assert [condition.sentence for condition in why.conditions] == [
-        "distance_km is 42.5, which is less than 80"
+        "Distance is 42.5 km, which is less than 80 km."
     ]
     assert [source.text for source in why.sources] == [
         "Your new workplace must be at least 80 km from your old home."
@@ -197,9 +197,10 @@ def test_a_learned_order_looks_past_the_approvals_that_need_every_fact():
     assert asked(policy.decide({}, order=order))[0] == "n"
 
 
-def test_thousands_of_unknown_items_run_out_of_steps_and_not_of_memory():
+def test_unknown_facts_that_use_up_the_steps_are_asked_for():
     policy = Policy("class Case:\n    xs: list[int]\ndef top(c: Case) -> int:\n    return max(c.xs)\n")
-    assert "1,000,000 steps" in policy.decide({"xs": [""] * 3000}, explain=False).open["top"].reason
+    decision = policy.decide({"xs": [""] * 3000}, explain=False)
+    assert (decision.status, asked(decision)[0]) == ("missing", "xs.0")
 
 
 def test_thresholds_include_those_that_depend_on_other_facts(relocation, cases):

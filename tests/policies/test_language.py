@@ -38,7 +38,7 @@ def source_of(body, returns="", helpers=""):
     [
         ("0.1 + 0.2 == 0.3", True),
         ("1 / 3 * 3", 1),
-        ("[round(2.5), round(2.675, 2), -7 // 2, -7 % 3]", [2, 2.68, -4, 2]),
+        ("[round(2.5), round(2.675, 2), -7 // 2, -7 % 3]", [3, 2.68, -4, 2]),
         ("[years_between(c.born, date(2018, m, d)) for m, d in [(2, 28), (3, 1)]]", [17, 18]),
         ("[months_between(date(2024, 1, 31), d) for d in (date(2024, 2, 29), date(2024, 3, 1))]", [0, 1]),
         ("[years_between(date(2001, 8, 1), c.born), days_between(date(2000, 3, 1), c.born)]", [-1, -1]),
@@ -102,7 +102,7 @@ def lounge(c: Case) -> str | None:
         ("return 'é' == c.age", "c.age", "compares str with int"),
         ("return c.age", "c.age", "returns bool"),
         ("return None", "None", "undecided"),
-        ("return c.age ** 2 > 4", "c.age", "x * x"),
+        ("return pow(c.age, 2) > 4", "pow", "x ** n"),
         ("return len([0] * c.age) > 1", "[0]", "cannot be repeated"),
         ("return '%99d' % c.age == ''", "'%99d'", "not a number"),
         ("return FEES.get(c.cabin) == 0", "FEES", "if key in TABLE"),
@@ -140,9 +140,9 @@ def test_a_mistake_is_shown_with_its_line_a_caret_and_what_to_write(body, at, ad
     [
         ("", "no `class Case:`"),
         (HEADER, "no outcome"),
-        ("# policy 2\n" + source_of("return 1"), "only `# policy 1`"),
+        ("# policy 3\n" + source_of("return 1"), "up to `# policy 2`"),
         ("```python\n" + source_of("return 1"), "fence"),
-        ("class Case:\n  age: int = 3", "no default"),
+        ("class Case:\n  age: int = 'old'", "of type str"),
         ("class Case:\n  boss: Case | None", "contains itself"),
         ("class Case:\n  age: int | str", "one type"),
         ("class Case:\n  fees: dict[str, int]", "not a type"),
@@ -184,7 +184,7 @@ HOSTILE = {
     "sum": source_of("return 1" + "+1" * 50_000),
     "digits": source_of("return " + "9" * 5000),
     "hexadecimal": source_of("return 0x" + "f" * 50_000),
-    "calls": source_of("return f25(1)", helpers=helpers_that("f{0}(n) + f{0}(n)", 25)),
+    "chains": source_of("return " + "0 < (" * 40 + "c.age" + ") < 2" * 40),
     "depth": source_of("return f900(1)", helpers=helpers_that("f{0}(n)", 900)),
     "records": "class R0:\n a: int\n" + "".join(f"class R{k + 1}:\n a: R{k}\n b: R{k}\n" for k in range(60)),
     "constant": source_of(
@@ -198,6 +198,8 @@ GREEDY = {
     "lists": doubling("[1]", "[*x, *x]") + "\nreturn x",
     "pairs": doubling("1", "(x, x)") + "\nreturn x if c.age > 3 else [x]",
     "loops": doubling("[1]", "x + x", 10) + "\nreturn sum(a * b * d for a in x for b in x for d in x)",
+    "power": "return c.age ** 1000000000",
+    "range": "return sum(range(c.age ** 20))",
     "rounding": "return round(1 / 3, 1000000000)",
 }
 

@@ -1,0 +1,192 @@
+"""The values that stand in for what is not known.
+
+A known value is a plain Python one: bool, int, Fraction, str, date, None, a tuple for a list, or a dict for
+a record or a table. An unknown one is a `Term` or a `Choice`. Both refuse every Python operator with a
+TypeError, so the evaluator simply tries an operation, and thinks about unknowns only when that fails.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from fractions import Fraction
+from typing import Any, NoReturn
+
+from ..types import Type
+
+Number = int | Fraction
+NUMBERS = frozenset({int, bool, Fraction})
+# A point on a variable's scale. (5, False) lies just below 5, and (5, True) just above it.
+Cut = tuple[Number, bool]
+
+
+class Stop(Exception):
+    """The end of an evaluation that has no value.
+
+    `kind` is `undecided` if the policy says so, `error` if an operation fails, `invalid` if the facts
+    break an `assert`, `unset` if a name or a `return` is missing, and `noted` if both arms of an `if`
+    stopped, so that `Run.stops` holds the causes.
+    """
+
+    def __init__(self, reason: str, line: int | None = None, kind: str = "error") -> None:
+        super().__init__(reason)
+        self.reason, self.line, self.kind = reason, line, kind
+
+
+class OutOfSteps(Exception):
+    """The limit on steps is reached. Unlike a `Stop`, it ends every branch of the evaluation at once."""
+
+
+class Dated(dict[date, Any]):
+    """A table in time, with its dates in order. Any day gives the value that is in force on it."""
+
+    def __missing__(self, day: Any) -> Any:
+        for start in reversed(self):
+            if start <= day:
+                return self[start]
+        raise self.too_early()
+
+    def too_early(self) -> Stop:
+        return Stop(f"The rules give no value before {next(iter(self))}.", kind="undecided")
+
+
+@dataclass(eq=False)
+class Variable:
+    """An unknown fact, or an unknown result that cannot be written as a sum of other variables."""
+
+    rank: tuple[int, int]  # Every `Choice` tests variables in this order.
+    facts: frozenset[str]
+    type: Type
+    low: Number | None = None
+    high: Number | None = None
+    excluded: tuple[Number, ...] = ()  # Those of `low` and `high` that it only comes close to.
+    path: str | None = None  # Only for a fact itself.
+    operands: tuple[Any, ...] = ()  # Kept alive here, because `key_of` tells large ones apart by their id.
+    # If the variable only rises or only falls with another, a limit on it becomes a limit on that one.
+    follows: tuple[Variable, Callable[[int], Number]] | None = None
+    quotient: tuple[Number, Term] | None = None  # The dividend and the divisor, if only the first is known.
+    # While one of these terms is unknown and has no bounds, no other answer can settle the variable.
+    needs: tuple[Any, ...] = ()
+
+    @property
+    def is_whole(self) -> bool:
+        return self.type.kind in ("int", "date")
+
+
+class Unknown:
+    """A value that depends on unknown facts, whose paths are in `facts`."""
+
+    __slots__ = ("facts", "key")
+    facts: frozenset[str]
+    key: Hashable
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("The value is not known.")
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise TypeError("The value is not known.")
+
+
+class Term(Unknown):
+    """A constant plus multiples of variables. An unknown text, date or list is one variable, once."""
+
+    __slots__ = ("constant", "parts")
+
+    def __init__(self, parts: tuple[tuple[Variable, Number], ...], constant: Number = 0) -> None:
+        self.parts, self.constant = parts, constant
+        self.facts = frozenset().union(*(variable.facts for variable, _ in parts))
+        self.key = ("term", constant, *((variable.rank, factor) for variable, factor in parts))
+
+    @property
+    def kind(self) -> str:
+        """`number`, `date`, `str`, `list`, or `any` if even that is not known."""
+        kind = self.parts[0][0].type.kind
+        is_alone = len(self.parts) == 1 and self.parts[0][1] == 1 and not self.constant
+        return kind if is_alone and kind not in ("int", "float") else "number"
+
+
+class Choice(Unknown):
+    """A decision diagram: one branch for each stretch of a variable between the cuts.
+
+    Neighbouring branches always differ. So a value that is the same whatever the unknown facts are is
+    never a `Choice`, and a fact that cannot change the value does not appear in it.
+    """
+
+    __slots__ = ("branches", "can_stop", "cuts", "is_boolean", "variable")
+    variable: Variable
+    cuts: tuple[Cut, ...]
+    branches: tuple[Any, ...]
+    can_stop: bool
+    is_boolean: bool
+
+
+@dataclass(eq=False)
+class Maybe:
+    """An item that a list holds only if `condition` does. With `many`, it stands for any number of items."""
+
+    condition: Any
+    value: Any
+    many: bool = False
+
+
+def key_of(value: Any, depth: int = 0) -> Hashable:
+    """A hashable key, which two values share only if they are the same."""
+    kind = type(value)
+    if kind is Choice or kind is Term:
+        return value.key
+    if kind is bool:
+        return ("bool", value)
+    if kind is tuple and len(value) <= 20 and depth < 2:
+        return ("list", *(key_of(item, depth + 1) for item in value))
+    if kind is tuple or kind is dict or kind is Dated:
+        return ("object", id(value))
+    return ("stop", value.kind, value.reason, value.line) if kind is Stop else value
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """Each of the values that `value` may turn out to be, once."""
+    waiting, seen = [value], set()
+    while waiting:
+        value = waiting.pop()
+        if (key := key_of(value)) not in seen:
+            seen.add(key)
+            if type(value) is Choice:
+                waiting.extend(reversed(value.branches))
+            else:
+                yield value
+
+
+def bounds(value: Any) -> tuple[Number | None, Number | None]:
+    """The least and the most that a number can be, with None where there is no limit."""
+    if type(value) in NUMBERS:
+        return value, value
+    if type(value) is Choice:
+        lows, highs = zip(*map(bounds, leaves(value)), strict=True)
+        return None if None in lows else min(lows), None if None in highs else max(highs)
+    if type(value) is not Term:
+        return None, None
+    low = high = value.constant
+    for variable, factor in value.parts:
+        least, most = (variable.low, variable.high) if factor > 0 else (variable.high, variable.low)
+        low = None if low is None or least is None else low + factor * least
+        high = None if high is None or most is None else high + factor * most
+    return low, high
+
+
+def describe(value: Any) -> str:
+    """What sort of value this is, for a message."""
+    kinds = {str: "text", tuple: "a list", dict: "a record or table", Dated: "a dated table", date: "a date"}
+    if type(value) in NUMBERS:
+        return "a number"
+    return "None" if value is None else kinds.get(type(value), "an unknown value")
+
+
+def on_scale(value: Any) -> Any:
+    """A date as the number of its day, which is how variables hold one."""
+    return value.toordinal() if type(value) is date else value
+
+
+def is_number(value: Any) -> bool:
+    """Whether a value that is not a `Choice` is certainly a number."""
+    return type(value) in NUMBERS or (type(value) is Term and value.kind == "number")

@@ -1,0 +1,245 @@
+"""The typed form of a policy. The checker makes it, and the evaluator, the reasons and the review read it.
+
+It is a small core. Everything that computes a value from the values of its operands, from `+` to `sorted`,
+is an `Operation`, and the checker rewrites the rest of Python's sugar in these terms.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from .types import Type
+
+
+class Span(NamedTuple):
+    """Where a node is written. Lines are those of `Policy.source`, and columns count characters from 0."""
+
+    file: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    span: Span
+
+    @cached_property
+    def parts(self) -> tuple[Node, ...]:
+        """The nodes written inside this one. The function or constant that it names is not among them."""
+        held = (getattr(self, name) for name in self.__dataclass_fields__)
+        nodes = (item for value in held for item in (value if type(value) is tuple else [value]))
+        return tuple(n for n in nodes if isinstance(n, Node) and not isinstance(n, Function | Definition))
+
+    @cached_property
+    def size(self) -> int:
+        """The steps that one evaluation is charged."""
+        return 1 + sum(part.size for part in self.parts)
+
+    def walk(self) -> Iterator[Node]:
+        """This node and all those inside it, once each, in the order in which they are written."""
+        waiting: list[Node] = [self]
+        seen: set[Node] = set()
+        while waiting:
+            if (node := waiting.pop()) not in seen:
+                seen.add(node)
+                yield node
+                waiting += reversed(node.parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Expression(Node):
+    type: Type
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Expression):
+    """A value that is written out, such as `-5`, `"agency"` or `date(2024, 4, 1)`."""
+
+    value: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Name(Expression):
+    """A parameter, a named value, or the variable of a comprehension."""
+
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Global(Expression):
+    """A constant or a table from the top level."""
+
+    definition: Definition
+
+
+@dataclass(frozen=True, eq=False)
+class Attribute(Expression):
+    """A field of a record, or the year, month or day of a date."""
+
+    owner: Expression
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Operation(Expression):
+    """An operator or a built-in function, by its name in `evaluation.functions.BUILTINS`.
+
+    `[a, b]` is `list` of a and b, and `{k: v}` is `table` of one list of pairs. `min(a, b)` is `min` of one
+    list, and with `key=` it is `min_by` of a list of (key, item) pairs.
+    """
+
+    name: str
+    operands: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Logic(Expression):
+    """`and` or `or`. A chain such as `a < b < c` is an `and` whose operands share `b`."""
+
+    word: str
+    operands: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Choose(Expression):
+    """`yes if test else no`."""
+
+    test: Expression
+    yes: Expression
+    no: Expression
+
+
+@dataclass(frozen=True, eq=False)
+class Either(Expression):
+    """Two readings of the document. Only the chosen one is evaluated."""
+
+    chosen: Expression
+    other: Expression
+
+
+@dataclass(frozen=True)
+class Unpack:
+    """Several names for the items of one value. The one at the place `star` takes the rest."""
+
+    targets: tuple[Target, ...]
+    star: int | None = None
+
+
+Target = str | Unpack
+
+
+@dataclass(frozen=True, eq=False)
+class Clause(Node):
+    """`for target in items if ...`."""
+
+    target: Target
+    items: Expression
+    tests: tuple[Expression, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Comprehension(Expression):
+    """A list made by a loop.
+
+    Attributes:
+        is_lazy: Whether it is a generator, which `any` and `all` leave as soon as they can.
+        is_separate: Whether each item is an outcome of its own, so that one may stop while the rest go on.
+    """
+
+    clauses: tuple[Clause, ...]
+    element: Expression
+    is_lazy: bool = False
+    is_separate: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Expression):
+    """A call of one of the policy's own functions, with an argument for each parameter."""
+
+    function: Function
+    arguments: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Assign(Node):
+    targets: tuple[Target, ...]
+    value: Expression
+
+
+@dataclass(frozen=True, eq=False)
+class Return(Node):
+    value: Expression
+
+
+@dataclass(frozen=True, eq=False)
+class If(Node):
+    """`assert test, message` is an `If` that otherwise returns the operation `invalid`."""
+
+    test: Expression
+    body: tuple[Statement, ...]
+    otherwise: tuple[Statement, ...]
+
+
+Statement = Assign | Return | If
+
+
+@dataclass(frozen=True, eq=False)
+class Function(Node):
+    """An outcome, a helper or a rule across facts.
+
+    Attributes:
+        type: What it gives, as declared or else as found.
+        declared: The type that an outcome's value is held to. It is `any` if none is declared.
+    """
+
+    name: str
+    parameters: tuple[str, ...]
+    body: tuple[Statement, ...]
+    type: Type
+    declared: Type
+
+    @property
+    def may_end(self) -> bool:
+        """Whether reaching its end gives None."""
+        return self.declared.optional or self.declared.kind == "none"
+
+
+@dataclass(frozen=True, eq=False)
+class Definition(Node):
+    """A constant or a table at the top level, with its value."""
+
+    name: str
+    expression: Expression
+    value: Any
+
+
+def names_in(target: Target) -> list[str]:
+    return [target] if isinstance(target, str) else [name for t in target.targets for name in names_in(t)]
+
+
+class Rewriter:
+    """Copies nodes with some replaced, following calls and constants. What does not change is shared."""
+
+    def __init__(self, replacements: Mapping[Node, Node]) -> None:
+        self._done: dict[Node, Any] = dict(replacements)
+
+    def rewrite(self, value: Any) -> Any:
+        if type(value) is tuple:
+            items = tuple(map(self.rewrite, value))
+            return value if all(new is old for new, old in zip(items, value, strict=True)) else items
+        if not isinstance(value, Node):
+            return value
+        if value not in self._done:
+            held = {name: getattr(value, name) for name in value.__dataclass_fields__}
+            changes = {name: new for name, old in held.items() if (new := self.rewrite(old)) is not old}
+            self._done[value] = self.changed(replace(value, **changes)) if changes else value
+        return self._done[value]
+
+    def changed(self, node: Node) -> Node:
+        """A subclass may amend each node that was copied."""
+        return node
