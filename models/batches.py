@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 import dspy
 from pydantic import BaseModel, ValidationError
 
-from ..support import replacing
+from ..support import write_text
 from .cache import Cache, cache_key
 from .calls import Call, Reply
 from .catalogue import Price
@@ -59,14 +59,6 @@ def output_lines(content: bytes) -> Iterator[OutputLine]:
             continue
 
 
-def _write_private(path: Path, content: bytes) -> None:
-    """A batch holds people's cases."""
-    with replacing(path) as scratch:
-        scratch.touch(mode=0o600)
-        scratch.chmod(0o600)
-        scratch.write_bytes(content)
-
-
 class Batch(BaseModel):
     """A batch's requests by their cache keys, and the ids that a Batch API has given it so far."""
 
@@ -75,7 +67,7 @@ class Batch(BaseModel):
     batch_id: str = ""
 
     def save(self, path: Path) -> None:
-        _write_private(path, self.model_dump_json().encode())
+        write_text(path, self.model_dump_json(), private=True)
 
     @classmethod
     def load(cls, path: Path) -> "Batch":
@@ -190,7 +182,7 @@ class BatchFiles(Batcher):
         batch = Batch(requests=self._requests(calls))
         with self._reserving(batch):
             lines = (input_line(key, f"/v1{sent.path}", sent.body) for key, sent in batch.requests.items())
-            _write_private(self._path(number, "requests.jsonl"), b"".join(lines))
+            write_text(self._path(number, "requests.jsonl"), b"".join(lines).decode(), private=True)
             batch.save(record)
         raise self._pending(number, batch, f"The last batch had an error: {stop}\n" if stop else "")
 

@@ -1,6 +1,8 @@
 """Convert the safetensors of SmolLM2 and SmolLM3 to GGUF, without torch."""
 
 import json
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +12,9 @@ import numpy as np
 from gguf import GGMLQuantizationType as Precision
 from safetensors import safe_open
 
-from ..support import InputError, replacing
+from ..support import InputError, replacing, report_progress
 
+_PIECE, _MOST_THREADS = 1 << 18, 8
 # SmolLM3's own template makes it think at length, and holds the date, which would change its replies daily.
 _TEMPLATE_WITHOUT_THINKING = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n"
@@ -100,18 +103,29 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]
 def _add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], precision: Precision) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    for shard in sorted(folder.glob("*.safetensors")):
+
+    def converted(shard: Path, name: str) -> tuple[str, np.ndarray, Precision]:
         with safe_open(shard, "np") as tensors:
-            for name in tensors.keys():  # noqa: SIM118  Not a dict.
-                weights = tensors.get_tensor(name).astype(np.float32)
-                if count := heads.get(name.split(".")[-2]):
-                    # llama.cpp rotates neighbouring pairs; the hub's layout keeps each head's halves apart.
-                    weights = (
-                        weights.reshape(count, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
-                    )
-                # The embeddings also choose each next token, which 4 bits would blur.
-                kind = (
-                    Precision.F32 if weights.ndim == 1 else Precision.Q8_0 if "embed" in name else precision
-                )
-                renamed = names.get_name(name, try_suffixes=(".weight",)) or name
-                writer.add_tensor(renamed, gguf.quantize(weights, kind), raw_dtype=kind)
+            weights = tensors.get_tensor(name)
+        if count := heads.get(name.split(".")[-2]):
+            # llama.cpp rotates neighbouring pairs; the hub's layout keeps each head's halves apart.
+            weights = weights.reshape(count, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
+        # The embeddings also choose each next token, which 4 bits would blur.
+        kind = Precision.F32 if weights.ndim == 1 else Precision.Q8_0 if "embed" in name else precision
+        return names.get_name(name, try_suffixes=(".weight",)) or name, _quantized(weights, kind), kind
+
+    shards = sorted(folder.glob("*.safetensors"))
+    places = [(shard, name) for shard in shards for name in safe_open(shard, "np").keys()]  # noqa: SIM118
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
+        for done, (name, data, kind) in enumerate(threads.map(lambda place: converted(*place), places), 1):
+            writer.add_tensor(name, data, raw_dtype=kind)
+            report_progress("Converting the model, once", done, len(places))
+
+
+def _quantized(weights: np.ndarray, kind: Precision) -> np.ndarray:
+    if kind == Precision.F32:
+        return weights.astype(np.float32)
+    # Pieces that fit the processor's cache are far quicker than a whole tensor in 32 bits.
+    flat = weights.ravel()
+    pieces = (flat[at : at + _PIECE].astype(np.float32) for at in range(0, flat.size, _PIECE))
+    return np.concatenate([gguf.quantize(piece, kind) for piece in pieces]).reshape(len(weights), -1)

@@ -107,9 +107,7 @@ def find_weights(name: str, cache_dir: Path) -> Path:
             return source
         from .conversion import convert_to_gguf
 
-        report_progress("Converting the model, once", 0, 1)
         convert_to_gguf(source, target)
-        report_progress("Converting the model, once", 1, 1)
     return target
 
 

@@ -1,14 +1,17 @@
-"""Our requests, before vLLM's own frontend and llama.cpp's standalone server."""
+"""Our requests, before vLLM's own frontend, llama.cpp's standalone server and Ollama."""
 
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.request import urlopen
 
+import dspy
 import httpx2
 import huggingface_hub
 import pytest
@@ -36,22 +39,31 @@ def program_named(variable):
     return os.environ[variable]
 
 
+@pytest.fixture(scope="module")
+def weights(tmp_path_factory):
+    return find_weights(REPOSITORY, tmp_path_factory.mktemp("weights"))
+
+
 @contextmanager
-def serving(*command):
+def serving(*command, health="/health", **variables):
+    """The server is told its address in flags, or in OLLAMA_HOST if it is given variables."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    arguments = [*map(str, command), "--host", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL) as process:
+    arguments = [*command, *(() if variables else ("--host", "127.0.0.1", "--port", port))]
+    environment = os.environ | variables | {"OLLAMA_HOST": f"127.0.0.1:{port}"}
+    options = {"env": environment, "stdout": subprocess.DEVNULL, "start_new_session": True}
+    with subprocess.Popen(list(map(str, arguments)), **options) as process:
         try:
             deadline = time.monotonic() + 120
             while process.poll() is None and time.monotonic() < deadline:
-                with suppress(httpx2.TransportError):
-                    if httpx2.get(f"http://127.0.0.1:{port}/health").is_success:
-                        break
-                time.sleep(0.1)
+                with suppress(OSError):
+                    urlopen(f"http://127.0.0.1:{port}{health}").close()
+                    break
+                time.sleep(0.05)
             yield f"http://127.0.0.1:{port}/v1"
         finally:
-            process.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)  # Ollama runs each model in a process of its own.
 
 
 def answer(model, problem=PROBLEM):
@@ -114,10 +126,9 @@ def test_vllm_accepts_the_second_try_where_a_template_refuses_the_first(server, 
     assert (len(rendered), server.paths[1:]) == (1, [path])
 
 
-def test_llama_server_keeps_the_contracts_that_we_rely_on(tmp_path, monkeypatch):
+def test_llama_server_keeps_the_contracts_that_we_rely_on(weights, monkeypatch):
     binary = program_named("CODE_PROMPTING_TEST_LLAMA_SERVER")
-    weights = find_weights(REPOSITORY, tmp_path)
-    with serving(binary, "-m", weights, "-c", 512, "-np", 1, "-t", 1, "--api-key", "secret") as url:
+    with serving(binary, "-m", weights, "-c", 512, "-np", 1, "-t", 1, "--no-warmup", "--api-key", "secret") as url:
         monkeypatch.setenv("VLLM_API_KEY", "wrong")
         with pytest.raises(ModelError, match="refused the key in VLLM_API_KEY"):
             answer(Model("vllm/any", base_url=url))
@@ -130,3 +141,26 @@ def test_llama_server_keeps_the_contracts_that_we_rely_on(tmp_path, monkeypatch)
         assert model.ledger.usage()["cached_share"] > 25
         assert model("Name a colour.", choices=["teal", "ochre"])[0] in ("teal", "ochre")
         assert answer(Model("vllm/any", base_url=url, base_model=True)).reply
+
+
+def test_ollama_keeps_the_contracts_that_we_rely_on(weights, tmp_path):
+    binary = program_named("CODE_PROMPTING_TEST_OLLAMA")
+    settings = {"HOME": str(tmp_path), "OLLAMA_CONTEXT_LENGTH": "256", "OLLAMA_NO_CLOUD": "1"}
+    with serving(binary, "serve", health="/api/version", **settings) as url:
+        (tmp_path / "Modelfile").write_text(f"FROM {weights}\nPARAMETER num_thread 1\n")
+        environment = os.environ | settings | {"OLLAMA_HOST": url.removesuffix("/v1")}
+        subprocess.run([binary, "create", "tiny"], cwd=tmp_path, env=environment, check=True)
+        model = Model("ollama/tiny", base_url=url)
+        assert model.context_tokens() == 256
+        assert model("Name a colour.", max_tokens=4)[0]
+        assert 0 < model.ledger.usage()["completion_tokens"] <= 4
+        assert Model("ollama/tiny", base_url=url, base_model=True)("Name a colour.", max_tokens=4)[0]
+        assert answer(model, TOO_LONG).status == "overflow"
+        # By their bytes these fit, but this model needs about a token for each Greek letter.
+        greek, said = "Ζωή ψυχή ξίφος βήχας. ", dspy.lm15.Message
+        demonstration = (said.user(greek * 6), said.assistant(greek * 6), said.user("Why?"))
+        for messages in ((said.user(greek * 12),), demonstration):
+            with pytest.raises(dspy.ContextWindowExceededError, match="holds 256.*OLLAMA_CONTEXT_LENGTH"):
+                model(dspy.lm15.Request(model.model, messages, config=dspy.lm15.Config(max_tokens=4)))
+        with pytest.raises(ModelError, match="does not serve the model 'other'"):
+            Model("ollama/other", base_url=url)("Hello")
