@@ -68,7 +68,7 @@ class Client:
         context = ollama_context(None, self._context())
         self._require_ollama_room(call, context)
         reply = self._send_with_retries(call)
-        if reply.prompt_tokens >= context:
+        if reply.prompt_tokens + max(reply.completion_tokens, 1) > context:
             raise _ollama_overflow(reply.prompt_tokens + call.max_tokens, context)
         return reply
 

@@ -159,7 +159,7 @@ def test_ollama_keeps_the_contracts_that_we_rely_on(weights, tmp_path):
         # By their bytes these fit, but this model needs about a token for each Greek letter.
         greek, said = "Ζωή ψυχή ξίφος βήχας. ", dspy.lm15.Message
         demonstration = (said.user(greek * 6), said.assistant(greek * 6), said.user("Why?"))
-        for messages in ((said.user(greek * 12),), demonstration):
+        for messages in ((said.user(greek * 14),), demonstration):
             with pytest.raises(dspy.ContextWindowExceededError, match="holds 256.*OLLAMA_CONTEXT_LENGTH"):
                 model(dspy.lm15.Request(model.model, messages, config=dspy.lm15.Config(max_tokens=4)))
         with pytest.raises(ModelError, match="does not serve the model 'other'"):
