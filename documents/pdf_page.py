@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pdfminer.encodingdb import EncodingDB
 from pdfplumber.page import Page
 from pdfplumber.table import Table
-from pdfplumber.utils import extract_words
+from pdfplumber.utils.text import extract_words
 
 from .markdown import (
     ICON_POINTS,

@@ -14,6 +14,8 @@ _MAX_TEXT_BYTES, _MAX_OFFICE_BYTES = 2_000_000, 50_000_000
 _GAPS_NAMED, _CHARACTERS_QUOTED = 5, 40
 _HTML_SUFFIXES = (".html", ".htm", ".xhtml")
 _WORD_SUFFIXES = (".docx",)
+# Policies, catalogues of phrases and tables of cases, which may lie beside the documents.
+_OTHER_SUFFIXES = (".policy", ".draft", ".po", ".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
 _UNREAD_SUFFIXES = (".doc", ".docm", ".odt", ".rtf", ".pages")
 
 
@@ -60,6 +62,18 @@ def save_document_text(path: str | Path, out: str | Path) -> list[str]:
     require_writable(out)
     write_text(out, f"{text}\n", private=is_private(path))
     return list(_gaps_in(text))
+
+
+def documents_in(path: str | Path) -> list[Path]:
+    """The documents in a folder, by name, or else the one file that `path` names."""
+    path = Path(path).expanduser()
+    if not path.is_dir():
+        return [path]
+    # Word keeps a file whose name starts with ~ beside one that is open.
+    files = [file for file in sorted(path.glob("[!.~]*")) if file.is_file()]
+    if documents := [file for file in files if file.suffix.lower() not in _OTHER_SUFFIXES]:
+        return documents
+    raise InputError(f"There is no document in {path}. Name the documents, or the folder that holds them.")
 
 
 def _marked_text(path: Path, *, keep_lines: bool) -> str:

@@ -8,6 +8,7 @@ from matplotlib import rc_context
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
+from code_prompting.documents.reading import documents_in
 from code_prompting.support import InputError
 from code_prompting.tasks import read_document, split_sentences
 
@@ -155,6 +156,16 @@ def test_refusals_name_the_file_and_the_cause(tmp_path, name):
     (tmp_path / name).write_bytes(content())
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         read_document(tmp_path / name)
+
+
+def test_a_folder_gives_only_its_documents(tmp_path):
+    for name in ("b.policy", "cases.CSV", "~$b.docx", ".hidden"):
+        (tmp_path / name).touch()
+    with pytest.raises(InputError, match="no document"):
+        documents_in(tmp_path)
+    for name in ("b.docx", "a.md"):
+        (tmp_path / name).touch()
+    assert documents_in(tmp_path) == [tmp_path / "a.md", tmp_path / "b.docx"]
 
 
 LONG_ITEM = "- Crew who joined before the merger and have served ten seasons = 5 trips a year"

@@ -128,7 +128,9 @@ def test_vllm_accepts_the_second_try_where_a_template_refuses_the_first(server, 
 
 def test_llama_server_keeps_the_contracts_that_we_rely_on(weights, monkeypatch):
     binary = program_named("CODE_PROMPTING_TEST_LLAMA_SERVER")
-    with serving(binary, "-m", weights, "-c", 512, "-np", 1, "-t", 1, "--no-warmup", "--api-key", "secret") as url:
+    with serving(
+        binary, "-m", weights, "-c", 512, "-np", 1, "-t", 1, "--no-warmup", "--api-key", "secret"
+    ) as url:
         monkeypatch.setenv("VLLM_API_KEY", "wrong")
         with pytest.raises(ModelError, match="refused the key in VLLM_API_KEY"):
             answer(Model("vllm/any", base_url=url))

@@ -1,11 +1,14 @@
-"""ShARC's scores (Saeidi et al., EMNLP 2018), where an answer may be a question back to the user."""
+"""Scores for ShARC (Saeidi et al., EMNLP 2018), where an answer may be a question back to the user.
+
+BLEU is sacreBLEU's. ShARC's script splits words and smooths counts differently, and gives a little less.
+"""
 
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from ._tallies import Tally, class_tally, macro_recall, mean_tally
+from .scores import Tally, class_tally, macro_recall, mean_tally
 
 _CLASSES = ("yes", "no", "irrelevant", "more")
 _BLEU_ORDERS = (1, 4)  # The two that ShARC's results are usually given with.

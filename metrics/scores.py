@@ -1,19 +1,31 @@
-"""Every metric as a formula over counts that add up across rows.
+"""Scores for a set of answers. A prediction of None is an unreadable reply: wrong, and never a class.
 
-Scoring a resample then takes one weighted sum, and a score and its interval share one definition.
+Every metric is a formula over counts that add up across rows. Scoring a resample then takes one weighted
+sum, and a score and its interval share one definition.
 """
 
+import math
+import re
+import string
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..support import InputError
-from ._spans import exact_match, span_credit, word_f1
 
 # A label, or the spans that answer a question; no spans means that it is unanswerable.
 Answer = str | tuple[str, ...]
 Formula = Callable[[np.ndarray], np.ndarray]
+# The confusion matrix's column for unreadable replies. The brackets keep it apart from a task's own
+# label "unreadable".
+UNREADABLE = "(unreadable)"
+_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLES = re.compile(r"\b(?:a|an|the)\b")
+
+Words = tuple[str, ...]
+Similarity = Callable[[Words, Words], float]
 
 
 @dataclass(frozen=True)
@@ -48,7 +60,7 @@ def check_rows(gold: Sequence[object], predicted: Sequence[object]) -> None:
         raise InputError("There is nothing to score. Give at least one row with a gold answer.")
 
 
-def check_answers(gold: Sequence[Answer], predicted: Sequence[Answer | None], labels: Sequence[str]) -> None:
+def _check_answers(gold: Sequence[Answer], predicted: Sequence[Answer | None], labels: Sequence[str]) -> None:
     check_rows(gold, predicted)
     for answer in (*gold, *(answer for answer in predicted if answer is not None)):
         if labels and answer not in labels:
@@ -64,15 +76,15 @@ def tally(
         raise InputError(
             f"This task has no metric {metric!r}. Use one of: {', '.join(metric_names(labels))}."
         )
-    check_answers(gold, predicted, labels)
+    _check_answers(gold, predicted, labels)
     if metric in ("macro_f1", "weighted_f1"):
         return class_tally(gold, predicted, labels, _macro_f1 if metric == "macro_f1" else _weighted_f1)
     if metric == "accuracy":
         return mean_tally({row: float(answer == predicted[row]) for row, answer in enumerate(gold)})
-    similarity = exact_match if metric == "em" else word_f1
+    similarity = _exact_match if metric == "em" else _word_f1
     return mean_tally(
         {
-            row: 0.0 if given is None else span_credit(wanted, given, similarity)
+            row: 0.0 if given is None else _span_credit(wanted, given, similarity)
             for row, (wanted, given) in enumerate(zip(gold, predicted, strict=True))
             if metric != "yes_no_f1" or "yes" in wanted or "no" in wanted
         }
@@ -129,3 +141,90 @@ def macro_recall(totals: np.ndarray) -> np.ndarray:
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """Zero where there is nothing to divide, as in scikit-learn and ConditionalQA's script."""
     return part / np.where(whole > 0, whole, 1)
+
+
+def score_answers(
+    gold: Sequence[Answer], predicted: Sequence[Answer | None], labels: Sequence[str]
+) -> dict[str, float]:
+    """Percentages: `macro_f1`, `weighted_f1` and `accuracy`, or without labels `f1`, `em` and `yes_no_f1`.
+
+    Macro F1 averages over the labels that occur in `gold` or `predicted`. `yes_no_f1` covers the
+    questions with a gold answer of yes or no, and is 0 where there are none.
+
+    Args:
+        gold: The right answer of each row: a label, or a tuple of spans.
+        predicted: The answer given for each row, or None where the reply was unreadable.
+        labels: The task's labels. A span task has none.
+
+    Example:
+        >>> score_answers(["yes", "no"], ["yes", None], ("yes", "no"))
+        {'macro_f1': 50.0, 'weighted_f1': 50.0, 'accuracy': 50.0}
+    """
+    return {metric: tally(gold, predicted, labels, metric).score() for metric in metric_names(labels)}
+
+
+def is_correct(gold: Answer, predicted: Answer | None) -> bool:
+    """Whether one answer is right. Some of the gold spans will do, provided that no other is given."""
+    if predicted is None or isinstance(gold, str) or isinstance(predicted, str):
+        return gold == predicted
+    if not predicted:
+        return not gold
+    return set(map(_normalised_words, predicted)) <= set(map(_normalised_words, gold))
+
+
+def confusion_matrix(
+    gold: Sequence[Answer], predicted: Sequence[Answer | None], labels: Sequence[str]
+) -> dict[str, dict[str, int]]:
+    """Counts by gold label, then by predicted label or `UNREADABLE`. Empty for a span task.
+
+    Args:
+        gold, predicted, labels: As for `score_answers`.
+    """
+    _check_answers(gold, predicted, labels)
+    if not labels:
+        return {}
+    if UNREADABLE in labels:
+        raise InputError(f"The label {UNREADABLE!r} is kept for replies that cannot be read. Rename it.")
+    pairs = Counter(zip(gold, predicted, strict=True))
+    return {
+        wanted: {given: pairs[wanted, given] for given in labels} | {UNREADABLE: pairs[wanted, None]}
+        for wanted in labels
+    }
+
+
+def _normalised_words(span: str) -> Words:
+    return tuple(_ARTICLES.sub(" ", span.lower().translate(_PUNCTUATION)).split())
+
+
+def _exact_match(gold: Words, predicted: Words) -> float:
+    return float(gold == predicted)
+
+
+def _word_f1(gold: Words, predicted: Words) -> float:
+    if not gold or not predicted:
+        return _exact_match(gold, predicted)
+    shared = (Counter(gold) & Counter(predicted)).total()
+    return 2 * shared / (len(gold) + len(predicted))
+
+
+def _span_credit(gold: Sequence[str], predicted: Sequence[str], similarity: Similarity) -> float:
+    """ConditionalQA's credit for one question, from 0 to 1, with conditions ignored (Sun et al., ACL 2022).
+
+    Spans are paired one to one in the best way, and surplus ones are penalised.
+    """
+    if not gold:
+        return float(not predicted)
+    wanted = [_normalised_words(span) for span in gold]
+    given = [_normalised_words(span) for span in predicted] + [()] * (len(gold) - len(predicted))
+    paired = _best_pairing([[similarity(one, other) for other in given] for one in wanted])
+    return paired / len(wanted) * math.exp(1 - len(given) / len(wanted))
+
+
+def _best_pairing(similarities: list[list[float]]) -> float:
+    """The sum that the official script finds by trying every permutation."""
+    if len(similarities) == 1:
+        return max(similarities[0])
+    from scipy.optimize import linear_sum_assignment  # Slow to import, and most questions have one answer.
+
+    rows, columns = linear_sum_assignment(similarities, maximize=True)
+    return sum(similarities[row][column] for row, column in zip(rows, columns, strict=True))

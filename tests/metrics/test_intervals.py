@@ -8,7 +8,7 @@ from code_prompting.support import InputError
 
 LABELS = ("yes", "no", "unknown")
 ACCURACY = {"labels": LABELS, "metric": "accuracy"}
-SIMULATION = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "interval_coverage.py"))
+SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "interval_coverage.py"))
 
 
 def gold_answers(rows):
