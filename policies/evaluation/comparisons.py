@@ -12,7 +12,7 @@ from ...support.spellings import write_number
 from ..types import INT, Type
 from .arithmetic import FARTHEST, exact, monotonic, type_of_number, weighted_sum
 from .run import Run
-from .values import NUMBERS, Choice, Dated, Number, Stop, Term, Unknown, Variable, bounds, describe
+from .values import NUMBERS, Choice, Dated, Number, Stop, Term, Unknown, Variable, bounds, describe, key_of
 
 COMPARISONS = {
     "==": operator.eq,
@@ -199,7 +199,7 @@ def item_of(run: Run, items: Any, which: tuple[Any, ...]) -> Any:
     def part(path: str, type: Type) -> Variable:
         return run.derived(("item", path, type.kind), (items, *which), type)
 
-    return run.unknown_of(item_type, part)
+    return run.remembered(("item", *map(key_of, (items, *which))), lambda: run.unknown_of(item_type, part))
 
 
 def attribute(run: Run, owner: Any, name: str) -> Any:

@@ -4,12 +4,12 @@ from bisect import bisect_right
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from ..limits import MAX_SPLITS_FOR_OPERATION, MAX_SPLITS_FOR_OUTCOME, MAX_STEPS
+from ..limits import MAX_SPLITS_AMONG_AMOUNTS, MAX_SPLITS_FOR_OPERATION, MAX_SPLITS_FOR_OUTCOME, MAX_STEPS
 from ..types import ANY, FLOAT, Type
-from .values import Choice, Cut, OutOfSteps, Stop, Term, Unknown, Variable, bounds, is_number, key_of, leaves
+from .values import Choice, Cut, OutOfSteps, Stop, Term, Unknown, Variable, bounds, has_terms, is_number, key_of, leaves
 
 _NO_FACTS: frozenset[str] = frozenset()
-_SPLITS_ONCE_SPENT = 60
+_SPLITS_ONCE_SPENT = 20
 _STEPS_FOR_SPLIT = 5
 _STEPS_BETWEEN_POLLS = 1000
 _FREE_FACTS = 200  # A value that depends on more unknown facts costs a step for each further one.
@@ -25,6 +25,7 @@ class Diagrams:
     def __init__(self, should_stop: Callable[[], bool] | None = None) -> None:
         self.steps_left = self._next_poll = MAX_STEPS
         self.splits = 0
+        self.loop_depth = 0  # Of loops through unknown lists, inside which fine reasoning is seldom of use.
         self._should_stop = should_stop
         self.ranks: dict[str, int] = {}
         self._made: dict[Hashable, Any] = {}
@@ -63,6 +64,11 @@ class Diagrams:
         """A result of which only the type is known, and the facts that it depends on."""
         return Term(((self.derived(operation, operands, type), 1),))
 
+    def remembered(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
+
     def facts_of(self, value: Any) -> frozenset[str]:
         """The unknown facts that a value depends on, at any depth."""
         if isinstance(value, Unknown):
@@ -78,37 +84,42 @@ class Diagrams:
 
     def choice(self, variable: Variable, cuts: Sequence[Cut], branches: Sequence[Any]) -> Any:
         """The value that is each of `branches` in turn, as `variable` passes each of `cuts`."""
-        if any(type(branch) is Choice and branch.variable.rank <= variable.rank for branch in branches):
-            return self.pick(self.choice(variable, cuts, range(len(branches))), branches)
-        keys = [key_of(branch) for branch in branches]
-        changes = [place for place in range(len(cuts)) if keys[place] != keys[place + 1]]
-        if not changes:
+        keys = []
+        for branch in branches:
+            if type(branch) is Choice and branch.variable.rank <= variable.rank:
+                return self.pick(self.choice(variable, cuts, range(len(branches))), branches)
+            keys.append(key_of(branch))
+        kept, turns, key = [branches[0]], [], [variable, keys[0]]
+        for place, cut in enumerate(cuts, 1):
+            if keys[place] != keys[place - 1]:
+                kept.append(branches[place])
+                turns.append(cut)
+                key += cut, keys[place]
+        if not turns:
             return branches[0]
-        key = (variable.rank, keys[0], *((cuts[place], keys[place + 1]) for place in changes))
-        if key not in self._made:
-            made = Choice()
-            made.key, made.variable = ("choice", len(self._made)), variable
-            self._made[key] = made
-            made.cuts = tuple(cuts[place] for place in changes)
-            made.branches = kept = (branches[0], *(branches[place + 1] for place in changes))
+        if (made := self._made.get(tuple(key))) is None:
+            made = self._made[tuple(key)] = Choice(len(self._made), variable, tuple(turns), tuple(kept))
             made.facts = self._charged(variable.facts.union(*map(self.facts_of, kept)))
-            made.can_stop = any(type(b) is Stop or (type(b) is Choice and b.can_stop) for b in kept)
-            made.is_boolean = all(type(b) is bool or (type(b) is Choice and b.is_boolean) for b in kept)
-        return self._made[key]
+        return made
 
     def apply(self, operation: Callable[..., Any], *values: Any) -> Any:
         """`operation` of every combination of branches. Where it fails, the branch is the `Stop`."""
         try:
-            return self._walk(operation, values, {}, self._split_limit())
+            return self._walk(operation, values, {}, self._split_limit(values))
         except (_TooManySplits, RecursionError):
             return _attempt(operation, [self._blurred(value) for value in values])
 
     def pick(self, place: Any, values: Sequence[Any]) -> Any:
         """`values[place]`, where `place` is a whole number or a truth value that may be a `Choice`."""
         try:
-            return self._walk(None, (place, *values), {}, self._split_limit())
+            return self._walk(None, (place, *values), {}, self._split_limit(values))
         except (_TooManySplits, RecursionError):
-            return self.opaque(None, (place, *values))
+            variable = self.derived(None, (place, *values))
+        if all(is_number(leaf) and type(leaf) is not bool for value in values for leaf in leaves(value)):
+            lows, highs = zip(*map(bounds, values), strict=True)
+            variable.type = FLOAT
+            variable.low, variable.high = None if None in lows else min(lows), None if None in highs else max(highs)
+        return Term(((variable, 1),))
 
     def without_stops(self, value: Any, done: dict[Hashable, Any]) -> Any:
         """`value` with a neighbouring branch in place of each `Stop`, or a `Stop` if there is no other."""
@@ -126,15 +137,22 @@ class Diagrams:
         self.spend(max(0, len(facts) - _FREE_FACTS))
         return facts
 
-    def _split_limit(self) -> int:
-        is_spent = self.splits > MAX_SPLITS_FOR_OUTCOME
-        return self.splits + (_SPLITS_ONCE_SPENT if is_spent else MAX_SPLITS_FOR_OPERATION)
+    def _split_limit(self, values: Sequence[Any]) -> int:
+        if self.loop_depth or self.splits > MAX_SPLITS_FOR_OUTCOME:
+            return self.splits + _SPLITS_ONCE_SPENT
+        return self.splits + (MAX_SPLITS_AMONG_AMOUNTS if any(map(has_terms, values)) else MAX_SPLITS_FOR_OPERATION)
 
     def _walk(
         self, operation: Callable[..., Any] | None, values: Sequence[Any], done: dict[Any, Any], limit: int
     ) -> Any:
-        if operation is None and type(values[0]) is not Choice:
-            return values[0] if type(values[0]) is Stop else values[1 + values[0]]
+        if operation is None:
+            place = values[0]
+            if type(place) is not Choice:
+                return place if type(place) is Stop else values[1 + place]
+            if place.is_boolean and values[1] is values[2]:
+                return values[1]
+            if place.is_boolean and values[1] is False and values[2] is True:
+                return place
         first = None
         for value in values:
             if type(value) is Choice and (first is None or value.variable.rank < first.rank):
@@ -145,17 +163,17 @@ class Diagrams:
         key = tuple(map(id, values))
         if key not in done:
             split = [(at, v) for at, v in enumerate(values) if type(v) is Choice and v.variable is first]
-            cuts = sorted({cut for _, value in split for cut in value.cuts})
+            cuts = sorted({cut for _, value in split for cut in value.cuts}) if split[1:] else split[0][1].cuts
+            if self.splits > limit:
+                raise _TooManySplits
+            self.splits += len(cuts) + 1
             self.spend(_STEPS_FOR_SPLIT * (len(cuts) + 1))
-            branches = []
-            for start in (None, *cuts):
-                self.splits += 1
-                if self.splits > limit:
-                    raise _TooManySplits
-                narrowed = list(values)
+            branches, narrowed = [], list(values)
+            for place, start in enumerate((None, *cuts)):
                 for at, value in split:
-                    narrowed[at] = value.branches[bisect_right(value.cuts, start) if start else 0]
-                branches.append(self._walk(operation, narrowed, done, limit))
+                    is_own = not start or len(value.cuts) == len(cuts)
+                    narrowed[at] = value.branches[place if is_own else bisect_right(value.cuts, start)]
+                branches.append(self._walk(operation, tuple(narrowed), done, limit))
             done[key] = self.choice(first, cuts, branches)
         return done[key]
 

@@ -22,7 +22,7 @@ def items_of(run: Run, value: Any, line: int) -> Iterable[Any]:
         return value
     if type(value) is Term:
         # One item of which nothing is known behaves in every way that any of the real ones could.
-        return [Maybe(truth(run, value), item_of(run, value, (run.opaque(None, ()),)), many=True)]
+        return [Maybe(truth(run, value), item_of(run, value, ("any", run.loop_depth)), many=True)]
     if type(value) is not Choice:
         raise Stop(f"It goes through {describe(value)} as if it were a list.", line)
     found = []
@@ -38,7 +38,7 @@ def only_if(
     run: Run, condition: Any, produce: Callable[..., Iterable[Any]], *arguments: Any, many: bool = False
 ) -> list[Maybe]:
     """The items that `produce` gives, each marked as being there only if `condition` holds."""
-    items = run.assuming(condition, lambda: list(produce(*arguments)))
+    items = run.assuming(condition, lambda: _for_any_item(run, produce, arguments) if many else list(produce(*arguments)))
     marked = [
         Maybe(run.both(condition, item.condition), item.value, many or item.many)
         if type(item) is Maybe
@@ -46,6 +46,20 @@ def only_if(
         for item in ([] if items is FAILED else items)
     ]
     return [item for item in marked if item.condition is not False]
+
+
+def _for_any_item(run: Run, produce: Callable[..., Iterable[Any]], arguments: tuple[Any, ...]) -> list[Any]:
+    """Other loops use the same stand-in for an item, so no condition on it may be left among the stops."""
+    run.loop_depth += 1
+    try:
+        items, stops = run.isolated(lambda: list(produce(*arguments)))
+    finally:
+        run.loop_depth -= 1
+    for condition, stop in stops.values():
+        run.stop_if(run.unknown_truth("any", condition), stop)
+    if isinstance(items, Stop):
+        raise items
+    return items
 
 
 def for_each(run: Run, items: Iterable[Any], produce: Callable[[Any], Iterable[Any]]) -> Iterator[Any]:
@@ -109,7 +123,10 @@ def any_is(run: Run, wanted: bool, items: Iterable[Any]) -> Any:
             continue
         condition, value = (item.condition, item.value) if type(item) is Maybe else (True, item)
         holds = truth(run, value)
-        found = run.either(found, run.both(condition, holds if wanted else run.negate(holds)))
+        holds = run.both(condition, holds if wanted else run.negate(holds))
+        if type(item) is Maybe and item.many and type(holds) is Choice:
+            holds = run.unknown_truth("any", holds)
+        found = run.either(found, holds)
     return found
 
 

@@ -84,7 +84,9 @@ class Run(Diagrams):
         return first if second is False else self.condition(self.choose(first, True, second))
 
     def negate(self, value: Any) -> Any:
-        return self.condition(self.choose(value, False, True))
+        if type(value) is bool:
+            return not value
+        return self.remembered(("not", key_of(value)), lambda: self.condition(self.choose(value, False, True)))
 
     def assuming(self, condition: Any, evaluate: Callable[..., Any], *arguments: Any) -> Any:
         """Evaluate what is reached only if `condition` holds. If it stops, note that, and give FAILED."""

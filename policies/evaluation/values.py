@@ -113,12 +113,16 @@ class Choice(Unknown):
     never a `Choice`, and a fact that cannot change the value does not appear in it.
     """
 
-    __slots__ = ("branches", "can_stop", "cuts", "is_boolean", "variable")
-    variable: Variable
-    cuts: tuple[Cut, ...]
-    branches: tuple[Any, ...]
-    can_stop: bool
-    is_boolean: bool
+    __slots__ = ("branches", "can_stop", "cuts", "has_terms", "is_boolean", "variable")
+
+    def __init__(self, number: int, variable: Variable, cuts: tuple[Cut, ...], branches: tuple[Any, ...]) -> None:
+        self.key, self.variable, self.cuts, self.branches = ("choice", number), variable, cuts, branches
+        self.can_stop, self.has_terms, self.is_boolean = False, False, True
+        for branch in branches:
+            is_choice = type(branch) is Choice
+            self.can_stop |= branch.can_stop if is_choice else type(branch) is Stop
+            self.has_terms |= has_terms(branch)
+            self.is_boolean &= branch.is_boolean if is_choice else type(branch) is bool
 
 
 @dataclass(eq=False)
@@ -128,6 +132,12 @@ class Maybe:
     condition: Any
     value: Any
     many: bool = False
+
+
+def has_terms(value: Any) -> bool:
+    if type(value) is Choice:
+        return value.has_terms
+    return type(value) is Term or (type(value) is tuple and any(map(isinstance, value[:4], [Unknown] * 4)))
 
 
 def key_of(value: Any, depth: int = 0) -> Hashable:
