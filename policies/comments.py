@@ -5,8 +5,11 @@ import re
 import tokenize
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
 
 from .nodes import Assign, Function, If, Name, Statement, names_in
+from .source import Source
 
 _MARK = re.compile(r"(assumed|fitted|note|accepted)\s*:\s*", re.IGNORECASE)
 _VERSION = re.compile(r"policy\s+\d+", re.IGNORECASE)
@@ -73,12 +76,17 @@ def read_comments(source: str, first_line: int = 1) -> tuple[Comment, ...]:
     return tuple(comment for comment in (*placed, *waiting) if comment.kind not in ("note", "accepted"))
 
 
-def extend_rules(rules: dict[int, Rule], functions: Iterable[Function]) -> None:
-    """Add the lines that have no comment, but carry on the rule before them.
+def rules_by_line(
+    source: Source, comments: Iterable[Comment], functions: Iterable[Function]
+) -> dict[int, Rule]:
+    """The rule at each line of code that has comments, or that carries on the rule before it.
 
-    A rule may first name a value and then test it. A statement carries it on if it uses the values that
-    the rule named, and none that another rule named.
+    A rule may first name a value and then test it. A statement with no comment carries it on if it uses the
+    values that the rule named, and none that another rule named.
     """
+    code_line = attrgetter("code_line")
+    by_line = groupby(sorted(comments, key=code_line), code_line)
+    rules = {line: Rule(source.place(line)[0], line, tuple(over)) for line, over in by_line}
 
     def visit(statements: Sequence[Statement], named_under: dict[str, Rule]) -> None:
         before = None
@@ -96,3 +104,4 @@ def extend_rules(rules: dict[int, Rule], functions: Iterable[Function]) -> None:
 
     for function in functions:
         visit(function.body, {})
+    return rules

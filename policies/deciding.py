@@ -1,23 +1,31 @@
 """One case put to a policy: its gaps are filled with presumptions or unknowns, and its outcomes evaluated."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from typing import Any
 
-from .cells import BLANK, UNKNOWN, Between
+from .cells import BLANK, UNKNOWN, Between, plain_value, refusal
 from .checking.book import Book
+from .decision import Decision, Open
+from .errors import FactError
 from .evaluation.comparisons import look_up, truth
-from .evaluation.interpreter import Interpreter
+from .evaluation.interpreter import Interpreter, call_key
 from .evaluation.shortcuts import GIVES_UP, Shortcuts
-from .evaluation.tracing import Tracer
-from .evaluation.values import NUMBERS, OutOfSteps, Stop, Term, Unknown, Variable, describe, on_scale
+from .evaluation.tracing import Step, Tracer
+from .evaluation.values import NUMBERS, OutOfSteps, Stop, Term, Unknown, Variable, describe, leaves, on_scale
+from .facts import Notes, Reader
+from .language import phrase
 from .limits import MAX_STEPS
 from .nodes import Function
+from .questions import deciding_facts, is_within, question_for, questions_for
 from .types import ANY, BOOL, Field, Outcome, Type
 
+Facts = Mapping[str, Any]
+ShouldStop = Callable[[], bool] | None
+MISSING = Open("missing", phrase("It depends on facts that are not known."))
 _LARGEST_OUTCOME = 10**300
 _CLASSES = {"bool": {bool}, "int": {int, bool}, "float": NUMBERS, "str": {str}, "date": {date}}
 _CLASSES |= {"list": {tuple}, "tuple": {tuple}, "record": {dict}}
@@ -28,8 +36,7 @@ class Evaluation:
 
     Args:
         facts: The record that the reader gave.
-        may_presume: Says whether a fact, by its dotted path, may take its presumed value. It is None if
-            every fact is given.
+        may_presume: Says whether a fact, by its dotted path, may take its presumed value.
 
     Attributes:
         presumed: The paths of the facts that took their presumed values.
@@ -38,15 +45,14 @@ class Evaluation:
     def __init__(
         self,
         book: Book,
-        shortcuts: Shortcuts,
+        shortcuts: Shortcuts | None,
         run: Interpreter,
         facts: dict[str, Any],
-        may_presume: Callable[[str], bool] | None,
+        may_presume: Callable[[str], bool],
     ) -> None:
         self.book, self.run, self.presumed = book, run, []
-        self._shortcuts, self._steps = None if isinstance(run, Tracer) else shortcuts, MAX_STEPS
-        self._may_presume = may_presume or (lambda path: False)
-        self.case = self._filled(book.case, facts, "") if may_presume or not self._shortcuts else facts
+        self._shortcuts, self._steps, self._may_presume = shortcuts, MAX_STEPS, may_presume
+        self.case = self._filled(book.case, facts, "")
 
     def _filled(self, type: Type, value: Any, path: str) -> Any:
         if value is BLANK and type.kind == "record" and not type.optional:
@@ -108,9 +114,7 @@ class Evaluation:
         run.allow(self._steps)
         if self._shortcuts:
             try:
-                value = self._shortcuts.function(function)(run, self.case)
-                if type(value) is bool and function.declared.kind == "bool" and not run.stops:
-                    return value
+                value = self._shortcuts.body(function)({function.parameters[0]: self.case}, run)
                 if not run.stops and not run.facts_of(value):
                     return _as_declared(run, function, value)
             except GIVES_UP:
@@ -132,6 +136,183 @@ class Evaluation:
             )
         problem = f"The case takes more than {MAX_STEPS:,} steps. Use shorter lists, or fewer loops."
         return Stop(problem, function.span.line)
+
+    def why_open(self, result: Any) -> Open | None:
+        """Why a result is no value, if it is none. It raises a `FactError` if the facts broke an `assert`."""
+        if type(result) is not Stop and not self.run.facts_of(result):
+            return None
+        values = leaves(result)
+        if type(stop := next(values)) is not Stop or any(type(value) is not Stop for value in values):
+            return MISSING
+        if stop is result and stop.kind == "invalid":
+            raise FactError("", stop.reason)
+        file, line = self.book.source.place(stop.line or 1)
+        place = f"{file}, line {line}" if file else f"Line {line}"
+        return Open("undecided" if stop.kind == "undecided" else "error", stop.reason, stop.line, place)
+
+    def broken_rule(self) -> Stop | None:
+        """The first rule across facts that the case is sure to break."""
+        results = map(self.result, self.book.checks)
+        return next((stop for stop in results if type(stop) is Stop and stop.kind == "invalid"), None)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A decision with no explanations, and all that was done to reach it.
+
+    Attributes:
+        steps: The evaluation of each outcome's function.
+        results: Each outcome's `Evaluation.results`.
+    """
+
+    decision: Decision
+    steps: dict[str, Step]
+    results: dict[str, list[Any]]
+    evaluation: Evaluation
+
+
+def never(path: str) -> bool:
+    return False
+
+
+class Decider:
+    """Decides cases by one policy. The arguments of its methods are those of `Policy.decide`."""
+
+    def __init__(self, book: Book, read: Reader) -> None:
+        self.book, self.read, self._shortcuts = book, read, Shortcuts()
+
+    def decide(
+        self,
+        facts: Facts,
+        outcomes: Sequence[Outcome],
+        skipped: Collection[str] = (),
+        order: Sequence[str] = (),
+        presume: bool = True,
+        should_stop: ShouldStop = None,
+        lists_presumed: bool = True,
+    ) -> Decision:
+        record, is_whole = self._record(facts)
+        if is_whole and (values := self._quick_outcomes(record, outcomes, Interpreter(should_stop))):
+            return Decision(values, {}, (), {}, self.book.source.digest)
+        start = partial(self._start, record, should_stop)
+        evaluation = self._consistent(partial(start, Interpreter), skipped, presume)
+        decision = self._decision(
+            evaluation, {o.name: evaluation.results(o) for o in outcomes}, skipped, order
+        )
+        return self._with_presumptions(decision, evaluation, start) if lists_presumed else decision
+
+    def trace(
+        self,
+        facts: Facts,
+        outcomes: Sequence[Outcome],
+        skipped: Collection[str],
+        order: Sequence[str],
+        presume: bool,
+        should_stop: ShouldStop,
+    ) -> Trace:
+        start = partial(self._start, self._record(facts)[0], should_stop)
+        evaluation = self._consistent(partial(start, Tracer), skipped, presume)
+        results = {outcome.name: evaluation.results(outcome) for outcome in outcomes}
+        decision = self._with_presumptions(
+            self._decision(evaluation, results, skipped, order), evaluation, start
+        )
+        assert isinstance(evaluation.run, Tracer)
+        keys = {name: call_key(self.book.functions[name], [evaluation.case]) for name in results}
+        return Trace(
+            decision, {name: evaluation.run.functions[key] for name, key in keys.items()}, results, evaluation
+        )
+
+    def _record(self, facts: Facts) -> tuple[dict[str, Any], bool]:
+        """The facts as read, and whether all of them are given."""
+        notes: Notes = []
+        record = self.read(facts, "", notes)
+        if notes and not isinstance(facts, Mapping):
+            raise refusal(facts, 'the facts as a record, such as {"age": 30}')
+        for fault in filter(None, notes):
+            raise fault
+        return record, not notes
+
+    def _quick_outcomes(
+        self, case: Any, outcomes: Sequence[Outcome], run: Interpreter
+    ) -> dict[str, Any] | None:
+        """The usual row of a table: every fact is given, and every outcome has a value. Or else None."""
+        body, functions, results, values = self._shortcuts.body, self.book.functions, run.quick_results, {}
+        try:
+            for check in self.book.checks:
+                body(check)({check.parameters[0]: case}, run)
+            for outcome in outcomes:
+                function = functions[outcome.name]
+                if function not in results:
+                    results[function] = body(function)({function.parameters[0]: case}, run)
+                value = results[function]
+                if type(value) is not bool or outcome.type.kind != "bool":
+                    value = plain_value(_as_declared(run, function, value))
+                values[outcome.name] = value
+        except GIVES_UP:
+            return None
+        return values
+
+    def _start(
+        self,
+        record: dict[str, Any],
+        should_stop: ShouldStop,
+        kind: type[Interpreter],
+        may_presume: Callable[[str], bool],
+    ) -> Evaluation:
+        shortcuts = None if kind is Tracer else self._shortcuts
+        return Evaluation(self.book, shortcuts, kind(should_stop), record, may_presume)
+
+    def _consistent(
+        self, start: Callable[..., Evaluation], skipped: Collection[str], presume: bool
+    ) -> Evaluation:
+        """An evaluation of facts that break no rule. What a person says outranks a presumption against it."""
+        evaluation = start(lambda path: presume and not is_within(path, skipped))
+        if evaluation.broken_rule():
+            unpresumed = start(never)
+            involved = _deciding_paths(unpresumed, map(unpresumed.result, self.book.checks))
+            evaluation = start((set(evaluation.presumed) - involved).__contains__)
+            if stop := evaluation.broken_rule():
+                raise FactError("", stop.reason)
+        return evaluation
+
+    def _decision(
+        self,
+        evaluation: Evaluation,
+        results: dict[str, list[Any]],
+        skipped: Collection[str],
+        order: Sequence[str],
+    ) -> Decision:
+        values, why_open, needed = {}, {}, set()
+        for outcome in (outcome for outcome in self.book.outcomes if outcome.name in results):
+            given = []
+            for result in results[outcome.name]:
+                why = evaluation.why_open(result)
+                given.append(None if why else plain_value(result))
+                if why:
+                    why_open.setdefault(outcome.name, why)
+                    needed |= deciding_facts(evaluation.run, result, skipped)
+            has_members = outcome.each and type(evaluation.case[outcome.each]) is tuple
+            values[outcome.name] = given if has_members else given[0]
+        missing = questions_for(self.book.case, needed, evaluation.run, order) if needed else ()
+        return Decision(values, why_open, missing, {}, self.book.source.digest)
+
+    def _with_presumptions(
+        self, decision: Decision, presuming: Evaluation, start: Callable[..., Evaluation]
+    ) -> Decision:
+        """Add the presumed facts on which an outcome would turn, if none of them were presumed."""
+        if not presuming.presumed:
+            return decision
+        unpresumed = start(Interpreter, never)
+        outcomes = (outcome for outcome in self.book.outcomes if outcome.name in decision.outcomes)
+        paths = _deciding_paths(unpresumed, (result for o in outcomes for result in unpresumed.results(o)))
+        questions = (question_for(self.book.case, path) for path in presuming.presumed if path in paths)
+        return replace(decision, presumptions=tuple(questions))
+
+
+def _deciding_paths(evaluation: Evaluation, results: Iterable[Any]) -> set[str]:
+    """The unknown facts that the results depend on, and the records that hold them."""
+    facts = (fact.split(".") for result in results for fact in evaluation.run.facts_of(result))
+    return {".".join(steps[: end + 1]) for steps in facts for end in range(len(steps))}
 
 
 def _as_declared(run: Interpreter, function: Function, value: Any) -> Any:

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 from . import nodes
 from .comments import Rule
+from .deciding import MISSING, Trace
 from .evaluation.comparisons import COMPARISONS
 from .evaluation.interpreter import GOES_ON, MayReturn
 from .evaluation.run import Run
 from .evaluation.tracing import Step
 from .evaluation.values import NUMBERS, Stop, Unknown
+from .questions import deciding_facts
 
 _MOST_GROUNDS = 1000
 # The operands of these are in the unit of the result.
@@ -41,17 +43,27 @@ class Ground(NamedTuple):
     setting: Setting
 
 
-class Grounds:
+def grounds_of(trace: Trace, name: str, member: int | None = None) -> list[Ground]:
+    """What an outcome, or its value for one member, rests on. For an open one, where it needs more facts."""
+    evaluation, step = trace.evaluation, trace.steps[name]
+    search, type = _Search(evaluation.book.rules, member), evaluation.book.functions[name].type
+    results = trace.results[name] if member is None else [trace.results[name][member]]
+    if unknown := [result for result in results if evaluation.why_open(result) is MISSING]:
+        needed = {fact for result in unknown for fact in deciding_facts(evaluation.run, result)}
+        return search.of_gaps(step, evaluation.run, needed)
+    return search.of_value(step, (type.item or type).unit)
+
+
+class _Search:
     """`rules` gives the rule that starts, or is carried on, at each line."""
 
-    def __init__(self, rules: Mapping[int, Rule]) -> None:
-        self._rules = rules
+    def __init__(self, rules: Mapping[int, Rule], member: int | None) -> None:
+        self._rules, self._member = rules, member
         self._found: list[Ground] = []
         self._seen: set[Step] = set()
 
-    def of_value(self, function: Step, unit: str, member: int | None = None) -> list[Ground]:
-        """What a settled outcome, or its value for one member, rests on. For a no, what failed is first."""
-        self._member = member
+    def of_value(self, function: Step, unit: str) -> list[Ground]:
+        """For a no, what failed comes first."""
         with suppress(RecursionError):
             self._visit(function, Setting(unit=unit))
         return self._found

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .policy import Facts, Policy
+from .deciding import Facts
+from .policy import Policy
 from .types import Field
 
 _MOST_CASES = 150

@@ -7,11 +7,12 @@ from typing import Any
 
 from .cells import UNKNOWN, plain_value
 from .comments import Rule
+from .deciding import Facts, ShouldStop, Trace
 from .errors import FactError
 from .facts import with_fact
-from .grounds import Ground
+from .grounds import Ground, grounds_of
 from .language import ENGLISH, Language, phrase
-from .policy import Facts, Policy, ShouldStop, Trace
+from .policy import Policy
 from .types import Outcome
 from .wording import Wording, about, capitalised, in_words
 
@@ -91,18 +92,18 @@ def verdicts_for(
     """
     language = language or ENGLISH
     trace = policy.trace(facts, outcomes, skipped, (), presume, should_stop)
-    wording = Wording(policy.case, policy.flow, trace.evaluation.presumed, language, names)
+    wording = Wording(policy.book, trace.evaluation.presumed, language, names)
     verdicts = []
     for outcome in (outcome for outcome in policy.outcomes if outcome.name in trace.results):
         has_members = bool(outcome.each) and isinstance(trace.decision.outcomes[outcome.name], list)
         question = in_words(outcome.question) if outcome.question.isidentifier() else outcome.question
         for place, result in enumerate(trace.results[outcome.name]):
-            grounds = policy.grounds(trace, outcome.name, place if has_members else None)
+            grounds = grounds_of(trace, outcome.name, place if has_members else None)
             if result is False and not has_members:
                 grounds += _further_failures(
                     policy, trace, outcome, grounds, policy.read_facts(facts), should_stop
                 )
-            why = policy.why_open(trace.evaluation, result)
+            why = trace.evaluation.why_open(result)
             if why is None:
                 type = outcome.type.item if has_members and outcome.type.item else outcome.type
                 answer = language.value(result, type)
@@ -149,7 +150,7 @@ def _further_failures(
             trace = policy.trace(known, [outcome.name], presume=False, should_stop=should_stop)
         if trace.results[outcome.name][0] is not False:
             break
-        further += (grounds := policy.grounds(trace, outcome.name))
+        further += (grounds := grounds_of(trace, outcome.name))
     return further
 
 

@@ -4,6 +4,7 @@ Several files are held as one text, each under a line that names it. So a book i
 as one file is, and a line's number means one place in it.
 """
 
+import hashlib
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Mapping
@@ -34,6 +35,7 @@ class Source:
 
     def __init__(self, text: str) -> None:
         self.text = _with_unix_ends(text)
+        self.digest = hashlib.sha256(self.text.encode(errors="replace")).hexdigest()
         self.lines = self.text.split("\n")
         self.files = [SourceFile("", self.text)]
         if _HEADING.match(self.text):

@@ -8,12 +8,12 @@ from typing import Any
 
 from ..support.units import currency_symbol
 from . import nodes
+from .checking.book import Book
 from .evaluation.comparisons import OPPOSITES
 from .evaluation.functions import BUILTINS
 from .evaluation.tracing import Step
 from .evaluation.values import NUMBERS, Stop, Unknown
 from .facts import field_at
-from .flow import Flow
 from .grounds import Ground
 from .language import ENGLISH, Language, phrase
 from .types import ANY, Type
@@ -79,13 +79,12 @@ class Wording:
 
     def __init__(
         self,
-        case: Type,
-        flow: Flow,
+        book: Book,
         presumed: Collection[str],
         language: Language = ENGLISH,
         names: Mapping[str, str] | None = None,
     ) -> None:
-        self._case, self._flow, self._presumed, self._names = case, flow, set(presumed), names
+        self._case, self._flow, self._presumed, self._names = book.case, book.flow, set(presumed), names
         self._language, self._say = language, language.say
 
     def sentence(self, ground: Ground) -> str:

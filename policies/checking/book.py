@@ -1,12 +1,14 @@
 """Checks all the files of a policy together, and finds its `Case` and its outcomes."""
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 from .. import nodes
+from ..comments import Comment, Rule, read_comments, rules_by_line
 from ..errors import PolicyError
 from ..evaluation.interpreter import Interpreter
 from ..evaluation.values import OutOfSteps
@@ -32,12 +34,30 @@ class Book:
         types: The classes and named types.
     """
 
+    source: Source
     case: Type
     outcomes: tuple[Outcome, ...]
     functions: Mapping[str, Function]
     checks: tuple[Function, ...]
     definitions: tuple[Function | Definition, ...]
     types: Mapping[str, Type]
+
+    @cached_property
+    def comments(self) -> tuple[Comment, ...]:
+        return tuple(c for file in self.source.files for c in read_comments(file.text, file.first_line))
+
+    @cached_property
+    def rules(self) -> dict[int, Rule]:
+        """The rule at each line of code that has comments, or that carries on the rule before it."""
+        return rules_by_line(self.source, self.comments, _functions_among(self.definitions))
+
+    @cached_property
+    def flow(self) -> Flow:
+        return Flow(_functions_among(self.definitions))
+
+
+def _functions_among(definitions: Iterable[nodes.Node]) -> list[Function]:
+    return [node for node in definitions if isinstance(node, Function)]
 
 
 def check(source: Source, name: str) -> Book:
@@ -51,7 +71,7 @@ def check(source: Source, name: str) -> Book:
         for file in shared.files.values():
             for defined, node in file.written.items():
                 file.meaning(defined, node)
-        book = _book(shared, [shared.files[file.name] for file in source.files if not file.is_imported])
+        book = _book(shared, source)
         if shared.has_gaps and not shared.mistakes:
             _look_for_gaps(book)
     return book
@@ -95,7 +115,8 @@ def _check_imports(shared: Shared) -> None:
         ) from None
 
 
-def _book(shared: Shared, own_files: list[File]) -> Book:
+def _book(shared: Shared, source: Source) -> Book:
+    own_files = [shared.files[file.name] for file in source.files if not file.is_imported]
     files = list(shared.files.values())
     declared = [(file, node) for file in files if isinstance(node := file.written.get("Case"), ast.ClassDef)]
     if not declared:
@@ -134,8 +155,8 @@ def _book(shared: Shared, own_files: list[File]) -> Book:
     types = {name: meaning for name, meaning in meanings if isinstance(meaning, Type)}
     case = types["Case"]
     if not shared.mistakes:
-        case = Flow(node for node in definitions if isinstance(node, Function)).with_words(case)
-    return Book(case, tuple(outcomes.values()), functions, tuple(checks), definitions, types)
+        case = Flow(_functions_among(definitions)).with_words(case)
+    return Book(source, case, tuple(outcomes.values()), functions, tuple(checks), definitions, types)
 
 
 def _for_each_member(function: Function) -> tuple[str, Function]:

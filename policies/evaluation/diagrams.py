@@ -6,7 +6,20 @@ from typing import Any
 
 from ..limits import MAX_SPLITS_AMONG_AMOUNTS, MAX_SPLITS_FOR_OPERATION, MAX_SPLITS_FOR_OUTCOME, MAX_STEPS
 from ..types import ANY, FLOAT, Type
-from .values import Choice, Cut, OutOfSteps, Stop, Term, Unknown, Variable, bounds, has_terms, is_number, key_of, leaves
+from .values import (
+    Choice,
+    Cut,
+    OutOfSteps,
+    Stop,
+    Term,
+    Unknown,
+    Variable,
+    bounds,
+    has_terms,
+    is_number,
+    key_of,
+    leaves,
+)
 
 _NO_FACTS: frozenset[str] = frozenset()
 _SPLITS_ONCE_SPENT = 20
@@ -118,7 +131,10 @@ class Diagrams:
         if all(is_number(leaf) and type(leaf) is not bool for value in values for leaf in leaves(value)):
             lows, highs = zip(*map(bounds, values), strict=True)
             variable.type = FLOAT
-            variable.low, variable.high = None if None in lows else min(lows), None if None in highs else max(highs)
+            variable.low, variable.high = (
+                None if None in lows else min(lows),
+                None if None in highs else max(highs),
+            )
         return Term(((variable, 1),))
 
     def without_stops(self, value: Any, done: dict[Hashable, Any]) -> Any:
@@ -140,7 +156,9 @@ class Diagrams:
     def _split_limit(self, values: Sequence[Any]) -> int:
         if self.loop_depth or self.splits > MAX_SPLITS_FOR_OUTCOME:
             return self.splits + _SPLITS_ONCE_SPENT
-        return self.splits + (MAX_SPLITS_AMONG_AMOUNTS if any(map(has_terms, values)) else MAX_SPLITS_FOR_OPERATION)
+        return self.splits + (
+            MAX_SPLITS_AMONG_AMOUNTS if any(map(has_terms, values)) else MAX_SPLITS_FOR_OPERATION
+        )
 
     def _walk(
         self, operation: Callable[..., Any] | None, values: Sequence[Any], done: dict[Any, Any], limit: int
@@ -163,7 +181,9 @@ class Diagrams:
         key = tuple(map(id, values))
         if key not in done:
             split = [(at, v) for at, v in enumerate(values) if type(v) is Choice and v.variable is first]
-            cuts = sorted({cut for _, value in split for cut in value.cuts}) if split[1:] else split[0][1].cuts
+            cuts = (
+                sorted({cut for _, value in split for cut in value.cuts}) if split[1:] else split[0][1].cuts
+            )
             if self.splits > limit:
                 raise _TooManySplits
             self.splits += len(cuts) + 1

@@ -35,7 +35,7 @@ class Interpreter(Run):
         super().__init__(should_stop)
         # The arguments are kept too, because `key_of` tells records apart by their id.
         self._results: dict[Hashable, tuple[Any, Stops, Sequence[Any]]] = {}
-        self.quick_results: dict[Hashable, tuple[Any, Sequence[Any]]] = {}  # The same, for `shortcuts`.
+        self.quick_results: dict[Hashable, Any] = {}  # The same, for `shortcuts`.
 
     def evaluate(self, node: nodes.Node, names: Names) -> Any:
         return _METHODS[type(node)](self, node, names)

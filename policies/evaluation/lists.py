@@ -38,7 +38,9 @@ def only_if(
     run: Run, condition: Any, produce: Callable[..., Iterable[Any]], *arguments: Any, many: bool = False
 ) -> list[Maybe]:
     """The items that `produce` gives, each marked as being there only if `condition` holds."""
-    items = run.assuming(condition, lambda: _for_any_item(run, produce, arguments) if many else list(produce(*arguments)))
+    items = run.assuming(
+        condition, lambda: _for_any_item(run, produce, arguments) if many else list(produce(*arguments))
+    )
     marked = [
         Maybe(run.both(condition, item.condition), item.value, many or item.many)
         if type(item) is Maybe

@@ -86,7 +86,9 @@ class Run(Diagrams):
     def negate(self, value: Any) -> Any:
         if type(value) is bool:
             return not value
-        return self.remembered(("not", key_of(value)), lambda: self.condition(self.choose(value, False, True)))
+        return self.remembered(
+            ("not", key_of(value)), lambda: self.condition(self.choose(value, False, True))
+        )
 
     def assuming(self, condition: Any, evaluate: Callable[..., Any], *arguments: Any) -> Any:
         """Evaluate what is reached only if `condition` holds. If it stops, note that, and give FAILED."""

@@ -1,4 +1,4 @@
-"""Closures that decide known facts about ten times as fast as the interpreter.
+"""Closures that decide known facts many times as fast as the interpreter.
 
 They only ever speed things up. A node with no shortcut here goes to the interpreter. A closure that meets an
 unknown value, or fails in any other way, raises, and the interpreter then starts the outcome again.
@@ -17,10 +17,19 @@ from .interpreter import Interpreter, Names, call_key
 from .values import Choice, OutOfSteps, Stop, Unknown
 
 Closure = Callable[[Names, Interpreter], Any]
-GIVES_UP = (TypeError, LookupError, ValueError, ArithmeticError, RecursionError, Stop, OutOfSteps)
+GIVES_UP = (
+    TypeError,
+    AttributeError,
+    LookupError,
+    ValueError,
+    ArithmeticError,
+    RecursionError,
+    Stop,
+    OutOfSteps,
+)
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _SIMPLE = ("number", "date", "text")
-_LARGE = 10**30
+_LARGE = 10**60
 _SHORT = 100  # Comparing with a list or a text of up to this length is not worth counting.
 
 
@@ -28,57 +37,95 @@ class Shortcuts:
     """Compiles each function once, when it is first needed."""
 
     def __init__(self) -> None:
-        self._functions: dict[nodes.Function, Callable[..., Any]] = {}
+        self._bodies: dict[nodes.Function, Closure] = {}
 
-    def function(self, node: nodes.Function) -> Callable[..., Any]:
-        """A closure that takes the `Interpreter`, and then the arguments."""
-        if node not in self._functions:
-            body = self._block(node.body, _constant(None) if node.may_end else _give_up)
-            self._functions[node] = _computed_once(node, body)
-        return self._functions[node]
+    def body(self, node: nodes.Function) -> Closure:
+        """A closure that takes the function's arguments as its names."""
+        if node not in self._bodies:
+            self._bodies[node] = self._block(node.body, _constant(None) if node.may_end else _give_up)
+        return self._bodies[node]
 
     def _block(self, statements: Sequence[nodes.Statement], rest: Closure) -> Closure:
         """Each statement's closure goes on to that of the next, so none need ask whether it returned."""
         for node in reversed(statements):
-            if isinstance(node, nodes.Return):
-                rest = self._expression(node.value)
-            elif isinstance(node, nodes.If):
-                arms = self._block(node.body, rest), self._block(node.otherwise, rest)
-                rest = _choose(self._expression(node.test), *arms)
-            else:
-                rest = _assign(node, self._expression(node.value), rest)
+            match node:
+                case nodes.Return():
+                    rest = self._expression(node.value)
+                case nodes.If():
+                    rest = self._choose(
+                        node.test, self._block(node.body, rest), self._block(node.otherwise, rest)
+                    )
+                case nodes.Assign():
+                    rest = _assign(node.targets, self._expression(node.value), rest)
         return rest
+
+    def _choose(self, test: nodes.Expression, yes: Closure, no: Closure) -> Closure:
+        match test:
+            case nodes.Operation(name="not", operands=[denied]):
+                return self._choose(denied, no, yes)
+            case _ if field := _field(test):
+                owner, name = field
+                return lambda names, run: yes(names, run) if names[owner][name] else no(names, run)
+        holds = self._expression(test)
+        return lambda names, run: yes(names, run) if holds(names, run) else no(names, run)
 
     def _expression(self, node: nodes.Expression) -> Closure:
         match node:
             case _ if fixed := _fixed(node):
                 return _constant(*fixed)
+            case _ if field := _field(node):
+                owner, name = field
+                return lambda names, run: names[owner][name]
             case nodes.Name(name=name):
                 return lambda names, run: names[name]
-            case nodes.Attribute(owner=nodes.Name(name=owner), name=name) if _is_field(node):
-                return lambda names, run: names[owner][name]
             case nodes.Attribute(name=name) if node.owner.type.kind == "record":
                 record = self._expression(node.owner)
                 return lambda names, run: record(names, run)[name]
             case nodes.Either():
                 return self._expression(node.chosen)
             case nodes.Choose():
-                return _choose(*map(self._expression, (node.test, node.yes, node.no)))
+                return self._choose(node.test, self._expression(node.yes), self._expression(node.no))
             case nodes.Logic():
                 *first, joined = map(self._expression, node.operands)
                 for operand in reversed(first):
                     joined = _connect(node.word, operand, joined)
                 return joined
             case nodes.Call():
-                function, arguments = self.function(node.function), [*map(self._expression, node.arguments)]
-                if len(arguments) == 1:
-                    return lambda names, run, only=arguments[0]: function(run, only(names, run))
-                return lambda names, run: function(run, *[argument(names, run) for argument in arguments])
-            case nodes.Comprehension(clauses=[_]) if not node.is_separate:
+                return self._call(node)
+            case nodes.Comprehension(clauses=[_]):
                 return self._loop(node, "list")
             case nodes.Operation():
                 return self._operation(node)
         return lambda names, run: run.evaluate(node, names)
+
+    def _call(self, node: nodes.Call) -> Closure:
+        function, body, arguments = (
+            node.function,
+            self.body(node.function),
+            [*map(self._expression, node.arguments)],
+        )
+        steps, parameters = function.size, function.parameters
+
+        def call(names: Names, run: Interpreter) -> Any:
+            values = [argument(names, run) for argument in arguments]
+            if (found := run.quick_results.get(key := call_key(function, values))) is None:
+                run.spend(steps)
+                found = run.quick_results[key] = (
+                    body(dict(zip(parameters, values, strict=True)), run),
+                    values,
+                )
+            return found[0]
+
+        match node.arguments:
+            case [nodes.Name(name=name) as case] if case.type.name == "Case":
+
+                def call_on_case(names: Names, run: Interpreter) -> Any:
+                    if function not in (results := run.quick_results):  # There is only one case.
+                        results[function] = body({parameters[0]: names[name]}, run)
+                    return results[function]
+
+                return call_on_case
+        return call
 
     def _operation(self, node: nodes.Operation) -> Closure:
         name, builtin = node.name, BUILTINS[node.name]
@@ -87,22 +134,25 @@ class Shortcuts:
                 return self._loop(loop, name)
             case _ if builtin.folds and not isinstance(node.operands[0], nodes.Comprehension):
                 return lambda names, run: run.evaluate(node, names)
+            case "<" | "<=" | ">" | ">=", sides if any(map(_has_fractions, sides)):
+                return _compared_ratios(COMPARISONS[name], *map(self._ratio, sides))
+            case _ if _has_fractions(node):
+                return _as_number(self._ratio(node))
         operands = [self._expression(operand) for operand in node.operands]
         if name == "list":
             return lambda names, run: tuple([operand(names, run) for operand in operands])
-        first, last = operands[0], operands[-1]
-        if name in COMPARISONS and node.operands[0].type.family in _SIMPLE:
-            if closure := _comparison(node, first, last):
-                return closure
-        elif name in ("+", "-", "*", "/"):
+        first, last, family = operands[0], operands[-1], node.operands[0].type.family
+        if name in COMPARISONS and family in _SIMPLE and (closure := _comparison(node, first, last)):
+            return closure
+        if name in _ARITHMETIC:
             return _arithmetic(name, first, last)
-        elif name == "index" and node.operands[1].type.family in _SIMPLE:
+        if name == "index" and node.operands[1].type.family in _SIMPLE:
             return lambda names, run: first(names, run)[last(names, run)]
-        elif name == "not":
+        if name == "not":
             return lambda names, run: not first(names, run)
-        elif name == "len" and node.operands[0].type.family == "list":
+        if name == "len" and family == "list":
             return lambda names, run: len(first(names, run))
-        elif name in ("is", "is not") and isinstance(limit := node.operands[1], nodes.Constant):
+        if name in ("is", "is not") and isinstance(limit := node.operands[1], nodes.Constant):
             return lambda names, run: (_known(first(names, run)) is limit.value) is (name == "is")
 
         def operate(names: Names, run: Interpreter) -> Any:
@@ -113,13 +163,39 @@ class Shortcuts:
 
         return operate
 
+    def _ratio(self, node: nodes.Expression) -> Closure:
+        """Gives a numerator and a positive denominator. Making a `Fraction` at each step is far slower."""
+        if fixed := _fixed(node):
+            return (
+                _constant(fixed[0].as_integer_ratio()) if isinstance(fixed[0], int | Fraction) else _give_up
+            )
+        if not isinstance(node, nodes.Operation) or not _has_fractions(node):
+            number = self._expression(node)
+            return lambda names, run: number(names, run).as_integer_ratio()
+        sign, (left, right) = node.name, map(self._ratio, node.operands)
+
+        def ratio(names: Names, run: Interpreter) -> tuple[int, int]:
+            (a, b), (c, d) = left(names, run), right(names, run)
+            if sign == "*":
+                above, below = a * c, b * d
+            elif sign == "/":
+                above, below = (a * d, b * c) if c > 0 else (-a * d, -b * c)
+            else:
+                above, below = a * d + c * b if sign == "+" else a * d - c * b, b * d
+            if 0 < below < _LARGE > abs(above):
+                return above, below
+            raise OverflowError
+
+        return ratio
+
     def _loop(self, node: nodes.Comprehension, purpose: str) -> Closure:
         """The `list` that a comprehension with one clause makes, or `any` or `all` of it."""
         (clause,) = node.clauses
         items, element, target = self._expression(clause.items), self._expression(node.element), clause.target
-        tests = nodes.Logic(node.span, node.type, "and", clause.tests)
-        test = self._expression(tests) if clause.tests else None
-        steps, is_name, is_list, ends_at = (
+        test = (
+            self._expression(nodes.Logic(node.span, node.type, "and", clause.tests)) if clause.tests else None
+        )
+        steps, is_name, is_list, is_any = (
             node.size,
             isinstance(target, str),
             purpose == "list",
@@ -137,9 +213,9 @@ class Shortcuts:
                 if test is None or test(inner, run):
                     if is_list:
                         made.append(element(inner, run))
-                    elif bool(element(inner, run)) is ends_at:
-                        return ends_at
-            return tuple(made) if is_list else not ends_at
+                    elif (not element(inner, run)) is not is_any:
+                        return is_any
+            return tuple(made) if is_list else not is_any
 
         return loop
 
@@ -154,10 +230,11 @@ def _known(value: Any) -> Any:
     return value
 
 
-def _is_field(node: nodes.Expression) -> bool:
-    return (
-        isinstance(node, nodes.Attribute) and type(node.owner) is nodes.Name and bool(node.owner.type.fields)
-    )
+def _field(node: nodes.Expression) -> tuple[str, str] | None:
+    """The two names in code such as `c.age`."""
+    if isinstance(node, nodes.Attribute) and isinstance(node.owner, nodes.Name) and node.owner.type.fields:
+        return node.owner.name, node.name
+    return None
 
 
 def _fixed(node: nodes.Expression) -> tuple[Any] | None:
@@ -172,12 +249,15 @@ def _fixed(node: nodes.Expression) -> tuple[Any] | None:
     return None
 
 
+def _has_fractions(node: nodes.Expression) -> bool:
+    """Whether this is arithmetic that divides, or that has a decimal written in it."""
+    if isinstance(node, nodes.Operation) and node.name in ("+", "-", "*", "/"):
+        return node.name == "/" or any(map(_has_fractions, node.operands))
+    return type(*_fixed(node) or [None]) is Fraction
+
+
 def _constant(value: Any) -> Closure:
     return lambda names, run: value
-
-
-def _choose(test: Closure, yes: Closure, no: Closure) -> Closure:
-    return lambda names, run: yes(names, run) if test(names, run) else no(names, run)
 
 
 def _connect(word: str, first: Closure, rest: Closure) -> Closure:
@@ -186,29 +266,14 @@ def _connect(word: str, first: Closure, rest: Closure) -> Closure:
     return lambda names, run: first(names, run) or rest(names, run)
 
 
-def _assign(node: nodes.Assign, value: Closure, rest: Closure) -> Closure:
+def _assign(targets: Sequence[nodes.Target], value: Closure, rest: Closure) -> Closure:
     def assign(names: Names, run: Interpreter) -> Any:
         result = value(names, run)
-        for target in node.targets:
+        for target in targets:
             run.bind(target, result, names, 0)
         return rest(names, run)
 
     return assign
-
-
-def _computed_once(function: nodes.Function, body: Closure) -> Callable[..., Any]:
-    steps, parameters = function.size, function.parameters
-
-    def call(run: Interpreter, *values: Any) -> Any:
-        is_record = len(values) == 1 and type(values[0]) is dict
-        key = (function, id(values[0])) if is_record else call_key(function, values)
-        if (found := run.quick_results.get(key)) is None:
-            run.spend(steps)
-            names = {parameters[0]: values[0]} if is_record else dict(zip(parameters, values, strict=True))
-            found = run.quick_results[key] = (body(names, run), values)
-        return found[0]
-
-    return call
 
 
 def _comparison(node: nodes.Operation, left: Closure, right: Closure) -> Closure | None:
@@ -217,22 +282,35 @@ def _comparison(node: nodes.Operation, left: Closure, right: Closure) -> Closure
         return lambda names, run: test(left(names, run), right(names, run))
     if limit is None or (isinstance(limit, tuple | str) and len(limit) > _SHORT):
         return None
-    match node.operands[0]:
-        case nodes.Attribute(owner=nodes.Name(name=owner), name=name) if _is_field(node.operands[0]):
-            return lambda names, run: test(names[owner][name], limit)
+    if field := _field(node.operands[0]):
+        owner, name = field
+        return lambda names, run: test(names[owner][name], limit)
     return lambda names, run: test(left(names, run), limit)
 
 
+def _compared_ratios(test: Callable[[int, int], bool], left: Closure, right: Closure) -> Closure:
+    def compare(names: Names, run: Interpreter) -> bool:
+        (a, b), (c, d) = left(names, run), right(names, run)
+        return test(a * d, c * b)
+
+    return compare
+
+
+def _as_number(ratio: Closure) -> Closure:
+    def number(names: Names, run: Interpreter) -> int | Fraction:
+        above, below = ratio(names, run)
+        return Fraction(above, below) if above % below else above // below
+
+    return number
+
+
 def _arithmetic(sign: str, left: Closure, right: Closure) -> Closure:
-    quick = _ARITHMETIC.get(sign)
+    quick = _ARITHMETIC[sign]
 
     def evaluate(names: Names, run: Interpreter) -> Any:
         first, second = left(names, run), right(names, run)
-        if type(first) is int and type(second) is int:
-            if not quick:
-                return Fraction(first, second) if first % second else first // second
-            if -_LARGE < (result := quick(first, second)) < _LARGE:
-                return result
+        if type(first) is int and type(second) is int and -_LARGE < (result := quick(first, second)) < _LARGE:
+            return result
         return calculate(run, sign, _known(first), _known(second))
 
     return evaluate

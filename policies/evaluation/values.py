@@ -115,7 +115,9 @@ class Choice(Unknown):
 
     __slots__ = ("branches", "can_stop", "cuts", "has_terms", "is_boolean", "variable")
 
-    def __init__(self, number: int, variable: Variable, cuts: tuple[Cut, ...], branches: tuple[Any, ...]) -> None:
+    def __init__(
+        self, number: int, variable: Variable, cuts: tuple[Cut, ...], branches: tuple[Any, ...]
+    ) -> None:
         self.key, self.variable, self.cuts, self.branches = ("choice", number), variable, cuts, branches
         self.can_stop, self.has_terms, self.is_boolean = False, False, True
         for branch in branches:
