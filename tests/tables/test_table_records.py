@@ -9,7 +9,9 @@ import xlsxwriter
 
 from code_prompting.policies import Policy
 from code_prompting.support import InputError
-from code_prompting.tasks import load_task, open_rows, read_table, split_task, write_rows
+from code_prompting.tables.sources import open_rows
+from code_prompting.tables.writing import write_rows
+from code_prompting.tasks import load_task, read_table, split_task
 
 TRIPS = [
     {"rider": {"age": 30 + n, "card": None}, "bags": [{"kg": n}], "zone": "north", "free": n % 2 == 0}

@@ -110,3 +110,13 @@ def test_a_missing_dev_comes_from_train_and_leaves_test_alone():
 def test_answer_classes():
     answers = ["refer", (), ("Yes",), ("no", "yes"), ("ten days",)]
     assert list(map(answer_class, answers)) == ["refer", "unanswerable", "yes", "no", "span"]
+
+
+@pytest.mark.parametrize("sizes", [(20, 30), (30, 200)])
+@pytest.mark.parametrize("source", [BENCHMARK, data(all=cases(300, documents=30))])
+def test_the_seed_draws_other_train_and_dev_samples_and_the_same_test(source, sizes):
+    first, second = (
+        split_task(source, train_size=9, dev_size=sizes[0], test_size=sizes[1], seed=seed) for seed in (0, 7)
+    )
+    assert first.test == second.test
+    assert first.train != second.train and first.dev != second.dev

@@ -270,3 +270,42 @@ def test_any_cell_survives_any_delimiter(tmp_path_factory, rows, delimiter):
     path = tmp_path_factory.getbasetemp() / "cells.csv"
     path.write_bytes(delimited([("document", "question"), *rows], delimiter=delimiter).encode())
     assert [(problem.document, problem.question) for problem in read_table(path).problems] == rows
+
+
+def test_each_split_may_have_a_file_of_its_own(cli, saved, tmp_path):
+    train = saved("fees_train.csv", delimited([HEADER, *ROWS[:4]]))
+    test = saved("fees_test.jsonl", "\n".join(map(json.dumps, RECORDS[4:])))
+    data = load_task(train, test_file=test)
+    assert {split: [p.id for p in part] for split, part in data.parts.items()} == {
+        "train": ["train-0", "train-1", "train-2", "train-3"],
+        "test": ["test-0", "test-1"],
+    }
+    assert load_task(tmp_path).parts == data.parts
+    assert cli("data", train, "--test-file", test, "--json").json["counts"]["test"] == {"yes": 1, "no": 1}
+    saved("test.csv", "")
+    with pytest.raises(InputError, match="hold the same split"):
+        load_task(tmp_path)
+
+
+def test_rows_can_be_filtered():
+    rows = answered(*["yes", "no"] * 3, Topic=["Tax", "tax", "rent", "pay", "tax", "rent"], year=[1, 2] * 3)
+    data = load_task(rows, where=["topic=tax", "topic=rent", "year!=2"])
+    assert ([p.id for p in data.parts["all"]], data.skipped) == (["0", "2", "4"], {"left out by --where": 3})
+    with pytest.raises(InputError, match="No row.*'pay', 'rent'"):
+        load_task(rows, where="topic=rates")
+    with pytest.raises(InputError, match="COLUMN=VALUE"):
+        load_task(rows, where="subject=tax")
+
+
+def test_the_rules_may_be_given_as_text_but_a_missing_file_is_not_taken_for_them():
+    rows = [{"question": "Must I pay?", "answer": "yes"}]
+    for text in (POLICY, "Members pay a fee.", "Members pay " * 40 + "fees"):
+        assert load_task(rows, document=text).parts["all"][0].document == text
+    with pytest.raises(InputError, match="does not exist"):
+        load_task(rows, document="our club rules.md")
+
+
+def test_a_documents_text_can_be_saved_for_correction(cli, saved):
+    page = saved("page.html", "<p>Fees:<p><img src=a.png>")
+    assert cli("data", "--document", page, "--save-text", "rules.md", "--json").json["not_read"]
+    assert "Fees:" in page.with_name("rules.md").read_text()
