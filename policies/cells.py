@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -114,7 +113,13 @@ def cell_reader(type: Type, name: str = "", question: str = "") -> Callable[[Any
     parse, wanted = _parser(type, name, question)
     is_ordered = type.kind in ("int", "float", "date")
 
+    read_plain = {"int": _plain_whole, "float": _plain_number, "date": _plain_date}.get(type.kind)
+    least, most = type.min, type.max
+
     def read(cell: Any) -> Any:
+        if read_plain and (value := read_plain(cell)) is not None:
+            is_within = (least is None or least <= value) and (most is None or value <= most)
+            return value if is_within else _within_limits(value, type)
         if isinstance(cell, _CONTAINERS) or (isinstance(cell, int) and abs(cell) >= LARGEST_NUMBER):
             raise refusal(cell, wanted)
         if is_blank(cell):
@@ -135,6 +140,30 @@ def cell_reader(type: Type, name: str = "", question: str = "") -> Callable[[Any
         return _within_limits(value, type) if is_ordered else value
 
     return read
+
+
+def _plain_whole(cell: Any) -> int | None:
+    return int(cell) if cell.__class__ is str and len(cell) < 20 and cell.isdecimal() else None
+
+
+def _plain_number(cell: Any) -> int | Fraction | None:
+    """Most numbers are written as a program writes them, and are far quicker to read than the others."""
+    text = repr(cell) if cell.__class__ is float else cell
+    if text.__class__ is not str or len(text) > 20:
+        return None
+    whole, _, decimals = text.partition(".")
+    if not (whole.removeprefix("-") + decimals).isdecimal() or (len(decimals) == 3 and text is cell):
+        return None
+    digits, scale = int(whole + decimals), 10 ** len(decimals)
+    return Fraction(digits, scale) if digits % scale else digits // scale
+
+
+def _plain_date(cell: Any) -> date | None:
+    try:
+        is_plain = cell.__class__ is str and len(cell) == 10 and cell[7] == "-" and cell[0] != "0"
+        return date.fromisoformat(cell) if is_plain else None
+    except ValueError:
+        return None
 
 
 def _parser(type: Type, name: str, question: str) -> tuple[Callable[[Any], Any], str]:
@@ -235,9 +264,6 @@ def _text(cell: Any) -> str | None:
 
 def _date(cell: Any) -> date | None:
     cell = cell.meaning if isinstance(cell, Spelled) else cell
-    with suppress(TypeError, ValueError):
-        if len(cell) == 10 and cell[7] == "-" and cell[0] != "0":
-            return date.fromisoformat(cell)
     if (day := read_date(cell)) is None and read_date(cell, day_first=True):
         raise refusal(cell, "a date, such as 2024-01-31, which shows which number is the month")
     return day

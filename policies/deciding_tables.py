@@ -18,13 +18,14 @@ from .case_table import CaseRow, CaseTable
 from .cells import json_value
 from .errors import FactError
 from .facts import flat_facts
+from .reasons import Verdict, verdicts_for
 from .types import Type
 
 if TYPE_CHECKING:
     import polars as pl
     import pyarrow as pa
 
-    from . import Decision, Policy
+    from . import Policy
 
 _BATCH_ROWS = 500
 _FAULTS_KEPT = 1_000
@@ -65,13 +66,16 @@ class _Decider:
         try:
             # A column outranks what the model read.
             facts = read.facts | flat_facts(self.policy.read_facts(case.facts)) if read else case.facts
-            decision = self.policy.decide(facts, explain=self.explain)
+            decision = self.policy.decide(facts, explain=False)
         except FactError as error:
             return self._undecided("invalid", self.table.describe(case, error))
-        status, note = _why_open(decision) if decision.open else ("decided", "")
+        status = decision.status
+        note = "" if status == "decided" else decision.note
         note = f"{note} {read.refused}".strip() if read else note
         added = [*decision.outcomes.values(), status, note or None, self.policy.digest]
-        return [*added, *_reasons(decision), *([read.note] if read else [])] if self.explain else added
+        if self.explain:
+            added += [*_reasons(verdicts_for(self.policy, facts)), *([read.note] if read else [])]
+        return added
 
     def _undecided(self, status: str, note: str) -> list[Any]:
         added = [*[None] * len(self.policy.outcomes), status, note, self.policy.digest]
@@ -230,22 +234,12 @@ def _as_array(values: list[Any], type: pa.DataType) -> pa.Array:
     return pa.array(values, type)
 
 
-def _why_open(decision: Decision) -> tuple[str, str]:
-    """The row's status, and a note on it."""
-    kinds = {why.kind for why in decision.open.values()}
-    notes = [f"Line {why.line}: {why.reason}" for why in decision.open.values() if why.kind != "missing"]
-    if decision.missing:
-        notes.append(f"Needs {', '.join(question.fact for question in decision.missing)}.")
-    status = next(kind for kind in ("error", "missing", "undecided") if kind in kinds)
-    return status, " ".join(dict.fromkeys(notes))
-
-
-def _reasons(decision: Decision) -> tuple[str, str]:
-    conditions = (
-        c.sentence for explanation in decision.explanations.values() for c in explanation.conditions
-    )
-    sources = (c.text if c.kind == "quote" else f"({c.kind}: {c.text})" for c in decision.sources)
-    return "; ".join(dict.fromkeys(conditions)), " ".join(sources)
+def _reasons(verdicts: Sequence[Verdict]) -> tuple[str, str]:
+    """What was found, and the sentences of the document that it rests on."""
+    reasons = [reason for verdict in verdicts for reason in verdict.reasons]
+    found = (sentence for reason in reasons for sentence in reason.found)
+    sources = (text for reason in reasons for text in (reason.rule, *reason.notes) if text)
+    return " ".join(dict.fromkeys(found)), " ".join(dict.fromkeys(sources))
 
 
 def _free_titles(names: list[str], columns: list[str]) -> list[str]:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
+from math import ceil, floor
 from typing import Any
 
 from ..support.spellings import Spelled
@@ -40,10 +41,10 @@ def reader_for(type: Type, name: str = "", question: str = "") -> Reader:
     if type.kind in ("list", "tuple"):
         return _container_reader(type, _list_reader(type, name, question), "[", "a list, such as [1, 2]")
     read_cell = cell_reader(type if type.kind != "dict" else Type("any"), name, question)
-    ready, least, most = _ready(type)
+    ready, limits = _ready(type)
 
     def read(cell: Any, path: str, notes: Notes) -> Any:
-        if cell.__class__ is ready and least <= cell <= most:
+        if cell.__class__ is ready and (limits is None or limits[0] <= cell <= limits[1]):
             return cell
         try:
             value = read_cell(cell)
@@ -57,12 +58,15 @@ def reader_for(type: Type, name: str = "", question: str = "") -> Reader:
     return read
 
 
-def _ready(type: Type) -> tuple[Any, Any, Any]:
-    """The class of the cells that need no reading, and the least and the most that such a cell may be."""
-    if type.kind not in _READY:
-        return None, None, None
-    least, most = -LARGEST_NUMBER + 1, LARGEST_NUMBER - 1
-    return _READY[type.kind], least if type.min is None else type.min, most if type.max is None else type.max
+def _ready(type: Type) -> tuple[Any, tuple[int, int] | None]:
+    """The class of the cells that need no reading, and the range that they must be in, if there is one."""
+    if type.kind not in _READY or (type.min is None and type.max is None):
+        return _READY.get(type.kind), None
+    least, most = (
+        -LARGEST_NUMBER if type.min is None else type.min,
+        LARGEST_NUMBER if type.max is None else type.max,
+    )
+    return int, (ceil(least), floor(most))
 
 
 def read_value(type: Type, cell: Any, path: str = "", question: str = "") -> Any:
@@ -132,9 +136,9 @@ def _record_reader(type: Type) -> Reader:
         if not names.issuperset(cells) and (places := respelt(tuple(cells)[:MAX_LIST_ITEMS])):
             cells = _regrouped(((name, rest, cells[key]) for key, name, rest in places), prefix, notes)
         record = {}
-        for name, ready, least, most, remembered, read_field in fields:
+        for name, ready, limits, remembered, read_field in fields:
             cell = cells.get(name, BLANK)
-            if cell.__class__ is ready and least <= cell <= most:
+            if cell.__class__ is ready and (limits is None or limits[0] <= cell <= limits[1]):
                 record[name] = cell
             elif cell.__class__ is str and cell in remembered:
                 record[name] = remembered[cell]

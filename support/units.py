@@ -6,6 +6,7 @@ another, such as `USD/year`. Only the standard library is used.
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 from .errors import InputError
@@ -81,6 +82,7 @@ def check_unit(declared: str) -> None:
         raise InputError(f'{declared!r} may be money or a weight. Write "GBP" or "lb".')
 
 
+@lru_cache(maxsize=1024)
 def currency_symbol(unit: str) -> str:
     """What is written before an amount of money in this unit. It is empty for anything else.
 
@@ -138,6 +140,7 @@ def units_differ(one: str, other: str) -> bool:
     return bool(ones and others and not ones & others)
 
 
+@lru_cache(maxsize=1024)
 def unit_in_name(name: str, question: str = "") -> str:
     """The unit that a fact's name gives, where neither it nor the question leaves any doubt.
 
@@ -156,6 +159,7 @@ def unit_in_name(name: str, question: str = "") -> str:
     return f"{measure}/{periods[0]}" if periods else measure
 
 
+@lru_cache(maxsize=1024)
 def _parts(unit: str) -> tuple[str, str]:
     """`$ a month` and `$/month` as their measure and their period."""
     text = " ".join(_FILLER.sub("", unit.replace("per cent", "%")).split())

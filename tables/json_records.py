@@ -42,7 +42,7 @@ def _read_lines(path: Path) -> Rows:
 
 
 def _filled_lines(path: Path) -> Iterator[tuple[int, str]]:
-    return (line for line in enumerate(read_lines(path), 1) if line[1].strip())
+    return (line for line in enumerate(read_lines(path), 1) if line[1] and not line[1].isspace())
 
 
 def _rows_in(lines: Iterable[tuple[int, str]]) -> Iterator[Row]:

@@ -119,7 +119,7 @@ def record_rows(records: Iterable[tuple[int, Any]]) -> Iterator[Row]:
     for number, record in records:
         if isinstance(record, dict):
             # `{}` is a record of which nothing is known. One with only empty cells is an empty row.
-            if not record or not all(map(is_blank, record.values())):
+            if not (record and all(map(is_blank, record.values()))):
                 yield Row(number, record)
         elif isinstance(record, Exception):
             yield Row(number, {}, str(record))

@@ -16,8 +16,6 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import to_json
-
 from ..support import CodePromptingError, InputError
 from ..support.files import DISK_IS_FULL, replacing, require_writable
 from ..support.processes import batched
@@ -85,7 +83,7 @@ def encode_rows(path: Path, rows: list[Mapping[str, Any]], columns: Sequence[str
     """Do as much of the writing of some rows as can be done apart from the others, as in another process."""
     suffix = path.suffix.lower()
     if suffix in (".json", ".jsonl"):
-        return (b",\n" if suffix == ".json" else b"\n").join(map(_json_record, rows))
+        return (b",\n" if suffix == ".json" else b"\n").join(_json_records(rows))
     if suffix in _DELIMITERS and columns is not None:
         return _delimited((map(row.get, columns) for row in rows), _DELIMITERS[suffix])
     return rows
@@ -156,11 +154,15 @@ def _as_json(value: Any) -> str:
         return _ENCODER.encode(json.loads(json.dumps(value, default=str), parse_constant=lambda _: None))
 
 
-def _json_record(row: Mapping[str, Any]) -> bytes:
-    try:
-        return to_json(row, inf_nan_mode="null", fallback=str)
-    except ValueError:  # Python's encoder is slower, but takes any text and any depth.
-        return _as_json(row).encode(errors="backslashreplace")
+def _json_records(rows: Records) -> Iterator[bytes]:
+    from pydantic_core import SchemaSerializer
+
+    to_json = SchemaSerializer({"type": "any"}, {"ser_json_inf_nan": "null"}).to_json
+    for row in rows:
+        try:
+            yield to_json(row, fallback=str)
+        except ValueError:  # Python's encoder is slower, but takes any text and any depth.
+            yield _as_json(row).encode(errors="backslashreplace")
 
 
 def _as_text(value: Any) -> str:
