@@ -40,7 +40,7 @@ def data(task: str, save_text: str | None, split: str | None, as_json: bool, sou
         _save_text(source.document, save_text, as_json)
         return
 
-    from ..experiments import problems_of
+    from ..experiments.evaluating import problems_of
 
     read = load_data(task, source)
     parts = read.parts if split in (None, "all") else {split: problems_of(read, split)}

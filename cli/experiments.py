@@ -6,7 +6,8 @@ import shlex
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,15 +16,7 @@ import click
 from ..support import InputError
 from . import options
 from .inputs import Connection, is_policy_file, load_data
-from .options import (
-    BatchOptions,
-    DataOptions,
-    ModelOptions,
-    PromptOptions,
-    RunOptions,
-    SampleOptions,
-    flag,
-)
+from .options import BatchOptions, DataOptions, ModelOptions, PromptOptions, RunOptions, SampleOptions, flag
 from .summary import print_estimate, print_report_path, print_results
 from .terminal import (
     INCOMPLETE,
@@ -70,6 +63,9 @@ class SearchOptions:
     trials: int | None = flag("--trials", "Candidates for each program. [8; local: 2]", type=options.POSITIVE)
     race: bool = flag("--race/--no-race", "Drop candidates that fall behind. [race]", default=True)
 
+    def settings(self, **more: Any) -> dict[str, Any]:
+        return {"trials": self.trials, "race": self.race, **more}
+
 
 @dataclass(frozen=True)
 class Job:
@@ -82,23 +78,32 @@ class Job:
     run: RunOptions
     dry_run: bool = options.switch("--dry-run", options.DRY_RUN_HELP)
 
-    def load(self, task: str) -> TaskData:
-        return load_data(task, self.data, self.prompts.translations)
-
-    def settings(self, **more: Any) -> Settings:
-        return _settings(self.run, **asdict(self.samples), max_tokens=self.prompts.max_tokens, **more)
-
-    def carry_out(self, name: str, connection: Connection, *given: Any, **arguments: Any) -> None:
-        """Call the experiment of this name, or in a dry run the function that estimates it."""
+    def carry_out(
+        self,
+        name: str,
+        tasks: str | list[str],
+        settings: dict[str, Any],
+        connection: Connection | None = None,
+        **arguments: Any,
+    ) -> None:
+        """Call the experiment of this name, or estimate it. Its models are ours, unless `arguments` has some."""
         from .. import experiments
 
-        ledger, as_json = connection.ledger, self.run.as_json
+        connection, as_json = connection or Connection(self.models), self.run.as_json
+        if "model" not in arguments:
+            arguments["model"], arguments["translator"] = connection.models()
+        load = partial(load_data, options=self.data, translations=self.prompts.translations)
+        data = load(tasks) if isinstance(tasks, str) else list(map(load, tasks or ["example"]))
+        arguments["settings"] = _settings(
+            self.run, **vars(self.samples), max_tokens=self.prompts.max_tokens, **settings
+        )
+        experiment = getattr(experiments, name)
         if self.dry_run:
-            with calling_models(ledger, as_json):
-                found = getattr(experiments, f"estimate_{name.removesuffix('_program')}")(*given, **arguments)
-            print_estimate(found, ledger, as_json)
+            with calling_models(connection.ledger, as_json):
+                found = experiments.estimate(experiment, data, **arguments)
+            print_estimate(found, connection.ledger, as_json)
         else:
-            _run(lambda: getattr(experiments, name)(*given, **arguments), connection, as_json)
+            _run(partial(experiment, data, **arguments), connection, as_json)
 
 
 @dataclass(frozen=True)
@@ -173,20 +178,10 @@ def compare(
     connection = Connection(first, batch)
     model, translator = connection.models()
     models = [model, *(Connection(other, batch, connection.ledger).models()[0] for other in others)]
-    settings = job.settings(
-        test_size=test_size, style=style, policy=policy, trials=search.trials, race=search.race
-    )
+    settings = search.settings(test_size=test_size, style=style, policy=policy)
+    choices = {"programs": programs, "metric": metric, "optimizer": search.optimizer, "seeds": seeds}
     job.carry_out(
-        "compare",
-        connection,
-        [job.load(task) for task in tasks or ("example",)],
-        models,
-        settings,
-        seeds=seeds,
-        programs=programs,
-        translator=translator,
-        metric=metric,
-        optimizer=search.optimizer,
+        "compare", list(tasks), settings, connection, model=models, translator=translator, **choices
     )
 
 
@@ -209,21 +204,9 @@ def compile_(
     job: Job,
 ) -> None:
     """Compile one program."""
-    connection = Connection(job.models)
-    model, translator = connection.models()
-    settings = job.settings(
-        test_size=test_size, style=style, policy=policy, trials=search.trials, race=search.race
-    )
+    settings = search.settings(test_size=test_size, style=style, policy=policy)
     job.carry_out(
-        "compile_program",
-        connection,
-        job.load(task),
-        model,
-        settings,
-        program=program,
-        translator=translator,
-        metric=metric,
-        optimizer=search.optimizer,
+        "compile_program", task, settings, program=program, metric=metric, optimizer=search.optimizer
     )
 
 
@@ -256,10 +239,12 @@ def evaluate(
     PROGRAM is a saved program's .json file, a policy file or a folder of them, or your own module as
     FILE.py:Name.
     """
-    from ..experiments import estimate_answers, evaluate_program, problems_to_evaluate, students_for
+    from ..experiments import estimate_answers, evaluate_program
+    from ..experiments.compiling import students_for
+    from ..experiments.evaluating import problems_to_evaluate
 
     connection, settings = Connection(models, batch), _settings(run, test_size=test_size, policy=policy)
-    if is_policy_file(program_file) or any(Path(program_file).glob("*.policy")):
+    if is_policy_file(program_file):
         loaded, pinned = load_data(task or "example", data), replace(settings, policy=program_file)
         program = students_for(["policy"], loaded, *connection.models(), pinned)["policy"]
     elif program_file.rpartition(":")[0].endswith(".py"):
@@ -270,14 +255,12 @@ def evaluate(
         program = connection.program(program_file, saved_class, policy)
         loaded = _data_for(program, task, data)
     if dry_run:
-        found = estimate_answers(program, problems_to_evaluate(program, loaded, settings, split))
+        with calling_models(connection.ledger, run.as_json):
+            found = estimate_answers(program, problems_to_evaluate(program, loaded, settings, split))
         print_estimate(found, connection.ledger, run.as_json)
     else:
-        _run(
-            lambda: evaluate_program(program, loaded, settings, split=split, metric=metric),
-            connection,
-            run.as_json,
-        )
+        scoring = partial(evaluate_program, program, loaded, settings, split=split, metric=metric)
+        _run(scoring, connection, run.as_json)
 
 
 def _data_for(program: Any, task: str | None, data: DataOptions) -> TaskData:
@@ -335,12 +318,7 @@ def score(
 @options.groups(job=Job)
 def reproduce(tasks: tuple[str, ...], test_size: int | None, job: Job) -> None:
     """Run the paper's protocol, beside its published figures."""
-    connection = Connection(job.models)
-    model, translator = connection.models()
-    data = [job.load(task) for task in tasks or ("example",)]
-    job.carry_out(
-        "reproduce", connection, data, model, job.settings(test_size=test_size), translator=translator
-    )
+    job.carry_out("reproduce", list(tasks), {"test_size": test_size})
 
 
 @click.command()
@@ -352,18 +330,7 @@ def reproduce(tasks: tuple[str, ...], test_size: int | None, job: Job) -> None:
 @options.groups(job=Job)
 def ablate(task: str, ablations: list[str] | None, program: str, style: str, job: Job) -> None:
     """Find which parts of a code prompt matter."""
-    connection = Connection(job.models)
-    model, translator = connection.models()
-    job.carry_out(
-        "ablate",
-        connection,
-        job.load(task),
-        model,
-        job.settings(style=style),
-        translator=translator,
-        ablations=ablations,
-        program=program,
-    )
+    job.carry_out("ablate", task, {"style": style}, ablations=ablations, program=program)
 
 
 def _counts(context: click.Context, parameter: click.Parameter, value: str) -> list[int]:
@@ -380,18 +347,7 @@ def _counts(context: click.Context, parameter: click.Parameter, value: str) -> l
 @options.groups(job=Job)
 def curve(task: str, per_class: list[int], seeds: int, style: str, job: Job) -> None:
     """Score text and code by their number of demonstrations."""
-    connection = Connection(job.models)
-    model, translator = connection.models()
-    job.carry_out(
-        "curve",
-        connection,
-        job.load(task),
-        model,
-        job.settings(style=style),
-        translator=translator,
-        per_class=per_class,
-        seeds=seeds,
-    )
+    job.carry_out("curve", task, {"style": style}, per_class=per_class, seeds=seeds)
 
 
 @click.command()
@@ -426,20 +382,9 @@ def probe(
             "A compiled program keeps its own prompts. Leave out --translations, --max-tokens and --style."
         )
     connection = Connection(job.models)
-    programs = _programs_from(files, connection, saved_class)
-    model, translator = (None, None) if programs else connection.models()
-    job.carry_out(
-        "probe",
-        connection,
-        job.load(task),
-        model,
-        job.settings(style=style),
-        translator=translator,
-        programs=programs,
-        facts=facts or None,
-        steps=steps or None,
-        controls=controls,
-    )
+    given = {"programs": _programs_from(files, connection, saved_class), "model": None} if files else {}
+    sampling = {"facts": facts or None, "steps": steps or None, "controls": controls}
+    job.carry_out("probe", task, {"style": style}, connection, **given, **sampling)
 
 
 def _programs_from(

@@ -2,7 +2,6 @@
 
 from ..results import Run
 from .comparing import compare, compile_program
-from .compiling import students_for as students_for
 from .dry_run import (
     Estimate,
     estimate,
@@ -15,11 +14,7 @@ from .dry_run import (
     estimate_probe,
     estimate_reproduce,
 )
-from .evaluating import (
-    evaluate_program,
-    problems_of as problems_of,
-    problems_to_evaluate as problems_to_evaluate,
-)
+from .evaluating import evaluate_program
 from .predicting import PartlyAnswered, predict
 from .recorded import score_replies
 from .settings import Settings

@@ -28,9 +28,9 @@ def evaluate_program(
     Args:
         program: Any DSPy module that gives an `answer`, with its model set.
         data: What `load_task` gives.
-        settings: `test_size` and `seed` choose a sample, and `out` is the run folder.
+        settings: `test_size` takes a sample, which is the same for every seed, and `out` is the run folder.
         split: By default the source's test split, or else its dev split, or else every row. Where the source
-            has no test split, "test" means the problems that `compare` holds out with this seed.
+            has no test split, "test" means the problems that `compare` holds out.
         metric: As for `compare`. By default it is the program's own, or else the data's.
 
     Example:
@@ -59,8 +59,7 @@ def evaluate_program(
 
 def _seen_warning(split: str | None) -> str:
     remedy = (
-        "They are unseen only if its run had this --seed and held out as many. By default, compile holds out "
-        "none."
+        "They are unseen only if its run held out as many. By default, compile holds out none."
         if split == "test"
         else "--split test takes only those that compare holds out."
     )
@@ -74,9 +73,7 @@ def problems_to_evaluate(
         problems = replace(settings, train_size=0, dev_size=1).split(data).test
     else:
         split = split or next((name for name in ("test", "dev") if name in data.parts), None)
-        problems = sample_problems(
-            problems_of(data, split), settings.test_size, settings.seed, task=data.task
-        )
+        problems = sample_problems(problems_of(data, split), settings.test_size, 0, task=data.task)
     if not problems:
         raise InputError("There are no problems to score. Raise --test-size, or choose another --split.")
     return [in_terms_of(task_of(program) or data.task, problem, data) for problem in problems]

@@ -6,11 +6,12 @@ from collections.abc import Callable
 import dspy
 import polars as pl
 
-from ..models import BudgetExceeded, CallFailed, ModelError
-from ..optimize import answer_one, as_prediction, is_scored, map_in_batches, workers_for
+from ..models import ModelError
+from ..optimize import answer_one, as_prediction
 from ..programs import expect_problems, name_of, task_of
 from ..signatures import write_answer
 from ..tasks import Problem, Table, Task
+from .scenarios import within_budget
 
 _COLUMNS: dict[str, Callable[[dspy.Prediction], str | None]] = {
     "answer": lambda made: None if made.answer is None else write_answer(made.answer),
@@ -59,33 +60,22 @@ def predict(
         >>> frame, status = predict(load_program("run/checked.json"), read_table("questions.csv"))
     """
     problems = {row: found for row, found in enumerate(table.problems) if isinstance(found, Problem)}
-    made = [
-        dspy.Prediction(answer=None, status="stopped" if row in problems else "invalid")
-        for row in range(len(table.problems))
-    ]
-
     task = task_of(program) or Task()
     expect_problems(program, list(problems.values()))
-
-    def answer(row: int) -> None:
-        try:
-            made[row] = answer_one(program, problems[row], task)
-        except CallFailed as failure:
-            made[row] = as_prediction(failure)
-        except BudgetExceeded:
-            pass  # The cache may still hold the replies of later rows.
-
     # Questions about one document go together, so that the server can reuse their common start.
     order = sorted(problems, key=lambda row: problems[row].document)
-    try:
-        map_in_batches(answer, order, concurrency=workers_for(program), activity=name_of(program))
-    except BudgetExceeded:
-        pass  # No further batch fits the budget.
-    except ModelError as error:
-        if any(is_scored(made[row]) and made[row].status != "stopped" for row in problems):
-            raise PartlyAnswered(str(error), *_with_answers(table.frame, made, explain)) from error
-        raise
-    return _with_answers(table.frame, made, explain)
+    found, error = within_budget(
+        lambda row: answer_one(program, problems[row], task), order, program, name_of(program)
+    )
+    made = [dspy.Prediction(answer=None, status="invalid")] * len(table.problems)
+    for row, result in zip(order, found, strict=True):
+        made[row] = (
+            dspy.Prediction(answer=None, status="stopped") if result is None else as_prediction(result)
+        )
+    answered = _with_answers(table.frame, made, explain)
+    if error:
+        raise PartlyAnswered(str(error), *answered) from error
+    return answered
 
 
 def _with_answers(

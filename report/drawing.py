@@ -80,8 +80,9 @@ def chart_files(chart: Chart, programs: Mapping[str, str]) -> dict[str, bytes]:
         figure = Figure(figsize=(_WIDTH_INCHES, 3), layout="constrained")
         draw = {"line": _draw_lines, "scatter": _draw_scatter}.get(chart.kind, _draw_rows)
         handles = draw(chart, figure.subplots(), colours)
+        names = [series.name for series in chart.series]
         if len(handles) > 1:
-            _add_legend(figure, handles, [_label(series.name, 48) for series in chart.series])
+            _add_legend(figure, handles, [_label(name, 48) for name in (*names, *_models(chart))])
         # Dates and versions are left out of the files.
         svg = _saved(figure, "svg", ("Date", "Creator", "Format", "Type"))
         figure.set_layout_engine(None)  # The layout is slow to find, and need not change.
@@ -139,23 +140,27 @@ def _draw_lines(chart: Chart, axes: Axes, colours: Mapping[str, str]) -> list[Ar
     return handles
 
 
+def _models(chart: Chart) -> dict[str, str]:
+    """The shape of each model that the points name."""
+    models = dict.fromkeys(point.model for series in chart.series for point in series.points if point.model)
+    return dict(zip(models, cycle(_MARKERS)))
+
+
 def _draw_scatter(chart: Chart, axes: Axes, colours: Mapping[str, str]) -> list[Artist]:
     handles: list[Artist] = []
+    shapes = _models(chart)
     for series, marker in zip(chart.series, cycle(_MARKERS)):
-        look: dict[str, Any] = {
-            "color": colours[series.name],
-            "marker": marker,
-            "linestyle": "",
-            "markersize": 7,
-        }
-        handles += axes.plot([], [], **look)
+        colour = colours[series.name]
+        handles += axes.plot([], [], "-" if shapes else marker, color=colour, linewidth=4)
         for point in series.points:
-            place = (float(point.x), point.y)
-            axes.plot(*place, fillstyle="none" if point.hollow else "full", **look)
+            place, fill = (float(point.x), point.y), "none" if point.hollow else "full"
+            axes.plot(*place, shapes.get(point.model, marker), color=colour, fillstyle=fill, markersize=7)
             if point.low is not None and point.high is not None:
-                axes.vlines(place[0], point.low, point.high, color=look["color"], alpha=0.35, linewidth=1.5)
+                axes.vlines(place[0], point.low, point.high, color=colour, alpha=0.35, linewidth=1.5)
             if point.label:
-                axes.annotate(_label(point.label, 14), place, (6, 3), textcoords="offset points", fontsize=7)
+                axes.annotate(point.label, place, (0, 7), textcoords="offset points", ha="center", fontsize=8)
+    for marker in shapes.values():
+        handles += axes.plot([], [], marker, color=_MUTED)
     axes.margins(0.14)
     axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.grid()

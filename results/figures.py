@@ -118,7 +118,8 @@ class Table(Figure):
 class Point(Record):
     """A point of a chart, with the interval around its `y` if it has one.
 
-    It takes the colour of the `program` that it names, or else that of its series.
+    It takes the colour of the `program` that it names, or else that of its series. In a scatter, the
+    `model` decides its shape.
     """
 
     x: int | float | str
@@ -126,6 +127,7 @@ class Point(Record):
     low: float | None = None
     high: float | None = None
     program: str = ""
+    model: str = ""
     hollow: bool = False
     label: str = ""
 
@@ -211,7 +213,7 @@ def cost_charts(comparisons: Sequence[Comparison]) -> list[Chart]:
         for part, name, score, cost in costed:
             spent = 1000 * (cost.usd or 0) if in_dollars else cost.prompt_tokens + cost.completion_tokens
             model = (part.model or "").rpartition("/")[2] if len(parts) > 1 else ""
-            series.setdefault(part.label(name), []).append(point(spent, score.score, score, label=model))
+            series.setdefault(part.label(name), []).append(point(spent, score.score, score, model=model))
         across = "US dollars for 1,000 questions" if in_dollars else "tokens for each question, in and out"
         title = "Score against cost" + f" on {task}" * (len(parts) < len(comparisons))
         more = {"note": "With 95% intervals, and without the cache.", "subject": Subject.of(parts)}
