@@ -86,7 +86,7 @@ class Job:
         connection: Connection | None = None,
         **arguments: Any,
     ) -> None:
-        """Call the experiment of this name, or estimate it. Its models are ours, unless `arguments` has some."""
+        """Call the experiment of this name, or estimate it. `arguments` may bring its own models."""
         from .. import experiments
 
         connection, as_json = connection or Connection(self.models), self.run.as_json

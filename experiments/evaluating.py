@@ -73,7 +73,7 @@ def problems_to_evaluate(
         problems = replace(settings, train_size=0, dev_size=1).split(data).test
     else:
         split = split or next((name for name in ("test", "dev") if name in data.parts), None)
-        problems = sample_problems(problems_of(data, split), settings.test_size, 0, task=data.task)
+        problems = sample_problems(problems_of(data, split), settings.test_size, task=data.task)
     if not problems:
         raise InputError("There are no problems to score. Raise --test-size, or choose another --split.")
     return [in_terms_of(task_of(program) or data.task, problem, data) for problem in problems]

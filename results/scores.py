@@ -81,7 +81,7 @@ class Cost(Record):
     translation_completion_tokens: float = 0
     usd: float | None = 0.0
 
-    def __add__(self, other: Self) -> Self:
+    def __add__(self, other: "Cost") -> Self:
         pairs = {name: (getattr(self, name), getattr(other, name)) for name in self.given() | other.given()}
         return self.replace(**{name: None if None in pair else sum(pair) for name, pair in pairs.items()})
 
@@ -98,7 +98,7 @@ class Usage(Cost):
     cached_tokens: int = 0
     cached_share: float = 0.0
 
-    def __add__(self, other: Self) -> Self:
+    def __add__(self, other: "Cost") -> Self:
         total = super().__add__(other)
         return total.replace(cached_share=100 * total.cached_tokens / max(total.prompt_tokens, 1))
 

@@ -346,7 +346,7 @@ def _with_seeds_averaged(entries: Sequence[Entry]) -> Iterator[Entry]:
     groups: dict[str, dict[str, Entry]] = {}
     for number, entry in enumerate(entries):
         manifest, found = entry.runs[0].manifest, entry.scores
-        settings = dict(manifest.settings)
+        settings: dict[str, object] = {**manifest.settings}
         seed, files = str(settings.pop("seed", "")), settings.pop("files", None)
         if isinstance(files, dict):  # Recorded replies have their seed in their files' paths.
             seed, settings["files"] = str(list(map(_SEED.findall, files))), [*map(without_seed, files)]

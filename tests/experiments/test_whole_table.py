@@ -1,6 +1,7 @@
 """Several tasks, models and seeds in one comparison."""
 
 import json
+import shlex
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -8,6 +9,7 @@ import polars as pl
 import pytest
 from reporting import read_csv, read_page, words_in_chart
 from scripted import ScriptedServer
+from scripted_batches import as_file, output_line
 
 from code_prompting import Model, Settings, TextProgram, compare, load_task
 from code_prompting.results import read_run
@@ -156,3 +158,24 @@ def test_a_policy_that_decided_nothing_says_so_in_every_table(cli, server):
         assert "decided by policy" in cli("report", folder).stdout
         assert float(read_csv(f"{folder}/report_tables/scores.csv")[1]["decided by policy (%)"]) == 0
     assert read_csv("run/report_tables/models-by-tasks.csv")[-1]["program"] == "policy: decided by policy (%)"
+
+
+def test_every_run_writes_its_batch_before_the_table_waits(cli, server, unreported):
+    job = (
+        "compare",
+        *server.flags,
+        "--model",
+        "vllm/other",
+        *SMALL,
+        "--programs",
+        "text",
+        "--batch-dir",
+        "files",
+    )
+    printed = cli(*job, code=3).stderr
+    commands = [shlex.split(line) for line in printed.splitlines() if "run-batch -i" in line]
+    assert [command[-1] for command in commands] == ["scripted", "other"]
+    for _, _, _, source, _, target, _, _ in commands:
+        lines = map(json.loads, Path(source).read_text().splitlines())
+        Path(target).write_bytes(as_file([output_line(server, line) for line in lines]))
+    assert len(cli(*job, "--json").json["comparisons"]) == 2
