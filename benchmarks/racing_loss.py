@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from code_prompting.metrics import Tally, tally
-from code_prompting.optimize.search._race import Race, Round, winner
+from code_prompting.optimize.race import Race, Round, winner
 
 LABELS = ("yes", "no", "unknown")
 ACCURACY = 0.62

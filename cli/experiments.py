@@ -34,7 +34,10 @@ if TYPE_CHECKING:
     from ..programs import Program
     from ..tasks import TaskData
 
-_PROGRAMS_HELP = "text, code, checked, policy, or your own as FILE.py:Name."
+_PROGRAMS_HELP = (
+    "text, code, checked, policy, the baselines zero-shot and cot, or your own as FILE.py:Name. Add -vote5 "
+    "to any of them for a vote over 5 samples."
+)
 _metric = click.option(
     "--metric",
     metavar="NAME",
@@ -57,8 +60,8 @@ class SearchOptions:
 
     optimizer: str | None = flag(
         "--optimizer",
-        "Your own optimizer, or a class or function that makes one. [a search over demonstrations]",
-        metavar="FILE.py:Name",
+        "gepa, mipro, or your own as FILE.py:Name. [a search over demonstrations]",
+        metavar="NAME",
     )
     trials: int | None = flag("--trials", "Candidates for each program. [8; local: 2]", type=options.POSITIVE)
     race: bool = flag("--race/--no-race", "Drop candidates that fall behind. [race]", default=True)
@@ -99,6 +102,7 @@ class Job:
         )
         experiment = getattr(experiments, name)
         if self.dry_run:
+            click.echo("Dry run: rehearsing the job twice, with made-up replies.", err=True)
             with calling_models(connection.ledger, as_json):
                 found = experiments.estimate(experiment, data, **arguments)
             print_estimate(found, connection.ledger, as_json)

@@ -12,31 +12,35 @@ from dspy.utils.callback import BaseCallback
 
 from ..models import BudgetExceeded, CallFailed
 from ..optimize import DemoSearch, as_examples, example_metric
+from ..optimize.named import OPTIMIZERS
 from ..programs import (
     PROGRAMS,
     CheckedProgram,
     CodeProgram,
     Program,
+    Vote,
     bind_models,
     expect_problems,
     name_of,
     pin_policy,
     task_of,
 )
+from ..programs.baselines import read_vote_name
+from ..programs.stage import FORMAT_KEY, messages_of
 from ..results import Trial
 from ..support import CodePromptingError, InputError, call_with, load_object
 from ..tasks import Splits, Task, TaskData
 from .folder import RunFolder
 from .settings import Settings
 
-# A kind in PROGRAMS, "file.py:Name", a module, or a class or function that makes one.
+# A kind in PROGRAMS or "file.py:Name", either with "-voteN"; a module; or a class or function that makes one.
 ProgramChoice = str | dspy.Module | Callable[..., dspy.Module]
 ProgramChoices = Sequence[ProgramChoice] | Mapping[str, ProgramChoice]
 # A program is saved as NAME.json, beside the run's own files.
 _FILE_NAME = re.compile(r"(?!(?:manifest|results)$)\w[\w .+-]*", re.IGNORECASE)
 # A metric's name, a function, or "file.py:name".
 MetricChoice = str | Callable[..., Any] | None
-# An optimizer, a class or function that makes one, or "file.py:Name" for either.
+# "gepa", "mipro", an optimizer, a class or function that makes one, or "file.py:Name" for either.
 OptimizerChoice = str | Teleprompter | Callable[..., Any] | None
 
 
@@ -54,7 +58,10 @@ def students_for(
     options = {"style": settings.style, "max_tokens": settings.max_tokens} | options
     students: dict[str, dspy.Module] = {}
     for name, choice in named:
-        student = _build(choice, data, options)
+        if vote := isinstance(choice, str) and read_vote_name(choice):
+            student = Vote(_build(vote[0], data, options), vote[1], seed=settings.seed)
+        else:
+            student = _build(choice, data, options)
         bind_models(student, model, translator)
         name = name or (choice.rpartition(":")[2] if isinstance(choice, str) else name_of(student))
         if not _FILE_NAME.fullmatch(name) or name.casefold() in map(str.casefold, students):
@@ -73,7 +80,8 @@ def students_for(
 def _build(choice: ProgramChoice, data: TaskData, options: dict[str, Any]) -> dspy.Module:
     if isinstance(choice, str) and choice not in PROGRAMS and ":" not in choice:
         raise InputError(
-            f"There is no program called {choice!r}. Choose from {', '.join(PROGRAMS)}, or FILE.py:Name."
+            f"There is no program called {choice!r}. Choose from {', '.join(PROGRAMS)}, or FILE.py:Name. "
+            "For a vote over five samples of one, add -vote5."
         )
     maker = (PROGRAMS.get(choice) or load_object(choice)) if isinstance(choice, str) else choice
     if isinstance(maker, dspy.Module):
@@ -128,6 +136,14 @@ class Compiler:
     def __init__(
         self, optimizer: OptimizerChoice, task: Task, settings: Settings, model: Any, translator: Any
     ) -> None:
+        if isinstance(optimizer, str) and ":" not in optimizer:
+            name = optimizer.casefold().removesuffix("v2")
+            if name not in OPTIMIZERS:
+                raise InputError(
+                    f"There is no optimizer called {optimizer!r}. Choose {' or '.join(OPTIMIZERS)}, give "
+                    "FILE.py:Name, or leave --optimizer out for our search."
+                )
+            optimizer = OPTIMIZERS[name]
         self.optimizer = load_object(optimizer) if isinstance(optimizer, str) else optimizer
         self._task, self._settings, self._models = task, settings, (model, translator)
         # A sampled reply is cached only under a rollout id. Without one, a rerun would pay for a new search.
@@ -142,16 +158,18 @@ class Compiler:
         """Each program is saved as soon as it is compiled."""
         compiled: dict[str, dspy.Module] = {}
         for name, student in students.items():
-            if name == "checked" and (type(student), type(compiled.get("code"))) == (
-                CheckedProgram,
-                CodeProgram,
-            ):
-                # With the same prompts it makes the same requests, so the cache answers them all.
-                student.load_state(compiled["code"].dump_state())
-                compiled[name] = student
-            else:
+            program = student.program if isinstance(student, Vote) else student
+            may_share = isinstance(student, Vote) or type(student) is CheckedProgram
+            if twin := may_share and _compiled_twin(program, students, compiled):
+                # With the same prompts it makes the same requests, so the cache answers all that it can.
+                program.load_state(twin.dump_state())
+            elif getattr(program, "learns", True):
                 with dspy.context(lm=self._proposer):
-                    compiled[name] = self._compile(name, student, splits, folder)
+                    program = self._compile(name, program, splits, folder)
+            if isinstance(student, Vote):
+                program._compiled = False  # DSPy would hide its predictors from the module around it.
+                program = Vote(program, **student.sampling)
+            compiled[name] = program
             folder.save_program(name, compiled[name])
         return compiled
 
@@ -203,7 +221,7 @@ class Compiler:
         sets = {"trainset": as_examples(splits.train, student)}
         if "valset" in inspect.signature(optimizer.compile).parameters:
             sets["valset"] = as_examples(splits.dev, student)
-        watch = _FaultWatch()
+        watch, before = _FaultWatch(), list(map(messages_of, student.predictors()))
         try:
             with dspy.context(callbacks=[*dspy.settings.callbacks, watch]):
                 compiled = optimizer.compile(student, **sets)
@@ -214,7 +232,23 @@ class Compiler:
             raise InputError(f"Make {type(optimizer).__name__}.compile return the compiled module.")
         self.failed_calls += len(watch.failed)
         bind_models(compiled, *self._models)
+        if list(map(messages_of, compiled.predictors())) == before:
+            self.notes.append(f"The optimizer left the prompts of {name_of(student)} as they were.")
         return compiled
+
+
+def _compiled_twin(
+    program: dspy.Module, students: Mapping[str, dspy.Module], compiled: Mapping[str, dspy.Module]
+) -> dspy.Module | None:
+    """One of ours that began with the same prompts, as the code program does for the checked one."""
+
+    def prompts(module: dspy.Module) -> Any:
+        kind = CodeProgram if type(module) is CheckedProgram else type(module)
+        state = module.dump_state() if kind in PROGRAMS.values() else None
+        return state and (kind, state | {FORMAT_KEY: state[FORMAT_KEY] | {"program": ""}})
+
+    wanted = prompts(program)
+    return next((compiled[name] for name in compiled if wanted and prompts(students[name]) == wanted), None)
 
 
 class _FaultWatch(BaseCallback):

@@ -115,11 +115,11 @@ def describe_program(module: Any) -> Description:
             raise _own_steps(module, name)
     stages = []
     for name, stage in stages_of(module).items():
-        if (
-            type(stage) is not Stage
-            or type(stage.adapter.through(dspy.settings.adapter)).format is not PlainAdapter.format
+        adapter = stage.adapter.through(dspy.settings.adapter) if type(stage) is Stage else None
+        if not isinstance(adapter, PlainAdapter) or not type(adapter).__module__.startswith(
+            "code_prompting."
         ):
-            raise _own_steps(module, f"{name}` or its `adapter")
+            raise _own_steps(module, name if adapter is None else "adapter")
         highest = _POLICY_TOKENS if "policy" in stage.signature.output_fields else MOST_REPLY_TOKENS
         cap = stage.config.get("max_tokens") if stage is module.answer else None
         stages.append(_describe_stage(name, stage, cap or max(highest, module.options["max_tokens"] or 0)))

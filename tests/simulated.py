@@ -16,6 +16,7 @@ from dspy import lm15
 from scripted import count_tokens
 
 from code_prompting.programs.layout import lay_out_text, problem_parts
+from code_prompting.signatures.prompt import rules_in
 
 # On the scale of a problem's difficulty, which is standard normal: each stage's usual skill, and what a
 # point of `spread` adds to its deviation. A quarter of the variance between prompts is the translator's.
@@ -45,7 +46,7 @@ class Simulation:
         return self.reply([message["content"] for message in body["messages"]])
 
     def reply(self, messages):
-        *prompt, shown = messages
+        *prompt, shown = _with_rules_repeated(messages)
         if "Your output fields are:" in prompt[0]:
             return self._fill_fields(messages)
         if _NUMBERED.search(shown):
@@ -137,6 +138,16 @@ class _Engine:
                 input_tokens=sum(map(count_tokens, messages)), output_tokens=count_tokens(reply)
             ),
         )
+
+
+def _with_rules_repeated(messages):
+    """The messages as a reader understands them, where one refers to the rules above."""
+    whole, rules = list(messages), ""
+    for place in range(1, len(whole), 2):
+        own = rules_in(whole[place])
+        rules = rules if "The same as above." in own else own
+        whole[place] = rules + whole[place][len(own) :]
+    return whole
 
 
 def _source_of(shown):

@@ -1,7 +1,7 @@
 """Dry runs: rehearse the real job with a stand-in for its models, and add up what it would have sent."""
 
-from ._cost import Estimate
-from ._jobs import (
+from .estimates import (
+    Estimate,
     estimate,
     estimate_ablate,
     estimate_answers,

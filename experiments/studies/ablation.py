@@ -178,7 +178,7 @@ class AblatedProgram(dspy.Module):
             return answer(None, problem.inputs(), self.program.answer).copy(code=shown)
         # The translation is cached. Asking for it again counts it in this ablation's cost.
         made = intercept_answers(self.program, answer)(**problem.inputs())
-        return made.copy(code=shown).without("gaps", "translation_status")
+        return made.copy(code=shown).without(*{"gaps", "translation_status"} & {*made})
 
     def _change(self, asked: Problem) -> str:
         if case_key(asked) not in self._known:

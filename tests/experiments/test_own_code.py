@@ -161,7 +161,7 @@ def test_a_plain_dspy_lm_is_evaluated_with_no_usage_claimed(model, server, monke
         ("--metric", "mine.py:one_argument", "(example, prediction)"),
         ("--optimizer", "mine.py:number", "not an optimizer"),
         ("--optimizer", "mine.py:half", "Cannot build half"),
-        ("--optimizer", "gepa", "FILE.py:Name"),
+        ("--optimizer", "copro", "FILE.py:Name"),
     ],
 )
 def test_a_wrong_name_is_explained_before_any_call(cli, server, model, flag, value, message):

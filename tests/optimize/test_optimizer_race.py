@@ -13,7 +13,7 @@ from searching import DEV, HELD_OUT, LOGIC, TRAIN, run, served, shown, simulated
 
 from code_prompting.models import BudgetExceeded, Ledger
 from code_prompting.optimize import DemoSearch, evaluate
-from code_prompting.optimize.search._race import Race
+from code_prompting.optimize.race import Race
 from code_prompting.programs import CodeProgram, TextProgram
 from code_prompting.tasks import load_task, split_task
 

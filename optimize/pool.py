@@ -1,25 +1,40 @@
 """The pool of demonstrations that candidates draw on, bootstrapped from the training problems."""
 
 import random
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import dspy
 
-from ..models import CallFailed, ModelError, is_worst_case
-from ..programs import name_of, translates
+from ..models import CallFailed, ModelError
+from ..programs.modules import intercept_answers, name_of, stages_of, translates
+from ..programs.stage import Stage
+from ..signatures.prompt import write_answer
 from ..support import InputError
 from ..tasks import Problem, Task
-from ._evaluate import workers_for
-from ._examples import task_for
-from ._parallel import map_calls
-from ._teaching import Demo, Help, Teacher, Trace
+from .evaluation import answer_one, workers_for
+from .examples import task_for
+from .parallel import map_calls
+
+# "annotation" takes the problem's own reasoning as the reply, at no call. "hint" tells the model the answer.
+Help = Literal["none", "annotation", "hint"]
+# A call of a predictor: its inputs and its outputs.
+Demo = dict[str, Any]
 
 # The seed that takes each class's shortest problems, where any other draws at random.
 SHORTEST = -1
-_ATTEMPTS_PER_TRACE = 2
+ATTEMPTS_PER_TRACE = 2
 _LARGEST_POOL = 6
+_LONGEST_TRACE = 1000
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A prediction, and the last call of each predictor on the way to it."""
+
+    prediction: dspy.Prediction
+    demos: dict[str, Demo]
 
 
 def pool_size(trials: int) -> int:
@@ -39,7 +54,7 @@ class Pool:
     ) -> None:
         self.notes: list[str] = []
         self.task = task_for(program, problems, task)
-        self._program, self._teacher = program, Teacher(program, self.task)
+        self._program = program
         self._demos: dict[Problem, dict[str, Demo]] = {}
         by_class = _group_by_class(problems, self.task)
         if not by_class:
@@ -81,10 +96,10 @@ class Pool:
         """All classes are tried together, in waves that ask only for as many traces as are still wanted."""
         members: dict[str, list[Problem]] = {name: [] for name in by_class}
         untried = {
-            name: ([row for row in rows if row.rationale] or rows)[: size * _ATTEMPTS_PER_TRACE]
+            name: ([row for row in rows if row.rationale] or rows)[: size * ATTEMPTS_PER_TRACE]
             for name, rows in by_class.items()
         }
-        if self._teacher.needs_no_model_for_annotated():
+        if all(translates(each) or _takes_annotation(each) for each in self._program.predictors()):
             # These are translated only if a candidate draws them.
             members = {name: [row for row in untried[name][:size] if row.rationale] for name in by_class}
             untried = {name: [] if members[name] else untried[name] for name in by_class}
@@ -92,14 +107,8 @@ class Pool:
             traces = self._traces([(row, "annotation" if row.rationale else "none") for _, row in wave])
             for (name, row), trace in zip(wave, traces, strict=True):
                 untried[name].remove(row)
-                is_kept = self._is_sound(row, trace)
-                if is_worst_case() and trace.prediction.reply:
-                    # At worst, only the last attempts succeed, and they are on the longest problems.
-                    is_kept = len(untried[name]) < size
-                if is_kept:
+                if self._is_sound(row, trace):
                     members[name].append(self._keep(row, trace))
-        if is_worst_case():
-            self._traces([(rows[0], "hint") for rows in by_class.values() if not rows[0].rationale])
         return {name: kept or self._stand_in(name, by_class[name][0]) for name, kept in members.items()}
 
     def _stand_in(self, label: str, problem: Problem) -> list[Problem]:
@@ -118,7 +127,7 @@ class Pool:
                 if key in trace.demos[name]
             }
             | {"cot": "", "answer": problem.answer}
-            for name, predictor in self._program.named_predictors()
+            for name, predictor in stages_of(self._program).items()
             if "answer" in trace.demos.get(name, ())
         }
         if not corrected:
@@ -129,12 +138,44 @@ class Pool:
 
     def _traces(self, lessons: Sequence[tuple[Problem, Help]]) -> list[Trace]:
         traces = map_calls(
-            lambda lesson: self._teacher.trace(*lesson),
+            lambda lesson: self._trace(*lesson),
             lessons,
             concurrency=workers_for(self._program),
             activity=f"{name_of(self._program)} demonstrations",
         )
         return require_replies(traces)
+
+    def _trace(self, problem: Problem, help_given: Help) -> Trace:
+        """Run a copy of the program, with its answering stages told the answer or given the whole reply."""
+        hint = f"\nThe right answer is {write_answer(problem.answer or ())}. Explain why."
+        calls: list[Any] = []
+
+        def helped(stage: Stage, inputs: Demo, ask: Callable[..., dspy.Prediction]) -> dspy.Prediction:
+            reasons, shown = stage.adapter.reasoning, stage.places.main_input
+            if id(stage) not in names:
+                return ask(**inputs)
+            if _takes_annotation(stage) and (help_given == "annotation" or not reasons):
+                cot = problem.rationale if reasons else ""
+                made = dspy.Prediction(cot=cot, answer=problem.answer, status="ok", reply="")
+            else:
+                made = ask(**inputs | ({shown: inputs[shown] + hint} if help_given == "hint" else {}))
+            calls.append((stage, inputs, made))
+            return made
+
+        module = intercept_answers(self._program, helped)
+        names = {id(predictor): name for name, predictor in module.named_predictors()}
+        with dspy.context(trace=calls, max_trace_size=_LONGEST_TRACE):
+            prediction = answer_one(module, problem, self.task)
+        demos = {
+            names[id(predictor)]: {
+                name: value
+                for name, value in {**inputs, **outputs}.items()
+                if name in predictor.signature.fields
+            }
+            for predictor, inputs, outputs in calls
+            if id(predictor) in names
+        }
+        return Trace(prediction, demos)
 
     def _is_sound(self, problem: Problem, trace: Trace) -> bool:
         made = trace.prediction
@@ -148,6 +189,13 @@ class Pool:
         member = replace(problem, rationale=trace.prediction.cot)
         self._demos[member] = trace.demos
         return member
+
+
+def _takes_annotation(predictor: dspy.Predict) -> bool:
+    """Whether a problem's own reasoning and answer are all that the predictor has to give."""
+    return (
+        isinstance(predictor, Stage) and predictor.places.has_answer and not predictor.places.further_outputs
+    )
 
 
 def _group_by_class(problems: Sequence[Problem], task: Task) -> dict[str, list[Problem]]:

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any, ParamSpec, TypeVar
@@ -12,6 +12,7 @@ import dspy
 
 from ...optimize import evaluate
 from ...programs import expect_problems
+from ...results import Cost
 from ...tasks import Problem
 from ..comparing import compare, compile_program
 from ..settings import Settings
@@ -19,28 +20,51 @@ from ..studies.ablation import ablate
 from ..studies.curve import curve
 from ..studies.probing import probe
 from ..studies.reproduction import reproduce
-from ._cost import Cost, Estimate
-from ._rehearsal import rehearse, with_our_models
+from .rehearsal import rehearse, with_our_models
 
 Arguments = ParamSpec("Arguments")
 Item = TypeVar("Item")
 
 _MOST_ITEMS_REHEARSED = 500
+_COUNTS = ("calls", "prompt_tokens", "completion_tokens")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a job will cost beyond the replies that are cached. Estimates can be added and multiplied.
+
+    Attributes:
+        expected: The cost if replies are of the usual length.
+        at_most: The cost if every reply runs to its cap, and the search tries its longest prompts.
+    """
+
+    expected: Cost = field(default_factory=Cost)
+    at_most: Cost = field(default_factory=Cost)
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.expected + other.expected, self.at_most + other.at_most)
+
+    def __mul__(self, times: float) -> "Estimate":
+        return Estimate(self.expected * times, self.at_most * times)
+
+    def describe(self) -> dict[str, dict[str, float | None]]:
+        """Both figures as plain values, with whole calls and tokens."""
+        return {
+            figure: {name: math.ceil(getattr(cost, name)) for name in _COUNTS} | {"usd": cost.usd}
+            for figure, cost in vars(self).items()
+        }
 
 
 def estimate(job: Callable[Arguments, Any], *given: Arguments.args, **named: Arguments.kwargs) -> Estimate:
     """Find what `job(*given, **named)` would cost, without calling a model.
 
-    The job really runs, twice, while a stand-in writes the replies that the cache lacks. If it takes
-    `settings`, its run folder is a temporary one.
+    The job really runs, twice, while a stand-in writes the replies that the cache lacks. Of many problems
+    about one long document, two are put to each program. If it takes `settings`, its run folder is temporary.
 
     Args:
         job: `compare`, `evaluate_program` or any other function that calls models.
         given: The job's arguments.
         named: The job's keyword arguments.
-
-    Example:
-        >>> estimate(compare, load_task("example"), Model("openai/gpt-4o-mini")).expected.usd
     """
     expected = rehearse(partial(_run_in_scratch_folder, job, given, named))
     if not expected.calls:
@@ -54,9 +78,6 @@ def estimate_answers(program: dspy.Module, problems: Sequence[Problem]) -> Estim
     Args:
         program: Any DSPy module that `evaluate` takes.
         problems: They need no answers. Of more than 500, a sample is rehearsed and its cost scaled up.
-
-    Example:
-        >>> estimate_answers(load_program("run/code.json"), problems).at_most.calls
     """
     program = with_our_models(program)
     expect_problems(program, problems)

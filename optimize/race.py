@@ -54,11 +54,14 @@ class Race(optuna.pruners.BasePruner):
         wave = next(wave for wave in self.waves if trial.number in wave)
         rivals = (rival for rival in study.get_trials(deepcopy=False) if step in rival.intermediate_values)
         ahead = [rival.number for rival in rivals if standing(rival) < standing(trial)]
-        share = coming.candidates / self.rounds[0].candidates
         return any(
-            sum(number in group for number in ahead) >= max(1, round(share * len(group)))
+            sum(number in group for number in ahead) >= self.places(coming, group)
             for group in (wave, range(wave.stop))
         )
+
+    def places(self, coming: Round, trials: range) -> int:
+        """How many of these trials can go on to a round."""
+        return max(1, round(coming.candidates / self.rounds[0].candidates * len(trials)))
 
 
 def winner(finalists: Iterable[tuple[float, int, int]]) -> int:

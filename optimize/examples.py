@@ -8,8 +8,9 @@ from typing import Any
 
 import dspy
 
-from ..programs import task_of
-from ..signatures import write_answer
+from ..programs import Vote
+from ..programs.modules import task_of
+from ..signatures.prompt import write_answer
 from ..support import InputError
 from ..tasks import Problem, Task
 
@@ -54,6 +55,8 @@ def inputs_for(module: dspy.Module, problem: Problem) -> dict[str, Any]:
 
     A module that names `facts` also gets the record that the scenario was built from, if there is one.
     """
+    if isinstance(module, Vote):
+        return inputs_for(module.program, problem)
     inputs: dict[str, Any] = problem.inputs() | dict(getattr(problem, "further", {}))
     if isinstance(module, dspy.Predict | dspy.ChainOfThought):
         named = module.predictors()[0].signature.input_fields
@@ -82,7 +85,8 @@ def example_metric(task: Task) -> Callable[..., Any]:
         found in the code.
 
     Example:
-        >>> dspy.GEPA(example_metric(task), auto="light", reflection_lm=model)
+        >>> example_metric(Task())(dspy.Example(answer="yes"), dspy.Prediction(answer="Yes"))
+        1.0
     """
 
     def metric(

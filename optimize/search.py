@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 import dspy
@@ -11,16 +11,16 @@ import optuna
 from dspy.teleprompt.teleprompt import Teleprompter
 from optuna.trial import TrialState
 
-from ...models import is_worst_case
-from ...programs import name_of
-from ...support import InputError
-from ...tasks import Problem, Task, sample_problems
-from .._evaluate import Evaluation, answer_together, is_scored, workers_for
-from .._examples import as_problems, task_for
-from .._pool import Pool, pool_size
-from ._candidates import Candidate, Setting, Student, build_program, fits_context, prompt_tokens
-from ._race import POINTS_TO_TELL_APART, Race, winner
-from ._space import FEWEST_TRANSLATIONS, Space, WithoutRepeats
+from ..models import estimate_tokens
+from ..programs.modules import name_of
+from ..programs.stage import messages_of
+from ..support import InputError
+from ..tasks import Problem, Task, sample_problems
+from .evaluation import Evaluation, answer_together, is_scored, workers_for
+from .examples import as_problems, task_for
+from .pool import Pool, pool_size
+from .race import POINTS_TO_TELL_APART, Race, winner
+from .space import FEWEST_TRANSLATIONS, Setting, Space, Student, WithoutRepeats, build_program, fits_context
 
 # The search starts from the first of these that fits the context.
 _FIRST_SETTINGS = (
@@ -32,15 +32,41 @@ _FIRST_SETTINGS = (
 _FILLS_PER_GROUP = 2
 
 
+@dataclass
+class Candidate:
+    """A trial's program. It has `predictions` for the first n dev problems, and `scores` for each such n."""
+
+    trial: optuna.Trial
+    program: dspy.Module
+    fits: bool
+    prompt_size: int
+    predictions: list[dspy.Prediction] = field(default_factory=list)
+    scores: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> int:
+        return max(self.scores, default=0)
+
+    @property
+    def score(self) -> float:
+        return self.scores[self.rows]
+
+    def tokens(self, kind: str) -> float | None:
+        """For each question, as it would be without the cache."""
+        charges = {charge for made in self.predictions for charge in made.charges}
+        return sum(getattr(charge, kind) for charge in charges) / len(self.predictions) if charges else None
+
+
 @dataclass(frozen=True)
 class TrialRecord:
-    """A candidate's setting, its dev `score` on the `rows` that it reached, and how it ended."""
+    """A candidate's setting, its dev `score` on the `rows` that it reached, its tokens, and how it ended."""
 
     number: int
     params: dict[str, int]
     score: float | None
     rows: int
-    prompt_tokens: int
+    prompt_tokens: float | None
+    completion_tokens: float | None
     state: Literal["complete", "dropped", "too long", "unscored"]
     chosen: bool
 
@@ -63,10 +89,6 @@ class DemoSearch(Teleprompter):
             proposes the rest from their scores.
         storage: An Optuna storage or its URL, in which a dashboard can follow the search.
         study_name: The study's name there. One of that name is replaced.
-
-    Example:
-        >>> search = DemoSearch(trials=8, storage="sqlite:///study.db", study_name="code")
-        >>> compiled = search.compile(CodeProgram(task), trainset=train, valset=dev)
     """
 
     def __init__(
@@ -110,7 +132,7 @@ class DemoSearch(Teleprompter):
         self._require_labels(train)
         self._name, self._study, self._candidates = name_of(student), None, []
         pool = Pool(student, train, pool_size(self._most_trials), self._task)
-        self.notes = list(pool.notes)
+        self.notes, self._student, self._pool = list(pool.notes), student, pool
         first = self._first_setting(student, pool)
         space = Space(student, pool, demonstrations=first.per_class > 0)
         race = Race(min(self._most_trials, len(space.distinct)), len(self._dev), prunes=self._races)
@@ -130,9 +152,24 @@ class DemoSearch(Teleprompter):
         """The best program so far, or None if none has been scored."""
         furthest = max((candidate.rows for candidate in self._candidates), default=0)
         finalists = [
-            (c.score, c.prompt_tokens, c.trial.number) for c in self._candidates if c.rows == furthest > 0
+            (c.score, c.prompt_size, c.trial.number) for c in self._candidates if c.rows == furthest > 0
         ]
         return self._candidates[winner(finalists)].program if finalists else None
+
+    def most_work(self) -> tuple[Any, Task, list[tuple[Sequence[Problem], int]]]:
+        """The most that the search could have asked, whatever the scores had been.
+
+        That is the candidate with the longest prompts, the task, and each round's further dev problems with
+        the number of candidates that can reach it.
+        """
+        space = Space(self._student, self._pool, demonstrations=True)
+        race = Race(min(self._most_trials, len(space.distinct)), len(self._dev), prunes=self._races)
+        starts = [0, *(each.problems for each in race.rounds)]
+        rounds = [
+            (self._dev[start : each.problems], sum(race.places(each, wave) for wave in race.waves))
+            for start, each in zip(starts, race.rounds, strict=False)
+        ]
+        return build_program(self._student, self._pool, space.longest()), self._task, list(rounds)
 
     def failed_calls(self) -> int:
         """How many of the candidates' answers never came. With them, another candidate might have won."""
@@ -147,7 +184,8 @@ class DemoSearch(Teleprompter):
                 params=candidate.trial.params,
                 score=candidate.score if candidate.scores else None,
                 rows=candidate.rows,
-                prompt_tokens=candidate.prompt_tokens,
+                prompt_tokens=candidate.tokens("prompt_tokens"),
+                completion_tokens=candidate.tokens("completion_tokens"),
                 state=self._state(candidate),
                 chosen=candidate.program is best,
             )
@@ -184,13 +222,10 @@ class DemoSearch(Teleprompter):
 
     def _enter(self, trial: optuna.Trial, student: dspy.Module, pool: Pool, space: Space) -> Candidate:
         program = build_program(student, pool, Setting(**trial.params))
-        if is_worst_case() and trial.number:
-            # At worst, it has the longest prompts, and shares no call with another candidate.
-            program = build_program(student, pool, space.longest())
-            for predictor in program.predictors():
-                predictor.config = predictor.config | {"seed": trial.number}
-        candidate = Candidate(trial, program, fits_context(program, self._dev), prompt_tokens(program))
-        trial.set_user_attr("prompt_tokens", candidate.prompt_tokens)
+        messages = (message for predictor in program.predictors() for message in messages_of(predictor))
+        size = estimate_tokens(*(str(message["content"]) for message in messages))
+        candidate = Candidate(trial, program, fits_context(program, self._dev), size)
+        trial.set_user_attr("prompt_tokens", size)
         self._candidates.append(candidate)
         if not candidate.fits:
             trial.study.tell(trial, state=TrialState.FAIL)
@@ -198,7 +233,7 @@ class DemoSearch(Teleprompter):
 
     def _run_trials(self, propose: Callable[[], Candidate], race: Race) -> None:
         first = propose()
-        if len(race.rounds) > 1 and not is_worst_case() and self._is_unbeatable(first, race):
+        if len(race.rounds) > 1 and self._is_unbeatable(first, race):
             first.trial.study.tell(first.trial, first.score)
             self.notes.append(
                 f"The first {self._name} candidate left nothing to gain, so no other was tried."
@@ -240,9 +275,6 @@ class DemoSearch(Teleprompter):
             for candidate, predictions in zip(group, answers, strict=True):
                 candidate.predictions += predictions
                 candidate.scores[size] = Evaluation(self._task, self._dev[:size], candidate.predictions).score
-                if is_worst_case():
-                    # At worst, each candidate beats those before it, so that the fewest are dropped.
-                    candidate.scores[size] = 100 * candidate.trial.number
                 candidate.trial.report(candidate.scores[size], step=size)
 
     def _close(self, study: optuna.Study) -> None:

@@ -1,8 +1,4 @@
-"""Made-up replies, of the form and length of real ones, so that the steps after a call run as they would.
-
-An adapter whose replies must have some other form offers `stand_in_reply(signature, shown, size)`, which
-gives a reply of about `size` characters to the last message, `shown`.
-"""
+"""Made-up replies, of the form and length of real ones, so that the steps after a call run as they would."""
 
 import json
 import random
@@ -10,16 +6,16 @@ import re
 import string
 from collections.abc import Callable, Iterator, Mapping
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import dspy
 from pydantic import create_model
 
-from ...models import Call
-from ...programs import Stage
-from ...signatures import write_answer
-from ...signatures.prompt import Fields
-from ...tasks import PART_HEADINGS
+from ...models.calls import Call
+from ...programs.stage import Stage
+from ...signatures import PlainAdapter
+from ...signatures.prompt import write_answer
+from ...tasks import PART_HEADINGS, Problem, Task
 
 Schema = Mapping[str, Any]
 
@@ -34,16 +30,36 @@ _SHARE_RIGHT, _SHARE_GIVEN = 0.7, 0.7
 _DEEPEST_VALUE = 4
 _HEADINGS = frozenset(PART_HEADINGS.values())
 _NUMBERED_LINE = re.compile(r"^(\d+)\. (.*)", re.MULTILINE)
+# A policy quotes its document's rules, but a long document is mostly other text. Sizes are in characters.
+_SHORTEST_POLICY, _LONGEST_POLICY, _POLICY_PER_FACT = 600, 40_000, 300
+_MOST_FACTS, MOST_REPAIRS = 40, 3
+_DRAFT_NUMBER = re.compile(r"^DRAFT = unsound_(\d)$", re.MULTILINE)
 
 
-def write_reply(call: Call, *, worst: bool) -> str:
+class Scene(NamedTuple):
+    """The problem that is being answered, if that is known, and the inputs of the predictor that calls."""
+
+    problem: Problem | None = None
+    task: Task = Task()
+    inputs: Mapping[str, Any] = {}
+
+
+def write_reply(call: Call, scene: Scene, *, worst: bool) -> str:
     """A reply of the usual length, or at `worst` one that fills its cap. Equal calls get equal replies."""
-    return _Writer(call, worst).reply()
+    return _Writer(call, scene, worst).reply()
+
+
+def made_up_answer(scene: Scene, luck: random.Random, *, worst: bool) -> str:
+    """An answer that is right as often as a real model's, since only right ones become demonstrations."""
+    gold = scene.problem and scene.problem.answer
+    if gold is not None and (worst or luck.random() < _SHARE_RIGHT):
+        return write_answer(gold)
+    return next((label for label in scene.task.labels if label != gold and scene.problem), "0")
 
 
 class _Writer:
-    def __init__(self, call: Call, worst: bool) -> None:
-        self._call, self._worst = call, worst
+    def __init__(self, call: Call, scene: Scene, worst: bool) -> None:
+        self._call, self._scene, self._worst = call, scene, worst
         texts = [message["content"] for message in call.messages]
         self._shown = texts[-1]
         self._demos = [
@@ -59,20 +75,20 @@ class _Writer:
         caller = (dspy.settings.caller_modules or [None])[-1]
         adapter: Any = dspy.settings.adapter or dspy.XMLAdapter()
         signature: Any = getattr(caller, "signature", None)
-        if hasattr(adapter, "stand_in_reply"):
-            return adapter.stand_in_reply(signature, self._shown, self._size(self._grown(self._shown)))
         if schema := self._call.schema:
             return json.dumps(self._filled(schema))
-        if isinstance(caller, Stage):
-            return (
-                self._answer_after_reasoning(adapter)
-                if Fields.of(signature).has_answer
-                else self._rewritten()
-            )
+        if isinstance(caller, Stage) and isinstance(adapter, PlainAdapter):
+            writers = {"answer": self._answer_after_reasoning, "policy": self._policy, "facts": self._facts}
+            return writers.get(caller.places.main_outputs[-1], self._rewritten)()
         if isinstance(caller, dspy.Predict):
             outputs: Any = {name: (field.annotation, ...) for name, field in signature.output_fields.items()}
             schema = create_model("Outputs", **outputs).model_json_schema()
-            return adapter.format_assistant_message_content(signature, self._filled(schema))
+            values: Any = self._filled(schema)
+            # DSPy asks for a chain of thought under another name than the signature gives it.
+            asked = "plan" if "<plan>" in self._call.messages[0]["content"] else "reasoning"
+            return adapter.format_assistant_message_content(signature, values).replace(
+                "reasoning>", f"{asked}>"
+            )
         return self._prose(self._reasoning_size())
 
     def _size(self, usual: float) -> int:
@@ -89,18 +105,41 @@ class _Writer:
             sum(len(reply) for _, reply in self._demos) / sources if sources else 1
         )
 
-    def _answer_after_reasoning(self, adapter: Any) -> str:
+    def _answer_after_reasoning(self) -> str:
         last_line = f"\nAnswer: {self._answer()}"
-        reasons = adapter.reasoning or self._worst
+        reasons = dspy.settings.adapter.reasoning or self._worst
         return (self._prose(self._reasoning_size() - len(last_line)) if reasons else "") + last_line
 
     def _answer(self) -> str:
-        """An answer that is right as often as a real model's, since only right ones become demonstrations."""
-        problem, task = dspy.settings.get("answering") or (None, None)
-        gold = problem and problem.answer
-        if gold is not None and (self._worst or self._random.random() < _SHARE_RIGHT):
-            return write_answer(gold)
-        return next((label for label in (task.labels if task else ()) if label != gold), "0")
+        return made_up_answer(self._scene, self._random, worst=self._worst)
+
+    def _policy(self) -> str:
+        """A policy that decides every case. At worst it needs every repair, and has twice the facts."""
+        inputs, task = self._scene.inputs, self._scene.task
+        usual = min(_SHORTEST_POLICY + len(inputs["document"]), _LONGEST_POLICY)
+        facts = min((usual + len(inputs.get("cases", ""))) // _POLICY_PER_FACT, _MOST_FACTS) * (
+            1 + self._worst
+        )
+        kind, value = {"number": ("int", "0"), "date": ("date", "date(2000, 1, 1)")}.get(
+            task.answers, ("str", repr(task.labels[0])) if task.labels else ("bool", "True")
+        )
+        lines = []
+        if self._worst:
+            repairs = max(map(int, _DRAFT_NUMBER.findall(self._shown)), default=-1) + 1
+            lines.append(f"DRAFT = unsound_{repairs}" if repairs < MOST_REPAIRS else "DRAFT = 0")
+            value += ' if c.fact_of_the_case_0 else undecided("")'
+        lines.append("class Case:")
+        for n in range(facts):
+            lines += [f"    fact_of_the_case_{n}: bool", '    """Does this fact hold in your own case?"""']
+        for n, question in enumerate(inputs.get("questions") or ["What is the outcome?"]):
+            lines += [f"def outcome_{n}(c: Case) -> {kind}:", f"    {question!r}", f"    return {value}"]
+        lines.insert(-1, f"    # {self._word(self._size(usual) - sum(map(len, lines)))}")
+        return "\n".join(lines)
+
+    def _facts(self) -> str:
+        """Code that sets no fact. At worst it has a mistake, so that it is asked for again."""
+        padding = self._word(self._size(len(self._scene.inputs["scenario"]) * 3 // 2))
+        return f"{padding} = 1" if self._worst else f"pass  # {padding}"
 
     def _rewritten(self) -> str:
         """A reply in the form of the demonstrations: numbered code, code under comments, or prose."""

@@ -1,10 +1,10 @@
-"""The settings that are searched, and a sampler that never proposes the same prompts twice."""
+"""The settings that are searched, the program that each stands for, and a sampler that repeats none."""
 
 import random
-from collections.abc import Hashable
-from dataclasses import asdict
+from collections.abc import Hashable, Sequence
+from dataclasses import asdict, dataclass
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 import dspy
 from optuna import Study
@@ -12,10 +12,17 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, IntD
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
 
-from .._pool import SHORTEST, Pool
-from ._candidates import Setting, code_programs
+from ..models import estimate_tokens
+from ..programs import CodeProgram, Program
+from ..programs.code import DEFAULT_TRANSLATOR_DEMOS
+from ..programs.layout import problem_parts
+from ..programs.stage import Stage
+from ..signatures.prompt import rules_in
+from ..tasks import Problem, Task, translation_demonstrations
+from .pool import SHORTEST, Pool
 
 Params = dict[str, Any]
+Student = TypeVar("Student", bound=dspy.Module)
 
 _MOST_PER_CLASS = 3
 _SEEDS = (SHORTEST, *range(15))
@@ -23,6 +30,58 @@ _SEEDS = (SHORTEST, *range(15))
 FEWEST_TRANSLATIONS, _MOST_TRANSLATIONS = 2, 4
 _TRANSLATOR_SEEDS = (SHORTEST, 0)
 _ATTEMPTS_PER_PROPOSAL = 10
+
+
+@dataclass(frozen=True)
+class Setting:
+    """How many demonstrations to draw, and with which seeds. The default is the paper's one per class."""
+
+    per_class: int = 1
+    seed: int = SHORTEST
+    translator_count: int = DEFAULT_TRANSLATOR_DEMOS
+    translator_seed: int = SHORTEST
+
+    def translations(self, task: Task) -> tuple[str, ...]:
+        """The translator's demonstrations. With the seed `SHORTEST` they keep their written order."""
+        listings = translation_demonstrations(task)
+        if self.translator_seed != SHORTEST:
+            listings = random.Random(self.translator_seed).sample(listings, len(listings))
+        return tuple(listings[: self.translator_count])
+
+
+def build_program(student: Student, pool: Pool, setting: Setting) -> Student:
+    program: Any = student.deepcopy()
+    pool.teach(program, pool.choose(setting.per_class, setting.seed))
+    for translating in code_programs(program):
+        translating.set_translations(setting.translations(translating.task))
+    return program
+
+
+def code_programs(module: dspy.Module) -> list[Any]:
+    """The module itself if it is a code program, and those inside it that are not compiled already."""
+    inner = module.named_sub_modules(CodeProgram)
+    return [program for _, program in inner if program is module or not getattr(program, "_compiled", False)]
+
+
+def fits_context(module: dspy.Module, problems: Sequence[Problem]) -> bool:
+    """Whether each of our stages has room for its reply to the longest problem, if the context is known."""
+    longest = max(problems, key=lambda problem: sum(map(len, problem.inputs().values())))
+    shared = longest.document if all(problem.document == longest.document for problem in problems) else ""
+    programs: list[Any] = [program for _, program in module.named_sub_modules(Program)]
+    return all(
+        (room := stage.room()) is None or needed <= room + _tokens_spared(stage, shared)
+        for program in programs
+        for stage, needed in program.room_needed(longest)
+    )
+
+
+def _tokens_spared(stage: Stage, document: str) -> int:
+    """What sending `document` only once saves, if every demonstration is about it."""
+    rules = [rules_in(shown) for shown, _ in stage.turns()]
+    if not (document and stage.places.has_answer and len(set(rules)) == 1) or stage.adapter.repeat_document:
+        return 0
+    sentences = problem_parts(document, "", "", "").get("document", [])
+    return estimate_tokens(*rules) if all(sentence in rules[0] for sentence in sentences) else 0
 
 
 class Space:

@@ -9,7 +9,8 @@ from typing import TypeVar
 
 import dspy
 
-from ..models import CallFailed, in_passes
+from ..models import CallFailed
+from ..models.batches import in_passes
 from ..support import report_progress
 
 Item = TypeVar("Item")

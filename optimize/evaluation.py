@@ -1,0 +1,253 @@
+"""Call a module on problems, and score what it answers."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import dspy
+from dspy import lm15
+from dspy.utils.callback import BaseCallback
+from dspy.utils.exceptions import AdapterParseError, LMServerError, LMTimeoutError, LMTransportError
+
+from ..models import CallFailed, Model
+from ..models.engine import numbering_samples
+from ..programs.loading import PROGRAMS
+from ..programs.modules import models_of, name_of, translates
+from ..support import InputError
+from ..tasks import Problem, Task
+from .examples import as_problems, inputs_for, task_for
+from .parallel import map_calls, map_in_batches
+
+# A module, and the problems that it is to answer.
+Job = tuple[dspy.Module, Sequence[Problem]]
+
+# With this many problems under way, a `Model` can send one stage's calls in a row even to a single slot.
+_FEWEST_UNDER_WAY = 32
+# How a `dspy.LM` says that one call failed after its retries.
+_TEMPORARY_FAULTS = (dspy.LMRateLimitError, LMServerError, LMTimeoutError, LMTransportError)
+
+
+class Charge(NamedTuple):
+    """What one call costs without the cache. Equal charges are one request, which is paid for once.
+
+    `usd` is None for a model with no known price.
+    """
+
+    request: Hashable
+    is_translation: bool
+    prompt_tokens: int
+    completion_tokens: int
+    usd: float | None
+
+
+class _Meter(BaseCallback):
+    """Collects the `charges` of the calls that it is told of, by a `Model` or as a DSPy callback."""
+
+    def __init__(self) -> None:
+        self.charges: list[Charge] = []
+        self._open: dict[str, tuple[Any, Any]] = {}
+
+    def note(self, model: Any, request: Any, response: Any) -> None:
+        if not (isinstance(request, lm15.Request) and (usage := getattr(response, "usage", None))):
+            return
+        texts = (getattr(part, "text", "") for message in request.messages for part in message.parts)
+        caller: Any = (dspy.settings.caller_modules or [None])[-1]
+        tokens, price = (usage.input_tokens or 0, usage.output_tokens or 0), getattr(model, "price", None)
+        identity: Hashable = hash((str(request.system), *texts))
+        if isinstance(model, Model):
+            identity = response.id
+        elif request.config.temperature:
+            identity = (identity, len(self.charges))  # Each sample is paid for.
+        self.charges.append(Charge(identity, translates(caller), *tokens, price and price.of(*tokens)))
+
+    def on_lm_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
+        self._open[call_id] = instance, inputs.get("prompt")
+
+    def on_lm_end(self, call_id: str, outputs: Any, exception: BaseException | None = None) -> None:
+        self.note(*self._open.pop(call_id), outputs)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A prediction for each problem, in order.
+
+    One with the status "failed" or "missing" has no reply. It says nothing of the program, and is not scored.
+    """
+
+    task: Task
+    problems: Sequence[Problem]
+    predictions: Sequence[dspy.Prediction]
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Every metric that suits the task, as a percentage."""
+        answered = [pair for pair in zip(self.problems, self.predictions, strict=True) if is_scored(pair[1])]
+        if not answered:
+            reason = self.predictions[0].reason if self.predictions else "there are no problems"
+            raise CallFailed(
+                f"Nothing could be scored: {reason}. Check the server and --base-url, and run again."
+            )
+        tallies = self.task.tallies(*zip(*answered, strict=True))
+        return {name: tally.score() for name, tally in tallies.items()}
+
+    @property
+    def score(self) -> float:
+        """The task's own metric."""
+        return self.metrics[self.task.metric_name]
+
+    @property
+    def status(self) -> dict[str, int]:
+        """How many predictions have each status."""
+        return dict(Counter(prediction.status for prediction in self.predictions))
+
+
+def is_scored(prediction: dspy.Prediction) -> bool:
+    return prediction.status not in ("failed", "missing")
+
+
+def evaluate(
+    program: dspy.Module,
+    problems: Iterable[Problem | dspy.Example],
+    *,
+    task: Task | None = None,
+    activity: str = "",
+) -> Evaluation:
+    """Call `program` on every problem, many at once.
+
+    Args:
+        program: Any DSPy module that gives an `answer`. It is passed those of `document`, `scenario`,
+            `history` and `question` that it takes, and any other inputs that an example has.
+        problems: `Problem`s or `dspy.Example`s.
+        task: How answers are scored. By default it is the program's own, or has the problems' labels.
+        activity: What the progress bar calls this work.
+
+    Example:
+        >>> problems = [Problem(document="Adults vote.", question="Do I vote?", answer="unknown")]
+        >>> with dspy.context(lm=dspy.utils.DummyLM([{"answer": "unknown"}])):
+        ...     evaluate(dspy.Predict("document, question -> answer"), problems).metrics["accuracy"]
+        100.0
+    """
+    examples = list(problems)
+    task = task_for(program, examples, task)
+    rows = as_problems(examples, task)
+    (predictions,) = answer_together([(program, rows)], task, activity or name_of(program), batch=True)
+    return Evaluation(task, rows, predictions)
+
+
+class Answerer:
+    """Puts problems to modules. Inside `answering_through`, a subclass does so in its place."""
+
+    def together(
+        self, jobs: Sequence[Job], task: Task, activity: str, *, batch: bool = False
+    ) -> list[list[dspy.Prediction]]:
+        """Each program's predictions for its problems, with no pause between programs.
+
+        Requests that begin alike are made in a row, so that a server's prefix cache hits: a program's
+        together, and within those a document's. With `batch`, a `Model` that is set to send batches does so.
+        """
+        order = [
+            (job, row)
+            for job, (_, problems) in enumerate(jobs)
+            for _, row in sorted((problem.document, row) for row, problem in enumerate(problems))
+        ]
+        ours = all(_calls_only_ours(module) for module, _ in jobs)
+        made = (map_in_batches if batch else map_calls)(
+            lambda place: self.one(jobs[place[0]][0], jobs[place[0]][1][place[1]], task, ours),
+            order,
+            concurrency=workers_for(jobs[0][0]),
+            activity=activity,
+        )
+        found = dict(zip(order, map(as_prediction, made), strict=True))
+        return [[found[job, row] for row in range(len(problems))] for job, (_, problems) in enumerate(jobs)]
+
+    def one(
+        self, module: dspy.Module, problem: Problem, task: Task, calls_only_ours: bool
+    ) -> dspy.Prediction:
+        meter = _Meter()
+        # A `Model` reports its own calls, which takes far less processor time than a callback.
+        metering: dict[str, Any] = (
+            {"on_model_call": meter.note}
+            if calls_only_ours
+            else {"callbacks": [*dspy.settings.callbacks, meter]}
+        )
+        try:
+            with dspy.context(**metering), numbering_samples():
+                made: Any = module(**inputs_for(module, problem))
+        except AdapterParseError as error:
+            made = {"answer": None, "reply": error.lm_response}
+        except dspy.ContextWindowExceededError as error:
+            made = {"answer": None, "status": "overflow", "reason": error.message}
+        except _TEMPORARY_FAULTS as error:
+            raise CallFailed(str(error)) from error
+        return _in_usual_form(made, module, task).copy(charges=tuple(meter.charges))
+
+
+_answerer = ContextVar("answerer", default=Answerer())  # noqa: B039
+
+
+@contextmanager
+def answering_through(answerer: Answerer) -> Iterator[None]:
+    token = _answerer.set(answerer)
+    try:
+        yield
+    finally:
+        _answerer.reset(token)
+
+
+def answer_together(
+    jobs: Sequence[Job], task: Task, activity: str, *, batch: bool = False
+) -> list[list[dspy.Prediction]]:
+    return _answerer.get().together(jobs, task, activity, batch=batch)
+
+
+def answer_one(
+    module: dspy.Module, problem: Problem, task: Task, *, calls_only_ours: bool = False
+) -> dspy.Prediction:
+    """The module's outputs, with the `answer` in the task's form, and `status`, `cot`, `reply`, `charges`."""
+    return _answerer.get().one(module, problem, task, calls_only_ours)
+
+
+def _in_usual_form(made: Any, module: dspy.Module, task: Task) -> dspy.Prediction:
+    given = dict(made.items()) if isinstance(made, dspy.Example | Mapping) else {"answer": made}
+    if "answer" not in given:
+        raise InputError(
+            f"{name_of(module)} gives {', '.join(given) or 'nothing'}, but no `answer`. "
+            "Give one output that name."
+        )
+    answer, status = task.normalise(given["answer"]), given.get("status", "ok")
+    usual = {
+        "cot": str(given.get("reasoning") or given.get("plan") or ""),
+        "reply": "" if given["answer"] is None else str(given["answer"]),
+    }
+    status = "unreadable" if answer is None and status == "ok" else status
+    return dspy.Prediction(usual | given, answer=answer, status=status)
+
+
+def _calls_only_ours(module: dspy.Module) -> bool:
+    """Whether every call is sure to go to a `Model`. A user's own `forward` may call any model."""
+    return type(module) in PROGRAMS.values() and all(isinstance(model, Model) for model in models_of(module))
+
+
+def slots_for(module: dspy.Module) -> int:
+    """How many calls the module's models take at once."""
+    models = models_of(module)
+    return max((getattr(model, "concurrency", dspy.settings.num_threads) for model in models), default=1)
+
+
+def workers_for(module: dspy.Module) -> int:
+    """How many problems to have under way at once."""
+    models, slots = models_of(module), slots_for(module)
+    # Only a `Model` queues the calls beyond its slots. A budget should leave few problems half done.
+    can_wait = all(isinstance(model, Model) and not model.ledger.has_budget for model in models)
+    return max(_FEWEST_UNDER_WAY, 2 * slots) if can_wait else slots
+
+
+def as_prediction(outcome: dspy.Prediction | CallFailed) -> dspy.Prediction:
+    if isinstance(outcome, CallFailed):
+        return dspy.Prediction(
+            answer=None, cot="", reply="", status="failed", reason=str(outcome), charges=()
+        )
+    return outcome
