@@ -68,9 +68,9 @@ def _read_page(path: Path) -> str:
     for element in page.select("head > title, nav, noscript, template, annotation, annotation-xml"):
         element.extract()
     for box in page.select("input[type=checkbox i], input[type=radio i]"):
-        box.replace_with(write_box(box.has_attr("checked")) + " ")
+        _show(box, write_box(box.has_attr("checked")) + " ")
     for equation in page.find_all("math"):
-        equation.replace_with(_equation(equation))
+        _show(equation, _equation(equation))
     _apply_styles(page, path)
     _write_pictures(page)
     for numbered in page.find_all("ol"):
@@ -88,6 +88,13 @@ def _read_page(path: Path) -> str:
         wrap_width=None,
     )
     return converter.convert_soup(page)
+
+
+def _show(element: Tag, text: str) -> None:
+    """Put text in an element's place. `replace_with` would search all its siblings each time."""
+    element.string = text
+    if element.name != "td":
+        element.name, element.attrs = "span", {}
 
 
 def _equation(element: Tag) -> str:
@@ -156,7 +163,9 @@ def _apply_styles(page: BeautifulSoup, path: Path) -> None:
         if type(piece) is NavigableString:
             around = [id(parent) for parent in piece.parents]
             text = write_symbols(piece, next((fonts[parent] for parent in around if parent in fonts), ""))
-            piece.replace_with(text if struck.isdisjoint(around) else write_struck(text))
+            text = text if struck.isdisjoint(around) else write_struck(text)
+            if text != piece:
+                piece.replace_with(text)
 
 
 def _write_pictures(page: BeautifulSoup) -> None:
@@ -168,18 +177,18 @@ def _write_pictures(page: BeautifulSoup) -> None:
         height = _integer(picture, "height", 1000) * _POINTS_A_PIXEL
         follows_text = id(picture) not in above_text
         if label and (height <= ICON_POINTS or (is_alone and not picture.has_attr("height"))):
-            picture.replace_with(f" {label} ")
+            _show(picture, f" {label} ")
         else:
             is_plain_drawing = picture.name == "svg" and not picture.find("text")
             # Editors give every picture an empty description, so that alone does not make it an ornament.
             adorns = (picture.get("alt") == "" and height <= ICON_POINTS) or is_plain_drawing or height <= 1
             is_logo = is_letterhead(follows_text, height) or "logo" in f"{label} {picture.get('src')}".lower()
-            picture.replace_with("" if (adorns or is_logo) and not is_alone else gap("a picture"))
+            _show(picture, "" if (adorns or is_logo) and not is_alone else gap("a picture"))
     # An empty element may be an icon that a style sheet draws.
     for icon in page.find_all(["i", "span", "td"]):
         is_named = _ICON_CLASS.search(" ".join(icon.get_attribute_list("class")))
         if (is_named or _label(icon)) and not NAMELESS.sub("", icon.get_text()).strip():
-            icon.string = _label(icon) or (gap("a picture") if _is_alone_in_cell(icon) else "")
+            _show(icon, _label(icon) or (gap("a picture") if _is_alone_in_cell(icon) else ""))
 
 
 def _label(element: Tag) -> str:

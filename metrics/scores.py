@@ -10,6 +10,7 @@ import string
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -84,7 +85,7 @@ def tally(
     similarity = _exact_match if metric == "em" else _word_f1
     return mean_tally(
         {
-            row: 0.0 if given is None else _span_credit(wanted, given, similarity)
+            row: 0.0 if given is None else _span_credit(tuple(wanted), tuple(given), similarity)
             for row, (wanted, given) in enumerate(zip(gold, predicted, strict=True))
             if metric != "yes_no_f1" or "yes" in wanted or "no" in wanted
         }
@@ -207,7 +208,8 @@ def _word_f1(gold: Words, predicted: Words) -> float:
     return 2 * shared / (len(gold) + len(predicted))
 
 
-def _span_credit(gold: Sequence[str], predicted: Sequence[str], similarity: Similarity) -> float:
+@lru_cache(4096)  # Programs and seeds mostly give the same answers.
+def _span_credit(gold: tuple[str, ...], predicted: tuple[str, ...], similarity: Similarity) -> float:
     """ConditionalQA's credit for one question, from 0 to 1, with conditions ignored (Sun et al., ACL 2022).
 
     Spans are paired one to one in the best way, and surplus ones are penalised.

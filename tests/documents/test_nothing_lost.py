@@ -92,7 +92,7 @@ def test_a_logo_is_left_out_and_an_icon_is_described(read):
         ("<font face=Symbol>³</font> 9 <span style='font-family:Wingdings'>ü</span>", "≥ 9 ✓"),
         ("<input type=checkbox checked>Cats <input type=checkbox>Dogs", "☒ Cats ☐ Dogs"),
         ("<style>.y::before {content: '\\2713'}</style>Cats <span class=y></span>", "Cats ✓"),
-        ("Cats <i class='fa fa-check' aria-label=yes></i>", "Cats *yes*"),
+        ("Cats <i class='fa fa-check' aria-label=yes></i>", "Cats yes"),
         ("<math><mfrac><mn>2</mn><mrow><mi>n</mi><mo>+</mo><mn>1</mn></mrow></mfrac></math>", "(2/(n+1))"),
         ("<img src=logo.png><p>Cats<img height=16 alt=yes>", "Cats yes"),
         (
