@@ -1,6 +1,7 @@
 """Reads one value by its type, from JSON or from text as people type it, and writes values out again."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
@@ -13,6 +14,7 @@ from ..support import InputError
 from ..support.spellings import (
     FORMULA_ADVICE,
     Spelled,
+    bare_value,
     is_failed_formula,
     read_boolean,
     read_date,
@@ -20,7 +22,7 @@ from ..support.spellings import (
     split_amount,
     write_number,
 )
-from ..support.units import convert, unit_in_name
+from ..support.units import convert, currency_symbol, is_known, unit_in_name
 from .errors import FactError
 from .types import Type
 
@@ -33,6 +35,7 @@ _TWO_READINGS = re.compile(
     r"[^\d.,]*[1-9]\d{0,2}\.\d\d0\D*|(?=.*(?:[$£€]|EUR))[^\d.,]*[1-9]\d{0,2}\.\d{3}\D*"
 )
 _MISPLACED_COMMA = re.compile(r"[$£] ?\d+,\d\d?(?![\d,])|(?<![\d.])[1-9]\d{0,2},\d{4}")
+_SCALE_LETTER = re.compile(r"\d(?: ?[kK]|MM?|B)\W*$")
 _PERCENT_OR_SHARE = "a plain number, since the policy may expect 35% as either 35 or 0.35"
 
 
@@ -205,7 +208,10 @@ def _within_limits(value: Any, type: Type) -> Any:
 
 def _amount_reader(type: Type, name: str, question: str) -> Callable[[Any], Any]:
     unit = type.unit or unit_in_name(name, question)
-    wording = f"{name} {question}"
+    wording = f"{name} {question}".strip()
+    # 5K may be five kilometres, and 45k is 45 if the policy counts in thousands.
+    is_measure = is_known(unit) and not currency_symbol(unit)
+    may_scale = not (is_measure or re.search(r"(?i)(?:thousand|[mb]illion)s|_k\b", wording))
 
     def converted(cell: str) -> Fraction | None:
         text = cell.meaning if isinstance(cell, Spelled) else cell
@@ -215,6 +221,8 @@ def _amount_reader(type: Type, name: str, question: str) -> Callable[[Any], Any]
         if _TWO_READINGS.fullmatch(text.strip()):
             readings = f"{write_number(number * 1000)} or {write_number(number)}"
             raise refusal(cell, f"{readings}, since the point may mark thousands or decimals")
+        if not may_scale and _SCALE_LETTER.search(text):
+            raise refusal(cell, "the number without its letter, which may be a scale or a unit")
         if _MISPLACED_COMMA.search(text):
             raise refusal(cell, "the number without its comma, which may be misplaced")
         if words == "%" and not unit and type.kind == "int":
@@ -295,7 +303,7 @@ def _word_reader(type: Type) -> Callable[[Any], Any]:
     def read(cell: Any) -> Any:
         if (text := _text(cell)) is None:
             return None
-        if (word := read_option(text) or read_option(text.rstrip("."))) is not None:
+        if (word := read_option(text) or read_option(bare_value(text))) is not None:
             return word
         key = _loose_key(text)
         for word in type.options:
@@ -309,16 +317,19 @@ def _word_reader(type: Type) -> Callable[[Any], Any]:
 
 
 def _is_a_slip(one: str, other: str) -> bool:
-    """Whether a letter is left out, added or moved. With one changed, Iceland would be a slip for Ireland."""
+    """Whether one letter is left out, added, moved or changed."""
     if abs(len(one) - len(other)) > 1:
         return False
     ones, others = ({word[:at] + word[at + 1 :] for at in range(len(word))} for word in (one, other))
-    return one in others or other in ones or (sorted(one) == sorted(other) and bool(ones & others))
+    # Short words that differ in a letter are often both meant, as Iceland and Ireland are.
+    may_differ = len(other) > 7 or sorted(one) == sorted(other)
+    return one in others or other in ones or (may_differ and bool(ones & others))
 
 
 def _loose_key(text: Any) -> str:
-    """`Full time` is `full-time`, but `-1` is not `1`, nor is `A-` the same as `A`."""
-    return re.sub(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])", "", str(text).strip().casefold())
+    """`Full time` is `full-time` and `Café` is `cafe`, but `-1` is not `1`, nor is `A-` the same as `A`."""
+    text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", str(text)))
+    return re.sub(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])", "", text.strip().casefold())
 
 
 def plain_value(value: Any) -> Any:

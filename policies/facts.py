@@ -31,7 +31,7 @@ Reader = Callable[[Any, str, Notes], Any]
 _FIRST_STEP = re.compile(r"\[?([^.\[\]]*)\]?\.?(.*)", re.DOTALL)
 _MOST_REMEMBERED = 2000
 _READY = {"bool": bool, "int": int, "float": int}  # A cell of this class needs no reading.
-_ONE_NUMBER_OR_SEVERAL = re.compile(r"[\d.]+(?:[, ][\d.]+)+")
+_ONE_NUMBER_OR_SEVERAL = re.compile(r"[\d.]+(?:[, ][\d.]+)+|.*\d,\d{3},\d.*")
 
 
 def reader_for(type: Type, name: str = "", question: str = "") -> Reader:

@@ -12,8 +12,6 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
-from .units import units_differ as units_differ
-
 # No ordinary spelling of one value is longer, and the limit keeps reading quick.
 LONGEST_SPELLING = 200
 
@@ -285,6 +283,7 @@ def split_amount(text: str) -> tuple[Fraction, str] | None:
     ((Fraction(-1200000, 1), '$ a year'), (Fraction(800, 1), 'm'))
     """
     bare = re.sub(r"(?<=\d)(?=m\b)", " ", _signed(text))
+    bare = re.sub(rf"^({_CURRENCY}) ?-$", r"\1 0", bare)  # An accountant's zero.
     match = _NUMBER_SPELLING.match(bare)
     value = match and _spelled_value(match, False)
     if not match or value is None:

@@ -65,8 +65,8 @@ def _by_spelling() -> dict[str, set[Unit]]:
 
 _UNITS = _by_spelling()
 UNITS = frozenset(unit for units in _UNITS.values() for unit in units)
-_PER = re.compile(rf"/|(?<!\S)(?:(?:per|an?|each|every) |(?=(?:{'|'.join(_PERIODS)})$))")
-_FILLER = re.compile(r"(?<!\S)(?:old|calendar|(?:in )?total)(?!\S)|^-")
+_PER = re.compile(rf"/|(?<!\S)(?:(?:per|an?|each|every) |(?=(?:{'|'.join(_PERIODS)})$))", re.I)
+_FILLER = re.compile(r"(?<!\S)(?:old|calendar|(?:in )?total|each$)(?!\S)|^-", re.I)
 _DECLARED = re.compile(r"[^\s\d/][^/]{0,39}(?:/[^\d/]{1,40})?")
 # In "claims in the last 12 months", the months are not what is counted.
 _SPAN_OF_TIME = re.compile(
@@ -97,8 +97,8 @@ def currency_symbol(unit: str) -> str:
 def convert(amount: Fraction, written: str, unit: str, wording: str = "") -> Fraction:
     """An amount that was written with the words `written`, in `unit`.
 
-    Where `unit` lacks a measure or a period, the one written must be named in `wording`, such as the
-    question that was asked. Only a currency passes without that.
+    Where `unit` lacks a measure or a period, the one written must be named in `wording`: the fact's
+    name, and then its question. Only a currency passes without that.
 
     >>> print(convert(Fraction(5000), "$ a month", "USD/year"), convert(Fraction(800), "m", "km"))
     60000 4/5
@@ -198,7 +198,11 @@ def _ratio(given: set[Unit], wanted: set[Unit], written: str, unit: str) -> Frac
 def _is_implied(measure: str, wording: str) -> bool:
     meanings, named = _meanings(measure), _measures_in(wording)
     if not any(unit in UNITS for unit in meanings):
-        return bool(re.search(rf"(?<![a-z]){re.escape(min(meanings).dimension)}", wording.lower()))
+        # The wording starts with the fact's name. Elsewhere, "overdrawn" or "DR" may be there for any reason.
+        counted = (
+            rf"(?:^\w*_|^|how many |number of |\bin ){re.escape(min(meanings).dimension)}(?:e?s)?(?![a-z])"
+        )
+        return bool(re.search(counted, wording.lower()))
     if all(unit.dimension in _CURRENCIES and unit.size == 1 for unit in meanings):
         named = [
             other for other in named if any(unit.dimension in _CURRENCIES for unit in _known(other))

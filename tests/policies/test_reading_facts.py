@@ -28,6 +28,8 @@ def number(unit="", **more):
         ("USD", "$ (7.25)", "-7.25"),
         ("EUR", "1.234,50- €", "-1234.5"),
         ("", "(75)", -75),
+        ("USD", " $ -   ", 0),
+        ("USD/year", "$100 PER MONTH", 1200),
         ("km", "800 m", "0.8"),
         ("km", "800m", "0.8"),
         ("km", "50 mi", "80.4672"),
@@ -58,6 +60,8 @@ def test_an_amount_is_converted_exactly(unit, cell, value):
         ("points", "3 km", "km"),
         ("", "88.10 DR", "DR"),
         ("", "2 Mrd", "Mrd"),
+        ("km", "10K", "letter"),
+        ("cm", "30MM", "letter"),
         ("", "5m", "'m'"),
         ("", "5+", "'\\+'"),
         ("", "2.400", "2400 or 2.4"),
@@ -87,6 +91,9 @@ def test_what_cannot_be_converted_is_refused_by_name(unit, cell, named):
         ("pay", "What is it, in dollars?", "€10", None),
         ("fee_pounds", "", "£10", 10),
         ("children", "", "3 children", 3),
+        ("balance", "What is your credit balance?", "30 CR", None),
+        ("balance", "If overdrawn, give a negative number.", "30 overdrawn", None),
+        ("sales", "What are your sales, in thousands?", "45k", None),
     ],
 )
 def test_without_a_declared_unit_only_a_clear_name_converts(name, question, cell, value):
@@ -124,8 +131,8 @@ def test_what_is_not_known_stays_in_the_record_and_is_noted_each_time():
 
 def test_text_that_is_nearly_a_word_of_the_policy_is_that_word_or_is_refused():
     job = Type("str", options=("self-employed", "unemployed", "Ireland"))
-    cells = ("UNEMPLOYED.", "Self employed", "employed", "Iceland")
+    cells = ("ＵNÉMPLOYED.", "Self employed", "employed", "Iceland")
     assert [read_value(job, cell) for cell in cells] == ["unemployed", "self-employed", "employed", "Iceland"]
-    for slip in ("unemployd", "unemlpoyed"):
+    for slip in ("unemployd", "unemlpoyed", "unemploied"):
         with pytest.raises(FactError, match="'unemployed' if that is meant"):
             read_value(job, slip)
