@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..support import CodePromptingError, InputError
-from . import _ask, _serve, _translate, data, experiments, export, predict, review
+from . import _ask, _serve, data, experiments, export, predict, review, translate
 from .terminal import BAD_INPUT, FAILED, INTERRUPTED, plain
 
 
@@ -54,7 +54,7 @@ def main() -> None:
 
 for _module in (
     experiments,
-    _translate,
+    translate,
     review,
     _ask,
     predict,

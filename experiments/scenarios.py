@@ -76,4 +76,4 @@ def _as_row(made: dspy.Prediction | CallFailed | None, error: ModelError | None)
     if made.status != "ok":
         return ReadScenario(made.status, {}, f"The model's reply was {made.status}.")
     quoted = "; ".join(f'{q["fact"]} is {q["value"]} ("{q["quotation"]}")' for q in made.quotations)
-    return ReadScenario("ok", made.facts, quoted, " ".join(made.get("refused", ())))
+    return ReadScenario("ok", made.facts, quoted, " ".join(made.refused))

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..programs.policy import blanks_of, form_schema, form_text, parsed_policy
 from ..programs.translation import MOST_REPLY_TOKENS, REPLY_TOKENS_PER_BYTE, SPARE_REPLY_TOKENS
+from ..translator.reading import form_for
+from ..translator.writing import parsed_policy
 from .description import Description, Exported, StagePrompt
 
 _VERSION = 1
@@ -195,8 +196,7 @@ def policy_files(program: Description) -> dict[str, str]:
     for name, source in program.options.get("pinned", {}).items():
         # The name comes from a saved file, and must not lead out of the export's folder.
         stem = re.sub(r"[^\w-]", "_", name.removesuffix(".policy"))
-        blanks = list(blanks_of(parsed_policy(source).facts))
-        form = {"form": form_text(blanks, ()), "response_format": form_schema(blanks, ())}
+        form = {"form": form_for(parsed_policy(source))}
         while f"{stem}.policy" in files:
             stem += "_"
         files |= {f"{stem}.policy": source, f"{stem}.form.json": json_text(form)}

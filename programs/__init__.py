@@ -27,17 +27,15 @@ from .modules import (
 )
 from .policy import (
     PolicyProgram,
-    PolicyRepairer,
-    PolicyWriter,
     expect_problems as expect_problems,
     pin_policy as pin_policy,
     read_pinned as read_pinned,
-    with_definitions as with_definitions,
 )
 from .program import Program
 from .stage import FORMAT_KEY as FORMAT_KEY, Stage as Stage, messages_of as messages_of
 from .studies import Fact as Fact, KeyFacts, MemoryProbe, Rewriter, atomizer as atomizer, reasoning_steps
 from .text import TextProgram
+from .writers import PolicyRepairer, PolicyWriter
 
 export_program: Any
 

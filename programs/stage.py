@@ -73,6 +73,8 @@ class Stage(dspy.Predict):
         model = self.model()
         if model is None or isinstance(model, Model):
             return self(**kwargs)
+        # Only our own models know this option.
+        kwargs["config"] = {k: v for k, v in kwargs.get("config", {}).items() if k != "must_finish_thinking"}
         request = repr((self.system(), self._arguments(kwargs)))
         made, locks = _remembered.setdefault(model, ({}, defaultdict(threading.Lock)))
         with locks[request]:
@@ -150,6 +152,8 @@ def prompt_state(predictor: dspy.Predict, json_mode: bool = True) -> State:
 def load_prompt(predictor: Any, state: State) -> None:
     """Take the saved instructions and demonstrations, and keep the model."""
     saved: Any = state["signature"]
+    if saved["instructions"] == "":
+        saved = saved | {"instructions": predictor.signature.instructions}
     if len(saved["fields"]) != len(predictor.signature.fields):
         # DSPy would give the saved descriptions to other fields, by their position.
         saved = saved | {"fields": []}

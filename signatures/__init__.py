@@ -2,14 +2,7 @@
 
 from ..replies.reading import Reading, read_follow_up as read_follow_up, read_reply
 from ..replies.text import without_thinking as without_thinking
-from ._policy import (
-    EXTRACTION_FORMAT as EXTRACTION_FORMAT,
-    POLICY_FORMAT as POLICY_FORMAT,
-    REPAIR_FORMAT as REPAIR_FORMAT,
-    Extract,
-    RepairPolicy,
-    WritePolicy,
-)
+from .policy import Extract, RepairPolicy, WritePolicy
 from .adapter import PlainAdapter
 from .answering import Answer, AnswerFromText, DescribeCode, Recall, SplitStatements, Translate
 from .prompt import read_answer as read_answer, reply_status as reply_status, write_answer as write_answer

@@ -4,8 +4,16 @@ The texts here are frozen: they are what those releases sent, whatever today's p
 """
 
 import copy
+import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
 from typing import Any
+
+from .errors import InputError
+from .spellings import find_numbers, write_number
+from .units import convert, unit_in_name
 
 Json = dict[str, Any]
 
@@ -30,6 +38,11 @@ _GUIDANCE = {
         'sentence states to None, then write "question =" and the outcome that it asks about.'
     ),
 }
+_POLICY_INSTRUCTIONS = (
+    "Translate the document into a policy file that decides every case as the document does.",
+    "Find the listed facts in the scenario. Most scenarios leave some of them out.",
+)
+_POLICY_DEMO_OPENING = "Document:\nResidents may book the village hall"
 
 
 def upgrade_program(state: Json) -> Json:
@@ -44,6 +57,8 @@ def upgrade_program(state: Json) -> Json:
         about["options"]["repeat_document"] = True
     if about["program"] in ("code", "checked"):
         _put_guidance_in_instructions(state, about)
+    if about["program"] == "policy":
+        _upgrade_policy_prompts(state)
     return state
 
 
@@ -76,3 +91,52 @@ def _as_cell(cell: object) -> object:
     if found["value"]:
         return {"value": float(found["value"]), "signed": True}
     return {"bounds": [float(found["low"]), float(found["high"])], "signed": bool(found["sign"])}
+
+
+def _upgrade_policy_prompts(state: Json) -> None:
+    """Version 2 read a case into JSON. What was not compiled is emptied, so that the stage takes today's."""
+    for stage in (state[name] for name in ("translate", "extract") if name in state):
+        if stage["signature"]["instructions"] in _POLICY_INSTRUCTIONS:
+            stage["signature"]["instructions"] = ""
+        stage["demos"] = [
+            d for d in stage["demos"] if not d.get("document", "").startswith(_POLICY_DEMO_OPENING)
+        ]
+    for demo in (demo for demo in state["extract"]["demos"] if isinstance(demo.get("facts"), str)):
+        form, _, demo["scenario"] = demo["scenario"].removeprefix("Facts:\n").partition("\n\nScenario:\n")
+        demo["form"], reply = form, demo["facts"]
+        # A reply that was not JSON taught nothing, and a demonstration with no reply is not shown.
+        demo["facts"] = None
+        with suppress(ValueError):
+            filled = json.loads(reply[reply.index("{") : reply.rindex("}") + 1])
+            demo["facts"] = "\n".join(_form_as_code(form, filled)) or "pass"
+
+
+def _form_as_code(form: str, filled: Json) -> Iterator[str]:
+    for path, given in filled.items():
+        if path == "question asked":
+            yield f"question_asked = {None if given == 'another' else given!r}"
+        entries = given if isinstance(given, list) else [given]
+        for entry in (entry for entry in entries if isinstance(entry, dict) and "quote" in entry):
+            quote, value = str(entry["quote"]), entry.get("value")
+            if isinstance(given, list):
+                code = f"{path} += {[] if value is None else [value]!r}"
+            elif f"{path} (true if there is one" in form:
+                code = f"{path} = {'{}' if value else None}"
+            else:
+                code = (
+                    f"{path} = {_converted(path, quote, value) if f'{path} (number' in form else repr(value)}"
+                )
+            yield f'# "{quote}"\n{code}'
+
+
+def _converted(path: str, quote: str, value: object) -> str:
+    """The model gave a number as it was stated, and code converted it. Now the model's code does."""
+    numbers, unit = find_numbers(quote), unit_in_name(path.rpartition(".")[2])
+    if len(numbers) == 1 and numbers[0].value is not None and unit:
+        with suppress(InputError):
+            factor = convert(Fraction(1), quote[numbers[0].end :].strip(" ."), unit)
+            steps = [f" * {factor.numerator}"] * (factor.numerator > 1) + [f" / {factor.denominator}"] * (
+                factor.denominator > 1
+            )
+            return write_number(numbers[0].value) + "".join(steps)
+    return repr(value)

@@ -1,7 +1,5 @@
 """A small policy, and a scripted server's part as its translator and extractor."""
 
-import json
-
 from scripted import guess, instruction
 
 DOCUMENT = (
@@ -29,12 +27,12 @@ def may_hire(c: Case) -> bool:
 '''
 # What an extractor gives when a scenario holds these words.
 STATED = {
-    "I am a member": ("member", True),
-    "I am not a member": ("member", False),
-    "two years": ("licence_months", "two years"),
-    "six months": ("licence_months", "six months"),
-    "no conviction": ("convicted", False),
-    "was convicted": ("convicted", True),
+    "I am a member": "member = True",
+    "I am not a member": "member = False",
+    "two years": "licence_months = 2 * 12",
+    "six months": "licence_months = 6",
+    "no conviction": "convicted = False",
+    "was convicted": "convicted = True",
 }
 
 
@@ -43,15 +41,15 @@ def is_writing(body):
 
 
 def is_extraction(body):
-    return instruction(body).startswith("Find the listed facts")
+    return instruction(body).startswith("Translate the scenario into code that sets")
 
 
 def shown(body):
     return body["messages"][-1]["content"]
 
 
-def playing(*policies, form=None):
-    """Writes `policies` in turn, and then the last again. Fills in `form`, or else the `STATED` facts."""
+def playing(*policies, reading=None):
+    """Writes `policies` in turn, and then the last again. A case gets `reading`, or its `STATED` facts."""
     waiting = list(policies or [POLICY])
 
     def script(body):
@@ -60,7 +58,7 @@ def playing(*policies, form=None):
         if not is_extraction(body):
             return guess(body)
         scenario = shown(body).rpartition("Scenario:")[2]
-        stated = {name: {"quote": said, "value": v} for said, (name, v) in STATED.items() if said in scenario}
-        return json.dumps(stated if form is None else form)
+        stated = "\n".join(f'# "{said}"\n{code}' for said, code in STATED.items() if said in scenario)
+        return reading or stated or "pass"
 
     return script

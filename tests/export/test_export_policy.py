@@ -38,8 +38,8 @@ def pinned(server, tmp_path):
 
 def test_the_file_translates_repairs_extracts_and_falls_back_as_the_program_does(server, exported):
     broken = POLICY.replace("c.member", "c.absent")
-    server.script = lambda body: playing(POLICY if "Its mistakes" in shown(body) else broken)(body)
-    program = on(server, PolicyProgram(questions=[QUESTION]), context_tokens=2600)
+    server.script = lambda body: playing(POLICY if "Mistakes:" in shown(body) else broken)(body)
+    program = on(server, PolicyProgram(questions=[QUESTION]), context_tokens=3200)
     results = assert_alike(program, exported(program)(), server, CASES)
     assert [made["decided_by"] for made in results] == ["policy", "policy", "model"]
     assert [made["answer"] for made in results[:2]] == ["yes", "unknown"]
@@ -61,9 +61,9 @@ def test_the_other_formats_hold_the_policy_and_the_request_for_its_facts(cli, se
         assert Path(name, "van.policy").read_text() == POLICY
     form = json.loads(Path("messages/van.form.json").read_bytes())
     stage = json.loads(Path("messages/messages.json").read_bytes())["stages"][0]
-    stage["messages"][-1]["content"] = f"{form['form']}\n\nScenario:\n{SCENARIOS[0]}"
+    stage["messages"][-1]["content"] = f"Form:\n{form['form']}\n\nScenario:\n{SCENARIOS[0]}"
     (sent,) = server.requests
-    assert (stage["messages"], form["response_format"]) == (sent["messages"], sent["response_format"])
+    assert stage["messages"] == sent["messages"]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from pathlib import Path
 import dspy
 import pytest
 from policy_scripts import DOCUMENT, POLICY, QUESTION, is_extraction, is_writing, playing, shown
+from scripted_batches import BatchApi
 
 from code_prompting.models import Model
 from code_prompting.optimize import DemoSearch, evaluate
@@ -16,7 +17,7 @@ from code_prompting.programs import PolicyProgram, load_program
 from code_prompting.support import InputError
 from code_prompting.tasks import Problem, Task, load_task
 
-EXAMPLE_POLICIES = Path(__file__).parents[1] / "examples" / "example-task"
+EXAMPLE_POLICIES = Path(__file__).parents[2] / "examples" / "example-task"
 CASES = {
     "I am a member, with a licence for two years and no conviction.": "yes",
     "I am a member, with a licence for six months.": "no",
@@ -51,8 +52,7 @@ def test_a_document_is_translated_once_and_the_extractor_never_sees_it(model, se
     extractions = list(filter(is_extraction, server.requests))
     assert len(extractions) == len(server.requests) - 1
     assert not any("$40" in str(body) for body in extractions)
-    schema = extractions[0]["response_format"]["json_schema"]["schema"]
-    assert schema["required"] == ["member", "licence_months", "convicted"]
+    assert not any("response_format" in body for body in extractions)
 
 
 def test_an_answer_names_its_facts_its_sources_and_what_is_missing(model):
@@ -76,86 +76,35 @@ def test_a_case_that_the_rules_leave_open_goes_to_the_model(model, server):
     assert (made.decided_by, made.status) == ("model", "ok")
     assert "The manager decides." in made.reason
     assert "def may_hire" in shown(server.requests[-1])
-    assert "# I was convicted.\nconvicted = True" in shown(server.requests[-1])
+    assert "\nconvicted = True" in shown(server.requests[-1])
 
 
 def test_a_document_that_will_not_formalize_goes_to_the_model_as_it_is(model, server):
     server.script = playing("while True: pass\n")
     made = ask("I am a member.")
     assert (made.decided_by, made.status) == ("model", "ok")
-    assert "# Hire costs $40 a day." in shown(server.requests[-1])
+    assert f"# {DOCUMENT}" in shown(server.requests[-1])
 
 
-@pytest.mark.parametrize(("chosen", "decided_by"), [("may_hire", "policy"), ("another", "model")])
+@pytest.mark.parametrize(("chosen", "decided_by"), [("may_hire", "policy"), (None, "model")])
 def test_the_extractor_says_which_outcome_a_reworded_question_asks_for(model, server, chosen, decided_by):
-    server.script = playing(
-        form={"member": {"quote": "not a member", "value": False}, "question asked": chosen}
-    )
+    server.script = playing(reading=f'# "not a member"\nmember = False\nquestion_asked = {chosen!r}')
     assert ask("I am not a member.", question="Is a van mine to rent?").decided_by == decided_by
 
 
-def test_an_unreadable_form_is_not_taken_for_missing_facts(model, server):
+def test_an_unreadable_reply_is_not_taken_for_missing_facts(model, server):
     server.script = lambda body: "Sorry." if is_extraction(body) else playing()(body)
     made = ask("I am a member.")
     assert (made.answer, made.status) == (None, "unreadable")
 
 
-def facts_read(server, field, scenario, given, rule="True"):
-    server.script = playing(form={field.partition(":")[0]: given})
-    source = f"class Bag:\n    weight_lb: float\n    sides_in: list[float]\nclass Case:\n    {field}\n"
-    policy = Policy(f"{source}def outcome(c: Case) -> bool:\n    return {rule}\n")
-    return [fact["value"] for fact in PolicyProgram().read_facts(policy, scenario).quotations]
-
-
 @pytest.mark.parametrize(
-    ("field", "scenario", "quote", "value", "kept"),
-    [
-        ("member: bool", "I like vans.", "I am not a member", False, None),
-        ("member: bool", "I like vans.", "", False, None),
-        ("member: bool", "I’m NOT a member!", "I'm not a member.", False, "false"),
-        ("licence_months: int", "I have driven for two years.", "two years", "2 months", "24"),
-        ("licence_months: int", "I have driven for two years.", "two years", 24, "24"),
-        ("licence_months: int", "I have driven for two years.", "two years", 2, "24"),
-        ("licence_months: int", "I have driven for two years.", "two years", "30", None),
-        (
-            "licence_months: int",
-            "I began a year ago, with two friends.",
-            "a year ago, with two",
-            1,
-            "12",
-        ),
-        ("licence_months: int", "I drive a lot.", "I drive", "0", None),
-        ("licence_months: int", "My van weighs 900 kg.", "900 kg", "900", None),
-        ("age: int", "She is 18 months old.", "18 months old", "18", "1"),
-        ("weight_kg: float", "It weighs 500 g.", "500 g", "500 g", "0.5"),
-        ("annual_income: float", "I earn $2,500 a month.", "$2,500 a month", "$2,500", "30000"),
-        ("annual_income: float", "I earn 30k.", "I earn 30k", "30000", "30000"),
-        ("notice_hours: float", "I cancelled yesterday.", "yesterday", 1, "24"),
-        ("width_cm: float", "It is 20 x 10 inches.", "20 x 10 inches", 20, "50.8"),
-        ("owed: float", "I owe nothing.", "I owe nothing", "0", "0"),
-        ("born: date", "I was born on 3 May 1990.", "3 May 1990", "1990-05-03", '"1990-05-03"'),
-        ("born: date", "I was born in spring.", "born in spring", "1990-05-03", None),
-        ("last_grant: date | None", "I never had a grant.", "never had a grant", None, "null"),
-        ('pet: Literal["cat", "dog"]', "I have a ferret.", "a ferret", "ferret", None),
-    ],
+    ("labels", "answer", "presumed"), [(("yes", "no"), "yes", ["convicted"]), (Task().labels, "unknown", [])]
 )
-def test_a_fact_counts_only_as_the_scenario_states_it(model, server, field, scenario, quote, value, kept):
-    assert facts_read(server, field, scenario, {"quote": quote, "value": value}) == ([kept] if kept else [])
-
-
-@pytest.mark.parametrize(("said", "is_kept"), [("two months", True), ("one month", False)])
-def test_an_inexact_conversion_counts_only_where_it_cannot_matter(model, server, said, is_kept):
-    given = {"quote": said, "value": said}
-    assert bool(facts_read(server, "days: int", f"It was {said} ago.", given, "c.days <= 30")) == is_kept
-
-
-def test_a_list_stands_only_if_every_item_is_quoted(model, server):
-    bag = {"quote": "20x11 inches, 10 lbs", "value": {"weight_lb": 10, "sides_in": [20, 11]}}
-    read = facts_read(server, "bags: list[Bag]", "One bag: 20x11 inches, 10 lbs.", [bag])
-    assert read == ['{"weight_lb": 10, "sides_in": [20, 11]}']
-    assert not facts_read(
-        server, "bags: list[Bag]", "A bag: 20x11 inches, 10 lbs.", [bag, bag | {"quote": "9 lbs"}]
-    )
+def test_a_task_with_a_label_for_unknown_presumes_nothing(model, labels, answer, presumed):
+    policy = Policy("# policy 2\n" + POLICY.replace("convicted: bool", "convicted: bool = False"))
+    made = ask("I am a member of two years.", PolicyProgram(Task(labels=labels), policy=policy))
+    assert (made.answer, made.presumed) == (answer, presumed)
 
 
 def test_a_record_with_the_policys_fields_needs_no_model(model, server):
@@ -228,3 +177,14 @@ def test_predict_has_a_model_read_the_scenarios_for_a_policy_file(cli, server):
     rows = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
     assert [row["may_hire"] for row in rows] == [True, False, False, None]
     assert rows[2]["facts"] == 'member is false ("I am not a member")'
+
+
+def test_scenarios_go_in_a_batch_if_asked(cli, server):
+    server.script = playing()
+    api = BatchApi(server)
+    Path("van.policy").write_text(POLICY)
+    Path("cases.csv").write_text("scenario\n" + "\n".join(f'"{scenario}"' for scenario in CASES))
+    model = ["--model", "openai/scripted", "--base-url", server.url]
+    made = cli("predict", "van.policy", "cases.csv", *model, "--batch", "--out", "out.csv", "--json").json
+    assert made["status"] == {"decided": 3, "missing": 1}
+    assert (len(api.submitted), server.requests) == (1, [])

@@ -1,5 +1,6 @@
 """The translate command, on a scripted server."""
 
+import csv
 import json
 import random
 import re
@@ -10,7 +11,7 @@ from policy_scripts import DOCUMENT, POLICY, QUESTION, playing, shown
 from scripted import completion
 
 from code_prompting.policies import load_policy
-from code_prompting.programs import with_definitions
+from code_prompting.translator.writing import with_definitions
 
 BROKEN = POLICY.replace("c.convicted", "c.convictd")
 OUTCOME = POLICY[POLICY.index("def may_hire") :]
@@ -32,14 +33,14 @@ def test_a_policy_is_written_and_never_replaced_unasked(translate, server):
     assert "--overwrite" in translate(code=2).output
     assert Path("van.policy").read_text() == "edited"
     translate("--overwrite")
-    assert Path("van.policy").read_text().startswith("# policy 1\n")
+    assert Path("van.policy").read_text().startswith("# policy 2\n")
 
 
 def test_the_checkers_error_is_fed_back_and_only_the_faulty_function_is_rewritten(translate, server):
     server.script = playing(BROKEN, OUTCOME)
     assert translate("--json").json["repairs"] == 1
-    assert "^" in shown(server.requests[1]).partition("Its mistakes:")[2]
-    assert Path("van.policy").read_text() == f"# policy 1\n\n{POLICY}"
+    assert "^" in shown(server.requests[1]).partition("Mistakes:")[2]
+    assert Path("van.policy").read_text() == f"# policy 2\n\n{POLICY}"
 
 
 def test_a_file_that_stays_broken_is_not_written_as_the_policy(translate, server):
@@ -62,17 +63,76 @@ def test_cases_show_their_fields_and_spellings_and_a_misfit_is_repaired(translat
     )
     first, second = map(shown, server.requests)
     assert (
-        'licence_months: numbers from 0 to 29\nconvicted: "clean", "fined"\n\nA fine is a conviction.'
-        in first
+        'licence_months: 0 to 29\nconvicted: "clean", "fined"\n\nNotes:\n- A fine is a conviction.' in first
     )
     assert "A record does not fit Case" in second
 
 
-def test_other_cells_of_the_cases_settle_an_ambiguous_number_or_date(translate, server):
-    Path("cases.csv").write_text('price,hired_on\n"1.250",01/02/2024\n"12,5",25/02/2024\n')
+LOCKERS = """class Locker:
+    SIZE: float
+class Case:
+    lockers: list[Locker]
+def is_large(c: Case) -> bool:
+    return any(locker.SIZE > 50 for locker in c.lockers)
+"""
+
+
+@pytest.mark.parametrize(("second", "code"), [("litres", 0), ("volume", 3)])
+def test_the_fields_inside_cells_are_shown_and_a_fact_with_no_column_fails(translate, server, second, code):
+    cells = (json.dumps([{"colour": "a long word " * 9, "litres": 40 + n}]) for n in range(20))
+    with Path("cases.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([["lockers"], *([cell] for cell in cells)])
+    server.script = playing(LOCKERS.replace("SIZE", "size"), LOCKERS.replace("SIZE", second))
+    made = translate("--cases", "cases.csv", code=code)
+    assert "lockers[].litres: 40 to 59" in shown(server.requests[0])
+    assert "lockers[].size matches no field of the records, so 20 of 20" in shown(server.requests[1])
+    assert ("lockers[].volume matches no field" in made.stderr) == bool(code)
+    assert [fact.name for fact in load_policy("van.policy").field("lockers.0").type.fields] == [second]
+
+
+def test_cases_in_prose_are_shown_whole_and_need_no_columns(translate, server):
+    scenario = "I am a member, and have been one " + "for a long time and " * 6 + "a day."
+    Path("cases.csv").write_text(f'Scenario\n"{scenario}"\n')
     server.script = playing()
-    translate("--cases", "cases.csv")
-    assert 'price: "12,5", "1250"\nhired_on: "2024-02-01", "2024-02-25"' in shown(server.requests[0])
+    assert translate("--cases", "cases.csv", "--json").json["faults"] == []
+    assert scenario in shown(server.requests[0])
+
+
+def test_the_cap_is_raised_before_a_document_is_split(translate, server):
+    Path("rules.txt").write_text(DOCUMENT * 100)
+    server.script = lambda body: (
+        POLICY if body["max_tokens"] > 20_000 else completion("class Case:", finish="length")
+    )
+    assert translate("--context-tokens", 60_000, "--json").json["parts"] == 1
+    assert [body["max_tokens"] > 20_000 for body in server.requests] == [False, True]
+
+
+def test_no_reply_is_asked_for_past_the_models_own_limit(cli, server):
+    Path("rules.txt").write_text(DOCUMENT * 60)
+    server.script = playing()
+    cli(
+        "translate",
+        "rules.txt",
+        "--out",
+        "a.policy",
+        "--model",
+        "openai/gpt-3.5-turbo",
+        "--base-url",
+        server.url,
+    )
+    assert [body.get("max_tokens") or body["max_completion_tokens"] for body in server.requests] == [4096]
+
+
+def test_a_later_part_adds_facts_and_completes_a_helper_that_was_left(translate, server):
+    Path("rules.txt").write_text("First. " * 700 + "\n\n" + "Second. " * 600)
+    first = "class Case:\n    a: int\ndef _b(c: Case) -> int:\n    ...\n"
+    first += (
+        "def _a(c: Case) -> int:\n    return c.a * 7\ndef total(c: Case) -> int:\n    return _a(c) + _b(c)\n"
+    )
+    server.script = playing(first, "class Case:\n    b: int\ndef _b(c: Case) -> int:\n    return c.b\n")
+    assert translate("--max-tokens", 1500, "--json").json["parts"] == 2
+    assert "c.a * 7" not in shown(server.requests[1])
+    assert load_policy("van.policy").decide({"a": 1, "b": 2}).outcomes == {"total": 9}
 
 
 def test_a_question_with_no_outcome_is_reported(translate, server):
@@ -115,4 +175,4 @@ def test_replacing_definitions_leaves_the_others_as_they_were():
             for n in generator.sample(list(old), generator.randint(0, len(old)))
         }
         merged = with_definitions("\n".join(old.values()), "\n\n\n".join(new.values()))
-        assert merged == "\n\n".join(["# policy 1", *(old | new).values()]) + "\n"
+        assert merged == "\n\n".join(["# policy 2", *(old | new).values()]) + "\n"

@@ -1,0 +1,154 @@
+"""The DSPy modules that write a policy from a document, and that propose a change to one."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import dspy
+
+from ..policies import Edit, Policy, edited
+from ..signatures import PlainAdapter, without_thinking
+from ..signatures.policy import REPAIR_FORMAT, RepairPolicy
+from ..support import InputError
+from ..tasks import Task
+from ..translator.books import write_book
+from ..translator.brief import brief_from_rows
+from ..translator.writing import write_policy
+from .policy import translator_of, writing_stage
+from .stage import Stage
+
+_MOST_TRIES, _REPAIR_TOKENS = 3, 4096
+_EDIT = re.compile(r"^<{5,}.*\n((?:.*\n)*?)={5,} *\n((?:.*\n)*?)>{5,}", re.MULTILINE)
+_EDIT_START = re.compile(r"^(?:<{5,}|```)", re.MULTILINE)
+_NO_REPLY = {
+    "overflow": "The document and the policy do not fit the model's context. Use a model with a larger one.",
+    "truncated": "The reply was cut off. Raise --max-tokens.",
+}
+
+
+class PolicyWriter(dspy.Module):
+    """`Translate(document -> policy)`, with the checker's errors fed back for up to three repairs.
+
+    A document that does not fit the model is translated in parts. The prediction holds the `policy`, which
+    is None unless its `source` is sound; the `faults` that are left; a `status`, which is "ok", or "unfit" if
+    the policy cannot decide the `cases`; and the counts of `parts` and `repairs`.
+
+    Args:
+        model: A `Model` or a `dspy.LM`. By default, the one that DSPy is configured with.
+        max_tokens: The highest cap on a reply. By default it is the model's own limit.
+
+    Example:
+        >>> made = PolicyWriter()(document=rules, questions=["Am I eligible?"])
+        >>> made.policy.decide({"age": 64}).outcomes
+    """
+
+    def __init__(self, model: Any = None, *, max_tokens: int | None = None) -> None:
+        super().__init__()
+        self.translate, self.max_tokens = writing_stage(), max_tokens
+        self.translate.lm = model
+
+    def forward(
+        self,
+        *,
+        document: str | Mapping[str, str],
+        questions: Sequence[str] = (),
+        cases: Iterable[Mapping[str, Any]] = (),
+        notes: Sequence[str] = (),
+        book: Mapping[str, str] | None = None,
+    ) -> dspy.Prediction:
+        """Translate `document`.
+
+        Args:
+            document: The text of the rules. Several texts, by their names, give a book, and the prediction
+                then holds its `files` too.
+            questions: The outcomes to write, as questions or as names. By default the model chooses.
+            cases: Records of facts, or of a `scenario`. The model is shown their fields and distinct values,
+                and no whole record.
+            notes: What the document does not say, such as the meaning of a column.
+            book: The `files` of a book to which the documents are added. A document replaces only the file
+                of its own name.
+        """
+        brief = replace(brief_from_rows(cases), questions=questions, notes=notes)
+        translator = translator_of(self.translate, most=self.max_tokens)
+        if isinstance(document, str):
+            return dspy.Prediction(**vars(write_policy(document, brief, translator)))
+        written, draft = write_book(document, book or {}, brief, translator)
+        return dspy.Prediction(**vars(draft), files=written)
+
+
+class PolicyRepairer(dspy.Module):
+    """`Repair(document, policy, problem -> edits)`, with mistakes in the edits fed back twice at most.
+
+    The prediction holds the `edits`, which are empty unless they give a sound policy; the model's `reason`
+    and its `question` for the reader; and the `faults` that are left. `review.propose_repairs` chooses the
+    problems, and tests what comes back.
+
+    Args:
+        model: A `Model` or a `dspy.LM`. By default, the one that DSPy is configured with.
+        max_tokens: The cap on a reply.
+
+    Example:
+        >>> made = PolicyRepairer()(policy=policy, document=rules, problem="The limit is now £350.")
+        >>> made.edits[0].new
+        ('    return min(350, c.price)',)
+    """
+
+    def __init__(self, model: Any = None, *, max_tokens: int | None = None) -> None:
+        super().__init__()
+        adapter = PlainAdapter(Task(), reply_format=REPAIR_FORMAT, sections=True)
+        self.repair = Stage(RepairPolicy, adapter, translates=True, max_tokens=max_tokens or _REPAIR_TOKENS)
+        self.repair.lm = model
+
+    def forward(
+        self,
+        *,
+        policy: Policy,
+        problem: str,
+        document: str | None = None,
+        check: Callable[[Policy], Sequence[str]] = lambda _: (),
+    ) -> dspy.Prediction:
+        """Propose edits to `policy`.
+
+        Args:
+            policy: The policy to change.
+            problem: What is wrong with it, in words.
+            document: The text of the rules, if it is at hand.
+            check: Lists what is still wrong with a changed policy, in words that the model is shown.
+        """
+        inputs = {"document": document or "It is not at hand.", "policy": policy.source, "problem": problem}
+        best, feedback = None, {}
+        for _ in range(_MOST_TRIES):
+            result = self.repair(**inputs, **feedback)
+            if result.status != "ok":
+                fault = _NO_REPLY.get(result.status, f"The reply was {result.status}.")
+                return best or dspy.Prediction(edits=(), reason="", question="", faults=(fault,))
+            reply = without_thinking(result.changes).replace("\r\n", "\n")
+            latest = _tried(reply, policy, check)
+            best = latest if latest.edits or not (best and best.edits) else best
+            if not latest.faults:
+                break
+            feedback = {"last_reply": reply, "mistakes": list(latest.faults)}
+        assert best
+        return best
+
+
+def _tried(reply: str, policy: Policy, check: Callable[[Policy], Sequence[str]]) -> dspy.Prediction:
+    written = (Edit(tuple(old.splitlines()), tuple(new.splitlines())) for old, new in _EDIT.findall(reply))
+    edits = tuple(edit for edit in written if edit.old != edit.new)
+    reason, question = _labelled("Reason", reply), _labelled("Question", reply)
+    if not edits:
+        is_answer = (reason or question) and not _EDIT_START.search(reply)
+        faults = [] if is_answer else ["The reply has no edit between <<<<<<< OLD and >>>>>>> NEW."]
+    else:
+        try:
+            faults = check(Policy(edited(policy.source, edits), "The changed policy"))
+        except InputError as error:
+            edits, faults = (), [str(error)]
+    return dspy.Prediction(edits=edits, reason=reason, question=question, faults=tuple(faults))
+
+
+def _labelled(label: str, reply: str) -> str:
+    found = re.search(rf"^[*`]*{label}[*]*:[*]* *(.+)", reply, re.MULTILINE)
+    text = found[1].strip(" `") if found else ""
+    return "" if text.casefold().rstrip(".") in ("none", "n/a") else text

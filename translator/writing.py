@@ -1,0 +1,282 @@
+"""The steps from a document to a sound policy, around the calls to the translator.
+
+A policy's text is handled by lines, not as a syntax tree, because it may hold the mistake being repaired.
+"""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from ..models import estimate_tokens
+from ..policies import FactError, Policy, PolicyError, flat_facts
+from ..replies.text import without_thinking
+from .brief import Brief
+
+# Given a signature's inputs and a cap on the reply's tokens, returns the reply and its status.
+Call = Callable[[dict[str, Any], int], tuple[str, str]]
+
+MOST_REPAIRS = 3
+HEADER = "# policy 2"
+_SPARE_REPLY_TOKENS, _FEWEST_REPLY_TOKENS = 1536, 384
+_SHORTEST_PART, _MOST_FAULTS_SHOWN = 400, 8
+CHANGES_ONLY = (
+    "Reply with only the constants and functions to add or replace, each of them whole. In a class, give "
+    "only the fields to add or replace."
+)
+_MORE_TO_COME = (
+    "This is one part of the document, and more will follow. Later you will see only the outcomes, and each "
+    "helper's first line and docstring. So keep outcomes short, and put rules in helpers that have "
+    "docstrings. For a value that a later part will define, write a helper whose code is `...`."
+)
+_LAST_PART = "This is the last part of the document, so no helper may be left as `...`."
+_NEXT_PART = "What is written is shown in outline. Complete each `...` helper that this part defines."
+_NO_ROOM = {
+    "overflow": "Even a small part of the document does not fit the model's context.",
+    "truncated": "The reply was cut off, even for a small part of the document.",
+}
+_FENCE = re.compile(r"^[ \t]*```\w*[ \t]*$", re.MULTILINE)
+_DEFINITION = re.compile(r"(?:def|class)\s+(\w+)|(from \w+ import .*)|(\w+)\s*(?::[^=]+)?=(?!=)")
+_FIELD = re.compile(r"[ \t]+(\w+) *:")
+_OUTCOME = re.compile(r"^def (?!_)\w+\(\w+: *Case\)", re.MULTILINE)
+_UNWRITTEN = re.compile(r"^\s+\.\.\.\s*$|: \.\.\.\s*$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Translator:
+    """A model's `call`, and its limits in tokens, where they are known.
+
+    `room` is for a request and its reply together, and `most` for a reply.
+    """
+
+    call: Call
+    room: int | None = None
+    most: int | None = None
+
+    def ask(self, inputs: dict[str, Any], subject: str, least_share: float = 0.5) -> tuple[str, str]:
+        """Code about as long as `subject`. With room for less than `least_share` of that, it is not asked."""
+        size = estimate_tokens(subject)
+        left = sys.maxsize if self.room is None else self.room - estimate_tokens(*map(str, inputs.values()))
+        limit = min(left, self.most or left)
+        if limit < max(_FEWEST_REPLY_TOKENS, least_share * size) and left == limit:
+            return "", "overflow"
+        if limit < least_share * size:
+            return "", "truncated"
+        # A budget must reserve the whole cap, so the first one is no higher than nearly every reply needs.
+        cap = min(_SPARE_REPLY_TOKENS + 2 * size, limit)
+        reply, status = self.call(inputs, cap)
+        if status == "truncated" and cap < limit:
+            reply, status = self.call(inputs, min(3 * cap, limit))
+        return code_in(reply), status
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A translation. `policy` is None unless `source` is sound. `faults` are what the repairs left.
+
+    The `status` is "ok"; "unfit" if the policy is sound but cannot decide the brief's records; "unreadable"
+    if it is not sound; or else that of a reply which failed.
+    """
+
+    source: str
+    policy: Policy | None
+    faults: tuple[str, ...] = ()
+    status: str = "ok"
+    parts: int = 1
+    repairs: int = 0
+
+
+@lru_cache(256)
+def parsed_policy(source: str) -> Policy:
+    return Policy(source, name="policy")
+
+
+def write_policy(
+    document: str,
+    brief: Brief,
+    translator: Translator,
+    around: str = "",
+    parse: Callable[[str], Policy] = parsed_policy,
+) -> Draft:
+    """Translate a document, in parts if it must be, and have the model repair the result.
+
+    In a book, `around` is the code of the other files, and `parse` checks a source together with them.
+    """
+    if "~~" in document:
+        brief = replace(brief, notes=[*brief.notes, "Text between ~~ is struck out, and is not in force."])
+    source, waiting, parts = "", [document], 0
+    while waiting:
+        part = waiting.pop()
+        tasks = [_MORE_TO_COME] if waiting else [_LAST_PART] if source else []
+        tasks += [_NEXT_PART, CHANGES_ONLY] if source else []
+        written = f"{around}\n\n{outline(source)}".strip()
+        inputs = {"document": part, **brief.inputs(), "written": written, "task": " ".join(tasks)}
+        # A whole document is often mostly text that is no rule, so it is worth a try in less room.
+        code, status = translator.ask(inputs, part, 0.5 if part == document else 0.75)
+        if status in _NO_ROOM and len(part) >= 2 * _SHORTEST_PART:
+            waiting += reversed(_halves(part))
+        elif status == "ok" or (status == "empty" and (source or waiting)):
+            source, parts = with_definitions(source, code), parts + 1
+        else:
+            return Draft(source, None, (_NO_ROOM.get(status, f"The reply was {status}."),), status, parts)
+
+    best = latest = checked(source, brief, parse)
+    for repairs in range(1, MOST_REPAIRS + 1):
+        if not latest.faults or (repaired := _repaired(latest, document, brief, translator, around)) is None:
+            break
+        latest = replace(checked(repaired, brief, parse), repairs=repairs)
+        # A repair of a small fault must not cost a file that was sound.
+        best = latest if latest.policy or not best.policy else best
+    return replace(best, parts=parts)
+
+
+def _repaired(draft: Draft, document: str, brief: Brief, translator: Translator, around: str) -> str | None:
+    """The source with the model's corrections, if it makes any. It is shown as much as fits."""
+    faults = list(draft.faults[:_MOST_FAULTS_SHOWN])
+    named = {line.strip() for fault in faults for line in fault.splitlines()}
+    request = {**brief.inputs(), "mistakes": faults, "task": f"Correct the mistakes. {CHANGES_ONLY}"}
+    for rules, written in ((document, draft.source), ("", draft.source), ("", outline(draft.source, named))):
+        inputs = {"document": rules, **request, "written": f"{around}\n\n{written}".strip()}
+        code, status = translator.ask(inputs, written, 0.1)
+        if status != "overflow":
+            repaired = with_definitions(draft.source, code)
+            return repaired if status == "ok" and repaired != draft.source else None
+    return None
+
+
+def checked(source: str, brief: Brief, parse: Callable[[str], Policy] = parsed_policy) -> Draft:
+    """A draft with the checker's errors, or else with how it fails the brief's questions and records."""
+    try:
+        policy = parse(source)
+    except PolicyError as error:
+        return Draft(source, None, (str(error),), "unreadable")
+    unanswered = (question for question in brief.questions if not policy.outcome_for(question))
+    faults = {question: f"No outcome has the docstring {question!r}." for question in unanswered}
+    given: set[str] = set()
+    lacked, presumed, unread = Counter[str](), Counter[str](), 0
+    for record in brief.records:
+        facts, misfits = policy.sift_facts(record)
+        faults |= {_in_any_item(m.fact): f"A record does not fit Case. {m}" for m in misfits}
+        unread += bool(misfits)
+        given |= {_in_any_item(start) for path in flat_facts(facts) for start in _starts_of(path)}
+        given |= {_in_any_item(misfit.fact) for misfit in misfits}
+        try:
+            decision = policy.decide(facts, explain=False)
+        except FactError as error:
+            faults[str(error)] = f"A record is refused. {error}"
+            continue
+        lacked.update({_in_any_item(asked.fact) for asked in decision.missing})
+        presumed.update(set(map(_in_any_item, decision.presumed)))
+        for opened in decision.open.values():
+            if opened.kind == "error":
+                faults[str(opened.line)] = f"Line {opened.line} fails on a record: {opened.reason}"
+    for rows, harm in ((presumed, "rest on a presumption"), (lacked, "cannot be decided")):
+        for fact in sorted(rows.keys() - given):
+            share = f"{rows[fact]} of {len(brief.records)}"
+            faults[fact] = f"The fact {fact} matches no field of the records, so {share} {harm}."
+    is_unfit = lacked.keys() - given or 0 < unread == len(brief.records)
+    return Draft(source, policy, tuple(faults.values()), "unfit" if is_unfit else "ok")
+
+
+def _in_any_item(path: str) -> str:
+    return re.sub(r"\.\d+", "[]", path)
+
+
+def _starts_of(path: str) -> list[str]:
+    steps = path.split(".")
+    return [".".join(steps[: n + 1]) for n in range(len(steps))]
+
+
+def _halves(text: str) -> tuple[str, str]:
+    """Cut near the middle: before a heading, or else at a paragraph, line, sentence or word."""
+    middle, start, end = len(text) // 2, len(text) // 4, 3 * len(text) // 4
+    for seam in (r"\n(?=#)", r"\n\s*\n", r"\n", r"[.!?] ", r" "):
+        if places := [found.end() for found in re.compile(seam).finditer(text, start, end)]:
+            middle = min(places, key=lambda place: abs(place - len(text) // 2))
+            break
+    return text[:middle], text[middle:]
+
+
+def code_in(reply: str) -> str:
+    """A reply without its hidden reasoning, and without the prose around its fenced blocks."""
+    pieces = _FENCE.split(without_thinking(reply).replace("\r\n", "\n"))
+    return "\n".join(pieces[1::2] or pieces).strip("\n")
+
+
+def with_definitions(policy: str, changes: str) -> str:
+    """`policy` with each definition in `changes` in place of the one of that name, or else added.
+
+    A new definition goes before the next one that `changes` replaces, since that one may need it. A class
+    keeps the fields that `changes` does not name, if the code still uses them.
+    """
+    old = definitions(policy)
+    merged, waiting = dict(old), {}
+    for name, text in definitions(changes).items():
+        if name in merged:
+            items, place = list(merged.items()), list(merged).index(name)
+            merged = dict([*items[:place], *waiting.items(), (name, text), *items[place + 1 :]])
+            waiting = {}
+        else:
+            waiting[name] = text
+    merged |= waiting
+    used = set(re.findall(r"\.(\w+)", "\n".join(merged.values())))
+    for name in filter(lambda name: is_class(old[name]) and is_class(merged[name]), old):
+        new = fields_of(merged[name])
+        fields = {f: text for f, text in fields_of(old[name]).items() if f in new or f in used} | new
+        merged[name] = "\n".join(fields.values())
+    imports_first = sorted(merged, key=lambda name: not name.startswith("from "))
+    return "\n\n".join([HEADER, *map(merged.get, imports_first)]) + "\n"
+
+
+def outline(policy: str, whole: Collection[str] = ()) -> str:
+    """The outcomes in full, and of all else only what other code needs in order to use it.
+
+    A definition that has one of the lines in `whole` is in full too.
+    """
+    shown = []
+    for text in definitions(policy).values():
+        code = [line for line in text.splitlines() if line.strip() and not line.lstrip().startswith("#")]
+        if _OUTCOME.search(text) or _UNWRITTEN.search(text) or any(line.strip() in whole for line in code):
+            shown.append(text)
+        elif is_class(text):
+            fields = (line.partition(" =")[0] for line in code if _FIELD.match(line))
+            shown.append("\n".join([code[0], *fields]))
+        else:
+            docstring = [line for line in code[1:2] if line.lstrip().startswith('"""')]
+            shown.append("\n".join([code[0] + "  # written" * (len(code) > 1), *docstring]))
+    return "\n".join(shown)
+
+
+def definitions(policy: str) -> dict[str, str]:
+    """The top-level definitions by name. Python's own imports, which models add from habit, are dropped."""
+    habit = re.compile(r"# *policy +\d+ *$|import |@dataclass|from (?:typing|date\w+|data\w+|math|__\w+) ")
+    lines = [line for line in policy.splitlines() if not habit.match(line)]
+    return {name: text.strip("\n") for name, text in _blocks(lines, _DEFINITION).items() if name}
+
+
+def is_class(definition: str) -> bool:
+    return bool(re.search(r"^class ", definition, re.MULTILINE))
+
+
+def fields_of(definition: str) -> Mapping[str, str]:
+    """The text of each field of a class by its name, after the class's own opening under the name ""."""
+    return _blocks(definition.splitlines(), _FIELD)
+
+
+def _blocks(lines: list[str], start: re.Pattern[str]) -> dict[str, str]:
+    """The text from each line that `start` matches, with the comments above it, by the name in it."""
+    found: dict[str, list[str]] = {"": []}
+    current, above, in_string = found[""], [], False
+    for line in lines:
+        if not in_string and (not line.strip() or line.lstrip().startswith("#")):
+            above.append(line)
+            continue
+        if not in_string and (named := start.match(line)):
+            current = found[named[named.lastindex or 0]] = []
+        current += [*above, line]
+        above, in_string = [], in_string != (line.count('"""') % 2 == 1)
+    current += above
+    return {name: "\n".join(block) for name, block in found.items()}
