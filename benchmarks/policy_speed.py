@@ -1,9 +1,10 @@
 """Time `predict POLICY` beside the same rules in plain Python, file to file, and measure its memory.
 
 The plain program is the policy's own source, run by Python as it stands, with floats and no checks. Only
-give this script a policy that you trust. Times are CPU seconds, and include starting each process.
+give this script a policy that you trust. Times are CPU seconds, and include starting each process. With
+--workers, the time on the clock is compared with that of one process, which needs idle cores.
 
-    python benchmarks/policy_speed.py loan.policy records.jsonl --rows 60000 600000
+    python benchmarks/policy_speed.py loan.policy records.jsonl --rows 60000 600000 --workers 2
 """
 
 import argparse
@@ -11,6 +12,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -25,6 +27,7 @@ from types import SimpleNamespace
 def days_between(a, b): return (b - a).days
 def months_between(a, b): return (b.year - a.year) * 12 + b.month - a.month - (b.day < a.day)
 def years_between(a, b): return months_between(a, b) // 12
+def fact(**declared): return None
 def undecided(reason): return None
 {source}
 with open(sys.argv[1]) as lines, open(sys.argv[2], "w") as out:
@@ -51,13 +54,14 @@ def argument(field: Field, record: str, depth: int) -> str:
     return f"{field.name}={conversion(field.type, f'{record}[{field.name!r}]', depth)}"
 
 
-def measure(*command: object) -> tuple[float, float]:
-    """CPU seconds, and peak memory in megabytes."""
+def measure(*command: object) -> tuple[float, float, float]:
+    """CPU seconds, seconds on the clock, and the peak memory of any one process in megabytes."""
+    started = time.monotonic()
     process = subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command} failed.")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return usage.ru_utime + usage.ru_stime, time.monotonic() - started, usage.ru_maxrss / 1024
 
 
 def main() -> None:
@@ -66,6 +70,7 @@ def main() -> None:
     parser.add_argument("records", type=Path, help="JSON Lines with every fact given. They are repeated.")
     parser.add_argument("--rows", type=int, nargs="+", default=[60_000])
     parser.add_argument("--repeats", type=int, default=3, help="The quickest of this many runs counts.")
+    parser.add_argument("--workers", type=int, help="Also time this many processes.")
     given = parser.parse_args()
     policy = load_policy(given.policy)
     outcomes = ", ".join(f"predicted_{outcome.name}={outcome.name}(case)" for outcome in policy.outcomes)
@@ -78,7 +83,7 @@ def main() -> None:
                 file.writelines(
                     islice(cycle(line + b"\n" for line in given.records.read_bytes().splitlines()), rows)
                 )
-            predict = (
+            predict = [
                 "-m",
                 "code_prompting.cli",
                 "predict",
@@ -87,12 +92,16 @@ def main() -> None:
                 "--out",
                 out,
                 "--overwrite",
-            )
-            runs = [(measure(plain, table, out), measure(*predict)) for _ in range(given.repeats)]
-            (python, _), (ours, memory) = map(min, zip(*runs, strict=True))
+            ]
+            commands = [[plain, table, out], predict]
+            commands += [[*predict, "--workers", given.workers]] if given.workers else []
+            runs = [[measure(*command) for command in commands] for _ in range(given.repeats)]
+            (python, _, _), (ours, alone, memory), *shared = map(min, zip(*runs, strict=True))
             print(
-                f"{rows:,} rows: {ours:.2f} s / {python:.2f} s = {ours / python:.1f} times; {memory:.0f} MB"
+                f"{rows:,} rows: {ours:.2f} s / {python:.2f} s = {ours / python:.2f} times; {memory:.0f} MB"
             )
+            for _, clock, memory in shared:
+                print(f"  {given.workers} workers: {alone / clock:.2f} times as fast as one; {memory:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -112,7 +112,7 @@ class CaseTable:
     def __iter__(self) -> Iterator[CaseRow]:
         return filter(None, map(self.case_in, self.rows))
 
-    def case_in(self, row: Row) -> CaseRow | None:
+    def case_in(self, row: Row, with_outcomes: bool = True) -> CaseRow | None:
         """What a row holds, or None for a line of a log that is no decision."""
         number, cells, fault = row
         if self._is_log and (fault == NOT_JSON or (not fault and "facts" not in cells)):
@@ -120,7 +120,7 @@ class CaseTable:
         record = self._record(cells) if self._is_log else cells
         layout = self._layouts.get(columns := tuple(record)) or self._lay_out(columns)
         facts = {path: record[column] for path, column in layout.facts.items()}
-        decided = {name: record[column] for name, column in layout.outcomes.items()}
+        decided = {name: record[column] for name, column in layout.outcomes.items()} if with_outcomes else {}
         if self._is_log:
             facts, decided = self._as_logged(facts, cells)
         elif self._notation.matters:

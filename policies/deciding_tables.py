@@ -81,27 +81,27 @@ class _Decider:
         added = [*[None] * len(self.policy.outcomes), status, note, self.policy.digest]
         return added + [None] * (len(self.names) - len(added))
 
-    def decide(
-        self, out: Path, cases: Iterable[CaseRow], readings: Iterable[Any]
-    ) -> tuple[Any, TableSummary]:
-        """Some rows, ready to be written to `out`, and what came of them."""
-        rows, summary, at = [], TableSummary({}), len(self.policy.outcomes)
-        reserved = set() if self.table.rows.fixed else set(self.titles)
-        for case, read in zip(cases, readings, strict=False):
-            cells, added = case.cells, self.added_to(case, read)
-            summary.status[added[at]] += 1
-            if added[at] == "invalid":
-                summary.faults.append(f"{self.table.name}, {self.table.place(case)}: {added[at + 1]}")
-            if not reserved.isdisjoint(cells):  # A key that the first record lacks.
-                cells = {f"given_{key}" if key in reserved else key: cell for key, cell in cells.items()}
-            cells.update(zip(self.titles, added, strict=True))
-            rows.append(cells)
-        return encode_rows(out, rows, self.columns), summary
+    def decide(self, out: Path, cases: Iterable[tuple[CaseRow, Any]]) -> tuple[Any, TableSummary]:
+        """Rows ready to be written to `out`, and what came of them. Each case is paired with its `read`."""
+        statuses, faults, at = [], [], len(self.policy.outcomes)
+        reserved = frozenset(() if self.table.rows.fixed else self.titles)
+
+        def rows() -> Iterator[dict[str, Any]]:
+            for case, read in cases:
+                cells, added = case.cells, self.added_to(case, read)
+                statuses.append(added[at])
+                if added[at] == "invalid":
+                    faults.append(f"{self.table.name}, {self.table.place(case)}: {added[at + 1]}")
+                if not cells.keys().isdisjoint(reserved):  # A key that the first record lacks.
+                    cells = {f"given_{key}" if key in reserved else key: cell for key, cell in cells.items()}
+                cells.update(zip(self.titles, added, strict=True))
+                yield cells
+
+        return encode_rows(out, rows(), self.columns), TableSummary({}, Counter(statuses), faults)
 
     def decide_pieces(self, out: Path, pieces: list[Any]) -> tuple[Any, TableSummary]:
-        return self.decide(
-            out, filter(None, map(self.table.case_in, self.table.rows.parse(pieces))), repeat(None)
-        )
+        cases = filter(None, map(self.table.case_in, self.table.rows.parse(pieces), repeat(False)))
+        return self.decide(out, zip(cases, repeat(None)))
 
 
 def decide_table(
@@ -134,7 +134,7 @@ def decide_table(
         pieces = batched(table.rows.pieces, _BATCH_ROWS)
         decided = map_in_processes(partial(decider.decide_pieces, out), pieces, workers)
     else:
-        decided = (decider.decide(out, [case], [read]) for case, read in scenarios)
+        decided = (decider.decide(out, batch) for batch in batched(scenarios, _BATCH_ROWS))
 
     def counted() -> Iterator[Any]:
         for rows, part in decided:

@@ -7,8 +7,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import jiter
-
 from ..support import InputError
 from .rows import Row, Rows, column_key, record_rows, rows_of_records
 from .text import MAX_TABLE_BYTES, check_file, read_lines
@@ -50,11 +48,20 @@ def _rows_in(lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
 
 
 def _records_in(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Any]]:
+    from jiter import from_json
+
     for number, line in lines:
         try:
-            yield number, _parse(line)
-        except ValueError as error:
-            yield number, ValueError(_explain(error) if line.lstrip().startswith("{") else NOT_JSON)
+            yield number, from_json(line.encode(), catch_duplicate_keys=True)
+        except ValueError:
+            yield number, _record_or_fault(line)
+
+
+def _record_or_fault(line: str) -> Any:
+    try:
+        return _parse(line)
+    except ValueError as error:
+        return ValueError(_explain(error) if line.lstrip().startswith("{") else NOT_JSON)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -68,10 +75,7 @@ _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeats)
 
 
 def _parse(text: str) -> Any:
-    try:
-        return jiter.from_json(text.encode(), catch_duplicate_keys=True)
-    except ValueError:
-        pass  # Python's parser is slower, but allows line breaks in a string, and explains a fault better.
+    """This is slower than jiter, but allows line breaks in a string and explains a fault better."""
     try:
         return _DECODER.decode(text)
     except RecursionError:

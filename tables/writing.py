@@ -79,14 +79,14 @@ def write_rows(
     write_encoded(path, batches, columns, private=private)
 
 
-def encode_rows(path: Path, rows: list[Mapping[str, Any]], columns: Sequence[str] | None) -> Any:
+def encode_rows(path: Path, rows: Records, columns: Sequence[str] | None) -> Any:
     """Do as much of the writing of some rows as can be done apart from the others, as in another process."""
     suffix = path.suffix.lower()
     if suffix in (".json", ".jsonl"):
         return (b",\n" if suffix == ".json" else b"\n").join(_json_records(rows))
     if suffix in _DELIMITERS and columns is not None:
         return _delimited((map(row.get, columns) for row in rows), _DELIMITERS[suffix])
-    return rows
+    return list(rows)
 
 
 def write_encoded(
