@@ -62,10 +62,6 @@ def compare(
         optimizer: In place of `DemoSearch`: a DSPy optimizer, a class or function that makes one, or
             "file.py:Name". A class or function is given those that it names of `metric`, `model`, `task`,
             `seed`, `trials`, `race`, `storage` and `study_name`.
-
-    Example:
-        >>> mine = dspy.ChainOfThought("document, scenario, question -> answer")
-        >>> compare(load_task("example"), model, programs=["code", mine]).results["verdict"]
     """
     tasks = list(data) if isinstance(data, Sequence) else [data]
     models = list(model) if isinstance(model, Sequence) else [model]
@@ -102,9 +98,6 @@ def compile_program(
     """Compile one program. The arguments are those of `compare`.
 
     Its score is on the dev problems, and none are held out unless `settings.test_size` asks for some.
-
-    Example:
-        >>> compile_program(load_task("example"), model, program="checked").programs["checked"]
     """
     settings = settings or Settings()
     settings = replace(settings, test_size=settings.test_size or 0).completed_for(model)

@@ -32,9 +32,6 @@ def evaluate_program(
         split: By default the source's test split, or else its dev split, or else every row. Where the source
             has no test split, "test" means the problems that `compare` holds out.
         metric: As for `compare`. By default it is the program's own, or else the data's.
-
-    Example:
-        >>> evaluate_program(load_program("runs/grant/code.json"), load_task("example"), split="test")
     """
     settings, name, own = settings or Settings(), name_of(program), task_of(program)
     problems = problems_to_evaluate(program, data, settings, split)

@@ -55,9 +55,6 @@ def predict(
 
     Raises:
         PartlyAnswered: The server died after some rows were answered. The error holds those rows.
-
-    Example:
-        >>> frame, status = predict(load_program("run/checked.json"), read_table("questions.csv"))
     """
     problems = {row: found for row, found in enumerate(table.problems) if isinstance(found, Problem)}
     task = task_of(program) or Task()

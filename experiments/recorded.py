@@ -53,9 +53,6 @@ def score_replies(
         stored: Take each row's `prediction`, instead of reading its `output`.
         check: Hold the answers of rows that have `code` against that code.
         metric: As for `compare`.
-
-    Example:
-        >>> score_replies(load_task("example"), ["code.seed0.jsonl", "code.seed1.jsonl"]).record.means
     """
     settings, data, paths = settings or Settings(), with_metric(data, metric), _name_files(files)
     problems = problems_of(data, split or ("dev" if "dev" in data.parts else None))

@@ -34,7 +34,8 @@ class Settings:
         command_line: Recorded as the way to repeat the run.
 
     Example:
-        >>> Settings(dev_size=50, test_size=200, out="runs/first")
+        >>> Settings(dev_size=50, test_size=200, out="runs/first").seed
+        0
     """
 
     train_size: int | None = None

@@ -38,11 +38,6 @@ class Run:
         results: What `--json` prints. `record` holds the same as typed records.
         folder: Where the run is saved, if anywhere.
         programs: Those that were compiled or used, by name.
-
-    Example:
-        >>> run = compare(load_task("example"), model)
-        >>> run.record.programs["code"].score == run.results["programs"]["code"]["score"]
-        True
     """
 
     results: dict[str, Any]

@@ -42,9 +42,6 @@ def ablate(
         data, model, settings, translator: As for `compare`.
         ablations: Names in `ABLATIONS`, or your own. By default they are all of ours.
         program: What stands as the code program: any subclass of `CodeProgram`, as `compare` takes it.
-
-    Example:
-        >>> ablate(load_task("example"), model, ablations=["anonymous", "nocomments"]).results["verdict"]
     """
     chosen = _choose_ablations(ablations)
     splits, settings = dev_splits(data, model, settings)

@@ -37,9 +37,6 @@ def curve(
         data, model, settings, translator: As for `compare`.
         per_class: The numbers of demonstrations for each class of answer.
         seeds: How often they are drawn. The first draw takes the shortest problems, as `compare` does.
-
-    Example:
-        >>> curve(load_task("example"), model, per_class=[0, 1, 2]).record.curve.points
     """
     if not per_class or min(per_class) < 0 or seeds < 1:
         raise InputError("A curve needs at least 1 seed, and counts per class of 0 or more, such as 1,2,3.")

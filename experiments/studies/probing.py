@@ -55,9 +55,6 @@ def probe(
         facts: The most facts to sample from a problem; None takes all.
         steps: The most steps to sample from its reasoning; None takes all.
         controls: For each fact, also ask about its negation, and about a fact that is never stated.
-
-    Example:
-        >>> probe(load_task("example"), model, facts=2, steps=2).record.memory.programs["code"].balanced
     """
     sampling = Sampling(facts, steps, controls)
     students, splits, settings = _plan(data, model, settings, translator, programs)

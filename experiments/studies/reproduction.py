@@ -61,9 +61,6 @@ def reproduce(
     Args:
         tasks: What `load_task` gives, or a list of such.
         model, settings, translator: As for `compare`.
-
-    Example:
-        >>> reproduce(load_task("bgqa1"), model, Settings(dev_size=500, test_size=1000)).record.tasks
     """
     settings = replace(settings or Settings(), style="rewrite").completed_for(model)
     tasks = [tasks] if isinstance(tasks, TaskData) else tasks

@@ -56,7 +56,7 @@ def test_compare_prints_one_object_and_writes_the_run_folder(cli, server):
     assert json.loads((run / "manifest.json").read_text())["settings"]["seed"] == 0
 
 
-def test_a_repeated_run_sends_nothing_and_says_the_same(cli, server):
+def test_a_repeated_run_sends_nothing_and_says_the_same(cli, server, unreported):
     first = cli("compare", *server.flags, *SMALL, "--json").json
     sent = len(server.requests)
     again = cli("compare", *server.flags, *SMALL, "--json").json
@@ -90,7 +90,7 @@ def test_a_real_gap_is_called_and_one_label_throughout_is_flagged(cli, server, u
     assert "text gave one answer throughout: yes." in results["warnings"]
 
 
-def test_the_summary_admits_a_small_sample_and_fits_the_terminal(cli, server):
+def test_the_summary_admits_a_small_sample_and_fits_the_terminal(cli, server, unreported):
     printed = cli("compare", *server.flags, *SMALL).stdout
     assert "no detectable difference" in printed
     assert "too small" in printed

@@ -15,6 +15,8 @@ from code_prompting.experiments import evaluate_program
 from code_prompting.models import BudgetExceeded, Ledger
 from code_prompting.results import paired_runs, read_run
 
+pytestmark = pytest.mark.usefixtures("unreported")
+
 DATA = load_task("example")
 SMALL = ("--train-size", 3, "--dev-size", 3, "--test-size", 3, "--trials", 1)
 NEW_INSTRUCTION = "Go through the conditions one by one."

@@ -10,6 +10,8 @@ from code_prompting.experiments import Settings, reproduce
 from code_prompting.models import Model
 from code_prompting.tasks import load_task
 
+pytestmark = pytest.mark.usefixtures("unreported")
+
 
 def test_the_better_seed_on_dev_is_the_one_that_is_tested(server, tmp_path):
     settings = Settings(dev_size=9, test_size=4, out=tmp_path / "run")

@@ -18,6 +18,8 @@ from code_prompting.experiments import Settings, compare
 from code_prompting.models import Model
 from code_prompting.tasks import load_task
 
+pytestmark = pytest.mark.usefixtures("unreported")
+
 resource = pytest.importorskip("resource", reason="signals and file-size limits need POSIX")
 
 CONCURRENCY = 3

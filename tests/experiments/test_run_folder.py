@@ -10,6 +10,8 @@ from scripted import Raw, guess
 
 from code_prompting import Model, Settings, TextProgram, compare, load_task
 
+pytestmark = pytest.mark.usefixtures("unreported")
+
 JOB = ("compare", "--programs", "text", "--train-size", 3, "--dev-size", 3, "--test-size", 3, "--trials", 1)
 
 
