@@ -14,6 +14,7 @@ import matplotlib.style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.patheffects import Normal
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
@@ -151,7 +152,7 @@ def _draw_scatter(chart: Chart, axes: Axes, colours: Mapping[str, str]) -> list[
     shapes = _models(chart)
     for series, marker in zip(chart.series, cycle(_MARKERS)):
         colour = colours[series.name]
-        handles += axes.plot([], [], "-" if shapes else marker, color=colour, linewidth=4)
+        handles += [Patch(color=colour)] if shapes else axes.plot([], [], marker, color=colour)
         for point in series.points:
             place, fill = (float(point.x), point.y), "none" if point.hollow else "full"
             axes.plot(*place, shapes.get(point.model, marker), color=colour, fillstyle=fill, markersize=7)

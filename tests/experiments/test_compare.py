@@ -6,6 +6,7 @@ from pathlib import Path
 import optuna
 import polars as pl
 import pytest
+from policy_scripts import DOCUMENT, QUESTION, playing
 from scripted import Raw, ScriptedServer, completion, guess, is_translation
 
 from code_prompting.experiments import Settings, compare
@@ -186,3 +187,27 @@ def test_a_search_that_lost_a_call_is_incomplete(cli, server, unreported):
     first = cli(*job, code=3)
     assert (first.json["failed_calls"], "failed" in first.json["programs"]["text"]["status"]) == (1, False)
     assert cli(*job).json["failed_calls"] == 0
+
+
+def test_tokens_in_means_the_same_for_a_trial_and_for_the_cost(cli, server, unreported):
+    server.script = playing()
+    rows = [{"scenario": f"I am a member, number {n}.", "answer": ("yes", "no")[n % 2]} for n in range(24)]
+    pl.DataFrame(rows).write_csv("cases.csv")
+    Path("van.txt").write_text(DOCUMENT)
+    job = (
+        "compile",
+        "cases.csv",
+        "--document",
+        "van.txt",
+        "--question",
+        QUESTION,
+        "--trials",
+        1,
+        *server.flags,
+    )
+    for name in ("code", "policy"):
+        results = cli(*job, "--program", name, "--train-size", 4, "--dev-size", 6, "--json").json
+        (trial,), cost = results["trials"][name], results["programs"][name]["cost"]
+        assert (trial["prompt_tokens"], trial["completion_tokens"]) == pytest.approx(
+            (cost["prompt_tokens"], cost["completion_tokens"]), abs=1
+        )
