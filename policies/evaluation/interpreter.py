@@ -53,25 +53,40 @@ class Interpreter(Run):
         return value
 
     def operate(self, name: str, values: Sequence[Any], line: int) -> Any:
-        """An operation, for each of the values that its operands may turn out to have."""
         compute = BUILTINS[name].compute
         if Choice in map(type, values) and name != "list" and not BUILTINS[name].folds:
-            return self.settle(self.apply(partial(compute, self), *values), line)
+            return self.each_way(partial(compute, self), values, line)
         try:
             result = compute(self, *values)
         except Stop as stop:
             result = stop
         return self.settle(result, line)
 
+    def truth(self, value: Any) -> Any:
+        return truth(self, value)
+
+    def items_of(self, value: Any, line: int) -> Any:
+        return items_of(self, value, line)
+
+    def collect(self, items: Iterable[Any], line: int) -> Any:
+        return self.settle(collect(self, items), line)
+
+    def each_way(self, operation: Callable[..., Any], values: Sequence[Any], line: int) -> Any:
+        """`operation` for each of the values that the operands may turn out to have."""
+        return self.settle(self.apply(operation, *values), line)
+
+    def attribute(self, owner: Any, name: str) -> Any:
+        return attribute(self, owner, name)
+
     def bind(self, target: nodes.Target, value: Any, names: Names, line: int) -> None:
         if isinstance(target, str):
             names[target] = value
             return
         for place, part in enumerate(target.targets):
-            item = self.settle(self.apply(partial(self._unpacked, target, place), value), line)
+            item = self.each_way(partial(self.unpacked, target, place), [value], line)
             self.bind(part, item, names, line)
 
-    def _unpacked(self, target: nodes.Unpack, place: int, value: Any) -> Any:
+    def unpacked(self, target: nodes.Unpack, place: int, value: Any) -> Any:
         count, star = len(target.targets), target.star
         if type(value) is not Term:
             if type(value) is not tuple:
@@ -83,7 +98,7 @@ class Interpreter(Run):
         return look_up(self, value, place if star is None or place < star else place - count)
 
     def _test(self, node: nodes.Expression, names: Names) -> Any:
-        return truth(self, self.evaluate(node, names))
+        return self.truth(self.evaluate(node, names))
 
     def _name(self, node: nodes.Name, names: Names) -> Any:
         if node.name in names:
@@ -99,7 +114,7 @@ class Interpreter(Run):
         owner = self.evaluate(node.owner, names)
         if type(owner) is dict and node.name in owner:
             return owner[node.name]
-        return self.settle(self.apply(partial(attribute, self), owner, node.name), node.span.line)
+        return self.each_way(self.attribute, [owner, node.name], node.span.line)
 
     def _operation(self, node: nodes.Operation, names: Names) -> Any:
         folds = BUILTINS[node.name].folds
@@ -111,7 +126,7 @@ class Interpreter(Run):
     def _logic(self, node: nodes.Logic, names: Names) -> Any:
         value = self.evaluate(node.operands[0], names)
         for operand in node.operands[1:]:
-            holds = truth(self, value)
+            holds = self.truth(value)
             goes_on = holds if node.word == "and" else self.negate(holds)
             if goes_on is False:
                 break
@@ -130,13 +145,13 @@ class Interpreter(Run):
         return no if yes is FAILED else yes if no is FAILED else self.choose(condition, yes, no)
 
     def _comprehension(self, node: nodes.Comprehension, names: Names) -> Any:
-        return self.settle(collect(self, self._loop(node, 0, names)), node.span.line)
+        return self.collect(self._loop(node, 0, names), node.span.line)
 
     def _items(self, node: nodes.Expression, names: Names) -> Iterable[Any]:
         """A list's items one at a time, which spares making every list that unknown filters allow."""
         if isinstance(node, nodes.Comprehension):
             return self._loop(node, 0, names) if node.is_lazy else list(self._loop(node, 0, names))
-        items: Any = items_of(self, self.evaluate(node, names), node.span.line)
+        items = self.items_of(self.evaluate(node, names), node.span.line)
         self.spend(len(items))
         return items
 

@@ -1,0 +1,6 @@
+"""Proves things about policies, and finds cases, with z3. Deciding needs none of this."""
+
+from .search import Solution
+from .solving import solve
+
+__all__ = ["Solution", "solve"]
