@@ -47,7 +47,12 @@ class AnyCase:
     """
 
     def __init__(
-        self, run: Encoder, policies: Sequence[Policy], longest: int, fixed: Any = BLANK, free: Collection[str] = ()
+        self,
+        run: Encoder,
+        policies: Sequence[Policy],
+        longest: int,
+        fixed: Any = BLANK,
+        free: Collection[str] = (),
     ) -> None:
         self.run, self._longest, self._free = run, longest, free
         self.variables: list[Variable] = []
@@ -71,8 +76,14 @@ class AnyCase:
         if type.item and not is_open:
             return tuple(self._value(type.item, item, f"{path}.{at}") for at, item in enumerate(given))
         if type.item:
-            most = max(self._longest, type.min or 0) if type.max is None else min(max(self._longest, type.min or 0), type.max)
-            length = self._variable(path, replace(INT, min=type.min or 0, max=most), z3.Int(f"{path}/length"), "length")
+            most = (
+                max(self._longest, type.min or 0)
+                if type.max is None
+                else min(max(self._longest, type.min or 0), type.max)
+            )
+            length = self._variable(
+                path, replace(INT, min=type.min or 0, max=most), z3.Int(f"{path}/length"), "length"
+            )
             items = [Maybe(length > at, self._value(type.item, BLANK, f"{path}.{at}")) for at in range(most)]
             return Series(items, length, is_fact=True)
         makers = {"bool": z3.Bool, "float": z3.Real, "date": dates.unknown_day}
@@ -119,7 +130,9 @@ class AnyCase:
         if isinstance(value, Mixture):
             (there,) = (way for shape, way in value.shapes.items() if shape is not None)
             inner, accepted = self._read(type.present, there.value, path)
-            return run.choose(there.condition, inner, None), run.choose(there.condition, accepted, type.optional)
+            return run.choose(there.condition, inner, None), run.choose(
+                there.condition, accepted, type.optional
+            )
         if isinstance(value, Series) and type.item:
             read = [self._read(type.item, item.value, f"{path}.{at}") for at, item in enumerate(value.items)]
             pairs = list(zip(value.items, read, strict=True))
@@ -136,7 +149,9 @@ class AnyCase:
             if inner in self._unsaid:
                 is_unsaid, unknown = self._unsaid[inner]
                 applies = field.presumed_if is None or run.truth(run.evaluate(field.presumed_if, record))
-                part = run.choose(is_unsaid, run.choose(field.presumed != BLANK and applies, field.presumed, unknown), part)
+                part = run.choose(
+                    is_unsaid, run.choose(field.presumed != BLANK and applies, field.presumed, unknown), part
+                )
             record[field.name], accepted = part, run.both(accepted, holds)
         return record, accepted
 
@@ -168,9 +183,15 @@ class AnyCase:
         def read(value: Any, path: str) -> Any:
             match value:
                 case Mixture():
-                    return next(read(way.value, path) for way in value.shapes.values() if known(way.condition))
+                    return next(
+                        read(way.value, path) for way in value.shapes.values() if known(way.condition)
+                    )
                 case Series() | tuple():
-                    items = value if isinstance(value, tuple) else [item.value for item in value.items[: known(value.length)]]
+                    items = (
+                        value
+                        if isinstance(value, tuple)
+                        else [item.value for item in value.items[: known(value.length)]]
+                    )
                     return tuple(read(item, f"{path}.{at}") for at, item in enumerate(items))
                 case dict():
                     paths = {name: f"{path}.{name}" if path else name for name in value}
@@ -180,7 +201,9 @@ class AnyCase:
                     return date(known(value.year), known(value.month), known(value.day))
                 case Text():
                     code = known(value.code)
-                    return words[code] if code in words else others.setdefault(code, f"other {len(others) + 1}")
+                    return (
+                        words[code] if code in words else others.setdefault(code, f"other {len(others) + 1}")
+                    )
             return known(value)
 
         return read(self.value, "")
@@ -208,7 +231,11 @@ def _comparable(type: Type, policy: Policy) -> Type:
 
 def _either_type(first: Type, second: Type) -> Type:
     """The type of the values that either type takes."""
-    if first.family != second.family or (first.kind == "bool") != (second.kind == "bool") or first.unit != second.unit != "" != first.unit:
+    if (
+        first.family != second.family
+        or (first.kind == "bool") != (second.kind == "bool")
+        or first.unit != second.unit != "" != first.unit
+    ):
         raise Unsupported("a fact whose type or unit has changed")
     fields = {field.name: field for field in second.fields}
     for field in first.fields:
@@ -231,7 +258,12 @@ def _either_type(first: Type, second: Type) -> Type:
 def longest_list(policies: Sequence[Policy], *others: nodes.Node) -> int:
     """A length past all those that the code tells apart. It is 0 if the facts have no list."""
     lists = [type for policy in policies for type in _lists_in(policy.case)]
-    figures = [limit for type in lists for limit in (type.min, type.max) if limit and len({p.case for p in policies}) > 1]
+    figures = [
+        limit
+        for type in lists
+        for limit in (type.min, type.max)
+        if limit and len({p.case for p in policies}) > 1
+    ]
     for policy in policies:
         for definition in (*policy.book.definitions, *others):
             figures += (figure for node in definition.walk() for figure in _lengths_at(node, policy))
@@ -250,23 +282,45 @@ def _lengths_at(node: nodes.Node, policy: Policy) -> Iterator[int]:
     if not isinstance(node, nodes.Operation) or node.name in ("*", "/", "**", "table", "dated"):
         return
     origins = [origin for operand in node.operands for origin in policy.flow.origins(operand)]
-    fixed = [o.value if isinstance(o, nodes.Constant) else o.definition.value for o in origins if isinstance(o, nodes.Constant | nodes.Global)]
-    if node.name in ("index", "slice") and node.operands[0].type.kind == "list" and not isinstance(node.operands[0], nodes.Global):
-        yield from (abs(place.value) for place in node.operands[1:] if isinstance(place, nodes.Constant) and type(place.value) is int)
+    fixed = [
+        o.value if isinstance(o, nodes.Constant) else o.definition.value
+        for o in origins
+        if isinstance(o, nodes.Constant | nodes.Global)
+    ]
+    if (
+        node.name in ("index", "slice")
+        and node.operands[0].type.kind == "list"
+        and not isinstance(node.operands[0], nodes.Global)
+    ):
+        yield from (
+            abs(place.value)
+            for place in node.operands[1:]
+            if isinstance(place, nodes.Constant) and type(place.value) is int
+        )
     elif node.name == "zip":
         yield from (len(value) for value in fixed if isinstance(value, tuple))
-        yield from (len(part.operands) for part in node.operands if isinstance(part, nodes.Operation) and part.name == "list")
+        yield from (
+            len(part.operands)
+            for part in node.operands
+            if isinstance(part, nodes.Operation) and part.name == "list"
+        )
     elif any(map(_is_count, origins)):
         for value in fixed:
             places = [len(value)] if node.name == "index" and isinstance(value, tuple) else value
-            yield from (abs(int(n)) for n in (places if isinstance(places, list | tuple | dict) else [places]) if isinstance(n, int | Fraction))
+            yield from (
+                abs(int(n))
+                for n in (places if isinstance(places, list | tuple | dict) else [places])
+                if isinstance(n, int | Fraction)
+            )
 
 
 def _is_count(node: nodes.Expression) -> bool:
     if not isinstance(node, nodes.Operation) or node.name not in _COUNTING:
         return False
     element = getattr(node.operands[0], "element", None)
-    return node.name != "sum" or (element is not None and (element.type.kind == "bool" or isinstance(element, nodes.Constant)))
+    return node.name != "sum" or (
+        element is not None and (element.type.kind == "bool" or isinstance(element, nodes.Constant))
+    )
 
 
 def usual_range(variable: Variable) -> tuple[Any, Any]:
@@ -276,6 +330,11 @@ def usual_range(variable: Variable) -> tuple[Any, Any]:
         return date(1920, 1, 1), date(2060, 1, 1)
     if variable.role == "length":
         return 1, None
-    if type.kind == "int" and (words[0] == "year" or words[-1] == "year") and len(words) <= 3 and "per" not in words:
+    if (
+        type.kind == "int"
+        and (words[0] == "year" or words[-1] == "year")
+        and len(words) <= 3
+        and "per" not in words
+    ):
         return 1920, 2060
     return 0 if type.min is None else type.min, 100 if "age" in words else None

@@ -32,7 +32,10 @@ def exists(day: Day) -> Any:
 
 def _ordinal(day: Day) -> Any:
     # With years that start in March, the leap day comes last.
-    year, month = z3.If(day.month < 3, day.year - 1, day.year), z3.If(day.month < 3, day.month + 9, day.month - 3)
+    year, month = (
+        z3.If(day.month < 3, day.year - 1, day.year),
+        z3.If(day.month < 3, day.month + 9, day.month - 3),
+    )
     return 365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day.day
 
 
@@ -50,6 +53,13 @@ def months_between(start: Day, end: Day) -> Any:
 
 def years_between(start: Day, end: Day) -> Any:
     return z3.If(rank(end) < rank(start), -(_whole_months(end, start) / 12), _whole_months(start, end) / 12)
+
+
+def next_day(day: Day) -> Day:
+    ends_month = day.day == _last_day(day.year, day.month)
+    ends_year = z3.And(ends_month, day.month == 12)
+    month = z3.If(ends_year, 1, z3.If(ends_month, day.month + 1, day.month))
+    return Day(z3.If(ends_year, day.year + 1, day.year), month, z3.If(ends_month, 1, day.day + 1))
 
 
 def add_days(start: Day, count: Any) -> tuple[Day, Any]:

@@ -14,7 +14,19 @@ from ..policies.evaluation.interpreter import Interpreter, Names
 from ..policies.evaluation.run import FAILED
 from ..policies.evaluation.values import Dated, Maybe, Stop
 from . import dates
-from .formulas import Day, Formulas, Mixture, Series, Unsupported, is_known, is_truth, maybes, number, real, shape_of
+from .formulas import (
+    Day,
+    Formulas,
+    Mixture,
+    Series,
+    Unsupported,
+    is_known,
+    is_truth,
+    maybes,
+    number,
+    real,
+    shape_of,
+)
 
 LONGEST_RANGE = 40
 # Three kinds of stop are the solver's own. One says that a statement is reached, one that a list of facts
@@ -102,19 +114,25 @@ class Encoder(Formulas):
             return super().unpacked(target, place, value)
         count, star, length = len(target.targets), target.star, self.packed(value).length
         is_wrong = self.negate(self.equal(length, count)) if star is None else length < count - 1
-        self.fail_if(is_wrong, "It unpacks a list of another length.", TOO_SHORT if value.is_fact else "error")
+        self.fail_if(
+            is_wrong, "It unpacks a list of another length.", TOO_SHORT if value.is_fact else "error"
+        )
         if place == star:
             return _slice(self, value, place, place + 1 - count or None, None)
         return _index(self, value, place if star is None or place < star else place - count)
 
     def numbers(self, *values: Any) -> list[Any]:
-        self.fail_if(any(shape_of(value) != "number" for value in values), "It uses something else as a number.")
+        self.fail_if(
+            any(shape_of(value) != "number" for value in values), "It uses something else as a number."
+        )
         return list(map(number, values))
 
     def is_below(self, left: Any, right: Any, or_equal: bool = False) -> Any:
         if isinstance(left, Mixture) or isinstance(right, Mixture):
             return self.each_way(self.is_below, [left, right, or_equal], 0)
-        self.fail_if(shape_of(left) != shape_of(right) or shape_of(left) is None, "It compares unlike values.")
+        self.fail_if(
+            shape_of(left) != shape_of(right) or shape_of(left) is None, "It compares unlike values."
+        )
         if isinstance(left, tuple) and isinstance(right, tuple):
             result = len(left) < len(right) + or_equal
             for first, second in reversed(list(zip(left, right, strict=False))):
@@ -136,7 +154,9 @@ def _compare(sign: str, run: Encoder, left: Any, right: Any) -> Any:
     if sign == "in":
         if shape_of(right) == "text":
             raise Unsupported("a part of a text")
-        return run.any_of(run.both(item.condition, run.equal(left, item.value)) for item in maybes(run.as_list(right)))
+        return run.any_of(
+            run.both(item.condition, run.equal(left, item.value)) for item in maybes(run.as_list(right))
+        )
     if sign == "is":
         return is_truth(left) == is_truth(right) and run.equal(left, right)
     return run.equal(left, right) if sign == "==" else run.is_below(left, right, sign == "<=")
@@ -145,7 +165,9 @@ def _compare(sign: str, run: Encoder, left: Any, right: Any) -> Any:
 def _calculate(sign: str, run: Encoder, left: Any, right: Any) -> Any:
     if sign == "+" and shape_of(left) == shape_of(right) == "list":
         return run.collect([part for side in (left, right) for part in getattr(side, "items", side)], 0)
-    if shape_of(left) == "text" or (sign == "**" and (type(right) is not int or not 0 <= right <= _HIGHEST_POWER)):
+    if shape_of(left) == "text" or (
+        sign == "**" and (type(right) is not int or not 0 <= right <= _HIGHEST_POWER)
+    ):
         raise Unsupported(f"this use of {sign}")
     first, second = run.numbers(left, right)
     if sign in ("+", "-", "*"):
@@ -186,8 +208,15 @@ def _index(run: Encoder, items: Any, key: Any) -> Any:
         else:
             series = run.packed(run.as_list(items))
             (term,) = run.numbers(key)
-            place = (key if key >= 0 else key + series.length) if is_known(key) else z3.If(term < 0, term + series.length, term)
-            ways = [(run.both(item.condition, run.equal(place, at)), item.value) for at, item in enumerate(series.items)]
+            place = (
+                (key if key >= 0 else key + series.length)
+                if is_known(key)
+                else z3.If(term < 0, term + series.length, term)
+            )
+            ways = [
+                (run.both(item.condition, run.equal(place, at)), item.value)
+                for at, item in enumerate(series.items)
+            ]
         ways = [way for way in ways if way[0] is not False]
         kind = TOO_SHORT if isinstance(items, Series) and items.is_fact else "error"
         run.fail_if(run.negate(run.any_of(holds for holds, _ in ways)), "It has no such entry.", kind)
@@ -206,11 +235,15 @@ def _slice(run: Encoder, items: Any, start: Any, stop: Any, step: Any) -> Any:
     series = run.packed(items)
 
     def is_past(limit: Any, place: int) -> Any:
-        return run.choose(run.is_below(limit, 0), number(limit) + series.length <= place, run.is_below(limit, place, True))
+        return run.choose(
+            run.is_below(limit, 0), number(limit) + series.length <= place, run.is_below(limit, place, True)
+        )
 
     kept = []
     for place, item in enumerate(series.items):
-        is_within = run.both(start is None or is_past(start, place), stop is None or run.negate(is_past(stop, place)))
+        is_within = run.both(
+            start is None or is_past(start, place), stop is None or run.negate(is_past(stop, place))
+        )
         kept.append(Maybe(run.both(item.condition, is_within), item.value))
     return Series([item for item in kept if item.condition is not False])
 
@@ -262,7 +295,10 @@ def _sorted(has_keys: bool, run: Encoder, items: Any, reverse: Any = False) -> A
     for at, (is_there, key, _) in enumerate(keyed):
         for earlier, (was_there, other, _) in enumerate(keyed[:at]):
             # Items with equal keys keep their order.
-            rises, sinks = falls is not True and run.is_below(key, other), falls is not False and run.is_below(other, key)
+            rises, sinks = (
+                falls is not True and run.is_below(key, other),
+                falls is not False and run.is_below(other, key),
+            )
             passes = run.choose(falls, sinks, rises)
             ahead[earlier].append(run.both(is_there, passes))
             ahead[at].append(run.both(was_there, run.negate(passes)))
@@ -273,21 +309,28 @@ def _sorted(has_keys: bool, run: Encoder, items: Any, reverse: Any = False) -> A
 def _set(run: Encoder, items: Any) -> Any:
     listed, kept = maybes(items), []
     for at, item in enumerate(listed):
-        is_repeat = run.any_of(run.both(other.condition, run.equal(item.value, other.value)) for other in listed[:at])
+        is_repeat = run.any_of(
+            run.both(other.condition, run.equal(item.value, other.value)) for other in listed[:at]
+        )
         kept.append(Maybe(run.both(item.condition, run.negate(is_repeat)), item.value))
     return Series(kept)
 
 
 def _enumerate(run: Encoder, items: Any, start: Any = 0) -> Any:
     series = run.packed(run.as_list(items))
-    pairs = [Maybe(item.condition, (run.operate("+", [start, at], 0), item.value)) for at, item in enumerate(series.items)]
+    pairs = [
+        Maybe(item.condition, (run.operate("+", [start, at], 0), item.value))
+        for at, item in enumerate(series.items)
+    ]
     return Series(pairs, series.length)
 
 
 def _zip(run: Encoder, strict: Any, *lists: Any) -> Any:
     packed = [run.packed(run.as_list(items)) for items in lists]
     are_even = run.all_of(run.equal(packed[0].length, other.length) for other in packed)
-    run.fail_if(run.both(run.truth(strict), run.negate(are_even)), "The lists given to `zip` differ in length.")
+    run.fail_if(
+        run.both(run.truth(strict), run.negate(are_even)), "The lists given to `zip` differ in length."
+    )
     rows = zip(*(series.items for series in packed), strict=False)
     return Series([Maybe(run.all_of(i.condition for i in row), tuple(i.value for i in row)) for row in rows])
 
@@ -325,7 +368,9 @@ def _make_date(run: Encoder, *parts: Any) -> Day:
 
 def _of_dates(formula: Callable[..., Any], count: int, run: Encoder, *values: Any) -> Any:
     """A formula that takes so many dates, and then whole numbers."""
-    run.fail_if(any(shape_of(value) != "date" for value in values[:count]), "It uses something else as a date.")
+    run.fail_if(
+        any(shape_of(value) != "date" for value in values[:count]), "It uses something else as a date."
+    )
     for term in run.numbers(*values[count:]):
         run.fail_if(not term.is_int() and z3.Not(z3.IsInt(term)), "A whole number is needed.")
     days = (Day(number(day.year), number(day.month), number(day.day)) for day in values[:count])
@@ -367,6 +412,9 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "table": _table,
     "date": _make_date,
     "undecided": lambda run, reason: run.fail_if(True, "", "undecided"),
-    **{name: partial(_of_dates, getattr(dates, name), 2) for name in ("days_between", "months_between", "years_between")},
+    **{
+        name: partial(_of_dates, getattr(dates, name), 2)
+        for name in ("days_between", "months_between", "years_between")
+    },
     **{name: partial(_of_dates, getattr(dates, name), 1) for name in ("add_days", "add_months", "add_years")},
 }

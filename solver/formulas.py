@@ -139,7 +139,9 @@ class Formulas(Interpreter):
             return no if condition is False else yes
         if isinstance(yes, Mixture) or isinstance(no, Mixture) or shape_of(yes) != shape_of(no):
             first, second = shapes_of(yes), shapes_of(no)
-            return Mixture({key: self._either_item(condition, first.get(key), second.get(key)) for key in first | second})
+            return Mixture(
+                {key: self._either_item(condition, first.get(key), second.get(key)) for key in first | second}
+            )
         if is_truth(yes) and is_truth(no):
             if isinstance(yes, bool):
                 return self.either(condition, no) if yes else self.both(self.negate(condition), no)
@@ -152,7 +154,12 @@ class Formulas(Interpreter):
             case "text":
                 return Text(self.choose(condition, self.code(yes), self.code(no)))
             case "date":
-                return Day(*(self.choose(condition, getattr(yes, p), getattr(no, p)) for p in ("year", "month", "day")))
+                return Day(
+                    *(
+                        self.choose(condition, getattr(yes, p), getattr(no, p))
+                        for p in ("year", "month", "day")
+                    )
+                )
             case "list":
                 return self._either_list(condition, yes, no)
         return yes
@@ -202,7 +209,9 @@ class Formulas(Interpreter):
         first, second = shapes_of(left), shapes_of(right)
         if isinstance(left, Mixture) or isinstance(right, Mixture):
             pairs = ((first[key], second[key]) for key in first if key in second)
-            return self.any_of(self.all_of([a.condition, b.condition, self.equal(a.value, b.value)]) for a, b in pairs)
+            return self.any_of(
+                self.all_of([a.condition, b.condition, self.equal(a.value, b.value)]) for a, b in pairs
+            )
         if first.keys() != second.keys():
             return False
         if isinstance(left, dict):
@@ -211,16 +220,24 @@ class Formulas(Interpreter):
             case "number" if is_known(left) and is_known(right):
                 return left == right
             case "number":
-                one, other = (left, right) if is_truth(left) and is_truth(right) else (number(left), number(right))
-                return (isinstance(one, z3.ExprRef) and isinstance(other, z3.ExprRef) and one.eq(other)) or one == other
+                one, other = (
+                    (left, right) if is_truth(left) and is_truth(right) else (number(left), number(right))
+                )
+                return (
+                    isinstance(one, z3.ExprRef) and isinstance(other, z3.ExprRef) and one.eq(other)
+                ) or one == other
             case "text":
                 return self.equal(self.code(left), self.code(right))
             case "date":
-                return self.all_of(self.equal(getattr(left, p), getattr(right, p)) for p in ("year", "month", "day"))
+                return self.all_of(
+                    self.equal(getattr(left, p), getattr(right, p)) for p in ("year", "month", "day")
+                )
             case "list":
                 one, other = self.packed(left), self.packed(right)
                 pairs = zip(one.items, other.items, strict=False)
-                alike = (self.either(self.negate(a.condition), self.equal(a.value, b.value)) for a, b in pairs)
+                alike = (
+                    self.either(self.negate(a.condition), self.equal(a.value, b.value)) for a, b in pairs
+                )
                 return self.all_of([self.equal(one.length, other.length), *alike])
         return True
 

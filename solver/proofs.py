@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import date
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -11,12 +12,13 @@ import z3
 from ..policies import nodes
 from ..policies.cells import plain_value
 from ..policies.errors import FactError
+from ..policies.evaluation.functions import add_days
 from ..policies.evaluation.values import Stop
 from ..policies.policy import Policy
 from . import dates
 from .cases import Variable, longest_list, value_in
 from .encoding import REACHED, TOO_SHORT
-from .formulas import Day, number, shapes_of
+from .formulas import Day, number, real, shapes_of
 from .search import LONGEST_LIST, SECONDS, Search, Solution, attempting, impossible, lengths_to_try
 
 Like = Sequence[Mapping[str, Any]]
@@ -40,10 +42,14 @@ def _decided(policy: Policy, outcome: str, facts: Mapping[str, Any]) -> Any:
     except FactError:
         return "invalid"
     opened = [trace.evaluation.why_open(result) for result in trace.results[outcome]]
-    return [(why.kind,) if why else result for why, result in zip(opened, trace.results[outcome], strict=True)]
+    return [
+        (why.kind,) if why else result for why, result in zip(opened, trace.results[outcome], strict=True)
+    ]
 
 
-def difference(pairs: Sequence[tuple[Policy, Policy]], outcome: str, like: Like = (), seconds: float = SECONDS) -> Solution:
+def difference(
+    pairs: Sequence[tuple[Policy, Policy]], outcome: str, like: Like = (), seconds: float = SECONDS
+) -> Solution:
     """A case on which every pair of versions differs in an outcome: in its value, or in why it has none."""
     policies = list(dict.fromkeys(policy for pair in pairs for policy in pair))
     longest, deadline, bounds = longest_list(policies), time.monotonic() + seconds, ""
@@ -62,7 +68,9 @@ def difference(pairs: Sequence[tuple[Policy, Policy]], outcome: str, like: Like 
             model = search.find(*conditions, wish=run.all_of([*accepted.values(), *have_values]))
             if model is not None:
                 facts = plain_value(search.case.facts(model))
-                differs = all(_decided(old, outcome, facts) != _decided(new, outcome, facts) for old, new in pairs)
+                differs = all(
+                    _decided(old, outcome, facts) != _decided(new, outcome, facts) for old, new in pairs
+                )
                 return Solution("found", facts) if differs else Solution("unknown")
             bounds = search.bounds
         return impossible(bounds, longest)
@@ -73,7 +81,8 @@ def _are_same(run: Any, first: Any, second: Any) -> Any:
     """As `equal`, but it spares z3 the work where both have the same formulas."""
     one, other = shapes_of(first), shapes_of(second)
     are_alike = one.keys() == other.keys() and all(
-        run.equal(one[key].condition, other[key].condition) is True and run.equal(one[key].value, other[key].value) is True
+        run.equal(one[key].condition, other[key].condition) is True
+        and run.equal(one[key].value, other[key].value) is True
         for key in one
     )
     return are_alike or run.equal(first, second)
@@ -81,10 +90,14 @@ def _are_same(run: Any, first: Any, second: Any) -> Any:
 
 def _stops(run: Any, value: Any, kind: str = "") -> Any:
     ways = shapes_of(value).items()
-    return run.any_of(way.condition for key, way in ways if isinstance(way.value, Stop) and kind in ("", key[1]))  # type: ignore[index]
+    return run.any_of(
+        way.condition for key, way in ways if isinstance(way.value, Stop) and kind in ("", key[1])
+    )  # type: ignore[index]
 
 
-def _open_search(policy: Policy, like: Like, seconds: float, watched: Sequence[nodes.Node] = ()) -> tuple[Search, Any]:
+def _open_search(
+    policy: Policy, like: Like, seconds: float, watched: Sequence[nodes.Node] = ()
+) -> tuple[Search, Any]:
     search = Search([policy], min(longest_list([policy]), LONGEST_LIST), time.monotonic() + seconds, like)
     search.run.watched = set(watched)
     case, accepted = search.case.as_read_by(policy)
@@ -102,7 +115,9 @@ def _find_one_of_many(search: Search, ask: Callable[[], Any]) -> Any:
         search.deadline = deadline
 
 
-def reach(policy: Policy, statements: Sequence[nodes.Node], like: Like = (), seconds: float = SECONDS) -> dict[nodes.Node, Solution]:
+def reach(
+    policy: Policy, statements: Sequence[nodes.Node], like: Like = (), seconds: float = SECONDS
+) -> dict[nodes.Node, Solution]:
     """For each statement, a case that runs it. Such a case is any that z3 finds, and may be an odd one."""
     answers = dict.fromkeys(statements, Solution("unknown"))
     with attempting():
@@ -112,7 +127,9 @@ def reach(policy: Policy, statements: Sequence[nodes.Node], like: Like = (), sec
         reached = {stop.reason: holds for holds, stop in search.run.stops.values() if stop.kind == REACHED}
         for statement in (statement for statement in statements if answers[statement].result == "unknown"):
             with suppress(TimeoutError, FactError):
-                model = _find_one_of_many(search, lambda s=statement: search.model(reached.get(str(id(s)), False)))
+                model = _find_one_of_many(
+                    search, lambda s=statement: search.model(reached.get(str(id(s)), False))
+                )
                 if model is None:
                     answers[statement] = impossible(search.bounds, longest_list([policy]))
                     continue
@@ -133,9 +150,13 @@ def failures(policy: Policy, like: Like = (), seconds: float = SECONDS) -> list[
             value, stops = run.isolated(run.call, function, [case])
             is_reached = True
             for holds, stop in [*stops.values(), *[(True, value)] * isinstance(value, Stop)]:
-                is_new = stop.kind == "error" and all(failure.node.span.line != stop.line for failure in found.values())
+                is_new = stop.kind == "error" and all(
+                    failure.node.span.line != stop.line for failure in found.values()
+                )
                 with suppress(TimeoutError):
-                    model = is_new and _find_one_of_many(search, lambda h=holds, r=is_reached: search.find(h, r))
+                    model = is_new and _find_one_of_many(
+                        search, lambda h=holds, r=is_reached: search.find(h, r)
+                    )
                     if model and (failure := _failure(policy, name, plain_value(search.case.facts(model)))):
                         found.setdefault(failure.node, failure)
                 if stop.kind in ("undecided", TOO_SHORT, "error"):
@@ -155,7 +176,9 @@ def _failure(policy: Policy, outcome: str, facts: dict[str, Any]) -> Failure | N
     return None
 
 
-def threshold_cases(policy: Policy, like: Like = (), seconds: float = 3 * SECONDS) -> list[tuple[nodes.Node | None, str, list[dict[str, Any]]]]:
+def threshold_cases(
+    policy: Policy, like: Like = (), seconds: float = 3 * SECONDS
+) -> list[tuple[nodes.Node | None, str, list[dict[str, Any]]]]:
     """Cases below, at and above each limit, and one for each choice, in which it changes an outcome.
 
     Returns:
@@ -165,7 +188,9 @@ def threshold_cases(policy: Policy, like: Like = (), seconds: float = 3 * SECOND
     with attempting():
         search, case = _open_search(policy, like, seconds)
         search.run.comparisons.clear()
-        limits = _Limits(search, [search.case.outcome(function, case) for function in policy.book.functions.values()])
+        limits = _Limits(
+            search, [search.case.outcome(function, case) for function in policy.book.functions.values()]
+        )
         done: set[nodes.Node] = set()
         for node, test in list(search.run.comparisons):
             for note, cases in () if node in done else limits.around(test):
@@ -195,18 +220,27 @@ class _Limits:
             if not is_ready:
                 waiting += [(part, True), *((child, False) for child in part.children())]
                 continue
-            is_atom = key in self._variables or (z3.is_eq(part) and any(map(z3.is_int_value, part.children())))
-            self._inside[key] = {k: a for child in part.children() for k, a in self._inside[child.get_id()].items()}
+            is_atom = key in self._variables or (
+                z3.is_eq(part) and any(map(z3.is_int_value, part.children()))
+            )
+            self._inside[key] = {
+                k: a for child in part.children() for k, a in self._inside[child.get_id()].items()
+            }
             self._inside[key] |= {key: part} if is_atom else {}
         return self._inside[term.get_id()]
 
     def _matters(self, test: Any) -> Any:
-        sides = [[z3.substitute(term, (test, z3.BoolVal(value))) for term in self._terms] for value in (True, False)]
+        sides = [
+            [z3.substitute(term, (test, z3.BoolVal(value))) for term in self._terms]
+            for value in (True, False)
+        ]
         return self._search.run.any_of(yes != no for yes, no in zip(*sides, strict=True) if not yes.eq(no))
 
     def _find(self, *conditions: Any) -> Any:
         with suppress(TimeoutError):
-            return _find_one_of_many(self._search, lambda: self._search.find(*conditions, wish=self._has_values))
+            return _find_one_of_many(
+                self._search, lambda: self._search.find(*conditions, wish=self._has_values)
+            )
         return None
 
     def around(self, test: Any) -> Iterator[tuple[str, list[dict[str, Any]]]]:
@@ -217,40 +251,67 @@ class _Limits:
         variables = [self._variables[key] for key in (*compared, *limit) if key in self._variables]
         movable = [v for v in variables if v.type.kind in ("int", "float", "date")]
         movable.sort(key=lambda variable: (variable.role == "length", variable.type.kind == "int"))
-        lengths = [v for key in limit if (v := self._variables.get(key)) and v.role == "length" and v is not movable[0]]
+        lengths = [
+            v
+            for key in limit
+            if (v := self._variables.get(key)) and v.role == "length" and v is not movable[0]
+        ]
         situations = [v.value == n for v in lengths for n in range(1, v.type.max + 1)]
         situations = situations or [atom for atom in limit.values() if z3.is_eq(atom)] or [True]
         for situation in situations[:_MOST_SITUATIONS] if movable else ():
             variable = movable[0]
-            moves, definitions = zip(*(self._moved(variable, steps) for steps in (-1, 0, 1, 2)), strict=True)
-            after = moves[2]
+            after = self._next(variable)
             turns = z3.Xor(test, z3.substitute(test, *after))
             either_matters = matters if matters is True else z3.Or(matters, z3.substitute(matters, *after))
-            if model := self._find(situation, turns, either_matters, *definitions):
+            if model := self._find(situation, turns, either_matters):
                 is_at_limit = value_in(model, test.arg(0) == test.arg(1))
-                cases = []
-                for moved in moves[:3] if is_at_limit else moves[1:]:
-                    if all(value_in(model, z3.substitute(rule, *moved)) for rule in self._search.case.domain if z3.is_expr(rule)):
-                        cases.append(plain_value(self._search.case.facts(model, moved)))
-                yield f"{variable.path} near a limit", cases
+                steps = (-1, 0, 1) if is_at_limit else (0, 1, 2)
+                moved = (self._moved(model, variable, count) for count in steps)
+                yield f"{variable.path} near a limit", [facts for facts in moved if facts is not None]
 
-    def _moved(self, variable: Variable, steps: int) -> tuple[list[tuple[Any, Any]], Any]:
-        """How to move a variable by so many of its least steps, and what must hold for that."""
+    def _next(self, variable: Variable) -> list[tuple[Any, Any]]:
+        """What to put for a variable's terms to move it up by its least step."""
         value = variable.value
-        if isinstance(value, Day):
-            day, definition = dates.add_days(value, steps) if steps else (value, True)
-            return list(zip(_terms_of(value), _terms_of(day), strict=True)), definition
-        is_whole = variable.type.kind == "int"
-        return [(value, value + number(steps if is_whole else Fraction(steps, 100)))], True
+        if not isinstance(value, Day):
+            return [(value, value + number(_least_step(variable)))]
+        day = dates.next_day(value)
+        return list(zip(_terms_of(value), _terms_of(day), strict=True))
+
+    def _moved(self, model: Any, variable: Variable, steps: int) -> dict[str, Any] | None:
+        """The model's facts with one moved by so many steps, or None if that takes it out of its range."""
+        terms = _terms_of(variable.value)
+        values = [value_in(model, term) for term in terms]
+        if isinstance(variable.value, Day):
+            values = add_days(date(*values), steps).timetuple()[:3]
+        else:
+            values = [values[0] + steps * _least_step(variable)]
+        moved = [
+            (term, number(value) if term.is_int() else real(value))
+            for term, value in zip(terms, values, strict=True)
+        ]
+        rules = (z3.substitute(rule, *moved) for rule in self._search.case.domain if z3.is_expr(rule))
+        return (
+            plain_value(self._search.case.facts(model, moved))
+            if all(value_in(model, r) for r in rules)
+            else None
+        )
 
     def choices(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """A case for each yes or no, option and key of a table that can change an outcome."""
-        atoms = {key: atom for term in self._terms for key, atom in self._atoms(term).items() if z3.is_bool(atom)}
+        atoms = {
+            key: atom for term in self._terms for key, atom in self._atoms(term).items() if z3.is_bool(atom)
+        }
         for atom in atoms.values():
             paths = [self._variables[key].path for key in self._atoms(atom) if key in self._variables]
-            if paths and not any(step.isdecimal() and int(step) > 0 for step in paths[0].split(".")):
-                if model := self._find(atom, self._matters(atom)):
-                    yield f"a choice of {paths[0]}", plain_value(self._search.case.facts(model))
+            is_of_later_item = not paths or any(
+                step.isdecimal() and int(step) > 0 for step in paths[0].split(".")
+            )
+            if not is_of_later_item and (model := self._find(atom, self._matters(atom))):
+                yield f"a choice of {paths[0]}", plain_value(self._search.case.facts(model))
+
+
+def _least_step(variable: Variable) -> Fraction:
+    return Fraction(1, 100 if variable.type.kind == "float" else 1)
 
 
 def _terms_of(value: Any) -> list[Any]:
@@ -259,5 +320,11 @@ def _terms_of(value: Any) -> list[Any]:
         return [value]
     if isinstance(value, dict):
         value = list(value.values())
-    parts = value if isinstance(value, tuple | list) else () if isinstance(value, Stop) else getattr(value, "__dict__", {}).values()
+    parts = (
+        value
+        if isinstance(value, tuple | list)
+        else ()
+        if isinstance(value, Stop)
+        else getattr(value, "__dict__", {}).values()
+    )
     return [term for part in parts for term in _terms_of(part)]

@@ -114,7 +114,9 @@ class Search:
     def _check(self, conditions: Sequence[Any], seconds: float) -> Any:
         seconds = min(seconds, self.deadline - time.monotonic())
         self._solver.set(timeout=max(1, int(1000 * seconds)))
-        return self._solver.check([z3.BoolVal(c) if isinstance(c, bool) else c for c in conditions if c is not True])
+        return self._solver.check(
+            [z3.BoolVal(c) if isinstance(c, bool) else c for c in conditions if c is not True]
+        )
 
     def usual(self) -> list[Any]:
         """For each variable, that it is within what real people's facts are."""
@@ -135,7 +137,9 @@ class Search:
         kept = [*conditions, *(z3.Not(c) for c, stop in self.run.stops.values() if stop.kind == PAST_BOUNDS)]
         if self._wishes is None:
             lengths = [variable for variable in self.case.variables if variable.role == "length"]
-            short = [v.value <= most for v in lengths for most in range(v.type.max - 1, self._typical(v) - 1, -1)]
+            short = [
+                v.value <= most for v in lengths for most in range(v.type.max - 1, self._typical(v) - 1, -1)
+            ]
             # The last is given up first, and it is more natural to move an amount than to change a choice.
             in_turn = sorted(self.case.variables, key=lambda variable: variable.type.kind in ("int", "float"))
             self._wishes = [self.usual(), short, [self.run.equal(v.value, self._typical(v)) for v in in_turn]]
@@ -143,9 +147,16 @@ class Search:
             best = self._granting(kept, wishes) or best
         for variable in (variable for variable in self.case.variables if variable.type.kind == "float"):
             value = value_in(best, variable.value)
-            nearest = (Fraction(rounding(value * scale), scale) for scale in (1, 100, 10**6) for rounding in (math.ceil, math.floor))
+            nearest = (
+                Fraction(rounding(value * scale), scale)
+                for scale in (1, 100, 10**6)
+                for rounding in (math.ceil, math.floor)
+            )
             for rounded in dict.fromkeys(nearest):
-                if rounded == value or self._check([*kept, variable.value == number(rounded)], _SECONDS_FOR_WISH) == z3.sat:
+                if (
+                    rounded == value
+                    or self._check([*kept, variable.value == number(rounded)], _SECONDS_FOR_WISH) == z3.sat
+                ):
                     best = best if rounded == value else self._solver.model()
                     kept.append(variable.value == number(rounded))
                     break
@@ -173,7 +184,9 @@ class Search:
         if role == "unsaid":
             return False
         if role == "presence":
-            return seen is not None and (seen != BLANK or any(key.startswith(f"{path}.") for key in self._like))
+            return seen is not None and (
+                seen != BLANK or any(key.startswith(f"{path}.") for key in self._like)
+            )
         if role == "length":
             return min(len(seen) if isinstance(seen, tuple) else 1, type.max)
         if isinstance(seen, int | Fraction | date | str) and seen != BLANK:

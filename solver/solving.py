@@ -14,7 +14,7 @@ from ..policies.deciding import Evaluation
 from ..policies.errors import FactError
 from ..policies.evaluation.interpreter import Interpreter
 from ..policies.evaluation.values import OutOfSteps, Stop
-from ..policies.facts import fact_path, field_at, flat_facts, with_fact
+from ..policies.facts import fact_path, flat_facts, with_fact
 from ..policies.policy import Policy
 from ..support import InputError
 from . import dates
@@ -57,7 +57,9 @@ def solve(
     """
     condition = policy.expression(where, {"c": policy.case})
     if condition.type.kind not in ("bool", "any"):
-        raise InputError(f"{where[:60]!r} is of type {condition.type}. Write a condition, such as `{where[:40]} > 0`.")
+        raise InputError(
+            f"{where[:60]!r} is of type {condition.type}. Write a condition, such as `{where[:40]} > 0`."
+        )
     if most and least:
         raise InputError("Ask for the most or for the least, and not for both.")
     target = _path(policy, most or least) if most or least else ""
@@ -71,7 +73,13 @@ def solve(
             given = with_fact(given, path, policy.field(path).presumed)
         given = policy.read_facts(given)
     places = [int(step) + 1 for path in free for step in path.split(".") if step.isdecimal()]
-    longest = max([longest_list([policy], condition), *places, *(len(v) + 1 for v in given.values() if isinstance(v, tuple))])
+    longest = max(
+        [
+            longest_list([policy], condition),
+            *places,
+            *(len(v) + 1 for v in given.values() if isinstance(v, tuple)),
+        ]
+    )
     deadline, bounds = time.monotonic() + seconds, ""
     with attempting():
         for length in lengths_to_try(longest)[-1 if free else 0 :]:
@@ -89,7 +97,13 @@ def _path(policy: Policy, written: Any) -> str:
 
 
 def _solution(
-    search: Search, policy: Policy, condition: nodes.Expression, given: dict[str, Any], varied: Sequence[str], target: str, is_most: bool
+    search: Search,
+    policy: Policy,
+    condition: nodes.Expression,
+    given: dict[str, Any],
+    varied: Sequence[str],
+    target: str,
+    is_most: bool,
 ) -> Solution | None:
     run, variables = search.run, search.case.variables
     case, accepted = search.case.as_read_by(policy)
@@ -107,7 +121,11 @@ def _solution(
     bounds, limit, old = [search.bounds], None, flat_facts(given)
     if aim or varied:
         # Otherwise one amount could grow without end, as long as another was as far below zero.
-        others = [v for v in variables if v.type.kind in ("int", "float") and v.type.min is None and (is_most or v is not aim)]
+        others = [
+            v
+            for v in variables
+            if v.type.kind in ("int", "float") and v.type.min is None and (is_most or v is not aim)
+        ]
         if others and search.model(*(not_negative := [v.value >= 0 for v in others])) is not None:
             search.require(*not_negative)
             bounds.append("numbers that are not negative")
@@ -119,7 +137,11 @@ def _solution(
     if not _holds(policy, condition, facts):
         return Solution("unknown")
     new = flat_facts(facts)
-    changes = {path: (plain_value(was), new.get(path)) for path, was in old.items() if was != BLANK and plain_value(was) != new.get(path)}
+    changes = {
+        path: (plain_value(was), new.get(path))
+        for path, was in old.items()
+        if was != BLANK and plain_value(was) != new.get(path)
+    }
     limit = new[target] if has_limit else None
     stated = " and ".join(filter(None, bounds)) if aim or varied else ""
     return Solution("found", facts, stated, policy.outcomes_for(facts), changes, limit)
@@ -154,7 +176,12 @@ def _distance(search: Search, variable: Variable, given: dict[str, Any]) -> Any:
         old = parts.get(int(step) if step.isdecimal() else step, BLANK)
     if variable.role != "value":
         old = BLANK if old == BLANK else old is not None if variable.role == "presence" else len(old or ())
-    if old == BLANK or not isinstance(old, int | Fraction | str) and variable.type.kind != "date" or old is None:
+    if (
+        old == BLANK
+        or not isinstance(old, int | Fraction | str)
+        and variable.type.kind != "date"
+        or old is None
+    ):
         return None
     is_same = search.run.equal(variable.value, old)
     if variable.type.kind not in ("int", "float", "date") or search.model(is_same) is not None:
@@ -167,7 +194,7 @@ def _distance(search: Search, variable: Variable, given: dict[str, Any]) -> Any:
 
 
 def _settle_at_least(search: Search, cost: Any) -> bool:
-    """Hold a whole number at the least that it can be. It gives False, and holds nothing, if there is no least."""
+    """Hold a whole number at the least that it can be, or give False if there is no least."""
     high, reach = value_in(search.model(), cost), 1
     while (model := search.model(cost <= high - reach)) is not None:
         high, reach = value_in(model, cost), reach * 16
