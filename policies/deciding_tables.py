@@ -11,6 +11,7 @@ from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..support import InputError
 from ..support.processes import batched, map_in_processes
 from ..tables.rows import Row, Rows
 from ..tables.writing import check_table_path, encode_rows, write_encoded
@@ -231,7 +232,10 @@ def _as_array(values: list[Any], type: pa.DataType) -> pa.Array:
         values = [v if v is None or isinstance(v, str) else json.dumps(json_value(v)) for v in values]
     elif type == pa.float64():
         values = [value if value is None else float(value) for value in values]
-    return pa.array(values, type)
+    try:
+        return pa.array(values, type)
+    except OverflowError:
+        raise InputError("An outcome is too large for a column of integers. Declare it as a float.") from None
 
 
 def _reasons(verdicts: Sequence[Verdict]) -> tuple[str, str]:

@@ -56,10 +56,10 @@ def replacing(path: str | Path, *, private: bool = False) -> Iterator[Path]:
         path: The file to write or replace. Missing folders are made.
         private: Whether only its owner may read a new file.
     """
-    path = Path(os.path.realpath(path))
-    if path.exists() and not path.is_file():  # A device or a pipe can only be written to.
-        yield path
+    if Path(path).exists() and not Path(path).is_file():  # A device or a pipe can only be written to.
+        yield Path(path)
         return
+    path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex[:8]}.partial")
     with _unwinding_on_signals():

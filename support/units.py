@@ -176,7 +176,8 @@ def _known(word: str) -> set[Unit]:
 def _meanings(words: str) -> set[Unit]:
     """Several words must agree, as in `$ CAD`. A unit that the table lacks converts only to itself."""
     each = [_known(word) for word in words.split()]
-    return (each and set.intersection(*each)) or {Unit(words.lower().removesuffix("s"), Fraction(1))}
+    shared = set.intersection(*each) if each else set()
+    return shared or {Unit(words.lower().removesuffix("s"), Fraction(1))}
 
 
 def _as_periods(words: str) -> set[Unit]:

@@ -15,6 +15,7 @@ Line = tuple[int, list[str], str]
 
 SEARCHED_ROWS = 30
 _LONGEST_TITLE = 100
+_COLUMN_NUMBER = re.compile(r"(?:column )?([1-9]\d{0,3})")
 _NUMBER = re.compile(r"[-+$£€\d.,:/% ]+")
 
 
@@ -47,9 +48,7 @@ def rows_below_header(name: str, lines: Iterator[Line], expected: Set[str]) -> R
     known, _, index = find_header(first, expected)
     number, header, _ = first[index]
     widest = max(len(cells) for _, cells, _ in first)
-    numbers = [int(name) for name in expected if name.isdecimal()]
-    if numbers and max(numbers) <= widest <= MAX_COLUMNS and not known:
-        # Columns are asked for by number, and no row has a name that we know: there is no header.
+    if widest <= MAX_COLUMNS and _is_untitled(name, first[0][1], header if known else [], widest, expected):
         untitled = [f"column_{position}" for position in range(1, widest + 1)]
         return Rows(name, dict.fromkeys(untitled, ""), chain(first, lines), partial(_body, [], untitled))
     headings = [header]
@@ -75,6 +74,24 @@ def rows_below_header(name: str, lines: Iterator[Line], expected: Set[str]) -> R
     return Rows(name, titles, chain(first[index + 1 :], lines), partial(_body, repeats, list(titles)))
 
 
+def _is_untitled(name: str, top: list[str], header: list[str], width: int, expected: Set[str]) -> bool:
+    """Whether columns are asked for by number, and no row is a `header` of words with a name that we know."""
+    asked = {key: int(found[1]) for key in expected if (found := _COLUMN_NUMBER.fullmatch(key))}
+    unasked = [cell for cell in map(str.strip, header) if cell not in asked]
+    # A case may hold a word such as "eligible", but then mostly a number too.
+    is_titled = header and not any(map(_NUMBER.fullmatch, unasked))
+    if not asked or max(asked.values()) > width or is_titled:
+        return False
+    places = {cell.strip(): place for place, cell in enumerate(top, 1)}
+    if asked.keys() <= places.keys() and any(places[key] != place for key, place in asked.items()):
+        key = min(asked)
+        raise InputError(
+            f"{name}: {key!r} may be a column's number, or a title in the first row. For the number, write "
+            f"column_{asked[key]}. For the title, put a word in it."
+        )
+    return True
+
+
 def _as_records(above: list[str], below: list[str], header: list[str], expected: Set[str]) -> list[str]:
     """Titles such as `Partner.Age` from two rows of headings. There are none if `header` does as well."""
     titles, group = [], ""
@@ -88,7 +105,7 @@ def _as_records(above: list[str], below: list[str], header: list[str], expected:
         else:
             titles.append(path if top and column_key(own) not in expected else own)
     keys, plain = ([column_key(title) for title in row if title.strip()] for row in (titles, header))
-    names_records = any("." in key for key in expected.intersection(keys).difference(plain))
+    names_records = any("." in key for key in keys if key in expected and key not in plain)
     is_merged = header is below and any(isinstance(cell, MergedCopy) for cell in above)
     return titles if names_records or (is_merged and len(set(plain)) < len(set(keys)) == len(keys)) else []
 

@@ -127,6 +127,12 @@ def test_a_table_without_headings_is_read_by_number(cli):
     Path("in.csv").write_text("Ada,12\nBo,30\n")
     assert "--column pay=1" in cli("predict", "p.policy", "in.csv", "--out", "o.csv", code=2).stderr
     assert predicted(cli, "in.csv", "--column", "pay=2") == [12, 30]
+    Path("in.csv").write_text("open,12\nresult,30\n")
+    assert predicted(cli, "in.csv", "--column", "pay=2") == [12, 30]
+    Path("in.csv").write_text("Name,1,2\nAda,7,9\n")
+    unclear = cli("predict", "p.policy", "in.csv", "--out", "o.csv", "--column", "pay=2", code=2)
+    assert "column_2" in unclear.stderr
+    assert predicted(cli, "in.csv", "--column", "pay=column_2") == [1, 7]
 
 
 @pytest.mark.parametrize(
@@ -188,3 +194,18 @@ def test_a_servers_log_is_a_table(cli):
         ("1", {"result": 4}),
         (UNKNOWN, {}),
     ]
+
+
+def test_a_book_presumes_for_an_empty_cell_and_not_for_an_unknown_one(cli):
+    Path("book").mkdir()
+    Path("book/facts.policy").write_text("# policy 2\nclass Case:\n  age: int\n  is_student: bool = False\n")
+    Path("book/fares.policy").write_text(
+        "# policy 2\ndef is_free(c: Case) -> bool:\n  return c.age < 5 or c.is_student\n"
+    )
+    Path("in.csv").write_text("age,is_student\n3,\n30,\n30,n/a\n")
+    cli("predict", "book", "in.csv", "--out", "out.parquet")
+    rows = rows_of("out.parquet")
+    assert [(row["is_free"], row["status"]) for row in rows] == [
+        *[(True, "decided"), (False, "presumed"), (None, "missing")]
+    ]
+    assert "is_student" in rows[1]["note"] and rows[1]["policy"] == load_policy("book").digest

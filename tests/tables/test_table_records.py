@@ -165,6 +165,8 @@ def test_excel_cells_read_as_they_look(tmp_path):
     assert [row.cells for row in open_rows(tmp_path / "fares.xlsx")] == [
         {"zone": "north", "value": value} for value in ("7.5%", "$1250.5", "02134", "2024-03-05")
     ]
+    table = read_table(tmp_path / "fares.xlsx", document="Fares vary by zone.", question="How much?")
+    assert table.frame["value"][0] == "7.5%"
 
 
 @pytest.mark.parametrize("own_sheet", [True, False])

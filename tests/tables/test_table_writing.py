@@ -5,6 +5,9 @@ import polars as pl
 import pytest
 
 from code_prompting.support import InputError
+from code_prompting.support.spellings import Spelled
+from code_prompting.tables.sources import open_rows
+from code_prompting.tables.writing import write_rows
 from code_prompting.tasks import check_table_path, read_table, write_table
 
 FORMULAS = ["=1+1", "+1+1", "-1+1", "@SUM(1)", "\t=1", " =1", "\n=1", "＝1"]
@@ -58,3 +61,11 @@ def test_a_bad_path_is_known_up_front(tmp_path, name):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match=name):
         check_table_path(tmp_path / name)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "jsonl", "parquet"])
+def test_any_text_can_be_written(tmp_path, suffix):
+    rows = [{"half": "a\ud800", "scan": b"\xff", "rate": Spelled.of("7%"), "deep": {"x": [float("inf")]}}]
+    write_rows(tmp_path / f"out.{suffix}", rows)
+    (row,) = open_rows(tmp_path / f"out.{suffix}")
+    assert (row.cells["half"][0], row.cells["rate"]) == ("a", "7%")
