@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..support import CodePromptingError, InputError
-from . import _ask, _serve, data, experiments, export, predict, review, translate
+from . import ask, data, experiments, export, predict, review, serve, translate
 from .terminal import BAD_INPUT, FAILED, INTERRUPTED, plain
 
 
@@ -56,9 +56,9 @@ for _module in (
     experiments,
     translate,
     review,
-    _ask,
+    ask,
     predict,
-    _serve,
+    serve,
     data,
     export,
 ):

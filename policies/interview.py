@@ -22,13 +22,12 @@ def is_counted(type: Type) -> bool:
 def read_answer(question: Question, text: str) -> Any:
     """The value to put among the facts, or `BLANK` for "I don't know".
 
-    A record is answered with yes or no, and a list of records with their number.
+    `text` is stripped. A record is answered with yes or no, and a list of records with their number.
 
     Raises:
         FactError: If the text is no answer to this question.
     """
-    type, text = question.type, text.strip()
-    said = name_key(text)
+    type, said = question.type, name_key(text)
     is_option = text.casefold() in (str(option).casefold() for option in type.options)
     if not is_option and (text in ("", "?") or (said and _DOES_NOT_KNOW.fullmatch(said))):
         return BLANK

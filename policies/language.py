@@ -35,6 +35,8 @@ class Language:
         translations: Of our own phrases, and of the policy's questions, quotations and names.
     """
 
+    has_decimal_comma = False
+
     def __init__(self, code: str = "en", translations: NullTranslations | None = None) -> None:
         self.code, self.translations = code, translations or NullTranslations()
 

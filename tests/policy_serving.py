@@ -18,6 +18,13 @@ MOVED = {
     "children": 2,
     "removal_bill": 1000,
 }
+BOOK = RELOCATION.parent.parent / "screener/book"
+FAMILY = {
+    "lives_in_town": True,
+    "people": [{"age": 40, "income": 33000}, {"age": 9}],
+    "fuel": "oil",
+    "applied_on": "2026-03-02",
+}
 MOORING = '''
 class Person:
     age: int

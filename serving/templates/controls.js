@@ -1,114 +1,151 @@
 // A control for each type of question. Each has `nodes`, and `read`, which gives undefined for no answer.
+// `read` throws a RangeError, with a message for the person, if the browser would not pass on what was typed.
 
 const settings = embedded("settings");
 const MOST_BUTTONS = 10;
-const INPUT_TYPES = { int: "number", float: "number", date: "date" };
+
+// The server's own language comes first in the list, and is used if the person reads none of the others.
+const languageNamed = (code) =>
+  settings.languages.find((known) => known.code.toLowerCase() === code?.toLowerCase()) ??
+  settings.languages.find((known) => known.code.split("-")[0] === code?.split("-")[0]);
+let language = [new URLSearchParams(location.search).get("lang"), ...navigator.languages].map(languageNamed).find(Boolean);
+language ??= settings.languages[0];
+
+// One of our phrases in the person's language, with `values` in place of {0}, {1} and so on.
+const say = (phrase, ...values) => (language.phrases[phrase] ?? phrase).replace(/{(\d)}/g, (_, place) => values[place]);
 
 const withProperties = (node, properties) => Object.assign(node, properties);
-const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const isCounted = (asked) => asked.items === "record" || asked.items === "list";
 
 function button(label, className, onclick) {
   return withProperties(element("button", className, label), { type: onclick ? "button" : "submit", onclick });
 }
 
-function valueInWords(value, asked) {
-  if (value === null) return asked.type === "record" ? "There is none" : "None";
-  if (typeof value === "boolean") return value ? "Yes" : "No";
-  if (Array.isArray(value)) {
-    if (isCounted(asked)) return String(value.length);
-    return value.map((item) => valueInWords(item, { ...asked, type: asked.items })).join(", ") || "None";
+// `before` is the answer to show as given. With `mayNotKnow`, "I don't know" is among the choices.
+function controlFor(asked, before, mayNotKnow = false) {
+  const value = before?.value, choices = choicesFor(asked);
+  if (asked.type === "record") return oneOf([[{}, say("There is one")], [null, say("There is none")]], value);
+  if (asked.type === "bool" || asked.type === "literal") {
+    const none = asked.optional ? [[null, say("None")]] : [];
+    return oneOf([...choices, ...none, ...(mayNotKnow ? [[undefined, say("I don't know")]] : [])], value);
   }
-  if (asked.type === "record") return "There is one";
-  if (asked.type === "date") {
-    return new Date(`${value}T00:00Z`).toLocaleDateString("en-GB", { dateStyle: "long", timeZone: "UTC" });
-  }
-  return asked.type === "literal" ? capitalised(String(value).replaceAll("_", " ")) : String(value);
+  const isTypedList = asked.type === "list" && !isCounted(asked) && !asked.options;
+  const control = isCounted(asked) ? counter(asked, before)
+    : isTypedList ? severalInputs(asked, value)
+    : asked.type === "list" ? someOf(choices, value, asked.items === "str")
+    : asked.options ? wordOrOther(choices, value)
+    : oneInput(asked.type, value);
+  if (asked.optional) return orNone(control, null, value === null);
+  return isTypedList ? orNone(control, [], value?.length === 0) : control;
 }
 
-function controlFor(asked, before) {
-  if (asked.type === "record") return oneOf([{}, null], asked, before);
-  const options = asked.type === "bool" ? [true, false] : asked.type === "literal" && asked.options;
-  if (options) return oneOf(asked.optional ? [...options, null] : options, asked, before);
-  const list = isCounted(asked) ? counter : asked.options ? someOf : severalInputs;
-  const control = asked.type === "list" ? list(asked, before) : oneInput(asked.type, before);
-  if (asked.optional) return orNone(control, null, before === null);
-  return list === severalInputs && asked.type === "list" ? orNone(control, [], before?.length === 0) : control;
+function choicesFor({ type, options, labels }) {
+  return type === "bool" ? [[true, say("Yes")], [false, say("No")]] : options?.map((option, at) => [option, labels[at]]);
 }
 
-function choice(type, label, checked) {
-  const input = withProperties(element("input"), { type, name: "answer", checked });
+let groups = 0;
+
+function choice(type, name, label, checked) {
+  const input = withProperties(element("input"), { type, name, checked });
   return [input, element("label", "choice", input, element("span", "", label))];
 }
 
-function oneOf(values, asked, before) {
-  const chosen = values.findIndex((value) => JSON.stringify(value) === JSON.stringify(before));
-  if (values.length > MOST_BUTTONS) {
-    const labels = ["Choose one", ...values.map((value) => valueInWords(value, asked))];
-    const select = labelled(element("select", "", labels.map((label) => element("option", "", label))));
+function oneOf(choices, before) {
+  const chosen = before === undefined ? -1 : choices.findIndex(([value]) => JSON.stringify(value) === JSON.stringify(before));
+  if (choices.length > MOST_BUTTONS) {
+    const labels = [say("Choose one"), ...choices.map(([, label]) => label)];
+    const select = element("select", "", labels.map((label) => element("option", "", label)));
     select.selectedIndex = chosen + 1;
-    return { nodes: [select], read: () => values[select.selectedIndex - 1] };
+    return { nodes: [select], read: () => choices[select.selectedIndex - 1]?.[0] };
   }
-  const choices = values.map((value, at) => choice("radio", valueInWords(value, asked), at === chosen));
-  return { nodes: choices.map(([, label]) => label), read: () => values[choices.findIndex(([input]) => input.checked)] };
+  const group = `answer${groups++}`;
+  const made = choices.map(([, label], at) => choice("radio", group, label, at === chosen));
+  return { nodes: made.map(([, label]) => label), read: () => choices[made.findIndex(([input]) => input.checked)]?.[0] };
 }
 
-function someOf(asked, before) {
-  const inWords = (option) => valueInWords(option, { type: "literal" });
-  const choices = asked.options.map((option) => choice("checkbox", inWords(option), !!before?.includes(option)));
+// The policy compares this text with fixed words. Other text may still be a true answer.
+function wordOrOther(choices, before) {
+  const OTHER = {}, isOther = typeof before === "string" && !choices.some(([word]) => word === before);
+  const words = oneOf([...choices, [OTHER, say("Something else")]], isOther ? OTHER : before);
+  const other = oneInput("str", isOther ? before : "");
+  const all = element("div", "controls", words.nodes, other.nodes);
+  all.onchange = () => (other.nodes[0].hidden = words.read() !== OTHER);
+  all.onchange();
+  return { nodes: [all], read: () => (words.read() === OTHER ? other : words).read() };
+}
+
+function someOf(choices, before, takesOthers) {
+  const made = choices.map(([value, label]) => choice("checkbox", "answer", label, !!before?.includes(value)));
+  const others = takesOthers && severalInputs({ items: "str" }, before?.filter((item) => !choices.some(([value]) => value === item)));
   return {
-    nodes: [element("p", "muted", "Choose all that apply, or none."), choices.map(([, label]) => label)],
-    read: () => asked.options.filter((_, at) => choices[at][0].checked),
+    nodes: [element("p", "muted", say("Choose all that apply, or none.")), made.map(([, label]) => label), others.nodes],
+    read: () => [...choices.filter((_, at) => made[at][0].checked).map(([value]) => value), ...(others.read?.() ?? [])],
   };
 }
 
-function labelled(control) {
-  control.setAttribute("aria-labelledby", "asked");
-  control.setAttribute("aria-describedby", "fault");
-  return control;
-}
-
-// The text goes to the server as it was typed, so that no digit of a number is rounded on the way.
+// A number goes to the server as the text that was typed, since a browser's number box drops what it dislikes.
 function oneInput(type, before) {
-  const input = withProperties(labelled(element("input")), { type: INPUT_TYPES[type] ?? "text", value: before ?? "" });
-  const read = () => input.value.trim() || undefined;
-  if (type === "float") input.step = "any";
+  const input = withProperties(element("input"), { type: type === "date" ? "date" : "text", value: before ?? "" });
+  input.autocomplete = "off";
+  const read = () => {
+    if (!input.checkValidity()) throw new RangeError(say("Give the whole date, with four digits for the year."));
+    return input.value.trim() || undefined;
+  };
   if (type !== "date") return { nodes: [input], read };
-  input.max = "9999-12-31";
+  withProperties(input, { min: "1000-01-01", max: "9999-12-31" });
   const setToday = () => {
     const now = new Date();
     input.valueAsDate = new Date(Date.UTC(now.getFullYear(), now.getMonth(), now.getDate()));
   };
-  return { nodes: [element("div", "row", input, button("Today", "link", setToday))], read };
+  return { nodes: [element("div", "row", input, button(say("Today"), "link", setToday))], read };
 }
 
 // The items are then asked for one by one. An empty text is a fact that is not known yet.
 function counter(asked, before) {
-  const { nodes, read } = oneInput("int", before?.length);
-  withProperties(nodes[0], { min: 0, max: settings.mostItems });
-  const items = () => (before?.length === Number(read()) ? before : Array(Number(read())).fill(""));
+  const least = asked.min ?? 0, most = Math.min(asked.max ?? Infinity, settings.mostItems);
+  const { nodes: [input], read } = oneInput("int", before?.value?.length);
+  const count = () => (/^\d+$/.test(read()) && read() >= least && read() <= most ? Number(read()) : undefined);
+  const boxes = [], names = element("div", "controls names");
+  input.inputMode = "numeric";
+  input.oninput = () => {
+    while (boxes.length < count()) {
+      const label = `${asked.noun} ${boxes.length + 1}`, value = before?.names?.[boxes.length] ?? "";
+      boxes.push(withProperties(element("input"), { placeholder: label, ariaLabel: label, value, maxLength: 40, autocomplete: "off" }));
+    }
+    const note = element("p", "muted", say("Give them names if you like, to tell the questions apart."));
+    names.replaceChildren(...(count() && asked.noun ? [note, ...boxes.slice(0, count())] : []));
+  };
+  input.oninput();
   return {
-    nodes: [element("p", "muted", "Say how many."), nodes],
-    read: () => (read() && nodes[0].checkValidity() ? items() : undefined),
+    nodes: [input, names],
+    names: () => boxes.slice(0, count()).map((box) => box.value.trim()),
+    read() {
+      if (read() === undefined) return undefined;
+      if (count() === undefined) throw new RangeError(say("Give a number from {0} to {1}.", least, most));
+      return Array.from({ length: count() }, (_, at) => before?.value?.[at] ?? "");
+    },
   };
 }
 
 function severalInputs(asked, before) {
-  const inputs = (before?.length ? before : [""]).map((value) => oneInput(asked.items, value));
-  const more = button("Add another", "link", () => {
+  const inputs = Array.from({ length: Math.max(before?.length ?? 0, asked.min ?? 0, 1) }, (_, at) => oneInput(asked.items, before?.[at]));
+  const more = button(say("Add another"), "link", () => {
     inputs.push(oneInput(asked.items));
     more.before(...inputs.at(-1).nodes);
-    [...more.parentNode.querySelectorAll("input:not([type=checkbox])")].at(-1).focus();
+    const added = [...more.parentNode.querySelectorAll("input:not([type=checkbox])")].at(-1);
+    added.ariaLabel = asked.question ?? say("Something else");
+    added.focus();
   });
+  more.hidden = inputs.length >= (asked.max ?? Infinity);
   const filled = () => inputs.map((input) => input.read()).filter(Boolean);
   return { nodes: [inputs.map((input) => input.nodes), more], read: () => (filled().length ? filled() : undefined) };
 }
 
 function orNone(control, none, isNone) {
-  const [box, label] = choice("checkbox", "None, or does not apply", isNone);
+  const [box, label] = choice("checkbox", "none", say("None, or does not apply"), isNone);
   const others = element("fieldset", "controls", control.nodes);
   label.classList.add("plain");
   box.onchange = () => (others.disabled = box.checked);
   box.onchange();
-  return { nodes: [others, label], read: () => (box.checked ? none : control.read()) };
+  return { ...control, nodes: [others, label], read: () => (box.checked ? none : control.read()) };
 }

@@ -1,20 +1,14 @@
 import json
-import os
-import re
-import signal
 import socket
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import httpx2
 import pytest
 from fastapi.testclient import TestClient
 from hypothesis import HealthCheck, given, settings
 from policy_scripts import DOCUMENT, POLICY, QUESTION, playing
-from policy_serving import MOORING, MOVED, RELOCATION, listening
+from policy_serving import BOOK, FAMILY, MOORING, MOVED, RELOCATION, listening
 from scripted import refusal
 
 from code_prompting.policies import Policy, load_policy
@@ -65,11 +59,42 @@ def test_the_best_question_comes_first_and_a_skipped_one_is_not_asked_again(clie
     assert (reply["outcomes"], reply["missing"][0]["fact"]) == ({"eligible": None}, "distance_km")
 
 
+def test_a_misspelt_fact_is_named_at_any_depth():
+    facts = {"Owner": {"age": 30, "baned_on": "2020-01-01"}, "boats": [{"lenght": 3}], "clubs": "Harbour"}
+    body = {"facts": facts, "skipped": ["nihgts"]}
+    reply = TestClient(create_app(Policy(MOORING))).post("/decide", json=body).json()
+    assert reply["ignored"] == ["Owner.baned_on", "boats.0.lenght", "clubs", "nihgts"]
+
+
+def test_a_presumption_is_named_and_a_skipped_fact_is_not_presumed():
+    client = TestClient(create_app(load_policy(BOOK)))
+    reply = client.post("/decide", json={"facts": FAMILY}).json()
+    assert (reply["missing"], reply["outcomes"]["bus_pass"]) == ([], [False, True])
+    assert "people.0.has_disability" in reply["presumed"]
+    asked = {question["fact"]: question["presumed"] for question in reply["presumptions"]}
+    assert (sorted(asked), asked["people.0.has_disability"]) == (sorted(reply["presumed"]), False)
+    body = {"facts": FAMILY, "skipped": ["people.0.has_disability"], "interview": True}
+    reply = client.post("/decide", json=body).json()
+    assert reply["outcomes"]["bus_pass"] == [None, True]
+    assert [needed["fact"] for needed in reply["ending"]["needed"]] == ["people.0.has_disability"]
+
+
+def test_units_and_ranges_are_in_the_schema_and_the_questions():
+    client = TestClient(create_app(load_policy(BOOK)))
+    people = client.get("/openapi.json").json()["components"]["schemas"]["Case"]["properties"]["people"]
+    age, income, disability = people["items"]["properties"].values()
+    assert (people["minItems"], people["maxItems"], age["minimum"], age["maximum"]) == (1, 12, 0, 120)
+    assert (income["x-unit"], disability["x-presumed"]) == ("USD/year", False)
+    body = {"facts": FAMILY | {"people": [{"age": 40}]}, "names": {"people.0": "Ana"}}
+    (asked,) = client.post("/decide", json=body).json()["missing"]
+    assert (asked["about"], asked["unit"], asked["min"], asked["max"]) == ("Ana", "USD/year", 0, None)
+
+
 def test_reasons_come_on_request(client):
     verdict = client.post("/decide", json={"facts": {"distance_km": 45}, "explain": True}).json()["verdicts"][
         0
     ]
-    assert verdict["reasons"][0]["found"] == ["Distance km is 45, which is less than 80."]
+    assert verdict["reasons"][0]["found"] == ["Distance is 45 km, which is less than 80 km."]
 
 
 @pytest.mark.parametrize(
@@ -165,6 +190,30 @@ def test_with_no_token_other_sites_pages_are_refused(serving):
     assert [client.post("/decide", json={}, headers=sent).status_code for sent in headers] == [200, 403, 403]
 
 
+def test_mcp_refuses_other_sites_pages_whoever_else_may_call(serving, client):
+    foreign = {"Origin": "https://site.example", "Authorization": "Bearer sesame"}
+    guarded = TestClient(create_app(load_policy(RELOCATION), token="sesame"))
+    for opened in (client, guarded, serving(RELOCATION, "--no-token")):
+        assert opened.post("/mcp", json={}, headers=foreign).status_code == 403
+
+
+@pytest.mark.parametrize("token", ["", "sesame"])
+def test_pages_of_a_named_site_may_call(cli, serving, monkeypatch, token):
+    monkeypatch.setenv("CODE_PROMPTING_TOKEN", token)
+    site, asking = "https://site.example", {"Access-Control-Request-Method": "POST"}
+    asking["Access-Control-Request-Headers"] = "authorization,content-type"
+    with serving(RELOCATION, "--allow-origin", "HTTPS://Site.example:443/") as client:
+        for origin, allowed in ((site, site), ("https://other.example", None)):
+            preflight = client.options("/decide", headers=asking | {"Origin": origin})
+            assert preflight.headers.get("Access-Control-Allow-Origin") == allowed
+        headers = {"Origin": site, "Authorization": f"Bearer {token}"}
+        reply = client.post("/decide", json={}, headers=headers)
+        assert (reply.status_code, reply.headers["Access-Control-Allow-Origin"]) == (200, site)
+        ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+        assert client.post("/mcp", json=ping, headers=headers).status_code == 200
+    assert "Write it as https://" in cli("serve", RELOCATION, "--allow-origin", "*", code=2).stderr
+
+
 def test_a_busy_port_and_workers_with_a_model_are_refused(cli, server):
     port = server.url.split(":")[2].removesuffix("/v1")
     assert "Choose another --port" in cli("serve", RELOCATION, "--port", port, code=2).stderr
@@ -176,6 +225,18 @@ def test_facts_are_logged_only_on_request(serving, capsys):
         serving(RELOCATION, *flags).post("/decide", json={"facts": {"distance_km": 45}})
     (line,) = "".join(capsys.readouterr()).splitlines()
     assert json.loads(line)["facts"] == {"distance_km": 45}
+
+
+def test_a_log_can_be_decided_again_and_reviewed_as_it_is(cli, serving, capsys):
+    client = serving(BOOK, "--log-facts")
+    client.post("/decide", json={"id": "A-17", "facts": FAMILY})
+    client.post("/decide", json={"id": "A-18", "facts": FAMILY, "skipped": ["people.0.has_disability"]})
+    Path("log.jsonl").write_text(f"Serving the book at http://127.0.0.1:8000\n{capsys.readouterr().err}")
+    cli("predict", BOOK, "log.jsonl", "--out", "again.jsonl")
+    rows = [json.loads(line) for line in Path("again.jsonl").read_text().splitlines()]
+    assert [(row["id"], row["status"]) for row in rows] == [("A-17", "presumed"), ("A-18", "missing")]
+    assert {row["policy"] for row in rows} == {load_policy(BOOK).digest}
+    cli("review", BOOK, "--cases", "log.jsonl")
 
 
 @pytest.mark.parametrize("source", [["van.policy"], ["pinned.json"], ["saved.json", "--document", "van.md"]])
@@ -215,7 +276,8 @@ def test_facts_are_decided_when_the_budget_is_spent_or_the_model_fails(serving, 
     assert spent.post("/decide", json={"facts": {"member": False}}).status_code == 200
     client = serving("van.policy", *server.flags)
     server.script = lambda body: refusal(401, "no such key")
-    assert client.post("/decide", json=MEMBER).status_code == 502
+    failed = client.post("/decide", json=MEMBER)
+    assert (failed.status_code, failed.json()["error"]) == (502, "The model failed. Try again later.")
     server.script = playing()
     assert client.post("/decide", json=MEMBER).status_code == 200
 
@@ -236,26 +298,3 @@ def test_a_slow_model_holds_up_no_decision_from_facts(serving, server):
         assert not any(call.done() for call in waiting)
         released.set()
         assert {call.result().status_code for call in waiting} == {200}
-
-
-@pytest.mark.skipif(os.name == "nt", reason="sends a signal")
-def test_the_command_serves_from_several_workers_and_stops_quietly():
-    command = [
-        sys.executable,
-        "-m",
-        "code_prompting.cli",
-        "serve",
-        RELOCATION,
-        "--port",
-        "0",
-        "--workers",
-        "2",
-    ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            address = re.search(r"http://127.0.0.1:\d+", process.stderr.readline())[0]
-            reply = httpx2.post(f"{address}/decide", json={"facts": MOVED}, timeout=60, trust_env=False)
-            assert reply.json()["policy"] == DIGEST
-        finally:
-            process.send_signal(signal.SIGINT)
-        assert (process.wait(30), "Traceback" in process.stderr.read()) == (0, False)

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings, strategies as st
 from policy_scripts import POLICY, playing
-from policy_serving import MOORING, MOVED, RELOCATION
+from policy_serving import BOOK, FAMILY, MOORING, MOVED, RELOCATION
 
 from code_prompting.cli import main
 from code_prompting.policies import FactError, Policy, Question, load_policy, read_answer, verdicts_for
@@ -48,7 +48,7 @@ def test_a_refusal_names_every_failed_condition_with_its_values_and_no_rule_that
     facts = MOVED | {"distance_km": 45, "last_paid_on": "2023-01-01"}
     shown = " ".join(cli("ask", RELOCATION, "--facts", json.dumps(facts)).stdout.split())
     assert 'Answer: No - "Your new workplace must be at least 80 km from your old home."' in shown
-    assert "Distance km is 45, which is less than 80." in shown
+    assert "Distance is 45 km, which is less than 80 km." in shown
     assert "years from last paid on to claimed on is 1, which is less than 3" in shown
     assert "Agency" not in shown
 
@@ -56,9 +56,7 @@ def test_a_refusal_names_every_failed_condition_with_its_values_and_no_rule_that
 def test_an_amount_comes_with_its_parts_and_an_undecided_case_with_the_reason():
     policy = load_policy(RELOCATION)
     (paid,) = verdicts_for(policy, MOVED, ["allowance"])
-    assert {reason.rule[:11]: reason.found for reason in paid.reasons}["We add £350"] == (
-        "For children is 700.",
-    )
+    assert "For children: £700." in {reason.rule[:11]: reason.found for reason in paid.reasons}["We add £350"]
     assert not any("abroad" in reason.rule for reason in paid.reasons)
     (abroad,) = verdicts_for(policy, MOVED | {"from_abroad": True}, ["allowance"])
     assert (abroad.status, abroad.reasons[-1].found) == ("undecided", ("Did you move from abroad? Yes.",))
@@ -119,7 +117,70 @@ def test_records_and_lists_are_asked_for_piece_by_piece(interview):
         typed.append(answers[missing[0]["fact"]])
     assert made["outcomes"] == {"allowed": True, "fee": 140}
     assert "Partner: How old is this person?" in made["screen"]
-    assert "Boats 2: How long is it" in made["screen"]
+    assert "Boat 2: How long is it" in made["screen"]
+
+
+def test_an_answer_that_breaks_a_range_or_a_rule_is_asked_for_again(interview):
+    facts = json.dumps({name: MOVED[name] for name in MOVED.keys() - {"claimed_on", "removal_bill"}})
+    made = interview(RELOCATION, ["2024-06-01", "01/07/24", "2024-07-01", "-10000", "1k"], "--facts", facts)
+    assert (made["asked"], made["outcomes"]["allowance"]) == (["claimed_on", "removal_bill"], 3700)
+    assert "A claim cannot be dated before the move." in made["screen"]
+    assert "In £. 0 or more." in made["screen"]
+
+
+def test_people_have_names_and_presumptions_are_asked_last_and_together(interview):
+    facts = ["--facts", json.dumps({name: FAMILY[name] for name in FAMILY.keys() - {"people"}})]
+    facts += ["--question", "bus_pass"]
+    made = interview(BOOK, ["Ana, Luis, Eva", "40", "9", "30", "7", "2", "yes"], *facts)
+    assert "Luis: How old is this person?" in made["screen"]
+    assert "1. Ana: Does this person have a disability? No\n  2. Eva: Does" in made["screen"]
+    assert (made["confirmed"], made["presumed"]) == (["people.0.has_disability"], [])
+    said = [(verdict["about"], verdict["answer"]) for verdict in made["verdicts"]]
+    assert said == [("Ana", "No"), ("Luis", "Yes"), ("Eva", "Yes")]
+    unchecked = interview(BOOK, ["1", "40"], *facts)
+    assert (unchecked["outcomes"], unchecked["presumed"]) == (
+        {"bus_pass": [False]},
+        ["people.0.has_disability"],
+    )
+    assert interview(BOOK, ["1", "40", "?"], *facts)["outcomes"] == {"bus_pass": [None]}
+
+
+def test_the_ending_has_what_is_granted_then_what_nearly_is_then_what_is_needed(cli):
+    facts = FAMILY | {"people": [{"age": 62, "income": 33000}, {"age": 9, "income": 0}], "fuel": ""}
+    made = cli("ask", BOOK, "--facts", json.dumps(facts | {"fuel": "oil"}), "--json").json
+    changes = {(change["fact"], change["value"]) for change in made["ending"]["changes"]}
+    assert changes == {("people.0.income", 31000), ("people.0.age", 65)}
+    facts["people"][0]["income"] = 30000
+    shown = " ".join(cli("ask", BOOK, "--facts", json.dumps(facts)).stdout.split())
+    parts = ["What you qualify for", "free school meals", "What you nearly qualify for"]
+    parts += [
+        "at least 65 years, not 62 years",
+        "What is still needed",
+        "fuel: How",
+        "Presumed",
+        "Decided on",
+    ]
+    assert sorted(parts, key=shown.index) == parts
+
+
+@pytest.mark.parametrize(
+    ("changed", "sentence"),
+    [
+        ({"distance_km": 74.5}, "It would have to be at least 80 km, not 74.5 km."),
+        (
+            {"claimed_on": "2024-12-20"},
+            "It would have to be 9 December 2024 or earlier, not 20 December 2024.",
+        ),
+        ({"distance_km": 75, "last_paid_on": ""}, "There would then be more to ask."),
+        ({"distance_km": 45}, None),
+        ({"distance_km": 75, "contract": "agency"}, None),
+    ],
+)
+def test_a_refusal_is_near_only_if_a_small_move_of_one_fact_lifts_it(cli, changed, sentence):
+    changes = cli("ask", RELOCATION, "--facts", json.dumps(MOVED | changed), "--json").json["ending"][
+        "changes"
+    ]
+    assert any(sentence in change["sentence"] for change in changes) if sentence else changes == []
 
 
 def test_past_cases_change_the_order(interview):

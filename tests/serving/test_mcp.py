@@ -5,9 +5,10 @@ import sys
 
 import mcp
 import pytest
-from policy_serving import MOVED, RELOCATION, listening
+from fastapi.testclient import TestClient
+from policy_serving import BOOK, FAMILY, MOVED, RELOCATION, listening
 
-from code_prompting.policies import load_policy
+from code_prompting.policies import flat_facts, load_policy
 from code_prompting.serving import create_app
 
 
@@ -38,3 +39,28 @@ def test_the_real_client_over_standard_input():
     arguments = ["-m", "code_prompting.cli", "serve", str(RELOCATION), "--stdio"]
     server = mcp.StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
     asyncio.run(hold_the_conversation(server))
+
+
+@pytest.mark.parametrize("book", ["ours", "twelve programmes"])
+def test_a_turn_is_under_2_kb_until_the_decision(book, request):
+    policy, case = load_policy(BOOK), FAMILY
+    if book != "ours":
+        folder = request.getfixturevalue("reference_data") / "policies/screener"
+        policy = load_policy(folder / "translated.policy")
+        case = json.loads((folder / "records.jsonl").read_text().splitlines()[0])
+        case["members"][0] |= {"age": 70, "work_income": 0, "other_income": 9000}
+        case |= {"on_lease": True, "monthly_rent": 900}
+    answers, facts = flat_facts(case), {}
+    with TestClient(create_app(policy)) as client:
+        for _ in range(30):
+            call = {"name": "decide", "arguments": {"facts": facts}}
+            turn = client.post(
+                "/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+            )
+            if not (reply := turn.json()["result"]["structuredContent"])["missing"]:
+                break
+            assert len(turn.content) < 2000
+            fact = reply["missing"][0]["fact"]
+            facts[fact] = answers[fact] if fact in answers else [{}] * len(case[fact])
+    assert reply["outcomes"] == policy.decide(case).outcomes
+    assert reply["verdicts"] and reply["ending"]["sections"]

@@ -1,13 +1,14 @@
 """JSON schemas made from a policy's types, for OpenAPI and for the MCP tool."""
 
+from dataclasses import replace
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from .. import __version__
-from ..policies import Type
-from ._messages import MAX_BODY_BYTES, MAX_DEPTH, Asked, Health, Refusal, Reply
-from ._service import Service
+from ..policies import BLANK, Field, Outcome, Type, json_value
+from .messages import MAX_BODY_BYTES, MAX_DEPTH, MAX_SECONDS, Asked, Health, Refusal, Reply
+from .service import Service
 
 Schema = dict[str, Any]
 _SCALARS: dict[str, Schema] = {
@@ -17,9 +18,10 @@ _SCALARS: dict[str, Schema] = {
     "str": {"type": "string"},
     "date": {"type": "string", "format": "date"},
 }
+_RANGE_KEYS = {"list": ("minItems", "maxItems"), "date": ("formatMinimum", "formatMaximum")}
 _FACTS = (
     "What is known. Leave out a fact that is not known. Null says that there is none, where the fact allows "
-    'that. Text is read by the fact\'s type, as in "$1,250", and other keys are ignored.'
+    'that. Text is read by the fact\'s type, as in "$1,250". The reply lists other keys as `ignored`.'
 )
 _REFUSALS = {
     400: "The body is not JSON.",
@@ -29,6 +31,7 @@ _REFUSALS = {
     422: "A fact or a key cannot be read. `field` names it.",
     429: "The model's budget is spent, or too many scenarios are waiting for it.",
     502: "The model failed.",
+    503: f"The case took over {MAX_SECONDS} seconds, too many are waiting, or the server is stopping.",
 }
 
 
@@ -37,22 +40,41 @@ def schema_of(type: Type) -> Schema:
     if type.optional:
         return {"anyOf": [schema_of(type.present), {"type": "null"}]}
     if type.kind == "record":
-        fields = {f.name: schema_of(f.type) | {"description": f.question} for f in type.fields}
+        fields = {field.name: _field_schema(field) for field in type.fields}
         return {"type": "object", "title": type.name, "properties": fields}
     if type.kind == "literal":
         is_text = all(isinstance(option, str) for option in type.options)
         return {**(_SCALARS["str"] if is_text else {}), "enum": list(type.options)}
-    if type.kind == "list" and type.item:
-        return {"type": "array", "items": schema_of(type.item)}
-    return dict(_SCALARS.get(type.kind, {}))
+    schema = {"type": "array", "items": schema_of(type.item)} if type.kind == "list" and type.item else {}
+    least, most = _RANGE_KEYS.get(type.kind, ("minimum", "maximum"))
+    more = {least: type.min, most: type.max, "x-unit": type.unit or None, "examples": type.options or None}
+    given = {key: json_value(value) for key, value in more.items() if value is not None}
+    return schema | _SCALARS.get(type.kind, {}) | given
 
 
-def request_schema(service: Service, explain: bool = False) -> Schema:
+def _field_schema(field: Field) -> Schema:
+    """A presumed value is not given as the `default`, since clients would send it as if it had been said."""
+    presumed = {} if field.presumed == BLANK else {"x-presumed": json_value(field.presumed)}
+    return schema_of(field.type) | {"description": _with_unit(field.question, field.type)} | presumed
+
+
+def _outcome_schema(outcome: Outcome) -> Schema:
+    type = outcome.type
+    if outcome.each and type.item:
+        type = replace(type, item=replace(type.item, optional=True))
+    return schema_of(replace(type, optional=True)) | {"description": _with_unit(outcome.question, type)}
+
+
+def _with_unit(question: str, type: Type) -> str:
+    unit = (type.item or type).unit
+    return f"{question} In {unit}." if unit else question
+
+
+def request_schema(service: Service) -> Schema:
     schema = Asked.model_json_schema()
     keys = schema["properties"] = {key: schema["properties"][key] for key in service.takes}
-    keys["explain"]["default"] = explain
     if policy := service.policy:
-        keys["facts"] = schema_of(Type("record", name="Case", fields=policy.facts)) | {"description": _FACTS}
+        keys["facts"] = schema_of(policy.case) | {"description": _FACTS}
         keys["outcomes"]["items"]["enum"] = [outcome.name for outcome in policy.outcomes]
     elif not service.question:
         schema["required"] = ["question"]
@@ -61,11 +83,8 @@ def request_schema(service: Service, explain: bool = False) -> Schema:
 
 def reply_schema(service: Service) -> Schema:
     schema = _standalone(Reply)
-    schema["properties"]["outcomes"]["properties"] = {
-        outcome.name: {"anyOf": [schema_of(outcome.type.present), {"type": "null"}]}
-        | {"description": outcome.question}
-        for outcome in (service.policy.outcomes if service.policy else ())
-    }
+    outcomes = service.policy.outcomes if service.policy else ()
+    schema["properties"]["outcomes"]["properties"] = {each.name: _outcome_schema(each) for each in outcomes}
     return schema
 
 

@@ -1,21 +1,23 @@
 """What a caller sends, what it gets back, and the limits on a request."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from ..policies import Open, Verdict
 from ..support import CodePromptingError
+from .interview import Answer, Ending, Missing
 
 MAX_BODY_BYTES = 256 * 1024
 MAX_DEPTH = 32
+MAX_SECONDS = 20
 MAX_SCENARIO_CHARACTERS = 20_000
 # Reasoning about unknown items takes time and memory that grow with the square of their number.
 MAX_UNKNOWN_IN_LISTS = 200
 _MAX_NAMES = 500
-_QUICK_BODY_BYTES = 2048
+_Name = Annotated[str, Field(max_length=200)]
 _SHAPE = 'Send an object such as {"facts": {"age": 30}}.'
 
 
@@ -46,19 +48,16 @@ class Asked(BaseModel):
         "", max_length=MAX_SCENARIO_CHARACTERS, description="The case in prose, for a model to read."
     )
     question: str = Field("", max_length=MAX_SCENARIO_CHARACTERS, description="What is asked about the case.")
-
-
-@dataclass
-class Missing:
-    """A fact to ask for. `optional` is whether null is an answer, and `items` is the type in a list."""
-
-    fact: str
-    question: str
-    about: str
-    type: str
-    optional: bool
-    options: tuple[str | int | bool, ...] | None
-    items: str | None
+    id: _Name | int | None = Field(None, description="Your own name for the case, for the reply and the log.")
+    language: _Name = Field("", description="The language of the questions and reasons, such as `es`.")
+    names: dict[str, _Name] = Field(
+        default_factory=dict,
+        max_length=_MAX_NAMES,
+        description='What to call the items of lists, as in {"members.1": "Ana"}.',
+    )
+    interview: bool = Field(
+        False, description="Add `title`, `answers` and, if nothing is left to ask, `verdicts` and `ending`."
+    )
 
 
 @dataclass
@@ -73,14 +72,26 @@ class Read:
 
 @dataclass
 class Reply:
-    """A decision. An outcome is null where it is `open`, and `missing` has the best question first."""
+    """A decision. An outcome is null where it is `open`, and `missing` has the best question first.
+
+    `presumed` has the path of each fact that was presumed and could change it, and `presumptions` asks about
+    them. `ignored` has the keys that name no fact. `unread` says what a model read that could not be used.
+    """
 
     outcomes: dict[str, Any]
     missing: list[Missing]
     open: dict[str, Open]
     policy: str
+    id: str | int | None = None
+    presumed: tuple[str, ...] = ()
+    presumptions: list[Missing] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
     verdicts: tuple[Verdict, ...] | None = None
     read: list[Read] | None = None
+    unread: list[str] | None = None
+    title: str | None = None
+    answers: dict[str, Answer] | None = None
+    ending: Ending | None = None
 
 
 @dataclass
@@ -124,14 +135,9 @@ def read_request(sent: Any) -> Asked:
         return Asked.model_validate(sent)
     except ValidationError as error:
         fault = error.errors(include_input=False)[0]
-        field = ".".join(map(str, fault["loc"]))[:100]
+        key = ".".join(map(str, fault["loc"]))[:100]
         problem = "There is no such key" if fault["type"] == "extra_forbidden" else fault["msg"]
-        raise Refused(422, f"{field}: {problem}. {_SHAPE}" if field else _SHAPE, field or None) from None
-
-
-def is_large(size: int) -> bool:
-    """Whether a body has room for lists that take long to decide."""
-    return size > _QUICK_BODY_BYTES
+        raise Refused(422, f"{key}: {problem}. {_SHAPE}" if key else _SHAPE, key or None) from None
 
 
 def too_large() -> Refused:

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from mcp import types
@@ -11,17 +11,18 @@ from mcp.server.stdio import stdio_server
 
 from .. import __version__
 from ..policies import Policy
-from ._messages import MAX_BODY_BYTES, REPLY, Refusal, Refused, is_large, read_request, too_large
-from ._schemas import reply_schema, request_schema
-from ._service import Service
+from .messages import MAX_BODY_BYTES, REPLY, Refusal, Refused, Reply, read_request, too_large
+from .schemas import reply_schema, request_schema
+from .service import Service
 
 _TOOL = "decide"
 _HOW_TO_INTERVIEW = (
     "Send every fact that the person has stated so far, and never guess one. If `missing` is not empty, ask "
     "the person its first question, and call again with the answer added at its dotted path. If they do not "
     "know, add that path to `skipped`. For a record, {} says that there is one and null that there is none. "
-    "When `missing` is empty, give the person the `verdicts` with their reasons. Do not work out an outcome "
-    "yourself: one that is null is still open."
+    "When `missing` is empty, check all the `presumptions` with the person at once, and send any that is "
+    "wrong as a fact. Then give them the `verdicts` with their reasons, in the order of the `ending`. Do not "
+    "work out an outcome yourself: one that is null is still open. Leave out `explain`."
 )
 
 
@@ -29,7 +30,7 @@ def mcp_server(service: Service) -> Server:
     tool = types.Tool(
         name=_TOOL,
         description=_description(service),
-        input_schema=request_schema(service, explain=True),
+        input_schema=request_schema(service),
         output_schema=reply_schema(service),
         annotations=types.ToolAnnotations(read_only_hint=True, open_world_hint=False),
     )
@@ -37,21 +38,35 @@ def mcp_server(service: Service) -> Server:
     async def list_tools(_context: Any, _params: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[tool])
 
-    async def call_tool(_context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        arguments = params.arguments or {}
         try:
             if params.name != _TOOL:
                 raise Refused(404, f"The only tool is `{_TOOL}`.")
-            asked = read_request({"explain": True} | (params.arguments or {}))
+            asked = read_request({"interview": arguments.get("explain") is not False} | arguments)
             # Standard input has no limit of its own.
-            if (size := len(json.dumps(params.arguments, ensure_ascii=False))) > MAX_BODY_BYTES:
+            if len(json.dumps(arguments, ensure_ascii=False)) > MAX_BODY_BYTES:
                 raise too_large()
-            reply = REPLY.dump_python(await service.decide(asked, is_large=is_large(size)), mode="json")
+            reply = await service.decide(asked, context.request and context.request.is_disconnected)
         except Refused as refused:
             said = asdict(Refusal(str(refused), refused.field, service.digest))
             return types.CallToolResult(content=[_as_text(said)], is_error=True)
-        return types.CallToolResult(content=[_as_text(reply)], structured_content=reply)
+        return _result(reply)
 
     return Server("code-prompting", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+def _result(reply: Reply) -> types.CallToolResult:
+    """An assistant pays for every turn again at each later one, so a turn has only the next question."""
+    reply = replace(reply, title=None, answers=None)
+    is_turn = reply.missing and not reply.verdicts
+    if is_turn:
+        stopped = {name: why for name, why in reply.open.items() if why.kind != "missing"}
+        question = replace(reply.missing[0], labels=(), hint="")
+        reply = replace(reply, missing=[question], open=stopped, presumed=(), presumptions=[])
+    whole = REPLY.dump_python(reply, mode="json", exclude_defaults=True) | {"presumed": list(reply.presumed)}
+    text = {key: part for key, part in whole.items() if part and key not in ("outcomes", "policy")}
+    return types.CallToolResult(content=[_as_text(text if is_turn else whole)], structured_content=whole)
 
 
 def serve_stdio(service: Service | Policy) -> None:
@@ -61,7 +76,7 @@ def serve_stdio(service: Service | Policy) -> None:
         service: A policy, or a `Service`.
 
     Example:
-        >>> serve_stdio(load_policy("examples/relocation/relocation.policy"))
+        >>> serve_stdio(load_policy("examples/relocation/relocation.policy"))  # doctest: +SKIP
     """
     server = mcp_server(Service(service) if isinstance(service, Policy) else service)
 
@@ -80,4 +95,4 @@ def _description(service: Service) -> str:
 
 
 def _as_text(value: object) -> types.TextContent:
-    return types.TextContent(type="text", text=json.dumps(value, ensure_ascii=False))
+    return types.TextContent(type="text", text=json.dumps(value, ensure_ascii=False, separators=(",", ":")))
