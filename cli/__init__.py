@@ -1,5 +1,5 @@
 """The `code-prompting` command. Heavy libraries are imported inside commands, so that help is instant."""
 
-from ._main import main
+from .commands import main
 
 __all__ = ["main"]

@@ -52,15 +52,6 @@ def main() -> None:
     """
 
 
-for _module in (
-    experiments,
-    translate,
-    review,
-    ask,
-    predict,
-    serve,
-    data,
-    export,
-):
+for _module in (experiments, translate, review, ask, predict, serve, data, export):
     for _command in _module.COMMANDS:
         main.add_command(_command)
