@@ -1,15 +1,20 @@
-"""The DSPy modules that write a policy from a document, and that propose a change to one."""
+"""Have a model write a policy from a document, propose a change to one, or translate its words."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from io import BytesIO
 from typing import Any
 
 import dspy
+from babel.messages import Catalog
+from babel.messages.pofile import read_po, write_po
 
+from ..models import estimate_tokens
 from ..policies import Edit, Policy, edited
+from ..policies.catalogues import catalogue_path, read_catalogue, texts_of
 from ..signatures import PlainAdapter, without_thinking
-from ..signatures.policy import REPAIR_FORMAT, RepairPolicy
+from ..signatures.policy import PHRASES_FORMAT, REPAIR_FORMAT, RepairPolicy, TranslatePhrases
 from ..support import InputError
 from ..tasks import Task
 from ..translator.books import write_book
@@ -21,6 +26,9 @@ from .stage import Stage
 _MOST_TRIES, _REPAIR_TOKENS = 3, 4096
 _EDIT = re.compile(r"^<{5,}.*\n((?:.*\n)*?)={5,} *\n((?:.*\n)*?)>{5,}", re.MULTILINE)
 _EDIT_START = re.compile(r"^(?:<{5,}|```)", re.MULTILINE)
+_PHRASES_A_CALL = 40
+_NUMBERED, _PLACE = re.compile(r"^ *(\d{1,3})[.)] +(.*\S)", re.MULTILINE), re.compile(r"\{[^{}]*\}|[{}]")
+_DRAFTED = "# A model drafted this translation. Have it reviewed before people rely on it."
 _NO_REPLY = {
     "overflow": "The document and the policy do not fit the model's context. Use a model with a larger one.",
     "truncated": "The reply was cut off. Raise --max-tokens.",
@@ -152,3 +160,30 @@ def _labelled(label: str, reply: str) -> str:
     found = re.search(rf"^[*`]*{label}[*]*:[*]* *(.+)", reply, re.MULTILINE)
     text = found[1].strip(" `") if found else ""
     return "" if text.casefold().rstrip(".") in ("none", "n/a") else text
+
+
+def draft_catalogue(policy: Policy, code: str, model: Any = None) -> tuple[str, list[str]]:
+    """The text of a policy's gettext file for a language, and the phrases that are still not translated.
+
+    Whatever the file beside the policy has translated already is kept, since a person may have reviewed it.
+    """
+    catalogue, path = Catalog(fuzzy=False, header_comment=_DRAFTED), catalogue_path(policy.name, code)
+    if path.exists():
+        read_catalogue(path)  # Says what is wrong with a damaged file.
+        catalogue = read_po(path.read_text("utf-8-sig").splitlines())
+    stage = Stage(TranslatePhrases, PlainAdapter(Task(), reply_format=PHRASES_FORMAT, sections=True))
+    stage.lm = model
+    wanted = [text for text in texts_of(policy, code) if not (text in catalogue and catalogue[text].string)]
+    for start in range(0, len(wanted), _PHRASES_A_CALL):
+        phrases = dict(enumerate(wanted[start : start + _PHRASES_A_CALL], 1))
+        listed = "\n".join(f"{number}. {' '.join(text.split())}" for number, text in phrases.items())
+        made = stage(language=code, phrases=listed, config={"max_tokens": 256 + 4 * estimate_tokens(listed)})
+        lines = _NUMBERED.findall(without_thinking(made.translations))
+        said = {int(number): words for number, words in (lines if made.status == "ok" else lines[:-1])}
+        for number, text in phrases.items():
+            words = said.get(number, "")
+            is_whole = sorted(_PLACE.findall(words)) == sorted(_PLACE.findall(text))
+            catalogue.delete(text)
+            catalogue.add(text, words if is_whole else "", auto_comments=["Written by a model."])
+    write_po(written := BytesIO(), catalogue)
+    return written.getvalue().decode(), [text for text in wanted if not catalogue[text].string]

@@ -67,7 +67,7 @@ do all arithmetic and convert to the fact's unit."""
 
 class TranslatePhrases(dspy.Signature):
     """Translate these questions and rules for members of the public, in plain and polite words. Keep every \
-figure, and the exact meaning of each condition."""
+figure, and the exact meaning of each condition. A few words alone are a label or a choice."""
 
     language: str = dspy.InputField(desc="the language to write, as a code such as es or pt_BR")
     phrases: str = dspy.InputField(desc="a numbered phrase on each line")
@@ -129,4 +129,7 @@ EXTRACTION_FORMAT = (
     "comprehensions, date(y, m, d), and days_between, months_between and years_between(first, last)."
 )
 
-PHRASES_FORMAT = "Reply with one line for each phrase: its number, a full stop, and its translation."
+PHRASES_FORMAT = (
+    "Reply with one line for each phrase: its number, a full stop, and its translation. Keep each place in "
+    "braces, such as {0}, as it is."
+)

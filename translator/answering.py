@@ -1,6 +1,7 @@
 """Turn a policy's decision on one problem into an answer, or into code for a model to answer from."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -8,7 +9,7 @@ from ..policies import Decision, FactError, Policy, flat_facts
 from ..support import InputError
 from ..tasks import PART_HEADINGS
 from .quotations import Text
-from .reading import Reading, read_case, written_value
+from .reading import QuotedFact, Reading, read_case, written_value
 from .writing import Call, Draft, parsed_policy
 
 # What gave an answer: the policy, even if it says "unknown", or the model that answers where it cannot.
@@ -24,26 +25,16 @@ def read_problem(
     if policy is None:
         return Reading()
     if record and (outcome := policy.outcome_for(question)):
-        facts, misfits = policy.sift_facts(record)
-        filled = {name.partition(".")[0] for name, value in record.items() if value != ""}
-        # Fields under other names may hold the facts that are lacking.
-        if not misfits and (
-            len(facts) >= len(filled)
-            or not policy.unknown_facts(facts)
-            or _is_decided(policy, facts, outcome.name)
-        ):
-            quotations = [
-                {"fact": p, "value": written_value(v), "quotation": ""} for p, v in flat_facts(facts).items()
-            ]
-            return Reading(facts, quotations, outcome=outcome)
+        with suppress(FactError):
+            facts = policy.read_facts(record)
+            filled = {name.partition(".")[0] for name, value in record.items() if value != ""}
+            decision = policy.decide(facts, outcomes=[outcome.name], explain=False, presume=False)
+            # Fields under other names may hold the facts that are lacking.
+            if not decision.missing or len(facts) >= len(filled):
+                known = flat_facts(facts).items()
+                listed = [QuotedFact(fact=path, value=written_value(v), quotation="") for path, v in known]
+                return Reading(facts, listed, outcome=outcome)
     return read_case(policy, scenario, question, call)
-
-
-def _is_decided(policy: Policy, facts: Mapping[str, Any], outcome: str) -> bool:
-    try:
-        return not policy.decide(facts, outcomes=[outcome], explain=False, presume=False).missing
-    except FactError:
-        return True
 
 
 def settle(

@@ -97,14 +97,14 @@ def read_case(policy: Policy, scenario: str, question: str, call: Call) -> Readi
         return read_reply(policy, said, reply) if status == "ok" else Reading(reply=reply, status=status)
 
     reading = attempt()
+    if choices and reading.status == "ok" and ASKED not in reading.reply:
+        reading.mistakes.append(f"{ASKED} is not set.")
     if reading.mistakes:
         second = attempt(last_reply=reading.reply, mistakes=[*reading.mistakes, "Reply again, in full."])
         # Leaving out a fact that was stated would have it presumed.
         if second.status == "ok" and second.facts.keys() >= reading.facts.keys():
             reading = second
-    is_only_one = len(choices) == 1 and ASKED not in reading.reply
-    reading.outcome = outcome or (choices[0] if is_only_one else reading.outcome if choices else None)
-    return reading
+    return reading if choices else replace(reading, outcome=outcome)
 
 
 def form_for(policy: Policy, choices: Sequence[Outcome] = ()) -> str:
@@ -138,31 +138,37 @@ def read_reply(policy: Policy, scenario: str, reply: str) -> Reading:
         return Reading(reply=reply, status="unreadable")
     figures = figures_in({quote: words for _, found in statements for quote, words in found.items()})
     choices = {option for kind in _types_in(policy.case) for option in kind.options}
-    for code, found in statements:
-        name = _TARGET.match(code)
-        path = re.sub(r"\[(\d+)\]", r".\1", name[1]) if name else ""
+    words: dict[str, list[str]] = {}
+    for code, found in (each for each in statements if _IS_CODE.search(each[0]) and each[0] != "pass"):
+        target = _TARGET.match(code)
+        path = re.sub(r"\[(\d+)\]", r".\1", target[1]) if target else code[:40]
         if path == ASKED:
             reading.outcome = policy.outcome_for(code.partition("=")[2])
-        elif _IS_CODE.search(code) and code != "pass":
-            try:
-                if not (name and name[2]):
-                    raise _Refused("it is neither an assignment nor a bound")
-                if whole := _unwritten_whole(reading.facts, path):
-                    path = whole
-                    raise _Refused("a part of it is set before the whole")
-                value = _stated(policy, reading.facts, path, code, Evidence(found, figures, choices))
-            except (_Refused, FactError, PolicyError) as error:
-                why = getattr(error, "problem", str(error)).rstrip(".")
-                reading.refused.append(f"{path or code[:40]} was not read: {why}.")
-                value = UNKNOWN if path and policy.has_fact(path) else BLANK
-                if value is UNKNOWN and all(found.values()):
-                    reading.mistakes.append(reading.refused[-1])
-            else:
-                words = " … ".join(dict.fromkeys(filter(None, found.values())))
-                quoted = QuotedFact(fact=path, value=written_value(value), quotation=words)
-                reading.quotations += [] if value is BLANK else [quoted]
+            continue
+        try:
+            if not (target and target[2]):
+                raise _Refused("it is neither an assignment nor a bound")
+            if whole := _unwritten_whole(reading.facts, path):
+                path = whole
+                raise _Refused("a part of it is set before the whole")
+            value = _stated(policy, reading.facts, path, code, Evidence(found, figures, choices))
+        except (_Refused, FactError, PolicyError) as error:
+            reading.refused.append(
+                f"{path} was not read: {getattr(error, 'problem', str(error)).rstrip('.')}."
+            )
+            words = {other: said for other, said in words.items() if not f"{other}.".startswith(f"{path}.")}
+            if target and policy.has_fact(path):
+                reading.facts = with_fact(reading.facts, path, UNKNOWN)
+                reading.mistakes += reading.refused[-1:] if all(found.values()) else []
+        else:
             if value is not BLANK:
                 reading.facts = with_fact(reading.facts, path, value)
+                words.setdefault(path, []).extend(filter(None, found.values()))
+    for path, said in words.items():
+        value = written_value(_value_at(reading.facts, path))
+        reading.quotations.append(
+            {"fact": path, "value": value, "quotation": " … ".join(dict.fromkeys(said))}
+        )
     return reading
 
 
@@ -172,7 +178,7 @@ def _stated(policy: Policy, facts: dict[str, Any], path: str, code: str, evidenc
     if ast.unparse(parts[0][1]) in ("unknown", "unknown" if kind.optional else "None"):
         # Models also say this of what is not mentioned, and then have no words to quote.
         return UNKNOWN if evidence.is_found else BLANK
-    value = _value_at(facts, path)
+    value = earlier = _value_at(facts, path)
     known = {name: fact for name, fact in facts.items() if fact is not UNKNOWN}
     for relation, expression in parts:
         if fault := evidence.fault_in(expression):
@@ -183,10 +189,14 @@ def _stated(policy: Policy, facts: dict[str, Any], path: str, code: str, evidenc
         result = policy.compute(code, known | {"unknown": UNKNOWN, "so_far": value})
         if relation in _MIRRORED:
             end = "high" if relation in (ast.Lt, ast.LtE) else "low"
-            earlier = value if isinstance(value, Between) else Between()
-            result = replace(earlier, **{end: result, f"{end}_open": relation in (ast.Lt, ast.Gt)})
+            bounds = value if isinstance(value, Between) else Between()
+            result = replace(bounds, **{end: result, f"{end}_open": relation in (ast.Lt, ast.Gt)})
         value = result
-    return read_value(kind, value, path)
+    value = read_value(kind, value, path)
+    is_new = parts[0][0] is ast.Eq and not re.search(rf"\b{re.escape(path)}\b", code)
+    if is_new and earlier is not BLANK and not isinstance(earlier, Between) and earlier != value:
+        raise _Refused("it is set twice")
+    return value
 
 
 def _statements(code: str) -> Iterator[tuple[str, list[str]]]:

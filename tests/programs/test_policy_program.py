@@ -92,6 +92,10 @@ def test_the_extractor_says_which_outcome_a_reworded_question_asks_for(model, se
     assert ask("I am not a member.", question="Is a van mine to rent?").decided_by == decided_by
 
 
+def test_a_policy_about_something_else_does_not_answer(model):
+    assert ask("I am not a member.", question="Can I bring my dog?").decided_by == "model"
+
+
 def test_an_unreadable_reply_is_not_taken_for_missing_facts(model, server):
     server.script = lambda body: "Sorry." if is_extraction(body) else playing()(body)
     made = ask("I am a member.")

@@ -93,6 +93,8 @@ def test_code_computes_what_the_words_state(scenario, reply, facts):
         ("I was born in spring.", '# "born in spring"\nborn = date(1990, 4, 1)', "1990 is not in"),
         ("I owe €50.", '# "€50"\nrent = -50', "0"),
         ("I am 19.", '# "I am 19"\nage = __import__("os").getpid()', ""),
+        ("Aged 4 and 6.", '# "4 and 6"\npupils = [Pupil(4)]\npupils = [Pupil(6)]', "set twice"),
+        ("Aged 4 and 6.", '# "4 and 6"\npupils = [Pupil(4)]\npupils[1].age = 6', "before the whole"),
         ("I am 19.", '# "I am 19"\nage + 1 < 19', "neither"),
         ("I am 19.", '# "I am 19"\nage = (19', "not Python"),
     ],

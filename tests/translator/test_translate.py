@@ -11,6 +11,7 @@ from policy_scripts import DOCUMENT, POLICY, QUESTION, playing, shown
 from scripted import completion
 
 from code_prompting.policies import load_policy
+from code_prompting.policies.catalogues import languages_of
 from code_prompting.translator.writing import with_definitions
 
 BROKEN = POLICY.replace("c.convicted", "c.convictd")
@@ -176,3 +177,22 @@ def test_replacing_definitions_leaves_the_others_as_they_were():
         }
         merged = with_definitions("\n".join(old.values()), "\n\n\n".join(new.values()))
         assert merged == "\n\n".join(["# policy 2", *(old | new).values()]) + "\n"
+
+
+def test_a_language_is_drafted_and_what_a_person_has_translated_is_kept(cli, server):
+    Path("van.policy").write_text(POLICY)
+    Path("van.fr.po").write_text('msgid "Are you a member?"\nmsgstr "Êtes-vous membre ?"\n', encoding="utf-8")
+
+    def shout(body):
+        return shown(body).partition("Phrases:\n")[2].upper()
+
+    job = ("translate", "van.policy", "--language", "fr", *server.flags, "--json")
+    server.script = lambda body: shout(body).replace("{0}", "{9}")
+    left = cli(*job, code=3).json["untranslated"]
+    assert left
+    assert all("{0}" in phrase for phrase in left)
+    server.script = shout
+    assert cli(*job).json["untranslated"] == []
+    french = languages_of(load_policy("van.policy"))["fr"]
+    assert (french.say("Are you a member?"), french.say(QUESTION)) == ("Êtes-vous membre ?", QUESTION.upper())
+    assert "Are you a member?" not in str(server.requests)
