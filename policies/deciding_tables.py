@@ -82,27 +82,29 @@ class _Decider:
         added = [*[None] * len(self.policy.outcomes), status, note, self.policy.digest]
         return added + [None] * (len(self.names) - len(added))
 
-    def decide(self, out: Path, cases: Iterable[tuple[CaseRow, Any]]) -> tuple[Any, TableSummary]:
-        """Rows ready to be written to `out`, and what came of them. Each case is paired with its `read`."""
-        statuses, faults, at = [], [], len(self.policy.outcomes)
+    def decide(self, out: Path, cases: list[CaseRow], readings: Iterable[Any]) -> tuple[Any, TableSummary]:
+        """Rows ready to be written to `out`, and what came of them.
+
+        Each step is done for all the rows before the next, which the processor's caches make much faster.
+        """
+        added, at = list(map(self.added_to, cases, readings)), len(self.policy.outcomes)
+        rows, summary = [], TableSummary({}, Counter(cells[at] for cells in added))
         reserved = frozenset(() if self.table.rows.fixed else self.titles)
-
-        def rows() -> Iterator[dict[str, Any]]:
-            for case, read in cases:
-                cells, added = case.cells, self.added_to(case, read)
-                statuses.append(added[at])
-                if added[at] == "invalid":
-                    faults.append(f"{self.table.name}, {self.table.place(case)}: {added[at + 1]}")
-                if not cells.keys().isdisjoint(reserved):  # A key that the first record lacks.
-                    cells = {f"given_{key}" if key in reserved else key: cell for key, cell in cells.items()}
-                cells.update(zip(self.titles, added, strict=True))
-                yield cells
-
-        return encode_rows(out, rows(), self.columns), TableSummary({}, Counter(statuses), faults)
+        for case, new in zip(cases, added, strict=True):
+            if new[at] == "invalid":
+                summary.faults.append(f"{self.table.name}, {self.table.place(case)}: {new[at + 1]}")
+            cells = case.cells
+            if not cells.keys().isdisjoint(reserved):  # A key that the first record lacks.
+                cells = {f"given_{key}" if key in reserved else key: cell for key, cell in cells.items()}
+            cells.update(zip(self.titles, new, strict=True))
+            rows.append(cells)
+        return encode_rows(out, rows, self.columns), summary
 
     def decide_pieces(self, out: Path, pieces: list[Any]) -> tuple[Any, TableSummary]:
-        cases = filter(None, map(self.table.case_in, self.table.rows.parse(pieces), repeat(False)))
-        return self.decide(out, zip(cases, repeat(None)))
+        rows = list(self.table.rows.parse(pieces))
+        return self.decide(
+            out, list(filter(None, map(self.table.case_in, rows, repeat(False)))), repeat(None)
+        )
 
 
 def decide_table(
@@ -135,7 +137,7 @@ def decide_table(
         pieces = batched(table.rows.pieces, _BATCH_ROWS)
         decided = map_in_processes(partial(decider.decide_pieces, out), pieces, workers)
     else:
-        decided = (decider.decide(out, batch) for batch in batched(scenarios, _BATCH_ROWS))
+        decided = (decider.decide(out, [case], [read]) for case, read in scenarios)
 
     def counted() -> Iterator[Any]:
         for rows, part in decided:
