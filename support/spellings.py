@@ -17,7 +17,7 @@ LONGEST_SPELLING = 200
 
 _WRAPPING = " \t\r\n\u00a0\u200b\ufeff*_`\"'“”‘’"
 _BOOLEAN_SPELLINGS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "✓", "✔"), True),
+    **dict.fromkeys(("true", "t", "yes", "y", "sí", "si", "1", "1.0", "✓", "✔"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "✗", "✘"), False),
 }
 

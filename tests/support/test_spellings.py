@@ -136,8 +136,8 @@ def test_an_ambiguous_or_impossible_date_is_not_guessed():
 
 
 def test_true_and_false():
-    cells = ("TRUE", " Yes.", 1, True, "n", "False", 0.0, "", "maybe", 2, None)
-    assert [read_boolean(cell) for cell in cells] == [True] * 4 + [False] * 3 + [None] * 4
+    cells = ("TRUE", " Yes.", "SÍ", 1, True, "n", "False", 0.0, "", "maybe", 2, None)
+    assert [read_boolean(cell) for cell in cells] == [True] * 5 + [False] * 3 + [None] * 4
 
 
 def test_a_written_number_reads_back_and_no_text_raises():
