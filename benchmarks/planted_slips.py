@@ -1,10 +1,15 @@
-"""Plant one slip at a time in sound policies, and count those that `review` catches.
+"""Plant one slip at a time in sound policies, and count those that `review` catches, proves and names.
 
-Usage: python benchmarks/planted_slips.py [--add POLICY DOCUMENT CASES]... [--each 8] [--seed 0] [--missed]
+Usage: python benchmarks/planted_slips.py [--add POLICY DOCUMENT CASES]... [--only-added] [--each 8]
 
-The policies in examples/ are always used. A slip is caught by the findings if there is one that the sound
-policy lacks, and by cases if one disagrees that did not. The cases are those of the table, and then also
-those that `review` proposes for the slipped policy, which the sound policy decides in place of a person.
+DOCUMENT may be a folder. CASES holds facts, or is "-" for the cases that `review` proposes for the sound
+policy. The sound policy decides every case in place of a person.
+
+- Versions: what `--against` says. A witness counts if the two policies really differ on it. A "same" is false
+  if they differ on any case of the table, or on any that is proposed for the sound policy.
+- Named: of the slips that make a case disagree, those whose line is among the first three suspects, with no
+  document. Where a rule was dropped, that is the line which now stands in its place.
+- Found: of the slips that change an outcome, those that give a finding which the sound policy lacks.
 """
 
 import argparse
@@ -17,9 +22,9 @@ from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
-from code_prompting.policies import Policy, PolicyError, json_value, load_policy
-from code_prompting.review import Review, review_policy
-from code_prompting.tasks import read_document
+from code_prompting.documents.reading import documents_in, read_document
+from code_prompting.policies import CaseTable, FactError, Policy, PolicyError, json_value, load_policy
+from code_prompting.review import Rule, review_policy
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SWAPPED = {
@@ -30,14 +35,14 @@ SWAPPED = {
     ast.And: ast.Or,
     ast.Or: ast.And,
 }
-STAGES = ("findings", "+ table", "+ proposed")
+COLUMNS = ("slips", "witness", "same", "false same", "unknown", "found", "disagree", "named")
 
 
 @dataclass(frozen=True)
 class Subject:
     group: str
     policy: Policy
-    document: str
+    document: str | dict[str, str]
     cases: str | Path | None
 
 
@@ -65,7 +70,8 @@ def replaced(source: str, node: ast.expr, text: str) -> str:
 def slips_in(source: str, chance: random.Random) -> Iterator[tuple[str, int, str]]:
     """The kind, the line and the slipped source. Quotations are left as they are, unless their rule goes."""
     lines = source.split("\n")
-    for node in ast.walk(ast.parse(source)):
+    rules = (part for part in ast.parse(source).body if not isinstance(part, ast.ClassDef))
+    for node in (node for part in rules for node in ast.walk(part)):
         if isinstance(node, ast.Constant) and type(node.value) in (int, float) and node.value:
             step = max(1, round(node.value / 10)) if isinstance(node.value, int) else node.value / 10
             number = round(node.value + chance.choice((-step, step)), 4)
@@ -87,7 +93,9 @@ def slips_in(source: str, chance: random.Random) -> Iterator[tuple[str, int, str
             start = node.lineno - 1
             while lines[start - 1].lstrip().startswith("#"):
                 start -= 1
-            yield "dropped rule", node.lineno, "\n".join([*lines[:start], *lines[node.end_lineno :]])
+            rest = [*lines[:start], *lines[node.end_lineno :]]
+            following = (at for at in range(start, len(rest)) if rest[at].strip()[:1] not in "#")
+            yield "dropped rule", next(following, start) + 1, "\n".join(rest)
         elif isinstance(node, ast.Dict) and len(node.keys) > 1:
             for at, key in enumerate(node.keys):
                 rows = [(k, v) for k, v in zip(node.keys, node.values, strict=True) if k is not key]
@@ -112,41 +120,55 @@ def planted(subject: Subject, each: int, seed: int) -> Iterator[tuple[str, int, 
             taken[kind] += 1
 
 
-def disagreements(review: Review) -> set[tuple[str, int]]:
-    groups = review.agreement.groups if review.agreement else ()
-    return {(group.outcome, row) for group in groups if group.status == "disagree" for row in group.rows}
+def outcomes(policy: Policy, facts: dict) -> dict:
+    try:
+        decision = policy.decide(facts, explain=False)
+    except FactError:
+        return {}
+    given = {name: json_value(value) for name, value in decision.outcomes.items()}
+    return given | {
+        name: "undecided" if why.kind == "undecided" else "" for name, why in decision.open.items()
+    }
 
 
-def stage_caught(subject: Subject, sound: Review, slipped: Policy) -> str | None:
-    """The first of `STAGES` that catches the slip, "missed", or None if it changes no outcome that we try."""
-    review = review_policy(slipped, document=subject.document, cases=subject.cases)
-    known = {(finding.kind, finding.message) for finding in sound.findings}
-    by_table = bool(disagreements(review) - disagreements(sound))
-    if not by_table and not review_policy(slipped, against=subject.policy).difference.groups:
-        return None
-    if any((finding.kind, finding.message) not in known for finding in review.findings):
-        return "findings"
-    if by_table:
-        return "+ table"
-    rows = [row | decided_by(subject.policy, row) for row in review.proposed_cases()]
-    return "+ proposed" if rows and disagreements(review_policy(slipped, cases=rows)) else "missed"
+def measure(subject: Subject, each: int, seed: int) -> Iterator[tuple[str, Counter]]:
+    policy, sound = subject.policy, review_policy(subject.policy, document=subject.document)
+    print(f"{subject.group}, sound: {dict(Counter(finding.kind for finding in sound.findings))}", flush=True)
+    proposed = sound.proposed_cases()
+    facts = [row.facts for row in CaseTable(subject.cases, policy)] if subject.cases else proposed
+    rows = [row | outcomes(policy, row) for row in facts]
+    known = {finding.message for finding in sound.findings}
+    for kind, line, slipped in planted(subject, each, seed):
+        review = review_policy(slipped, against=policy, cases=rows or None)
+        difference, findings = review.difference, review_policy(slipped, document=subject.document).findings
+
+        def differs(case: dict, slipped: Policy = slipped) -> bool:
+            return outcomes(policy, case) != outcomes(slipped, case)
+
+        has_witness = any(differs(witness["facts"]) for witness in difference.witnesses)
+        is_same = difference.equivalence == "same"
+        is_false = is_same and any(map(differs, [*facts, *proposed]))
+        disagrees = bool(review.agreement and review.agreement.counts["disagree"])
+        is_named = any(is_at(suspect.rule, line, slipped) for suspect in review.suspects[:3])
+        is_found = not is_same and any(finding.message not in known for finding in findings)
+        is_unknown = not has_witness and not is_same
+        marks = (True, has_witness, is_same, is_false, is_unknown, is_found, disagrees, is_named)
+        if is_false or is_unknown or disagrees != is_named:
+            print(f"  missed: {kind} at line {line}, {difference.equivalence}, named: {is_named}", flush=True)
+        yield kind, Counter(dict(zip(COLUMNS, map(int, marks), strict=True)))
 
 
-def decided_by(policy: Policy, row: dict) -> dict:
-    decision = policy.decide(row, explain=False)
-    undecided = {name: "undecided" for name, why in decision.open.items() if why.kind == "undecided"}
-    return {
-        name: "" if value is None else json_value(value) for name, value in decision.outcomes.items()
-    } | undecided
+def is_at(rule: Rule, line: int, policy: Policy) -> bool:
+    """A rule shows an `if` together with the line under it."""
+    return rule.line == line or (
+        rule.line == line - 1 and policy.source.split("\n")[line - 1].strip() in rule.code
+    )
 
 
 def print_table(title: str, tallies: dict[str, Counter]) -> None:
-    print(f"\n| {title} | slips | {' | '.join(STAGES)} | no effect found |\n|---|---|---|---|---|---|")
+    print(f"\n| {title} | {' | '.join(COLUMNS)} |\n|{'---|' * (1 + len(COLUMNS))}")
     for name, tally in (*tallies.items(), ("all", sum(tallies.values(), Counter()))):
-        total = tally.total() - tally[None]
-        caught = (sum(tally[stage] for stage in STAGES[: at + 1]) for at in range(len(STAGES)))
-        shares = " | ".join(f"{count} ({count / max(total, 1):.1%})" for count in caught)
-        print(f"| {name} | {total} | {shares} | {tally[None]} |")
+        print(f"| {name} | {' | '.join(str(tally[column]) for column in COLUMNS)} |")
 
 
 def main() -> None:
@@ -154,25 +176,21 @@ def main() -> None:
     parser.add_argument(
         "--add", nargs=3, action="append", default=[], metavar=("POLICY", "DOCUMENT", "CASES")
     )
+    parser.add_argument("--only-added", action="store_true", help="leave out the policies in examples/")
     parser.add_argument("--each", type=int, default=8, help="the most slips of one kind in one policy")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--missed", action="store_true", help="list the slips that the findings miss")
     options = parser.parse_args()
-    added = (Subject(Path(p).stem, load_policy(p), read_document(d), cases) for p, d, cases in options.add)
-    by_kind, by_policy = defaultdict(Counter), defaultdict(Counter)
-    for subject in (*own_subjects(), *added):
-        sound = review_policy(subject.policy, document=subject.document, cases=subject.cases)
-        kinds = dict(Counter(finding.kind for finding in sound.findings))
-        print(
-            f"{Path(subject.policy.name).name}: {len(sound.findings)} findings when sound {kinds}", flush=True
+    subjects = [] if options.only_added else list(own_subjects())
+    for policy, document, cases in options.add:
+        texts = {file.name: read_document(file) for file in documents_in(document)}
+        subjects.append(
+            Subject(Path(document).parent.name, load_policy(policy), texts, None if cases == "-" else cases)
         )
-        for kind, line, slipped in planted(subject, options.each, options.seed):
-            stage = stage_caught(subject, sound, slipped)
-            by_kind[kind][stage] += 1
-            by_policy[subject.group][stage] += 1
-            if options.missed and stage != "findings":
-                new = [text for text in slipped.source.split("\n") if text not in subject.policy.source]
-                print(f"  {stage or 'no effect'}: {kind} at line {line}: {' '.join(new).strip()[:150]}")
+    by_kind, by_policy = defaultdict(Counter), defaultdict(Counter)
+    for subject in subjects:
+        for kind, marks in measure(subject, options.each, options.seed):
+            by_kind[kind] += marks
+            by_policy[subject.group] += marks
     print_table("slip", by_kind)
     print_table("policy", by_policy)
 

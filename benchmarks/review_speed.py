@@ -1,31 +1,57 @@
-"""Time the writing and the opening of a review's page with many cases.
+"""Time a review.
 
 Usage: python benchmarks/review_speed.py [--rows 10000]
+       python benchmarks/review_speed.py --beside-predict POLICY DOCUMENT CASES
 
-The cases are those of examples/relocation, with their distances and bills varied. It needs chromium.
+The first writes a page of many cases, and opens it in chromium. The cases are those of examples/relocation,
+with their distances and bills varied. The second compares the processor time of two whole commands, taking
+the best of three runs of each.
 """
 
 import argparse
 import csv
 import random
+import resource
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 from report_speed import time_in_browser
 
+from code_prompting import read_document
 from code_prompting.review import review_policy, write_review
-from code_prompting.tasks import read_document
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "relocation"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rows", type=int, default=10_000)
+def seconds_of(*words: str) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run(
+        [sys.executable, "-m", "code_prompting.cli", *words], capture_output=True, text=True
+    )
+    assert done.returncode in (0, 4), done.stderr
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def beside_predict(policy: str, document: str, cases: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        predict, review = (
+            min(seconds_of(*words) for _ in range(3))
+            for words in (
+                ("predict", policy, cases, "--out", f"{folder}/decided.csv", "--overwrite"),
+                ("review", policy, "--document", document, "--cases", cases),
+            )
+        )
+    print(f"review {review:.2f} s, predict {predict:.2f} s: {review / predict:.1f} times")
+
+
+def many_cases(count: int) -> None:
     chance = random.Random(0)
     with (EXAMPLE / "cases.csv").open(encoding="utf-8") as file:
-        chosen = chance.choices(list(csv.DictReader(file)), k=parser.parse_args().rows)
+        chosen = chance.choices(list(csv.DictReader(file)), k=count)
     rows = [
         row | {"distance_km": chance.randrange(900), "removal_bill": chance.randrange(3000)} for row in chosen
     ]
@@ -37,6 +63,17 @@ def main() -> None:
         page = write_review(review, Path(folder) / "review.html")
         print(f"{page.stat().st_size / 1e6:.1f} MB written in {time.process_time() - start:.1f} s of CPU")
         print(time_in_browser(page))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--rows", type=int, default=10_000)
+    parser.add_argument("--beside-predict", nargs=3, metavar=("POLICY", "DOCUMENT", "CASES"))
+    options = parser.parse_args()
+    if options.beside_predict:
+        beside_predict(*options.beside_predict)
+    else:
+        many_cases(options.rows)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ import click
 from ..support import InputError, require_writable
 from . import options
 from .inputs import Connection, require_not_an_input
-from .options import ModelOptions, flag, switch
+from .options import ModelOptions, NotationOptions, flag, switch
 from .summary import print_estimate
 from .terminal import (
     DISAGREES,
@@ -33,14 +33,18 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Evidence(NotationOptions):
     """What a policy is held against."""
 
     document: str | None = flag(
-        "--document", "The rules that it translates: text, HTML, PDF or Word.", metavar="FILE"
+        "--document",
+        "The rules that it translates: text, HTML, PDF or Word, or a folder of those.",
+        metavar="FILE|DIR",
     )
     cases: str | None = flag(
-        "--cases", "Facts, with the decided value in a column named after the outcome.", metavar="TABLE"
+        "--cases",
+        "Facts, with the decided value in a column named after the outcome, or a server's log.",
+        metavar="TABLE",
     )
     against: str | None = flag(
         "--against", "An earlier version of the policy, to show what changes.", metavar="OLD"
@@ -65,7 +69,14 @@ class Actions:
     )
     repair: bool = switch("--repair", "Have a model propose changes. Nothing is written unasked.")
     accept: Sequence[str] = flag(
-        "--accept", "Write the repair that has this id. Repeatable.", default=(), multiple=True, metavar="ID"
+        "--accept",
+        "Write in the repair, reading or finding with this id; 'all' for every finding. Repeatable.",
+        default=(),
+        multiple=True,
+        metavar="ID",
+    )
+    reason: str = flag(
+        "--reason", "Why the findings that you accept need no change.", default="", metavar="TEXT"
     )
     max_tokens: int | None = flag(
         "--max-tokens", "The cap on a repair's reply. [4096]", type=options.POSITIVE
@@ -73,7 +84,7 @@ class Actions:
 
 
 @click.command()
-@click.argument("policy_file", metavar="POLICY")
+@click.argument("policy_file", metavar="POLICY|BOOK")
 @options.groups(evidence=Evidence, actions=Actions, models=ModelOptions)
 @options.dry_run
 @options.overwrite
@@ -91,11 +102,15 @@ def review(
 
     Only --repair uses a model. The exit code is 4 unless the policy agrees with every decided case.
     """
-    from ..review import summarize, verdict, write_review
+    from ..review import write_review
+    from ..review.words import summarize, verdict
 
     _check_actions(evidence, actions, dry_run)
     _check_outputs(policy_file, evidence, actions, overwrite)
     found = _review(policy_file, evidence)
+    if actions.accept and not actions.repair:
+        _accept(found, policy_file, actions, as_json)
+        found = _review(policy_file, evidence)
     for warning in found.warnings:
         warn(warning)
     if not as_json and not dry_run:
@@ -137,16 +152,17 @@ def review(
 
 
 def _check_actions(evidence: Evidence, actions: Actions, dry_run: bool) -> None:
-    for name, given in (("--accept", actions.accept), ("--dry-run", dry_run)):
-        if given and not actions.repair:
-            raise InputError(f"{name} is for repairs. Add --repair, or leave it out.")
+    if dry_run and not actions.repair:
+        raise InputError("--dry-run is for repairs. Add --repair, or leave it out.")
+    if actions.reason and (actions.repair or not actions.accept):
+        raise InputError("--reason is for accepting a finding. Give its id to --accept, without --repair.")
     if actions.repair and not (evidence.document or evidence.cases):
         raise InputError("--repair needs something to repair the policy by. Add --document, --cases or both.")
 
 
 def _check_outputs(policy_file: str, evidence: Evidence, actions: Actions, overwrite: bool) -> None:
     from ..pages import is_our_page
-    from ..tasks import check_table_path
+    from ..tables.writing import check_table_path
 
     if actions.out and Path(actions.out).suffix.lower() not in (".html", ".htm"):
         raise InputError("--out names a web page. End it with .html, as in --out review.html.")
@@ -162,16 +178,35 @@ def _check_outputs(policy_file: str, evidence: Evidence, actions: Actions, overw
 
 
 def _review(policy_file: str, evidence: Evidence) -> Review:
+    from ..documents.reading import documents_in, read_document
     from ..review import review_policy
-    from ..tasks import read_document
 
+    document: Any = evidence.document
+    if document is not None and Path(document).expanduser().is_dir():
+        document = {file.name: read_document(file, keep_lines=True) for file in documents_in(document)}
+    elif document is not None:
+        document = read_document(document, keep_lines=True)
     return review_policy(
         policy_file,
-        document=None if evidence.document is None else read_document(evidence.document, keep_lines=True),
+        document=document,
         cases=evidence.cases,
         against=evidence.against,
-        columns={ours: theirs[-1] for ours, theirs in evidence.columns.items()},
+        columns=evidence.columns,
+        decimal_mark=evidence.decimal_mark,
+        date_order=evidence.date_order,
     )
+
+
+def _accept(found: Review, policy_file: str, actions: Actions, as_json: bool) -> None:
+    from ..review import accept_findings, choose_reading
+
+    readings = [reading for reading in found.readings if reading.id in actions.accept]
+    if ids := [name for name in actions.accept if name not in (reading.id for reading in readings)]:
+        accept_findings(found, ids, actions.reason, policy_file)
+        _say(f"Noted the reason in {policy_file}.", as_json)
+    for reading in readings:
+        choose_reading(reading, policy_file)
+        _say(f"Took the other reading at line {reading.line} of {reading.path or policy_file}.", as_json)
 
 
 def _repairs(found: Review, connection: Connection, actions: Actions) -> list[Repair]:
@@ -183,7 +218,7 @@ def _repairs(found: Review, connection: Connection, actions: Actions) -> list[Re
 
 def _offer(repairs: list[Repair], policy_file: str, named: Sequence[str], as_json: bool) -> list[Repair]:
     """Show each repair, and write those that --accept names or that a person at a terminal agrees to."""
-    from ..review import accept_repair, summarize_repair
+    from ..review import accept_repair
 
     offered = [repair.id for repair in repairs if repair.id]
     unknown = [name for name in named if name not in offered]
@@ -192,7 +227,7 @@ def _offer(repairs: list[Repair], policy_file: str, named: Sequence[str], as_jso
     for repair in repairs:
         if not as_json:
             click.echo()
-            _print(summarize_repair(repair))
+            _print(repair.summarize())
             _print_diff(repair.diff)
         is_named = repair.id in named and not unknown
         if is_named or (
@@ -212,10 +247,10 @@ def _offer(repairs: list[Repair], policy_file: str, named: Sequence[str], as_jso
 
 
 def _write_proposals(found: Review, path: str, as_json: bool) -> None:
-    from ..tasks import write_rows
+    from ..tables.writing import write_rows
 
     if rows := found.proposed_cases():
-        write_rows(path, rows, list(rows[0]))
+        write_rows(path, rows, list(rows[0]), private=found.is_private)
         _say(f"Wrote {len(rows):,} cases to {path}. Fill them in, and give it to --cases.", as_json)
     else:
         _say("No threshold decides an outcome, so there are no cases to propose.", as_json)

@@ -1,13 +1,14 @@
 """Helps a person to check a policy against its document, decided cases and an earlier version."""
 
-from ._review import Review, review_policy
-from ._rules import Rule
-from ._summary import summarize as summarize, summarize_repair as summarize_repair
-from ._words import verdict as verdict
-from .cases import Agreement, CaseGroup, Change, Difference
+from .agreement import Agreement, CaseGroup
+from .alternatives import Reading, Suspect
+from .editing import accept_findings, accept_repair, choose_reading
 from .findings import Finding
+from .outline import Rule
 from .page import write_review
-from .repair import Repair, accept_repair, propose_repairs
+from .repair import Repair, propose_repairs
+from .review import Review, review_policy
+from .versions import Change, Difference
 
 __all__ = [
     "Agreement",
@@ -15,10 +16,14 @@ __all__ = [
     "Change",
     "Difference",
     "Finding",
+    "Reading",
     "Repair",
     "Review",
     "Rule",
+    "Suspect",
+    "accept_findings",
     "accept_repair",
+    "choose_reading",
     "propose_repairs",
     "review_policy",
     "write_review",

@@ -1,0 +1,286 @@
+"""Tries small changes to a policy on cases: the other reading of each `either`, and likely slips."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
+from fractions import Fraction
+from typing import Any
+
+from ..policies import Comment, Policy, write_value
+from ..policies.nodes import Constant, Either, Function, If, Logic, Node, Operation
+from ..solver.proofs import difference
+from ..support import InputError
+from .agreement import CheckedCase, Facts, Tally, effect_of, facts_that_matter, is_amount, outcomes_of
+from .document import stated_figures
+from .findings import id_of, in_policy
+from .outline import Outline, Rule, figure_of, with_what_they_use
+from .versions import Change
+
+_OR_ELSE = re.compile(r"\s*\bor else\s*:\s*", re.IGNORECASE)
+_MOST_TRIED, _MOST_SCORED, _MOST_SUSPECTS = 50, 8, 5
+_PROBES = 4
+_OTHER_SIGN = {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "and": "or", "or": "and"}
+
+
+@dataclass
+class Reading:
+    """An `either`, and what its other reading would do.
+
+    Attributes:
+        line: Its line.
+        path: The name of its file, in a book.
+        id: Names the change to the other reading.
+        question: What the owner of the rules should be asked.
+        changed: How many rows the other reading would change.
+        put_right: How many of them would then agree with what was decided.
+        put_wrong: How many would no longer agree.
+        example: A case on which it turns, if there is one.
+        finding: The id of the finding for its `# assumed:` comment.
+    """
+
+    line: int
+    path: str
+    id: str
+    question: str
+    changed: int = 0
+    put_right: int = 0
+    put_wrong: int = 0
+    example: Change | None = None
+    finding: str = field(default="", repr=False)
+    at: int = field(default=0, repr=False)
+
+
+class Readings:
+    """Builds a `Reading` for each `either`, one case at a time."""
+
+    def __init__(self, outline: Outline) -> None:
+        self._policy = outline.policy
+        self._readings = dict(_readings_in(outline))
+        self._others = {node: outline.with_node(node, node.other) for node in self._readings}
+        self.explained: set[int] = set()
+        self._put_right: dict[Either, list[int]] = {node: [] for node in self._readings}
+
+    def add(self, case: CheckedCase) -> None:
+        for node, reading in self._readings.items() if case.decision else ():
+            if (effect := effect_of(self._others[node], case)) == "same":
+                continue
+            reading.changed += 1
+            reading.put_wrong += effect == "wrong"
+            reading.put_right += effect == "right"
+            self._put_right[node] += [case.record.row] * (effect == "right")
+            reading.example = reading.example or self._example(node, case.facts, case)
+
+    def result(self, like: Sequence[Facts]) -> tuple[Reading, ...]:
+        """The most rows changed first. `explained` then holds the rows that a better reading puts right."""
+        for node, reading in self._readings.items():
+            self.explained.update(self._put_right[node] if reading.put_right > reading.put_wrong else ())
+            for name, function in self._policy.book.functions.items():
+                if not reading.example and node in with_what_they_use([function]):
+                    answer = difference([(self._policy, self._others[node])], name, like=like)
+                    reading.example = self._example(node, answer.facts) if answer.result == "found" else None
+        return tuple(sorted(self._readings.values(), key=lambda r: (-r.changed, not r.example)))
+
+    def _example(self, node: Either, facts: Facts, case: CheckedCase | None = None) -> Change | None:
+        versions = self._policy, self._others[node]
+        before, after = (outcomes_of(policy, facts) for policy in versions)
+        row, place = (case.record.row, case.record.place) if case else (None, "")
+        for name in (name for name in before if before[name] != after.get(name)):
+            shown = facts_that_matter(facts, versions, name)
+            return Change(row, place, name, before[name], after.get(name), None, False, shown)
+        return None
+
+
+def _readings_in(outline: Outline) -> Iterator[tuple[Either, Reading]]:
+    policy, seen = outline.policy, Counter()
+    for node in (node for line in sorted(outline.nodes_at) for node in outline.nodes_at[line]):
+        if not isinstance(node, Either):
+            continue
+        comment, (path, line) = _assumption(outline, node), policy.place(node.span.line)
+        chosen, other = _both_readings(policy, node, comment)
+        content = path, policy.code(node), *outline.content_at(node.span.line)
+        seen[content] += 1
+        question = f"Which is meant: that {chosen}, as now, or that {other}?"
+        finding = in_policy(outline, "assumed", comment.line, "", comment.text).id if comment else ""
+        yield (
+            node,
+            Reading(line, path, id_of(content, seen[content]), question, finding=finding, at=node.span.line),
+        )
+
+
+def _assumption(outline: Outline, node: Either) -> Comment | None:
+    """The last `# assumed:` comment over the statement that holds the node."""
+    lines = range(node.span.line, outline.statement_line(node) - 1, -1)
+    over = (c for line in lines for c in reversed(outline.comments_over.get(line, ())))
+    return next((comment for comment in over if comment.kind == "assumed"), None)
+
+
+def _both_readings(policy: Policy, node: Either, comment: Comment | None) -> tuple[str, str]:
+    """In the comment's words, as far as it gives them."""
+    said = [part.rstrip(" .;,") for part in _OR_ELSE.split(comment.text, maxsplit=1)] if comment else []
+    coded = [f"it is `{' '.join(policy.code(part).split())}`" for part in (node.chosen, node.other)]
+    chosen, other = *said, *coded[len(said) :]
+    return chosen, other
+
+
+def with_other_reading(policy: Policy, name: str) -> str:
+    """The source in which the `either` with this id, and its comment, give the other reading first."""
+    outline = Outline(policy)
+    eithers = dict(_readings_in(outline))
+    node = next((node for node, reading in eithers.items() if reading.id == name), None)
+    if node is None:
+        raise InputError(f"{policy.name} has changed at the reading {name}. Review it again.")
+    comment, span, lines = _assumption(outline, node), node.span, list(outline.lines)
+    chosen, other = _both_readings(policy, node, comment)
+    swapped = f"either({policy.code(node.other)}, {policy.code(node.chosen)})"
+    lines[span.line - 1 : span.end_line] = [
+        lines[span.line - 1][: span.column] + swapped + lines[span.end_line - 1][span.end_column :]
+    ]
+    # A comment that other readings share still holds for them, so this one gets its own.
+    is_shared = [_assumption(outline, each) for each in eithers].count(comment) > 1
+    start = end = outline.statement_line(node) - 1
+    if comment and not is_shared and comment.line < comment.code_line:
+        later = (c.line for c in policy.comments if c.line > comment.line)
+        start, limit = comment.line - 1, min(comment.code_line, next(later, comment.code_line)) - 1
+        end = next((at for at in range(start + 1, limit) if lines[at].strip("# ") not in comment.text), limit)
+    indent = lines[start][: len(lines[start]) - len(lines[start].lstrip())]
+    lines[start:end] = [f"{indent}# assumed: {other}. Or else: {chosen}."]
+    return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A rule or a table's cell that the rows which disagree use, more than those which agree.
+
+    Attributes:
+        rule: The rule.
+        cell: The cell, such as `FEES["Cuba"]["First"]`, if it is one.
+        disagree: How many of the rows that disagree use it.
+        agree: How many of the rows that agree use it.
+        change: A small change to it that puts most of those rows right, in words, if one was found.
+        put_right: How many rows that change would put right.
+        put_wrong: How many it would put wrong.
+    """
+
+    rule: Rule
+    cell: str
+    disagree: int
+    agree: int
+    change: str = ""
+    put_right: int = 0
+    put_wrong: int = 0
+
+
+def find_suspects(
+    outline: Outline, tally: Tally, explained: set[int], doubted: set[int]
+) -> tuple[Suspect, ...]:
+    """Rank the code by how well its use, and then a small change to it, picks out the rows that disagree.
+
+    Use alone cannot tell apart the lines of a sum that every row goes through. So the code that is most in
+    doubt is changed a little, in each way that people slip, and tried on a few of the rows. The rows
+    that are `explained` are left out, and lines that the document has made `doubted` rank higher.
+    """
+    failing = [case for case, _ in tally.samples["disagree"] if case.record.row not in explained]
+    passing = [case for case, _ in tally.samples["agree"]]
+    users: dict[Node, list[CheckedCase]] = {}
+    for case, used in tally.samples["disagree"]:
+        for node in () if case.record.row in explained else used:
+            users.setdefault(node, []).append(case)
+    others = Counter(node for _, used in tally.samples["agree"] for node in used)
+
+    def likeness(hits: int, misses: int) -> float:
+        """Ochiai's measure, which is 1 for what marks all the rows that disagree and no others."""
+        return hits / math.sqrt(len(failing) * (hits + misses)) if hits else 0
+
+    scores = {
+        node: likeness(len(rows), others[node])
+        for node, rows in users.items()
+        if not isinstance(node, Function)
+    }
+    scores |= {node: scores[node] + 1 for node in scores if node.span.line in doubted}
+    ranked = sorted(scores, key=lambda node: (-scores[node], node.span))
+    trials = []
+    for node in [node for node in ranked if _can_slip(node)][:_MOST_TRIED]:
+        probes = users[node][:: math.ceil(len(users[node]) / _PROBES)]
+        for words, changed in _slips(outline, node, probes):
+            mended = sum(effect_of(changed, case) == "right" for case in probes)
+            if mended >= min(2, len(probes)):
+                trials.append((mended / len(probes) + scores[node], node, words, changed))
+    effects: dict[Node, tuple[float, str, int, int]] = {}
+    for _, node, words, changed in sorted(trials, key=lambda trial: -trial[0])[:_MOST_SCORED]:
+        counts = Counter(effect_of(changed, case) for case in (*failing, *passing))
+        effect = likeness(counts["right"], counts["wrong"]), words, counts["right"], counts["wrong"]
+        effects[node] = max(effect, effects.get(node, effect))
+    suspects: dict[tuple[int, str], Suspect] = {}
+    for node in sorted(ranked, key=lambda node: -scores[node] - effects.get(node, (0,))[0]):
+        _, words, right, wrong = effects.get(node, (0, "", 0, 0))
+        rule, cell = outline.rule_at(node.span.line), outline.cells.get(node, "")
+        if len(suspects) < _MOST_SUSPECTS:
+            # A change that mends only a few of the rows that use it may fit them by chance.
+            mending = (words, right, wrong) if right > max(wrong, len(users[node]) / 2) else ()
+            suspects.setdefault(
+                (rule.at, cell), Suspect(rule, cell, len(users[node]), others[node], *mending)
+            )
+    return tuple(suspects.values())
+
+
+def _can_slip(node: Node) -> bool:
+    is_limit = isinstance(node, Operation) and node.name in _OTHER_SIGN
+    return is_limit or isinstance(node, Logic | If) or (isinstance(node, Constant) and bool(figure_of(node)))
+
+
+def _slips(outline: Outline, node: Node, probes: Sequence[CheckedCase]) -> Iterator[tuple[str, Policy]]:
+    """The policy with each small change to a node, and that change in words."""
+
+    def trying(**changes: Any) -> Policy:
+        return outline.with_node(node, replace(node, **changes))
+
+    match node:
+        case Operation(name=sign):
+            yield f"`{_OTHER_SIGN[sign]}` in place of `{sign}`", trying(name=_OTHER_SIGN[sign])
+        case Logic(word=word):
+            yield f"`{_OTHER_SIGN[word]}` in place of `{word}`", trying(word=_OTHER_SIGN[word])
+        case If(test=test):
+            for words, holds in (("Never applying it", False), ("Always applying it", True)):
+                yield words, trying(test=Constant(test.span, test.type, holds))
+        case Constant(value=value):
+            for other in _other_values(outline, node, probes, trying):
+                yield f"{write_value(other)} in place of {write_value(value)}", trying(value=other)
+
+
+def _other_values(outline: Outline, node: Constant, probes: Sequence[CheckedCase], trying: Any) -> list[Any]:
+    """The value that would give an amount as it was decided, or else figures near this one."""
+    value = node.value
+    stated = (v for f in stated_figures(outline.rule_at(node.span.line).quote) for v in f.values)
+    if isinstance(value, date):
+        return [
+            *(v for v in stated if isinstance(v, date) and v != value),
+            value - timedelta(1),
+            value + timedelta(1),
+        ]
+    step = max(1, abs(value) // 8) if type(value) is int else value / 8
+    moved = trying(value=value + step)
+    for case in probes:
+        after = outcomes_of(moved, case.facts)
+        for name in (name for name, status in case.statuses.items() if status == "disagree"):
+            amounts = case.record.decided[name], case.decision.outcomes[name], after.get(name)
+            if all(map(is_amount, amounts)) and amounts[1] != amounts[2]:
+                decided, given, then = (Fraction(str(amount)) for amount in amounts)
+                slope = (then - given) / step
+                exact = value + (decided - given) / slope
+                # The decided amount was rounded, so take the shortest figure that gives it.
+                short = (round(exact, places) for places in range(7))
+                fitted = next((v for v in short if abs((v - exact) * slope) <= Fraction(1, 200)), exact)
+                if effect_of(trying(value=_whole(fitted)), case) == "right":
+                    return [_whole(fitted)]
+    near = sorted(
+        {v for v in stated if not isinstance(v, date) and 0 < abs(v - value) <= 2 * abs(step)},
+        key=lambda v: abs(v - value),
+    )
+    return [*map(_whole, near[:2]), value - step, value + step]
+
+
+def _whole(number: Fraction) -> Fraction | int:
+    return int(number) if number.denominator == 1 else number

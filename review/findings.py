@@ -1,0 +1,178 @@
+"""Findings, how a person accepts one, and those that need no document: marks, dead code and failures."""
+
+import hashlib
+import re
+from collections.abc import Container, Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..policies import Field, Policy, Type
+from ..policies.nodes import Assign, Attribute, Name, Node, Operation
+from ..policies.source import Source
+from ..solver.proofs import failures, reach
+from .agreement import Facts, facts_that_matter, listed_facts
+from .document import Sentence, words_of
+from .outline import Outline, with_what_they_use
+
+# Each kind with its heading, in the order of the report: likely mistakes first.
+HEADINGS = {
+    "changed_quotation": "Quotations that the document does not hold",
+    "figure_not_in_document": "Figures in the code that the document lacks",
+    "boundary": "Limits that differ from the document's words",
+    "and_or": "Conditions joined differently in the document",
+    "table_gap": "Tables with a row missing",
+    "failure": "Cases on which the policy fails",
+    "unreachable": "Code that no case can reach",
+    "unused": "Declared and never used",
+    "figure_not_in_code": "Figures in the document that the code lacks",
+    "unquoted": "Rules in the document that have no code",
+    "fitted": "Changes fitted to decided cases",
+    "assumed": "Assumptions",
+    "undecided": "Cases that the policy leaves undecided",
+}
+# The kinds in which the code contradicts the document.
+CONTRADICTIONS = ("changed_quotation", "figure_not_in_document", "boundary", "and_or")
+# The kinds that the policy declares itself, in a comment or with `undecided`.
+OPEN_READINGS = ("fitted", "assumed", "undecided")
+_ACCEPTED = re.compile(r"^\s*#\s*accepted:\s*([0-9a-f]{8})\b", re.MULTILINE | re.IGNORECASE)
+_LONGEST_REMINDER = 70
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that a person should look at.
+
+    Attributes:
+        kind: What was found, such as `assumed` or `figure_not_in_document`. The manual lists the kinds.
+        line: Its line, counted from 1.
+        message: What was found, in words. Further lines of the message list sentences of the document.
+        file: Whether `line` is a line of the `policy` or of the `document`.
+        path: The name of that file, in a book or a folder of documents.
+        id: Names it by its code and its sentence, wherever in the files they move.
+        facts: A case that shows it, for a gap in a table or a failure.
+        at: The line of the policy's whole `source`, or the index of the document's sentence.
+        parts: The findings about single sentences that this one gathers.
+    """
+
+    kind: str
+    line: int
+    message: str
+    file: str = "policy"
+    path: str = ""
+    id: str = ""
+    facts: Facts | None = field(default=None, compare=False)
+    at: int = field(default=0, repr=False)
+    parts: tuple["Finding", ...] = field(default=(), repr=False)
+
+
+def in_policy(
+    outline: Outline, kind: str, at: int, message: str, about: object = "", facts: Facts | None = None
+) -> Finding:
+    """`about` holds what else it rests on, besides the code at that line and the quotations over it."""
+    path, line = outline.policy.place(at)
+    return Finding(kind, line, message, "policy", path, id_of(kind, about, outline.content_at(at)), facts, at)
+
+
+def in_document(kind: str, sentence: Sentence, message: str, about: object = "") -> Finding:
+    name = id_of(kind, about, sentence.path, words_of(sentence.bare))
+    return Finding(kind, sentence.line, message, "document", sentence.path, name, at=sentence.index)
+
+
+def id_of(*content: object) -> str:
+    return hashlib.sha256(ascii(content).encode()).hexdigest()[:8]
+
+
+def accepted_ids(policy: Policy) -> set[str]:
+    return {name.lower() for name in _ACCEPTED.findall(policy.source)}
+
+
+def with_acceptances(policy: Policy, findings: Iterable[Finding], reason: str) -> str:
+    """The source with a line for each finding. It goes last in the finding's file, so that no rule moves."""
+    source = Source(policy.source)
+    files = {Path(file.name).stem: file for file in source.files if not file.is_imported}
+    notes: dict[str, list[str]] = {}
+    for finding in (part for whole in findings for part in whole.parts or (whole,)):
+        reminder = finding.message[:_LONGEST_REMINDER] + "…" * (len(finding.message) > _LONGEST_REMINDER)
+        stem = Path(finding.path).stem
+        note = " ".join(f"# accepted: {finding.id} {reason} [{reminder}]".split())
+        notes.setdefault(stem if stem in files else next(iter(files)), []).append(note)
+    lines = list(source.lines)
+    for stem in (stem for stem in reversed(files) if stem in notes):
+        end = files[stem].first_line + files[stem].text.rstrip("\n").count("\n")
+        lines[end:end] = [""] * (not _ACCEPTED.match(lines[end - 1])) + list(dict.fromkeys(notes[stem]))
+    return "\n".join(lines)
+
+
+def marked_readings(outline: Outline) -> Iterator[Finding]:
+    for comment in outline.policy.comments:
+        if comment.kind != "quote":
+            message = f"{comment.kind.capitalize()}: {comment.text}"
+            yield in_policy(outline, comment.kind, comment.line, message, comment.text)
+    for node in (node for line in outline.nodes_at.values() for node in line if is_undecided(node)):
+        reason = getattr(node.parts[0], "value", None) or outline.policy.code(node.parts[0])
+        yield in_policy(outline, "undecided", node.span.line, f"Left undecided: {reason}")
+
+
+def is_undecided(node: Node) -> bool:
+    return isinstance(node, Operation) and node.name == "undecided"
+
+
+def unused_names(outline: Outline) -> Iterator[Finding]:
+    def unused(line: int, name: str, message: str) -> Finding:
+        return in_policy(outline, "unused", line, message, name)
+
+    facts = list(facts_in(outline.policy.case))
+    conditions = with_what_they_use(fact.presumed_if for fact in facts if fact.presumed_if)
+    read = {node.name for node in outline.in_use | conditions if isinstance(node, Attribute)}
+    for fact in facts_in(outline.policy.case, read):
+        # A member's name is for the interview.
+        if fact.name not in read and (fact.name, fact.type.kind) != ("name", "str"):
+            message = f"No rule uses the fact {fact.name} (“{fact.question}”). A rule may be missing."
+            yield unused(fact.line, fact.name, message)
+    for definition in outline.definitions:
+        name = definition.name
+        if definition not in outline.in_use | conditions:
+            yield unused(definition.span.line, name, f"No outcome uses {name}. A rule may be missing.")
+            continue
+        loaded = {node.name for node in definition.walk() if isinstance(node, Name)}
+        for step in (node for node in definition.walk() if isinstance(node, Assign)):
+            for target in (t for t in step.targets if isinstance(t, str) and t not in loaded):
+                yield unused(step.span.line, target, f"{target} is worked out and then never used.")
+
+
+def facts_in(type: Type, within: Container[str] | None = None) -> Iterator[Field]:
+    """The fields of a type and of the records in it, or only of the records that have the names `within`."""
+    if type.item:
+        yield from facts_in(type.item, within)
+    for fact in type.fields:
+        yield fact
+        if within is None or fact.name in within:
+            yield from facts_in(fact.type, within)
+
+
+def unreachable_code(outline: Outline, reached: Set[Node], like: Sequence[Facts]) -> Iterator[Finding]:
+    """`reached` holds the code that real cases ran. Another is dead only if the solver proves it."""
+    doubted = [statement for statement in outline.branches() if statement not in reached]
+    answers = reach(outline.policy, doubted, like=like) if doubted else {}
+    dead = {node: answer for node, answer in answers.items() if answer.result == "impossible"}
+    for node in outline.first_missed(lambda statement: statement not in dead):
+        # A last `undecided` after every option has been dealt with is a precaution, not a mistake.
+        if not is_undecided(node.parts[0]):
+            message = (
+                f"No case can reach `{outline.rule_at(node.span.line).code}`. "
+                "Its condition cannot hold, or an earlier rule always decides."
+            )
+            bounds = f" That is proved for {dead[node].bounds}." * bool(dead[node].bounds)
+            yield in_policy(outline, "unreachable", node.span.line, message + bounds)
+
+
+def failing_cases(outline: Outline, like: Sequence[Facts]) -> Iterator[Finding]:
+    """A gap counts only if some case runs into it, since an earlier rule often deals with the missing key."""
+    policy = outline.policy
+    for node, kind, reason, facts in failures(policy, like=like):
+        failed = (
+            name for name, why in policy.decide(facts, explain=False).open.items() if why.kind == "error"
+        )
+        shown = listed_facts(facts_that_matter(facts, [policy], next(failed, policy.outcomes[0].name)))
+        message = f"{reason} Such a case gets no outcome. {shown}".strip()
+        yield in_policy(outline, kind, node.span.line, message, policy.code(node), facts)

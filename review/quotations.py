@@ -1,0 +1,321 @@
+"""Ties a policy to its document, and finds the quotations, rules and figures that have come apart."""
+
+import operator
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import date, timedelta
+from fractions import Fraction
+from functools import cached_property
+from itertools import groupby
+
+from ..policies import Comment, Field, write_value
+from ..policies.nodes import Attribute, Call, Constant, Name, Node, Operation, Return
+from .document import Document, Figure, Sentence, StatedFigure, stated_figures, without_marker, words_of
+from .findings import Finding, facts_in, id_of, in_document, in_policy, is_undecided
+from .outline import Outline, capitalised, figure_of, where, with_what_they_use
+
+_MOST_APART = 2  # Sentences left out together, and still listed one by one.
+_MOST_UNQUOTED = 4  # Findings. More would bury the others.
+_LEADS = {"unquoted": "No code quotes", "figure_not_in_code": "The code lacks figures from"}
+_LARGEST_HOUSEHOLD = 16
+_UNIT_FACTORS = (7, 12, 24, 52, 60, 100, 365, 1000)
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_RULE_WORDS = re.compile(
+    r"\b(?:must|shall|may|can|cannot|only|if|unless|except|never|not|no|non|\w+n[’']t|require[sd]?"
+    r"|needs?|(?:in)?eligible|entitled|qualif(?:y|ies)|allowed|permitted|prohibited|forbidden|exempt|excluded"
+    r"|refused|rejected|free|waived|charged|payable|pays?|paid|gets?|receives?|costs?|maximum|minimum"
+    r"|at least|at most|up to|ha(?:ve|s) to|whichever|subject to|case by case|discretion|anyone|every|half"
+    r"|double)\b",
+    re.IGNORECASE,
+)
+_FIRM_WORDS = re.compile(r"\b(?:must|shall|cannot|only|unless|except|never|at least|at most)\b", re.I)
+_PLAIN_WORDS = set(words_of("have with been from than this that your what when does many much must other"))
+
+
+class Coverage:
+    """The sentences that each comment of a policy quotes, and the comments that carry out each sentence."""
+
+    def __init__(self, outline: Outline, document: Document) -> None:
+        self.outline, self.document = outline, document
+        self.facts = list(facts_in(outline.policy.case))
+        self.quotations = {c: self._locate(c) for c in outline.policy.comments if c.kind == "quote"}
+        self.quoted: dict[Sentence, list[Comment]] = {}
+        self.abandoned: dict[Sentence, Comment] = {}
+        for comment, (sentences, _) in self.quotations.items():
+            if self._has_no_code(comment):
+                self.abandoned |= dict.fromkeys(sentences, comment)
+                continue
+            for sentence in sentences:
+                self.quoted.setdefault(sentence, []).append(comment)
+
+    def _locate(self, comment: Comment) -> tuple[list[Sentence], bool]:
+        """Find a quotation whole, or else line by line, since a table's rows look like wrapped lines."""
+        path, text = self.outline.policy.place(comment.line)[0], comment.text
+        whole, is_exact = self.document.locate(text, path)
+        if is_exact:
+            return whole, True
+        for line in self.outline.lines[comment.line : comment.code_line - 1]:
+            words = line.strip().lstrip("# ")
+            text = text.replace(f" {words}", f"…{words}", 1) if words and not words[0].islower() else text
+        apart, is_exact = self.document.locate(text, path)
+        return apart if is_exact or len(apart) > len(whole) else whole, is_exact
+
+    def _has_no_code(self, comment: Comment) -> bool:
+        """Whether a quotation was left behind when its code went, so that it stands over another rule's.
+
+        Quotations often share code. So one is doubted only if it speaks of facts that the code does not
+        read, and the code has none of its figures or, where it has no figures, none of its words.
+        """
+        outline = self.outline
+        text, below = outline.lines[comment.line - 1], outline.lines[comment.code_line - 1]
+        if not text.lstrip().startswith("#"):
+            return False
+        if comment.code_line == comment.line or _indent(text) > _indent(below):
+            return True
+        if comment in outline.quotes_at(comment.code_line)[-1:] or comment.text.endswith(":"):
+            return False
+        code = with_what_they_use(outline.nodes_under(comment.code_line))
+        read = {node.name for node in code if isinstance(node, Attribute)}
+        said, others = _stems(comment.text), [fact for fact in self.facts if fact.name not in read]
+        if figures := {
+            v for f in stated_figures(without_marker(comment.text)) if f.is_needed for v in f.values
+        }:
+            is_about_others = any(said & _stems(_wording_of(fact)) for fact in others)
+            return is_about_others and figures.isdisjoint(self.in_words | _figures_in(code))
+        names = (str(name) for fact in others for name in (fact.name, *fact.type.options))
+        vocabulary = [outline.policy.code(node) for node in code if isinstance(node, Constant | Name)]
+        vocabulary += [_wording_of(fact) for fact in self.facts if fact.name in read]
+        return any(set() < _stems(name) <= said for name in names) and not said & _stems(" ".join(vocabulary))
+
+    def sentences_at(self, line: int) -> list[Sentence]:
+        """The document's own wording of what a line of the policy carries out."""
+        quotes = self.outline.quotes_at(line)
+        found = (s for quote in quotes for s in self.quotations[quote][0] if quote in self.quoted.get(s, ()))
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def in_words(self) -> set[Figure]:
+        """Figures that the policy leaves to a person, as in "Are you over 18?", or names in an assumption."""
+        policy = self.outline.policy
+        texts = [_wording_of(f) for f in self.facts if f.type.kind in ("bool", "literal", "int")]
+        texts += [policy.code(node) for node in self.outline.in_use if is_undecided(node)]
+        found = {
+            value for text in texts for f in stated_figures(text.replace("_", " ")) for value in f.values
+        }
+        # A date may say when a fact is taken, as in "your age on 1 January 2024".
+        texts = [f.question for f in self.facts] + [c.text for c in policy.comments if c.kind == "assumed"]
+        return found | {
+            v for text in texts for f in stated_figures(text) for v in f.values if isinstance(v, date)
+        }
+
+    @cached_property
+    def formulas(self) -> dict[Node, set[Figure]]:
+        """The arithmetic that gives a table of the document by the size of a household, with its amounts."""
+        stated = _values_in(self.document.sentences)
+        found: dict[Node, set[Figure]] = {}
+        for node in self.outline.in_use:
+            amounts = [
+                _worked_out(node, size)
+                for size in range(1, _LARGEST_HOUSEHOLD + 1)
+                if isinstance(node, Operation)
+            ]
+            known = [amount for amount in amounts if amount is not None]
+            rows = {Fraction(round(amount)) for amount in known}
+            if len({row for row in rows & stated if row > 100}) > _MOST_APART:
+                found[node] = {
+                    *rows,
+                    *map(Fraction, range(len(known) + 1)),
+                    Fraction(round(known[1] - known[0])),
+                }
+        return found
+
+    def gathered(self, findings: list[Finding]) -> Iterator[Finding]:
+        """Join the findings about sentences with nothing quoted between them, so that a gap gives one.
+
+        Unquoted sentences that only may be rules are all joined, so that they do not bury the others.
+        """
+        stretch, stretches, sentences = 0, [], self.document.sentences
+        for sentence, above in zip(sentences, [None, *sentences], strict=False):
+            stretch += (
+                sentence in self.quoted or above in self.quoted or not above or above.path != sentence.path
+            )
+            stretches.append(stretch)
+        for kind, of_kind in groupby(findings, lambda finding: finding.kind):
+            alike = list(of_kind)
+            alone = [f for f in alike if kind not in _LEADS or sentences[f.at] in self.abandoned]
+            runs = [
+                list(run)
+                for _, run in groupby((f for f in alike if f not in alone), lambda f: stretches[f.at])
+            ]
+            if kind == "unquoted":
+                firm = [run for run in runs if any(_is_firm(sentences[f.at]) for f in run)]
+                count = sum(1 if len(run) > _MOST_APART else len(run) for run in firm)
+                firm = firm if count <= _MOST_UNQUOTED else []
+                runs = [*firm, [finding for run in runs if run not in firm for finding in run]]
+            yield from alone
+            for run in runs:
+                yield from [_joined(run)] if len(run) > _MOST_APART else run
+
+
+def _is_firm(sentence: Sentence) -> bool:
+    return any(figure.is_needed for figure in sentence.figures) or bool(_FIRM_WORDS.search(sentence.bare))
+
+
+def _joined(run: list[Finding]) -> Finding:
+    listed = "".join(f"\n{capitalised(where(part.line, part.path))}: {part.message}" for part in run)
+    message = f"{_LEADS[run[0].kind]} these {len(run)} sentences:{listed}"
+    return replace(run[0], message=message, id=id_of(*(part.id for part in run)), parts=tuple(run))
+
+
+def changed_quotations(coverage: Coverage) -> Iterator[Finding]:
+    for comment, (sentences, is_exact) in coverage.quotations.items():
+        is_label = len(words_of(comment.text)) < 4 and not re.search(r"\d|\.$", comment.text)
+        if is_exact or is_label:
+            continue
+        now = " ".join(sentence.bare for sentence in sentences)
+        advice = (
+            f"At {where(sentences[0].line, sentences[0].path)} it says “{now}” Check the code against that."
+            if now
+            else "If it is a rule that was withdrawn, remove its code."
+        )
+        message = f"The document does not say “{comment.text}” {advice}"
+        yield in_policy(coverage.outline, "changed_quotation", comment.line, message, (comment.text, now))
+
+
+def unquoted_rules(coverage: Coverage) -> Iterator[Finding]:
+    """The sentences that seem to state a rule. The rows of a table are checked by their figures instead."""
+    choices = [str(option) for fact in coverage.facts for option in fact.type.options]
+    choices += [fact.name for fact in coverage.facts if fact.type.kind == "bool"]
+    phrases = [f" {' '.join(words_of(choice))} " for choice in choices]
+    under_a_rule = False
+    for sentence in coverage.document.sentences:
+        has_figure = any(figure.is_needed for figure in sentence.figures)
+        is_rule = has_figure or bool(_RULE_WORDS.search(sentence.bare))
+        if sentence.bare.endswith((":", "?")) and (not has_figure or sentence.bare.endswith("?")):
+            under_a_rule, is_rule = is_rule or (under_a_rule and sentence.kind == "item"), False
+        elif sentence.kind == "item":
+            # An item that names one of a fact's options is carried out where the fact is tested.
+            is_choice = any(phrase in f" {' '.join(words_of(sentence.bare))} " for phrase in phrases)
+            is_rule = is_rule or (under_a_rule and not is_choice)
+        else:
+            under_a_rule, is_rule = False, is_rule and sentence.kind == "text"
+        if sentence in coverage.quoted:
+            continue
+        if comment := coverage.abandoned.get(sentence):
+            path, line = coverage.outline.policy.place(comment.line)
+            message = f"“{sentence.bare}” is quoted at {where(line, path)}, but has no code there."
+            yield in_document("unquoted", sentence, message, "quoted")
+        elif is_rule:
+            yield in_document("unquoted", sentence, f"No code quotes “{sentence.bare}”")
+
+
+def compare_figures(coverage: Coverage) -> Iterator[Finding]:
+    outline, stated = coverage.outline, _values_in(coverage.document.sentences)
+    computed = set[Figure]().union(*coverage.formulas.values())
+    reported: set[tuple[Sentence, StatedFigure]] = set()
+    for line, figures in sorted(_claimed_figures(coverage).items()):
+        quoted = coverage.sentences_at(line)
+        # A sentence may be quoted in several places, each carrying out a part.
+        heads = {comment.code_line for sentence in quoted for comment in coverage.quoted[sentence]}
+        code = with_what_they_use(node for head in heads for node in outline.nodes_under(head))
+        used = coverage.in_words | computed | _figures_in(code)
+        lacking = [(sentence, figure) for sentence in quoted for figure in _lacking(sentence, used)]
+        tables = [row for sentence in quoted for row in coverage.document.table_under(sentence)]
+        for figure in dict.fromkeys(figures):
+            rivals = [(s, f) for s, f in lacking if any(type(v) is type(figure) for v in f.values)]
+            if rivals and not _is_among(figure, _values_in([*quoted, *tables])):
+                sentence, rival = min(rivals, key=lambda rival: _distance(figure, rival[1]))
+                reported.add((sentence, rival))
+                problem = f" where the document has {rival.written}: “{sentence.bare}”"
+            elif figure not in (0, 1) and not _is_among(figure, stated):
+                problem = ", which is nowhere in the document."
+            else:
+                continue
+            message = f"The code has {write_value(figure)}{problem}"
+            yield in_policy(outline, "figure_not_in_document", line, message, message)
+    in_code = (
+        coverage.in_words | computed | _figures_in(n for line in outline.nodes_at.values() for n in line)
+    )
+    for sentence in coverage.document.sentences:
+        if absent := [f.written for f in _lacking(sentence, in_code) if (sentence, f) not in reported]:
+            message = f"The code has no {' or '.join(dict.fromkeys(absent))}: “{sentence.bare}”"
+            yield in_document("figure_not_in_code", sentence, message, absent)
+
+
+def _claimed_figures(coverage: Coverage) -> dict[int, list[Figure]]:
+    """The figures that should come from the document, unlike a place in a list or a change of unit."""
+    outline, mechanical = coverage.outline, with_what_they_use(coverage.formulas)
+    for node in (node for line in outline.nodes_at.values() for node in line if isinstance(node, Operation)):
+        if node.name in ("index", "slice", "round", "round_half_even", "enumerate"):
+            mechanical.update(part for operand in node.operands[1:] for part in operand.walk())
+        elif node.name in ("*", "/", "//", "%") and figure_of(node.operands[1]) in _UNIT_FACTORS:
+            mechanical.add(node.operands[1])
+    claimed: dict[int, list[Figure]] = {}
+    for line, nodes in outline.nodes_at.items():
+        for node in nodes:
+            if isinstance(node, Constant) and node not in mechanical and (figure := _unsigned(node)):
+                claimed.setdefault(line, []).append(figure)
+    return claimed
+
+
+def _worked_out(node: Node, size: int) -> Fraction | None:
+    """The value of arithmetic on constants, if each count among the facts is `size`."""
+    match node:
+        case Operation(name="len") | Attribute() if node.type.kind == "int":
+            return Fraction(size)
+        case Call(function=function) if len(function.body) == 1 and isinstance(function.body[0], Return):
+            return _worked_out(function.body[0].value, size)
+        case Operation(name="+" | "-" | "*", operands=[left, right]):
+            first = _worked_out(left, size)
+            second = None if first is None else _worked_out(right, size)
+            return None if second is None else _ARITHMETIC[node.name](first, second)
+    figure = figure_of(node)
+    return None if isinstance(figure, date) else figure
+
+
+def _unsigned(node: Node) -> Figure | None:
+    figure = figure_of(node)
+    return abs(figure) if isinstance(figure, Fraction) else figure
+
+
+def _figures_in(code: Iterable[Node]) -> set[Figure]:
+    return {figure for node in code if (figure := _unsigned(node)) is not None}
+
+
+def _values_in(sentences: Iterable[Sentence]) -> set[Figure]:
+    return {value for sentence in sentences for figure in sentence.figures for value in figure.values}
+
+
+def _lacking(sentence: Sentence, in_code: set[Figure]) -> list[StatedFigure]:
+    lacking = [f for f in sentence.figures if f.is_needed and f.values.isdisjoint(in_code)]
+    years = {Fraction(day.year) for day in in_code if isinstance(day, date)} if lacking else ()
+    return [figure for figure in lacking if figure.values.isdisjoint(years)]
+
+
+def _is_among(figure: Figure, stated: set[Figure]) -> bool:
+    """Whether a figure is stated. "From April 2024" states the date on which that month starts or ends."""
+    if isinstance(figure, date) and figure not in stated and figure < date.max:
+        return Fraction(figure.year) in stated and 1 in (figure.day, (figure + timedelta(1)).day)
+    return figure in stated
+
+
+def _distance(figure: Figure, stated: StatedFigure) -> float:
+    alike = (value for value in stated.values if type(value) is type(figure))
+    return min(abs(_size(value) - _size(figure)) for value in alike)
+
+
+def _size(figure: Figure) -> float:
+    return figure.toordinal() if isinstance(figure, date) else float(min(figure, Fraction(10**100)))
+
+
+def _wording_of(fact: Field) -> str:
+    return f"{fact.name} {fact.question} {fact.type.options}"
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:5] for word in words_of(text) if len(word) > 3 and word not in _PLAIN_WORDS}
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
