@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..support import InputError
+from ..support.files import is_private
 from ..tables.notation import DateOrder, DecimalMark
 from ..tables.rows import ColumnChoices
 from ..tables.sources import TABLE_SUFFIXES, TableSource, task_name
@@ -73,15 +74,17 @@ def load_task(
             raise InputError(f"{source} is a benchmark, and --{given[0]} is for tables. Leave it out.")
         data = load_benchmark(BENCHMARKS[source], data_dir, cache_dir)
     else:
-        rules = rules_in(document)
+        rules, tables = rules_in(document), _tables_by_split(source, dev_file, test_file)
         readers = {
             split: RowReader(
                 table, columns, rules, question, decimal_mark, date_order, needs_answers=labelled
             )
-            for split, table in _tables_by_split(source, dev_file, test_file).items()
+            for split, table in tables.items()
         }
         conditions = [where] if isinstance(where, str) else where or ()
         data = load_table_task(task_name(source), readers, conditions, answers, truth, labelled)
+        files = [table for table in tables.values() if isinstance(table, str | Path) and table != _EXAMPLE]
+        data = replace(data, private=any(map(is_private, files)))
     task = replace(data.task, tolerance=tolerance or 0, dialect=dialect or data.task.dialect)
     return replace(data, task=task)
 

@@ -207,7 +207,8 @@ class TaskData:
     """A task with its problems, by the split that the source gives them: train, dev, test, or all.
 
     `skipped` counts the rows left out, by reason. `aliases` maps the source's own spellings of a label
-    to the task's. `warnings` are things the user should know before any model is called.
+    to the task's. `warnings` are things the user should know before any model is called. `private` says
+    that not everyone may read one of its files.
     """
 
     task: Task
@@ -215,6 +216,7 @@ class TaskData:
     skipped: dict[str, int] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    private: bool = False
 
 
 def _tallies(task: Task, problems: Sequence[Problem], predictions: Sequence[Any]) -> "dict[str, Tally]":

@@ -282,6 +282,8 @@ def test_each_split_may_have_a_file_of_its_own(cli, saved, tmp_path):
     }
     assert load_task(tmp_path).parts == data.parts
     assert cli("data", train, "--test-file", test, "--json").json["counts"]["test"] == {"yes": 1, "no": 1}
+    test.chmod(0o600)
+    assert load_task(tmp_path).private
     saved("test.csv", "")
     with pytest.raises(InputError, match="hold the same split"):
         load_task(tmp_path)
