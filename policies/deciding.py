@@ -1,6 +1,7 @@
 """One case put to a policy: its gaps are filled with presumptions or unknowns, and its outcomes evaluated."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -152,7 +153,9 @@ class Evaluation:
 
     def broken_rule(self) -> Stop | None:
         """The first rule across facts that the case is sure to break."""
-        results = map(self.result, self.book.checks)
+        results = [self.result(check) for check in self.book.checks]
+        self.run.facts_used.clear()  # These rules settle no outcome, so they do not order the questions.
+        self.run.limits.clear()
         return next((stop for stop in results if type(stop) is Stop and stop.kind == "invalid"), None)
 
 
@@ -282,7 +285,7 @@ class Decider:
         skipped: Collection[str],
         order: Sequence[str],
     ) -> Decision:
-        values, why_open, needed = {}, {}, set()
+        values, why_open, needed = {}, {}, Counter[str]()
         for outcome in (outcome for outcome in self.book.outcomes if outcome.name in results):
             given = []
             for result in results[outcome.name]:
@@ -290,7 +293,7 @@ class Decider:
                 given.append(None if why else plain_value(result))
                 if why:
                     why_open.setdefault(outcome.name, why)
-                    needed |= deciding_facts(evaluation.run, result, skipped)
+                    needed.update(deciding_facts(evaluation.run, result, skipped))
             has_members = outcome.each and type(evaluation.case[outcome.each]) is tuple
             values[outcome.name] = given if has_members else given[0]
         missing = questions_for(self.book.case, needed, evaluation.run, order) if needed else ()

@@ -1,5 +1,6 @@
 """Which unknown facts are worth asking for, and in what order."""
 
+from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from itertools import islice
 from typing import Any
@@ -14,17 +15,22 @@ _NO_VALUE = Stop("")
 _MOST_VALUES_TO_TRY = 50
 
 
-def questions_for(
-    case: Type, needed: Collection[str], run: Run, order: Sequence[str]
-) -> tuple[Question, ...]:
-    """The facts of `order` come first, and the rest as the policy first used them.
+def questions_for(case: Type, needed: Counter[str], run: Run, order: Sequence[str]) -> tuple[Question, ...]:
+    """The facts of `order` come first, and then those that the most outcomes need, which `needed` counts.
 
-    Among the rest, a number that is held to several limits goes first, since more of its answers decide.
+    Among equals, a number that is held to several limits goes first, since more of its answers decide. The
+    rest come as the policy first used them.
     """
-    used = (fact for fact in (*run.facts_used, *run.ranks) if fact in needed)
-    in_turn = dict.fromkeys(_outermost(fact, run) for fact in used)
+    wanted: dict[str, int] = {}
+    for fact in (fact for fact in (*run.facts_used, *run.ranks) if fact in needed):
+        # A fact that would let another be presumed is asked just before it.
+        for asked in (*sorted(run.asked_before.get(fact, ()) & needed.keys()), fact):
+            asked = _outermost(asked, run)
+            wanted[asked] = max(wanted.get(asked, 0), needed[fact])
     places = {path: place for place, path in enumerate(order)}
-    facts = sorted(in_turn, key=lambda f: (places.get(f, len(places)), len(run.limits.get(f, ())) < 2))
+    facts = sorted(
+        wanted, key=lambda f: (places.get(f, len(places)), -wanted[f], len(run.limits.get(f, ())) < 2)
+    )
     return tuple(question_for(case, fact) for fact in facts)
 
 
