@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..support import InputError
 from ..tables.json_records import NOT_JSON
 from ..tables.notation import DateOrder, DecimalMark, how_to_settle, notation_of
-from ..tables.rows import ColumnChoices, Row, Rows, cell_text, short_list
+from ..tables.rows import ColumnChoices, Row, Rows, cell_text, chosen_titles, short_list
 from ..tables.sources import TableSource, open_rows
 from .cells import UNKNOWN, name_key
 from .facts import fact_path, fact_paths, flat_facts
@@ -83,11 +83,7 @@ class CaseTable:
     ) -> None:
         self.policies = tuple(policy) if isinstance(policy, Sequence) else (policy,)
         self._outcomes = {name_key(outcome.name): outcome.name for outcome in self.policies[0].outcomes}
-        chosen = [
-            (ours, str(title))
-            for ours, theirs in (columns or {}).items()
-            for title in ([theirs] if isinstance(theirs, str | int) else theirs)
-        ]
+        chosen = chosen_titles(columns)
         expected = [path for version in self.policies for path in fact_paths(version.case)]
         expected += [*self._outcomes.values(), "scenario", *(title for _, title in chosen)]
         self.rows = source if isinstance(source, Rows) else open_rows(source, expected)

@@ -94,20 +94,23 @@ def _is_untitled(name: str, top: list[str], header: list[str], width: int, expec
 
 def _as_records(above: list[str], below: list[str], header: list[str], expected: Set[str]) -> list[str]:
     """Titles such as `Partner.Age` from two rows of headings. There are none if `header` does as well."""
-    titles, group = [], ""
+    titles, group, names_records = [], "", False
     for top, own in zip_longest(map(str.strip, above), map(str.strip, below), fillvalue=""):
         group = top or group  # A merged cell is saved to CSV as its text and then empty cells.
         path = f"{group}.{own}"
         if not own or own == top:
             titles.append(top)
-        elif column_key(path) in expected:
+        elif not expected.isdisjoint((column_key(path), column_key(f"{group} {own}"))):
             titles.append(path)
+            names_records = True
         else:
             titles.append(path if top and column_key(own) not in expected else own)
-    keys, plain = ([column_key(title) for title in row if title.strip()] for row in (titles, header))
-    names_records = any("." in key for key in keys if key in expected and key not in plain)
-    is_merged = header is below and any(isinstance(cell, MergedCopy) for cell in above)
-    return titles if names_records or (is_merged and len(set(plain)) < len(set(keys)) == len(keys)) else []
+    if names_records or not any(isinstance(cell, MergedCopy) for cell in above):
+        return titles if names_records else []
+    # With no names to go by, merged cells must show it: by spanning both rows, or by telling titles apart.
+    spans_both = any(top.strip() and top == own for top, own in zip(above, below, strict=False))
+    has_repeats = len(set(filter(None, below))) < len(list(filter(None, below)))
+    return titles if spans_both or (header is below and has_repeats) else []
 
 
 def _body(headings: list[list[str]], columns: list[str], lines: Iterable[Line]) -> Iterator[Row]:

@@ -90,8 +90,3 @@ def how_to_settle(cells: Iterable[Any]) -> str:
         for text in texts
     )
     return _SAY_THE_MARK if is_unclear else ""
-
-
-def with_plain_values(rows: Rows, _: object) -> Iterable[tuple[Any, dict[str, Any]]]:
-    notation = notation_of(rows, None, None)
-    return ((row, {name: notation.read(cell) for name, cell in row.cells.items()}) for row in rows)

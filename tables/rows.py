@@ -14,8 +14,8 @@ from .text import tidy_text
 if TYPE_CHECKING:
     import polars as pl
 
-# The user's title, or titles, for each of our names.
-ColumnChoices = Mapping[str, str | Sequence[str]]
+# For each of our names, the user's title or column number, or several.
+ColumnChoices = Mapping[str, str | int | Sequence[str | int]]
 
 _ROWS_SAMPLED = 1_000
 
@@ -84,6 +84,15 @@ class Rows:
         if not found and key.isdecimal() and self.fixed:
             return numbered.get(int(key[:9]))
         return numbered[found[0]] if found else None
+
+
+def chosen_titles(choices: ColumnChoices | None) -> list[tuple[str, str]]:
+    """Each of our names with each title that is given for it."""
+    return [
+        (ours, str(title))
+        for ours, theirs in (choices or {}).items()
+        for title in ([theirs] if isinstance(theirs, str | int) else theirs)
+    ]
 
 
 def column_key(title: str) -> str:

@@ -1,7 +1,6 @@
 """The problem record, and its sources: the benchmarks, users' tables, and their splits."""
 
 from ..documents import read_document
-from ..tables.notation import with_plain_values as with_plain_values
 from ..tables.rows import Row as Row, Rows as Rows, column_key as column_key
 from ..tables.sources import TableSource, open_rows as open_rows
 from ..tables.writing import check_table_path, write_rows as write_rows, write_table

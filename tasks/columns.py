@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
 from ..support import InputError
-from ..tables.rows import ColumnChoices, Row, cell_text, column_key, short_list
+from ..tables.rows import ColumnChoices, Row, cell_text, chosen_titles, column_key, short_list
 from ..tables.sources import Grid
 from .answers import label_key
 
@@ -25,9 +25,9 @@ class ColumnNames:
 
     def __init__(self, choices: ColumnChoices | None) -> None:
         self._chosen: dict[str, list[str]] = {}
-        for ours, theirs in (choices or {}).items():
+        for ours, theirs in chosen_titles(choices):
             titles = self._chosen.setdefault(column_key(ours), [])
-            titles += [t for t in ([theirs] if isinstance(theirs, str) else theirs) if t not in titles]
+            titles += [theirs] if theirs not in titles else []
             if column_key(ours) not in (*_COLUMNS, *_REPEATABLE):
                 raise InputError(
                     f"--column {ours}={', '.join(titles)}: the name before '=' must be one of "

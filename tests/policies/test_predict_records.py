@@ -149,6 +149,8 @@ def test_two_rows_of_headings_name_records(cli, headings):
     )
     Path("in.csv").write_text(f"{headings}\nx,100,1,2,30,4\n")
     assert predicted(cli, "in.csv") == [134]
+    policy_file("  tenant_pay: int\n  co_signer_pay: int", "c.tenant_pay + c.co_signer_pay")
+    assert predicted(cli, "in.csv") == [102]
 
 
 def test_a_number_in_a_workbook_is_its_value(cli):

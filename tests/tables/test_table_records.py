@@ -217,3 +217,22 @@ def test_rows_are_streamed(tmp_path):
     tracemalloc.stop()
     assert peak < source.stat().st_size / 4
     assert json.loads(out.read_text().splitlines()[-1])["id"] == "999"
+
+
+def test_merged_headings_name_the_records_of_a_task(tmp_path, policy):
+    with xlsxwriter.Workbook(tmp_path / "lets.xlsx") as book:
+        sheet = book.add_worksheet()
+        for cells, title in {"A1:B1": "Tenant", "C1:D1": "Partner", "E1:E2": "answer"}.items():
+            sheet.merge_range(cells, title)
+        sheet.write_row(1, 0, ["Age", "Pay", "Age", "Pay"])
+        sheet.write_row(2, 0, [30, 5, 31, 6, "yes"])
+    (problem,) = load_task(tmp_path / "lets.xlsx", document=policy, question="May they?").parts["all"]
+    assert problem.facts == {"Tenant.Age": "30", "Tenant.Pay": "5", "Partner.Age": "31", "Partner.Pay": "6"}
+
+
+def test_a_task_without_headings_is_read_by_number(tmp_path, policy):
+    (tmp_path / "plain.csv").write_text("I am 30.,Free?,yes\nI am 3.,Free?,no\n")
+    data = load_task(
+        tmp_path / "plain.csv", document=policy, columns={"scenario": 1, "question": 2, "answer": 3}
+    )
+    assert [(p.scenario, p.answer) for p in data.parts["all"]] == [("I am 30.", "yes"), ("I am 3.", "no")]
