@@ -7,7 +7,7 @@ import sys
 
 from code_prompting.metrics import rate_interval
 from code_prompting.policies import load_policy, read_value
-from code_prompting.tasks import open_rows
+from code_prompting.tables.sources import open_rows
 
 
 def main(policy_file: str, table: str) -> None:

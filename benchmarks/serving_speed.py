@@ -147,7 +147,7 @@ def watch_memory(server: Server, cases: list[dict], requests: int) -> int:
 
 
 def main() -> None:
-    from code_prompting.tasks import open_rows
+    from code_prompting.tables.sources import open_rows
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("policy", nargs="?", default=str(EXAMPLE / "relocation.policy"))

@@ -1,9 +1,8 @@
 """The problem record, and its sources: the benchmarks, users' tables, and their splits."""
 
 from ..documents import read_document
-from ..tables.rows import Row as Row, Rows as Rows, column_key as column_key
-from ..tables.sources import TableSource, open_rows as open_rows
-from ..tables.writing import check_table_path, write_rows as write_rows, write_table
+from ..tables.sources import TableSource
+from ..tables.writing import check_table_path, write_table
 from .answers import AnswerValue, answer_class, as_answer as as_answer, match_label
 from .benchmarks import BENCHMARKS as BENCHMARKS
 from .listing import (
