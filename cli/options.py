@@ -92,6 +92,8 @@ class _Dollars(click.ParamType):
 
 
 DRY_RUN_HELP = "Estimate calls, tokens and money; call no model."
+_KINDS_HELP = "local/, openai/, azure/, anthropic/, gemini/, openrouter/, vllm/ or ollama/."
+_DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM3-3B"
 _CACHE_HELP = "Where replies, downloads and models are kept."
 _JSON_HELP = "Print one JSON object and nothing else."
 _OVERWRITE_HELP = "Replace what --out holds."
@@ -197,8 +199,7 @@ class ModelOptions:
 
     model: str | None = flag(
         "--model",
-        "local/, openai/, azure/, anthropic/, gemini/, openrouter/, vllm/ or ollama/. [a saved program's "
-        "own, or else local/HuggingFaceTB/SmolLM3-3B]",
+        f"{_KINDS_HELP} [a saved program's own, or else {_DEFAULT_MODEL}]",
         metavar="KIND/NAME",
     )
     base_url: str | None = flag("--base-url", "The server's address. Keys come from the environment.",
@@ -238,7 +239,7 @@ class SeveralModelsOptions(ModelOptions):
 
     model: Any = flag(
         "--model",
-        "As for the other commands. Repeat it, or part names with commas, to compare several.",
+        f"{_KINDS_HELP} Repeat it, or use commas, to compare several. [{_DEFAULT_MODEL}]",
         metavar="KIND/NAME",
         default=(),
         multiple=True,
