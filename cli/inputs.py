@@ -39,8 +39,9 @@ def load_data(task: str, options: DataOptions, translations: str | None = None) 
     """Load a task, and print its warnings at once, so that they are seen before any call."""
     from ..tasks import load_task, read_translations
 
-    given = {name: value or None for name, value in asdict(options).items()}
-    data = load_task(task, **given | {"question": options.question})
+    given: dict[str, Any] = {name: value or None for name, value in asdict(options).items()}
+    given["question"] = options.question
+    data = load_task(task, **given)
     for warning in data.warnings:
         warn(warning)
     if translations:

@@ -7,7 +7,6 @@ from .dry_run import (
     estimate,
     estimate_ablate,
     estimate_answers,
-    estimate_by_sample as estimate_by_sample,
     estimate_compare,
     estimate_compile,
     estimate_curve,

@@ -88,7 +88,8 @@ class RunFolder:
 
     def __enter__(self) -> Self:
         require_writable(self.path / MANIFEST)
-        self.path.mkdir(parents=True, exist_ok=True)
+        # The predictions, programs and report all quote the data.
+        self.path.mkdir(0o700 if self._data.private else 0o777, parents=True, exist_ok=True)
         try:
             self._lock.acquire()
         except filelock.Timeout:
@@ -320,6 +321,7 @@ def taken_together(tasks: Sequence[TaskData]) -> TaskData:
     return TaskData(
         task=replace(tasks[0].task, name=", ".join(data.task.name for data in tasks)),
         parts={},
+        private=any(data.private for data in tasks),
         skipped={f"{data.task.name} {why}": count for data in tasks for why, count in data.skipped.items()},
         warnings=tuple(warning for data in tasks for warning in data.warnings),
     )

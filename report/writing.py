@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import os
+import stat
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -56,7 +57,7 @@ def write_report(*runs: RunSource, out: str | Path | None = None) -> Path:
         is_one = len(shown) == 1 and not shown[0].results.folders
         html, figures = _page_of_one(shown[0]) if is_one else _page_of_several(shown, path)
     remove_report(path)
-    write_text(path, html)
+    write_text(path, html, private=any(not run.folder.stat().st_mode & stat.S_IROTH for run in shown))
     for kind, files in figures.files.items():
         for name, content in files.items():
             with replacing(report_folders(path)[kind] / name) as scratch:

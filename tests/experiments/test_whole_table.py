@@ -7,11 +7,12 @@ from statistics import fmean, stdev
 
 import polars as pl
 import pytest
+from policy_scripts import playing
 from reporting import read_csv, read_page, words_in_chart
 from scripted import ScriptedServer
 from scripted_batches import as_file, output_line
 
-from code_prompting import Model, Settings, TextProgram, compare, load_task
+from code_prompting import Model, Settings, compare, load_task
 from code_prompting.results import read_run
 
 SMALL = ("--train-size", 6, "--dev-size", 3, "--test-size", 9, "--trials", 1, "--programs", "text,code")
@@ -141,16 +142,11 @@ def test_python_takes_lists(server, tmp_path):
     assert run.record.usage.calls == len(server.requests)
 
 
-def test_a_policy_that_decided_nothing_says_so_in_every_table(cli, server):
-    class Bypassed(TextProgram):
-        def forward(self, **problem):
-            return super().forward(**problem).copy(decided_by="model")
-
+def test_a_policy_that_decided_nothing_says_so_in_every_table(cli, server, pets):
+    server.script = playing()  # Its policy is about vans, whatever the document.
     settings = Settings(train_size=6, dev_size=3, test_size=6, trials=1, out="run")
     model = Model("vllm/scripted", base_url=server.url)
-    run = compare(
-        load_task("example"), model, settings, seeds=2, programs={"text": "text", "policy": Bypassed}
-    )
+    run = compare(load_task(pets), model, settings, seeds=2, programs=["text", "policy"])
     assert [score.decided_by_policy for score in run.record.programs.values()] == [None, 0]
     assert "the policy decided 0%" in run.record.verdict
     assert any("decided only 0%" in warning for warning in run.record.warnings)
@@ -179,3 +175,10 @@ def test_every_run_writes_its_batch_before_the_table_waits(cli, server, unreport
         lines = map(json.loads, Path(source).read_text().splitlines())
         Path(target).write_bytes(as_file([output_line(server, line) for line in lines]))
     assert len(cli(*job, "--json").json["comparisons"]) == 2
+
+
+def test_private_data_makes_a_private_run_and_report(cli, server, pets):
+    Path(pets).chmod(0o600)
+    cli("compile", pets, "--program", "text", *server.flags, "--dev-size", 3, "--trials", 1, "--out", "run")
+    cli("report", "run", "--out", "page.html")
+    assert [Path(name).stat().st_mode & 0o077 for name in ("run", "page.html")] == [0, 0]
