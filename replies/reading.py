@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .labels import LabelNames
-from .marks import ANSWER_HEADING
 from .prose import declines_to_answer
 from .text import (
     SECOND_THOUGHTS,
@@ -17,7 +16,7 @@ from .text import (
     without_markup,
 )
 from .values import read_value
-from .weighing import LabelReader
+from .weighing import ANSWER_HEADING, LabelReader
 
 _FOLLOW_UP_HEADING = re.compile(r"(?:answer|follow[- ]?up(?: question)?): ?", re.I)
 

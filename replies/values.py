@@ -6,9 +6,9 @@ from typing import NamedTuple
 from ..support.spellings import find_dates, find_numbers, read_quantity, write_number
 from ..support.units import units_differ
 from .labels import LabelNames
-from .marks import ANSWER_HEADING
 from .prose import ProseJudge, declines_to_answer, draws_inference
 from .text import SECOND_THOUGHTS, breaks_off, fold_wording, heads_problem, without_markup
+from .weighing import ANSWER_HEADING
 
 # A stop ends a sentence only before a capital, so that "Jan. 5" and "Rs. 500" stay whole.
 _VALUE_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=[ \t]++[*_#]{0,4}[A-Z])|$)", re.M)
