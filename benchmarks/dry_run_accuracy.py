@@ -13,7 +13,7 @@ The usual server counts four bytes as a token, as the dry run does. --tokenizer,
 """
 
 import argparse
-import json
+import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -27,11 +27,12 @@ import optuna
 
 from code_prompting.experiments import Settings, compare, estimate_compare
 from code_prompting.models import Model, Price
-from code_prompting.programs.policy import pinned_for, read_pinned
+from code_prompting.programs.policy import read_pinned
 from code_prompting.tasks import TaskData, load_task
+from code_prompting.translator.answering import pinned_draft
 
 ROOT = Path(__file__).parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path[:0] = [str(ROOT / "tests"), str(ROOT / "tests" / "experiments")]
 from policy_scripts import is_extraction, is_writing, shown  # noqa: E402
 from scripted import Raw, ScriptedServer, completion, count_tokens, guess  # noqa: E402
 from simulated import Simulation  # noqa: E402
@@ -48,9 +49,9 @@ def usual_server(data: TaskData, policies: Mapping[str, str], count: Callable[[s
 
     def text(body: Body) -> str:
         if is_writing(body):
-            return pinned_for(policies, shown(body), "").source
+            return pinned_draft(policies, shown(body), "").source
         if is_extraction(body):
-            return json.dumps(filled_form(body))
+            return read_facts(body)
         return guess(body) if "class Case:" in shown(body) else simulation(body)
 
     def script(body: Body) -> Raw:
@@ -62,11 +63,11 @@ def usual_server(data: TaskData, policies: Mapping[str, str], count: Callable[[s
     return script
 
 
-def filled_form(body: Body) -> dict[str, object]:
-    """Three facts in four are stated, each with a quotation."""
+def read_facts(body: Body) -> str:
+    """Three in four of the facts that are true or false are stated, each under a quotation."""
     quote = " ".join(shown(body).rpartition("Scenario:")[2].split()[:_WORDS_QUOTED])
-    names = body["response_format"]["json_schema"]["schema"]["properties"]
-    return {name: None if n % 4 == 3 else {"quote": quote, "value": True} for n, name in enumerate(names)}
+    names = re.findall(r"(?m)^(\w+) \(bool", shown(body))
+    return "\n".join(f'# "{quote}"\n{name} = True' for n, name in enumerate(names) if n % 4 != 3) or "pass"
 
 
 def token_counter(path: str | None) -> Callable[[str], int]:

@@ -19,8 +19,6 @@ from .endpoints import (
 )
 from .engine import (
     answering_with as answering_with,
-    assuming_the_worst as assuming_the_worst,
-    is_worst_case as is_worst_case,
     keeping_nothing as keeping_nothing,
 )
 from .errors import BatchPending, BudgetExceeded, CallFailed, ModelError

@@ -59,15 +59,6 @@ def numbering_samples() -> AbstractContextManager[None]:
     return dspy.context(code_prompting_samples=defaultdict(count))
 
 
-def assuming_the_worst(worst: bool) -> AbstractContextManager[None]:
-    """A context in which each choice that would depend on replies goes the way that costs most."""
-    return dspy.context(code_prompting_worst_case=worst)
-
-
-def is_worst_case() -> bool:
-    return bool(dspy.settings.get("code_prompting_worst_case"))
-
-
 @dataclass(frozen=True)
 class _Caller:
     """What the engine must know of a call, but DSPy's request does not carry."""

@@ -11,7 +11,6 @@ from .catalogue import Price, known_price
 from .endpoints import DEFAULT_MODEL, can_batch, resolve_endpoint
 from .engine import AsyncEngine, Engine, calling
 from .ledger import Ledger
-from .wire import LEAST_LONG_ROOM
 
 _MOST_SECONDS = 1_000_000
 
@@ -80,7 +79,6 @@ class Model(dspy.BaseLM):
             batch=batch,
         )
         self.batch_price = self._own_engine.batch_price
-        self.most_reasoning_tokens = LEAST_LONG_ROOM if self.most_reply_tokens(1) > 1 else 0
         if self.ledger.budget_usd is not None and self.price is None:
             raise InputError(
                 f"The price of {name} is unknown, so --budget-usd cannot be kept. Give it in dollars per "

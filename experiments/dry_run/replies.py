@@ -16,6 +16,7 @@ from ...programs.stage import Stage
 from ...signatures import PlainAdapter
 from ...signatures.prompt import write_answer
 from ...tasks import PART_HEADINGS, Problem, Task
+from ...translator.writing import MOST_REPAIRS
 
 Schema = Mapping[str, Any]
 
@@ -32,7 +33,7 @@ _HEADINGS = frozenset(PART_HEADINGS.values())
 _NUMBERED_LINE = re.compile(r"^(\d+)\. (.*)", re.MULTILINE)
 # A policy quotes its document's rules, but a long document is mostly other text. Sizes are in characters.
 _SHORTEST_POLICY, _LONGEST_POLICY, _POLICY_PER_FACT = 600, 40_000, 300
-_MOST_FACTS, MOST_REPAIRS = 40, 3
+_MOST_FACTS = 40
 _DRAFT_NUMBER = re.compile(r"^DRAFT = unsound_(\d)$", re.MULTILINE)
 
 
