@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/dry_run_speed.py FOLDER ANSWER_COLUMN
 
-FOLDER holds `policy.txt`, its `translated.policy`, and `cases.jsonl` with scenarios whose answers are numbers.
+FOLDER holds `policy.txt`, its `translated.policy`, and `cases.jsonl` whose answers are numbers.
 The server answers at once, and its own time is not counted. Each time includes starting Python.
 """
 

@@ -184,6 +184,10 @@ class Answerer:
             raise CallFailed(str(error)) from error
         return _in_usual_form(made, module, task).copy(charges=tuple(meter.charges))
 
+    def attempt(self, copy: dspy.Module, problem: Problem, task: Task) -> dspy.Prediction:
+        """One try at making a demonstration, by a copy of a module that serves for nothing else."""
+        return self.one(copy, problem, task, False)
+
 
 _answerer = ContextVar("answerer", default=Answerer())  # noqa: B039
 
@@ -208,6 +212,10 @@ def answer_one(
 ) -> dspy.Prediction:
     """The module's outputs, with the `answer` in the task's form, and `status`, `cot`, `reply`, `charges`."""
     return _answerer.get().one(module, problem, task, calls_only_ours)
+
+
+def attempt_demonstration(copy: dspy.Module, problem: Problem, task: Task) -> dspy.Prediction:
+    return _answerer.get().attempt(copy, problem, task)
 
 
 def _in_usual_form(made: Any, module: dspy.Module, task: Task) -> dspy.Prediction:

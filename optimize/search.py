@@ -105,7 +105,7 @@ class DemoSearch(Teleprompter):
         if trials < 1:
             raise InputError(f"There must be at least 1 trial, not {trials}.")
         self._most_trials, self._seed, self._races = trials, seed, race
-        self._sampler, self._storage, self._study_name = sampler, storage, study_name
+        self._sampler, self.storage, self._study_name = sampler, storage, study_name
         self._study: optuna.Study | None = None
         self._candidates: list[Candidate] = []
         self.notes: list[str] = []
@@ -205,10 +205,10 @@ class DemoSearch(Teleprompter):
         return copy
 
     def _create_study(self, space: Space, race: Race) -> optuna.Study:
-        if self._storage is not None and self._study_name:
+        if self.storage is not None and self._study_name:
             # A search that is run again replays its replies from the cache, and so starts afresh.
             with suppress(KeyError):
-                optuna.delete_study(study_name=self._study_name, storage=self._storage)
+                optuna.delete_study(study_name=self._study_name, storage=self.storage)
         sampler = self._sampler or optuna.samplers.TPESampler(
             seed=self._seed, n_startup_trials=len(race.waves[0])
         )
@@ -216,7 +216,7 @@ class DemoSearch(Teleprompter):
             direction="maximize",
             sampler=WithoutRepeats(sampler, space, self._seed),
             pruner=race,
-            storage=self._storage,
+            storage=self.storage,
             study_name=self._study_name,
         )
 

@@ -21,7 +21,7 @@ from ..tasks import Problem, Task, TaskData, document_key, split_sections, trans
 from .layout import lay_out_numbered, problem_parts
 from .program import Program
 from .stage import Stage
-from .translation import Translation, translation_cap, translator_demos
+from .translation import Translation, document_sections, translation_cap, translator_demos
 
 DEFAULT_TRANSLATOR_DEMOS = 3
 # Code with its comments is about this much longer than its source, at the most.
@@ -118,7 +118,7 @@ class CodeProgram(Program):
         whole = lay_out_numbered(problem_parts(**problem.inputs()))
         texts = [(self.translate, whole)]
         if self.options["by_document"]:
-            section = max(map("\n".join, split_sections(problem.document)), key=len, default="")
+            section = max(map("\n".join, document_sections(problem.document)), key=len, default="")
             case = lay_out_numbered(problem_parts(**problem.inputs() | {"document": ""}))
             texts = [(self.translate_document, section), (self.translate, case)]
         return [

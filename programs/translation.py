@@ -45,7 +45,7 @@ class Translation:
 
     def sections_of(self, document: str) -> list[str]:
         """The translator's input for each section, if the document is to be translated by itself."""
-        self._sections = _sections(document)
+        self._sections = document_sections(document)
         return [lay_out_numbered({"document": section}) for section in self._sections]
 
     def add_rules(self, predictions: Sequence[Any]) -> None:
@@ -74,7 +74,7 @@ class Translation:
 
 
 @lru_cache(32)
-def _sections(document: str) -> list[list[str]]:
+def document_sections(document: str) -> list[list[str]]:
     """Cached, as are the other steps that every problem about one document repeats."""
     return [section for section in split_sections(document) if section]
 

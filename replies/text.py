@@ -87,6 +87,9 @@ SECOND_THOUGHTS = re.compile(
 
 def without_thinking(reply: str) -> str:
     """The reply without its thinking and its control tokens, up to the token that ends the model's turn."""
+    # Most replies hold no tag or token, and the patterns are slow on a long one.
+    if not any(mark in reply.lower() for mark in ("<", "[", "◁", "analysis", "assistantfinal")):
+        return reply.replace("\r\n", "\n")
     # Some chat templates open the block in the prompt, and a cut reply never closes it.
     *closed, rest = _THINKING_CLOSES.split(reply)
     spoken = [parts[0] for piece in closed if len(parts := _THINKING_OPENS.split(piece, 1)) > 1]

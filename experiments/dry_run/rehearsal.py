@@ -1,6 +1,7 @@
 """Run a job while a stand-in answers for every model, and add up the calls."""
 
 import string
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextvars import ContextVar, copy_context
@@ -116,8 +117,9 @@ class _Rehearsal(Answerer, BaseCallback):
         self._worst, self._uses_cache = worst, uses_cache
         self._count = _most_tokens if worst else _usual_tokens
         self._samples: dict[str, tuple[Problem, Problem]] = {}
-        self._translations: dict[Hashable, tuple[dspy.Prediction, _Book]] = {}
-        self._searches: dict[str, DemoSearch] = {}
+        self._translations: dict[Hashable, tuple[Any, _Book]] = {}
+        self._translating: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
+        self._searches: dict[str, tuple[DemoSearch, Any]] = {}
         self._policy_calls: dict[str, tuple[PolicyProgram, str]] = {}
 
     def __deepcopy__(self, _: Any) -> "_Rehearsal":
@@ -149,12 +151,9 @@ class _Rehearsal(Answerer, BaseCallback):
             price=model.batch_price if model.batch and current_item() else model.price,
         )
         if self._worst:
-            # A traced call makes a demonstration. That can take every attempt, and then one with a hint.
-            is_traced = scene.problem and dspy.settings.max_trace_size and key not in book
             charge = charge._replace(
                 input_tokens=charge.input_tokens + TOKENS_AROUND_PROMPT,
                 reply_tokens=model.most_reply_tokens(call.max_tokens),
-                times=ATTEMPTS_PER_TRACE + 1 if is_traced else 1,
             )
         book[key] = charge
         return Reply(text, "stop", int(charge.opening_tokens + charge.input_tokens), int(charge.reply_tokens))
@@ -164,19 +163,26 @@ class _Rehearsal(Answerer, BaseCallback):
     ) -> dspy.Prediction:
         return _with(_scene, Scene(problem, task), super().one, module, problem, task, calls_only_ours)
 
+    def attempt(self, copy: dspy.Module, problem: Problem, task: Task) -> dspy.Prediction:
+        """At worst, a demonstration takes every attempt and then a hint. What problems share is paid once."""
+        book: _Book = {}
+        made = _with(_book, book, super().attempt, self._remembering(copy), problem, task)
+        for key, charge in book.items():
+            may_recur = self._worst and key not in self.book
+            self.book[key] = charge._replace(times=ATTEMPTS_PER_TRACE + 1) if charge and may_recur else charge
+        return made
+
     def together(
         self, jobs: Sequence[Job], task: Task, activity: str, *, batch: bool = False
     ) -> list[list[dspy.Prediction]]:
         # At worst, a search is charged when it ends, for the most that it could have asked.
-        book = {} if self._searches else _book.get(self.book)
+        book = {} if self._worst and self._searches else _book.get(self.book)
         return [_with(_book, book, self._answers, *job, task, activity, batch) for job in jobs]
 
     def _answers(
         self, module: dspy.Module, problems: Sequence[Problem], task: Task, activity: str, batch: bool
     ) -> list[dspy.Prediction]:
-        module = copy_of(module)
-        for stage in filter(translates, module.predictors()):
-            stage.forward = partial(self._translate_once, stage, repr(messages_of(stage)))
+        module = self._remembering(copy_of(module))
 
         def rehearsed(some: Sequence[Problem]) -> list[dspy.Prediction]:
             (made,) = Answerer.together(self, [(module, some)], task, activity, batch=batch)
@@ -197,12 +203,30 @@ class _Rehearsal(Answerer, BaseCallback):
         made |= dict(zip(map(id, rest), rehearsed(rest), strict=True))
         return [made[id(problem)] for problem in problems]
 
-    def _translate_once(self, stage: Any, opening: str, /, **inputs: Any) -> dspy.Prediction:
+    def _remembering(self, copy: Any) -> Any:
         """Every problem asks for its document's translation again, and that is most of a rehearsal's work."""
+        for stage in filter(translates, copy.predictors()):
+            if not stage.config.get("temperature"):
+                stage.forward = partial(self._translate_once, stage, _prompt_of(stage))
+        for _, program in copy.named_sub_modules(PolicyProgram):
+            if not program.options["pinned"]:
+                program.draft_for = partial(self._draft_once, program, _prompt_of(program.translate))
+        return copy
+
+    def _translate_once(self, stage: Any, prompt: str, /, **inputs: Any) -> dspy.Prediction:
         own = [inputs.get(name) for name in (*stage.places.inputs, "config")]
-        key, book = (stage.model().model, opening, repr((own, stage.config))), {}
-        if key not in self._translations or stage.config.get("temperature"):
-            self._translations[key] = _with(_book, book, partial(type(stage).forward, stage, **inputs)), book
+        return self._once((prompt, repr(own)), partial(type(stage).forward, stage, **inputs))
+
+    def _draft_once(self, program: Any, prompt: str, document: str, question: str = "") -> Any:
+        key = (prompt, repr(program.options), document)
+        return self._once(key, partial(type(program).draft_for, program, document, question))
+
+    def _once(self, key: Hashable, work: Callable[[], Any]) -> Any:
+        """Work that comes again is not done again, but its calls go into the book that is open now."""
+        with self._translating[key]:
+            if key not in self._translations:
+                book: _Book = {}
+                self._translations[key] = _with(_book, book, work), book
         made, book = self._translations[key]
         _book.get().update(book)
         return made
@@ -233,12 +257,16 @@ class _Rehearsal(Answerer, BaseCallback):
         return made
 
     def on_compile_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
-        if self._worst and isinstance(instance, DemoSearch):
-            self._searches[call_id] = instance
+        """A search keeps its made-up trials in memory, and leaves the user's study as it is."""
+        if isinstance(instance, DemoSearch):
+            self._searches[call_id], instance.storage = (instance, instance.storage), None
 
     def on_compile_end(self, call_id: str, outputs: Any, exception: BaseException | None = None) -> None:
         """At worst, every candidate has the longest prompts, and shares no call with another."""
-        if (search := self._searches.pop(call_id, None)) and not exception:
+        if call_id not in self._searches:
+            return
+        search, search.storage = self._searches.pop(call_id)
+        if self._worst and not exception:
             longest, task, rounds = search.most_work()
             for problems, candidates in rounds:
                 book: _Book = {}
@@ -274,6 +302,10 @@ def _with(variable: ContextVar[Any], value: Any, function: Callable[..., Any], *
     context = copy_context()
     context.run(variable.set, value)
     return context.run(function, *arguments)
+
+
+def _prompt_of(stage: Any) -> str:
+    return repr((stage.model().model, stage.config, messages_of(stage)))
 
 
 def _case_size(problem: Problem) -> int:

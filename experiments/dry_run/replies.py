@@ -12,6 +12,7 @@ import dspy
 from pydantic import create_model
 
 from ...models.calls import Call
+from ...policies.limits import MAX_SOURCE_CHARACTERS
 from ...programs.stage import Stage
 from ...signatures import PlainAdapter
 from ...signatures.prompt import write_answer
@@ -124,17 +125,19 @@ class _Writer:
         kind, value = {"number": ("int", "0"), "date": ("date", "date(2000, 1, 1)")}.get(
             task.answers, ("str", repr(task.labels[0])) if task.labels else ("bool", "True")
         )
-        lines = []
+        lines, size = [], self._size(usual)
         if self._worst:
             repairs = max(map(int, _DRAFT_NUMBER.findall(self._shown)), default=-1) + 1
             lines.append(f"DRAFT = unsound_{repairs}" if repairs < MOST_REPAIRS else "DRAFT = 0")
+            # The last draft must be sound, so that the cases are read too.
+            size = size if repairs < MOST_REPAIRS else min(size, MAX_SOURCE_CHARACTERS * 9 // 10)
             value += ' if c.fact_of_the_case_0 else undecided("")'
         lines.append("class Case:")
         for n in range(facts):
             lines += [f"    fact_of_the_case_{n}: bool", '    """Does this fact hold in your own case?"""']
         for n, question in enumerate(inputs.get("questions") or ["What is the outcome?"]):
             lines += [f"def outcome_{n}(c: Case) -> {kind}:", f"    {question!r}", f"    return {value}"]
-        lines.insert(-1, f"    # {self._word(self._size(usual) - sum(map(len, lines)))}")
+        lines.insert(-1, f"    # {self._word(size - sum(map(len, lines)))}")
         return "\n".join(lines)
 
     def _facts(self) -> str:

@@ -3,6 +3,7 @@ import re
 from functools import partial
 from pathlib import Path
 
+import optuna
 import pytest
 from policy_scripts import is_extraction, is_writing
 from scripted import guess, is_translation
@@ -10,7 +11,9 @@ from simulated import Simulation
 
 from code_prompting.experiments import Settings, compare, compile_program, estimate_compare
 from code_prompting.models import Model, Price
+from code_prompting.optimize import DemoSearch
 from code_prompting.programs import CodeProgram
+from code_prompting.support import watching_progress
 from code_prompting.tasks import load_task
 
 pytestmark = pytest.mark.usefixtures("unreported")
@@ -133,3 +136,44 @@ def test_from_python_each_model_has_its_own_price():
     assert alone.usd == pytest.approx((alone.prompt_tokens + alone.completion_tokens) * 10 / 1e6)
     assert foresee_code(dear, translator=cheap).expected.usd < alone.usd
     assert foresee_code(dear, translator=Model("vllm/unpriced")).at_most.usd is None
+
+
+def long_document_job(server, tmp_path, size=24):
+    sections = (f"# Part {part}\n\n" + f"Rule {part} holds for every member. " * 70 for part in range(2))
+    (tmp_path / "rules.txt").write_text("\n\n".join(sections))
+    rows = "".join(f"I am {n}.{' Truly.' * (n % 5)},May I?,{('yes', 'no')[n % 2]}\n" for n in range(60))
+    (tmp_path / "cases.csv").write_text(f"scenario,question,answer\n{rows}")
+    CodeProgram().save("code.json")
+    return (
+        "evaluate",
+        "code.json",
+        "cases.csv",
+        "--document",
+        "rules.txt",
+        "--test-size",
+        size,
+        "--price",
+        "1,3",
+    )
+
+
+def test_problems_about_a_long_document_are_counted_from_a_sample_unless_some_are_cached(
+    cli, server, tmp_path
+):
+    server.script = rambles
+    for size in (6, 12):
+        job = long_document_job(server, tmp_path, size)
+        foreseen, used = foresee(cli, server, *job), cli(*job, *server.flags, "--json").json["usage"]
+        assert_bounded(used, foreseen)
+        assert foreseen["expected"]["calls"] == used["calls"]
+
+
+def test_a_dry_run_reports_progress_and_leaves_the_users_study_alone(server):
+    storage, heard = optuna.storages.InMemoryStorage(), set()
+    optuna.create_study(storage=storage, study_name="mine").set_user_attr("kept", True)
+    search = DemoSearch(trials=2, storage=storage, study_name="mine")
+    job = (load_task("example"), priced(server), Settings(**SETTINGS))
+    with watching_progress(lambda activity, *_: heard.add(activity.partition(":")[0])):
+        estimate_compare(*job, programs=["text"], optimizer=search)
+    assert heard == {"Dry run, expected", "Dry run, at most"}
+    assert optuna.load_study(storage=search.storage, study_name="mine").user_attrs == {"kept": True}
