@@ -47,6 +47,13 @@ def source_of(body, returns="", helpers=""):
         ("max((b.weight for b in c.bags if b.weight > 10), default=-1)", -1),
         ("{name: FEES[name] * 2 for name in FEES}[c.cabin]", 80),
         ("[*[1, 2][::-1], len({1, 1.0, 2})] + [sum([1], start=2)]", [2, 1, 2, 3]),
+        ("[round(-2.5), round(0.15 * 10.30, 2), round_half_even(2.5), round(1250, -2)]", [-3, 1.55, 2, 1300]),
+        ("[add_years(c.born, 1), add_months(date(2024, 1, 31), 1)]", [date(2001, 2, 28), date(2024, 2, 29)]),
+        ("[add_days(c.born, 1).month, either(1, 1 / 0), *range(3, 9, 4)]", [3, 1, 3, 7]),
+        (
+            "[2 ** -2, round(1000 * (1 + 0.0437 / 12) ** 360, 2)]",
+            [0.25, round(1000 * (1 + 0.0437 / 12) ** 360, 2)],
+        ),
         ("c.left or c.born", date(2000, 2, 29)),
         ("any(1 / b.weight < 1 or undecided('never reached') for b in c.bags)", True),
     ],

@@ -57,7 +57,9 @@ FORMS = {
         ],
         *["sum(x * i.price for x, i in zip([2, 3], sorted(c.items, key=cost)))", "len({N, K, N})"],
         *["months_between(date(2020, 1, 31), c.day)", "(cost(c.extra, times=3) if c.extra else K)"],
-        *["days_between(date(2020, 3, 1), c.day)", "{True: N, False: K}[B]"],
+        *["days_between(date(2020, 3, 1), c.day)", "{True: N, False: K}[B]", "(c.n ** 2)", "either(N, K)"],
+        *["add_months(c.day, 11).day", "add_days(c.day, -45).month", "round_half_even(N)"],
+        *["sum(k * c.m for k in range(c.n % 4))", "len(c.items[c.n % 2 : -1])"],
     ],
 }
 
@@ -143,6 +145,12 @@ def _months(start, end):
     return count
 
 
+def _add_months(day, count):
+    later = [day + timedelta(days) for days in range(31 * count + 1)]
+    months = [d for d in later if (d.year - day.year) * 12 + d.month - day.month == count]
+    return [d for d in months if d.day <= day.day][-1]
+
+
 def _round(number, places=0):
     step = Fraction(1, 10**places)
     below = number // step * step
@@ -174,6 +182,10 @@ def in_python(source):
             "ceil": math.ceil,
             "floor": math.floor,
             "round": _round,
+            "round_half_even": round,
+            "either": lambda chosen, other: chosen,
+            "add_days": lambda day, count: day + timedelta(count),
+            "add_months": _add_months,
             "undecided": _undecided,
         },
         "days_between": lambda start, end: (end - start).days,
