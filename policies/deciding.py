@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from .cells import BLANK, UNKNOWN, Between, plain_value, refusal
@@ -83,7 +83,7 @@ class Evaluation:
         if field.presumed_if is None:
             return True
         holds = truth(self.run, self.run.conclude(self.run.evaluate, field.presumed_if, earlier))
-        self.run.asked_before[path] = self.run.facts_of(holds)
+        self.run.asked_before[path] = frozenset(filter(self._may_presume, self.run.facts_of(holds)))
         return holds is True
 
     def _within(self, bounds: Between, type: Type, path: str) -> Any:
@@ -235,20 +235,26 @@ class Decider:
             raise fault
         return record, not notes
 
+    @cached_property
+    def _compiled(self) -> dict[str, tuple[Any, ...]]:
+        """What `_quick_outcomes` needs of each outcome, so that it is not looked up for every case."""
+        functions = [(outcome, self.book.functions[outcome.name]) for outcome in self.book.outcomes]
+        body = self._shortcuts.body
+        return {o.name: (f, body(f), f.parameters[0], o.type.kind == "bool") for o, f in functions}
+
     def _quick_outcomes(
         self, case: Any, outcomes: Sequence[Outcome], run: Interpreter
     ) -> dict[str, Any] | None:
         """The usual row of a table: every fact is given, and every outcome has a value. Or else None."""
-        body, functions, results, values = self._shortcuts.body, self.book.functions, run.quick_results, {}
+        body, results, values = self._shortcuts.body, run.quick_results, {}
         try:
             for check in self.book.checks:
                 body(check)({check.parameters[0]: case}, run)
             for outcome in outcomes:
-                function = functions[outcome.name]
-                if function not in results:
-                    results[function] = body(function)({function.parameters[0]: case}, run)
-                value = results[function]
-                if type(value) is not bool or outcome.type.kind != "bool":
+                function, closure, parameter, is_bool = self._compiled[outcome.name]
+                if (value := results.get(function)) is None:
+                    value = results[function] = closure({parameter: case}, run)
+                if not is_bool or type(value) is not bool:
                     value = plain_value(_as_declared(run, function, value))
                 values[outcome.name] = value
         except GIVES_UP:

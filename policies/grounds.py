@@ -150,6 +150,8 @@ class _Search:
                 step
             ):
                 self._items(step, setting)
+            case nodes.Operation(name="len") if is_stated:
+                self._visit(step.parts[0], setting, is_stated)
             case nodes.Operation(name=name):
                 if name == "index" and is_amount and (table := _table_of(step)):
                     self._add(
@@ -212,7 +214,7 @@ class _Search:
         for element in elements:
             if element.value is False and not loop.is_separate:
                 continue
-            inner = setting._replace(about=_item_in(list(element.walk())[:50]) or setting.about)
+            inner = setting._replace(about=element.item or setting.about)
             is_computed = isinstance(element.node, nodes.Operation | nodes.Choose) and not loop.is_separate
             if is_computed and inner.about != setting.about and type(element.value) in NUMBERS - {bool}:
                 self._add("amount", element, inner)

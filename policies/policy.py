@@ -1,11 +1,7 @@
 """A checked policy, ready to decide cases."""
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from datetime import date
-from fractions import Fraction
-from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +9,6 @@ from ..support import InputError
 from . import nodes
 from .cells import name_key
 from .checking.book import check, check_expression
-from .checking.syntax import parse
 from .comments import Comment, Rule
 from .deciding import Decider, Evaluation, Facts, ShouldStop, Trace, never
 from .decision import Decision, Question
@@ -21,7 +16,7 @@ from .errors import FactError, PolicyError
 from .evaluation.interpreter import Interpreter
 from .evaluation.values import OutOfSteps, Stop
 from .explaining import explanation_of
-from .facts import Notes, field_at, flat_facts, place_of, reader_for, with_fact
+from .facts import Notes, field_at, place_of, reader_for
 from .flow import Flow
 from .source import Source, read_source
 from .types import ANY, Field, Outcome, Type
@@ -109,56 +104,6 @@ class Policy:
     def has_fact(self, path: str) -> bool:
         """Whether a key or a column with this name is read as a fact."""
         return place_of(self.case, path) is not None
-
-    def holds_values(self, path: str) -> bool:
-        """Whether a key or a column with this name is read as a number or a date."""
-        place = place_of(self.case, path)
-        field = place and field_at(self.case, ".".join(filter(None, place)))
-        return field is not None and field.type.kind in ("int", "float", "date")
-
-    @cached_property
-    def tree(self) -> Any:
-        return parse(self.source)
-
-    def thresholds(self, facts: Facts | None = None) -> dict[str, tuple[Any, ...]]:
-        """For each number or date among the facts, the values at which some comparison turns."""
-
-        def one_of_each(type: Type) -> Any:
-            if type.kind == "record":
-                return {field.name: one_of_each(field.type) for field in type.fields}
-            return [one_of_each(type.item)] if type.item else ""
-
-        known, found = self.read_facts(facts or {}), {}
-        varied = [
-            with_fact(known, p, "") for p, v in flat_facts(known).items() if type(v) in (int, Fraction, date)
-        ]
-        for trial in (one_of_each(self.case), known, *varied):
-            for path, limits in self.trace(trial, presume=False).evaluation.run.limits.items():
-                if self.field(path).type.kind == "date":
-                    limits = {
-                        date.fromordinal(int(day)) for day in limits if 1 <= day <= date.max.toordinal()
-                    }
-                found.setdefault(path, set()).update(limits)
-        return {path: tuple(sorted(limits)) for path, limits in found.items()}
-
-    def reachable_lines(self) -> frozenset[int]:
-        """The lines of the statements that some facts could reach, and any that are in doubt."""
-        reached = set()
-
-        class Noting(Interpreter):
-            def evaluate(self, node: nodes.Node, names: Any) -> Any:
-                if (
-                    isinstance(node, nodes.Statement)
-                    and reduce(self.both, self.assumptions, True) is not False
-                ):
-                    reached.add(node.span.line)
-                return super().evaluate(node, names)
-
-        evaluation = Evaluation(self.book, None, Noting(), {}, never)
-        for function in self.book.functions.values():
-            with suppress(OutOfSteps):
-                evaluation.run.conclude(evaluation.run.call, function, [evaluation.case])
-        return frozenset(reached)
 
     def decide(
         self,

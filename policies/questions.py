@@ -24,7 +24,7 @@ def questions_for(case: Type, needed: Counter[str], run: Run, order: Sequence[st
     wanted: dict[str, int] = {}
     for fact in (fact for fact in (*run.facts_used, *run.ranks) if fact in needed):
         # A fact that would let another be presumed is asked just before it.
-        for asked in (*sorted(run.asked_before.get(fact, ()) & needed.keys()), fact):
+        for asked in (*sorted(run.asked_before.get(fact, ())), fact):
             asked = _outermost(asked, run)
             wanted[asked] = max(wanted.get(asked, 0), needed[fact])
     places = {path: place for place, path in enumerate(order)}

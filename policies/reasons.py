@@ -139,7 +139,7 @@ def _further_failures(
     further: list[Ground] = []
     hidden: set[str] = set()
     for _ in range(_MOST_FAILURES):
-        steps = (part for ground in grounds if ground.kind != "rule" for part in ground.step.walk())
+        steps = (part for ground in grounds if ground.rule == grounds[0].rule for part in ground.step.walk())
         used = {step.path for step in steps if step.path and not isinstance(step.value, dict)} - hidden
         if not used:
             break
@@ -163,7 +163,9 @@ def _reasons(grounds: list[Ground], wording: Wording, language: Language) -> Ite
         if (rest := len(found) - _MOST_FINDINGS) > 1:
             found[_MOST_FINDINGS:] = [language.say(phrase("And {0} more."), rest)]
         if found or rule.comments:
-            quotation = " ".join(language.say(c.text) for c in rule.comments if c.kind == "quote")
+            *first, last = [language.say(c.text) for c in rule.comments if c.kind == "quote"] or [""]
+            # The items of a list in the document have no full stops to part them.
+            quotation = " ".join([*(f"{text};" if text[-1:].isalnum() else text for text in first), last])
             notes = (
                 language.say(_NOTES[c.kind], language.say(c.text)) for c in rule.comments if c.kind != "quote"
             )

@@ -85,6 +85,7 @@ class AnyCase:
                 path, replace(INT, min=type.min or 0, max=most), z3.Int(f"{path}/length"), "length"
             )
             items = [Maybe(length > at, self._value(type.item, BLANK, f"{path}.{at}")) for at in range(most)]
+            run.places_in_facts.update(id(item.condition) for item in items)
             return Series(items, length, is_fact=True)
         makers = {"bool": z3.Bool, "float": z3.Real, "date": dates.unknown_day}
         value = Text(z3.Int(path)) if type.family == "text" else makers.get(type.kind, z3.Int)(path)

@@ -1,6 +1,7 @@
 """The formula for each operation of the language. The interpreter supplies everything else."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial, reduce
 from typing import Any
@@ -42,6 +43,7 @@ class Encoder(Formulas):
         watched: The statements that note a stop of the kind `REACHED`, with their id as its reason.
         definitions: What must hold of the variables that were made on the way.
         comparisons: Each ordering of unknown numbers or dates, with the node that made it.
+        places_in_facts: The id of each condition that a list of facts has an item at some place.
     """
 
     def __init__(self, should_stop: Callable[[], bool]) -> None:
@@ -49,6 +51,7 @@ class Encoder(Formulas):
         self.watched: Collection[nodes.Node] = ()
         self.definitions: list[Any] = []
         self.comparisons: list[tuple[nodes.Node, Any]] = []
+        self.places_in_facts: set[int] = set()
         self._nodes: list[nodes.Node] = []
 
     def evaluate(self, node: nodes.Node, names: Names) -> Any:
@@ -104,7 +107,11 @@ class Encoder(Formulas):
 
     def collect(self, items: Iterable[Any], line: int) -> Any:
         listed = tuple(items)
-        return Series(maybes(listed)) if Maybe in map(type, listed) else listed
+        if Maybe not in map(type, listed):
+            return listed
+        return Series(
+            maybes(listed), is_fact=all(id(item.condition) in self.places_in_facts for item in maybes(listed))
+        )
 
     def attribute(self, owner: Any, name: str) -> Any:
         return getattr(owner, name) if isinstance(owner, Day) else super().attribute(owner, name)
@@ -229,7 +236,7 @@ def _slice(run: Encoder, items: Any, start: Any, stop: Any, step: Any) -> Any:
     if not is_known(step) or shape_of(items) != "list":
         raise Unsupported("this slice")
     if step == -1 and start is stop is None:
-        return Series(maybes(items)[::-1])
+        return Series(maybes(items)[::-1], is_fact=items.is_fact)
     if step not in (None, 1):
         raise Unsupported("a slice with a step")
     series = run.packed(items)
@@ -245,7 +252,7 @@ def _slice(run: Encoder, items: Any, start: Any, stop: Any, step: Any) -> Any:
             start is None or is_past(start, place), stop is None or run.negate(is_past(stop, place))
         )
         kept.append(Maybe(run.both(item.condition, is_within), item.value))
-    return Series([item for item in kept if item.condition is not False])
+    return Series([item for item in kept if item.condition is not False], is_fact=series.is_fact)
 
 
 def _sum(run: Encoder, items: Iterable[Any], total: Any = 0) -> Any:
@@ -303,7 +310,11 @@ def _sorted(has_keys: bool, run: Encoder, items: Any, reverse: Any = False) -> A
             ahead[earlier].append(run.both(is_there, passes))
             ahead[at].append(run.both(was_there, run.negate(passes)))
     series = run.arranged([Maybe(is_there, value) for is_there, _, value in keyed], [*map(run.count, ahead)])
-    return series if isinstance(items, Series) else tuple(item.value for item in series.items)
+    return (
+        replace(series, is_fact=items.is_fact)
+        if isinstance(items, Series)
+        else tuple(item.value for item in series.items)
+    )
 
 
 def _set(run: Encoder, items: Any) -> Any:

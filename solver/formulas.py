@@ -42,7 +42,7 @@ class Series:
 
     Attributes:
         length: It is given only if the items that are there come first, so that each is at its own place.
-        is_fact: Whether this is one of the facts, as it was given.
+        is_fact: Whether its length is that of a list of facts, so that only the person can make it longer.
     """
 
     items: Sequence[Maybe]

@@ -36,6 +36,7 @@ class Builtin:
         required: How many of those parameters must be given.
         gives: The type of the result, from the types of the arguments.
         folds: Whether the first operand comes as a stream of items, with a `Maybe` for one that is in doubt.
+        plain: Gives the same from operands that are all whole numbers or dates.
     """
 
     compute: Callable[..., Any]
@@ -44,6 +45,7 @@ class Builtin:
     required: int = 1
     gives: Callable[..., Type] = lambda *_: ANY
     folds: bool = False
+    plain: Callable[..., Any] | None = None
 
 
 BUILTINS: dict[str, Builtin] = {}
@@ -91,7 +93,7 @@ def scalar(words: str, *, name: str = "", follows: Iterable[int] = ()) -> Callab
 
         required = sum(parameter.default is parameter.empty for parameter in signature.parameters.values())
         takes = {key: (family,) for key, (family, _) in wanted.items()}
-        BUILTINS[called] = Builtin(compute, words, takes, required, gives)
+        BUILTINS[called] = Builtin(compute, words, takes, required, gives, plain=plain)
         return plain
 
     return register

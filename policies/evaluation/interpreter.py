@@ -158,9 +158,7 @@ class Interpreter(Run):
     def _loop(self, node: nodes.Comprehension, depth: int, names: Names) -> Iterable[Any]:
         """The elements that the clauses from `depth` on make."""
         if depth == len(node.clauses):
-            if node.is_separate:
-                return [self.conclude(self.evaluate, node.element, names)]
-            return [self.evaluate(node.element, names)]
+            return [self.element(node, names)]
         clause, inner = node.clauses[depth], dict(names)
         self.spend(len(inner) // 20)
 
@@ -178,6 +176,11 @@ class Interpreter(Run):
             return passing(clause.tests)
 
         return for_each(self, self._items(clause.items, names), turn)
+
+    def element(self, node: nodes.Comprehension, names: Names) -> Any:
+        if node.is_separate:
+            return self.conclude(self.evaluate, node.element, names)
+        return self.evaluate(node.element, names)
 
     def _call(self, node: nodes.Call, names: Names) -> Any:
         return self.call(node.function, [self.evaluate(argument, names) for argument in node.arguments])

@@ -6,6 +6,7 @@ unknown value, or fails in any other way, raises, and the interpreter then start
 
 import operator
 from collections.abc import Callable, Sequence
+from datetime import date
 from fractions import Fraction
 from typing import Any
 
@@ -29,6 +30,8 @@ GIVES_UP = (
 )
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _SIMPLE = ("number", "date", "text")
+_FOLDS = {"sum": sum, "min": min, "max": max}
+_WHOLE, _WHOLE_OR_DATE = frozenset({int}), frozenset({int, date})
 _LARGE = 10**60
 _SHORT = 100  # Comparing with a list or a text of up to this length is not worth counting.
 
@@ -155,8 +158,14 @@ class Shortcuts:
         if name in ("is", "is not") and isinstance(limit := node.operands[1], nodes.Constant):
             return lambda names, run: (_known(first(names, run)) is limit.value) is (name == "is")
 
+        plain, fold = builtin.plain, _FOLDS.get(name) if len(operands) == 1 else None
+
         def operate(names: Names, run: Interpreter) -> Any:
             values = [operand(names, run) for operand in operands]
+            if plain and _WHOLE_OR_DATE.issuperset(map(type, values)):
+                return plain(*values)
+            if fold and _WHOLE.issuperset(map(type, values[0])):
+                return fold(values[0])
             if Choice in map(type, values) or (builtin.folds and type(values[0]) is not tuple):
                 raise TypeError
             return _known(builtin.compute(run, *values))
@@ -279,6 +288,9 @@ def _assign(targets: Sequence[nodes.Target], value: Closure, rest: Closure) -> C
 def _comparison(node: nodes.Operation, left: Closure, right: Closure) -> Closure | None:
     test, (limit,) = COMPARISONS[node.name], _fixed(node.operands[1]) or (None,)
     if limit is None and node.name not in ("in", "not in"):
+        if (fixed := _fixed(node.operands[0])) and (field := _field(node.operands[1])):
+            (least,), (owner, name) = fixed, field
+            return lambda names, run: test(least, names[owner][name])
         return lambda names, run: test(left(names, run), right(names, run))
     if limit is None or (isinstance(limit, tuple | str) and len(limit) > _SHORT):
         return None

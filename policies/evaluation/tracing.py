@@ -20,6 +20,7 @@ class Step:
         parts: The steps inside it, in order. Those of a call end with its function, which calls may share.
         path: The dotted path of the value, if it is a fact or a record of the facts.
         origin: For a name, the assignment that gave it its value.
+        item: For the element of a comprehension, the path of the record that this turn is for.
     """
 
     node: nodes.Node
@@ -28,6 +29,7 @@ class Step:
     parts: list[Step] = field(default_factory=list)
     path: str | None = None
     origin: Step | None = None
+    item: str = ""
 
     def walk(self) -> Iterator[Step]:
         """This step and all those inside it, once each, in order."""
@@ -76,6 +78,12 @@ class Tracer(Interpreter):
         elif isinstance(node, nodes.Attribute) and type(step.parts[0].value) is dict:
             owner = step.parts[0].path
             step.path = None if owner is None else f"{owner}.{node.name}".lstrip(".")
+        return value
+
+    def element(self, node: nodes.Comprehension, names: Names) -> Any:
+        value = super().element(node, names)
+        targets = (names[name] for clause in node.clauses for name in nodes.names_in(clause.target))
+        self._latest.item = next(filter(None, (self.paths.get(id(target)) for target in targets)), "")
         return value
 
     def call(self, function: nodes.Function, arguments: Sequence[Any]) -> Any:

@@ -201,15 +201,3 @@ def test_unknown_facts_that_use_up_the_steps_are_asked_for():
     policy = Policy("class Case:\n    xs: list[int]\ndef top(c: Case) -> int:\n    return max(c.xs)\n")
     decision = policy.decide({"xs": [""] * 3000}, explain=False)
     assert (decision.status, asked(decision)[0]) == ("missing", "xs.0")
-
-
-def test_thresholds_include_those_that_depend_on_other_facts(relocation, cases):
-    assert relocation.thresholds() == {
-        **{"distance_km": (80,), "moved_on": (date(2024, 4, 1),), "children": (3,), "removal_bill": (1500,)}
-    }
-    assert date(2024, 12, 10) in relocation.thresholds(cases[0])["claimed_on"]
-
-
-def test_a_line_that_no_facts_reach_is_found():
-    policy = policy_of("if c.n > 5:", "    return 1", "if c.n > 9:", "    return 2", "return 3")
-    assert policy.reachable_lines() == {16, 17, 18, 20}

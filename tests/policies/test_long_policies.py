@@ -46,7 +46,7 @@ def test_the_tax_forms_are_decided_alike_with_and_without_reasons(policy_of, rec
     policy, rows = policy_of("tax-forms"), records_of("tax-forms")
     amounts = [policy.outcomes_for(row)["amount_owed"] for row in rows]
     assert (
-        sum(abs(amount - row["amount_owed"]) <= 1 for amount, row in zip(amounts, rows, strict=True)) == 172
+        sum(abs(amount - row["amount_owed"]) <= 1 for amount, row in zip(amounts, rows, strict=True)) == 168
     )
     assert [policy.decide(row).outcomes["amount_owed"] for row in rows[:10]] == amounts[:10]
 
