@@ -270,7 +270,8 @@ def evaluate(
 def _data_for(program: Any, task: str | None, data: DataOptions) -> TaskData:
     """A table is read for the kind of answer that the saved program gives."""
     from ..programs import task_of
-    from ..tasks import BENCHMARKS, Task
+    from ..tasks import Task
+    from ..tasks.benchmarks import BENCHMARKS
 
     own = task_of(program) or Task()
     if task is None:

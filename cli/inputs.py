@@ -6,7 +6,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..support import InputError, call_with, load_object
+from ..support import InputError
+from ..support.python_code import call_with, load_object
 from .options import BatchOptions, DataOptions, ModelOptions
 from .terminal import warn
 

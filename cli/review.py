@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..support import InputError, require_writable
+from ..support import InputError
+from ..support.files import require_writable
 from . import options
 from .inputs import Connection, require_not_an_input
 from .options import ModelOptions, NotationOptions, flag, switch

@@ -10,7 +10,8 @@ from typing import Any
 
 import click
 
-from ..support import InputError, require_writable, write_text
+from ..support import InputError, write_text
+from ..support.files import require_writable
 from . import options
 from .inputs import Connection, require_not_an_input
 from .options import ModelOptions, NotationOptions, flag, switch

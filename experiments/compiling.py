@@ -28,7 +28,8 @@ from ..programs import (
 from ..programs.baselines import read_vote_name
 from ..programs.stage import FORMAT_KEY, messages_of
 from ..results import Trial
-from ..support import CodePromptingError, InputError, call_with, load_object
+from ..support import CodePromptingError, InputError
+from ..support.python_code import call_with, load_object
 from ..tasks import Splits, Task, TaskData
 from .folder import RunFolder
 from .settings import Settings

@@ -34,7 +34,8 @@ from ..results.runs import (
     read_manifest,
     remove_report,
 )
-from ..support import CodePromptingError, InputError, replacing, require_writable, write_text
+from ..support import CodePromptingError, InputError, replacing, write_text
+from ..support.files import require_writable
 from ..tasks import Problem, TaskData
 from .settings import Settings
 from .summary import cases_of

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 from ..models import Model
 from ..programs import read_pinned
-from ..tasks import Splits, TaskData, fingerprint, split_task
+from ..tasks import Splits, TaskData, split_task
+from ..tasks.task import fingerprint
 
 _DEFAULTS = {"train_size": 100, "dev_size": 100, "test_size": 300, "trials": 8}
 # A model on a CPU takes most of a minute for each problem.

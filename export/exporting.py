@@ -6,7 +6,8 @@ from typing import Any
 
 from ..policies import Policy, load_policy
 from ..programs import load_program
-from ..support import InputError, require_writable, write_text
+from ..support import InputError, write_text
+from ..support.files import require_writable
 from . import prompts, python, tools
 from .description import Description, Exported, describe_program
 

@@ -1,6 +1,6 @@
 """The code language: parse it, evaluate it and perturb it. Nothing here calls a model or runs the code."""
 
-from ..tasks import PART_HEADINGS, Block, join_blocks, split_blocks
+from ..tasks.listing import PART_HEADINGS, Block, join_blocks, split_blocks
 from ._check import Check, Dialect as Dialect, check_code
 from ._finding import Truth
 from ._listing import is_code_name as is_code_name

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..tasks import PART_HEADINGS, split_blocks
+from ..tasks.listing import PART_HEADINGS, split_blocks
 
 # A quote opens a string only if the line closes it, and an apostrophe inside a word is part of the word.
 CODE_TOKEN = re.compile(

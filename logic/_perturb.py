@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from textwrap import dedent
 
-from ..tasks import Block, join_blocks, split_blocks
+from ..tasks.listing import Block, join_blocks, split_blocks
 from ._listing import (
     CODE_TOKEN,
     QUESTION_NAME,

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from ..tasks import PART_HEADINGS, split_blocks
+from ..tasks.listing import PART_HEADINGS, split_blocks
 from ._listing import QUESTION_NAME, CodeLine, is_code_name, outside_brackets, read_code_listing
 
 _IMPLICATIONS = ("=>", "->")

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from ..tasks import PART_HEADINGS, Block, join_blocks, split_sentences
+from ..tasks import split_sentences
+from ..tasks.listing import PART_HEADINGS, Block, join_blocks
 
 # The sentences of each part of a problem that has any, by the part's name.
 Parts = Mapping[str, Sequence[str]]

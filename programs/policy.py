@@ -15,7 +15,8 @@ from ..policies.source import FACTS_FILE
 from ..signatures import Answer, PlainAdapter
 from ..signatures.policy import EXTRACTION_FORMAT, POLICY_FORMAT, Extract, WritePolicy
 from ..support import InputError
-from ..tasks import Problem, Task, TaskData, fingerprint, sample_problems
+from ..tasks import Problem, Task, TaskData, sample_problems
+from ..tasks.task import fingerprint
 from ..translator.answering import as_code, pinned_draft, read_problem, settle
 from ..translator.brief import ANY_DOCUMENT, brief_from_options, brief_from_rows
 from ..translator.reading import read_case

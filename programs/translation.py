@@ -7,7 +7,8 @@ from typing import Any
 
 from ..logic import is_code_name, remove_comments
 from ..replies.text import without_thinking
-from ..tasks import PART_HEADINGS, split_blocks, split_sections
+from ..tasks import split_sections
+from ..tasks.listing import PART_HEADINGS, split_blocks
 from .layout import Parts, lay_out_code, lay_out_numbered, lay_out_text
 
 SPARE_REPLY_TOKENS = 96

@@ -17,7 +17,8 @@ from ..results import Chart, Results, Run, SavedRun, Table, read_run
 from ..results.figures import Subject
 from ..results.runs import MANIFEST, REPORT, RESULTS, refusing_damage, remove_report, report_folders
 from ..results.side_by_side import SideBySide, by_task
-from ..support import InputError, replacing, require_writable, write_text
+from ..support import InputError, replacing, write_text
+from ..support.files import require_writable
 from . import one_run
 from .cases import pack_cases
 from .drawing import chart_files, colours_for

@@ -10,7 +10,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ..replies.reading import read_reply
-from ..tasks import PART_HEADINGS, Task, split_blocks
+from ..tasks import Task
+from ..tasks.listing import PART_HEADINGS, split_blocks
 
 # The values of a call's fields, by name.
 Values = Mapping[str, Any]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ..policies import Decision, FactError, Policy, flat_facts
 from ..support import InputError
-from ..tasks import PART_HEADINGS
+from ..tasks.listing import PART_HEADINGS
 from .quotations import Text
 from .reading import QuotedFact, Reading, read_case, written_value
 from .writing import Call, Draft, parsed_policy

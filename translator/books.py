@@ -10,7 +10,7 @@ from ..documents.reading import documents_in, read_document
 from ..policies import Policy, PolicyError
 from ..policies.source import FACTS_FILE, joined
 from ..support import InputError
-from ..tasks import fingerprint
+from ..tasks.task import fingerprint
 from .brief import Brief
 from .writing import (
     HEADER,

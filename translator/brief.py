@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..support.spellings import read_boolean, read_number
-from ..tasks import Task, fingerprint
+from ..tasks import Task
+from ..tasks.task import fingerprint
 
 # The key of the questions that are asked about every document.
 ANY_DOCUMENT = ""

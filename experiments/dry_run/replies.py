@@ -16,7 +16,8 @@ from ...policies.limits import MAX_SOURCE_CHARACTERS
 from ...programs.stage import Stage
 from ...signatures import PlainAdapter
 from ...signatures.prompt import write_answer
-from ...tasks import PART_HEADINGS, Problem, Task
+from ...tasks import Problem, Task
+from ...tasks.listing import PART_HEADINGS
 from ...translator.writing import MOST_REPAIRS
 
 Schema = Mapping[str, Any]

@@ -16,7 +16,8 @@ from ...results.figures import chart, point
 from ...results.scores import metric_name, scope
 from ...signatures import read_answer
 from ...support import InputError
-from ...tasks import Problem, Splits, TaskData, answer_class, case_key
+from ...tasks import Problem, Splits, TaskData, answer_class
+from ...tasks.task import case_key
 from ..ablations import ABLATIONS, Ablation, Case
 from ..compiling import ProgramChoice, students_for
 from ..folder import RunFolder

@@ -15,7 +15,8 @@ from ...optimize import Evaluation, Setting, build_program, evaluate, map_calls,
 from ...programs import Fact, KeyFacts, MemoryProbe, Program, models_of, reasoning_steps
 from ...results import Run
 from ...support import InputError
-from ...tasks import Splits, TaskData, case_key
+from ...tasks import Splits, TaskData
+from ...tasks.task import case_key
 from ..compiling import students_for
 from ..evaluating import in_terms_of
 from ..folder import RunFolder

@@ -10,7 +10,8 @@ from ...programs import Program
 from ...programs.modules import shown_to_answer
 from ...results.records import Published
 from ...support import InputError
-from ...tasks import BENCHMARKS, Problem, Splits, TaskData
+from ...tasks import Problem, Splits, TaskData
+from ...tasks.benchmarks import BENCHMARKS
 from ..settings import Settings
 
 Item = TypeVar("Item")

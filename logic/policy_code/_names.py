@@ -6,7 +6,7 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 
-from ...tasks import PART_HEADINGS
+from ...tasks.listing import PART_HEADINGS
 from .._listing import QUESTION_NAME
 from ._parse import ParsedPolicy, PolicyClause, policy_key
 from ._terms import PolicyTerm, constant_term, doubtful_term

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ...support import parse_python
+from ...support.python_code import parse_python
 from ...support.spellings import read_date, read_number
 from .._listing import CODE_TOKEN, is_code_name
 

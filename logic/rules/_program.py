@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from ...tasks import PART_HEADINGS, Block, split_blocks
+from ...tasks.listing import PART_HEADINGS, Block, split_blocks
 from ._clauses import ANY_PARTY, sentence_clauses, sentence_phrases
 from ._parties import ParsedRuleBlock, RuleParties, find_parties, line_variables
 from ._statements import RuleStatement, align_statements, coded_statement, uncoded_statement

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from inspect import cleandoc
 
-from ...support import parse_python
+from ...support.python_code import parse_python
 from ..limits import MAX_DIGITS, MAX_NESTING, MAX_SOURCE_CHARACTERS
 
 _LOOP = (
