@@ -154,7 +154,7 @@ def test_the_ending_has_what_is_granted_then_what_nearly_is_then_what_is_needed(
     shown = " ".join(cli("ask", BOOK, "--facts", json.dumps(facts)).stdout.split())
     parts = ["What you qualify for", "free school meals", "What you nearly qualify for"]
     parts += [
-        "at least 65 years, not 62 years",
+        "at least 65, not 62.",
         "What is still needed",
         "fuel: How",
         "Presumed",
