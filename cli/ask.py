@@ -1,4 +1,4 @@
-"""The command that answers one question, or decides one case."""
+"""The commands that answer one question: about a case, or about the rules."""
 
 import json
 import sys
@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from ..policies import Policy, json_value, merged_facts
+from ..policies import Policy, flat_facts, json_value, load_policy, merged_facts, write_value
 from ..policies.catalogues import languages_of
 from ..serving.interview import Interview, ignored_keys
 from ..support import CodePromptingError, InputError
@@ -25,7 +25,19 @@ _SHAPE = 'Give a JSON object of facts, such as {"age": 30}'
 
 
 @dataclass(frozen=True)
-class CaseOptions:
+class FactOptions:
+    """The facts of one case."""
+
+    fact: tuple[str, ...] = flag(
+        "--fact", "One fact for a policy. Repeatable.", default=(), metavar="NAME=VALUE", multiple=True
+    )
+    facts: str | None = flag(
+        "--facts", "A JSON object of facts, or a file of one; - is stdin.", metavar="JSON|FILE"
+    )
+
+
+@dataclass(frozen=True)
+class CaseOptions(FactOptions):
     """What is asked, and what is known of the case."""
 
     question: str | None = flag("--question", "What is asked. [a policy: all its outcomes]", metavar="TEXT")
@@ -36,12 +48,6 @@ class CaseOptions:
         default=(),
         metavar="TEXT",
         multiple=True,
-    )
-    fact: tuple[str, ...] = flag(
-        "--fact", "One fact for a policy. Repeatable.", default=(), metavar="NAME=VALUE", multiple=True
-    )
-    facts: str | None = flag(
-        "--facts", "A JSON object of facts, or a file of one; - is stdin.", metavar="JSON|FILE"
     )
     interactive: bool = switch("--interactive", "Ask for the facts that a policy still needs.")
 
@@ -78,7 +84,7 @@ def _decide(path: str, case: CaseOptions, rules: RuleOptions, as_json: bool) -> 
         raise InputError(f"{path} is not a policy program, so it takes no facts and holds no interview.")
     start = Interview(
         policy,
-        given_facts(policy, case.facts, case.fact),
+        _given_facts(policy, case.facts, case.fact),
         outcomes=_outcomes_asked(policy, case.question),
         order=rules.order(policy),
         language=next(iter(languages_of(policy, first=rules.language).values())),
@@ -120,7 +126,7 @@ def _outcomes_asked(policy: Policy, question: str | None) -> list[str] | None:
     )
 
 
-def given_facts(policy: Policy, source: str | None, pairs: Sequence[str]) -> dict[str, Any]:
+def _given_facts(policy: Policy, source: str | None, pairs: Sequence[str]) -> dict[str, Any]:
     whole = _json_facts(source) if source else {}
     if whole.keys() == {"facts"} and isinstance(whole["facts"], dict) and not policy.has_fact("facts"):
         whole = whole["facts"]  # The body of a request to the server.
@@ -260,4 +266,67 @@ def _shortened(text: str) -> str:
     )
 
 
-COMMANDS = (ask,)
+@click.command()
+@click.argument("policy_file", metavar="POLICY")
+@click.option(
+    "--where", metavar="EXPRESSION", required=True, help="A condition over c, such as 'eligible(c)'."
+)
+@options.groups(given=FactOptions)
+@click.option("--vary", metavar="FACT", multiple=True, help="A fact to move as little as can be. Repeatable.")
+@click.option("--most", metavar="FACT", help="Find the greatest value of this number or date.")
+@click.option("--least", metavar="FACT", help="Find the smallest value of this number or date.")
+@click.option(
+    "--seconds", type=click.FloatRange(0, 86_400, min_open=True), default=20, help="The time limit. [20]"
+)
+@options.as_json
+def solve(
+    policy_file: str,
+    where: str,
+    given: FactOptions,
+    vary: tuple[str, ...],
+    most: str | None,
+    least: str | None,
+    seconds: float,
+    as_json: bool,
+) -> None:
+    """Find a case that meets a condition, or prove that there is none.
+
+    The facts that you give stay fixed, except those of --vary, --most and --least. The exit code is 3 if
+    there is no answer in time.
+    """
+    from .. import solver
+
+    policy = load_policy(policy_file)
+    facts = _given_facts(policy, given.facts, given.fact)
+    solution = solver.solve(policy, where, facts, vary=vary, most=most, least=least, seconds=seconds)
+    if as_json:
+        print_json(solution.to_json() | {"policy": policy.digest})
+    else:
+        aim = f"The most that {most} can be" if most else f"The least that {least} can be" if least else ""
+        click.echo("\n".join(_solution_lines(solution, aim)))
+    if solution.result == "unknown":
+        sys.exit(INCOMPLETE)
+
+
+def _solution_lines(solution: Any, aim: str) -> Iterator[str]:
+    def values(named: dict[str, Any]) -> list[str]:
+        return [f"{name}: {write_value(value)}" for name, value in named.items()]
+
+    if solution.result == "unknown":
+        yield "Unknown: no case was found, and nothing was proved. Give more facts, or more --seconds."
+    elif solution.result == "impossible":
+        yield "Impossible: no such case exists."
+    elif aim:
+        yield wrap(f"{aim}: {'there is no limit' if solution.limit is None else write_value(solution.limit)}")
+    changes = (
+        f"{path}: from {write_value(old)} to {write_value(new)}"
+        for path, (old, new) in solution.changes.items()
+    )
+    yield from _listed("What would have to change:", list(changes))
+    yield from _listed("A case that meets the condition:", values(flat_facts(solution.facts or {})))
+    yield from _listed("Its outcomes:", values(solution.outcomes))
+    if solution.bounds:
+        yield wrap(f"This is proved for {solution.bounds}.")
+
+
+COMMANDS = (ask, solve)

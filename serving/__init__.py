@@ -1,4 +1,4 @@
-"""Serve a policy's decisions over HTTP, as an MCP tool, and on a page for the person asking."""
+"""Serve a policy's decisions over HTTP, as MCP tools, and on a page for the person asking."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -31,9 +31,11 @@ from .messages import (
     MAX_BODY_BYTES,
     MAX_SCENARIO_CHARACTERS,
     REPLY,
+    Asked,
     Health,
     Refusal,
     Refused,
+    Sought,
     parse_body,
     read_request,
     too_large,
@@ -44,7 +46,7 @@ from .service import Service
 TOKEN_VARIABLE = "CODE_PROMPTING_TOKEN"
 _JSON = "application/json"
 _PAGE = Path(__file__).with_name("templates") / "interview.html"
-_ROUTES = "The routes are POST /decide, POST /mcp, GET /health, GET /openapi.json and GET /."
+_ROUTES = "The routes are POST /decide, POST /solve, POST /mcp, GET /health, GET /openapi.json and GET /."
 # A load balancer has no token, and the page holds nothing of the policy until it is given one.
 _OPEN_PATHS = ("/", "/health")
 _LOCAL_ONLY = (
@@ -88,14 +90,19 @@ def create_app(
         return Response(body, refused.status, headers, _JSON)
 
     async def decide(request: Request) -> Response:
-        asked = read_request(await _body_of(request))
+        asked = read_request(await _body_of(request), Asked)
         if not asked.language and len(served.languages) > 1:
             asked.language = served.preferred_language(request.headers.get("accept-language", ""))
         return Response(
             REPLY.dump_json(await served.decide(asked, request.is_disconnected)), media_type=_JSON
         )
 
-    # A plain route, because the body is read by the policy's types and needs none of FastAPI's injection.
+    async def solve(request: Request) -> Response:
+        sought = read_request(await _body_of(request), Sought)
+        return Response(to_json(await served.solve(sought, request.is_disconnected)), media_type=_JSON)
+
+    # Plain routes, because a body is read by the policy's types and needs none of FastAPI's injection.
+    app.add_route("/solve", solve, methods=["POST"])
     app.add_route("/decide", decide, methods=["POST"])
     app.add_route("/mcp", StreamableHTTPASGIApp(tools))  # pyright: ignore[reportArgumentType]
 

@@ -1,4 +1,4 @@
-"""The decision as an MCP tool: an assistant holds the conversation, and the policy decides."""
+"""The MCP tools: an assistant holds the conversation, and the policy decides."""
 
 import asyncio
 import json
@@ -11,11 +11,14 @@ from mcp.server.stdio import stdio_server
 
 from .. import __version__
 from ..policies import Policy
-from .messages import MAX_BODY_BYTES, REPLY, Refusal, Refused, Reply, read_request, too_large
-from .schemas import reply_schema, request_schema
+from .messages import MAX_BODY_BYTES, REPLY, Asked, Refusal, Refused, Reply, Sought, read_request, too_large
+from .schemas import Schema, reply_schema, request_schema, solve_schemas
 from .service import Service
 
-_TOOL = "decide"
+_WHEN_TO_SOLVE = (
+    "Answers what would have to change for a yes (give `facts` and `vary`), the limit of a fact (give "
+    "`most` or `least`), or whether any case meets a condition. `where` may use these outcomes:"
+)
 _HOW_TO_INTERVIEW = (
     "Send every fact that the person has stated so far, and never guess one. If `missing` is not empty, ask "
     "the person its first question, and call again with the answer added at its dotted path. If they do not "
@@ -27,33 +30,40 @@ _HOW_TO_INTERVIEW = (
 
 
 def mcp_server(service: Service) -> Server:
-    tool = types.Tool(
-        name=_TOOL,
-        description=_description(service),
-        input_schema=request_schema(service),
-        output_schema=reply_schema(service),
-        annotations=types.ToolAnnotations(read_only_hint=True, open_world_hint=False),
-    )
+    tools = [_tool("decide", _description(service), request_schema(service), reply_schema(service))]
+    if service.policy:
+        calls = ", ".join(f"{outcome.name}(c)" for outcome in service.policy.outcomes)
+        tools.append(_tool("solve", f"{_WHEN_TO_SOLVE} {calls}.", *solve_schemas(service.policy)))
 
     async def list_tools(_context: Any, _params: Any) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[tool])
+        return types.ListToolsResult(tools=tools)
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         arguments = params.arguments or {}
+        has_hung_up = None if context.request is None else context.request.is_disconnected
         try:
-            if params.name != _TOOL:
-                raise Refused(404, f"The only tool is `{_TOOL}`.")
-            asked = read_request({"interview": arguments.get("explain") is not False} | arguments)
             # Standard input has no limit of its own.
             if len(json.dumps(arguments, ensure_ascii=False)) > MAX_BODY_BYTES:
                 raise too_large()
-            reply = await service.decide(asked, context.request and context.request.is_disconnected)
+            if params.name == "decide":
+                asked = read_request({"interview": arguments.get("explain") is not False} | arguments, Asked)
+                return _result(await service.decide(asked, has_hung_up))
+            if params.name == "solve":
+                solved = asdict(await service.solve(read_request(arguments, Sought), has_hung_up))
+                return types.CallToolResult(content=[_as_text(solved)], structured_content=solved)
+            raise Refused(404, f"There is no such tool. Use {' or '.join(tool.name for tool in tools)}.")
         except Refused as refused:
             said = asdict(Refusal(str(refused), refused.field, service.digest))
             return types.CallToolResult(content=[_as_text(said)], is_error=True)
-        return _result(reply)
 
     return Server("code-prompting", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+def _tool(name: str, description: str, takes: Schema, gives: Schema) -> types.Tool:
+    hints = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
+    return types.Tool(
+        name=name, description=description, input_schema=takes, output_schema=gives, annotations=hints
+    )
 
 
 def _result(reply: Reply) -> types.CallToolResult:
@@ -70,7 +80,7 @@ def _result(reply: Reply) -> types.CallToolResult:
 
 
 def serve_stdio(service: Service | Policy) -> None:
-    """Offer the MCP tool on standard input and output, until the input ends.
+    """Offer the MCP tools on standard input and output, until the input ends.
 
     Args:
         service: A policy, or a `Service`.

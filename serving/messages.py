@@ -1,7 +1,7 @@
 """What a caller sends, what it gets back, and the limits on a request."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic_core import from_json
@@ -60,6 +60,40 @@ class Asked(BaseModel):
     )
 
 
+class Sought(BaseModel):
+    """A question about the rules: whether some case meets a condition, the nearest that does, or a limit."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    where: str = Field(
+        max_length=2_000,
+        description="A condition in Python syntax over `c`, as in `an_outcome(c) and c.age > 60`.",
+    )
+    facts: dict[str, Any] = Field(default_factory=dict)
+    vary: list[str] = Field(
+        default_factory=list, max_length=50, description="Facts that may change, each as little as it can."
+    )
+    most: _Name | None = Field(None, description="A number or a date to make as great as it can be.")
+    least: _Name | None = Field(None, description="A number or a date to make as small as it can be.")
+
+
+@dataclass
+class Solved:
+    """The `facts` of a case that was found, with its `outcomes`, the `changes` made, and the `limit` sought.
+
+    `bounds` are the limits within which `impossible`, or the least change, is proved.
+    """
+
+    result: Literal["found", "impossible", "unknown"]
+    facts: dict[str, Any] | None
+    bounds: str
+    outcomes: dict[str, Any]
+    changes: list[dict[str, Any]]
+    limit: Any
+    policy: str
+    ignored: list[str]
+
+
 @dataclass
 class Read:
     """A fact that a model read in the scenario, with the words that bear it out."""
@@ -112,6 +146,7 @@ class Health:
 
 
 REPLY = TypeAdapter(Reply)
+Request = TypeVar("Request", Asked, Sought)
 
 
 def parse_body(body: bytes) -> Any:
@@ -123,7 +158,7 @@ def parse_body(body: bytes) -> Any:
         raise Refused(400, f"The body is not JSON in UTF-8: {error}. {_SHAPE}") from None
 
 
-def read_request(sent: Any) -> Asked:
+def read_request(sent: Any, kind: type[Request]) -> Request:
     level = [sent] if isinstance(sent, dict) else []
     for _ in range(MAX_DEPTH):
         parts = (part for whole in level for part in (whole.values() if type(whole) is dict else whole))
@@ -132,7 +167,7 @@ def read_request(sent: Any) -> Asked:
     else:
         raise _too_deep()
     try:
-        return Asked.model_validate(sent)
+        return kind.model_validate(sent)
     except ValidationError as error:
         fault = error.errors(include_input=False)[0]
         key = ".".join(map(str, fault["loc"]))[:100]

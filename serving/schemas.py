@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from .. import __version__
-from ..policies import BLANK, Field, Outcome, Type, json_value
-from .messages import MAX_BODY_BYTES, MAX_DEPTH, MAX_SECONDS, Asked, Health, Refusal, Reply
+from ..policies import BLANK, Field, Outcome, Policy, Type, json_value
+from .messages import MAX_BODY_BYTES, MAX_DEPTH, MAX_SECONDS, Asked, Health, Refusal, Reply, Solved, Sought
 from .service import Service
 
 Schema = dict[str, Any]
@@ -88,22 +88,35 @@ def reply_schema(service: Service) -> Schema:
     return schema
 
 
+def solve_schemas(policy: Policy) -> tuple[Schema, Schema]:
+    """Those of the request and of the reply."""
+    request = Sought.model_json_schema()
+    request["properties"]["facts"] = schema_of(policy.case) | {"description": "The facts that stay fixed."}
+    return request, _standalone(Solved)
+
+
 def openapi(service: Service, needs_token: bool) -> Schema:
+    def operation(name: str, summary: str, request: str, reply: str) -> Schema:
+        refusals = {
+            str(s): {"description": why, "content": _content("Refusal")} for s, why in _REFUSALS.items()
+        }
+        return {
+            "operationId": name,
+            "summary": summary,
+            "requestBody": {"required": True, "content": _content(request)},
+            "responses": {"200": {"description": "The answer.", "content": _content(reply)}, **refusals},
+            "security": [{"token": []}] if needs_token else [],
+        }
+
     schemas = {"Request": request_schema(service), "Reply": reply_schema(service)}
     schemas |= {"Refusal": _standalone(Refusal), "Health": _standalone(Health)}
+    posts = {"/decide": operation("decide", "Decide one case, or say what to ask next", "Request", "Reply")}
     if service.policy:
-        keys = schemas["Request"]["properties"]
-        schemas["Case"], keys["facts"] = keys["facts"], _reference("Case")
-    decide = {
-        "operationId": "decide",
-        "summary": "Decide one case, or say what to ask next",
-        "requestBody": {"required": True, "content": _content("Request")},
-        "responses": {
-            "200": {"description": "The decision.", "content": _content("Reply")},
-            **{str(s): {"description": why, "content": _content("Refusal")} for s, why in _REFUSALS.items()},
-        },
-        "security": [{"token": []}] if needs_token else [],
-    }
+        schemas["Sought"], schemas["Solved"] = solve_schemas(service.policy)
+        posts["/solve"] = operation("solve", "Find a case that meets a condition", "Sought", "Solved")
+        schemas["Case"] = schemas["Request"]["properties"]["facts"]
+        for name in ("Request", "Sought"):
+            schemas[name]["properties"]["facts"] = _reference("Case")
     health = {
         "operationId": "health",
         "summary": "Whether the server is up, and which policy it holds",
@@ -112,7 +125,7 @@ def openapi(service: Service, needs_token: bool) -> Schema:
     return {
         "openapi": "3.1.0",
         "info": {"title": "code-prompting", "version": f"{__version__}+{service.digest[:12]}"},
-        "paths": {"/decide": {"post": decide}, "/health": {"get": health}},
+        "paths": {path: {"post": post} for path, post in posts.items()} | {"/health": {"get": health}},
         "components": {
             "schemas": schemas,
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},

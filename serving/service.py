@@ -10,13 +10,13 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..policies import FactError, Policy, Type, json_value, merged_facts
+from ..policies import FactError, Policy, PolicyError, Type, json_value, merged_facts
 from ..policies.catalogues import languages_of
 from ..policies.language import Language
 from ..support import InputError
 from .interview import Interview, as_typed, ending_of, ignored_keys, in_language
-from .messages import MAX_UNKNOWN_IN_LISTS, Asked, Read, Refused, Reply
-from .threads import HasHungUp, without_blocking
+from .messages import MAX_SECONDS, MAX_UNKNOWN_IN_LISTS, Asked, Read, Refused, Reply, Solved, Sought
+from .threads import HasHungUp, Queue, without_blocking
 
 if TYPE_CHECKING:
     import dspy
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from .prose import ProseReader, Reading
 
 _LIST_OF_ITEM = re.compile(r"(.*?)\.\d")
+# The solver takes one question at a time, and gives up on it in time for one more to have its turn.
+_SOLVING, _SECONDS_TO_SOLVE = Queue(1, waiting=8, status=503, seconds=MAX_SECONDS), MAX_SECONDS / 2
 
 
 class Service:
@@ -116,6 +118,26 @@ class Service:
         if self.log_facts:
             _log(asked, facts, reply)
         return reply
+
+    async def solve(self, sought: Sought, has_hung_up: HasHungUp | None = None) -> Solved:
+        """Answer one question about the rules, as `solver.solve` does. The rest is as for `decide`."""
+        if not (policy := self.policy):
+            raise Refused(404, "Only a policy can be solved, and this server has none.")
+
+        def work(_should_stop: Callable[[], bool]) -> Solved:
+            from ..solver import solve  # It imports z3, which deciding does without.
+
+            solution = solve(policy, **sought.model_dump(), seconds=_SECONDS_TO_SOLVE)
+            return Solved(
+                **solution.to_json(), policy=self.digest, ignored=ignored_keys(policy, sought.facts)
+            )
+
+        try:
+            return await _SOLVING.run(work, has_hung_up)
+        except FactError as error:
+            raise Refused(422, str(error), error.fact or None) from None
+        except InputError as error:
+            raise Refused(422, str(error), "where" if isinstance(error, PolicyError) else None) from None
 
     def _language(self, wanted: str) -> Language:
         if not wanted:

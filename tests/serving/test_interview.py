@@ -216,11 +216,11 @@ def test_any_answer_is_refused_or_can_be_decided(path, text):
 _MOORING = Policy(MOORING)
 
 
-def test_facts_alone_need_no_dspy():
+def test_facts_alone_need_no_dspy_and_no_z3():
     script = (
         "import sys, code_prompting.serving; from code_prompting.cli import main\n"
         "main(['ask', sys.argv[1], '--fact', 'contract=agency'], standalone_mode=False)\n"
         "main(['serve', sys.argv[1], '--stdio'], standalone_mode=False)\n"
-        "assert 'dspy' not in sys.modules"
+        "assert 'dspy' not in sys.modules and 'z3' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, RELOCATION], check=True, input=b"", capture_output=True)

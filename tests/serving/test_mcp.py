@@ -14,7 +14,7 @@ from code_prompting.serving import create_app
 
 async def hold_the_conversation(target, **options):
     async with mcp.Client(target, **options) as client:
-        (tool,) = (await client.list_tools()).tools
+        tool, solving = (await client.list_tools()).tools
         assert "Can I claim the relocation allowance?" in tool.description
         assert tool.input_schema["properties"]["facts"]["properties"].keys() == MOVED.keys()
         facts = {}
@@ -26,6 +26,9 @@ async def hold_the_conversation(target, **options):
         assert reply["policy"] == load_policy(RELOCATION).digest
         refused = await client.call_tool("decide", {"facts": {"children": "few"}})
         assert (refused.is_error, json.loads(refused.content[0].text)["field"]) == (True, "children")
+        assert "eligible(c), allowance(c)" in solving.description
+        sought = {"where": "eligible(c)", "facts": MOVED, "least": "distance_km"}
+        assert (await client.call_tool("solve", sought)).structured_content["limit"] == 80
         assert (await client.call_tool("guess", {})).is_error
 
 
