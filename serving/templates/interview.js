@@ -107,7 +107,7 @@ function showRefusal({ error, field }, next, retry) {
 }
 
 function showFault(message, fact) {
-  const about = [...$("step").querySelectorAll(".question")].find((question) => question.dataset.fact === fact);
+  const about = [...$("step").querySelectorAll(".asking")].find((question) => question.dataset.fact === fact);
   about?.after($("fault"));
   $("fault").textContent = message;
   (about ?? $("step")).querySelector("input:enabled, select, textarea")?.focus();
@@ -133,7 +133,7 @@ let legends = 0;
 
 function questionBox(legend, controls, fact = "") {
   const heading = withProperties(element("legend", "", legend), { id: `asked${legends++}` });
-  const box = element("fieldset", "question", heading, element("div", "controls", controls));
+  const box = element("fieldset", "asking", heading, element("div", "controls", controls));
   box.dataset.fact = fact;
   for (const control of box.querySelectorAll("input:not(label *, [aria-label], [id]), select, textarea")) {
     control.setAttribute("aria-labelledby", heading.id);
@@ -163,7 +163,7 @@ const boxFor = (asked, control) =>
 
 function askFor(asked) {
   const control = controlFor(asked, lastGiven(asked.fact));
-  const answerWith = (value) => give([{ fact: asked.fact, value, names: value && control.names?.() }]);
+  const answerWith = (value) => give([{ fact: asked.fact, value, names: value ? control.names?.() : undefined }]);
   const skip = button(say("I don't know"), "", () => {
     skippedAt = performance.now();
     answerWith();

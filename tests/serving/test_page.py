@@ -151,7 +151,8 @@ def test_a_double_tap_skips_one_question_and_the_ending_asks_for_it(visit, reloc
     asked(page, "kilometres")
     page.evaluate("""new Promise((done) => {
         const tap = () => document.querySelector(".actions button:nth-child(2)").click();
-        new MutationObserver(() => done(tap())).observe(document.getElementById("step"), { childList: true });
+        const watcher = new MutationObserver(() => done(tap(), watcher.disconnect()));
+        watcher.observe(document.getElementById("step"), { childList: true });
         tap();
     })""")
     write(page, "did you move", "2026-01-01")
