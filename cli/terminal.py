@@ -122,8 +122,9 @@ def calling_models(ledger: Ledger, as_json: bool = False) -> Iterator[None]:
     # DSPy warns of each truncated reply, in its own terms. The results count them.
     logging.getLogger("dspy.clients.lm").setLevel(logging.ERROR)
     # Optuna announces each study, in the middle of the progress bar.
-    announcements = logging.getLogger("optuna.storages._rdb.storage")
-    announcements.disabled = True
+    announcers = [logging.getLogger(f"optuna.storages.{name}") for name in ("_rdb.storage", "_in_memory")]
+    for announcer in announcers:
+        announcer.disabled = True
     try:
         with showing_progress():
             yield
@@ -133,7 +134,8 @@ def calling_models(ledger: Ledger, as_json: bool = False) -> Iterator[None]:
             print_json({"stopped": str(stop), "usage": ledger.usage()})
         sys.exit(INCOMPLETE)
     finally:
-        announcements.disabled = False
+        for announcer in announcers:
+            announcer.disabled = False
 
 
 @contextmanager

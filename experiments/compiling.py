@@ -197,7 +197,7 @@ class Compiler:
                 seed=settings.seed,
                 trials=settings.trials,
                 race=settings.race,
-                storage=folder.study_storage(),
+                storage=folder.study_storage() if settings.keep_study else None,
                 study_name=name,
             )
         if not hasattr(optimizer, "compile"):
@@ -211,7 +211,7 @@ class Compiler:
         self, name: str, search: DemoSearch, student: dspy.Module, splits: Splits, folder: RunFolder
     ) -> dspy.Module:
         compiled = search.compile(student, trainset=splits.train, valset=splits.dev, task=self._task)
-        if name not in folder.study_names():
+        if self._settings.keep_study and name not in folder.study_names():
             search.study(name, folder.study_storage())
         self.trials[name] = [Trial(**asdict(record)) for record in search.records()]
         self.notes += search.notes

@@ -32,6 +32,7 @@ class Settings:
         policy: A reviewed policy file, or a folder of them, for the policy program to use untranslated.
         out: The run folder. By default it is under `runs/`, with a name that the same run always gets.
         overwrite: Whether to replace another run that `out` holds.
+        keep_study: Whether searches record their trials in the folder's `study.db`.
         command_line: Recorded as the way to repeat the run.
 
     Example:
@@ -50,6 +51,7 @@ class Settings:
     policy: str | Path | None = None
     out: str | Path | None = None
     overwrite: bool = False
+    keep_study: bool = True
     command_line: str = ""
 
     def completed_for(self, *models: Model) -> Self:
@@ -61,7 +63,7 @@ class Settings:
 
     def deciding(self) -> dict[str, Any]:
         """The settings that can change a result, and so tell one run from another."""
-        others = ("policy", "out", "overwrite", "command_line")
+        others = ("policy", "out", "overwrite", "keep_study", "command_line")
         deciding = {name: value for name, value in asdict(self).items() if name not in others}
         # A policy counts by its text, so that an edit makes another run.
         return deciding | ({"policy": fingerprint(str(read_pinned(self.policy)))} if self.policy else {})

@@ -109,7 +109,8 @@ def _run_in_scratch_folder(job: Callable[..., Any], given: tuple[Any, ...], name
     call = signature.bind(*with_our_models(given), **with_our_models(named))
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         if "settings" in signature.parameters:
-            call.arguments["settings"] = replace(call.arguments.get("settings") or Settings(), out=scratch)
+            settings = call.arguments.get("settings") or Settings()
+            call.arguments["settings"] = replace(settings, out=scratch, keep_study=False)
         job(*call.args, **call.kwargs)
 
 

@@ -277,15 +277,20 @@ class _Rehearsal(Answerer, BaseCallback):
     def on_module_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
         if isinstance(instance, dspy.Predict):
             _scene.set(_scene.get()._replace(inputs=inputs["kwargs"]))
-        elif self._worst and isinstance(instance, PolicyProgram):
+        elif isinstance(instance, PolicyProgram):
             self._policy_calls[call_id] = instance, inputs["kwargs"].get("scenario", "")
 
     def on_module_end(self, call_id: str, outputs: Any, exception: BaseException | None = None) -> None:
-        """At worst, a policy leaves every case to the model, which is shown the case and its facts too."""
+        """A made-up reading is right as often as a real one. At worst, a policy leaves it to the model."""
         program, scenario = self._policy_calls.pop(call_id, (None, ""))
-        if program and outputs and outputs.get("decided_by") != "model":
+        if not (program and outputs) or outputs.get("decided_by") == "model":
+            return
+        if self._worst:
             for name, value in program.answer(code=f"{outputs.code}\n{scenario}\n{scenario}").items():
                 outputs[name] = value
+        elif FILLER_TOKEN in outputs.reply:
+            answer = made_up_answer(_scene.get(), Random(outputs.reply), worst=False)
+            outputs["answer"], outputs["status"] = answer, "ok"
 
     def on_lm_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
         """Stops the rehearsal before a model that takes no stand-in is really called."""
