@@ -56,7 +56,7 @@ def _named_value(step: Step, source: Source) -> Value | None:
 
 def _is_condition(ground: Ground) -> bool:
     is_test = ground.kind == "test" or (ground.kind == "fact" and type(ground.step.value) is bool)
-    return is_test and not ground.setting.is_detail
+    return is_test and not ground.context.is_detail
 
 
 def _returning_line(function: Step) -> int | None:

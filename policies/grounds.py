@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from . import nodes
+from .case_run import MISSING
 from .comments import Rule
-from .deciding import MISSING, Trace
+from .deciding import Trace
 from .evaluation.comparisons import COMPARISONS
 from .evaluation.interpreter import GOES_ON, MayReturn
 from .evaluation.run import Run
@@ -19,7 +20,7 @@ _MOST_GROUNDS = 1000
 _KEEPING_UNIT = ("+", "-", "list", "sum", "min", "max", "abs", "round", "round_half_even", "floor", "ceil")
 
 
-class Setting(NamedTuple):
+class Context(NamedTuple):
     """What a step takes from the steps around it.
 
     Attributes:
@@ -40,7 +41,7 @@ class Ground(NamedTuple):
     kind: str
     step: Step
     rule: Rule
-    setting: Setting
+    context: Context
 
 
 def grounds_of(trace: Trace, name: str, member: int | None = None) -> list[Ground]:
@@ -65,114 +66,114 @@ class _Search:
     def of_value(self, function: Step, unit: str) -> list[Ground]:
         """For a no, what failed comes first."""
         with suppress(RecursionError):
-            self._visit(function, Setting(unit=unit))
+            self._visit(function, Context(unit=unit))
         return self._found
 
     def of_gaps(self, function: Step, run: Run, needed: Collection[str]) -> list[Ground]:
         """The places at which an open outcome turns on the `needed` facts."""
-        waiting = [(function, Setting())]
+        waiting = [(function, Context())]
         while waiting and len(self._found) < _MOST_GROUNDS:
-            step, setting = waiting.pop()
+            step, context = waiting.pop()
             is_expression = isinstance(step.node, nodes.Expression)
             if step in self._seen or (is_expression and run.facts_of(step.value).isdisjoint(needed)):
                 continue
             self._seen.add(step)
-            setting = self._at(step, setting)
+            context = self._at(step, context)
             if step.path and isinstance(step.value, Unknown | tuple):
-                self._add("needed", step, setting)
+                self._add("needed", step, context)
             inner = [
                 part for part in step.parts if not isinstance(part.node, nodes.Assign) or _is_in_doubt(part)
             ]
-            waiting += ((part, setting) for part in reversed([step.origin] if step.origin else inner))
+            waiting += ((part, context) for part in reversed([step.origin] if step.origin else inner))
         return self._found
 
-    def _at(self, step: Step, setting: Setting) -> Setting:
-        """The setting with the rule that the step is under, which is else that of whatever uses it."""
+    def _at(self, step: Step, context: Context) -> Context:
+        """The context with the rule that the step is under, which is else that of whatever uses it."""
         for around in (step, *_ancestors(step)):
             if rule := self._rules.get(around.node.span.line):
-                return setting._replace(rule=rule)
-        return setting
+                return context._replace(rule=rule)
+        return context
 
-    def _add(self, kind: str, step: Step, setting: Setting) -> None:
-        rule = setting.rule or Rule(step.node.span.file, step.node.span.line)
-        self._found.append(Ground(kind, step, rule, setting))
+    def _add(self, kind: str, step: Step, context: Context) -> None:
+        rule = context.rule or Rule(step.node.span.file, step.node.span.line)
+        self._found.append(Ground(kind, step, rule, context))
 
-    def _visit(self, step: Step, setting: Setting, is_stated: bool = False) -> None:
+    def _visit(self, step: Step, context: Context, is_stated: bool = False) -> None:
         """`is_stated` says that the sentence for a test already gives this step's value."""
         node, value = step.node, step.value
         is_open = isinstance(value, Unknown) and self._member is None
         if step in self._seen or is_open or len(self._found) >= _MOST_GROUNDS:
             return
         self._seen.add(step)
-        setting = self._at(step, setting)
+        context = self._at(step, context)
         if isinstance(node, nodes.Expression) and node.type.unit:
-            setting = setting._replace(unit=node.type.unit)
+            context = context._replace(unit=node.type.unit)
         is_amount = type(value) in NUMBERS and type(value) is not bool and not is_stated
         match node:
             case nodes.Function():
-                self._function(step, setting)
+                self._function(step, context)
             case nodes.Attribute() if step.path:
                 if not is_stated and type(value) is not dict and not isinstance(value, Unknown):
-                    self._add("fact", step, setting)
+                    self._add("fact", step, context)
             case nodes.Global(definition=definition):
-                self._add("rule", step, setting._replace(rule=self._rules.get(definition.span.line)))
+                self._add("rule", step, context._replace(rule=self._rules.get(definition.span.line)))
             case nodes.Name() if step.origin and step.origin not in self._seen:
                 self._seen.add(step.origin)
-                setting = self._at(step.origin, setting)
+                context = self._at(step.origin, context)
                 named = step.origin.parts[0]
                 is_fact = bool(named.path)
-                self._add("amount" if is_amount and not is_fact else "rule", step, setting)
-                self._visit(named, setting, is_stated or (is_amount and not is_fact))
-                self._guards(step.origin, setting)
+                self._add("amount" if is_amount and not is_fact else "rule", step, context)
+                self._visit(named, context, is_stated or (is_amount and not is_fact))
+                self._guards(step.origin, context)
             case nodes.Call() if step.parts and isinstance(step.parts[-1].node, nodes.Function):
                 *arguments, function = step.parts
-                setting = setting._replace(about=_item_in(arguments) or setting.about)
+                context = context._replace(about=_item_in(arguments) or context.about)
                 if is_amount and function not in self._seen:
-                    self._add("amount", step, self._at(function, setting))
-                self._visit(function, setting)
+                    self._add("amount", step, self._at(function, context))
+                self._visit(function, context)
                 self._all(
-                    [argument for argument in arguments if not argument.path], setting._replace(unit="")
+                    [argument for argument in arguments if not argument.path], context._replace(unit="")
                 )
             case nodes.Logic(word=word):
                 known = [part for part in step.parts if not isinstance(part.value, Unknown)]
                 is_cut_short = isinstance(value, Stop) or _holds(value) is (word == "or")
-                self._all(known[-1:] if is_cut_short else known, setting)
+                self._all(known[-1:] if is_cut_short else known, context)
             case nodes.Operation(name=name) if name in (*COMPARISONS, "is", "is not"):
                 if type(value) is bool:
-                    self._add("test", step, setting)
+                    self._add("test", step, context)
                 types = (operand.type for operand in node.operands)
                 unit = next((type.unit for type in types if type.unit), "")
                 for part in step.parts:
-                    self._visit(part, setting._replace(unit=unit, is_detail=True), is_stated=True)
+                    self._visit(part, context._replace(unit=unit, is_detail=True), is_stated=True)
             case nodes.Operation(name="any" | "all"):
-                self._all(_deciding_items(step, node), setting)
+                self._all(_deciding_items(step, node), context)
             case nodes.Comprehension() | nodes.Operation(operands=[nodes.Comprehension(), *_]) if _loop_of(
                 step
             ):
-                self._items(step, setting)
+                self._items(step, context)
             case nodes.Operation(name="len") if is_stated:
-                self._visit(step.parts[0], setting, is_stated)
+                self._visit(step.parts[0], context, is_stated)
             case nodes.Operation(name=name):
                 if name == "index" and is_amount and (table := _table_of(step)):
                     self._add(
-                        "amount", step, setting._replace(rule=self._rules.get(table.span.line, setting.rule))
+                        "amount", step, context._replace(rule=self._rules.get(table.span.line, context.rule))
                     )
                 is_sum = name in ("+", "-")
                 parts = [
                     part for part in step.parts if not (is_sum and part.path and _holds(part.value) is False)
                 ]
-                self._all(parts, setting if name in _KEEPING_UNIT else setting._replace(unit=""))
+                self._all(parts, context if name in _KEEPING_UNIT else context._replace(unit=""))
             case nodes.Choose() if step.parts[1:] and not isinstance(step.parts[0].value, Unknown):
-                self._visit(step.parts[0], setting._replace(unit=""))
-                self._visit(step.parts[1], setting, is_stated)
+                self._visit(step.parts[0], context._replace(unit=""))
+                self._visit(step.parts[1], context, is_stated)
             case _:
-                self._all(step.parts, setting)
+                self._all(step.parts, context)
 
-    def _all(self, steps: list[Step], setting: Setting) -> None:
+    def _all(self, steps: list[Step], context: Context) -> None:
         for step in steps:
-            self._visit(step, setting)
+            self._visit(step, context)
 
-    def _function(self, function: Step, setting: Setting) -> None:
+    def _function(self, function: Step, context: Context) -> None:
         statements = list(_statements(function))
         returns = [step for step in statements if isinstance(step.node, nodes.Return)]
         certain = [step for step in returns if not _is_in_doubt(step)]
@@ -181,27 +182,27 @@ class _Search:
         is_truth = type(function.value) is bool
         passed = [step for step in statements if is_truth and _would_differ(step, function.value)]
         for step in passed if function.value is True else ():
-            self._visit(step.parts[0], self._at(step, setting))
+            self._visit(step.parts[0], self._at(step, context))
         for step in ends:
             if not is_truth:
-                self._guards(step, setting)
-            self._all(step.parts[:1], self._at(step, setting))
-            self._guards(step, setting)
-            self._add("rule", step, self._at(step, setting))
+                self._guards(step, context)
+            self._all(step.parts[:1], self._at(step, context))
+            self._guards(step, context)
+            self._add("rule", step, self._at(step, context))
         for step in passed:
-            self._visit(step.parts[0], self._at(step, setting))
+            self._visit(step.parts[0], self._at(step, context))
 
-    def _guards(self, statement: Step, setting: Setting) -> None:
+    def _guards(self, statement: Step, context: Context) -> None:
         """The tests that led into the arms of `if` that the statement is in, innermost first."""
         for branch in _ancestors(statement):
             if isinstance(branch.node, nodes.If):
                 test = branch.parts[0]
                 is_else = statement.node in branch.node.otherwise and not isinstance(statement.node, nodes.If)
                 if _holds(test.value) or is_else:
-                    self._visit(test, self._at(branch, setting._replace(unit="")))
+                    self._visit(test, self._at(branch, context._replace(unit="")))
             statement = branch
 
-    def _items(self, step: Step, setting: Setting) -> None:
+    def _items(self, step: Step, context: Context) -> None:
         """Itemise a list. Where it only counts, the tests that its items passed are what was found."""
         loop = _loop_of(step)
         assert loop
@@ -214,15 +215,16 @@ class _Search:
         for element in elements:
             if element.value is False and not loop.is_separate:
                 continue
-            inner = setting._replace(about=element.item or setting.about)
+            inner = context._replace(about=element.item or context.about)
             is_computed = isinstance(element.node, nodes.Operation | nodes.Choose) and not loop.is_separate
-            if is_computed and inner.about != setting.about and type(element.value) in NUMBERS - {bool}:
+            if is_computed and inner.about != context.about and type(element.value) in NUMBERS - {bool}:
                 self._add("amount", element, inner)
             self._visit(element, inner)
         lists = {clause.items for clause in loop.clauses}
-        self._all(
-            [part for part in step.parts if part.node in lists and not (part.path and elements)], setting
-        )
+        for items in (part for part in step.parts if part.node in lists):
+            if elements:  # Then there is no need to say how many items there are.
+                self._seen.update(part for part in (items, *items.parts) if part.path)
+            self._visit(items, context)
 
 
 def _holds(value: Any) -> bool | None:

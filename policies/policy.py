@@ -7,17 +7,17 @@ from typing import Any
 
 from ..support import InputError
 from . import nodes
+from .case_run import CaseRun
 from .cells import name_key
 from .checking.book import check, check_expression
 from .comments import Comment, Rule
-from .deciding import Decider, Evaluation, Facts, ShouldStop, Trace, never
+from .deciding import Decider, Facts, ShouldStop, Terms, Trace
 from .decision import Decision, Question
 from .errors import FactError, PolicyError
 from .evaluation.interpreter import Interpreter
 from .evaluation.values import OutOfSteps, Stop
 from .explaining import explanation_of
 from .facts import Notes, field_at, place_of, reader_for
-from .flow import Flow
 from .source import Source, read_source
 from .types import ANY, Field, Outcome, Type
 from .wording import Wording
@@ -79,10 +79,6 @@ class Policy:
     def rules(self) -> dict[int, Rule]:
         return self.book.rules
 
-    @property
-    def flow(self) -> Flow:
-        return self.book.flow
-
     def place(self, line: int) -> tuple[str, int]:
         """The file that a line of `source` is in, and its number there."""
         return self.book.source.place(line)
@@ -132,28 +128,21 @@ class Policy:
         Raises:
             FactError: If a fact cannot be read as its type, or the facts break a rule across them.
         """
+        terms = Terms(self._named(outcomes), skipped, order, presume, should_stop)
         if not explain:
-            return self._decider.decide(facts, self._named(outcomes), skipped, order, presume, should_stop)
-        trace = self.trace(facts, outcomes, skipped, order, presume, should_stop)
+            return self._decider.decide(facts, terms)
+        trace = self._decider.trace(facts, terms)
         wording = Wording(self.book, trace.evaluation.presumed)
         explanations = {name: explanation_of(trace, name, wording) for name in trace.steps}
         return replace(trace.decision, explanations=explanations)
 
-    def trace(
-        self,
-        facts: Facts,
-        outcomes: Collection[str] | None = None,
-        skipped: Collection[str] = (),
-        order: Sequence[str] = (),
-        presume: bool = True,
-        should_stop: ShouldStop = None,
-    ) -> Trace:
+    def trace(self, facts: Facts, outcomes: Collection[str] | None = None, **terms: Any) -> Trace:
         """As `decide`, with every step of the evaluation in place of the explanations."""
-        return self._decider.trace(facts, self._named(outcomes), skipped, order, presume, should_stop)
+        return self._decider.trace(facts, Terms(self._named(outcomes), **terms))
 
     def outcomes_for(self, facts: Facts) -> dict[str, Any]:
         """Only the outcomes of `decide`."""
-        return self._decider.decide(facts, self.outcomes, lists_presumed=False).outcomes
+        return self._decider.decide(facts, Terms(self.outcomes), lists_presumed=False).outcomes
 
     def next_question(
         self,
@@ -163,7 +152,9 @@ class Policy:
         outcomes: Collection[str] | None = None,
     ) -> Question | None:
         """The best question to ask next, or None if no answer could help. See `decide` for the arguments."""
-        decision = self._decider.decide(facts, self._named(outcomes), skipped, order, lists_presumed=False)
+        decision = self._decider.decide(
+            facts, Terms(self._named(outcomes), skipped, order), lists_presumed=False
+        )
         return decision.missing[0] if decision.missing else None
 
     def read_facts(self, facts: Facts) -> dict[str, Any]:
@@ -180,8 +171,7 @@ class Policy:
 
     def unknown_facts(self, facts: Facts) -> list[str]:
         """The dotted path of each fact that is not given, whether or not it matters."""
-        evaluation = Evaluation(self.book, None, Interpreter(), self.read_facts(facts), never)
-        return list(evaluation.run.ranks)
+        return list(CaseRun(self.book, self.read_facts(facts)).run.ranks)
 
     def expression(self, text: str, scope: Mapping[str, Type]) -> nodes.Expression:
         """The typed form of an expression, which may use the policy's functions and make its records."""

@@ -91,7 +91,7 @@ def verdicts_for(
         ('No', ('Distance is 45 km, which is less than 80 km.',))
     """
     language = language or ENGLISH
-    trace = policy.trace(facts, outcomes, skipped, (), presume, should_stop)
+    trace = policy.trace(facts, outcomes, skipped=skipped, presume=presume, should_stop=should_stop)
     wording = Wording(policy.book, trace.evaluation.presumed, language, names)
     verdicts = []
     for outcome in (outcome for outcome in policy.outcomes if outcome.name in trace.results):

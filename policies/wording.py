@@ -89,15 +89,15 @@ class Wording:
 
     def sentence(self, ground: Ground) -> str:
         """What was found. It is empty where that cannot be said without code."""
-        step, setting = ground.step, ground.setting
+        step, context = ground.step, ground.context
         if ground.kind == "test":
-            said = self._test(step, setting.about)
+            said = self._test(step, context.about)
         elif ground.kind == "fact":
             said = self._fact(step)
         elif ground.kind == "needed":
             said = self._say(phrase("Still needed: {0}"), self._question(step.path or ""))
         elif ground.kind == "amount" and not self._is_counter(step):
-            said = self._amount(step, setting.unit, setting.about)
+            said = self._amount(step, context.unit, context.about)
         else:
             return ""
         if said and any(part.path in self._presumed for part in (step, *step.parts)):

@@ -282,7 +282,7 @@ def _lengths_at(node: nodes.Node, policy: Policy) -> Iterator[int]:
     """The figures that an operation holds against a count, or uses as places in a list."""
     if not isinstance(node, nodes.Operation) or node.name in ("*", "/", "**", "table", "dated"):
         return
-    origins = [origin for operand in node.operands for origin in policy.flow.origins(operand)]
+    origins = [origin for operand in node.operands for origin in policy.book.flow.origins(operand)]
     fixed = [
         o.value if isinstance(o, nodes.Constant) else o.definition.value
         for o in origins

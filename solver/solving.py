@@ -9,8 +9,8 @@ from typing import Any
 import z3
 
 from ..policies import nodes
+from ..policies.case_run import CaseRun
 from ..policies.cells import BLANK, plain_value
-from ..policies.deciding import Evaluation
 from ..policies.errors import FactError
 from ..policies.evaluation.interpreter import Interpreter
 from ..policies.evaluation.values import OutOfSteps, Stop
@@ -68,8 +68,7 @@ def solve(
     varied, given = [_path(policy, path) for path in vary], policy.read_facts(facts or {})
     free = [*varied, *filter(None, [target])]
     if given and free:  # This is one person's case, so what they did not say is presumed.
-        evaluation = Evaluation(policy.book, None, Interpreter(), given, lambda path: True)
-        for path in evaluation.presumed:
+        for path in CaseRun(policy.book, given, lambda path: True).presumed:
             given = with_fact(given, path, policy.field(path).presumed)
         given = policy.read_facts(given)
     places = [int(step) + 1 for path in free for step in path.split(".") if step.isdecimal()]

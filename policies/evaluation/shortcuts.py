@@ -36,17 +36,12 @@ _LARGE = 10**60
 _SHORT = 100  # Comparing with a list or a text of up to this length is not worth counting.
 
 
-class Shortcuts:
-    """Compiles each function once, when it is first needed."""
+class Shortcuts(dict[nodes.Function, Closure]):
+    """Each function as a closure that takes its arguments as the names. It is compiled when first needed."""
 
-    def __init__(self) -> None:
-        self._bodies: dict[nodes.Function, Closure] = {}
-
-    def body(self, node: nodes.Function) -> Closure:
-        """A closure that takes the function's arguments as its names."""
-        if node not in self._bodies:
-            self._bodies[node] = self._block(node.body, _constant(None) if node.may_end else _give_up)
-        return self._bodies[node]
+    def __missing__(self, node: nodes.Function) -> Closure:
+        self[node] = self._block(node.body, _constant(None) if node.may_end else _give_up)
+        return self[node]
 
     def _block(self, statements: Sequence[nodes.Statement], rest: Closure) -> Closure:
         """Each statement's closure goes on to that of the next, so none need ask whether it returned."""
@@ -104,7 +99,7 @@ class Shortcuts:
     def _call(self, node: nodes.Call) -> Closure:
         function, body, arguments = (
             node.function,
-            self.body(node.function),
+            self[node.function],
             [*map(self._expression, node.arguments)],
         )
         steps, parameters = function.size, function.parameters
