@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from ..logic import is_code_name, remove_comments
+from ..logic import remove_comments
+from ..logic.listing import is_code_name
 from ..replies.text import without_thinking
 from ..tasks import split_sections
 from ..tasks.listing import PART_HEADINGS, split_blocks

@@ -19,3 +19,7 @@ class Finding:
     sources: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     reason: str = ""
+
+
+class PastLimit(Exception):
+    """The code is too large to be judged quickly. The message is the reason to give."""

@@ -3,7 +3,7 @@
 import keyword
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..tasks.listing import PART_HEADINGS, split_blocks
 
@@ -23,6 +23,7 @@ LOOSE_KEYWORDS = {
     **{word: word for word in (*BRANCH_WORDS, "and", "or", "not", "in", "is")},
     **{"true": "True", "false": "False", "none": "None", "null": "None", "unknown": "None"},
 }
+_ENDS_IN_ZERO = re.compile(r"\d+\.[1-9]0")
 _BRACKET_DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _OUR_PARTS = {heading: part for part, heading in PART_HEADINGS.items()}
 _PAPER_PARTS = {"Question": "scenario", "Conversation history": "history", "Document": "document"}
@@ -49,7 +50,7 @@ class CodeLine:
 
 
 @dataclass(frozen=True)
-class CodeListing:
+class Listing:
     """`parts` gives the section of each sentence: a key of `PART_HEADINGS`, or "" without headings."""
 
     sentences: list[str]
@@ -70,6 +71,15 @@ def is_code_name(token: str) -> bool:
     return is_word and not keyword.iskeyword(token) and token.lower() not in LOOSE_KEYWORDS
 
 
+def may_be_versions(one: str, other: str) -> bool:
+    """Whether a final zero may decide how two numbers compare: 3.10 is below 3.9, but version 3.10 is above.
+
+    Without such a zero, nothing in the spelling sets a version apart, so 3.11 is always a decimal.
+    """
+    shorter, longer = sorted((one, other), key=len)
+    return bool(_ENDS_IN_ZERO.fullmatch(longer)) and shorter[:-1] == longer[:-2] and shorter >= longer[:-1]
+
+
 def outside_brackets(tokens: Sequence[str]) -> Iterator[tuple[int, str]]:
     depth = 0
     for index, token in enumerate(tokens):
@@ -78,16 +88,12 @@ def outside_brackets(tokens: Sequence[str]) -> Iterator[tuple[int, str]]:
             yield index, token
 
 
-def read_code_listing(code: str) -> CodeListing:
+def read_listing(code: str) -> Listing:
     blocks = split_blocks(code)
-    lines = [
-        line
-        for block, indent, text, marked in _joined_code_lines([block.code for block in blocks])
-        for line in _split_code_line(text, indent, block, marked)
-    ]
+    lines = [part for line in _joined_lines([block.code for block in blocks]) for part in _split_line(line)]
     sentences = [block.sentence for block in blocks]
     marked_blocks = {line.block for line in lines if line.marks_answer}
-    return CodeListing(sentences, _parts_of_sentences(sentences, marked_blocks), lines)
+    return Listing(sentences, _parts_of_sentences(sentences, marked_blocks), lines)
 
 
 def _parts_of_sentences(sentences: list[str], marked_blocks: set[int]) -> list[str]:
@@ -102,9 +108,9 @@ def _parts_of_sentences(sentences: list[str], marked_blocks: set[int]) -> list[s
     return parts
 
 
-def _joined_code_lines(codes: list[str]) -> Iterator[tuple[int, int, str, bool]]:
-    """Yield (block, indent, text, marks_answer) for each line, without comments, continuations joined."""
-    started: list[tuple[int, int, list[str], bool]] = []
+def _joined_lines(codes: list[str]) -> list[CodeLine]:
+    """The lines without comments, with their continuations joined to them. They have no tokens yet."""
+    lines: list[CodeLine] = []
     depth, last = 0, ""
     for block, code in enumerate(codes):
         for line in code.splitlines():
@@ -113,17 +119,18 @@ def _joined_code_lines(codes: list[str]) -> Iterator[tuple[int, int, str, bool]]
             tokens = [match[0] for match in matches]
             if not tokens or tokens[0] == "`":
                 continue
-            if not (started and _continues_code_line(last, tokens, depth)):
-                indent = len(line[: matches[0].start()].expandtabs(4))
-                started.append((block, indent, [], _ANSWER_MARK in comment.lower()))
-                depth = 0
-            started[-1][2].append(line[: matches[-1].end()].strip().removesuffix("\\"))
+            text = line[: matches[-1].end()].strip().removesuffix("\\")
+            if lines and _continues(last, tokens, depth):
+                lines[-1] = replace(lines[-1], text=f"{lines[-1].text} {text}")
+            else:
+                indent, depth = len(line[: matches[0].start()].expandtabs(4)), 0
+                lines.append(CodeLine(text, (), indent, block, _ANSWER_MARK in comment.lower()))
             depth += sum(_BRACKET_DEPTH.get(token, 0) for token in tokens)
             last = tokens[-1]
-    return ((block, indent, " ".join(texts), marked) for block, indent, texts, marked in started)
+    return lines
 
 
-def _continues_code_line(last: str, tokens: list[str], depth: int) -> bool:
+def _continues(last: str, tokens: list[str], depth: int) -> bool:
     # An unclosed bracket must not swallow the statements after it.
     if tokens[0] in BRANCH_WORDS or any(token == "=" for _, token in outside_brackets(tokens[:2])):
         return False
@@ -132,18 +139,16 @@ def _continues_code_line(last: str, tokens: list[str], depth: int) -> bool:
     return depth > 0 and (last in ("(", "[", "{", ",") or tokens[0] in (")", "]", "}"))
 
 
-def _split_code_line(text: str, indent: int, block: int, marked: bool) -> Iterator[CodeLine]:
+def _split_line(line: CodeLine) -> Iterator[CodeLine]:
     """`if a: b = 1; c = 2` becomes a header and two statements indented under it."""
-    matches = list(CODE_TOKEN.finditer(text))
+    matches = list(CODE_TOKEN.finditer(line.text))
     tokens = [LOOSE_KEYWORDS.get(match[0].lower(), match[0]) for match in matches]
-    start = 0
+    start, indent = 0, line.indent
     for index, token in [*outside_brackets(tokens), (len(tokens), ";")]:
         ends_header = token in (":", "then") and tokens[start] in BRANCH_WORDS
-        parts_assignments = token == "," and tokens[start + 1 : start + 2] == tokens[
-            index + 2 : index + 3
-        ] == ["="]
-        if token == ";" or ends_header or parts_assignments:
+        both_assign = tokens[start + 1 : start + 2] == tokens[index + 2 : index + 3] == ["="]
+        if token == ";" or ends_header or (token == "," and both_assign):
             if index > start:
-                written = text[matches[start].start() : matches[index - 1].end()]
-                yield CodeLine(written, tuple(tokens[start:index]), indent, block, marked)
+                written = line.text[matches[start].start() : matches[index - 1].end()]
+                yield replace(line, text=written, tokens=tuple(tokens[start:index]), indent=indent)
             start, indent = index + 1, indent + ends_header

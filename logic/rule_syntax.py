@@ -7,15 +7,16 @@ from functools import cached_property
 from itertools import islice, product
 from typing import TypeAlias
 
-from ._words import NEGATING_WORDS, STATE_VERBS, identifier_words, party_name
+from .english import NEGATING_WORDS, STATE_VERBS, identifier_words, party_name
+from .finding import PastLimit
 
-MAX_RULE_NESTING = 20
-MAX_RULE_ALTERNATIVES = 64
+MAX_NESTING = 20
+MAX_ALTERNATIVES = 64
 
 # A token, or the tokens inside a pair of brackets.
-RuleToken: TypeAlias = "str | list[RuleToken]"
+Token: TypeAlias = "str | list[Token]"
 
-_RULE_TOKEN = re.compile(
+_TOKEN = re.compile(
     r""""[^"]*"|(?<!\w)'[^']*'|\#.*|\d{1,3}(?:,\d{3}){1,5}\b|\d+\.\d+|\w+|=>|->|[<>=!]=|&&|\|\||\S"""
 )
 _ARROWS = frozenset({"=>", "->", "→", "⇒", "implies"})
@@ -27,22 +28,18 @@ _COMPARATORS = _EQUALITIES | {"!=", "<", "<=", ">", ">="}
 _TRUTH_OF_TOKEN = {"True": True, "true": True, "False": False, "false": False}
 
 
-class BrokenRuleLine(Exception):
+class BrokenLine(Exception):
     """A line cannot be parsed. The rest of the code is still read."""
 
 
-class RuleLimitExceeded(Exception):
-    """The code is past a stated limit, which the message names."""
-
-
 @dataclass(frozen=True)
-class RuleAtom:
+class Atom:
     """A claim without connectives: `left` alone, or `left comparator right`."""
 
     positive: bool
-    left: list[RuleToken]
+    left: list[Token]
     comparator: str
-    right: list[RuleToken]
+    right: list[Token]
     functions: tuple[str, ...]
     arguments: tuple[str, ...]
     """Ordered by depth of brackets: the first argument of `know(plans_of(pig), cat)` is `cat`."""
@@ -62,13 +59,13 @@ class RuleAtom:
 class RuleLine:
     """A rule when it has `alternatives` (any one of which suffices), else facts or the question."""
 
-    claims: list[RuleAtom]
+    claims: list[Atom]
     name: str = ""
     parameters: tuple[str, ...] = ()
-    alternatives: tuple[list[RuleAtom], ...] = ()
+    alternatives: tuple[list[Atom], ...] = ()
 
     @cached_property
-    def atoms(self) -> list[RuleAtom]:
+    def atoms(self) -> list[Atom]:
         return [atom for atoms in (*self.alternatives, self.claims) for atom in atoms]
 
     @cached_property
@@ -78,10 +75,10 @@ class RuleLine:
 
 def parse_rule_line(line: str) -> list[RuleLine]:
     """Parse each of the statements that `;` joins."""
-    return [_parse_rule_statement(part) for part in split_tokens(_nest_tokens(line), {";"}) if part]
+    return [_parse_statement(part) for part in split_tokens(_nest_tokens(line), {";"}) if part]
 
 
-def token_names(tokens: list[RuleToken], depth: int = 0) -> Iterator[tuple[str, bool, int]]:
+def token_names(tokens: list[Token], depth: int = 0) -> Iterator[tuple[str, bool, int]]:
     """Each name, number or string, whether it is called, and how deep in brackets it stands."""
     for token, following in zip(tokens, [*tokens[1:], ""], strict=False):
         if isinstance(token, list):
@@ -90,27 +87,27 @@ def token_names(tokens: list[RuleToken], depth: int = 0) -> Iterator[tuple[str, 
             yield token, isinstance(following, list), depth
 
 
-def _nest_tokens(line: str) -> list[RuleToken]:
-    open_groups: list[list[RuleToken]] = [[]]
-    for token in _RULE_TOKEN.findall(line):
+def _nest_tokens(line: str) -> list[Token]:
+    open_groups: list[list[Token]] = [[]]
+    for token in _TOKEN.findall(line):
         if token in "([{":
-            if len(open_groups) > MAX_RULE_NESTING:
-                raise RuleLimitExceeded(f"The code is nested more than {MAX_RULE_NESTING} deep.")
+            if len(open_groups) > MAX_NESTING:
+                raise PastLimit(f"The code is nested more than {MAX_NESTING} deep.")
             open_groups.append([])
             open_groups[-2].append(open_groups[-1])
         elif token in ")]}":
             open_groups.pop()
             if not open_groups:
-                raise BrokenRuleLine
+                raise BrokenLine
         elif token[0] != "#":
             open_groups[-1].append(token)
     if len(open_groups) > 1:
-        raise BrokenRuleLine
+        raise BrokenLine
     return open_groups[0]
 
 
-def split_tokens(tokens: list[RuleToken], separators: Collection[str]) -> list[list[RuleToken]]:
-    parts: list[list[RuleToken]] = [[]]
+def split_tokens(tokens: list[Token], separators: Collection[str]) -> list[list[Token]]:
+    parts: list[list[Token]] = [[]]
     for token in tokens:
         if isinstance(token, str) and token in separators:
             parts.append([])
@@ -119,7 +116,7 @@ def split_tokens(tokens: list[RuleToken], separators: Collection[str]) -> list[l
     return parts
 
 
-def _parse_rule_statement(tokens: list[RuleToken]) -> RuleLine:
+def _parse_statement(tokens: list[Token]) -> RuleLine:
     *conditions, claims = split_tokens(tokens, _ARROWS)
     label = split_tokens(tokens, {"=", ":"})[0]
     name = label[0].lower() if label and isinstance(label[0], str) else ""
@@ -127,7 +124,7 @@ def _parse_rule_statement(tokens: list[RuleToken]) -> RuleLine:
         if name == "question":
             return RuleLine(_parse_conjunction(tokens[len(label) + 1 :]), name)
         if re.fullmatch(r"rule_?\d*", name):
-            raise BrokenRuleLine
+            raise BrokenLine
         return RuleLine(_parse_conjunction(tokens))
     # `a => b => c` means `a & b => c`.
     body = [token for part in conditions for token in ("&", part)][1:]
@@ -138,25 +135,23 @@ def _parse_rule_statement(tokens: list[RuleToken]) -> RuleLine:
     return RuleLine(_parse_conjunction(claims), name, parameters, tuple(_parse_alternatives(body)))
 
 
-def _is_truth(tokens: list[RuleToken]) -> bool:
+def _is_truth(tokens: list[Token]) -> bool:
     return len(tokens) == 1 and isinstance(tokens[0], str) and tokens[0] in _TRUTH_OF_TOKEN
 
 
-def _parse_conjunction(tokens: list[RuleToken]) -> list[RuleAtom]:
+def _parse_conjunction(tokens: list[Token]) -> list[Atom]:
     first, *others = _parse_alternatives(tokens)
     if others:
-        raise BrokenRuleLine
+        raise BrokenLine
     return first
 
 
-def _parse_alternatives(tokens: list[RuleToken], positive: bool = True) -> list[list[RuleAtom]]:
+def _parse_alternatives(tokens: list[Token], positive: bool = True) -> list[list[Atom]]:
     """Disjunctive normal form, with negations moved onto the atoms."""
     for connectives, any_suffices in ((_DISJUNCTIONS, positive), (_CONJUNCTIONS, not positive)):
         parts = split_tokens(tokens, connectives)
         if len(parts) > 1:
-            return _combine_alternatives(
-                [_parse_alternatives(part, positive) for part in parts], any_suffices
-            )
+            return _combine([_parse_alternatives(part, positive) for part in parts], any_suffices)
     start = 0
     while start < len(tokens) and isinstance(token := tokens[start], str) and token in _NEGATIONS:
         start, positive = start + 1, not positive
@@ -169,45 +164,39 @@ def _parse_alternatives(tokens: list[RuleToken], positive: bool = True) -> list[
     return [[_parse_atom(tokens, positive)]]
 
 
-def _combine_alternatives(parts: list[list[list[RuleAtom]]], any_suffices: bool) -> list[list[RuleAtom]]:
+def _combine(parts: list[list[list[Atom]]], any_suffices: bool) -> list[list[Atom]]:
     combined = (
         (atoms for part in parts for atoms in part)
         if any_suffices
         else ([atom for atoms in choice for atom in atoms] for choice in product(*parts))
     )
-    found = list(islice(combined, MAX_RULE_ALTERNATIVES + 1))
-    if len(found) > MAX_RULE_ALTERNATIVES:
-        raise RuleLimitExceeded(f"A rule has more than {MAX_RULE_ALTERNATIVES} alternatives.")
+    found = list(islice(combined, MAX_ALTERNATIVES + 1))
+    if len(found) > MAX_ALTERNATIVES:
+        raise PastLimit(f"A rule has more than {MAX_ALTERNATIVES} alternatives.")
     return found
 
 
-def _parse_atom(tokens: list[RuleToken], positive: bool) -> RuleAtom:
+def _parse_atom(tokens: list[Token], positive: bool) -> Atom:
     left = tokens if tokens[:1] == ["is"] else split_tokens(tokens, _COMPARATORS)[0]
     comparator, right = "".join(map(str, tokens[len(left) : len(left) + 1])), tokens[len(left) + 1 :]
     names = list(token_names(tokens))
     functions = tuple(name for name, called, _ in names if called)
     is_prose = not functions and len(left) > 1
     is_bare_number = len(tokens) == 1 and str(tokens[0])[0].isdigit()  # as in `tier(x) == 1 or 2`
-    if (
-        is_bare_number
-        or not names
-        or not left
-        or is_prose
-        or (comparator and not right)
-        or right in (["None"], ["unknown"])
-    ):
-        raise BrokenRuleLine
+    lacks_value = (comparator and not right) or right in (["None"], ["unknown"])
+    if not (names and left) or is_prose or is_bare_number or lacks_value:
+        raise BrokenLine
     if comparator == "!=":
         positive = not positive
     if NEGATING_WORDS.intersection(identifier_words((functions or names[0])[0])):
         positive = not positive
     comparator = "==" if comparator in (*_EQUALITIES, "!=") else comparator
-    names.sort(key=lambda found: found[2] or MAX_RULE_NESTING + 1)
+    names.sort(key=lambda found: found[2] or MAX_NESTING + 1)
     arguments = tuple(name for name, called, _ in names if not called)
-    return RuleAtom(positive, left, comparator, right, functions, arguments)
+    return Atom(positive, left, comparator, right, functions, arguments)
 
 
-def _spell_tokens(tokens: list[RuleToken]) -> str:
+def _spell_tokens(tokens: list[Token]) -> str:
     spelled = (
         f"({_spell_tokens(token)})" if isinstance(token, list) else token if token == "," else f" {token}"
         for token in tokens

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..support import InputError
-from ._finding import Finding, Truth
-from .policy_code import evaluate_policy
-from .rules import evaluate_rules
+from .finding import Finding, PastLimit, Truth
+from .policy_answer import evaluate_policy
+from .rule_proof import evaluate_rules
 
 Dialect = Literal["policy", "logic"]
 
@@ -55,32 +55,26 @@ def check_code(code: str, claimed: Truth | None, *, dialect: Dialect | None = No
         dialect: The task's dialect, "policy" or "logic". If you leave it out, code with implications or
             predicates is read as logic, and other code as a policy.
     """
-    finding = _evaluate(code, claimed, dialect)
-    value = _checked_value(finding.possible, claimed)
+    if dialect not in ("policy", "logic", None):
+        raise InputError(f"The dialect must be policy or logic, not {dialect!r}.")
+    try:
+        finding = _evaluate(code, claimed, dialect)
+    except PastLimit as limit:
+        finding = Finding(reason=str(limit))
+    if finding.possible in ({"true"}, {"false"}):
+        [value] = finding.possible
+    else:
+        value = claimed if claimed is None or claimed in finding.possible else "unknown"
     outcome = "changed" if value != claimed else "confirmed" if finding.possible == {value} else "undecided"
-    return Check(
-        outcome, value, finding.sources, finding.missing if value == "unknown" else (), finding.reason
-    )
+    missing = finding.missing if value == "unknown" else ()
+    return Check(outcome, value, finding.sources, missing, finding.reason)
 
 
 def _evaluate(code: str, claimed: Truth | None, dialect: Dialect | None) -> Finding:
-    if dialect not in ("policy", "logic", None):
-        raise InputError(f"The dialect must be policy or logic, not {dialect!r}.")
     if len(code) > MAX_CHECKED_CHARACTERS:
-        return Finding(reason=f"The code is longer than {MAX_CHECKED_CHARACTERS:,} characters.")
-    if (dialect or _apparent_dialect(code)) == "logic":
-        return evaluate_rules(code, claimed)
-    return evaluate_policy(code)
-
-
-def _apparent_dialect(code: str) -> Dialect:
-    is_logic = _IMPLICATION.search(code) or (_PREDICATE.search(code) and not _BRANCH.search(code))
-    return "logic" if is_logic else "policy"
-
-
-def _checked_value(possible: frozenset[Truth], claimed: Truth | None) -> Truth | None:
-    if possible == {"true"}:
-        return "true"
-    if possible == {"false"}:
-        return "false"
-    return claimed if claimed is None or claimed in possible else "unknown"
+        raise PastLimit(f"The code is longer than {MAX_CHECKED_CHARACTERS:,} characters.")
+    if dialect is None and (
+        _IMPLICATION.search(code) or (_PREDICATE.search(code) and not _BRANCH.search(code))
+    ):
+        dialect = "logic"
+    return evaluate_rules(code, claimed) if dialect == "logic" else evaluate_policy(code)

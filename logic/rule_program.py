@@ -1,0 +1,365 @@
+"""Read commented rule code into facts, rules, preferences and a question.
+
+Models write such code loosely, so each piece of it is corrected by the sentence that it translates.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+
+from ..tasks.listing import PART_HEADINGS, Block, split_blocks
+from . import english
+from .english import ANY_PARTY, NEGATING_WORDS, Clause, content_stems, identifier_words, party_name
+from .finding import PastLimit
+from .rule_syntax import Atom, BrokenLine, RuleLine, parse_rule_line
+
+MAX_ATOMS = 1_000
+MAX_LINE_CHARACTERS = 2_000
+UNNAMED_PARTY = "something"
+
+_RULE_NAME = re.compile(r"rule[ _]?(\d+)", re.IGNORECASE)
+_CONTROL_FLOW = re.compile(r"^[ \t]*(?:if|elif|else|for|def)\b.*:", re.MULTILINE)
+_DENYING_WORDS = NEGATING_WORDS | {"unless", "except", "false"}
+
+
+@dataclass(eq=False)
+class Statement:
+    """A fact, condition or conclusion. `terms` are its parties, subject first; `?x` is a variable."""
+
+    positive: bool
+    terms: tuple[str, ...]
+    sentence: str
+    coded: tuple[str, ...] = ()
+    """The word stems of the code's predicates and of those arguments that are not parties."""
+    atom: Atom | None = None
+    """Its code, or None if only the sentence states it."""
+    clause: Clause | None = None
+    doubtful: bool = False
+    """Whether the sentence and the code say different things."""
+    stems: tuple[str, ...] = field(init=False)
+    roots: frozenset[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.stems = tuple(self.clause.stems) if self.clause else self.coded
+        self.roots = english.roots_of(self.stems)
+
+    @property
+    def describes(self) -> bool:
+        """Whether it says what its subject is or has, rather than what it does to another party."""
+        if len(self.terms) < 2:
+            return True
+        if self.clause:
+            return self.clause.describes
+        return self.atom is not None and self.atom.describes
+
+    @property
+    def names_a_party(self) -> bool:
+        return any(not term.startswith("?") for term in self.terms)
+
+    @property
+    def comparator(self) -> str:
+        return self.atom.comparator if self.atom else ""
+
+    @property
+    def coded_positive(self) -> bool:
+        """Whether the code has it without a `not`. `positive` follows the sentence instead."""
+        return self.atom.positive if self.atom else self.positive
+
+
+@dataclass(eq=False)
+class Rule:
+    name: str
+    conditions: list[Statement]
+    conclusion: Statement
+    complete: bool
+    """False when its sentence seems to have a condition that its code lacks."""
+
+
+@dataclass
+class RuleProgram:
+    facts: list[Statement] = field(default_factory=list)
+    rules: list[Rule] = field(default_factory=list)
+    preferences: dict[tuple[str, str], str] = field(default_factory=dict)
+    """The source sentence for each pair of a stronger and a weaker rule."""
+    question: Statement | None = None
+    uncoded: list[Statement] = field(default_factory=list)
+    """Statements that are in a sentence but missing from its code."""
+    unreadable: list[str] = field(default_factory=list)
+    """Lines that cannot be parsed and have no sentence to show what they meant."""
+    parties: set[str] = field(default_factory=set)
+    """Such as `cat` and `dog` in `give(cat, food, dog)`, where `food` is part of the action."""
+    actors: set[str] = field(default_factory=set)
+    """The parties that are the subject of something."""
+
+
+@dataclass
+class _Passage:
+    """A sentence, and the lines of code under it that could and could not be parsed."""
+
+    sentence: str
+    phrases: list[list[str]]
+    lines: list[RuleLine] = field(default_factory=list)
+    broken: list[str] = field(default_factory=list)
+
+
+def read_rule_program(code: str) -> RuleProgram:
+    if any(len(line) > MAX_LINE_CHARACTERS for line in code.splitlines()):
+        raise PastLimit(f"A line is longer than {MAX_LINE_CHARACTERS:,} characters.")
+    program = RuleProgram()
+    blocks: list[_Passage] = []
+    for block in split_blocks(code):
+        blocks.append(_read_passage(block, program))
+        # Models run on after the question, with their own reasoning or another problem.
+        if any(line.name == "question" for line in blocks[-1].lines) and any(b.lines for b in blocks[:-1]):
+            break
+    if sum(len(line.atoms) for block in blocks for line in block.lines) > MAX_ATOMS:
+        raise PastLimit(f"The code has more than {MAX_ATOMS:,} conditions and facts.")
+    program.actors, program.parties = _find_parties(blocks)
+    for block in blocks:
+        _add_passage(block, program)
+    return program
+
+
+def _read_passage(block: Block, program: RuleProgram) -> _Passage:
+    """Parse one sentence's code. A preference between rules is added to `program` instead of returned."""
+    sentence = "" if block.sentence in PART_HEADINGS.values() else block.sentence
+    stated = re.match(r"rule ?\d+ (?:is preferred|overrides|takes precedence|has priority)", sentence, re.I)
+    if stated:
+        stronger, *weaker = _rule_names(sentence)
+        program.preferences.update({(stronger, name): sentence for name in weaker})
+    parsed = _Passage(sentence, [] if stated else english.sentence_phrases(sentence))
+    if _CONTROL_FLOW.search(block.code):  # An assignment under an `if` is not a fact.
+        parsed.broken.append(block.code)
+        return parsed
+    for line in block.code.splitlines():
+        if _RULE_NAME.search(line) and not re.search("[=-]>|[→⇒]|implies", line):
+            if stated:
+                continue
+            if pairs := list(_coded_preferences(line)):
+                program.preferences.update(dict.fromkeys(pairs, sentence or line.strip()))
+                continue
+        try:
+            parsed.lines += parse_rule_line(line)
+        except BrokenLine:
+            parsed.broken.append(line.strip())
+    return parsed
+
+
+def _rule_names(text: str) -> list[str]:
+    return [f"rule{number}" for number in _RULE_NAME.findall(text)]
+
+
+def _coded_preferences(line: str) -> Iterator[tuple[str, str]]:
+    for part in line.split(";"):
+        names = list(dict.fromkeys(_rule_names(part)))
+        yield from combinations(reversed(names) if "<" in part else names, 2)
+
+
+def _add_passage(block: _Passage, program: RuleProgram) -> None:
+    sentence = block.sentence
+    clauses = english.sentence_clauses(block.phrases, program.parties)
+    coded = [
+        _coded_statement(atom, sentence or str(atom), program.parties, variables)
+        for line in block.lines
+        for variables in [_variables(line, block, program.parties)]
+        for atom in line.atoms
+    ]
+    negations = sum(word in _DENYING_WORDS for word in english.words_of(re.sub(r"\([^()]*\)", "", sentence)))
+    statements, spare = _aligned(coded, clauses, negations)
+    remaining = iter(statements)
+    for line in block.lines:
+        alternatives = [[next(remaining) for _ in atoms] for atoms in line.alternatives]
+        claims = [next(remaining) for _ in line.claims]
+        if line.alternatives:
+            name = (_rule_names(sentence.partition(":")[0]) or _rule_names(line.name) or [line.name])[0]
+            complete = not any(clause.target and clause.topic for clause in spare)
+            program.rules += [
+                _link_variables(Rule(name, conditions, claim, complete))
+                for conditions in alternatives
+                for claim in claims
+            ]
+        elif line.name != "question":
+            program.facts += [_with_subject(claim, UNNAMED_PARTY) for claim in claims]
+        elif len(claims) == 1:
+            program.question = program.question or _with_subject(claims[0], UNNAMED_PARTY)
+    if block.broken or not any(line.alternatives or line.name for line in block.lines):
+        for clause in spare:
+            terms = (clause.topic or ANY_PARTY, *filter(None, [clause.target]))
+            program.uncoded.append(
+                Statement(not clause.negated, terms, sentence, clause=clause, doubtful=True)
+            )
+    if not block.phrases:
+        program.unreadable += [line for line in block.broken if re.search("[(=]", line)]
+
+
+def _with_subject(statement: Statement, subject: str) -> Statement:
+    """Put `subject` where the sentence has a word such as "someone", or names nobody."""
+    statement.terms = tuple(subject if term == ANY_PARTY else term for term in statement.terms)
+    return statement
+
+
+def _link_variables(rule: Rule) -> Rule:
+    """Where the code left out a subject, fill in the rule's own variable."""
+    statements = [*rule.conditions, rule.conclusion]
+    variable = next((t for s in statements for t in s.terms if t[0] == "?" and t != ANY_PARTY), ANY_PARTY)
+    for statement in statements:
+        _with_subject(statement, variable)
+    return rule
+
+
+def _find_parties(blocks: list[_Passage]) -> tuple[set[str], set[str]]:
+    """The actors, and all the parties."""
+    lines = [line for block in blocks for line in block.lines]
+    given = {name for line in lines if not line.alternatives for name in line.argument_names}
+    # "The player" is a party if a fact names it, and otherwise stands for anyone.
+    generic = {
+        name for line in lines for name in line.argument_names - given if english.is_generic_name(name)
+    }
+    names = {name for line in lines for name in line.argument_names - generic if name[:1].isalpha()}
+    names -= english.INDEFINITE_PRONOUNS
+    predicates = {atom.functions[0] for line in lines for atom in line.atoms if atom.functions}
+    verbs = {stem for name in predicates for stem in content_stems(identifier_words(name)[:1])}
+    actors: set[str] = set()
+    targets: set[str] = set()
+    for block in blocks:
+        actors.update(_named_subjects(block.phrases, names, verbs))
+        targets.update(_named_targets(block.phrases, names))
+        words = {word for phrase in block.phrases for word in phrase}
+        for line in block.lines:
+            constants = names.difference(map(party_name, line.parameters))
+            for atom in line.atoms:
+                first, last = _outer_arguments(atom)
+                # With no help from the sentence, the first argument is the subject and the last the object.
+                by_place = all(words.isdisjoint(identifier_words(name)) for name in atom.arguments)
+                likely = {name for name in (first, last) if by_place or _is_proper_name(name, block.sentence)}
+                actors |= {first} & likely & constants
+                if not atom.describes:
+                    targets |= {last} & likely & constants
+    return actors - {""}, (actors | targets) - {""}
+
+
+def _variables(line: RuleLine, block: _Passage, parties: set[str]) -> set[str]:
+    """A rule's variables: arguments like `x` or `someone`, and parameters that name no real party."""
+    if not line.alternatives:
+        return set()
+    declared = set(map(party_name, line.parameters))
+    named = parties.intersection(_named_subjects(block.phrases, declared, set())) if declared else ()
+    return declared.difference(named).union(filter(english.is_generic_name, line.argument_names - parties))
+
+
+def _is_proper_name(name: str, sentence: str) -> bool:
+    return len(name) > 1 and f" {name.title()}" in f" {sentence}"
+
+
+def _outer_arguments(atom: Atom) -> tuple[str, str]:
+    arguments = [party_name(name) for name in atom.arguments if name[0].isalpha()]
+    return (arguments[0], arguments[-1]) if arguments and atom.functions else ("", "")
+
+
+def _named_subjects(phrases: list[list[str]], names: set[str], verbs: set[str]) -> Iterator[str]:
+    """The X of each phrase that starts "the X", where X is one of `names` or is followed by a verb."""
+    for phrase in phrases:
+        start = int(phrase[0] in english.AUXILIARY_VERBS)
+        if phrase[start : start + 1] != ["the"]:
+            continue
+        if name := english.name_at(phrase, start + 1, names):
+            yield name
+            continue
+        following = phrase[start + 1 : start + 4]
+        stems = list(map(english.word_stem, following))
+        end = next((end for end in (1, 2) if stems[end:] and stems[end] in verbs), 0)
+        if all(stems[:end]) and english.GENERIC_NOUNS.isdisjoint(following[:end]):
+            yield " ".join(following[:end])
+
+
+def _named_targets(phrases: list[list[str]], names: set[str]) -> Iterator[str]:
+    """The last "the X" before each modal verb and before the end of each phrase, if X is in `names`."""
+    for phrase in phrases:
+        last = ""
+        for position, word in enumerate(phrase):
+            if word == "the":
+                last = english.name_at(phrase, position + 1, names)
+            elif word in english.MODAL_VERBS:
+                yield last
+        yield last
+
+
+def _coded_statement(atom: Atom, sentence: str, parties: set[str], variables: set[str]) -> Statement:
+    terms: list[str] = []
+    words = [word for function in atom.functions for word in identifier_words(function)]
+    for argument in atom.arguments:
+        name = party_name(argument)
+        if name in variables:
+            terms.append(f"?{name}")
+        elif name in parties:
+            terms.append(name)
+        else:
+            words += identifier_words(argument)
+    if len(terms) > 2 and len(atom.functions) > 1:  # as in `exists(x, likes(x, cat))`
+        terms = list(dict.fromkeys(terms))
+    return Statement(atom.positive, tuple(terms), sentence, content_stems(words), atom)
+
+
+def _aligned(
+    statements: list[Statement], clauses: list[Clause], negations: int
+) -> tuple[list[Statement], list[Clause]]:
+    """Correct each statement by the clause most like it. Also returns the clauses that have no code.
+
+    `negations` counts the negating words of the whole sentence.
+    """
+    chosen: list[Clause | None] = []
+    spare = dict.fromkeys(clauses)
+    for statement in statements:
+        ranked = [(_affinity(statement, clause), clause in spare, clause) for clause in clauses]
+        affinity, _, clause = max(ranked, key=lambda entry: entry[:2], default=(0, False, None))
+        chosen.append(clause if affinity else None)
+        if clause and affinity:
+            spare.pop(clause, None)
+    # Keep the code's `not` if the sentence negates outside these clauses, as in "it is not true that ...".
+    placed = sum(word in NEGATING_WORDS for clause in set(chosen) if clause for word in clause.words)
+    mentioned = {party for clause in clauses for party in (clause.subject, clause.target)}
+    corrected = [
+        _corrected(statement, clause, mentioned, may_affirm=placed >= negations)
+        if clause
+        else replace(statement, doubtful=any(other.topic in statement.terms[:1] for other in spare))
+        for statement, clause in zip(statements, chosen, strict=True)
+    ]
+    return corrected, list(spare)
+
+
+def _affinity(statement: Statement, clause: Clause) -> int:
+    shared = len(set(statement.coded).intersection(clause.stems))
+    same_target = clause.target in statement.terms
+    same_parties = same_target and len(statement.terms) == 2 and clause.topic in (*statement.terms, ANY_PARTY)
+    if not shared and not same_parties:
+        return 0
+    in_order = (clause.topic, clause.target) == statement.terms
+    return 2 * min(shared, 2) + 3 * same_target + 2 * (clause.subject in statement.terms) + in_order
+
+
+def _corrected(statement: Statement, clause: Clause, mentioned: set[str], may_affirm: bool) -> Statement:
+    if statement.coded and not statement.comparator:
+        clause = clause.from_verb(statement.coded[0])
+    positive = statement.positive
+    if clause.negated:
+        positive = False
+    elif may_affirm and NEGATING_WORDS.isdisjoint(clause.words):
+        positive = True
+    terms = _correct_terms(statement.terms, clause, mentioned)
+    return replace(statement, positive=positive, terms=terms, clause=clause)
+
+
+def _correct_terms(terms: tuple[str, ...], clause: Clause, mentioned: set[str]) -> tuple[str, ...]:
+    """Put the subject first, supply one that the code left out, and drop one that it made up."""
+    variables = {term for term in terms if term.startswith("?")}
+    if len(variables) > 1 or len(set(terms) - variables) > 2:
+        return terms
+    if not clause.target:
+        if variables or clause.topic in ("", ANY_PARTY):
+            return terms
+        return (clause.topic, *(term for term in terms if term != clause.topic))
+    coded = [term for term in terms if term in variables or term in mentioned]
+    others = [party for party in (*coded, clause.topic, ANY_PARTY) if party not in ("", clause.target)]
+    subject = clause.subject or others[0]
+    return (clause.target, subject) if clause.passive else (subject, clause.target)
