@@ -14,7 +14,7 @@ from dataclasses import replace
 from code_prompting.metrics import tally_interval
 from code_prompting.models import Model
 from code_prompting.optimize import Evaluation, evaluate
-from code_prompting.programs import PROGRAMS
+from code_prompting.programs.loading import PROGRAMS
 from code_prompting.tasks import TaskData, document_key, load_task, sample_problems, split_task
 
 

@@ -192,7 +192,7 @@ def _listed(heading: str, items: Sequence[str]) -> list[str]:
 def _answer(path: str, case: CaseOptions, rules: RuleOptions, show_code: bool, as_json: bool) -> None:
     from ..models import CallFailed
     from ..optimize import evaluate
-    from ..programs import expect_problems
+    from ..programs.policy import expect_problems
     from ..tasks import Problem, read_document
 
     if rules.document is None or case.question is None:
@@ -220,7 +220,7 @@ def _answer(path: str, case: CaseOptions, rules: RuleOptions, show_code: bool, a
 
 
 def _answer_lines(made: dict[str, Any], show_code: bool) -> Iterator[str]:
-    from ..signatures import write_answer
+    from ..signatures.prompt import write_answer
 
     if made["status"] == "open":
         yield "No answer yet: facts are missing."

@@ -76,7 +76,7 @@ def _as_json(problem: Problem) -> dict[str, object]:
 
 
 def _data_lines(read: TaskData, counts: dict[str, Counter[str]], first: list[Problem]) -> Iterator[str]:
-    from ..signatures import write_answer
+    from ..signatures.prompt import write_answer
 
     task = read.task
     unit = f" (in {task.unit})" if task.unit else ""

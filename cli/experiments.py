@@ -269,7 +269,7 @@ def evaluate(
 
 def _data_for(program: Any, task: str | None, data: DataOptions) -> TaskData:
     """A table is read for the kind of answer that the saved program gives."""
-    from ..programs import task_of
+    from ..programs.modules import task_of
     from ..tasks import Task
     from ..tasks.benchmarks import BENCHMARKS
 
@@ -396,7 +396,7 @@ def _programs_from(
     files: tuple[str, ...], connection: Connection, saved_class: str | None
 ) -> dict[str, Program]:
     """Each is named by its file's stem, or by its path where stems repeat."""
-    from ..programs import describe_model
+    from ..programs.modules import describe_model
 
     stems = [Path(file).stem for file in files]
     programs = {

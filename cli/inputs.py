@@ -75,7 +75,7 @@ class Connection:
     def models(self) -> tuple[Model, Model | None]:
         """The model, and the translator if it is another."""
         from ..models import DEFAULT_MODEL, Model
-        from ..programs import translator_model
+        from ..programs.loading import translator_model
 
         options, name = self.options, self.options.model or DEFAULT_MODEL
         model = Model(name, **self._arguments)
@@ -94,7 +94,9 @@ class Connection:
     def program(self, path: str, saved_class: str | None = None, policy: str | None = None) -> Program:
         """A saved program, with its own models unless the options name others."""
         from ..models import Model
-        from ..programs import load_program, models_of, pin_policy
+        from ..programs import load_program
+        from ..programs.modules import models_of
+        from ..programs.policy import pin_policy
 
         program = load_program(
             path,
@@ -115,7 +117,7 @@ def own_module(path: str, reference: str | None) -> object:
     """What --class names, built for the task in the saved file."""
     import dspy
 
-    from ..programs import saved_task
+    from ..programs.loading import saved_task
 
     found = reference and load_object(reference)
     if callable(found) and not isinstance(found, dspy.Module):

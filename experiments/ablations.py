@@ -14,7 +14,7 @@ from ..programs.studies import Rewriter, atomizer
 from ..signatures import DescribeCode
 from ..tasks import Problem
 
-__all__ = ["ABLATIONS", "Ablation", "Case"]
+__all__ = ["ABLATIONS", "Ablation", "Case", "Translated"]
 
 _VARIABLE = re.compile(
     r"""\s*(\w+) *= *(True|False|None|-?[\d.]+|"[^"\n]*"|'[^'\n]*') *(?:;|$)""", re.MULTILINE
@@ -37,7 +37,7 @@ _EXAMPLES = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Case:
+class Translated:
     """A problem or a demonstration, with its `code` and the code of some `others`.
 
     `rng` is seeded for this problem. `rewrite` gives the lines that the ablation's rewriter makes of a text.
@@ -48,6 +48,9 @@ class Case:
     others: Sequence[str]
     rng: random.Random
     rewrite: Callable[[str], list[str]]
+
+
+Case = Translated
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,13 +67,13 @@ class Ablation:
     """
 
     name: str
-    change: Callable[[Case], str]
+    change: Callable[[Translated], str]
     rewriter: Callable[[Any], Rewriter] | None = None
     uses_code: bool = True
     keeps_wording: bool = True
 
 
-def _with_statements(case: Case) -> str:
+def _with_statements(case: Translated) -> str:
     """Each sentence followed by its atomic statements: simpler, like code, but with no code."""
     parts = problem_parts(**case.problem.inputs())
     for name, sentences in parts.items():
@@ -80,7 +83,7 @@ def _with_statements(case: Case) -> str:
     return lay_out_text(parts)
 
 
-def _in_words(case: Case) -> str:
+def _in_words(case: Translated) -> str:
     """Each sentence followed by its code, put back into words: meaning with no syntax."""
     # A translation that ran on has more pieces than the problem has sentences. The excess is not paid for.
     calls_left = sum(map(len, problem_parts(**case.problem.inputs()).values()))
@@ -101,7 +104,7 @@ def _key_entity(name: str, value: str) -> str:
     return f"Key entity: {name.replace('_', ' ')} ({words})"
 
 
-def _with_others_code(case: Case) -> str:
+def _with_others_code(case: Translated) -> str:
     """The same comments, over code that belongs to other problems."""
     return randomize_code(case.code, case.others, case.rng)
 

@@ -11,21 +11,14 @@ from dspy.teleprompt.teleprompt import Teleprompter
 from dspy.utils.callback import BaseCallback
 
 from ..models import BudgetExceeded, CallFailed
-from ..optimize import DemoSearch, as_examples, example_metric
+from ..optimize import DemoSearch, example_metric
+from ..optimize.examples import as_examples
 from ..optimize.named import OPTIMIZERS
-from ..programs import (
-    PROGRAMS,
-    CheckedProgram,
-    CodeProgram,
-    Program,
-    Vote,
-    bind_models,
-    expect_problems,
-    name_of,
-    pin_policy,
-    task_of,
-)
+from ..programs import CheckedProgram, CodeProgram, Program, Vote
 from ..programs.baselines import read_vote_name
+from ..programs.loading import PROGRAMS
+from ..programs.modules import bind_models, name_of, task_of
+from ..programs.policy import expect_problems, pin_policy
 from ..programs.stage import FORMAT_KEY, messages_of
 from ..results import Trial
 from ..support import CodePromptingError, InputError

@@ -5,7 +5,8 @@ from dataclasses import replace
 import dspy
 
 from ..optimize import evaluate
-from ..programs import expect_problems, models_of, name_of, program_state, task_of
+from ..programs.modules import models_of, name_of, program_state, task_of
+from ..programs.policy import expect_problems
 from ..results import Run
 from ..support import InputError
 from ..tasks import Problem, Task, TaskData, match_label, sample_problems

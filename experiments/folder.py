@@ -21,7 +21,7 @@ import polars as pl
 from ..models import Ledger, Model
 from ..optimize import Evaluation
 from ..policies import Policy
-from ..programs import program_state, save_program
+from ..programs.modules import program_state, save_program
 from ..results import Manifest, Results, Run, Usage
 from ..results.records import case_table
 from ..results.runs import (

@@ -7,9 +7,10 @@ import dspy
 import polars as pl
 
 from ..models import ModelError
-from ..optimize import answer_one, as_prediction
-from ..programs import expect_problems, name_of, task_of
-from ..signatures import write_answer
+from ..optimize.evaluation import answer_one, as_prediction
+from ..programs.modules import name_of, task_of
+from ..programs.policy import expect_problems
+from ..signatures.prompt import write_answer
 from ..tasks import Problem, Table, Task
 from .scenarios import within_budget
 

@@ -13,11 +13,12 @@ from typing import Any
 import dspy
 
 from ..optimize import Evaluation
-from ..programs import check_answer
+from ..programs.checked import check_answer
+from ..replies.reading import read_follow_up
 from ..results import Comparison, Run
 from ..results.scores import mean_difference, mean_score, verdict_of
 from ..results.side_by_side import without_seed
-from ..signatures import read_answer, read_follow_up, reply_status
+from ..signatures.prompt import read_answer, reply_status
 from ..support import InputError
 from ..tasks import AnswerValue, Problem, TaskData, match_label
 from .compiling import MetricChoice, with_metric

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple, TypeVar
 import dspy
 
 from ..models import BudgetExceeded, CallFailed, ModelError
-from ..optimize import map_in_batches, workers_for
+from ..optimize.evaluation import workers_for
+from ..optimize.parallel import map_in_batches
 from ..policies import Policy
 from ..programs import PolicyProgram
-from .dry_run import Estimate, estimate_by_sample
+from .dry_run import Estimate
+from .dry_run.estimates import estimate_by_sample
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

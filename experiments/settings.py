@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..models import Model
-from ..programs import read_pinned
+from ..programs.policy import read_pinned
 from ..tasks import Splits, TaskData, split_task
 from ..tasks.task import fingerprint
 

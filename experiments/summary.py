@@ -12,11 +12,12 @@ from pydantic_core import to_jsonable_python
 from ..logic import translation_quality
 from ..metrics import Tally, confusion_matrix, sample_warning, tally_difference, tally_interval
 from ..models import CallFailed
-from ..optimize import Evaluation, is_scored
-from ..programs import problem_parts
+from ..optimize import Evaluation
+from ..optimize.evaluation import is_scored
+from ..programs.layout import problem_parts
 from ..results import Case, CheckCounts, Cost, QuotedFact, Results, Score, Unchecked
 from ..results.scores import LOST_REPLIES, SHARE_WORTH_A_WARNING, difference, policy_warnings, verdict_of
-from ..signatures import write_answer
+from ..signatures.prompt import write_answer
 from ..tasks import document_key
 
 # For each status of a lost reply: what happened, and what to do about it.

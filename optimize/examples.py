@@ -59,7 +59,8 @@ def inputs_for(module: dspy.Module, problem: Problem) -> dict[str, Any]:
         return inputs_for(module.program, problem)
     inputs: dict[str, Any] = problem.inputs() | dict(getattr(problem, "further", {}))
     if isinstance(module, dspy.Predict | dspy.ChainOfThought):
-        named = module.predictors()[0].signature.input_fields
+        predictor: Any = module.predictors()[0]
+        named = predictor.signature.input_fields
         wanted, required = list(named), [name for name in named if named[name].is_required()]
         takes_any = False
     else:

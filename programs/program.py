@@ -116,7 +116,8 @@ class Program(dspy.Module):
 
     async def aforward(self, **inputs: Any) -> dspy.Prediction:
         """Runs `forward` in a thread, so that a subclass need not be written twice."""
-        call = partial(contextvars.copy_context().run, type(self).forward, self, **inputs)
+        kind: Any = type(self)
+        call = partial(contextvars.copy_context().run, kind.forward, self, **inputs)
         return await asyncio.get_running_loop().run_in_executor(_WAITING_THREADS, call)
 
     def stages(self) -> dict[str, Any]:

@@ -13,7 +13,8 @@ from babel.messages.pofile import read_po, write_po
 from ..models import estimate_tokens
 from ..policies import Edit, Policy, edited
 from ..policies.catalogues import catalogue_path, read_catalogue, texts_of
-from ..signatures import PlainAdapter, without_thinking
+from ..replies.text import without_thinking
+from ..signatures import PlainAdapter
 from ..signatures.policy import PHRASES_FORMAT, REPAIR_FORMAT, RepairPolicy, TranslatePhrases
 from ..support import InputError
 from ..tasks import Task

@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..optimize import SHORTEST
-from ..programs import FORMAT_KEY, load_program, messages_of, read_program, stages_of, translates
+from ..optimize.pool import SHORTEST
+from ..programs import load_program
+from ..programs.loading import read_program
+from ..programs.modules import stages_of, translates
+from ..programs.stage import FORMAT_KEY, messages_of
 from ..results import Chart, Comparison, Point, Quantity, Results, SavedRun, Score, Table, Trial
 from ..results.figures import (
     POLICY_SHARE,

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import dspy
 
 from ..models import BudgetExceeded, keeping_nothing
-from ..optimize import answer_one, workers_for
+from ..optimize.evaluation import answer_one, workers_for
 from ..policies import Open, Policy, Reason, Verdict
-from ..programs import PolicyProgram, program_state, task_of
-from ..signatures import write_answer
+from ..programs import PolicyProgram
+from ..programs.modules import program_state, task_of
+from ..signatures.prompt import write_answer
 from ..support import CodePromptingError, InputError
 from ..tasks import Problem, Task
 from .messages import Refused

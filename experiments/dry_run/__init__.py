@@ -5,7 +5,6 @@ from .estimates import (
     estimate,
     estimate_ablate,
     estimate_answers,
-    estimate_by_sample as estimate_by_sample,
     estimate_compare,
     estimate_compile,
     estimate_curve,

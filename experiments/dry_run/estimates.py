@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 import dspy
 
 from ...optimize import evaluate
-from ...programs import expect_problems
+from ...programs.policy import expect_problems
 from ...results import Cost
 from ...tasks import Problem
 from ..comparing import compare, compile_program

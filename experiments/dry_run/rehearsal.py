@@ -141,7 +141,7 @@ class _Rehearsal(Answerer, BaseCallback):
             return cached
         text = write_reply(call, scene, worst=self._worst)
         caller: Any = (dspy.settings.caller_modules or [None])[-1]
-        fields = tuple(caller.signature.fields) if isinstance(caller, dspy.Predict) else ()
+        fields = tuple(caller.signature.fields) if hasattr(caller, "signature") else ()
         charge = _Charge(
             stage=(model.model, call.messages[0]["content"], fields, len(call.messages) > 2),
             opening=hash(tuple(opening)),

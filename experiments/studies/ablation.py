@@ -8,13 +8,17 @@ from typing import Any
 import dspy
 
 from ...models import CallFailed, Model
-from ...optimize import Evaluation, Setting, build_program, evaluate, map_calls, require_replies, workers_for
-from ...programs import CodeProgram, Program, translates
-from ...programs.modules import intercept_answers
+from ...optimize import Evaluation, evaluate
+from ...optimize.evaluation import workers_for
+from ...optimize.parallel import map_calls
+from ...optimize.pool import require_replies
+from ...optimize.space import Setting, build_program
+from ...programs import CodeProgram, Program
+from ...programs.modules import intercept_answers, translates
 from ...results import Results, Run
 from ...results.figures import chart, point
 from ...results.scores import metric_name, scope
-from ...signatures import read_answer
+from ...signatures.prompt import read_answer
 from ...support import InputError
 from ...tasks import Problem, Splits, TaskData, answer_class
 from ...tasks.task import case_key

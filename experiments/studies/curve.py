@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from ...models import Model
-from ...optimize import SHORTEST, Evaluation, Pool, Setting, build_program, evaluate, fits_context
+from ...optimize import Evaluation, evaluate
+from ...optimize.pool import SHORTEST, Pool
+from ...optimize.space import Setting, build_program, fits_context
 from ...programs import Program
 from ...results import Chart, Quantity, Results, Run, Table
 from ...results.figures import Cell, chart, difference_cells, point, table

@@ -11,8 +11,13 @@ from typing import NamedTuple
 import polars as pl
 
 from ...models import CallFailed, Model
-from ...optimize import Evaluation, Setting, build_program, evaluate, map_calls, slots_for
-from ...programs import Fact, KeyFacts, MemoryProbe, Program, models_of, reasoning_steps
+from ...optimize import Evaluation, evaluate
+from ...optimize.evaluation import slots_for
+from ...optimize.parallel import map_calls
+from ...optimize.space import Setting, build_program
+from ...programs import KeyFacts, MemoryProbe, Program, reasoning_steps
+from ...programs.modules import models_of
+from ...programs.studies import Fact
 from ...results import Run
 from ...support import InputError
 from ...tasks import Splits, TaskData

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...models import Model
-from ...optimize import Evaluation, Pool, Setting, build_program, evaluate
+from ...optimize import Evaluation, evaluate
+from ...optimize.pool import Pool
+from ...optimize.space import Setting, build_program
 from ...programs import Program
 from ...results import Comparison, Results, Run
 from ...results.figures import Cell, chart, difference_cells, point, table

@@ -5,7 +5,10 @@ from dataclasses import replace
 from typing import TypeVar
 
 from ...models import CallFailed, Model
-from ...optimize import Evaluation, Pool, map_calls, pool_size, workers_for
+from ...optimize import Evaluation
+from ...optimize.evaluation import workers_for
+from ...optimize.parallel import map_calls
+from ...optimize.pool import Pool, pool_size
 from ...programs import Program
 from ...programs.modules import shown_to_answer
 from ...results.records import Published

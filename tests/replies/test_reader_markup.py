@@ -2,7 +2,8 @@
 
 import pytest
 
-from code_prompting.signatures import read_reply, without_thinking
+from code_prompting.replies.text import without_thinking
+from code_prompting.signatures import read_reply
 
 LABELS = ("yes", "no", "unknown")
 
