@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from fractions import Fraction
 from functools import cache
-from itertools import count, islice
+from itertools import chain, count, islice
 from math import ceil, inf
 from typing import Any
 
@@ -346,8 +346,23 @@ def ending_of(
 
 def ignored_keys(policy: Policy, facts: Mapping[str, Any], skipped: Sequence[str] = ()) -> list[str]:
     """The first few keys, at any depth, that name no fact. They may be misspelt."""
-    ignored = (path for path in (*flat_facts(facts), *skipped) if not policy.has_fact(path))
-    return [path[:100] for path in islice(ignored, _MOST_KEYS_NAMED)]
+    doubtful = chain(_spelt_otherwise(policy.case, facts, ""), skipped)
+    ignored = (path[:100] for path in doubtful if not policy.has_fact(path))
+    return list(islice(ignored, _MOST_KEYS_NAMED))
+
+
+def _spelt_otherwise(type: Type, value: Any, prefix: str) -> Iterator[str]:
+    """The paths that are not exactly the policy's. Looking up every path would cost as much as deciding."""
+    if type.item and isinstance(value, list):
+        for place, item in enumerate(value):
+            yield from _spelt_otherwise(type.item, item, f"{prefix}{place}.")
+    elif isinstance(value, dict):
+        types = {fact.name: fact.type for fact in type.fields}
+        for key, part in value.items():
+            if key not in types:
+                yield from flat_facts(part, f"{prefix}{key}")
+            elif isinstance(part, dict | list):
+                yield from _spelt_otherwise(types[key], part, f"{prefix}{key}.")
 
 
 def as_typed(answer: Any, language: Language) -> Any:

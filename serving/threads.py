@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 # Work polls the function that it is given, and raises `TimeoutError` once that says to stop.
 Work = Callable[[Callable[[], bool]], Result]
 HasHungUp = Callable[[], Awaitable[bool]]
-_QUICK_SECONDS, _SECONDS_BETWEEN_CHECKS = 0.02, 0.1
+_QUICK_SECONDS, _SECONDS_BETWEEN_CHECKS = 0.01, 0.1
 
 
 class Queue:
@@ -46,11 +46,17 @@ class Queue:
     def _start(self, work: Work[Result], stop: threading.Event) -> Future[Result]:
         done: Future[Result] = Future()
 
+        def should_stop() -> bool:
+            time.sleep(
+                0
+            )  # This hands the interpreter to the event loop, which would otherwise wait its turn.
+            return stop.is_set()
+
         def in_turn() -> None:
             try:
                 with self._turns:
                     if done.set_running_or_notify_cancel():
-                        done.set_result(work(stop.is_set))
+                        done.set_result(work(should_stop))
             except Exception as error:
                 done.set_exception(error)
             finally:
