@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -74,7 +74,7 @@ def translate(
 
 
 def _write_policy(
-    documents: tuple[str, ...], given: TranslateOptions, models: ModelOptions, overwrite: bool, as_json: bool
+    documents: Sequence[str], given: TranslateOptions, models: ModelOptions, overwrite: bool, as_json: bool
 ) -> None:
     from ..documents import read_document
     from ..programs import PolicyWriter

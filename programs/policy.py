@@ -1,6 +1,7 @@
 """The policy program: translate a document once, translate each case to its facts, and evaluate."""
 
 import json
+import sys
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
@@ -97,7 +98,7 @@ class PolicyProgram(Program):
 
         draft = self.draft_for(document, question)
         reading = read_problem(draft.policy, case, question, facts, self._extractor(further))
-        outputs = settle(draft, reading, self.task.normalise, self.task.truth.get("unknown"))
+        outputs = settle(draft, reading, self.task)
         if "answer" not in outputs:
             outputs |= self.answer(code=as_code(draft, reading, document, case, question), **problem)
         return dspy.Prediction(**outputs)
@@ -187,7 +188,8 @@ def translator_of(stage: Stage, *, least: int | None = None, most: int | None = 
         )
         return result.policy, result.status
 
-    return Translator(call, stage.room(), min(filter(None, (most, stage.longest_reply())), default=None))
+    longest = min(most or sys.maxsize, stage.longest_reply() or sys.maxsize)
+    return Translator(call, stage.room() or sys.maxsize, longest)
 
 
 def _demonstrations(kind: str) -> list[dict[str, Any]]:

@@ -1,15 +1,15 @@
 """Turn a policy's decision on one problem into an answer, or into code for a model to answer from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal
 
 from ..policies import Decision, FactError, Policy, flat_facts
 from ..support import InputError
+from ..tasks import Task
 from ..tasks.listing import PART_HEADINGS
-from .quotations import Text
-from .reading import QuotedFact, Reading, read_case, written_value
+from .reading import Reading, Text, quoted, read_case
 from .writing import Call, Draft, parsed_policy
 
 # What gave an answer: the policy, even if it says "unknown", or the model that answers where it cannot.
@@ -31,75 +31,50 @@ def read_problem(
             decision = policy.decide(facts, outcomes=[outcome.name], explain=False, presume=False)
             # Fields under other names may hold the facts that are lacking.
             if not decision.missing or len(facts) >= len(filled):
-                known = flat_facts(facts).items()
-                listed = [QuotedFact(fact=path, value=written_value(v), quotation="") for path, v in known]
+                listed = [quoted(path, value) for path, value in flat_facts(facts).items()]
                 return Reading(facts, listed, outcome=outcome)
     return read_case(policy, scenario, question, call)
 
 
-def settle(
-    draft: Draft, reading: Reading, normalise: Callable[[object], Any], unknown: object
-) -> dict[str, Any]:
-    """The fields of a prediction. If they hold no `answer`, a model is to give it, and `reason` says why.
-
-    `normalise` makes an outcome an answer of the task, or None. If that makes an answer of the label
-    `unknown`, nothing is presumed.
-    """
-    policy, outcome, unknown = draft.policy, reading.outcome, normalise(unknown)
-    outputs: dict[str, Any] = {
-        "code": draft.source,
-        "translation_status": draft.status,
-        "decided_by": "model",
-    }
-    outputs |= {"facts": reading.quotations, "refused": reading.refused, "sources": [], "missing": []}
-    outputs |= {"presumed": [], "follow_up": ""}
-    if policy is None:
+def settle(draft: Draft, reading: Reading, task: Task) -> dict[str, Any]:
+    """The fields of a prediction. If they hold no `answer`, a model is to give it, and `reason` says why."""
+    outputs = {"code": draft.source, "translation_status": draft.status, "decided_by": "model"}
+    outputs |= {"facts": reading.quotations, "refused": reading.refused, "reply": reading.reply}
+    outputs |= {"sources": [], "missing": [], "presumed": [], "follow_up": ""}
+    if draft.policy is None:
         return outputs | {"reason": f"The document could not be made a sound policy. {draft.faults[0]}"}
     if reading.status != "ok":
-        outputs |= {"answer": None, "cot": "", "reply": reading.reply, "status": reading.status}
-        return outputs | {"decided_by": None, "reason": "The facts could not be read from the reply."}
-    if outcome is None:
+        outputs |= {"answer": None, "cot": "", "status": reading.status, "decided_by": None}
+        return outputs | {"reason": "The facts could not be read from the reply."}
+    if reading.outcome is None:
         return outputs | {"reason": "The policy has no outcome for this question."}
+
+    name, unknown = reading.outcome.name, task.normalise(task.truth.get("unknown"))
     try:
-        decision = policy.decide(reading.facts, outcomes=[outcome.name], presume=unknown is None)
+        decision = draft.policy.decide(reading.facts, outcomes=[name], presume=unknown is None)
     except FactError as error:
         return outputs | {"reason": f"The policy refuses these facts. {error}"}
-
-    outputs |= _account(decision, outcome.name)
-    opened = decision.open.get(outcome.name)
-    answer = unknown if opened else normalise(decision.outcomes[outcome.name])
-    if opened and opened.kind != "missing":
-        return outputs
-    if answer is None and not opened:
+    outputs |= _account(decision, name)
+    answer = unknown if decision.open else task.normalise(decision.outcomes[name])
+    if answer is None and not decision.open:
         return outputs | {"reason": f"{outputs['reason']} That is not an answer of this task."}
+    if decision.status in ("undecided", "error"):
+        return outputs
     stated = [f"{fact['fact']} is {fact['value']}." for fact in reading.quotations]
-    cot = "\n".join([*outputs["sources"], *stated, *reading.refused, outputs["reason"]])
-    status = "open" if answer is None else "ok"
-    return outputs | {
-        "answer": answer,
-        "cot": cot,
-        "reply": reading.reply,
-        "status": status,
-        "decided_by": "policy",
-    }
+    outputs["cot"] = "\n".join([*outputs["sources"], *stated, *reading.refused, outputs["reason"]])
+    return outputs | {"answer": answer, "status": "open" if answer is None else "ok", "decided_by": "policy"}
 
 
 def _account(decision: Decision, name: str) -> dict[str, Any]:
-    explanation, opened = decision.explanations[name], decision.open.get(name)
-    missing = [asked.fact for asked in decision.missing]
-    if opened is None:
-        conditions = "".join(f" {condition.sentence}." for condition in explanation.conditions)
-        reason = f"The policy gives {name} = {written_value(decision.outcomes[name])}.{conditions}"
-    elif opened.kind == "missing":
-        reason = f"The answer depends on {', '.join(missing)}, which the case does not give."
-    else:
-        reason = f"The policy leaves this case open at line {opened.line}: {opened.reason}"
+    explanation = decision.explanations[name]
+    found = "".join(f" {condition.sentence}." for condition in explanation.conditions)
+    given = f"The policy gives {name} = {quoted(name, decision.outcomes[name])['value']}.{found}"
     return {
         "sources": [source.text for source in explanation.sources],
-        "missing": missing,
+        "missing": [asked.fact for asked in decision.missing],
         "presumed": list(decision.presumed),
-        "follow_up": decision.missing[0].question if missing else "",
-        "reason": reason,
+        "follow_up": decision.missing[0].question if decision.missing else "",
+        "reason": f"The policy leaves this case open. {decision.note}" if decision.open else given,
     }
 
 

@@ -146,8 +146,6 @@ def _with_type(facts: str, name: str, definition: str) -> str:
     """Lines are only ever added, since a person may have reviewed those that are there."""
     known = definitions(facts)
     if name not in known:
-        first_class = next(filter(is_class, known.values()), None) if not is_class(definition) else None
-        user = first_class or known.get("Case")
-        return facts.replace(user, f"{definition}\n\n{user}", 1) if user else f"{facts}\n{definition}\n"
+        return f"{facts}\n{definition}\n"
     added = [text for field, text in fields_of(definition).items() if field not in fields_of(known[name])]
     return facts.replace(known[name], "\n".join([known[name], *added]), 1)

@@ -1,7 +1,7 @@
 """What the translator is told beside a document, so that its policy fits the cases that will come."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +14,7 @@ from ..tasks.task import fingerprint
 ANY_DOCUMENT = ""
 _OUTCOME_TYPES = {"number": "a number", "date": "a date", "span": "a bool, or words of the document"}
 _MOST_VALUES, _VALUES_OF_FREE_TEXT, _MOST_NUMBERS, _LONGEST_VALUE = 60, 4, 6, 80
-_MOST_SCENARIOS, _MOST_SCENARIO_CHARACTERS, _RECORDS_TRIED = 6, 3000, 200
+_MOST_SCENARIOS, _MOST_SCENARIO_CHARACTERS, _RECORDS_TRIED, _VALUES_KEPT = 6, 3000, 200, 1000
 _ABOUT_RECORDS = (
     "They are records with these fields; [] marks a list. Declare only facts that are among them, with these "
     "names, this nesting and these spellings, and leave out what the rules do not use. A word of the "
@@ -58,24 +58,23 @@ def brief_from_rows(rows: Iterable[Mapping[str, Any]], *, presume: bool = True) 
 
     No row is shown whole, so no decided case is given away.
     """
-    columns: dict[str, _Column] = {}
+    columns: dict[str, dict[Any, None]] = {}
     records: list[Mapping[str, Any]] = []
-    scenarios: list[str] = []
     for row in rows:
         for path, value in _leaves("", row):
-            if path.strip().casefold() == "scenario":
-                _keep_if_room(scenarios, " ".join(str(value or "").split()))
-            else:
-                columns.setdefault(path, _Column()).add(value)
+            distinct = columns.setdefault("scenario" if path.strip().casefold() == "scenario" else path, {})
+            if len(distinct) < _VALUES_KEPT:
+                distinct[value] = None
         if len(records) < _RECORDS_TRIED:
             records.append(row)
-    fields = [f"{path}: {column}" for path, column in columns.items()]
+    texts = [" ".join(str(text or "").split()) for text in columns.pop("scenario", ())]
+    scenarios = list(filter(None, texts))[:_MOST_SCENARIOS]
+    fields = [f"{path}: {_described(cells)}" for path, cells in columns.items()]
     if not scenarios:
         return Brief(cases="\n".join([_ABOUT_RECORDS, *fields]) if fields else "", records=records)
-    lines = [_ABOUT_PROSE if presume else _ABOUT_OPEN_PROSE, *(f"- {text}" for text in scenarios)]
-    return Brief(
-        cases="\n".join([*lines, "Beside the prose are these fields:", *fields] if fields else lines)
-    )
+    listed = "\n".join(f"- {text}" for text in scenarios)[:_MOST_SCENARIO_CHARACTERS]
+    beside = ["Beside the prose are these fields:", *fields] if fields else []
+    return Brief(cases="\n".join([_ABOUT_PROSE if presume else _ABOUT_OPEN_PROSE, listed, *beside]))
 
 
 def _outcome_type(task: Task) -> str:
@@ -88,43 +87,19 @@ def _outcome_type(task: Task) -> str:
     return f"Each outcome gives one of {json.dumps(labels, ensure_ascii=False)}."
 
 
-def _keep_if_room(scenarios: list[str], text: str) -> None:
-    room = _MOST_SCENARIO_CHARACTERS - sum(map(len, scenarios))
-    fits = len(scenarios) < _MOST_SCENARIOS and (len(text) <= room or not scenarios)
-    if fits and text and text not in scenarios:
-        scenarios.append(text[:room])
-
-
-class _Column:
-    """The first distinct values of one field, and the range of its numbers."""
-
-    def __init__(self) -> None:
-        self._values: dict[str, None] = {}
-        self._ends: list[Any] = []
-        self._is_numeric = True
-        self._blank = ""
-
-    def add(self, value: Any) -> None:
-        if value is None or value == "":
-            self._blank = "; sometimes null" if value is None else "; sometimes empty"
-            return
-        if len(self._values) <= _MOST_VALUES:
-            self._values[json.dumps(value, ensure_ascii=False, default=str)[:_LONGEST_VALUE]] = None
-        number = read_number(value) if self._is_numeric else None
-        self._is_numeric = number is not None
-        if self._is_numeric:
-            ends = sorted([*self._ends, (number, str(value))])
-            self._ends = [ends[0], ends[-1]]
-
-    def __str__(self) -> str:
-        values = list(self._values)
-        if self._is_numeric and len(values) > _MOST_NUMBERS:
-            return f"{self._ends[0][1]} to {self._ends[1][1]}{self._blank}"
-        if values and not self._is_numeric and all(read_boolean(value) is not None for value in values):
-            return f"bool{self._blank}"
-        if len(values) > _MOST_VALUES:
-            return f"many values, such as {', '.join(values[:_VALUES_OF_FREE_TEXT])}{self._blank}"
-        return f"{', '.join(sorted(values))}{self._blank}".removeprefix("; ")
+def _described(cells: Collection[Any]) -> str:
+    """A field's distinct values, or their range if they are numbers."""
+    values = [cell for cell in cells if cell not in (None, "")]
+    blank = "; sometimes null" if None in cells else "; sometimes empty" if "" in cells else ""
+    written = [json.dumps(value, ensure_ascii=False, default=str)[:_LONGEST_VALUE] for value in values]
+    numbers: dict[Any, Any] = {read_number(value): value for value in values}
+    if None not in numbers and len(values) > _MOST_NUMBERS:
+        return f"{numbers[min(numbers)]} to {numbers[max(numbers)]}{blank}"
+    if None in numbers and None not in map(read_boolean, written):
+        return f"bool{blank}"
+    if len(values) > _MOST_VALUES:
+        return f"many values, such as {', '.join(written[:_VALUES_OF_FREE_TEXT])}{blank}"
+    return f"{', '.join(sorted(written))}{blank}".removeprefix("; ")
 
 
 def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:

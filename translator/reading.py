@@ -1,4 +1,4 @@
-"""Translate a case in prose to code, and compute its facts from that code.
+"""Translate a case in prose to code, check that code against the case's words, and compute its facts.
 
 The model does the language, and the policy's evaluator does the arithmetic. A reply is like this:
 
@@ -11,46 +11,52 @@ The model does the language, and the policy's evaluator does the arithmetic. A r
 import ast
 import json
 import re
-from collections.abc import Iterator, Sequence
+import textwrap
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypedDict
+from fractions import Fraction
+from itertools import permutations
+from typing import Any
 
-from ..models import estimate_tokens
-from ..policies import (
-    BLANK,
-    UNKNOWN,
-    Between,
-    FactError,
-    Outcome,
-    Policy,
-    PolicyError,
-    Type,
-    json_value,
-    read_value,
-    with_fact,
-    write_value,
-)
+from ..models.calls import estimate_tokens
+from ..policies import FactError, Outcome, Policy, PolicyError, Type
+from ..policies.cells import BLANK, UNKNOWN, Between, json_value, write_value
+from ..policies.facts import read_value
 from ..support.python_code import parse_python
-from .quotations import Evidence, Text, figures_in
+from ..support.spellings import find_numbers, read_number
+from ..support.units import UNITS
 from .writing import Call, code_in
 
+# Quotations as a model wrote them, each with the scenario's own words, or None if it does not hold them.
+Found = Mapping[str, str | None]
+
 # The name under which the model says which outcome a question asks for.
-ASKED = "question_asked"
+_ASKED = "question_asked"
+_AGAIN = "Reply again, in full. Text cannot be computed, but a number will do as a name."
 _SPARE_REPLY_TOKENS, _TOKENS_A_FACT, _MOST_REPLY_TOKENS = 128, 24, 4096
 _LONGEST_REPEATED = 80
-_CODE_AND_COMMENT = re.compile(r"""((?:[^#"']|"[^"]*"|'[^']*'|["'])*+)#?(.*)""")
+
+# The comments above a statement, its first line, and the lines that are indented or close a bracket.
+_STATEMENT = re.compile(r"(?:#.*\n|[ \t]*\n)*+(?P<code>.+(?:\n[ \t\])].*)*)\n?")
 _QUOTED = re.compile(r'["“„«「](.+?)["”“»」]')
-_IS_CODE = re.compile(r"[=<>]|^pass$|\.append\(")
-# The fact that a statement is about: in the middle of two bounds, or else at the start.
-_PATH = r"\w+(?:\.(?!append\()\w+|\[\d+\])*+"
-_TARGET = re.compile(rf"(?:[^=<>]+[<>]=? *(?={_PATH} *[<>]))?({_PATH})( *(?:[=<>:]|\+=|\.append\())?")
 _MIRRORED = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
 
+# A number is one token, so that "500" is not found in "1,500". So is a word, except in the scripts after
+# Armenian, many of which put no space between words, or join small ones to the next.
+_NUMBER = r"\d{1,3}(?:[ \u00a0\u202f\u2009]\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,'’]\d+)*"
+_TOKEN = re.compile(rf"[$£€¥₹]?(?:{_NUMBER})%?|(?:(?=[\0-\u058f\u1e00-\u1fff])[^\W\d_])+|[^\W\d_]")
+# The digits that a model adds after a number in words, as in "cuarenta [40] años".
+_GLOSS = re.compile(r"\[([\d.,/ ]+)\]")
 
-class QuotedFact(TypedDict):
-    fact: str
-    value: str
-    quotation: str
+# None, one, and a whole day, week or year can be meant with no figure, as in "all year".
+_WHOLES = {0, 1, 7, 12, 24, 52, 60, 365, 366}
+_CALENDAR_STEPS = {Fraction(step) ** power for step in (7, 12, 24, 52, 60) for power in (1, -1)}
+# Months, and the counts that are written as words or follow from a list.
+_SMALL, _MONTH_ENDS = set(range(13)), set(range(28, 32))
+# The small steps between units and periods, and the powers of ten. Other steps come from the table of units.
+_FACTORS = {14, 16, 26, 36, Fraction(1, 2), Fraction(1, 4), *(10**n for n in range(2, 10))}
+_ROUNDING_OF_A_FACTOR = Fraction(1, 400)
 
 
 @dataclass
@@ -59,7 +65,7 @@ class Reading:
 
     Attributes:
         facts: The facts for `Policy.decide`. One whose reading was refused is `UNKNOWN`, so never presumed.
-        quotations: Each fact that was read, with the scenario's words for it.
+        quotations: Each `fact` that was read, with its `value` and the scenario's `quotation` for it.
         refused: A sentence on each reading that was refused.
         outcome: The one that the question asks for, if the policy has it.
         mistakes: The refusals that a model can correct. Made-up words and names are not among them,
@@ -67,16 +73,12 @@ class Reading:
     """
 
     facts: dict[str, Any] = field(default_factory=dict)
-    quotations: list[QuotedFact] = field(default_factory=list)
+    quotations: list[dict[str, str]] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
     outcome: Outcome | None = None
     reply: str = ""
     status: str = "ok"
     mistakes: list[str] = field(default_factory=list)
-
-
-class _Refused(Exception):
-    """A statement of the reply cannot be taken. The message says why."""
 
 
 def read_case(policy: Policy, scenario: str, question: str, call: Call) -> Reading:
@@ -88,19 +90,18 @@ def read_case(policy: Policy, scenario: str, question: str, call: Call) -> Readi
     choices = policy.outcomes if question and not outcome else ()
     if not (choices or (policy.facts and scenario.strip())):
         return Reading(outcome=outcome)
-    said = f"{scenario}\nQuestion: {question}" if choices else scenario
-    inputs: dict[str, Any] = {"form": form_for(policy, choices), "scenario": said}
-    cap = _SPARE_REPLY_TOKENS + _TOKENS_A_FACT * inputs["form"].count("\n") + 4 * estimate_tokens(said)
+    form, said = form_for(policy, choices), f"{scenario}\nQuestion: {question}" if choices else scenario
+    cap = _SPARE_REPLY_TOKENS + _TOKENS_A_FACT * form.count("\n") + 4 * estimate_tokens(said)
 
     def attempt(**feedback: Any) -> Reading:
-        reply, status = call(inputs | feedback, min(cap, _MOST_REPLY_TOKENS))
+        reply, status = call({"form": form, "scenario": said, **feedback}, min(cap, _MOST_REPLY_TOKENS))
         return read_reply(policy, said, reply) if status == "ok" else Reading(reply=reply, status=status)
 
     reading = attempt()
-    if choices and reading.status == "ok" and ASKED not in reading.reply:
-        reading.mistakes.append(f"{ASKED} is not set.")
+    if choices and reading.status == "ok" and _ASKED not in reading.reply:
+        reading.mistakes.append(f"{_ASKED} is not set.")
     if reading.mistakes:
-        second = attempt(last_reply=reading.reply, mistakes=[*reading.mistakes, "Reply again, in full."])
+        second = attempt(last_reply=reading.reply, mistakes=[*reading.mistakes, _AGAIN])
         # Leaving out a fact that was stated would have it presumed.
         if second.status == "ok" and second.facts.keys() >= reading.facts.keys():
             reading = second
@@ -111,15 +112,15 @@ def form_for(policy: Policy, choices: Sequence[Outcome] = ()) -> str:
     """The facts as the model sees them. `choices` are the outcomes that a question may be asking for."""
     lines, first_with = [], {}
     for record in dict.fromkeys(kind.present for kind in _types_in(policy.case) if kind.kind == "record"):
-        lines += [f"{record.name}(...) takes, in order or by name:"] * bool(lines)
+        if lines:
+            lines.append(f"{record.name}(...) takes, in order or by name:")
         for fact in record.fields:
             kind, unit = str(fact.type), (fact.type.item or fact.type).unit
-            earlier = first_with.setdefault(kind, fact.name)
-            if earlier != fact.name and len(kind) > _LONGEST_REPEATED:
-                kind = f"as {earlier}"
-            lines.append(f"{fact.name} ({kind}{f', in {unit}' * bool(unit)}): {fact.question}")
+            if first_with.setdefault(kind, fact.name) != fact.name and len(kind) > _LONGEST_REPEATED:
+                kind = f"as {first_with[kind]}"
+            lines.append(f"{fact.name} ({kind}{unit and f', in {unit}'}): {fact.question}")
     if choices:
-        lines.append(f"Set {ASKED} to the name of the one of these that asks the same, or else to None:")
+        lines.append(f"Set {_ASKED} to the name of the one of these that asks the same, or else to None:")
         lines += [f'"{outcome.name}": {outcome.question}' for outcome in choices]
     return "\n".join(lines)
 
@@ -132,139 +133,184 @@ def _types_in(kind: Type) -> Iterator[Type]:
 
 def read_reply(policy: Policy, scenario: str, reply: str) -> Reading:
     """Compute each statement of a reply whose words and figures the scenario bears out."""
-    reading, text = Reading(reply=reply), Text(scenario)
-    statements = [(code, {q: text.find(q) for q in quotes}) for code, quotes in _statements(code_in(reply))]
-    if statements and not any(_IS_CODE.search(code) for code, _ in statements):
+    code, text = textwrap.dedent(code_in(reply)) + "\n", Text(scenario)
+    statements = [(line, {quote: text.find(quote) for quote in quotes}) for line, quotes in _statements(code)]
+    if not statements and not re.match(r"pass\b|#", code):
         return Reading(reply=reply, status="unreadable")
-    figures = figures_in({quote: words for _, found in statements for quote, words in found.items()})
-    choices = {option for kind in _types_in(policy.case) for option in kind.options}
-    words: dict[str, list[str]] = {}
-    for code, found in (each for each in statements if _IS_CODE.search(each[0]) and each[0] != "pass"):
-        target = _TARGET.match(code)
-        path = re.sub(r"\[(\d+)\]", r".\1", target[1]) if target else code[:40]
-        if path == ASKED:
-            reading.outcome = policy.outcome_for(code.partition("=")[2])
+    figures = _figures_in({quote: words for _, found in statements for quote, words in found.items()})
+    reading, facts, words = Reading(reply=reply), {}, {}
+    for statement, found in statements:
+        path, parts = _parts_of(statement)
+        if path == _ASKED:
+            reading.outcome = policy.outcome_for(ast.unparse(parts[0][1])) if parts else None
             continue
         try:
-            if not (target and target[2]):
-                raise _Refused("it is neither an assignment nor a bound")
-            if whole := _unwritten_whole(reading.facts, path):
-                path = whole
-                raise _Refused("a part of it is set before the whole")
-            value = _stated(policy, reading.facts, path, code, Evidence(found, figures, choices))
-        except (_Refused, FactError, PolicyError) as error:
-            reading.refused.append(
-                f"{path} was not read: {getattr(error, 'problem', str(error)).rstrip('.')}."
-            )
-            words = {other: said for other, said in words.items() if not f"{other}.".startswith(f"{path}.")}
-            if target and policy.has_fact(path):
-                reading.facts = with_fact(reading.facts, path, UNKNOWN)
+            value = _value_of(policy, facts, path, parts, found, figures)
+        except (FactError, PolicyError) as error:
+            reading.refused.append(f"{path} was not read: {error.problem}")
+            words.pop(path, None)
+            if policy.has_fact(path):
+                facts[path] = UNKNOWN
                 reading.mistakes += reading.refused[-1:] if all(found.values()) else []
-        else:
-            if value is not BLANK:
-                reading.facts = with_fact(reading.facts, path, value)
-                words.setdefault(path, []).extend(filter(None, found.values()))
-    for path, said in words.items():
-        value = written_value(_value_at(reading.facts, path))
-        reading.quotations.append(
-            {"fact": path, "value": value, "quotation": " … ".join(dict.fromkeys(said))}
-        )
+            continue
+        if value is not BLANK:
+            facts[path], words[path] = value, words.get(path, {}) | dict.fromkeys(found.values())
+    # A part of a list or record that is unknown must not have the rest presumed.
+    unknown = tuple(f"{path}." for path, value in facts.items() if value is UNKNOWN)
+    facts = {path: value for path, value in facts.items() if not path.startswith(unknown)}
+    reading.facts = policy.sift_facts(facts)[0]
+    reading.quotations = [
+        quoted(path, facts[path], " … ".join(words[path])) for path in words if path in facts
+    ]
     return reading
 
 
-def _stated(policy: Policy, facts: dict[str, Any], path: str, code: str, evidence: Evidence) -> Any:
-    """The fact's value after a statement, which may set it, add to it or narrow its bounds."""
-    parts, kind = _parts_of(code), policy.field(path).type
-    if ast.unparse(parts[0][1]) in ("unknown", "unknown" if kind.optional else "None"):
-        # Models also say this of what is not mentioned, and then have no words to quote.
-        return UNKNOWN if evidence.is_found else BLANK
-    value = earlier = _value_at(facts, path)
-    known = {name: fact for name, fact in facts.items() if fact is not UNKNOWN}
-    for relation, expression in parts:
-        if fault := evidence.fault_in(expression):
-            raise _Refused(fault)
-        code = ast.unparse(expression)
-        if relation is ast.Add and value is not BLANK:
-            code = f"so_far + ({code})"
-        result = policy.compute(code, known | {"unknown": UNKNOWN, "so_far": value})
-        if relation in _MIRRORED:
-            end = "high" if relation in (ast.Lt, ast.LtE) else "low"
-            bounds = value if isinstance(value, Between) else Between()
-            result = replace(bounds, **{end: result, f"{end}_open": relation in (ast.Lt, ast.Gt)})
-        value = result
-    value = read_value(kind, value, path)
-    is_new = parts[0][0] is ast.Eq and not re.search(rf"\b{re.escape(path)}\b", code)
-    if is_new and earlier is not BLANK and not isinstance(earlier, Between) and earlier != value:
-        raise _Refused("it is set twice")
-    return value
+def quoted(path: str, value: object, quotation: str = "") -> dict[str, str]:
+    """A fact as people are shown it: its value as JSON, or a bound in words."""
+    is_open = value is UNKNOWN or isinstance(value, Between)
+    written = write_value(value) if is_open else json.dumps(json_value(value), ensure_ascii=False)
+    return {"fact": path, "value": written, "quotation": quotation}
 
 
 def _statements(code: str) -> Iterator[tuple[str, list[str]]]:
     """Each statement, with the quotations above, inside and beside it, or else those of the one before."""
-    lines: list[str] = []
-    comments: list[str] = []
     quotes: list[str] = []
-    depth = 0
-    for line in code.splitlines():
-        parts = _CODE_AND_COMMENT.match(line)
-        assert parts
-        if lines and depth > 0 and re.match(r"[\w.]+ *=(?!=)", line) and not lines[-1].endswith((",", "(")):
-            yield "\n".join(lines), quotes  # Its bracket was never closed, which must not cost the others.
-            lines, depth = [], 0
-        comments += [parts[2].strip()] * bool(parts[2].strip())
-        if statement := parts[1].strip():
-            lines.append(statement)
-            bare = re.sub(r""""[^"]*"|'[^']*'""", "", statement)
-            depth += sum(map(bare.count, "([")) - sum(map(bare.count, ")]"))
-        if lines and depth <= 0:
-            quotes = (
-                [quote for comment in comments for quote in _QUOTED.findall(comment)] or comments or quotes
-            )
-            yield "\n".join(lines), quotes
-            lines, comments, depth = [], [], 0
-    if lines:
-        yield "\n".join(lines), quotes
+    position = 0
+    while block := _STATEMENT.match(code, position):
+        position, comments = block.end(), re.findall(r"# *(.+)", block[0])
+        quotes = _QUOTED.findall("\n".join(comments)) or comments or quotes
+        if re.search(r"[=<>]|\.append\(", block["code"]):  # Anything else is a remark.
+            yield block["code"].strip(), quotes
 
 
-def _parts_of(code: str) -> list[tuple[Any, ast.expr]]:
-    """Each expression of a statement, after the class of the operator that relates the fact to it."""
+def _parts_of(statement: str) -> tuple[str, list[tuple[Any, ast.expr]]]:
+    """The path that a statement is about, and each expression with the operator that relates it to that."""
     try:
-        statement = parse_python(code).body
+        parsed = parse_python(statement).body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise _Refused("it is not Python") from None
-    match statement:
-        case [ast.Assign([_], value) | ast.AnnAssign(_, _, ast.expr() as value)]:
-            return [(ast.Eq, value)]
-        case [ast.AugAssign(_, ast.Add(), value)]:
-            return [(ast.Add, value)]
-        case [ast.Expr(ast.Call(ast.Attribute(_, "append"), [item]))]:
-            return [(ast.Add, ast.List([item]))]
-        case [ast.Expr(ast.Compare(_, [only], [value]))] if type(only) in (ast.Eq, *_MIRRORED):
-            return [(type(only), value)]
-        case [ast.Expr(ast.Compare(low, [a, b], [_, high]))] if {type(a), type(b)} <= _MIRRORED.keys():
-            return [(_MIRRORED[type(a)], low), (type(b), high)]
-    raise _Refused("it is neither an assignment nor a bound")
+        parsed = None
+    match parsed:
+        case [ast.Assign([target], value)]:
+            parts = [(ast.Eq, value)]
+        case [ast.AugAssign(target, ast.Add(), value)]:
+            parts = [(ast.Add, value)]
+        case [ast.Expr(ast.Compare(target, [only], [value]))] if type(only) in _MIRRORED:
+            parts = [(type(only), value)]
+        case [ast.Expr(ast.Compare(low, [a, b], [target, high]))] if {type(a), type(b)} <= _MIRRORED.keys():
+            parts = [(_MIRRORED[type(a)], low), (type(b), high)]
+        case _:
+            target, parts = ast.Constant(None), []
+    path = re.sub(r"\[(\d{1,3})\]", r".\1", ast.unparse(target))
+    if parts and re.fullmatch(r"\w+(\.\w+)*", path):
+        return path, parts
+    return next(iter(re.findall(r"[^\W\d]\w*", statement)), "A line"), []
 
 
-def _unwritten_whole(facts: dict[str, Any], path: str) -> str | None:
-    """The list or record that `path` leads into, if it is unknown or has no such item."""
-    for step in re.finditer(r"\.(\w+)", path):
-        whole, part = path[: step.start()], path[: step.end()]
-        if _value_at(facts, whole) is UNKNOWN or (step[1].isdecimal() and _value_at(facts, part) is BLANK):
-            return whole
+def _value_of(
+    policy: Policy, facts: dict[str, Any], path: str, parts: list[Any], found: Found, figures: set[Fraction]
+) -> Any:
+    """The fact's value after a statement, which may set it, add to it or narrow its bounds."""
+    kind, is_found = policy.field(path).type, found and all(found.values())
+    if not parts:
+        raise FactError(path, "It is not Python with =, += or a bound.")
+    if ast.unparse(parts[0][1]) in ("unknown", "unknown" if kind.optional else "None"):
+        # Models also say this of what is not mentioned, and then have no words to quote.
+        return UNKNOWN if is_found else BLANK
+    if not is_found:
+        raise FactError(
+            path, "The words quoted are not in the scenario." if found else "It has no quotation."
+        )
+    choices = {option for inner in _types_in(kind) for option in inner.options}
+    value = earlier = facts.get(path, BLANK)
+    names = {name: fact for name, fact in facts.items() if fact is not UNKNOWN} | {"unknown": UNKNOWN}
+    for relation, expression in parts:
+        if figure := _unfounded_figure(expression, _figures_in(found), figures, choices):
+            raise FactError(path, f"{figure} is not in the words quoted.")
+        code = ast.unparse(expression)
+        result = policy.compute(
+            f"{path} + ({code})" if relation is ast.Add and path in facts else code, names
+        )
+        if relation in _MIRRORED:
+            end = "high" if relation in (ast.Lt, ast.LtE) else "low"
+            bounds = value if isinstance(value, Between) else Between()
+            result = replace(bounds, **{end: result, f"{end}_open": relation in (ast.Lt, ast.Gt)})
+        value = read_value(kind, result, path)
+        if relation is ast.Eq and earlier not in (BLANK, value) and not isinstance(earlier, Between):
+            raise FactError(path, "It is set twice. To add to it, use +=.")
+    return value
+
+
+class Text:
+    """A scenario or a document, in which to find quotations. Any language will do."""
+
+    def __init__(self, text: str) -> None:
+        self._text = unicodedata.normalize("NFC", text)
+        self._tokens, self._keys = list(_TOKEN.finditer(self._text)), _keys(self._text)
+
+    def find(self, quotation: str) -> str | None:
+        """The text's own words for a quotation, with any that an ellipsis skips, or None."""
+        return self._passage(quotation) or self._passage(_GLOSS.sub(" ", quotation))
+
+    def _passage(self, quotation: str) -> str | None:
+        pieces = [keys for piece in re.split(r"\.{3}|…", quotation) if (keys := _keys(piece)).strip()]
+        places, end = [], 0
+        for number, piece in enumerate(pieces, 1):
+            # The last words of a long passage may stand inside it too.
+            search = self._keys.rfind if 1 < number == len(pieces) else self._keys.find
+            places.append(search(piece, end))
+            end = places[-1] + len(piece) - 1
+        if not places or -1 in places:
+            return None
+        first, last = self._keys.count(" ", 0, places[0]), self._keys.count(" ", 0, end) - 1
+        return self._text[self._tokens[first].start() : self._tokens[last].end()]
+
+
+def _keys(text: str) -> str:
+    """The tokens between spaces, without the capitals and punctuation that models change when they quote."""
+    tokens = _TOKEN.findall(unicodedata.normalize("NFC", text))
+    return " ".join(["", *(re.sub(r"\W", "", token).casefold() for token in tokens), ""])
+
+
+def _figures_in(found: Found) -> set[Fraction]:
+    """Each value that a number in the passages can have, and those that the quotations add in brackets."""
+    text = " ; ".join(" ; ".join([words, *_GLOSS.findall(quote)]) for quote, words in found.items() if words)
+    figures = {abs(number.value) for number in find_numbers(text) if number.value is not None}
+    figures = figures.union(*map(_readings, re.findall(_NUMBER, text)))
+    return figures | {figure / 100 for figure in figures if "%" in text}
+
+
+def _readings(number: str) -> set[Fraction]:
+    """`1.250` is either of two numbers, and `12.03.2024`, which is none, is three."""
+    digits = "".join(str(unicodedata.decimal(character, character)) for character in number[:100])
+    values = {read_number(digits, decimal_comma=comma) for comma in (False, True)}
+    return {v for v in values if v is not None} or {Fraction(part) for part in re.findall(r"\d+", digits)}
+
+
+def _unfounded_figure(
+    value: ast.expr, own: set[Fraction], quoted: set[Fraction], choices: Collection[object]
+) -> str | None:
+    """A figure in `value` that is neither quoted nor a constant of the calendar or of units.
+
+    One that stands alone must be in its `own` quotation. Others may be any that the reply has `quoted`, since
+    a year that is stated once serves many facts. The policy's `choices`, such as "under 21", are no figures.
+    """
+    allowed = quoted | _WHOLES | _SMALL | _MONTH_ENDS
+    if isinstance(value, ast.Constant) and not isinstance(value.value, str):
+        # Small models write 48 for "four years", however they are asked.
+        converted = {figure * step for figure in own for step in _CALENDAR_STEPS}
+        allowed = own | converted | _WHOLES | (set() if own else _SMALL)
+    operands = [side for n in ast.walk(value) if isinstance(n, ast.BinOp) for side in (n.left, n.right)]
+    for node in ast.walk(value):
+        if isinstance(node, ast.Constant) and node.value not in choices:
+            for number in re.findall(_NUMBER, str(node.value)):
+                readings = _readings(number) if isinstance(node.value, str) else {Fraction(number)}
+                if not (readings & allowed or (node in operands and any(map(_is_factor, readings)))):
+                    return number
     return None
 
 
-def _value_at(facts: Any, path: str) -> Any:
-    for step in path.split("."):
-        if isinstance(facts, list | tuple):
-            facts = {str(place): item for place, item in enumerate(facts)}
-        facts = facts.get(step, BLANK) if isinstance(facts, dict) else facts
-    return facts
-
-
-def written_value(value: object) -> str:
-    """A fact's value as JSON, or a bound in words."""
-    if value is UNKNOWN or isinstance(value, Between):
-        return write_value(value)
-    return json.dumps(json_value(value), ensure_ascii=False)
+def _is_factor(figure: Fraction) -> bool:
+    if figure in _FACTORS or (figure.denominator == 1 and figure < 100):
+        return figure in _FACTORS
+    ratios = (a.size / b.size for a, b in permutations(UNITS, 2) if a.dimension == b.dimension)
+    return any(abs(figure / ratio - 1) <= _ROUNDING_OF_A_FACTOR for ratio in ratios)

@@ -4,9 +4,8 @@ A policy's text is handled by lines, not as a syntax tree, because it may hold t
 """
 
 import re
-import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -23,7 +22,7 @@ MOST_REPAIRS = 3
 HEADER = "# policy 2"
 _SPARE_REPLY_TOKENS, _FEWEST_REPLY_TOKENS = 1536, 384
 _SHORTEST_PART, _MOST_FAULTS_SHOWN = 400, 8
-CHANGES_ONLY = (
+_CHANGES_ONLY = (
     "Reply with only the constants and functions to add or replace, each of them whole. In a class, give "
     "only the fields to add or replace."
 )
@@ -47,23 +46,19 @@ _UNWRITTEN = re.compile(r"^\s+\.\.\.\s*$|: \.\.\.\s*$", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Translator:
-    """A model's `call`, and its limits in tokens, where they are known.
-
-    `room` is for a request and its reply together, and `most` for a reply.
-    """
+    """A model's `call`, the tokens of `room` for a request and its reply, and the `most` for a reply."""
 
     call: Call
-    room: int | None = None
-    most: int | None = None
+    room: int
+    most: int
 
     def ask(self, inputs: dict[str, Any], subject: str, least_share: float = 0.5) -> tuple[str, str]:
         """Code about as long as `subject`. With room for less than `least_share` of that, it is not asked."""
         size = estimate_tokens(subject)
-        left = sys.maxsize if self.room is None else self.room - estimate_tokens(*map(str, inputs.values()))
-        limit = min(left, self.most or left)
-        if limit < max(_FEWEST_REPLY_TOKENS, least_share * size) and left == limit:
+        left = self.room - estimate_tokens(*map(str, inputs.values()))
+        if left < max(_FEWEST_REPLY_TOKENS, least_share * size):
             return "", "overflow"
-        if limit < least_share * size:
+        if (limit := min(left, self.most)) < least_share * size:
             return "", "truncated"
         # A budget must reserve the whole cap, so the first one is no higher than nearly every reply needs.
         cap = min(_SPARE_REPLY_TOKENS + 2 * size, limit)
@@ -111,7 +106,7 @@ def write_policy(
     while waiting:
         part = waiting.pop()
         tasks = [_MORE_TO_COME] if waiting else [_LAST_PART] if source else []
-        tasks += [_NEXT_PART, CHANGES_ONLY] if source else []
+        tasks += [_NEXT_PART, _CHANGES_ONLY] if source else []
         written = f"{around}\n\n{outline(source)}".strip()
         inputs = {"document": part, **brief.inputs(), "written": written, "task": " ".join(tasks)}
         # A whole document is often mostly text that is no rule, so it is worth a try in less room.
@@ -137,7 +132,7 @@ def _repaired(draft: Draft, document: str, brief: Brief, translator: Translator,
     """The source with the model's corrections, if it makes any. It is shown as much as fits."""
     faults = list(draft.faults[:_MOST_FAULTS_SHOWN])
     named = {line.strip() for fault in faults for line in fault.splitlines()}
-    request = {**brief.inputs(), "mistakes": faults, "task": f"Correct the mistakes. {CHANGES_ONLY}"}
+    request = {**brief.inputs(), "mistakes": faults, "task": f"Correct the mistakes. {_CHANGES_ONLY}"}
     for rules, written in ((document, draft.source), ("", draft.source), ("", outline(draft.source, named))):
         inputs = {"document": rules, **request, "written": f"{around}\n\n{written}".strip()}
         code, status = translator.ask(inputs, written, 0.1)
@@ -161,8 +156,7 @@ def checked(source: str, brief: Brief, parse: Callable[[str], Policy] = parsed_p
         facts, misfits = policy.sift_facts(record)
         faults |= {_in_any_item(m.fact): f"A record does not fit Case. {m}" for m in misfits}
         unread += bool(misfits)
-        given |= {_in_any_item(start) for path in flat_facts(facts) for start in _starts_of(path)}
-        given |= {_in_any_item(misfit.fact) for misfit in misfits}
+        given |= set(map(_in_any_item, flat_facts(facts)))
         try:
             decision = policy.decide(facts, explain=False)
         except FactError as error:
@@ -173,6 +167,8 @@ def checked(source: str, brief: Brief, parse: Callable[[str], Policy] = parsed_p
         for opened in decision.open.values():
             if opened.kind == "error":
                 faults[str(opened.line)] = f"Line {opened.line} fails on a record: {opened.reason}"
+    # A list or a record is given if a part of it is.
+    given |= {path[: step.start()] for path in given for step in re.finditer(r"[.\[]", path)}
     for rows, harm in ((presumed, "rest on a presumption"), (lacked, "cannot be decided")):
         for fact in sorted(rows.keys() - given):
             share = f"{rows[fact]} of {len(brief.records)}"
@@ -183,11 +179,6 @@ def checked(source: str, brief: Brief, parse: Callable[[str], Policy] = parsed_p
 
 def _in_any_item(path: str) -> str:
     return re.sub(r"\.\d+", "[]", path)
-
-
-def _starts_of(path: str) -> list[str]:
-    steps = path.split(".")
-    return [".".join(steps[: n + 1]) for n in range(len(steps))]
 
 
 def _halves(text: str) -> tuple[str, str]:
@@ -209,26 +200,15 @@ def code_in(reply: str) -> str:
 def with_definitions(policy: str, changes: str) -> str:
     """`policy` with each definition in `changes` in place of the one of that name, or else added.
 
-    A new definition goes before the next one that `changes` replaces, since that one may need it. A class
-    keeps the fields that `changes` does not name, if the code still uses them.
+    A class keeps the fields that `changes` does not name, if the code still uses them.
     """
-    old = definitions(policy)
-    merged, waiting = dict(old), {}
-    for name, text in definitions(changes).items():
-        if name in merged:
-            items, place = list(merged.items()), list(merged).index(name)
-            merged = dict([*items[:place], *waiting.items(), (name, text), *items[place + 1 :]])
-            waiting = {}
-        else:
-            waiting[name] = text
-    merged |= waiting
-    used = set(re.findall(r"\.(\w+)", "\n".join(merged.values())))
-    for name in filter(lambda name: is_class(old[name]) and is_class(merged[name]), old):
-        new = fields_of(merged[name])
-        fields = {f: text for f, text in fields_of(old[name]).items() if f in new or f in used} | new
-        merged[name] = "\n".join(fields.values())
-    imports_first = sorted(merged, key=lambda name: not name.startswith("from "))
-    return "\n\n".join([HEADER, *map(merged.get, imports_first)]) + "\n"
+    old, new = definitions(policy), definitions(changes)
+    merged = old | new
+    used = {"", *re.findall(r"\.(\w+)", "\n".join(merged.values()))}
+    for name in (name for name in old if is_class(new.get(name, ""))):
+        kept = {field: text for field, text in fields_of(old[name]).items() if field in used}
+        merged[name] = "\n".join((kept | fields_of(new[name])).values())
+    return "\n\n".join([HEADER, *merged.values()]) + "\n"
 
 
 def outline(policy: str, whole: Collection[str] = ()) -> str:
@@ -261,7 +241,7 @@ def is_class(definition: str) -> bool:
     return bool(re.search(r"^class ", definition, re.MULTILINE))
 
 
-def fields_of(definition: str) -> Mapping[str, str]:
+def fields_of(definition: str) -> dict[str, str]:
     """The text of each field of a class by its name, after the class's own opening under the name ""."""
     return _blocks(definition.splitlines(), _FIELD)
 
