@@ -50,8 +50,8 @@ class PolicyProgram(Program):
         max_tokens: The cap on such an answer, and the least cap on other replies.
 
     Example:
-        >>> program = PolicyProgram(questions=["Do I swim free?"])
-        >>> made = program(document="Over-60s swim free.", question="Do I swim free?")
+        >>> program = PolicyProgram(policy="examples/example-task/van.policy")
+        >>> made = program(facts={"licence_years": 3}, question="Can I hire a van?")
         >>> made.answer, made.follow_up
         ('unknown', 'How old are you?')
     """
@@ -68,13 +68,8 @@ class PolicyProgram(Program):
         reasoning: bool = True,
         max_tokens: int | None = None,
     ) -> None:
-        brief = {
-            "questions": {ANY_DOCUMENT: list(questions)},
-            "cases": "",
-            "notes": list(notes),
-            "records": [],
-        }
-        super().__init__(task, reasoning=reasoning, max_tokens=max_tokens, pinned={}, **brief)
+        super().__init__(task, reasoning=reasoning, max_tokens=max_tokens, pinned={}, cases="", records=[])
+        self.options |= {"questions": {ANY_DOCUMENT: list(questions)}, "notes": list(notes)}
         self.translate = writing_stage()
         adapter = PlainAdapter(self.task, reply_format=EXTRACTION_FORMAT, sections=True)
         self.extract = Stage(Extract, adapter, _demonstrations("cases"))

@@ -48,8 +48,10 @@ class PolicyWriter(dspy.Module):
         max_tokens: The highest cap on a reply. By default it is the model's own limit.
 
     Example:
-        >>> made = PolicyWriter()(document=rules, questions=["Am I eligible?"])
-        >>> made.policy.decide({"age": 64}).outcomes
+        >>> written = "class Case:\\n  age: int\\ndef is_free(c: Case) -> bool:\\n  return c.age > 60"
+        >>> writer = PolicyWriter(dspy.utils.DummyLM([{"policy": written}]))
+        >>> writer(document="Over-60s swim free.").policy.decide({"age": 64}).outcomes
+        {'is_free': True}
     """
 
     def __init__(self, model: Any = None, *, max_tokens: int | None = None) -> None:
@@ -98,9 +100,11 @@ class PolicyRepairer(dspy.Module):
         max_tokens: The cap on a reply.
 
     Example:
-        >>> made = PolicyRepairer()(policy=policy, document=rules, problem="The limit is now £350.")
-        >>> made.edits[0].new
-        ('    return min(350, c.price)',)
+        >>> policy = Policy("class Case:\\n  age: int\\ndef is_free(c: Case) -> bool:\\n  return c.age > 60")
+        >>> edit = "<<<<<<< OLD\\n  return c.age > 60\\n=======\\n  return c.age > 65\\n>>>>>>> NEW"
+        >>> repairer = PolicyRepairer(dspy.utils.DummyLM([{"changes": edit}]))
+        >>> repairer(policy=policy, problem="The age is now 65.").edits[0].new
+        ('  return c.age > 65',)
     """
 
     def __init__(self, model: Any = None, *, max_tokens: int | None = None) -> None:
