@@ -6,7 +6,7 @@ DOCUMENT may be a folder. CASES holds facts, or is "-" for the cases that `revie
 policy. The sound policy decides every case in place of a person.
 
 - Versions: what `--against` says. A witness counts if the two policies really differ on it. A "same" is false
-  if they differ on any case of the table, or on any that is proposed for the sound policy.
+  if they differ on any of the cases.
 - Named: of the slips that make a case disagree, those whose line is among the first three suspects, with no
   document. Where a rule was dropped, that is the line which now stands in its place.
 - Found: of the slips that change an outcome, those that give a finding which the sound policy lacks.
@@ -131,11 +131,11 @@ def outcomes(policy: Policy, facts: dict) -> dict:
     }
 
 
-def measure(subject: Subject, each: int, seed: int) -> Iterator[tuple[str, Counter]]:
+def measure(subject: Subject, each: int, seed: int, most_rows: int) -> Iterator[tuple[str, Counter]]:
     policy, sound = subject.policy, review_policy(subject.policy, document=subject.document)
     print(f"{subject.group}, sound: {dict(Counter(finding.kind for finding in sound.findings))}", flush=True)
-    proposed = sound.proposed_cases()
-    facts = [row.facts for row in CaseTable(subject.cases, policy)] if subject.cases else proposed
+    facts = [row.facts for row in CaseTable(subject.cases, policy)] if subject.cases else []
+    facts = facts[:most_rows] or sound.proposed_cases()[:most_rows]
     rows = [row | outcomes(policy, row) for row in facts]
     known = {finding.message for finding in sound.findings}
     for kind, line, slipped in planted(subject, each, seed):
@@ -147,7 +147,7 @@ def measure(subject: Subject, each: int, seed: int) -> Iterator[tuple[str, Count
 
         has_witness = any(differs(witness["facts"]) for witness in difference.witnesses)
         is_same = difference.equivalence == "same"
-        is_false = is_same and any(map(differs, [*facts, *proposed]))
+        is_false = is_same and any(map(differs, facts))
         disagrees = bool(review.agreement and review.agreement.counts["disagree"])
         is_named = any(is_at(suspect.rule, line, slipped) for suspect in review.suspects[:3])
         is_found = not is_same and any(finding.message not in known for finding in findings)
@@ -178,6 +178,7 @@ def main() -> None:
     )
     parser.add_argument("--only-added", action="store_true", help="leave out the policies in examples/")
     parser.add_argument("--each", type=int, default=8, help="the most slips of one kind in one policy")
+    parser.add_argument("--rows", type=int, default=100, help="the most cases for one policy")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     subjects = [] if options.only_added else list(own_subjects())
@@ -188,7 +189,7 @@ def main() -> None:
         )
     by_kind, by_policy = defaultdict(Counter), defaultdict(Counter)
     for subject in subjects:
-        for kind, marks in measure(subject, options.each, options.seed):
+        for kind, marks in measure(subject, options.each, options.seed, options.rows):
             by_kind[kind] += marks
             by_policy[subject.group] += marks
     print_table("slip", by_kind)

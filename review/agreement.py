@@ -250,18 +250,17 @@ def facts_that_matter(facts: Facts, policies: Sequence[Policy], outcome: str) ->
     def results(known: Facts) -> list[Any]:
         return [outcomes_of(policy, known).get(outcome) for policy in policies]
 
-    expected, flat = results(facts), flat_facts(facts)
-    if None in expected or len(flat) > _MOST_FACTS_DROPPED:
-        # Of many facts, those that are zero or no tell a reader least.
-        return dict(sorted(flat.items(), key=lambda fact: len(flat) > _FACTS_SHOWN and not fact[1]))
-    for path in reversed(flat):
+    expected, paths = results(facts), list(flat_facts(facts))
+    for path in () if None in expected or len(paths) > _MOST_FACTS_DROPPED else reversed(paths):
         fewer = with_fact(facts, path, UNKNOWN)
         facts = fewer if results(fewer) == expected else facts
     return {path: value for path, value in flat_facts(facts).items() if value not in (BLANK, UNKNOWN)}
 
 
 def listed_facts(facts: Facts) -> str:
-    shown = [f"{path} is {write_value(value)}" for path, value in list(facts.items())[:_FACTS_SHOWN]]
+    """Of many facts, those that are zero or no tell a reader least, and so come last."""
+    telling = sorted(facts.items(), key=lambda fact: len(facts) > _FACTS_SHOWN and not fact[1])
+    shown = [f"{path} is {write_value(value)}" for path, value in telling[:_FACTS_SHOWN]]
     more = f"; and {len(facts) - len(shown)} more" * (len(facts) > len(shown))
     return f"Facts: {'; '.join(shown)}{more}." if facts else ""
 

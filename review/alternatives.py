@@ -87,7 +87,8 @@ class Readings:
         versions = self._policy, self._others[node]
         before, after = (outcomes_of(policy, facts) for policy in versions)
         row, place = (case.record.row, case.record.place) if case else (None, "")
-        for name in (name for name in before if before[name] != after.get(name)):
+        changed = [name for name in before if before[name] != after.get(name)]
+        for name in sorted(changed, key=lambda name: not (case and name in case.statuses)):
             shown = facts_that_matter(facts, versions, name)
             return Change(row, place, name, before[name], after.get(name), None, False, shown)
         return None

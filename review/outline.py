@@ -1,5 +1,6 @@
 """A policy as rules: each stretch of code under the sentences that it quotes, and each cell of its tables."""
 
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -26,6 +27,8 @@ from ..policies.nodes import (
 )
 from .document import Figure, stated_figures
 
+_LONGEST_QUOTE = 240
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -41,7 +44,8 @@ class Rule:
     at: int = field(default=0, repr=False)
 
     def __str__(self) -> str:
-        return f"{where(self.line, self.path)}, " + (f"“{self.quote}”" if self.quote else f"`{self.code}`")
+        text = textwrap.shorten(self.quote or self.code, _LONGEST_QUOTE, placeholder=" …")
+        return f"{where(self.line, self.path)}, " + (f"“{text}”" if self.quote else f"`{text}`")
 
 
 class Outline:

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..policies import Edit, Policy, edited, flat_facts, json_value, write_value
 from ..support import InputError
-from .agreement import CaseGroup, CheckedCase, check_case, effect_of
+from .agreement import CaseGroup, CheckedCase, check_case, effect_of, is_amount
 from .document import Document
 from .findings import CONTRADICTIONS, OPEN_READINGS, Finding, id_of, unused_names
 from .outline import Outline, is_code
@@ -22,6 +22,7 @@ from .words import Paragraph, counted, finding_place, policy_gives
 _MOST_GROUPS = 5
 _MOST_ROWS_SHOWN = 6  # Of those that disagree, and again of those that agree.
 _MOST_FINDINGS_SHOWN = 30
+_MOST_VALUES_SHOWN = 120
 # A document usually has rules that its policy rightly leaves out, so these alone ask for no repair.
 _OMISSIONS = ("unquoted", "figure_not_in_code")
 _ROWS_NAMED = 4
@@ -171,7 +172,7 @@ def _disagreement(review: Review, group: CaseGroup) -> _Problem:
     wrong = _varied(review, group.rows, max(1, len(group.rows) // 2))
     right = _varied(review, agreeing, len(agreeing) // 2)
     lines = [f"People decided {group.outcome} otherwise than the file does at {group.rule}:"]
-    lines += [_described(case, group.outcome) for case in wrong]
+    lines += [_described(case, group.outcome) + _working(review, case, group.outcome) for case in wrong]
     lines += ["These agree with the file, and should go on agreeing:"] * bool(right)
     lines += [_described(case, group.outcome) for case in right]
     suspects = [f"- {s.rule}{f', in {s.cell}' * bool(s.cell)}" for s in review.suspects]
@@ -198,6 +199,13 @@ def _described(case: CheckedCase, outcome: str) -> str:
     return (
         f"- {facts}\n  Decided: {write_value(case.record.decided[outcome])}; {policy_gives(case, outcome)}."
     )
+
+
+def _working(review: Review, case: CheckedCase, outcome: str) -> str:
+    """The amounts on the way to an outcome, which a model could not work out reliably."""
+    values = review.policy.decide(case.facts, outcomes=[outcome]).explanations[outcome].values
+    amounts = dict.fromkeys(f"{v.name} = {write_value(v.value)}" for v in values if is_amount(v.value))
+    return f"\n  Worked out, in order: {'; '.join(list(amounts)[-_MOST_VALUES_SHOWN:])}." * bool(amounts)
 
 
 def _repair(review: Review, problem: _Problem, repairer: Any) -> tuple[Repair, set[int]]:
