@@ -5,11 +5,11 @@ Usage: python benchmarks/planted_slips.py [--add POLICY DOCUMENT CASES]... [--on
 DOCUMENT may be a folder. CASES holds facts, or is "-" for the cases that `review` proposes for the sound
 policy. The sound policy decides every case in place of a person.
 
-- Versions: what `--against` says. A witness counts if the two policies really differ on it. A "same" is false
+- Versions: what `--against` says with no table. A witness counts if the two policies really differ on it. A "same" is false
   if they differ on any of the cases.
 - Named: of the slips that make a case disagree, those whose line is among the first three suspects, with no
   document. Where a rule was dropped, that is the line which now stands in its place.
-- Found: of the slips that change an outcome, those that give a finding which the sound policy lacks.
+- Found: of the slips that change an outcome, those that give a new finding against the document.
 """
 
 import argparse
@@ -25,6 +25,14 @@ from pathlib import Path
 from code_prompting.documents.reading import documents_in, read_document
 from code_prompting.policies import CaseTable, FactError, Policy, PolicyError, json_value, load_policy
 from code_prompting.review import Rule, review_policy
+from code_prompting.review.agreement import Tally, records_in
+from code_prompting.review.alternatives import find_suspects
+from code_prompting.review.document import Document
+from code_prompting.review.findings import unused_names
+from code_prompting.review.outline import Outline
+from code_prompting.review.quotations import Coverage
+from code_prompting.review.review import against_document
+from code_prompting.review.versions import Versions
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SWAPPED = {
@@ -137,25 +145,38 @@ def measure(subject: Subject, each: int, seed: int, most_rows: int) -> Iterator[
     facts = [row.facts for row in CaseTable(subject.cases, policy)] if subject.cases else []
     facts = facts[:most_rows] or sound.proposed_cases()[:most_rows]
     rows = [row | outcomes(policy, row) for row in facts]
-    known = {finding.message for finding in sound.findings}
+    known = document_findings(Outline(policy), subject)
     for kind, line, slipped in planted(subject, each, seed):
-        review = review_policy(slipped, against=policy, cases=rows or None)
-        difference, findings = review.difference, review_policy(slipped, document=subject.document).findings
+        # The parts of a review are called alone, so that each slip does not pay for the others' proofs.
+        outline = Outline(slipped)
+        difference, tally = Versions(Outline(policy), outline).result([]), Tally(outline)
+        table = CaseTable(rows, slipped)
+        disagrees = "disagree" in [tally.add(record).status for record in records_in(table)]
+        suspects = find_suspects(outline, tally, set(), set())
+        witnesses = [witness["facts"] for witness in difference.witnesses]
+        differing = [
+            case for case in (*witnesses, *facts) if outcomes(policy, case) != outcomes(slipped, case)
+        ]
+        has_witness, is_same = any(case in differing for case in witnesses), difference.equivalence == "same"
+        marks = {
+            "slips": True,
+            "witness": has_witness,
+            "same": is_same,
+            "false same": is_same and bool(differing),
+            "unknown": not has_witness and not is_same,
+            "found": not is_same and bool(document_findings(outline, subject) - known),
+            "disagree": disagrees,
+            "named": any(is_at(suspect.rule, line, slipped) for suspect in suspects[:3]),
+        }
+        print(
+            f"  {kind} at line {line}: {', '.join(name for name in COLUMNS[1:] if marks[name])}", flush=True
+        )
+        yield kind, Counter({name: int(holds) for name, holds in marks.items()})
 
-        def differs(case: dict, slipped: Policy = slipped) -> bool:
-            return outcomes(policy, case) != outcomes(slipped, case)
 
-        has_witness = any(differs(witness["facts"]) for witness in difference.witnesses)
-        is_same = difference.equivalence == "same"
-        is_false = is_same and any(map(differs, facts))
-        disagrees = bool(review.agreement and review.agreement.counts["disagree"])
-        is_named = any(is_at(suspect.rule, line, slipped) for suspect in review.suspects[:3])
-        is_found = not is_same and any(finding.message not in known for finding in findings)
-        is_unknown = not has_witness and not is_same
-        marks = (True, has_witness, is_same, is_false, is_unknown, is_found, disagrees, is_named)
-        if is_false or is_unknown or disagrees != is_named:
-            print(f"  missed: {kind} at line {line}, {difference.equivalence}, named: {is_named}", flush=True)
-        yield kind, Counter(dict(zip(COLUMNS, map(int, marks), strict=True)))
+def document_findings(outline: Outline, subject: Subject) -> set[str]:
+    found = (*unused_names(outline), *against_document(Coverage(outline, Document(subject.document))))
+    return {finding.message for finding in found}
 
 
 def is_at(rule: Rule, line: int, policy: Policy) -> bool:

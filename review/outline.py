@@ -53,7 +53,9 @@ class Outline:
 
     def __init__(self, policy: Policy) -> None:
         self.policy, self.lines = policy, policy.source.split("\n")
-        self.definitions = sorted(policy.book.definitions, key=lambda definition: definition.span.line)
+        # An outcome for each member is run in a form of its own, which stands for the written one.
+        by_place = {node.span: node for node in (*policy.book.definitions, *policy.book.functions.values())}
+        self.definitions = [by_place[span] for span in sorted(by_place, key=lambda span: span.line)]
         self.nodes_at: dict[int, list[Node]] = {}
         self._owners: dict[int, str] = {}
         for definition in self.definitions:

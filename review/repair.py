@@ -25,6 +25,10 @@ _MOST_FINDINGS_SHOWN = 30
 _MOST_VALUES_SHOWN = 120
 # A document usually has rules that its policy rightly leaves out, so these alone ask for no repair.
 _OMISSIONS = ("unquoted", "figure_not_in_code")
+_EVEN_IF_UNCONFIRMED = (
+    "If a small change explains these decisions, give it together with your question, even where the "
+    "document says otherwise. It is then marked as fitted, and the owner of the rules decides."
+)
 _ROWS_NAMED = 4
 _FITTED = re.compile(r"#\s*fitted\s*:", re.IGNORECASE)
 _MARK = "# fitted: the document does not confirm this change."
@@ -177,6 +181,7 @@ def _disagreement(review: Review, group: CaseGroup) -> _Problem:
     lines += [_described(case, group.outcome) for case in right]
     suspects = [f"- {s.rule}{f', in {s.cell}' * bool(s.cell)}" for s in review.suspects]
     lines += ["The rows that disagree use these rules more than other rows do:", *suspects] * bool(suspects)
+    lines.append(_EVEN_IF_UNCONFIRMED)
     title = f"{counted(len(group.rows), 'disagreement')} on {group.outcome} at {group.rule}"
     return _Problem(title, "\n".join(lines), group, [*wrong, *right])
 
