@@ -5,8 +5,8 @@ Usage: python benchmarks/planted_slips.py [--add POLICY DOCUMENT CASES]... [--on
 DOCUMENT may be a folder. CASES holds facts, or is "-" for the cases that `review` proposes for the sound
 policy. The sound policy decides every case in place of a person.
 
-- Versions: what `--against` says with no table. A witness counts if the two policies really differ on it. A "same" is false
-  if they differ on any of the cases.
+- Versions: what `--against` says with no table. A witness counts if the two policies really differ on it. A
+  "same" is false if they differ on any of the cases.
 - Named: of the slips that make a case disagree, those whose line is among the first three suspects, with no
   document. Where a rule was dropped, that is the line which now stands in its place.
 - Found: of the slips that change an outcome, those that give a new finding against the document.
@@ -25,7 +25,7 @@ from pathlib import Path
 from code_prompting.documents.reading import documents_in, read_document
 from code_prompting.policies import CaseTable, FactError, Policy, PolicyError, json_value, load_policy
 from code_prompting.review import Rule, review_policy
-from code_prompting.review.agreement import Tally, records_in
+from code_prompting.review.agreement import Tally
 from code_prompting.review.alternatives import find_suspects
 from code_prompting.review.document import Document
 from code_prompting.review.findings import unused_names
@@ -151,7 +151,7 @@ def measure(subject: Subject, each: int, seed: int, most_rows: int) -> Iterator[
         outline = Outline(slipped)
         difference, tally = Versions(Outline(policy), outline).result([]), Tally(outline)
         table = CaseTable(rows, slipped)
-        disagrees = "disagree" in [tally.add(record).status for record in records_in(table)]
+        disagrees = "disagree" in [case.status for case, _ in tally.check(table)]
         suspects = find_suspects(outline, tally, set(), set())
         witnesses = [witness["facts"] for witness in difference.witnesses]
         differing = [

@@ -201,11 +201,16 @@ def _review(policy_file: str, evidence: Evidence) -> Review:
 def _accept(found: Review, policy_file: str, actions: Actions, as_json: bool) -> None:
     from ..review import accept_findings, choose_reading
 
-    readings = [reading for reading in found.readings if reading.id in actions.accept]
-    if ids := [name for name in actions.accept if name not in (reading.id for reading in readings)]:
-        accept_findings(found, ids, actions.reason, policy_file)
+    named = set(actions.accept)
+    if unknown := named - {"all"} - {each.id for each in (*found.findings, *found.readings)}:
+        raise InputError(
+            f"No finding or reading has the id {min(unknown)}, so nothing is written. Use an id that the "
+            "same review shows. Add --repair if it is a repair's."
+        )
+    if findings := [finding for finding in found.findings if named & {"all", finding.id}]:
+        accept_findings(findings, actions.reason, policy_file)
         _say(f"Noted the reason in {policy_file}.", as_json)
-    for reading in readings:
+    for reading in (reading for reading in found.readings if reading.id in named):
         choose_reading(reading, policy_file)
         _say(f"Took the other reading at line {reading.line} of {reading.path or policy_file}.", as_json)
 

@@ -11,7 +11,6 @@ from ..policies.cells import UNKNOWN, plain_value, write_value
 from ..policies.deciding import Trace
 from ..policies.facts import flat_facts, read_value, with_fact
 from ..policies.nodes import Node
-from ..tables.notation import how_to_settle
 from .outline import Outline, Rule, nodes_used
 
 Facts = dict[str, Any]
@@ -23,49 +22,48 @@ _FACTS_SHOWN = 12
 _MOST_SAMPLED = 300
 
 
-@dataclass(frozen=True)
-class Record:
-    """A row of the table.
-
-    Attributes:
-        row: Its place among the rows, counted from 0.
-        place: Where a person finds it in the file, such as "row 7".
-        cells: Its facts as they were given, by the names that the policy uses.
-        decided: The outcomes that it gives.
-        fault: Why it cannot be read, if it cannot.
-    """
-
-    row: int
-    place: str
-    cells: Mapping[str, Any]
-    decided: Mapping[str, Any]
-    fault: str = ""
-
-
-@dataclass(frozen=True)
+@dataclass
 class CheckedCase:
     """A row of the table, and what the policy made of it.
 
     Attributes:
-        record: The row.
-        facts: The facts that the policy read in it.
-        decision: The policy's decision, or None if the row cannot be read.
-        statuses: For each outcome that the row gives, whether it is `agree`, `disagree` or `unsettled`.
-        rules: The rule that decided each outcome.
+        row: Its place among the rows, counted from 0.
+        place: Where a person finds it in the file, such as "row 7".
+        facts: The facts that it gives, by the names that the policy uses.
+        decided: The outcomes that it gives.
+        fault: Why it cannot be read, if it cannot. It then has no decision.
+        statuses: For each decided outcome, whether it is `agree`, `disagree` or `unsettled`.
+        rules: The rule that gave each of the policy's outcomes.
     """
 
-    record: Record
+    row: int
+    place: str
     facts: Facts
-    decision: Decision | None
-    statuses: dict[str, str]
+    fault: str = ""
+    decided: dict[str, Any] = field(default_factory=dict)
+    decision: Decision | None = None
+    statuses: dict[str, str] = field(default_factory=dict)
     rules: dict[str, Rule | None] = field(default_factory=dict)
 
     @property
     def status(self) -> str:
         """The worst of the statuses, or "" if the row gives no outcome."""
-        if self.decision is None:
-            return "unsettled"
-        return min(self.statuses.values(), key=STATUSES.index, default="")
+        return "unsettled" if self.fault else min(self.statuses.values(), key=STATUSES.index, default="")
+
+    def statuses_under(self, decision: Decision) -> dict[str, str]:
+        return {name: _status_of(value, decision, name) for name, value in self.decided.items()}
+
+    def effect_of(self, changed: Policy) -> str:
+        """Whether a change to the policy leaves it the `same`, or puts it `right`, `wrong` or `otherwise`."""
+        try:
+            decision = changed.decide(self.facts, explain=False)
+        except FactError:
+            return "wrong" if "agree" in self.statuses.values() else "otherwise"
+        both = self.statuses, self.statuses_under(decision)
+        agreed, agrees = ({name for name in side if side[name] == "agree"} for side in both)
+        if agrees != agreed:
+            return "right" if agrees > agreed else "wrong"
+        return "same" if self.decision and self.decision.outcomes == decision.outcomes else "otherwise"
 
 
 @dataclass
@@ -108,18 +106,6 @@ class Agreement:
     unreadable: int = 0
 
 
-def records_in(table: CaseTable) -> Iterator[Record]:
-    outcomes = {outcome.name: outcome for outcome in table.policies[0].outcomes}
-    for number, row in enumerate(table):
-        decided, fault = {}, row.fault
-        try:
-            decided = {name: _decided_value(outcomes[name], cell) for name, cell in row.decided.items()}
-        except FactError as error:
-            fault = fault or table.describe(row, error)
-        given = {name: value for name, value in decided.items() if value not in (BLANK, UNKNOWN)}
-        yield Record(number, table.place(row), row.facts, given, fault)
-
-
 def _decided_value(outcome: Outcome, cell: Any) -> Any:
     if isinstance(cell, str) and cell.strip().casefold() == UNDECIDED:
         return UNDECIDED
@@ -131,34 +117,6 @@ def _decided_value(outcome: Outcome, cell: Any) -> Any:
         if type.kind != "literal":
             raise
         return read_value(Type("str"), str(cell), outcome.name)
-
-
-def check_case(policy: Policy, record: Record) -> tuple[CheckedCase, Trace | None]:
-    if record.fault:
-        return CheckedCase(record, {}, None, {}), None
-    try:
-        facts = policy.read_facts(record.cells)
-        trace = policy.trace(facts)
-    except FactError as error:
-        advice = how_to_settle([record.cells.get(error.fact)])
-        return CheckedCase(replace(record, fault=f"{error} {advice}".strip()), {}, None, {}), None
-    statuses = {name: _status_of(value, trace.decision, name) for name, value in record.decided.items()}
-    return CheckedCase(record, facts, trace.decision, statuses), trace
-
-
-def effect_of(changed: Policy, case: CheckedCase) -> str:
-    """Whether a change to the policy leaves a case the `same`, or puts it `right`, `wrong` or `otherwise`."""
-    try:
-        decision = changed.decide(case.record.cells, explain=False)
-    except FactError:
-        return "wrong" if "agree" in case.statuses.values() else "otherwise"
-    agreed = {name for name, status in case.statuses.items() if status == "agree"}
-    agrees = {
-        name for name in case.statuses if _status_of(case.record.decided[name], decision, name) == "agree"
-    }
-    if agrees != agreed:
-        return "right" if agrees > agreed else "wrong"
-    return "same" if case.decision and case.decision.outcomes == decision.outcomes else "otherwise"
 
 
 def _status_of(decided: Any, decision: Decision, outcome: str) -> str:
@@ -200,14 +158,28 @@ class Tally:
         self._groups: dict[tuple[str, str, Rule | None], CaseGroup] = {}
         self._fewest: dict[tuple[str, str, Rule | None], int] = {}
 
-    def add(self, record: Record) -> CheckedCase:
-        case, trace = check_case(self._outline.policy, record)
-        self._statuses[case.status] += 1
-        if self._statuses[case.status] <= _MOST_KEPT:
-            self._agreement.cases.append(case)
-        if trace is None:
-            self._agreement.unreadable += 1
-            return case
+    def check(self, table: CaseTable) -> Iterator[tuple[CheckedCase, Facts]]:
+        """Each row once it is counted, with the cells of its facts, which an earlier version reads too."""
+        policy = self._outline.policy
+        outcomes = {outcome.name: outcome for outcome in policy.outcomes}
+        for number, row in enumerate(table):
+            case = CheckedCase(number, table.place(row), {}, row.fault)
+            try:
+                given = {name: _decided_value(outcomes[name], cell) for name, cell in row.decided.items()}
+                case.decided = {name: value for name, value in given.items() if value not in (BLANK, UNKNOWN)}
+                if not case.fault:
+                    case.facts = policy.read_facts(row.facts)
+                    self._add(case, policy.trace(case.facts))
+            except FactError as error:
+                case.fault = case.fault or table.describe(row, error)
+            self._agreement.unreadable += bool(case.fault)
+            self._statuses[case.status] += 1
+            if self._statuses[case.status] <= _MOST_KEPT:
+                self._agreement.cases.append(case)
+            yield case, {} if row.fault else row.facts
+
+    def _add(self, case: CheckedCase, trace: Trace) -> None:
+        case.decision, case.statuses = trace.decision, case.statuses_under(trace.decision)
         size, ran = len(flat_facts(case.facts)), set()
         for outcome, step in trace.steps.items():
             used = nodes_used(step)
@@ -217,12 +189,11 @@ class Tally:
                 ran |= used if status == case.status else set()
                 key = outcome, status, case.rules[outcome]
                 group = self._groups.setdefault(key, CaseGroup(*key, [], case))
-                group.rows.append(record.row)
+                group.rows.append(case.row)
                 if size < self._fewest.setdefault(key, size):
                     group.example, self._fewest[key] = case, size
-        if case.status in self.samples and self._statuses[case.status] <= _MOST_SAMPLED:
+        if case.status in self.samples and self._statuses[case.status] < _MOST_SAMPLED:
             self.samples[case.status].append((case, ran))
-        return case
 
     def result(self) -> Agreement:
         agreement = self._agreement

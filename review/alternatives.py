@@ -7,15 +7,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
-from ..policies import Comment, Policy, write_value
+from ..policies import Comment, Policy, load_policy, write_value
 from ..policies.nodes import Constant, Either, Function, If, Logic, Node, Operation
 from ..solver.proofs import difference
 from ..support import InputError
-from .agreement import CheckedCase, Facts, Tally, effect_of, facts_that_matter, is_amount, outcomes_of
+from .agreement import CheckedCase, Facts, Tally, facts_that_matter, is_amount, outcomes_of
 from .document import stated_figures
-from .findings import id_of, in_policy
+from .findings import id_of, in_policy, rewrite
 from .outline import Outline, Rule, figure_of, with_what_they_use
 from .versions import Change
 
@@ -65,12 +66,12 @@ class Readings:
 
     def add(self, case: CheckedCase) -> None:
         for node, reading in self._readings.items() if case.decision else ():
-            if (effect := effect_of(self._others[node], case)) == "same":
+            if (effect := case.effect_of(self._others[node])) == "same":
                 continue
             reading.changed += 1
             reading.put_wrong += effect == "wrong"
             reading.put_right += effect == "right"
-            self._put_right[node] += [case.record.row] * (effect == "right")
+            self._put_right[node] += [case.row] * (effect == "right")
             reading.example = reading.example or self._example(node, case.facts, case)
 
     def result(self, like: Sequence[Facts]) -> tuple[Reading, ...]:
@@ -86,7 +87,7 @@ class Readings:
     def _example(self, node: Either, facts: Facts, case: CheckedCase | None = None) -> Change | None:
         versions = self._policy, self._others[node]
         before, after = (outcomes_of(policy, facts) for policy in versions)
-        row, place = (case.record.row, case.record.place) if case else (None, "")
+        row, place = (case.row, case.place) if case else (None, "")
         changed = [name for name in before if before[name] != after.get(name)]
         for name in sorted(changed, key=lambda name: not (case and name in case.statuses)):
             shown = facts_that_matter(facts, versions, name)
@@ -96,9 +97,7 @@ class Readings:
 
 def _readings_in(outline: Outline) -> Iterator[tuple[Either, Reading]]:
     policy, seen = outline.policy, Counter()
-    for node in (node for line in sorted(outline.nodes_at) for node in outline.nodes_at[line]):
-        if not isinstance(node, Either):
-            continue
+    for node in (node for node in outline.nodes if isinstance(node, Either)):
         comment, (path, line) = _assumption(outline, node), policy.place(node.span.line)
         chosen, other = _both_readings(policy, node, comment)
         content = path, policy.code(node), *outline.content_at(node.span.line)
@@ -126,13 +125,22 @@ def _both_readings(policy: Policy, node: Either, comment: Comment | None) -> tup
     return chosen, other
 
 
-def with_other_reading(policy: Policy, name: str) -> str:
-    """The source in which the `either` with this id, and its comment, give the other reading first."""
+def choose_reading(reading: Reading, path: str | Path) -> Policy:
+    """Take the other reading of an `either`. The present one stays in the file as the alternative.
+
+    Args:
+        reading: One of a review's `readings`.
+        path: The policy's file, or a book's folder.
+
+    Raises:
+        InputError: If that `either` has changed since the review. Nothing is written.
+    """
+    policy = load_policy(path)
     outline = Outline(policy)
     eithers = dict(_readings_in(outline))
-    node = next((node for node, reading in eithers.items() if reading.id == name), None)
+    node = next((node for node in eithers if eithers[node].id == reading.id), None)
     if node is None:
-        raise InputError(f"{policy.name} has changed at the reading {name}. Review it again.")
+        raise InputError(f"{path} has changed at the reading {reading.id}. Review it again.")
     comment, span, lines = _assumption(outline, node), node.span, list(outline.lines)
     chosen, other = _both_readings(policy, node, comment)
     swapped = f"either({policy.code(node.other)}, {policy.code(node.chosen)})"
@@ -148,7 +156,7 @@ def with_other_reading(policy: Policy, name: str) -> str:
         end = next((at for at in range(start + 1, limit) if lines[at].strip("# ") not in comment.text), limit)
     indent = lines[start][: len(lines[start]) - len(lines[start].lstrip())]
     lines[start:end] = [f"{indent}# assumed: {other}. Or else: {chosen}."]
-    return "\n".join(lines)
+    return rewrite(path, policy, "\n".join(lines))
 
 
 @dataclass(frozen=True)
@@ -183,11 +191,11 @@ def find_suspects(
     doubt is changed a little, in each way that people slip, and tried on a few of the rows. The rows
     that are `explained` are left out, and lines that the document has made `doubted` rank higher.
     """
-    failing = [case for case, _ in tally.samples["disagree"] if case.record.row not in explained]
+    failing = [case for case, _ in tally.samples["disagree"] if case.row not in explained]
     passing = [case for case, _ in tally.samples["agree"]]
     users: dict[Node, list[CheckedCase]] = {}
     for case, used in tally.samples["disagree"]:
-        for node in () if case.record.row in explained else used:
+        for node in () if case.row in explained else used:
             users.setdefault(node, []).append(case)
     others = Counter(node for _, used in tally.samples["agree"] for node in used)
 
@@ -206,12 +214,12 @@ def find_suspects(
     for node in [node for node in ranked if _can_slip(node)][:_MOST_TRIED]:
         probes = users[node][:: math.ceil(len(users[node]) / _PROBES)]
         for words, changed in _slips(outline, node, probes):
-            mended = sum(effect_of(changed, case) == "right" for case in probes)
+            mended = sum(case.effect_of(changed) == "right" for case in probes)
             if mended >= min(2, len(probes)):
                 trials.append((mended / len(probes) + scores[node], node, words, changed))
     effects: dict[Node, tuple[float, str, int, int]] = {}
     for _, node, words, changed in sorted(trials, key=lambda trial: -trial[0])[:_MOST_SCORED]:
-        counts = Counter(effect_of(changed, case) for case in (*failing, *passing))
+        counts = Counter(case.effect_of(changed) for case in (*failing, *passing))
         effect = likeness(counts["right"], counts["wrong"]), words, counts["right"], counts["wrong"]
         effects[node] = max(effect, effects.get(node, effect))
     suspects: dict[tuple[int, str], Suspect] = {}
@@ -266,7 +274,7 @@ def _other_values(outline: Outline, node: Constant, probes: Sequence[CheckedCase
     for case in probes:
         after = outcomes_of(moved, case.facts)
         for name in (name for name, status in case.statuses.items() if status == "disagree"):
-            amounts = case.record.decided[name], case.decision.outcomes[name], after.get(name)
+            amounts = case.decided[name], case.decision.outcomes[name], after.get(name)
             if all(map(is_amount, amounts)) and amounts[1] != amounts[2]:
                 decided, given, then = (Fraction(str(amount)) for amount in amounts)
                 slope = (then - given) / step
@@ -274,7 +282,7 @@ def _other_values(outline: Outline, node: Constant, probes: Sequence[CheckedCase
                 # The decided amount was rounded, so take the shortest figure that gives it.
                 short = (round(exact, places) for places in range(7))
                 fitted = next((v for v in short if abs((v - exact) * slope) <= Fraction(1, 200)), exact)
-                if effect_of(trying(value=_whole(fitted)), case) == "right":
+                if case.effect_of(trying(value=_whole(fitted))) == "right":
                     return [_whole(fitted)]
     near = sorted(
         {v for v in stated if not isinstance(v, date) and 0 < abs(v - value) <= 2 * abs(step)},

@@ -6,10 +6,12 @@ from collections.abc import Container, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..policies import Field, Policy, Type
-from ..policies.nodes import Assign, Attribute, Name, Node, Operation
+from ..policies import Field, Policy, Type, load_policy
+from ..policies.nodes import Assign, Attribute, Name, Node, Operation, Statement
 from ..policies.source import Source
 from ..solver.proofs import failures, reach
+from ..support import InputError
+from ..support.files import replacing
 from .agreement import Facts, facts_that_matter, listed_facts
 from .document import Sentence, words_of
 from .outline import Outline, with_what_they_use
@@ -86,8 +88,17 @@ def accepted_ids(policy: Policy) -> set[str]:
     return {name.lower() for name in _ACCEPTED.findall(policy.source)}
 
 
-def with_acceptances(policy: Policy, findings: Iterable[Finding], reason: str) -> str:
-    """The source with a line for each finding. It goes last in the finding's file, so that no rule moves."""
+def accept_findings(findings: Iterable[Finding], reason: str, path: str | Path) -> Policy:
+    """Note in the file that findings are accepted. Each is then quiet until its code or sentence changes.
+
+    Args:
+        findings: Some of a review's `findings`.
+        reason: Why they need no change, for those who read the file later.
+        path: The policy's file, or a book's folder.
+    """
+    if not reason.strip():
+        raise InputError('A finding is accepted with a reason. Add one, as in --reason "It states no rule".')
+    policy = load_policy(path)
     source = Source(policy.source)
     files = {Path(file.name).stem: file for file in source.files if not file.is_imported}
     notes: dict[str, list[str]] = {}
@@ -97,10 +108,25 @@ def with_acceptances(policy: Policy, findings: Iterable[Finding], reason: str) -
         note = " ".join(f"# accepted: {finding.id} {reason} [{reminder}]".split())
         notes.setdefault(stem if stem in files else next(iter(files)), []).append(note)
     lines = list(source.lines)
+    # The notes go last in their files, so that no rule moves.
     for stem in (stem for stem in reversed(files) if stem in notes):
         end = files[stem].first_line + files[stem].text.rstrip("\n").count("\n")
         lines[end:end] = [""] * (not _ACCEPTED.match(lines[end - 1])) + list(dict.fromkeys(notes[stem]))
-    return "\n".join(lines)
+    return rewrite(path, policy, "\n".join(lines))
+
+
+def rewrite(path: str | Path, saved: Policy, source: str) -> Policy:
+    """If `source` is sound, write the files that differ, with the line ends and byte order mark they had."""
+    place, changed = Path(path).expanduser(), Policy(source, str(path))
+    if changed.files.keys() != saved.files.keys():
+        raise InputError(f"The change adds or removes a file of {path}. Make it by hand.")
+    for name in (name for name in saved.files if saved.files[name] != changed.files[name]):
+        file = place / name if place.is_dir() else place.with_name(name or place.name)
+        held = file.read_bytes()
+        encoding = "utf-8-sig" if held.startswith("\ufeff".encode()) else "utf-8"
+        with replacing(file) as scratch:
+            scratch.write_text(changed.files[name], encoding, newline="\r\n" if b"\r\n" in held else "\n")
+    return changed
 
 
 def marked_readings(outline: Outline) -> Iterator[Finding]:
@@ -108,7 +134,7 @@ def marked_readings(outline: Outline) -> Iterator[Finding]:
         if comment.kind != "quote":
             message = f"{comment.kind.capitalize()}: {comment.text}"
             yield in_policy(outline, comment.kind, comment.line, message, comment.text)
-    for node in (node for line in outline.nodes_at.values() for node in line if is_undecided(node)):
+    for node in filter(is_undecided, outline.nodes):
         reason = getattr(node.parts[0], "value", None) or outline.policy.code(node.parts[0])
         yield in_policy(outline, "undecided", node.span.line, f"Left undecided: {reason}")
 
@@ -152,7 +178,7 @@ def facts_in(type: Type, within: Container[str] | None = None) -> Iterator[Field
 
 def unreachable_code(outline: Outline, reached: Set[Node], like: Sequence[Facts]) -> Iterator[Finding]:
     """`reached` holds the code that real cases ran. Another is dead only if the solver proves it."""
-    doubted = [statement for statement in outline.branches() if statement not in reached]
+    doubted = [node for node in outline.nodes if isinstance(node, Statement) and node not in reached]
     answers = reach(outline.policy, doubted, like=like) if doubted else {}
     dead = {node: answer for node, answer in answers.items() if answer.result == "impossible"}
     for node in outline.first_missed(lambda statement: statement not in dead):

@@ -56,12 +56,7 @@ class Outline:
         # An outcome for each member is run in a form of its own, which stands for the written one.
         by_place = {node.span: node for node in (*policy.book.definitions, *policy.book.functions.values())}
         self.definitions = [by_place[span] for span in sorted(by_place, key=lambda span: span.line)]
-        self.nodes_at: dict[int, list[Node]] = {}
-        self._owners: dict[int, str] = {}
-        for definition in self.definitions:
-            self._owners |= dict.fromkeys(lines_of(definition), definition.name)
-            for node in definition.walk():
-                self.nodes_at.setdefault(node.span.line, []).append(node)
+        self.nodes = list(dict.fromkeys(node for whole in self.definitions for node in whole.walk()))
         self.comments_over: dict[int, list[Comment]] = {}
         for comment in policy.comments:
             self.comments_over.setdefault(comment.code_line, []).append(comment)
@@ -71,7 +66,11 @@ class Outline:
         self.heads: dict[int, int] = {}
         for definition in self.definitions:
             self._govern([definition], 0)
-        self._rules: dict[int, Rule] = {}
+        self.nodes_at: dict[int, list[Node]] = {}
+        self.nodes_under: dict[int, list[Node]] = {}
+        for node in self.nodes:
+            self.nodes_at.setdefault(node.span.line, []).append(node)
+            self.nodes_under.setdefault(self.heads.get(node.span.line, 0), []).append(node)
 
     def _govern(self, block: Sequence[Node], outer: int) -> None:
         """A quotation governs its statement, and those after it that carry it on."""
@@ -101,16 +100,6 @@ class Outline:
     def quotes_at(self, line: int) -> list[Comment]:
         return [c for c in self.comments_over.get(self.heads.get(line, 0), ()) if c.kind == "quote"]
 
-    def nodes_under(self, head: int) -> list[Node]:
-        return [node for line in self._lines_under.get(head, ()) for node in self.nodes_at.get(line, ())]
-
-    @cached_property
-    def _lines_under(self) -> dict[int, list[int]]:
-        found: dict[int, list[int]] = {}
-        for line, head in self.heads.items():
-            found.setdefault(head, []).append(line)
-        return found
-
     @cached_property
     def in_use(self) -> set[Node]:
         """The nodes that an outcome, or a rule across facts, may come to."""
@@ -125,26 +114,21 @@ class Outline:
             (n.span.end_line for n in self.nodes_at.get(start, ()) if isinstance(n, Statement)), default=start
         )
         code = (" ".join(text.split()) for text in self.lines[start - 1 : end] if is_code(text))
-        return [self._owners.get(start, ""), *code, *(quote.text for quote in self.quotes_at(start))]
+        owner = next((node.name for node in self.definitions if start in lines_of(node)), "")
+        return [owner, *code, *(quote.text for quote in self.quotes_at(start))]
 
     def statement_line(self, node: Node) -> int:
         """The line on which the statement or the constant that holds an expression starts."""
-        lines = range(node.span.line, 0, -1)
-        return next(
-            at
-            for at in lines
-            if any(isinstance(n, Statement | Definition) for n in self.nodes_at.get(at, ()))
-        )
+        starts = (whole.span.line for whole in self.nodes if isinstance(whole, Statement | Definition))
+        return max(line for line in starts if line <= node.span.line)
 
     def rule_at(self, line: int) -> Rule:
         """The rule on a line. What follows straight on an `if` is named together with that `if`."""
-        if line not in self._rules:
-            code, above = self.lines[line - 1].strip(), self.lines[line - 2].strip()
-            follows = above.startswith(("if ", "elif ", "else")) and above[-1] == ":"
-            at, code = (line - 1, f"{above} {code}") if follows else (line, code)
-            path, number = self.policy.place(at)
-            self._rules[line] = Rule(number, code, " ".join(q.text for q in self.quotes_at(line)), path, at)
-        return self._rules[line]
+        code, above = self.lines[line - 1].strip(), self.lines[line - 2].strip()
+        follows = above.startswith(("if ", "elif ", "else")) and above[-1] == ":"
+        at, code = (line - 1, f"{above} {code}") if follows else (line, code)
+        path, number = self.policy.place(at)
+        return Rule(number, code, " ".join(quote.text for quote in self.quotes_at(line)), path, at)
 
     def deciding_rule(self, trace: Trace, outcome: str) -> Rule | None:
         """The rule that gave an outcome: its `return`, or the last test if that one only passes it on."""
@@ -190,18 +174,6 @@ class Outline:
 
         tables = (node for node in self.definitions if isinstance(node, Definition))
         return dict(cell for t in tables if entries_of(t.expression) for cell in within(t.expression, t.name))
-
-    def branches(self) -> Iterator[Statement]:
-        """The statements in use that start a block or follow an `if`. Others run if these do."""
-        for function in (
-            node for node in self.definitions if isinstance(node, Function) and node in self.in_use
-        ):
-            tests = [node for node in function.walk() if isinstance(node, If)]
-            for block in (
-                function.body,
-                *(arm for test in tests if test.body for arm in (test.body, test.otherwise)),
-            ):
-                yield from (node for at, node in enumerate(block) if at == 0 or isinstance(block[at - 1], If))
 
     def first_missed(self, is_reached: Callable[[Statement], bool]) -> Iterator[Statement]:
         """In each block that starts or is entered, the first statement for which `is_reached` is false."""

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
 from ..pages import pack_records, render_page
-from ..policies import flat_facts, verdicts_for, write_value
+from ..policies import Reason, flat_facts, verdicts_for, write_value
 from ..policies.nodes import Definition
 from ..support import write_text
 from . import words
 from .agreement import STATUSES, CheckedCase, value_or_open
-from .document import Sentence
+from .document import Document, Sentence
 from .findings import HEADINGS, OPEN_READINGS, Finding
 from .outline import capitalised, lines_of, where
 from .repair import Repair
@@ -21,7 +21,6 @@ from .review import Review
 from .versions import Difference
 
 _TEMPLATE = Path(__file__).with_name("templates") / "review.html"
-_BULLET = re.compile(r"[-*+–—•◦▪‣●○■·]")
 _CELL_BORDER = re.compile(r"(?<!\\)\||\t")
 
 
@@ -41,7 +40,11 @@ def write_review(review: Review, path: str | Path, repairs: Sequence[Repair] = (
         name=Path(review.policy.name).name or review.policy.name,
         headings=HEADINGS,
         open_readings=OPEN_READINGS,
-        blocks=_blocks(review) if review.coverage else None,
+        blocks=_blocks(review.coverage.document) if review.coverage else None,
+        cells_of=_cells,
+        gaps={
+            part.at: part.message for f in review.findings if f.file == "document" for part in f.parts or [f]
+        },
         code=_code_parts(review),
         pack=pack_records(_records(review, review.agreement.cases)) if review.agreement else None,
         repairs=repairs,
@@ -52,62 +55,30 @@ def write_review(review: Review, path: str | Path, repairs: Sequence[Repair] = (
     return path
 
 
-@dataclass(frozen=True)
-class _Shown:
-    """A sentence. `cells` has one text, unless it is a row of a table. `gap` says what the code lacks."""
-
-    index: int
-    cells: list[str]
-    code_line: int | None
-    gap: str
-
-
-@dataclass(frozen=True)
-class _Block:
-    """A heading, paragraph, item or table. `path` names a file over its first block."""
-
-    kind: str
-    sentences: list[_Shown]
-    marker: str
-    is_indented: bool
-    path: str
+def _blocks(document: Document) -> list[list[Sentence]]:
+    """The sentences in headings, paragraphs, items and tables. A row of several sentences is shown once."""
+    blocks: list[list[Sentence]] = []
+    for above, sentence in pairwise([None, *document.sentences]):
+        assert sentence
+        if above and above.path == sentence.path and _goes_on(blocks[-1][0].kind, above, sentence):
+            blocks[-1] += [sentence] if sentence.kind != "row" or above.line != sentence.line else []
+        else:
+            blocks.append([sentence])
+    return blocks
 
 
-def _blocks(review: Review) -> list[_Block]:
-    assert review.coverage
-    parts = (part for f in review.findings if f.file == "document" for part in f.parts or (f,))
-    gaps, blocks, previous = {part.at: part.message for part in parts}, [], None
-    for sentence in review.coverage.document.sentences:
-        starts_file = previous is None or previous.path != sentence.path
-        if not previous or starts_file or not _goes_on(blocks[-1], previous, sentence):
-            marker = sentence.text.removesuffix(sentence.bare).strip() if sentence.kind == "item" else ""
-            is_indented = sentence.source.startswith(("  ", "\t"))
-            blocks.append(
-                _Block(sentence.kind, [], _BULLET.sub("•", marker), is_indented, sentence.path * starts_file)
-            )
-        cells = _cells(sentence.source) if sentence.kind == "row" else [sentence.bare]
-        code_line = next((comment.code_line for comment in review.coverage.quoted.get(sentence, ())), None)
-        is_repeated = (
-            sentence.kind == "row" and previous and not starts_file and previous.line == sentence.line
-        )
-        if not is_repeated and re.sub(r"[-=:\s]", "", "".join(cells)):
-            blocks[-1].sentences.append(
-                _Shown(sentence.index, cells, code_line, gaps.get(sentence.index, ""))
-            )
-        previous = sentence
-    return [block for block in blocks if block.sentences or block.path]
-
-
-def _goes_on(block: _Block, previous: Sentence, sentence: Sentence) -> bool:
+def _goes_on(kind: str, above: Sentence, sentence: Sentence) -> bool:
     if sentence.kind == "row":
-        return block.kind == "row" and sentence.line <= previous.line + 1
+        return kind == "row" and sentence.line <= above.line + 1
     starts_line = sentence.text.split()[:3] == sentence.source.split()[:3]
-    return sentence.kind == "text" and block.kind in ("text", "item") and not starts_line
+    return sentence.kind == "text" and kind in ("text", "item") and not starts_line
 
 
-def _cells(line: str) -> list[str]:
-    cells = _CELL_BORDER.split(line.strip().removeprefix("|").removesuffix("|"))
-    return [cell.strip().replace("\\|", "|") for cell in cells]
+def _cells(sentence: Sentence) -> list[str]:
+    """The cells of a row, or else the one text. A line that only draws a border has none."""
+    text = sentence.source.strip().removeprefix("|").removesuffix("|")
+    cells = _CELL_BORDER.split(text) if sentence.kind == "row" else [sentence.bare]
+    return [cell.strip().replace("\\|", "|") for cell in cells] if "".join(cells).strip("-=: ") else []
 
 
 @dataclass(frozen=True)
@@ -212,51 +183,29 @@ def _records(review: Review, cases: list[CheckedCase]) -> Iterator[Any]:
         return numbers[value]
 
     def outcomes(case: CheckedCase) -> Iterator[Any]:
-        if not case.decision:
-            return
-        for name, verdicts in groupby(
-            verdicts_for(review.policy, case.facts), lambda verdict: verdict.outcome
-        ):
-            rule, decided = case.rules[name], case.record.decided
-            result = (
-                name,
-                case.statuses.get(name, ""),
-                value_or_open(case.decision.outcomes[name]),
-                write_value(decided[name]) if name in decided else None,
-                before.get((case.record.row, name)),
-                words.policy_gives(case, name),
-                rule.at if rule else 0,
-            )
-            deciding = rule and (review.outline.heads.get(rule.at) or rule.at)
-            reasons = (
-                (
-                    r.line,
-                    capitalised(where(review.policy.place(r.line)[1], r.file)),
-                    r.line == deciding,
-                    r.rule,
-                    r.found,
-                )
-                for verdict in verdicts
-                for r in verdict.reasons
-            )
-            yield shared(result), list(map(shared, reasons))
+        verdicts = verdicts_for(review.policy, case.facts) if case.decision else ()
+        for name, of_outcome in groupby(verdicts, lambda verdict: verdict.outcome):
+            assert case.decision
+            at = rule.at if (rule := case.rules[name]) else 0
+            given = value_or_open(case.decision.outcomes[name])
+            decided = write_value(case.decided[name]) if name in case.decided else None
+            status, was = case.statuses.get(name, ""), before.get((case.row, name))
+            result = shared((name, status, given, decided, was, words.policy_gives(case, name), at))
+            yield result, [step(reason, at) for verdict in of_outcome for reason in verdict.reasons]
+
+    def step(reason: Reason, deciding_line: int) -> int:
+        label = capitalised(where(review.policy.place(reason.line)[1], reason.file))
+        decides = reason.line == (review.outline.heads.get(deciding_line) or deciding_line)
+        return shared((reason.line, label, decides, reason.rule, reason.found))
 
     def rank(entry: tuple[CheckedCase, dict[str, Any]]) -> tuple[bool, bool, int, int]:
         case, facts = entry
         status = (*STATUSES, "").index(case.status)
-        return case.status != "disagree", case.record.row not in marks, status, len(facts)
+        return case.status != "disagree", case.row not in marks, status, len(facts)
 
     for case, facts in sorted(((case, flat_facts(case.facts)) for case in cases), key=rank):
         names, values = shared(tuple(facts)), [shared(write_value(value)) for value in facts.values()]
-        marked = shared(tuple(marks.get(case.record.row, ())))
-        record = [
-            case.record.place,
-            case.status,
-            case.record.fault,
-            names,
-            values,
-            marked,
-            list(outcomes(case)),
-        ]
+        marked = shared(tuple(marks.get(case.row, ())))
+        record = [case.place, case.status, case.fault, names, values, marked, list(outcomes(case))]
         yield [list(new), *record]
         new.clear()

@@ -75,7 +75,7 @@ class Coverage:
             return True
         if comment in outline.quotes_at(comment.code_line)[-1:] or comment.text.endswith(":"):
             return False
-        code = with_what_they_use(outline.nodes_under(comment.code_line))
+        code = with_what_they_use(outline.nodes_under.get(comment.code_line, ()))
         read = {node.name for node in code if isinstance(node, Attribute)}
         said, others = _stems(comment.text), [fact for fact in self.facts if fact.name not in read]
         if figures := {
@@ -218,7 +218,7 @@ def compare_figures(coverage: Coverage) -> Iterator[Finding]:
         quoted = coverage.sentences_at(line)
         # A sentence may be quoted in several places, each carrying out a part.
         heads = {comment.code_line for sentence in quoted for comment in coverage.quoted[sentence]}
-        code = with_what_they_use(node for head in heads for node in outline.nodes_under(head))
+        code = with_what_they_use(node for head in heads for node in outline.nodes_under.get(head, ()))
         used = coverage.in_words | computed | _figures_in(code)
         lacking = [(sentence, figure) for sentence in quoted for figure in _lacking(sentence, used)]
         tables = [row for sentence in quoted for row in coverage.document.table_under(sentence)]
@@ -234,9 +234,7 @@ def compare_figures(coverage: Coverage) -> Iterator[Finding]:
                 continue
             message = f"The code has {write_value(figure)}{problem}"
             yield in_policy(outline, "figure_not_in_document", line, message, message)
-    in_code = (
-        coverage.in_words | computed | _figures_in(n for line in outline.nodes_at.values() for n in line)
-    )
+    in_code = coverage.in_words | computed | _figures_in(outline.nodes)
     for sentence in coverage.document.sentences:
         if absent := [f.written for f in _lacking(sentence, in_code) if (sentence, f) not in reported]:
             message = f"The code has no {' or '.join(dict.fromkeys(absent))}: “{sentence.bare}”"
@@ -246,16 +244,15 @@ def compare_figures(coverage: Coverage) -> Iterator[Finding]:
 def _claimed_figures(coverage: Coverage) -> dict[int, list[Figure]]:
     """The figures that should come from the document, unlike a place in a list or a change of unit."""
     outline, mechanical = coverage.outline, with_what_they_use(coverage.formulas)
-    for node in (node for line in outline.nodes_at.values() for node in line if isinstance(node, Operation)):
+    for node in (node for node in outline.nodes if isinstance(node, Operation)):
         if node.name in ("index", "slice", "round", "round_half_even", "enumerate"):
             mechanical.update(part for operand in node.operands[1:] for part in operand.walk())
         elif node.name in ("*", "/", "//", "%") and figure_of(node.operands[1]) in _UNIT_FACTORS:
             mechanical.add(node.operands[1])
     claimed: dict[int, list[Figure]] = {}
-    for line, nodes in outline.nodes_at.items():
-        for node in nodes:
-            if isinstance(node, Constant) and node not in mechanical and (figure := _unsigned(node)):
-                claimed.setdefault(line, []).append(figure)
+    for node in outline.nodes:
+        if isinstance(node, Constant) and node not in mechanical and (figure := _unsigned(node)):
+            claimed.setdefault(node.span.line, []).append(figure)
     return claimed
 
 

@@ -9,11 +9,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..policies import Edit, Policy, edited, flat_facts, json_value, write_value
+from ..policies import Edit, Policy, edited, flat_facts, json_value, load_policy, write_value
 from ..support import InputError
-from .agreement import CaseGroup, CheckedCase, check_case, effect_of, is_amount
+from .agreement import CaseGroup, CheckedCase, is_amount
 from .document import Document
-from .findings import CONTRADICTIONS, OPEN_READINGS, Finding, id_of, unused_names
+from .findings import CONTRADICTIONS, OPEN_READINGS, Finding, id_of, rewrite, unused_names
 from .outline import Outline, is_code
 from .quotations import Coverage
 from .review import Review, against_document
@@ -29,6 +29,10 @@ _EVEN_IF_UNCONFIRMED = (
     "If a small change explains these decisions, give it together with your question, even where the "
     "document says otherwise. It is then marked as fitted, and the owner of the rules decides."
 )
+_ABOUT_CASES = (
+    "Were these cases decided wrongly, or is there a rule that the document does not state clearly?"
+)
+_ABOUT_DOCUMENT = "The change has something that the document does not say. Is it meant?"
 _ROWS_NAMED = 4
 _FITTED = re.compile(r"#\s*fitted\s*:", re.IGNORECASE)
 _MARK = "# fitted: the document does not confirm this change."
@@ -189,7 +193,7 @@ def _disagreement(review: Review, group: CaseGroup) -> _Problem:
 def _varied(review: Review, rows: Sequence[int], count: int) -> list[CheckedCase]:
     """From the smallest case to the largest, since one group can have several causes."""
     wanted = set(rows)
-    cases = [case for case in _cases(review) if case.record.row in wanted]
+    cases = [case for case in _cases(review) if case.row in wanted]
     cases.sort(key=lambda case: len(flat_facts(case.facts)))
     count = min(count, _MOST_ROWS_SHOWN, len(cases))
     return [cases[place * len(cases) // count] for place in range(count)]
@@ -201,9 +205,7 @@ def _cases(review: Review) -> list[CheckedCase]:
 
 def _described(case: CheckedCase, outcome: str) -> str:
     facts = json.dumps(json_value(case.facts), ensure_ascii=False)
-    return (
-        f"- {facts}\n  Decided: {write_value(case.record.decided[outcome])}; {policy_gives(case, outcome)}."
-    )
+    return f"- {facts}\n  Decided: {write_value(case.decided[outcome])}; {policy_gives(case, outcome)}."
 
 
 def _working(review: Review, case: CheckedCase, outcome: str) -> str:
@@ -222,10 +224,10 @@ def _repair(review: Review, problem: _Problem, repairer: Any) -> tuple[Repair, s
         problem=problem.text,
         check=lambda changed: _faults(review, problem, changed),
     )
-    shown = tuple(sorted(case.record.row for case in problem.shown))
+    shown = tuple(sorted(case.row for case in problem.shown))
     repair = Repair(problem.title, made.reason, made.question, faults=made.faults, shown=shown)
     if not made.edits:
-        return replace(repair, question=made.question or _question(problem) * bool(problem.group)), set()
+        return replace(repair, question=made.question or _ABOUT_CASES * bool(problem.group)), set()
     edits = _with_marks(
         policy, made.edits, document, for_cases=bool(problem.group), in_doubt=bool(made.question)
     )
@@ -233,12 +235,12 @@ def _repair(review: Review, problem: _Problem, repairer: Any) -> tuple[Repair, s
         changed = Policy(edited(policy.source, edits))
     except InputError as error:
         return replace(repair, faults=(f"The change cannot be marked as fitted. {error}",)), set()
-    effects = {case.record.row: effect_of(changed, case) for case in _cases(review)}
+    effects = {case.row: case.effect_of(changed) for case in _cases(review)}
     right, wrong = ([row for row in effects if effects[row] == kind] for kind in ("right", "wrong"))
     fitted = any(map(_is_fitted, edits))
     return replace(
         repair,
-        question=made.question or _question(problem) * fitted,
+        question=made.question or (_ABOUT_CASES if problem.group else _ABOUT_DOCUMENT) * fitted,
         edits=edits,
         diff=_diff_of(policy, changed),
         fitted=fitted,
@@ -246,14 +248,8 @@ def _repair(review: Review, problem: _Problem, repairer: Any) -> tuple[Repair, s
         put_right=tuple(row for row in right if row not in shown),
         put_wrong=tuple(row for row in wrong if row not in shown),
         left=len(set(problem.group.rows) - set(right)) if problem.group else 0,
-        places={case.record.row: case.record.place for case in _cases(review)},
+        places={case.row: case.place for case in _cases(review)},
     ), set(right)
-
-
-def _question(problem: _Problem) -> str:
-    if problem.group is None:
-        return "The change has something that the document does not say. Is it meant?"
-    return "Were these cases decided wrongly, or is there a rule that the document does not state clearly?"
 
 
 def _faults(review: Review, problem: _Problem, changed: Policy) -> list[str]:
@@ -265,15 +261,9 @@ def _faults(review: Review, problem: _Problem, changed: Policy) -> list[str]:
     kept = {comment.text for comment in changed.comments}
     dropped = (c for c in review.policy.comments if c.kind != "assumed" and c.text not in kept)
     faults += [f"The change drops the comment “{comment.text}”" for comment in dropped]
-    outcome, now = problem.group.outcome, [check_case(changed, case.record)[0] for case in problem.shown]
-    faults += [f"A row no longer fits. {case.record.fault}" for case in now if case.record.fault][:1]
-    pairs = [
-        (old.statuses[outcome], new.statuses.get(outcome))
-        for old, new in zip(problem.shown, now, strict=True)
-    ]
-    faults += ["The change puts none of the listed cases right."] * (("disagree", "agree") not in pairs)
-    faults += ["The change puts a listed case wrong."] * any(was == "agree" != new for was, new in pairs)
-    return faults
+    effects = [case.effect_of(changed) for case in problem.shown]
+    faults += ["The change puts none of the listed cases right."] * ("right" not in effects)
+    return faults + ["The change puts a listed case wrong."] * ("wrong" in effects)
 
 
 def _with_marks(
@@ -294,7 +284,7 @@ def _with_marks(
         before = _mistakes(without, document)
         is_confirmed = _contradictions(after) <= _contradictions(before)
         if for_cases:
-            keeps_assumptions = _marks("assumed", whole) == _marks("assumed", without)
+            keeps_assumptions = _assumptions(whole) == _assumptions(without)
             is_confirmed &= bool(document) and keeps_assumptions and not in_doubt
             is_confirmed &= len(after) < len(before)
         changes_code = _code(whole) != _code(without)
@@ -322,8 +312,8 @@ def _code(policy: Policy) -> list[list[str]]:
     return [line.split() for line in policy.source.split("\n") if is_code(line)]
 
 
-def _marks(kind: str, policy: Policy) -> set[str]:
-    return {comment.text for comment in policy.comments if comment.kind == kind}
+def _assumptions(policy: Policy) -> set[str]:
+    return {comment.text for comment in policy.comments if comment.kind == "assumed"}
 
 
 def _marked(edit: Edit) -> Edit:
@@ -335,3 +325,21 @@ def _marked(edit: Edit) -> Edit:
     below = [*new[same:], *old[same:], ""][0]
     indent = below[: len(below) - len(below.lstrip())]
     return Edit(edit.old, (*edit.new[:place], indent + _MARK, *edit.new[place:]))
+
+
+def accept_repair(repair: Repair, path: str | Path) -> Policy:
+    """Make a repair's edits in the file as it is now, and leave every other line alone.
+
+    Args:
+        repair: One of `propose_repairs`.
+        path: The policy's file, or a book's folder. It may have been edited since the repair was proposed.
+
+    Raises:
+        InputError: If the lines to change have changed, or the result is not sound. Nothing is written.
+    """
+    saved = load_policy(path)
+    try:
+        return rewrite(path, saved, edited(saved.source, repair.edits))
+    except InputError as error:
+        advice = "Ask for a new one with --repair."
+        raise InputError(f"The repair no longer fits {path}, and is not made. {advice}\n{error}") from None

@@ -13,7 +13,7 @@ from ..support import InputError
 from ..support.files import is_private
 from ..tables.notation import DateOrder, DecimalMark
 from ..tables.rows import ColumnChoices
-from .agreement import Agreement, Facts, Tally, records_in
+from .agreement import Agreement, Facts, Tally
 from .alternatives import Reading, Readings, Suspect, find_suspects
 from .document import Document
 from .findings import (
@@ -95,7 +95,7 @@ class Review:
         agreement, difference = self.agreement or Agreement(), self.difference or Difference()
         groups = [
             {"outcome": g.outcome, "status": g.status, "rule": g.rule, "rows": g.rows}
-            | {"example": g.example.record.row}
+            | {"example": g.example.row}
             for g in agreement.groups
         ]
         edits = [
@@ -219,13 +219,12 @@ def _go_through(
     table: CaseTable, tally: Tally, readings: Readings, versions: Versions | None
 ) -> tuple[Agreement, list[str]]:
     policy, warnings, faults = table.policies[0], table.check_columns(), []
-    for record in records_in(table):
-        case = tally.add(record)
+    for case, cells in tally.check(table):
         readings.add(case)
-        if case.record.fault and len(faults) < _FAULTS_LISTED:
-            faults.append(f"{table.name}, {record.place}: {case.record.fault}")
-        if versions and not record.fault:
-            versions.add_row(record)
+        if case.fault and len(faults) < _FAULTS_LISTED:
+            faults.append(f"{table.name}, {case.place}: {case.fault}")
+        if versions and cells:
+            versions.add_row(case, cells)
     agreement = tally.result()
     counted = sum(agreement.counts.values())
     if not agreement.cases:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from ..policies import Policy, PolicyError, plain_value
 from ..solver.proofs import difference
 from ..support import InputError
-from .agreement import Facts, Record, facts_that_matter, is_amount, outcomes_of, value_or_open
+from .agreement import CheckedCase, Facts, facts_that_matter, is_amount, outcomes_of, value_or_open
 from .outline import Outline, Rule, is_code
 
 _MOST_KEPT = 20_000
@@ -137,15 +137,15 @@ class Versions:
         self._chain = [old.policy, *(revision.policy for revision in self._revisions)]
         self._groups: dict[tuple[Revision, str], ChangeGroup] = {}
 
-    def add_row(self, record: Record) -> None:
+    def add_row(self, case: CheckedCase, cells: Facts) -> None:
         found = self._found
         found.tried += 1
-        was, now = (outcomes_of(policy, record.cells) for policy in (self._old, self._new))
+        was, now = (outcomes_of(policy, cells) for policy in (self._old, self._new))
         changed = [name for name in self._shared if was.get(name) != now.get(name)]
         if not changed:
             return
-        found.rows.append(record.row)
-        between = [outcomes_of(policy, record.cells) for policy in self._chain[1:-1]]
+        found.rows.append(case.row)
+        between = [outcomes_of(policy, cells) for policy in self._chain[1:-1]]
         for name in changed:
             values = [outcomes.get(name) for outcomes in (was, *between, now)]
             is_summed = is_amount(values[0]) and is_amount(values[-1])
@@ -153,9 +153,9 @@ class Versions:
                 found.left_out[name] += 1
             steps = list(self._steps(values))
             for revision, before, after in steps:
-                change = _change(revision, record.row, record.place, name, values[0], values[-1])
+                change = _change(revision, case.row, case.place, name, values[0], values[-1])
                 group = self._groups.setdefault((revision, name), ChangeGroup(revision, change))
-                group.rows.append(record.row)
+                group.rows.append(case.row)
                 if is_summed:
                     gain = Fraction(str(after)) - Fraction(str(before))
                     (group.rises if gain > 0 else group.falls).append(gain)

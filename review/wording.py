@@ -61,7 +61,7 @@ class _Phrase:
 
 
 def compare_wording(coverage: Coverage) -> Iterator[Finding]:
-    for node in (node for line in coverage.outline.nodes_at.values() for node in line):
+    for node in coverage.outline.nodes:
         if isinstance(node, Logic) and not _is_chain(node):
             yield from _joins(node, coverage)
         elif limit := _limit(node):

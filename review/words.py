@@ -251,8 +251,8 @@ def policy_gives(case: CheckedCase, outcome: str) -> str:
 def group_example(review: Review, group: CaseGroup) -> str:
     case, outcome = group.example, group.outcome
     facts = listed_facts(facts_that_matter(case.facts, [review.policy], outcome))
-    decided = write_value(case.record.decided[outcome])
-    place = f"In {case.record.place} of the table"
+    decided = write_value(case.decided[outcome])
+    place = f"In {case.place} of the table"
     return f"{place}, {outcome} was decided as {decided}, and {policy_gives(case, outcome)}. {facts}"
 
 

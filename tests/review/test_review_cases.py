@@ -53,7 +53,7 @@ def test_the_smallest_example_comes_first_and_unreached_rules_are_named():
     ]
     agreement = review_policy(Policy(POLICY), cases=cases).agreement
     assert agreement.counts == {"agree": 0, "disagree": 2, "unsettled": 1}
-    assert (agreement.groups[0].rows, agreement.groups[0].example.record.row) == ([0, 1], 1)
+    assert (agreement.groups[0].rows, agreement.groups[0].example.row) == ([0, 1], 1)
     assert line_of("km < 80") in [rule.line for rule in agreement.unreached]
 
 

@@ -186,3 +186,18 @@ def test_two_books_are_compared_on_a_servers_log(book, cli):
     assert [(w["rule"]["path"], w["rule"]["line"], w["facts"]["age"]) for w in found["witnesses"]] == [
         ("bus.policy", 4, 60)
     ]
+
+
+def test_an_outcome_for_each_member_is_reviewed_like_any_other():
+    source = """# policy 2
+class Person:
+    age: int
+class Case:
+    people: list[Person]
+def free(c: Case) -> list[bool]:
+    return [person.age < 5 for person in c.people]
+"""
+    cases = [{"people": [{"age": age}, {"age": 30}], "free": [age <= 5, False]} for age in (4, 5, 6)]
+    found = review_policy(Policy(source), cases=cases)
+    assert (found.findings, found.agreement.unreached, found.agreement.counts["disagree"]) == ((), [], 1)
+    assert found.suspects[0].put_right == 1
