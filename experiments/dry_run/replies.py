@@ -7,6 +7,7 @@ import string
 from collections.abc import Callable, Iterator, Mapping
 from statistics import fmean
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import dspy
 from pydantic import create_model
@@ -127,6 +128,8 @@ class _Writer:
             task.answers, ("str", repr(task.labels[0])) if task.labels else ("bool", "True")
         )
         lines, size = [], self._size(usual)
+        # The files of a book are told apart by their notes, and together must stay within one policy's limit.
+        file, is_in_book = crc32(str(inputs.get("notes")).encode()), "#===" in inputs.get("written", "")
         if self._worst:
             repairs = max(map(int, _DRAFT_NUMBER.findall(self._shown)), default=-1) + 1
             lines.append(f"DRAFT = unsound_{repairs}" if repairs < MOST_REPAIRS else "DRAFT = 0")
@@ -137,9 +140,15 @@ class _Writer:
         for n in range(facts):
             lines += [f"    fact_of_the_case_{n}: bool", '    """Does this fact hold in your own case?"""']
         for n, question in enumerate(inputs.get("questions") or ["What is the outcome?"]):
-            lines += [f"def outcome_{n}(c: Case) -> {kind}:", f"    {question!r}", f"    return {value}"]
-        lines.insert(-1, f"    # {self._word(size - sum(map(len, lines)))}")
-        return "\n".join(lines)
+            lines += [
+                f"def outcome_{n}_{file}(c: Case) -> {kind}:",
+                f"    {question!r}",
+                f"    return {value}",
+            ]
+        padding = self._word(size - sum(map(len, lines)))
+        if is_in_book:
+            return "\n".join(["```", *lines, "```", padding])
+        return "\n".join([*lines[:-1], f"    # {padding}", lines[-1]])
 
     def _facts(self) -> str:
         """Code that sets no fact. At worst it has a mistake, so that it is asked for again."""

@@ -80,3 +80,9 @@ def test_several_documents_need_a_folder_and_names_of_their_own(cli, translate, 
     Path("rules/library.md").write_text("Other rules.")
     assert "Rename" in translate("rules", code=2).output
     assert not server.requests
+
+
+def test_a_dry_run_counts_every_document(translate, server):
+    estimate = translate("rules", "--dry-run", "--json").json["estimate"]
+    assert (estimate["expected"]["calls"], estimate["at_most"]["calls"] >= 9) == (3, True)
+    assert not server.requests
