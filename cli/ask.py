@@ -169,7 +169,6 @@ def _read_scenario(
 ) -> Any:
     with calling_models(rules.connection.ledger, as_json):
         read = program.read_facts(policy, scenario)
-    read.refused = read.get("refused") or []
     if read.status != "ok":
         fault = f"The scenario could not be read: the model's reply was {read.status}."
         if not case.interactive:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import click
 
@@ -40,8 +40,8 @@ class RuleOptions:
     policy: str | None = flag(
         "--policy", "A reviewed policy, or a folder of them, to use untranslated.", metavar="FILE|DIR"
     )
-    notation: NotationOptions = field()
-    models: ModelOptions = field()
+    notation: NotationOptions = cast(Any, field())
+    models: ModelOptions = cast(Any, field())
 
     @cached_property
     def connection(self) -> Connection:

@@ -33,7 +33,8 @@ class Translated(Language):
 
     def __init__(self, locale: Locale, words: dict[str, str]) -> None:
         super().__init__(_code_of(locale), _Words(words))
-        self._locale, self.has_decimal_comma = locale, get_decimal_symbol(locale) == ","
+        self._locale = str(locale)  # A `Locale` would take all its data along to each worker.
+        self.has_decimal_comma = get_decimal_symbol(locale) == ","
 
     def number(self, number: Fraction, places: int) -> str:
         is_grouped = abs(number) >= 10_000  # 2024 may be a year.
@@ -42,9 +43,8 @@ class Translated(Language):
     def money(self, amount: Fraction, places: int, currency: str) -> str:
         if not is_currency(currency):
             return super().money(amount, places, currency)
-        pattern = self._locale.currency_formats["standard"].pattern.replace(
-            ".00", f".{'0' * places}".rstrip(".")
-        )
+        usual = Locale.parse(self._locale).currency_formats["standard"].pattern
+        pattern = usual.replace(".00", f".{'0' * places}" if places else "")
         return format_currency(_decimal(amount), currency, pattern, self._locale, currency_digits=False)
 
     def day(self, day: date) -> str:

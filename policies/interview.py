@@ -4,7 +4,7 @@ import re
 from datetime import date
 from typing import Any
 
-from .cells import BLANK, name_key, refusal, says_none
+from .cells import BLANK, UNKNOWN, name_key, refusal, says_none
 from .decision import Question
 from .facts import read_value
 from .types import BOOL, INT, Type
@@ -50,4 +50,4 @@ def read_answer(question: Question, text: str) -> Any:
     value = read_value(type, text, question.fact, question.question)
     if value is BLANK:
         raise refusal(text, 'a value, or say "I don\'t know"')
-    return value
+    return BLANK if value is UNKNOWN else value

@@ -53,7 +53,7 @@ class ProseReader:
     async def read_facts(self, policy: Policy, scenario: str, has_hung_up: HasHungUp | None) -> Reading:
         made = await self._call(lambda: self._program.read_facts(policy, scenario), has_hung_up)
         _require_reply(made.status)
-        return Reading(made.facts, made.quotations, list(made.get("refused") or ()))
+        return Reading(made.facts, made.quotations, made.refused)
 
     async def answer(
         self, scenario: str, question: str, has_hung_up: HasHungUp | None

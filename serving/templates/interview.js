@@ -91,7 +91,7 @@ async function moveTo(next, { isNew = true, reopened } = {}) {
   showSurroundings(reply);
   const question = reply.answers?.[reopened]?.asked ?? reply.missing?.[0];
   if (!state.prose) askForScenario();
-  else if (question) askFor(question);
+  else if (question) askFor(question, question.fact === reopened);
   else if (reply.presumptions.length) askAboutPresumptions(reply.presumptions);
   else showDecision(reply);
 }
@@ -161,8 +161,11 @@ const questionInWords = (asked) => [asked.about && element("small", "", asked.ab
 const boxFor = (asked, control) =>
   questionBox(questionInWords(asked), [asked.hint && element("p", "muted", asked.hint), control.nodes], asked.fact);
 
-function askFor(asked) {
-  const control = controlFor(asked, lastGiven(asked.fact));
+// A fact may still be missing after an answer such as "n/a" or "under 18". It is then asked for afresh.
+function askFor(asked, isChange) {
+  const wasNotEnough = !isChange && inForce(state).some((answer) => answer.fact === asked.fact);
+  const control = controlFor(asked, wasNotEnough ? undefined : lastGiven(asked.fact));
+  const request = say("Give an answer, or choose “I don't know”.");
   const answerWith = (value) => give([{ fact: asked.fact, value, names: value ? control.names?.() : undefined }]);
   const skip = button(say("I don't know"), "", () => {
     skippedAt = performance.now();
@@ -172,13 +175,13 @@ function askFor(asked) {
   const pause = skippedAt + DOUBLE_TAP_MILLISECONDS - performance.now();
   skip.disabled = pause > 0;
   setTimeout(() => (skip.disabled = false), pause);
-  const isChange = inForce(state).some((answer) => answer.fact === asked.fact);
   const leave = isChange ? button(say("Cancel"), "link", () => moveTo(state, { isNew: false })) : backButton();
   showForm(boxFor(asked, control), [skip, leave], () => {
     const value = control.read();
-    if (value === undefined) throw new RangeError(say("Give an answer, or choose “I don't know”."));
+    if (value === undefined) throw new RangeError(request);
     answerWith(value);
   });
+  if (wasNotEnough) showFault(request);
 }
 
 function askAboutPresumptions(presumptions) {

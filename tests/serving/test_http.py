@@ -257,6 +257,13 @@ def test_a_scenario_is_read_and_leaves_no_trace(serving, server, source, tmp_pat
     assert not any(b"two years" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
 
 
+def test_a_reading_that_is_refused_is_named_and_asked_for(serving, server):
+    server.script = playing(reading='# "two years"\nlicence_months = 77')
+    reply = serving("van.policy", *server.flags).post("/decide", json=MEMBER).json()
+    assert "licence_months" in reply["unread"][0]
+    assert "licence_months" in [missing["fact"] for missing in reply["missing"]]
+
+
 def test_any_saved_program_answers_from_its_document(cli, serving, server):
     server.script = lambda body: "Members may.\nAnswer: yes"
     TextProgram().save("text.json")

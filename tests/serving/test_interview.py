@@ -103,7 +103,7 @@ def test_it_goes_on_past_what_is_not_known_and_can_go_back(interview):
 
 
 def test_it_asks_nothing_that_is_of_use_only_with_a_fact_that_is_not_known(interview):
-    made = interview(RELOCATION, ["1", "200", "2024-06-10", "?"])
+    made = interview(RELOCATION, ["1", "200", "2024-06-10", "n/a"])
     assert (made["skipped"], made["missing"]) == (["claimed_on"], [])
 
 
@@ -197,6 +197,13 @@ def test_it_starts_from_a_scenario(interview, server, source):
     )
     assert (made["asked"], made["outcomes"]) == (["convicted"], {"may_hire": True})
     assert made["read"][1] == {"fact": "licence_months", "value": "24", "quotation": "two years"}
+
+
+def test_a_reading_that_is_refused_is_said_to_be(cli, server):
+    Path("van.policy").write_text(POLICY)
+    server.script = playing(reading='# "two years"\nlicence_months = 77')
+    shown = cli("ask", "van.policy", "--scenario", "I have driven for two years.", *server.flags).stdout
+    assert shown.startswith("These readings were refused:\n- licence_months")
 
 
 @settings(max_examples=200, deadline=None, derandomize=True, database=None)

@@ -158,4 +158,5 @@ def test_workers_end_quietly_with_their_parent(sent, code):
         except BaseException:
             os.killpg(process.pid, signal.SIGKILL)
             raise
-    assert (process.returncode, "Traceback" in said) == (code, False)
+    assert process.returncode == code
+    assert "Traceback" not in said, said

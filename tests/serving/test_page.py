@@ -97,6 +97,8 @@ def test_what_is_typed_is_read_as_the_server_reads_it_or_refused_at_the_question
     tick(page, "contract", "Permanent")
     write(page, "kilometres", "two years")
     refused(page, "cannot be read")
+    write(page, "kilometres", "n/a")
+    refused(page, "Give an answer")
     write(page, "kilometres", "79,5")
     assert answers(page) == ["No", "£0"]
     assert "It would have to be at least 80 km, not 79.5 km." in page.inner_text(".nearly")
