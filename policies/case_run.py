@@ -36,6 +36,8 @@ class CaseRun:
 
     Attributes:
         presumed: The paths of the facts that took their presumed values.
+        steps: How many each outcome may take.
+        ran_out: Whether some outcome has used them all.
     """
 
     def __init__(
@@ -47,7 +49,8 @@ class CaseRun:
         shortcuts: Shortcuts | None = None,
     ) -> None:
         self.book, self.run, self.presumed = book, run or Interpreter(), []
-        self._shortcuts, self._steps, self._may_presume = shortcuts, MAX_STEPS, may_presume
+        self._shortcuts, self._may_presume = shortcuts, may_presume
+        self.steps, self.ran_out = MAX_STEPS, False
         self.case = self._filled(book.case, facts, "")
 
     def _filled(self, type: Type, value: Any, path: str) -> Any:
@@ -107,7 +110,7 @@ class CaseRun:
     def result(self, function: Function) -> Any:
         """A value, a `Stop`, or something unknown."""
         run = self.run
-        run.allow(self._steps)
+        run.allow(self.steps)
         if self._shortcuts is not None:
             try:
                 value = self._shortcuts[function]({function.parameters[0]: self.case}, run)
@@ -116,7 +119,7 @@ class CaseRun:
             except GIVES_UP:
                 pass
             run.stops, run.quick_results = {}, {}
-            run.allow(self._steps)
+            run.allow(self.steps)
         try:
             return run.apply(
                 partial(as_declared, run, function), run.conclude(run.call, function, [self.case])
@@ -124,8 +127,11 @@ class CaseRun:
         except RecursionError:
             return Stop("The calls are nested too deeply. Name some of their parts.", function.span.line)
         except OutOfSteps:
-            self._steps = MAX_STEPS // 20  # So that many outcomes do not multiply the wait.
-            run.allow(self._steps)
+            self.steps, self.ran_out = (
+                MAX_STEPS // 50,
+                True,
+            )  # So that many outcomes do not multiply the wait.
+            run.allow(self.steps)
         if run.facts_used:  # With these known, the work may well be less.
             return Term(
                 ((Variable((len(run.ranks), function.span.line), frozenset(run.facts_used), ANY), 1),)

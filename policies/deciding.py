@@ -14,6 +14,7 @@ from .evaluation.interpreter import Interpreter, call_key
 from .evaluation.shortcuts import GIVES_UP, Shortcuts
 from .evaluation.tracing import Step, Tracer
 from .facts import Notes, Reader
+from .limits import MAX_STEPS_FOR_PRESUMED
 from .questions import deciding_facts, is_within, question_for, questions_for
 from .types import Outcome
 
@@ -22,13 +23,14 @@ ShouldStop = Callable[[], bool] | None
 
 
 class Terms(NamedTuple):
-    """How a case is to be decided. These are the arguments of `Policy.decide`."""
+    """How a case is to be decided. These are mostly the arguments of `Policy.decide`."""
 
     outcomes: Sequence[Outcome]
     skipped: Collection[str] = ()
     order: Sequence[str] = ()
     presume: bool = True
     should_stop: ShouldStop = None
+    lists_presumed: bool = True  # It is quicker not to find `Decision.presumed`.
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,13 @@ class Decider:
     def __init__(self, book: Book, read: Reader) -> None:
         self.book, self.read, self._shortcuts = book, read, Shortcuts()
 
-    def decide(self, facts: Facts, terms: Terms, lists_presumed: bool = True) -> Decision:
+    def decide(self, facts: Facts, terms: Terms) -> Decision:
         record, is_whole = self._record(facts)
         if is_whole and (values := self._quick_outcomes(record, terms)):
             return Decision(values, {}, (), {}, self.book.source.digest)
         case = self._start(record, terms, Interpreter)
         decision = _decision(case, {outcome.name: case.results(outcome) for outcome in terms.outcomes}, terms)
-        return self._with_presumptions(decision, case.presumed, record, terms) if lists_presumed else decision
+        return self._with_presumptions(decision, case.presumed, record, terms)
 
     def trace(self, facts: Facts, terms: Terms) -> Trace:
         record, _ = self._record(facts)
@@ -116,10 +118,22 @@ class Decider:
         self, decision: Decision, presumed: list[str], record: Any, terms: Terms
     ) -> Decision:
         """Add the presumed facts on which an outcome would turn, if none of them were presumed."""
-        if not presumed:
+        if not presumed or not terms.lists_presumed:
             return decision
-        case = CaseRun(self.book, record, run=Interpreter(terms.should_stop), shortcuts=self._shortcuts)
-        paths = case.paths_behind(result for outcome in terms.outcomes for result in case.results(outcome))
+        # Unknown lists are the costliest to reason about. Where they are too costly, they are simply listed.
+        lists = {path for path in presumed if question_for(self.book.case, path).type.item}
+        paths = set(presumed)
+        for kept in [set(), lists] if lists else [lists]:
+            case = CaseRun(
+                self.book, record, kept.__contains__, Interpreter(terms.should_stop), self._shortcuts
+            )
+            case.steps = MAX_STEPS_FOR_PRESUMED
+            turning = case.paths_behind(
+                result for outcome in terms.outcomes for result in case.results(outcome)
+            )
+            if not case.ran_out:
+                paths = kept | turning
+                break
         questions = (question_for(self.book.case, path) for path in presumed if path in paths)
         return replace(decision, presumptions=tuple(questions))
 

@@ -137,12 +137,12 @@ class Policy:
         return replace(trace.decision, explanations=explanations)
 
     def trace(self, facts: Facts, outcomes: Collection[str] | None = None, **terms: Any) -> Trace:
-        """As `decide`, with every step of the evaluation in place of the explanations."""
-        return self._decider.trace(facts, Terms(self._named(outcomes), **terms))
+        """As `decide`, with every step of the evaluation in place of the explanations and `presumed`."""
+        return self._decider.trace(facts, Terms(self._named(outcomes), lists_presumed=False, **terms))
 
     def outcomes_for(self, facts: Facts) -> dict[str, Any]:
         """Only the outcomes of `decide`."""
-        return self._decider.decide(facts, Terms(self.outcomes), lists_presumed=False).outcomes
+        return self._decider.decide(facts, Terms(self.outcomes, lists_presumed=False)).outcomes
 
     def next_question(
         self,
@@ -153,7 +153,7 @@ class Policy:
     ) -> Question | None:
         """The best question to ask next, or None if no answer could help. See `decide` for the arguments."""
         decision = self._decider.decide(
-            facts, Terms(self._named(outcomes), skipped, order), lists_presumed=False
+            facts, Terms(self._named(outcomes), skipped, order, lists_presumed=False)
         )
         return decision.missing[0] if decision.missing else None
 

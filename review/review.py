@@ -8,7 +8,7 @@ from typing import Any
 from ..policies import Policy, flat_facts, json_value, load_policy
 from ..policies.case_table import CaseTable
 from ..policies.cells import Between
-from ..solver.proofs import threshold_cases
+from ..solver.thresholds import threshold_cases
 from ..support import InputError
 from ..support.files import is_private
 from ..tables.notation import DateOrder, DecimalMark

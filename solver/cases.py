@@ -1,7 +1,7 @@
 """All the cases that some versions of a policy may be given, as one case whose facts are variables."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from fractions import Fraction
@@ -19,10 +19,9 @@ from ..policies.types import BOOL, INT, Field, Type
 from . import dates
 from .encoding import Encoder
 from .formulas import Day, Mixture, Series, Text, Unsupported, real, shapes_of
+from .lengths import SHORTEST_BOUND
 
-_SHORTEST_BOUND = 3
 _PRESUMED_APART = object()  # In place of a presumed value, where the versions presume differently.
-_COUNTING = ("len", "count", "enumerate", "sum")
 
 
 @dataclass(frozen=True)
@@ -76,11 +75,11 @@ class AnyCase:
         if type.item and not is_open:
             return tuple(self._value(type.item, item, f"{path}.{at}") for at, item in enumerate(given))
         if type.item:
-            most = (
-                max(self._longest, type.min or 0)
-                if type.max is None
-                else min(max(self._longest, type.min or 0), type.max)
+            # A list inside an item, such as a bag's three sizes, is of little use if it is very short.
+            most = max(
+                self._longest, type.min or 0, SHORTEST_BOUND * any(map(str.isdecimal, path.split(".")))
             )
+            most = most if type.max is None else min(most, type.max)
             length = self._variable(
                 path, replace(INT, min=type.min or 0, max=most), z3.Int(f"{path}/length"), "length"
             )
@@ -256,74 +255,6 @@ def _either_type(first: Type, second: Type) -> Type:
     )
 
 
-def longest_list(policies: Sequence[Policy], *others: nodes.Node) -> int:
-    """A length past all those that the code tells apart. It is 0 if the facts have no list."""
-    lists = [type for policy in policies for type in _lists_in(policy.case)]
-    figures = [
-        limit
-        for type in lists
-        for limit in (type.min, type.max)
-        if limit and len({p.case for p in policies}) > 1
-    ]
-    for policy in policies:
-        for definition in (*policy.book.definitions, *others):
-            figures += (figure for node in definition.walk() for figure in _lengths_at(node, policy))
-    return max(_SHORTEST_BOUND, *(figure + 2 for figure in (0, *figures))) if lists else 0
-
-
-def _lists_in(type: Type) -> Iterator[Type]:
-    if type.item:
-        yield type
-    for inner in [type.item] if type.item else (field.type for field in type.fields):
-        yield from _lists_in(inner)
-
-
-def _lengths_at(node: nodes.Node, policy: Policy) -> Iterator[int]:
-    """The figures that an operation holds against a count, or uses as places in a list."""
-    if not isinstance(node, nodes.Operation) or node.name in ("*", "/", "**", "table", "dated"):
-        return
-    origins = [origin for operand in node.operands for origin in policy.book.flow.origins(operand)]
-    fixed = [
-        o.value if isinstance(o, nodes.Constant) else o.definition.value
-        for o in origins
-        if isinstance(o, nodes.Constant | nodes.Global)
-    ]
-    if (
-        node.name in ("index", "slice")
-        and node.operands[0].type.kind == "list"
-        and not isinstance(node.operands[0], nodes.Global)
-    ):
-        yield from (
-            abs(place.value)
-            for place in node.operands[1:]
-            if isinstance(place, nodes.Constant) and type(place.value) is int
-        )
-    elif node.name == "zip":
-        yield from (len(value) for value in fixed if isinstance(value, tuple))
-        yield from (
-            len(part.operands)
-            for part in node.operands
-            if isinstance(part, nodes.Operation) and part.name == "list"
-        )
-    elif any(map(_is_count, origins)):
-        for value in fixed:
-            places = [len(value)] if node.name == "index" and isinstance(value, tuple) else value
-            yield from (
-                abs(int(n))
-                for n in (places if isinstance(places, list | tuple | dict) else [places])
-                if isinstance(n, int | Fraction)
-            )
-
-
-def _is_count(node: nodes.Expression) -> bool:
-    if not isinstance(node, nodes.Operation) or node.name not in _COUNTING:
-        return False
-    element = getattr(node.operands[0], "element", None)
-    return node.name != "sum" or (
-        element is not None and (element.type.kind == "bool" or isinstance(element, nodes.Constant))
-    )
-
-
 def usual_range(variable: Variable) -> tuple[Any, Any]:
     """The least and the most that a real person's fact is likely to be, where the policy does not say."""
     type, words = variable.type, re.split(r"[_.\d]+", variable.path.rpartition(".")[2].lower())
@@ -331,11 +262,6 @@ def usual_range(variable: Variable) -> tuple[Any, Any]:
         return date(1920, 1, 1), date(2060, 1, 1)
     if variable.role == "length":
         return 1, None
-    if (
-        type.kind == "int"
-        and (words[0] == "year" or words[-1] == "year")
-        and len(words) <= 3
-        and "per" not in words
-    ):
+    if type.kind == "int" and "year" in (words[0], words[-1]) and "per" not in words:
         return 1920, 2060
     return 0 if type.min is None else type.min, 100 if "age" in words else None

@@ -4,7 +4,7 @@ import math
 import re
 import threading
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date
@@ -17,12 +17,16 @@ from ..policies.cells import BLANK, json_value
 from ..policies.evaluation.values import OutOfSteps
 from ..policies.facts import field_at, flat_facts
 from ..policies.policy import Policy
+from ..support.units import currency_symbol
 from .cases import AnyCase, Variable, usual_range, value_in
 from .encoding import LONGEST_RANGE, PAST_BOUNDS, Encoder
 from .formulas import Unsupported, number
 
 SECONDS = 20.0
 LONGEST_LIST = 60
+_FAR_LENGTH = 24
+_SECONDS_PAST = 3.0
+_SECONDS_FOR_ONE = 2.0
 _SECONDS_FOR_WISH = 1.0
 _ONE_AT_A_TIME = threading.RLock()  # z3's terms belong to one context, which is not safe for threads.
 
@@ -82,6 +86,7 @@ class Search:
         self.run = Encoder(lambda: time.monotonic() > self.deadline)
         self.run.allow(10**9)
         self.case = AnyCase(self.run, policies, longest, fixed, free)
+        self.was_asked = False  # Whether z3 was needed at all.
         self._like = {}
         for facts in reversed(like):
             self._like |= _with_lengths(policies[0].sift_facts(facts)[0])
@@ -96,6 +101,16 @@ class Search:
         lists, ranges = f"lists of up to {self._longest} items", f"ranges of up to {LONGEST_RANGE} numbers"
         return " and ".join([lists] * has_lists + [ranges] * has_ranges)
 
+    @contextmanager
+    def briefly(self) -> Iterator[None]:
+        """For one question among many. If it is hard, the block ends early and the rest keep their time."""
+        deadline, self.deadline = self.deadline, min(self.deadline, time.monotonic() + _SECONDS_FOR_ONE)
+        try:
+            with suppress(TimeoutError):
+                yield
+        finally:
+            self.deadline = deadline
+
     def require(self, *conditions: Any) -> None:
         self._solver.add(*conditions)
 
@@ -106,6 +121,7 @@ class Search:
         past = (holds for holds, stop in self.run.stops.values() if stop.kind == PAST_BOUNDS)
         self.require(*self.run.definitions)
         self.run.definitions.clear()
+        self.was_asked = True
         result = self._check([*conditions, *map(self.run.negate, past)], math.inf)
         if result == z3.unknown:
             raise TimeoutError
@@ -193,7 +209,8 @@ class Search:
             return seen
         if type.kind in ("int", "float"):
             low, high = usual_range(variable)
-            return {100: 35, 2060: 2024}.get(high, low)
+            is_measure = type.unit and not currency_symbol(type.unit) and type.max is None
+            return {100: 35, 2060: 2024}.get(high, low + 10 if is_measure else low)
         return {"bool": False, "date": date(2024, 6, 15)}.get(type.kind, next(iter(type.options), "other"))
 
 
@@ -210,11 +227,31 @@ def _with_lengths(facts: Any, path: str = "") -> dict[str, Any]:
     return flat_facts(facts) | lists
 
 
-def lengths_to_try(longest: int) -> list[int]:
-    """Most cases are found among short lists, and far sooner."""
-    return sorted({min(2, longest), min(longest, LONGEST_LIST)})
+def deepening(
+    start: Callable[[int, float], Search],
+    ask: Callable[[Search], Solution | None],
+    longest: int,
+    seconds: float,
+) -> Solution:
+    """What `ask` finds among short lists, or else among longer ones, up to `longest` and a while past it.
 
-
-def impossible(bounds: str, longest: int) -> Solution:
-    """No case was found. That proves nothing if the code tells apart longer lists than were tried."""
-    return Solution("impossible", bounds=bounds) if longest <= LONGEST_LIST else Solution("unknown")
+    Args:
+        start: Makes the search for a length of list and a deadline.
+    """
+    answer, deadline = Solution("unknown"), time.monotonic() + seconds
+    lengths = {min(length, longest, LONGEST_LIST) for length in (1, 2, 3, 4, longest)}
+    # A cap on a total may be met only by a list that is longer than any figure in the code suggests.
+    lengths |= {_FAR_LENGTH} if 0 < longest < _FAR_LENGTH else set()
+    with attempting():
+        for length in sorted(lengths):
+            search = start(length, deadline)
+            if solution := ask(search):
+                return solution
+            if length >= longest:
+                answer, deadline = (
+                    Solution("impossible", bounds=search.bounds),
+                    min(deadline, time.monotonic() + _SECONDS_PAST),
+                )
+                if not search.was_asked:
+                    break
+    return answer

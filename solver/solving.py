@@ -1,9 +1,9 @@
 """Finds a case that meets a condition: any such case, the nearest one, or the one at a limit."""
 
-import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import z3
@@ -18,9 +18,10 @@ from ..policies.facts import fact_path, flat_facts, with_fact
 from ..policies.policy import Policy
 from ..support import InputError
 from . import dates
-from .cases import Variable, longest_list, value_in
+from .cases import Variable, value_in
 from .formulas import Day, number, shapes_of
-from .search import SECONDS, Search, Solution, attempting, impossible, lengths_to_try
+from .lengths import longest_list
+from .search import SECONDS, Search, Solution, deepening
 
 _FARTHEST = 10**14  # In a fact's least steps. Past this, it is taken to have no limit.
 
@@ -79,15 +80,13 @@ def solve(
             *(len(v) + 1 for v in given.values() if isinstance(v, tuple)),
         ]
     )
-    deadline, bounds = time.monotonic() + seconds, ""
-    with attempting():
-        for length in lengths_to_try(longest)[-1 if free else 0 :]:
-            search = Search([policy], length, deadline, [given] if given else (), given, free)
-            if solution := _solution(search, policy, condition, given, varied, target, bool(most)):
-                return solution
-            bounds = search.bounds
-        return impossible(bounds, longest)
-    return Solution("unknown")
+
+    def start(length: int, deadline: float) -> Search:
+        # The least change, and a limit, are sought among all the lengths at once.
+        return Search([policy], max(length, longest * bool(free)), deadline, [given], given, free)
+
+    ask = partial(_solution, policy, condition, given, varied, target, bool(most))
+    return deepening(start, ask, longest, seconds)
 
 
 def _path(policy: Policy, written: Any) -> str:
@@ -96,13 +95,13 @@ def _path(policy: Policy, written: Any) -> str:
 
 
 def _solution(
-    search: Search,
     policy: Policy,
     condition: nodes.Expression,
     given: dict[str, Any],
     varied: Sequence[str],
     target: str,
     is_most: bool,
+    search: Search,
 ) -> Solution | None:
     run, variables = search.run, search.case.variables
     case, accepted = search.case.as_read_by(policy)

@@ -22,7 +22,10 @@ def items_of(run: Run, value: Any, line: int) -> Iterable[Any]:
         return value
     if type(value) is Term:
         # One item of which nothing is known behaves in every way that any of the real ones could.
-        return [Maybe(truth(run, value), item_of(run, value, ("any", run.loop_depth)), many=True)]
+        has_items = truth(run, value)
+        if has_items is True:  # How many there are is still not known, and the result must say so.
+            has_items = run.unknown_truth("has items", value)
+        return [Maybe(has_items, item_of(run, value, ("any", run.loop_depth)), many=True)]
     if type(value) is not Choice:
         raise Stop(f"It goes through {describe(value)} as if it were a list.", line)
     found = []

@@ -181,3 +181,12 @@ def fee(c: Case) -> int:
     )
     assert [fact.type.options for fact in policy.facts] == [("unemployed", "retired"), ("Ely", "Rye")]
     assert policy.outcomes_for({"job": "Unemployed", "town": "ely"}) == {"fee": 0}
+
+
+@pytest.mark.parametrize("value", ["sum(100 for k in c.ks)", "[0 for k in c.ks]", "len([1 for k in c.ks])"])
+def test_a_list_that_cannot_be_empty_is_still_asked_for(value):
+    policy = Policy(
+        f"# policy 2\nclass Case:\n  ks: list[int] = fact(min=1)\ndef f(c: Case):\n  return {value}"
+    )
+    decision = policy.decide({})
+    assert (decision.outcomes, decision.note) == ({"f": None}, "Needs ks.")

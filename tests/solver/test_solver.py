@@ -62,7 +62,7 @@ def test_a_persons_own_case_keeps_its_presumptions():
 
 def test_a_proof_states_its_bounds():
     proof = solve(Policy(HOUSEHOLD), "c.is_blind and not helped(c)")
-    assert (proof.result, proof.bounds) == ("impossible", "lists of up to 8 items")
+    assert (proof.result, proof.bounds) == ("impossible", "lists of up to 24 items")
 
 
 @pytest.mark.parametrize(
@@ -99,6 +99,7 @@ def test_a_slip_in_one_cell_has_a_witness_who_looks_real():
         ("c.is_blind or", "c.is_blind or len(c.members) > 14 or", "found"),
         ("c.is_blind or", "c.is_blind or len(c.members) > 500 or", "unknown"),
         ("c.is_blind or", "c.is_blind or sum(1 for k in range(c.visits)) > 90 or", "unknown"),
+        ("c.is_blind or", "c.is_blind or 500 * len(c.members) > 6000 or", "found"),
         ("is_blind: bool = False", "is_blind: bool = True", "found"),
         ("is_blind: bool = False", "is_blind: bool", "found"),
         ("fact(min=0)", "fact(min=1)", "found"),
