@@ -155,7 +155,7 @@ def showing_progress() -> Iterator[None]:
     )
     bars = progress.Progress(
         *columns,
-        console=Console(stderr=True),
+        console=Console(file=sys.stderr),
         transient=True,
         refresh_per_second=2,
         speed_estimate_period=900,
@@ -172,6 +172,7 @@ def showing_progress() -> Iterator[None]:
 class _Lines:
     def __init__(self) -> None:
         self._started = self._printed = time.monotonic()
+        self._stream = sys.stderr  # An optimizer's own output is discarded, by replacing `sys.stderr`.
 
     def __call__(self, activity: str, done: int, total: int) -> None:
         now = time.monotonic()
@@ -180,4 +181,4 @@ class _Lines:
         elif now - self._printed >= _SECONDS_BETWEEN_LINES:
             self._printed = now
             minutes, seconds = divmod(round((now - self._started) / done * (total - done)), 60)
-            click.echo(f"{activity} {done}/{total}, {minutes}:{seconds:02} left", err=True)
+            click.echo(f"{activity} {done}/{total}, {minutes}:{seconds:02} left", self._stream)

@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import dspy
@@ -206,7 +206,7 @@ class Compiler:
         compiled = search.compile(student, trainset=splits.train, valset=splits.dev, task=self._task)
         if self._settings.keep_study and name not in folder.study_names():
             search.study(name, folder.study_storage())
-        self.trials[name] = [Trial(**asdict(record)) for record in search.records()]
+        self.trials[name] = [Trial(**trial) for trial in search.trials()]
         self.notes += search.notes
         self.failed_calls += search.failed_calls()
         return compiled

@@ -133,7 +133,7 @@ def evaluate(
     examples = list(problems)
     task = task_for(program, examples, task)
     rows = as_problems(examples, task)
-    (predictions,) = answer_together([(program, rows)], task, activity or name_of(program), batch=True)
+    (predictions,) = answerer().together([(program, rows)], task, activity or name_of(program), batch=True)
     return Evaluation(task, rows, predictions)
 
 
@@ -190,6 +190,7 @@ class Answerer:
 
 
 _answerer = ContextVar("answerer", default=Answerer())  # noqa: B039
+answerer = _answerer.get
 
 
 @contextmanager
@@ -201,21 +202,11 @@ def answering_through(answerer: Answerer) -> Iterator[None]:
         _answerer.reset(token)
 
 
-def answer_together(
-    jobs: Sequence[Job], task: Task, activity: str, *, batch: bool = False
-) -> list[list[dspy.Prediction]]:
-    return _answerer.get().together(jobs, task, activity, batch=batch)
-
-
 def answer_one(
     module: dspy.Module, problem: Problem, task: Task, *, calls_only_ours: bool = False
 ) -> dspy.Prediction:
     """The module's outputs, with the `answer` in the task's form, and `status`, `cot`, `reply`, `charges`."""
-    return _answerer.get().one(module, problem, task, calls_only_ours)
-
-
-def attempt_demonstration(copy: dspy.Module, problem: Problem, task: Task) -> dspy.Prediction:
-    return _answerer.get().attempt(copy, problem, task)
+    return answerer().one(module, problem, task, calls_only_ours)
 
 
 def _in_usual_form(made: Any, module: dspy.Module, task: Task) -> dspy.Prediction:

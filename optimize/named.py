@@ -5,6 +5,8 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from contextvars import copy_context
+from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -20,85 +22,55 @@ _REFLECTION_PROBLEMS = 3
 _PROPOSAL_TOKENS = 4096
 
 
-class _Named:
-    """`model` proposes the instructions. A trial is one candidate, scored on all the dev problems."""
+@dataclass
+class NamedOptimizer:
+    """`model` proposes instructions. Each of the `trials` scores one candidate on the dev problems."""
 
     name: str
-
-    def __init__(self, metric: Callable[..., Any], model: Any, seed: int, trials: int) -> None:
-        self._metric, self._seed, self._trials = metric, seed, trials
-        self._model = model.copy(max_tokens=_PROPOSAL_TOKENS)
+    metric: Callable[..., Any]
+    model: Any
+    seed: int
+    trials: int
 
     def compile(self, student: dspy.Module, *, trainset: list[Any], valset: list[Any]) -> dspy.Module:
         if not (trainset and valset):
             raise InputError(
                 f"{self.name} needs training and dev problems. Raise --train-size and --dev-size."
             )
-        activity, scored = f"{name_of(student)} with {self.name}", count(1)
-        total = (self._trials + 1) * len(valset) + self._trials * 2 * _REFLECTION_PROBLEMS
-        with _quiet() as report:
+        total = (self.trials + 1) * len(valset) + self.trials * 2 * _REFLECTION_PROBLEMS
+        activity, scored, context = f"{name_of(student)} with {self.name}", count(1), copy_context()
 
-            def metric(
-                example: Any, made: Any, trace: Any = None, name: Any = None, steps: Any = None
-            ) -> Any:
-                report(activity, min(next(scored), total), total)
-                return self._metric(example, made, trace, name, steps)
+        def metric(example: Any, made: Any, trace: Any = None, name: Any = None, steps: Any = None) -> Any:
+            # The optimizers' threads do not inherit the listener.
+            context.copy().run(report_progress, activity, min(next(scored), total), total)
+            return self.metric(example, made, trace, name, steps)
 
-            report(activity, 0, total)
-            return self._run(student, metric, total, trainset=trainset, valset=valset)
-
-    def _run(self, student: dspy.Module, metric: Any, scorings: int, **sets: Any) -> dspy.Module:
-        raise NotImplementedError
-
-
-class Gepa(_Named):
-    """Rewrites instructions from the metric's feedback. It adds no demonstration."""
-
-    name = "gepa"
-
-    def _run(self, student: dspy.Module, metric: Any, scorings: int, **sets: Any) -> dspy.Module:
-        optimizer = dspy.GEPA(
-            metric,
-            max_metric_calls=scorings,
-            reflection_minibatch_size=_REFLECTION_PROBLEMS,
-            reflection_lm=self._model,
-            num_threads=slots_for(student),
-            seed=self._seed,
-        )
-        return optimizer.compile(student, **sets)
+        proposer = self.model.copy(max_tokens=_PROPOSAL_TOKENS)
+        common: dict[str, Any] = {"metric": metric, "num_threads": slots_for(student), "seed": self.seed}
+        report_progress(activity, 0, total)
+        with _quiet():
+            if self.name == "gepa":
+                gepa = dspy.GEPA(**common, max_metric_calls=total, reflection_lm=proposer)
+                return gepa.compile(student, trainset=trainset, valset=valset)
+            candidates = max(3, min(self.trials, 6))
+            mipro = dspy.MIPROv2(
+                **common, prompt_model=proposer, task_model=proposer, auto=None, num_candidates=candidates
+            )
+            return mipro.compile(
+                student, trainset=trainset, valset=valset, num_trials=self.trials, minibatch=False
+            )
 
 
-class Mipro(_Named):
-    """Searches instructions and bootstrapped demonstrations together."""
-
-    name = "mipro"
-
-    def _run(self, student: dspy.Module, metric: Any, scorings: int, **sets: Any) -> dspy.Module:
-        optimizer = dspy.MIPROv2(
-            metric,
-            prompt_model=self._model,
-            task_model=self._model,
-            auto=None,
-            num_candidates=max(3, min(self._trials, 6)),
-            num_threads=slots_for(student),
-            seed=self._seed,
-        )
-        return optimizer.compile(student, num_trials=self._trials, minibatch=False, **sets)
-
-
-OPTIMIZERS = {kind.name: kind for kind in (Gepa, Mipro)}
+OPTIMIZERS = {name: partial(NamedOptimizer, name=name) for name in ("gepa", "mipro")}
 
 
 @contextmanager
-def _quiet() -> Iterator[Callable[[str, int, int], None]]:
-    """Discard what the optimizers print and log. Gives a `report_progress` that their threads can use."""
-    context, loggers = copy_context(), [logging.getLogger(name) for name in ("dspy", "optuna")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.CRITICAL)
+def _quiet() -> Iterator[None]:
+    """Discard what the optimizers print and log."""
+    before = logging.root.manager.disable
+    logging.disable()
     try:
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            yield lambda *progress: context.copy().run(report_progress, *progress)
+            yield
     finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
+        logging.disable(before)

@@ -13,7 +13,7 @@ from ..programs.stage import Stage
 from ..signatures.prompt import write_answer
 from ..support import InputError
 from ..tasks import Problem, Task
-from .evaluation import attempt_demonstration, workers_for
+from .evaluation import answerer, workers_for
 from .examples import task_for
 from .parallel import map_calls
 
@@ -165,7 +165,7 @@ class Pool:
         module = intercept_answers(self._program, helped)
         names = {id(predictor): name for name, predictor in module.named_predictors()}
         with dspy.context(trace=calls, max_trace_size=_LONGEST_TRACE):
-            prediction = attempt_demonstration(module, problem, self.task)
+            prediction = answerer().attempt(module, problem, self.task)
         demos = {
             names[id(predictor)]: {
                 name: value

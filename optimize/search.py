@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any
 
 import dspy
 import optuna
@@ -16,7 +16,7 @@ from ..programs.modules import name_of
 from ..programs.stage import messages_of
 from ..support import InputError
 from ..tasks import Problem, Task, sample_problems
-from .evaluation import Evaluation, answer_together, is_scored, workers_for
+from .evaluation import Evaluation, answerer, is_scored, workers_for
 from .examples import as_problems, task_for
 from .pool import Pool, pool_size
 from .race import POINTS_TO_TELL_APART, Race, winner
@@ -51,24 +51,18 @@ class Candidate:
     def score(self) -> float:
         return self.scores[self.rows]
 
-    def tokens(self, kind: str) -> float | None:
-        """For each question, as it would be without the cache."""
+    def describe(self, dev_size: int) -> dict[str, Any]:
+        """The tokens are for each question, as they would be without the cache."""
         charges = {charge for made in self.predictions for charge in made.charges}
-        return sum(getattr(charge, kind) for charge in charges) / len(self.predictions) if charges else None
-
-
-@dataclass(frozen=True)
-class TrialRecord:
-    """A candidate's setting, its dev `score` on the `rows` that it reached, its tokens, and how it ended."""
-
-    number: int
-    params: dict[str, int]
-    score: float | None
-    rows: int
-    prompt_tokens: float | None
-    completion_tokens: float | None
-    state: Literal["complete", "dropped", "too long", "unscored"]
-    chosen: bool
+        tokens = {
+            kind: sum(getattr(charge, kind) for charge in charges) / len(self.predictions)
+            if charges
+            else None
+            for kind in ("prompt_tokens", "completion_tokens")
+        }
+        state = {0: "unscored", dev_size: "complete"}.get(self.rows, "dropped") if self.fits else "too long"
+        scored = {"score": self.scores.get(self.rows), "rows": self.rows, "state": state}
+        return {"number": self.trial.number, "params": self.trial.params, **scored, **tokens}
 
 
 class DemoSearch(Teleprompter):
@@ -165,36 +159,20 @@ class DemoSearch(Teleprompter):
         space = Space(self._student, self._pool, demonstrations=True)
         race = Race(min(self._most_trials, len(space.distinct)), len(self._dev), prunes=self._races)
         starts = [0, *(each.problems for each in race.rounds)]
-        rounds = [
+        rounds: list[tuple[Sequence[Problem], int]] = [
             (self._dev[start : each.problems], sum(race.places(each, wave) for wave in race.waves))
             for start, each in zip(starts, race.rounds, strict=False)
         ]
-        return build_program(self._student, self._pool, space.longest()), self._task, list(rounds)
+        return build_program(self._student, self._pool, space.longest()), self._task, rounds
 
     def failed_calls(self) -> int:
         """How many of the candidates' answers never came. With them, another candidate might have won."""
         return sum(not is_scored(made) for candidate in self._candidates for made in candidate.predictions)
 
-    def records(self) -> list[TrialRecord]:
-        """`trials()` as typed records."""
-        best = self.best()
-        return [
-            TrialRecord(
-                number=candidate.trial.number,
-                params=candidate.trial.params,
-                score=candidate.score if candidate.scores else None,
-                rows=candidate.rows,
-                prompt_tokens=candidate.tokens("prompt_tokens"),
-                completion_tokens=candidate.tokens("completion_tokens"),
-                state=self._state(candidate),
-                chosen=candidate.program is best,
-            )
-            for candidate in self._candidates
-        ]
-
     def trials(self) -> list[dict[str, Any]]:
         """Each candidate's setting, its dev score on the `rows` that it reached, and how it ended."""
-        return list(map(asdict, self.records()))
+        best = self.best()
+        return [each.describe(len(self._dev)) | {"chosen": each.program is best} for each in self._candidates]
 
     def study(self, name: str | None = None, storage: Any = None) -> optuna.Study:
         """The search's own study, or a copy of it under another `name` or in another `storage`."""
@@ -271,7 +249,7 @@ class DemoSearch(Teleprompter):
         for group in (candidates[start : start + step] for start in range(0, len(candidates), step)):
             numbers = ", ".join(str(candidate.trial.number + 1) for candidate in group)
             activity = f"{self._name} trial {numbers} on {size} problems"
-            answers = answer_together([(c.program, unanswered) for c in group], self._task, activity)
+            answers = answerer().together([(c.program, unanswered) for c in group], self._task, activity)
             for candidate, predictions in zip(group, answers, strict=True):
                 candidate.predictions += predictions
                 candidate.scores[size] = Evaluation(self._task, self._dev[:size], candidate.predictions).score
@@ -283,7 +261,7 @@ class DemoSearch(Teleprompter):
             study.tell(
                 trial.number, state=TrialState.PRUNED if trial.intermediate_values else TrialState.FAIL
             )
-        study.set_user_attr("chosen_trial", next((r.number for r in self.records() if r.chosen), None))
+        study.set_user_attr("chosen_trial", next((t["number"] for t in self.trials() if t["chosen"]), None))
         if too_long := sum(not candidate.fits for candidate in self._candidates):
             self.notes.append(
                 f"{too_long} {self._name} candidates did not fit the context, and were not sent."
@@ -320,10 +298,3 @@ class DemoSearch(Teleprompter):
                 f"The answers {sorted(map(str, strange))} are not among the program's labels, "
                 f"{list(labels)}. Build the program with the task that load_task gives for this data."
             )
-
-    def _state(self, candidate: Candidate) -> Literal["complete", "dropped", "too long", "unscored"]:
-        if not candidate.fits:
-            return "too long"
-        if not candidate.scores:
-            return "unscored"
-        return "complete" if candidate.rows == len(self._dev) else "dropped"

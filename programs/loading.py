@@ -139,7 +139,7 @@ def _module_for(path: str | Path, about: State, into: Any) -> dspy.Module | None
             f"{path} was saved by the class {saved}, whose code a file does not hold. Load it with "
             f"load_program(path, into={saved}), or on the command line add --class FILE.py:{saved}."
         )
-    module = into() if isinstance(into, type) else into
+    module = into() if isinstance(into, type) else into.program if isinstance(into, Vote) else into
     if module is not None:
         require_loadable(about, module)
     return module

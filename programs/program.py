@@ -173,14 +173,14 @@ class Program(dspy.Module):
         )
         built.set_lm(next((stage.lm for stage in self.stages().values() if stage.lm), None))
         present = kind.from_options(self.task, self.options).stages()
-        before = {name: vars(self).pop(name.partition(".")[0]) for name in present}
+        before = {name: vars(self).pop(name, None) for name in present}
         self.task, self.options = built.task, built.options
-        for name, new in built.stages().items():
-            attribute, old = name.partition(".")[0], before.get(name)
-            if isinstance(old, Stage):
+        for name, new in vars(built).items():
+            if isinstance(old := before.get(name), Stage):
                 # It keeps its model, and what a subclass did to its signature.
                 old.adapter, old.written, old.config = new.adapter, new.written, old.config | new.config
-            setattr(self, attribute, old if isinstance(old, Stage) else getattr(built, attribute))
+            if isinstance(new, dspy.Module):
+                setattr(self, name, old or new)
 
     def _load_inside_another(self, answer_state: State) -> None:
         """The outer module has loaded the other stages already, so they must stay the same ones."""
