@@ -50,20 +50,14 @@ class CheckedCase:
         """The worst of the statuses, or "" if the row gives no outcome."""
         return "unsettled" if self.fault else min(self.statuses.values(), key=STATUSES.index, default="")
 
-    def statuses_under(self, decision: Decision) -> dict[str, str]:
-        return {name: _status_of(value, decision, name) for name, value in self.decided.items()}
-
     def effect_of(self, changed: Policy) -> str:
         """Whether a change to the policy leaves it the `same`, or puts it `right`, `wrong` or `otherwise`."""
-        try:
-            decision = changed.decide(self.facts, explain=False)
-        except FactError:
-            return "wrong" if "agree" in self.statuses.values() else "otherwise"
-        both = self.statuses, self.statuses_under(decision)
-        agreed, agrees = ({name for name in side if side[name] == "agree"} for side in both)
-        if agrees != agreed:
-            return "right" if agrees > agreed else "wrong"
-        return "same" if self.decision and self.decision.outcomes == decision.outcomes else "otherwise"
+        outcomes = outcomes_of(changed, self.facts)
+        if self.decision and self.decision.outcomes == outcomes:
+            return "same"
+        agreed = {name for name, status in self.statuses.items() if status == "agree"}
+        agrees = {name for name, value in self.decided.items() if _may_agree(value, outcomes.get(name))}
+        return "otherwise" if agrees == agreed else "right" if agrees > agreed else "wrong"
 
 
 @dataclass
@@ -126,6 +120,10 @@ def _status_of(decided: Any, decision: Decision, outcome: str) -> str:
     return "agree" if is_same(decided, given) else "disagree"
 
 
+def _may_agree(decided: Any, given: Any) -> bool:
+    return given is None if decided == UNDECIDED else is_same(decided, given)
+
+
 def is_amount(value: Any) -> bool:
     return type(value) in (int, float)
 
@@ -179,7 +177,10 @@ class Tally:
             yield case, {} if row.fault else row.facts
 
     def _add(self, case: CheckedCase, trace: Trace) -> None:
-        case.decision, case.statuses = trace.decision, case.statuses_under(trace.decision)
+        case.decision = trace.decision
+        case.statuses = {
+            name: _status_of(value, trace.decision, name) for name, value in case.decided.items()
+        }
         size, ran = len(flat_facts(case.facts)), set()
         for outcome, step in trace.steps.items():
             used = nodes_used(step)

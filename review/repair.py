@@ -6,12 +6,14 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 from ..policies import Edit, Policy, edited, flat_facts, json_value, load_policy, write_value
+from ..policies.nodes import Assign
 from ..support import InputError
-from .agreement import CaseGroup, CheckedCase, is_amount
+from .agreement import CaseGroup, CheckedCase
 from .document import Document
 from .findings import CONTRADICTIONS, OPEN_READINGS, Finding, id_of, rewrite, unused_names
 from .outline import Outline, is_code
@@ -210,8 +212,11 @@ def _described(case: CheckedCase, outcome: str) -> str:
 
 def _working(review: Review, case: CheckedCase, outcome: str) -> str:
     """The amounts on the way to an outcome, which a model could not work out reliably."""
-    values = review.policy.decide(case.facts, outcomes=[outcome]).explanations[outcome].values
-    amounts = dict.fromkeys(f"{v.name} = {write_value(v.value)}" for v in values if is_amount(v.value))
+    steps = review.policy.trace(case.facts, [outcome]).steps[outcome].walk()
+    named = ((step.node.targets[0], step.parts[0].value) for step in steps if isinstance(step.node, Assign))
+    amounts = dict.fromkeys(
+        f"{name} = {write_value(v)}" for name, v in named if isinstance(v, int | Fraction)
+    )
     return f"\n  Worked out, in order: {'; '.join(list(amounts)[-_MOST_VALUES_SHOWN:])}." * bool(amounts)
 
 
