@@ -81,7 +81,7 @@ class Readings:
             for name, function in self._policy.book.functions.items():
                 if not reading.example and node in with_what_they_use([function]):
                     answer = difference([(self._policy, self._others[node])], name, like=like)
-                    reading.example = self._example(node, answer.facts) if answer.result == "found" else None
+                    reading.example = self._example(node, answer.facts) if answer.facts else None
         return tuple(sorted(self._readings.values(), key=lambda r: (-r.changed, not r.example)))
 
     def _example(self, node: Either, facts: Facts, case: CheckedCase | None = None) -> Change | None:
@@ -226,12 +226,13 @@ def find_suspects(
     for node in sorted(ranked, key=lambda node: -scores[node] - effects.get(node, (0,))[0]):
         _, words, right, wrong = effects.get(node, (0, "", 0, 0))
         rule, cell = outline.rule_at(node.span.line), outline.cells.get(node, "")
-        if len(suspects) < _MOST_SUSPECTS:
-            # A change that mends only a few of the rows that use it may fit them by chance.
-            mending = (words, right, wrong) if right > max(wrong, len(users[node]) / 2) else ()
-            suspects.setdefault(
-                (rule.at, cell), Suspect(rule, cell, len(users[node]), others[node], *mending)
-            )
+        suspect = Suspect(rule, cell, len(users[node]), others[node])
+        # A change that mends only a few of the rows that use it may fit them by chance.
+        if right > max(wrong, suspect.disagree / 2):
+            suspect = replace(suspect, change=words, put_right=right, put_wrong=wrong)
+        suspects.setdefault((rule.at, cell), suspect)
+        if len(suspects) == _MOST_SUSPECTS:
+            break
     return tuple(suspects.values())
 
 
@@ -274,7 +275,7 @@ def _other_values(outline: Outline, node: Constant, probes: Sequence[CheckedCase
     for case in probes:
         after = outcomes_of(moved, case.facts)
         for name in (name for name, status in case.statuses.items() if status == "disagree"):
-            amounts = case.decided[name], case.decision.outcomes[name], after.get(name)
+            amounts = case.decided[name], case.decision and case.decision.outcomes[name], after.get(name)
             if all(map(is_amount, amounts)) and amounts[1] != amounts[2]:
                 decided, given, then = (Fraction(str(amount)) for amount in amounts)
                 slope = (then - given) / step

@@ -214,8 +214,8 @@ def _last_return(step: Step) -> Return | None:
         step = step.parts[-1]
     if not isinstance(step.node, Return):
         return None
-    is_handed_on = isinstance(step.node.value, Call) and step.parts[0].parts
-    return (is_handed_on and _last_return(step.parts[0].parts[-1])) or step.node
+    call = step.parts[0].parts if isinstance(step.node.value, Call) else []
+    return (_last_return(call[-1]) if call else None) or step.node
 
 
 def nodes_used(outcome: Step) -> set[Node]:

@@ -21,7 +21,7 @@ from .outline import Outline, Rule, is_code
 
 _MOST_KEPT = 20_000
 _MOST_EDITS = 200  # Past this, the versions are two translations, and are compared as one edit.
-_DIRECTIVE = re.compile(r"#=== |# policy \d")  # Comments that are part of the code.
+_DIRECTIVE = re.compile(r"#=== |#\s*policy\s+\d", re.IGNORECASE)  # Comments that are part of the code.
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,7 @@ class Versions:
             steps = list(self._steps(values))
             for revision, before, after in steps:
                 change = _change(revision, case.row, case.place, name, values[0], values[-1])
-                group = self._groups.setdefault((revision, name), ChangeGroup(revision, change))
+                group = self._groups.get((revision, name)) or self._add_group(revision, change, cells)
                 group.rows.append(case.row)
                 if is_summed:
                     gain = Fraction(str(after)) - Fraction(str(before))
@@ -175,22 +175,22 @@ class Versions:
     def result(self, like: Sequence[Facts]) -> Difference:
         """`like` holds real cases, which witnesses are to resemble."""
         found, versions = self._found, (self._old, self._new)
-        answers = {name: difference([versions], name, like=like) for name in self._shared if self._revisions}
-        for name, answer in answers.items():
-            if answer.result == "impossible":
+        found.equivalence = "different" if found.rows or found.added or found.dropped else "same"
+        for name in self._shared if self._revisions else ():
+            is_shown = any(outcome == name for _, outcome in self._groups)
+            answer = None if is_shown else difference([versions], name, like=like)
+            if answer and answer.result != "found":
+                found.bounds = answer.bounds or found.bounds
+                if answer.result == "unknown" and found.equivalence == "same":
+                    found.equivalence = "unknown"
                 continue
-            for revision, step in zip(self._revisions, pairwise(self._chain), strict=True):
-                if not all(policy.outcome_for(name) for policy in step):
-                    continue
-                own = answer if len(self._chain) == 2 else difference([versions, step], name, like=like)
-                if own.result == "found":
-                    self._add_witness(revision, name, own.facts)
-        results = {answer.result for answer in answers.values()}
-        if found.rows or found.added or found.dropped or "found" in results:
             found.equivalence = "different"
-        elif "unknown" not in results:
-            found.equivalence = "same"
-        found.bounds = next((answer.bounds for answer in answers.values() if answer.bounds), "")
+            for revision, step in zip(self._revisions, pairwise(self._chain), strict=True):
+                if (revision, name) in self._groups or not all(policy.outcome_for(name) for policy in step):
+                    continue
+                own = answer if answer and step == versions else difference([versions, step], name, like=like)
+                if own.facts is not None:
+                    self._add_witness(revision, name, own.facts)
         found.groups = sorted(self._groups.values(), key=lambda group: self._revisions.index(group.revision))
         for name in self._shared:
             totals = [g.total for g in found.groups if g.first.outcome == name and g.total is not None]
@@ -202,12 +202,15 @@ class Versions:
         versions = self._old, self._new
         before, after = (outcomes_of(policy, facts).get(name) for policy in versions)
         change = _change(revision, None, "", name, before, after, facts_that_matter(facts, versions, name))
-        self._groups.setdefault((revision, name), ChangeGroup(revision, change))
+        self._add_group(revision, change, facts)
         self._found.changes += [] if self._found.tried else [change]
+
+    def _add_group(self, revision: Revision, first: Change, facts: Facts) -> ChangeGroup:
         self._found.witnesses.append(
-            {"facts": facts, "outcome": name, "before": before, "after": after}
+            {"facts": facts, "outcome": first.outcome, "before": first.before, "after": first.after}
             | {"rule": revision.new, "old_rule": revision.old}
         )
+        return self._groups.setdefault((revision, first.outcome), ChangeGroup(revision, first))
 
 
 def _change(
@@ -239,9 +242,9 @@ def _revisions(old: Outline, new: Outline) -> Iterator[Revision]:
         removed = [was[at] for gone, _ in edits for at in gone]
         added = [now[at] for _, come in edits for at in come]
         cells = {piece.cell for piece in (*removed, *added)}
-        codes = ("".join(piece.text for piece in side).strip("\n") for side in (removed, added))
+        old_code, new_code = ("".join(piece.text for piece in side) for side in (removed, added))
         cell = cells.pop() if len(cells) == 1 else ""
-        return Revision(_rule_of(old, removed), _rule_of(new, added), *codes, cell, policy)
+        return Revision(_rule_of(old, removed), _rule_of(new, added), old_code, new_code, cell, policy)
 
     def after(edits: list[_Edit]) -> Policy:
         pieces = list(was)

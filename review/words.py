@@ -156,7 +156,7 @@ def reading_sentences(review: Review, reading: Reading) -> Iterator[str]:
     if case := reading.example:
         values = f"{value_or_open(case.before)} now, and {value_or_open(case.after)} on the other reading"
         place = f"In {case.place}" if case.place else "For example"
-        yield f"{place}, {case.outcome} is {values}. {listed_facts(case.facts)}".strip()
+        yield f"{place}, {case.outcome} is {values}. {listed_facts(case.facts or {})}".strip()
     else:
         yield "No case was found on which it turns."
 
