@@ -10,8 +10,9 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from ..policies import Comment, Policy, load_policy, write_value
+from ..policies import Comment, Policy, flat_facts, load_policy, write_value
 from ..policies.nodes import Constant, Either, Function, If, Logic, Node, Operation
+from ..policies.types import STR
 from ..solver.proofs import difference
 from ..support import InputError
 from .agreement import CheckedCase, Facts, Tally, facts_that_matter, is_amount, outcomes_of
@@ -237,8 +238,16 @@ def find_suspects(
 
 
 def _can_slip(node: Node) -> bool:
-    is_limit = isinstance(node, Operation) and node.name in _OTHER_SIGN
-    return is_limit or isinstance(node, Logic | If) or (isinstance(node, Constant) and bool(figure_of(node)))
+    is_changeable = isinstance(node, Operation) and (node.name in _OTHER_SIGN or _is_words(node))
+    return (
+        is_changeable
+        or isinstance(node, Logic | If)
+        or (isinstance(node, Constant) and bool(figure_of(node)))
+    )
+
+
+def _is_words(node: Operation) -> bool:
+    return node.name == "list" and all(isinstance(p, Constant) and type(p.value) is str for p in node.parts)
 
 
 def _slips(outline: Outline, node: Node, probes: Sequence[CheckedCase]) -> Iterator[tuple[str, Policy]]:
@@ -248,6 +257,10 @@ def _slips(outline: Outline, node: Node, probes: Sequence[CheckedCase]) -> Itera
         return outline.with_node(node, replace(node, **changes))
 
     match node:
+        case Operation(name="list", operands=items):
+            facts = (value for case in probes for value in flat_facts(case.facts).values())
+            for word, _ in Counter(value for value in facts if isinstance(value, str)).most_common(_PROBES):
+                yield f"Adding “{word}”", trying(operands=(*items, Constant(node.span, STR, word)))
         case Operation(name=sign):
             yield f"`{_OTHER_SIGN[sign]}` in place of `{sign}`", trying(name=_OTHER_SIGN[sign])
         case Logic(word=word):

@@ -240,6 +240,7 @@ def nodes_used(outcome: Step) -> set[Node]:
                 yield from cells(entry, table[key]) if key in looked_up.get(id(table), [key]) else ()
 
     constants = {node.definition for node in used if isinstance(node, Global)}
+    used |= {constant.expression for constant in constants if id(constant.value) not in looked_up}
     return used.union(*(cells(constant.expression, constant.value) for constant in constants))
 
 

@@ -201,3 +201,15 @@ def free(c: Case) -> list[bool]:
     found = review_policy(Policy(source), cases=cases)
     assert (found.findings, found.agreement.unreached, found.agreement.counts["disagree"]) == ((), [], 1)
     assert found.suspects[0].put_right == 1
+
+
+def test_a_list_that_lost_a_word_is_named():
+    source = """class Case:
+    zone: Literal["near", "far", "island"]
+CHEAP = ["near", "island"]
+def fee(c: Case) -> int:
+    return 5 if c.zone in CHEAP else 12
+"""
+    cases = [{"zone": zone, "fee": fee} for zone, fee in (("near", 5), ("far", 12), ("island", 5))]
+    first = review_policy(Policy(changed(source, '["near", "island"]', '["near"]')), cases=cases).suspects[0]
+    assert (first.rule.line, first.change) == (3, "Adding “island”")
