@@ -16,12 +16,13 @@ from code_prompting.cli import main
 FOLDER = Path(__file__).with_name("reference")
 NOTICE = "<!-- Written by docs/write_reference.py. Change the program's own help, and run that again. -->"
 MODULES = (
-    "experiments experiments.ablations programs optimize policies review serving models tasks signatures "
-    "logic metrics results report support"
+    "policies solver review serving experiments experiments.ablations programs optimize models tasks "
+    "documents signatures logic metrics results report support"
 )
 COMMANDS_OPENING = """\
 Results go to standard output, and progress and errors to standard error. With `--json`, standard output
 holds one object and nothing else. A saved program knows its task and its model, so it needs no model flags.
+Defaults are in square brackets.
 
 | Exit code | Means |
 |---|---|
@@ -29,24 +30,24 @@ holds one object and nothing else. A saved program knows its task and its model,
 | 1 | A server, the disk or a download failed |
 | 2 | The input or a flag is wrong |
 | 3 | Incomplete: a budget stopped the work, calls failed, or there is no answer, verdict or sound policy |
-| 4 | `review` found a decided case that disagrees with the policy |
+| 4 | `review` found a decided case that the policy decides otherwise, or does not decide |
 | 130 | Interrupted |
 
 After 1, 3 or 130, the same command goes on from the replies in the cache."""
 PYTHON_OPENING = """\
-Everything that a command does can be done from Python. The names below are the public API, and each one's
-docstring gives its arguments. Errors that you can mend are `CodePromptingError`s: `InputError` for data and
+Everything that a command does can be done from Python. The names below are the public API, and `help()`
+gives each one's arguments. Errors that you can mend are `CodePromptingError`s: `InputError` for data and
 arguments, `ModelError` when no call can succeed, `CallFailed` for one call, and `BudgetExceeded`."""
 
 
-def cell(text: str) -> str:
-    return " ".join(text.split()).replace("|", "\\|")
+def one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def flag_rows(parameters: list[click.Parameter], context: click.Context) -> list[str]:
     records = filter(None, (parameter.get_help_record(context) for parameter in parameters))
-    rows = [f"| `{cell(flag)}` | {cell(meaning)} |" for flag, meaning in records]
-    return ["| Flag | Meaning, and [default] |", "|---|---|", *rows, ""] if rows else []
+    rows = [f"- `{flag}`: {one_line(meaning)}" for flag, meaning in records]
+    return [*rows, ""] if rows else []
 
 
 def command_lines() -> Iterator[str]:
@@ -70,27 +71,18 @@ def command_lines() -> Iterator[str]:
 
 
 def python_lines() -> Iterator[str]:
-    everyday = ", ".join(f"`{name}`" for name in code_prompting.__all__)
-    yield from ("# Python", "", NOTICE, "", PYTHON_OPENING, "")
-    yield from (f"The everyday names can be imported from `code_prompting` itself: {everyday}.", "")
+    yield from ("# Python", "", NOTICE, "", PYTHON_OPENING, "", "## `code_prompting`", "")
+    for public in code_prompting.__all__:
+        yield f"- `{public}`: {first_paragraph(getattr(code_prompting, public))}"
     for name in MODULES.split():
         module = importlib.import_module(f"code_prompting.{name}")
-        values = {public: getattr(module, public) for public in module.__all__}
-        described = {public: first_paragraph(value) for public, value in values.items() if is_ours(value)}
-        yield from (f"## `{module.__name__}`", "", first_paragraph(module), "")
-        yield from ("| Name | What it is |", "|---|---|")
-        yield from (f"| `{public}` | {description} |" for public, description in described.items())
-        if others := [f"`{public}`" for public in values if public not in described]:
-            yield from ("", f"Constants and type aliases: {', '.join(others)}.")
-        yield ""
-
-
-def is_ours(value: object) -> bool:
-    return getattr(value, "__module__", "").startswith("code_prompting") and callable(value)
+        yield from ("", f"## `{module.__name__}`", "", first_paragraph(module), "")
+        yield ", ".join(f"`{public}`" for public in module.__all__)
+    yield ""
 
 
 def first_paragraph(value: object) -> str:
-    return cell((value.__doc__ or "").strip().partition("\n\n")[0])
+    return one_line((value.__doc__ or "").strip().partition("\n\n")[0])
 
 
 def pages() -> dict[Path, str]:

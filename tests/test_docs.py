@@ -1,7 +1,9 @@
 """The manual's examples run as written, in the order of their page. Every model is the scripted server."""
 
+import doctest
 import importlib
 import json
+import pkgutil
 import re
 import runpy
 import shlex
@@ -27,7 +29,7 @@ def text_of(page):
 
 
 def examples(page):
-    return re.findall(r"(?ms)^```(sh|python)\n(.*?)^```", text_of(page))
+    return re.findall(r"(?ms)^```(sh|python|text(?=\n\$ ))\n(.*?)^```", text_of(page))
 
 
 def provide_files(page, cli, server):
@@ -64,7 +66,15 @@ def run_command(line, cli, server, request, ports):
         if words[0] in ("compare", "compile") and "--model" not in words:
             words += server.flags
         stated = re.search(r"# exits with (\d)", line)
-        assert cli(*words, code=int(stated[1]) if stated else 0).stdout
+        assert (printed := cli(*words, code=int(stated[1]) if stated else 0).stdout)
+        return printed
+    return ""
+
+
+def assert_shown(shown, printed):
+    """What a page shows must be printed, in that order. Three dots stand for anything."""
+    pattern = ".*".join(re.escape(" ".join(part.split())) for part in shown.split("..."))
+    assert re.search(pattern, " ".join(printed.split())), printed
 
 
 def start_serving(words, request):
@@ -75,7 +85,7 @@ def start_serving(words, request):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_examples_run(page, cli, server, request, tmp_path, monkeypatch):
+def test_examples_run(page, cli, server, request, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "scripted")
     monkeypatch.syspath_prepend(tmp_path)
@@ -91,6 +101,12 @@ def test_examples_run(page, cli, server, request, tmp_path, monkeypatch):
             Path(name).write_text(source, encoding="utf-8")
             importlib.invalidate_caches()
             runpy.run_path(name)
+            printed = capsys.readouterr().out
+            for shown in re.findall(r"(?m)^print\(.*\)  # (.*)", source):
+                assert_shown(shown, printed)
+        elif language == "text":
+            command, _, shown = source.replace("\\\n", "").partition("\n")
+            assert_shown(shown, run_command(command.removeprefix("$ "), cli, server, request, ports))
         else:
             for line in source.replace("\\\n", "").splitlines():
                 run_command(line, cli, server, request, ports)
@@ -104,6 +120,16 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", text_of(path))
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], target
+
+
+def test_the_examples_in_docstrings_run(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    folders = [f"code_prompting.{path.parent.name}" for path in ROOT.glob("*/__init__.py")]
+    inner = (pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}.") for name in folders)
+    names = [module.name for modules in inner for module in modules if not module.name.endswith("__main__")]
+    results = [doctest.testmod(importlib.import_module(name), optionflags=doctest.ELLIPSIS) for name in names]
+    assert sum(result.attempted for result in results) > 20
+    assert [name for name, result in zip(names, results, strict=True) if result.failed] == []
 
 
 def test_the_generated_references_are_current():
