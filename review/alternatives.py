@@ -16,7 +16,7 @@ from ..policies.types import STR
 from ..solver.proofs import difference
 from ..support import InputError
 from .agreement import CheckedCase, Facts, Tally, facts_that_matter, is_amount, outcomes_of
-from .document import stated_figures
+from .document import values_in
 from .findings import id_of, in_policy, rewrite
 from .outline import Outline, Rule, figure_of, with_what_they_use
 from .versions import Change
@@ -276,10 +276,10 @@ def _slips(outline: Outline, node: Node, probes: Sequence[CheckedCase]) -> Itera
 def _other_values(outline: Outline, node: Constant, probes: Sequence[CheckedCase], trying: Any) -> list[Any]:
     """The value that would give an amount as it was decided, or else figures near this one."""
     value = node.value
-    stated = (v for f in stated_figures(outline.rule_at(node.span.line).quote) for v in f.values)
+    stated = values_in(outline.rule_at(node.span.line).quote)
     if isinstance(value, date):
         return [
-            *(v for v in stated if isinstance(v, date) and v != value),
+            *sorted(v for v in stated if isinstance(v, date) and v != value),
             value - timedelta(1),
             value + timedelta(1),
         ]

@@ -197,7 +197,7 @@ def stated_figures(text: str) -> list[StatedFigure]:
     for place, number in enumerate(numbers):
         # Code often has no 0 or 1 where a sentence does, as for "one of these" or "the 1st bag".
         is_needed = place not in repeats and (number.value not in (0, 1) or number.unit == "%")
-        is_needed &= not _is_example(text, number) and not _names_a_year(text, number)
+        is_needed &= "for example" not in text[: number.start].casefold() and not _names_a_year(text, number)
         figures.append(
             StatedFigure(text[number.start : number.end], number.start, number.end, values[place], is_needed)
         )
@@ -207,8 +207,8 @@ def stated_figures(text: str) -> list[StatedFigure]:
     return sorted(figures, key=lambda figure: figure.start)
 
 
-def _is_example(text: str, number: WrittenNumber) -> bool:
-    return "for example" in text[: number.start].casefold()
+def values_in(text: str) -> set[Figure]:
+    return {value for figure in stated_figures(text) for value in figure.values}
 
 
 def _names_a_year(text: str, number: WrittenNumber) -> bool:

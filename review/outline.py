@@ -25,7 +25,7 @@ from ..policies.nodes import (
     Return,
     Statement,
 )
-from .document import Figure, stated_figures
+from .document import Figure, values_in
 
 _LONGEST_QUOTE = 240
 
@@ -91,9 +91,7 @@ class Outline:
         """Whether it uses a value that the rule named, or has a figure that the rule's words state."""
         if (rule := self.policy.rules.get(statement.span.line)) and rule.line == head:
             return True
-        stated = {
-            value for quote in self.quotes_at(head) for f in stated_figures(quote.text) for value in f.values
-        }
+        stated = values_in(" ".join(quote.text for quote in self.quotes_at(head)))
         code = statement.test if isinstance(statement, If) else statement
         return any(figure_of(node) in stated - {0, 1} for node in code.walk())
 

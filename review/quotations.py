@@ -11,7 +11,16 @@ from itertools import groupby
 
 from ..policies import Comment, Field, write_value
 from ..policies.nodes import Attribute, Call, Constant, Name, Node, Operation, Return
-from .document import Document, Figure, Sentence, StatedFigure, stated_figures, without_marker, words_of
+from .document import (
+    Document,
+    Figure,
+    Sentence,
+    StatedFigure,
+    stated_figures,
+    values_in,
+    without_marker,
+    words_of,
+)
 from .findings import Finding, facts_in, id_of, in_document, in_policy, is_undecided
 from .outline import Outline, capitalised, figure_of, where, with_what_they_use
 
@@ -96,38 +105,24 @@ class Coverage:
 
     @cached_property
     def in_words(self) -> set[Figure]:
-        """Figures that the policy leaves to a person, as in "Are you over 18?", or names in an assumption."""
+        """Figures that the policy leaves to a person, as in "Are you over 18?", and dates it assumes."""
         policy = self.outline.policy
-        texts = [_wording_of(f) for f in self.facts if f.type.kind in ("bool", "literal", "int")]
+        texts = [_wording_of(fact) for fact in self.facts if fact.type.kind != "float"]
         texts += [policy.code(node) for node in self.outline.in_use if is_undecided(node)]
-        found = {
-            value for text in texts for f in stated_figures(text.replace("_", " ")) for value in f.values
-        }
-        # A date may say when a fact is taken, as in "your age on 1 January 2024".
-        texts = [f.question for f in self.facts] + [c.text for c in policy.comments if c.kind == "assumed"]
-        return found | {
-            v for text in texts for f in stated_figures(text) for v in f.values if isinstance(v, date)
-        }
+        assumed = " ".join(comment.text for comment in policy.comments if comment.kind == "assumed")
+        days = {value for value in values_in(assumed) if isinstance(value, date)}
+        return days.union(*(values_in(text.replace("_", " ")) for text in texts))
 
     @cached_property
     def formulas(self) -> dict[Node, set[Figure]]:
         """The arithmetic that gives a table of the document by the size of a household, with its amounts."""
         stated = _values_in(self.document.sentences)
         found: dict[Node, set[Figure]] = {}
-        for node in self.outline.in_use:
-            amounts = [
-                _worked_out(node, size)
-                for size in range(1, _LARGEST_HOUSEHOLD + 1)
-                if isinstance(node, Operation)
-            ]
-            known = [amount for amount in amounts if amount is not None]
-            rows = {Fraction(round(amount)) for amount in known}
-            if len({row for row in rows & stated if row > 100}) > _MOST_APART:
-                found[node] = {
-                    *rows,
-                    *map(Fraction, range(len(known) + 1)),
-                    Fraction(round(known[1] - known[0])),
-                }
+        sizes = [Fraction(size) for size in range(1, _LARGEST_HOUSEHOLD + 1)]
+        for node in (node for node in self.outline.in_use if isinstance(node, Operation)):
+            rows = [Fraction(round(_worked_out(node, size) or 0)) for size in sizes]
+            if len({row for row in rows if row in stated and row > 100}) > _MOST_APART:
+                found[node] = {*rows, *sizes, rows[1] - rows[0]}
         return found
 
     def gathered(self, findings: list[Finding]) -> Iterator[Finding]:
@@ -192,14 +187,15 @@ def unquoted_rules(coverage: Coverage) -> Iterator[Finding]:
     for sentence in coverage.document.sentences:
         has_figure = any(figure.is_needed for figure in sentence.figures)
         is_rule = has_figure or bool(_RULE_WORDS.search(sentence.bare))
-        if sentence.bare.endswith((":", "?")) and (not has_figure or sentence.bare.endswith("?")):
+        if sentence.bare.endswith(":") and not has_figure:
             under_a_rule, is_rule = is_rule or (under_a_rule and sentence.kind == "item"), False
         elif sentence.kind == "item":
             # An item that names one of a fact's options is carried out where the fact is tested.
             is_choice = any(phrase in f" {' '.join(words_of(sentence.bare))} " for phrase in phrases)
             is_rule = is_rule or (under_a_rule and not is_choice)
         else:
-            under_a_rule, is_rule = False, is_rule and sentence.kind == "text"
+            under_a_rule = False
+            is_rule = is_rule and sentence.kind == "text" and not sentence.bare.endswith("?")
         if sentence in coverage.quoted:
             continue
         if comment := coverage.abandoned.get(sentence):
@@ -256,11 +252,11 @@ def _claimed_figures(coverage: Coverage) -> dict[int, list[Figure]]:
     return claimed
 
 
-def _worked_out(node: Node, size: int) -> Fraction | None:
+def _worked_out(node: Node, size: Fraction) -> Fraction | None:
     """The value of arithmetic on constants, if each count among the facts is `size`."""
     match node:
         case Operation(name="len") | Attribute() if node.type.kind == "int":
-            return Fraction(size)
+            return size
         case Call(function=function) if len(function.body) == 1 and isinstance(function.body[0], Return):
             return _worked_out(function.body[0].value, size)
         case Operation(name="+" | "-" | "*", operands=[left, right]):
