@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import date
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -58,11 +59,11 @@ class CaseRun:
             value = {}
         if value is BLANK or value is UNKNOWN:
             return self.run.unknown_of(type, self.run.fact, path)
-        if value.__class__ is Between:
+        if isinstance(value, Between):
             return self._within(value, type.present, path)
-        if value.__class__ is tuple and type.item:
+        if isinstance(value, tuple) and type.item:
             return tuple([self._filled(type.item, item, f"{path}.{at}") for at, item in enumerate(value)])
-        if value.__class__ is not dict:
+        if not isinstance(value, dict):
             return value
         record: dict[str, Any] = {}
         for field in type.fields:
@@ -176,7 +177,7 @@ def as_declared(run: Interpreter, function: Function, value: Any) -> Any:
 def _check(value: Any, declared: Type, function: Function) -> None:
     if isinstance(value, Unknown | Stop) or (value is None and (declared.optional or function.may_end)):
         return
-    if type(value) in NUMBERS and abs(value) > _LARGEST_OUTCOME:
+    if isinstance(value, int | Fraction) and abs(value) > _LARGEST_OUTCOME:
         raise Stop("The outcome is too large a number to write.", function.span.line)
     is_literal = declared.kind == "literal" and not isinstance(value, tuple | dict)
     if (

@@ -66,5 +66,5 @@ def _returning_line(function: Step) -> int | None:
         step = step.parts[-1]
     if not isinstance(step.node, nodes.Return):
         return None
-    is_handed_on = isinstance(step.node.value, nodes.Call) and step.parts[0].parts
+    is_handed_on = isinstance(step.node.value, nodes.Call) and bool(step.parts[0].parts)
     return (is_handed_on and _returning_line(step.parts[0].parts[-1])) or step.node.span.line

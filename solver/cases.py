@@ -8,8 +8,6 @@ from fractions import Fraction
 from functools import reduce
 from typing import Any
 
-import z3
-
 from ..policies import nodes
 from ..policies.cells import BLANK, UNKNOWN, Between
 from ..policies.evaluation.values import Maybe, Stop
@@ -18,7 +16,7 @@ from ..policies.questions import is_within
 from ..policies.types import BOOL, INT, Field, Type
 from . import dates
 from .encoding import Encoder
-from .formulas import Day, Mixture, Series, Text, Unsupported, real, shapes_of
+from .formulas import Day, Mixture, Series, Text, Unsupported, real, shapes_of, z3
 from .lengths import SHORTEST_BOUND
 
 _PRESUMED_APART = object()  # In place of a presumed value, where the versions presume differently.
@@ -71,8 +69,11 @@ class AnyCase:
             is_there = self._variable(path, BOOL, z3.Bool(f"{path}/is there"), "presence")
             return run.choose(is_there, self._value(type.present, given, path), None)
         if type.kind == "record":
-            return {field.name: self._field(field, given or {}, path) for field in type.fields}
-        if type.item and not is_open:
+            return {
+                field.name: self._field(field, given if isinstance(given, dict) else {}, path)
+                for field in type.fields
+            }
+        if type.item and isinstance(given, tuple):
             return tuple(self._value(type.item, item, f"{path}.{at}") for at, item in enumerate(given))
         if type.item:
             # A list inside an item, such as a bag's three sizes, is of little use if it is very short.

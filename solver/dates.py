@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import z3
-
-from .formulas import Day
+from .formulas import Day, z3
 
 
 def unknown_day(name: str) -> Day:

@@ -6,8 +6,6 @@ from fractions import Fraction
 from functools import partial, reduce
 from typing import Any
 
-import z3
-
 from ..policies import nodes
 from ..policies.evaluation.comparisons import COMPARISONS, OPPOSITES
 from ..policies.evaluation.functions import BUILTINS
@@ -27,6 +25,7 @@ from .formulas import (
     number,
     real,
     shape_of,
+    z3,
 )
 
 LONGEST_RANGE = 40
@@ -236,7 +235,7 @@ def _slice(run: Encoder, items: Any, start: Any, stop: Any, step: Any) -> Any:
     if not is_known(step) or shape_of(items) != "list":
         raise Unsupported("this slice")
     if step == -1 and start is stop is None:
-        return Series(maybes(items)[::-1], is_fact=items.is_fact)
+        return Series(maybes(items)[::-1], is_fact=isinstance(items, Series) and items.is_fact)
     if step not in (None, 1):
         raise Unsupported("a slice with a step")
     series = run.packed(items)

@@ -9,13 +9,15 @@ from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
 from functools import reduce
+from importlib import import_module
 from typing import Any
-
-import z3
 
 from ..policies.evaluation.interpreter import Interpreter
 from ..policies.evaluation.run import FAILED
 from ..policies.evaluation.values import Maybe, Stop
+
+# z3 has no type annotations, and the types that a checker infers from its code are wrong.
+z3: Any = import_module("z3")
 
 
 class Unsupported(Exception):

@@ -11,16 +11,14 @@ from datetime import date
 from fractions import Fraction
 from typing import Any
 
-import z3
-
 from ..policies.cells import BLANK, json_value
 from ..policies.evaluation.values import OutOfSteps
-from ..policies.facts import field_at, flat_facts
+from ..policies.facts import field_at
 from ..policies.policy import Policy
 from ..support.units import currency_symbol
 from .cases import AnyCase, Variable, usual_range, value_in
 from .encoding import LONGEST_RANGE, PAST_BOUNDS, Encoder
-from .formulas import Unsupported, number
+from .formulas import Unsupported, number, z3
 
 SECONDS = 20.0
 LONGEST_LIST = 60
@@ -89,7 +87,7 @@ class Search:
         self.was_asked = False  # Whether z3 was needed at all.
         self._like = {}
         for facts in reversed(like):
-            self._like |= _with_lengths(policies[0].sift_facts(facts)[0])
+            self._like |= by_path(policies[0].sift_facts(facts)[0])
         self._solver = z3.SimpleSolver()
         self.require(*self.case.domain)
         self._wishes: list[list[Any]] | None = None
@@ -200,9 +198,7 @@ class Search:
         if role == "unsaid":
             return False
         if role == "presence":
-            return seen is not None and (
-                seen != BLANK or any(key.startswith(f"{path}.") for key in self._like)
-            )
+            return seen not in (None, BLANK)
         if role == "length":
             return min(len(seen) if isinstance(seen, tuple) else 1, type.max)
         if isinstance(seen, int | Fraction | date | str) and seen != BLANK:
@@ -214,17 +210,14 @@ class Search:
         return {"bool": False, "date": date(2024, 6, 15)}.get(type.kind, next(iter(type.options), "other"))
 
 
-def _with_lengths(facts: Any, path: str = "") -> dict[str, Any]:
-    """The facts by their dotted paths, with each list too."""
-    lists = {}
-    waiting = [(path, facts)]
-    for at, value in waiting:
-        if isinstance(value, tuple):
-            lists[at] = value
+def by_path(facts: dict[str, Any]) -> dict[str, Any]:
+    """Each fact by its dotted path, and each record and list too."""
+    found = list(facts.items())
+    for path, value in found:
         if isinstance(value, tuple | dict):
             parts = value.items() if isinstance(value, dict) else enumerate(value)
-            waiting += ((f"{at}.{name}".lstrip("."), part) for name, part in parts)
-    return flat_facts(facts) | lists
+            found += ((f"{path}.{name}", part) for name, part in parts)
+    return dict(found)
 
 
 def deepening(
@@ -232,6 +225,7 @@ def deepening(
     ask: Callable[[Search], Solution | None],
     longest: int,
     seconds: float,
+    shortest: int = 0,
 ) -> Solution:
     """What `ask` finds among short lists, or else among longer ones, up to `longest` and a while past it.
 
@@ -239,7 +233,7 @@ def deepening(
         start: Makes the search for a length of list and a deadline.
     """
     answer, deadline = Solution("unknown"), time.monotonic() + seconds
-    lengths = {min(length, longest, LONGEST_LIST) for length in (1, 2, 3, 4, longest)}
+    lengths = {min(length, longest, LONGEST_LIST) for length in (1, 2, 3, 4, longest) if length >= shortest}
     # A cap on a total may be met only by a list that is longer than any figure in the code suggests.
     lengths |= {_FAR_LENGTH} if 0 < longest < _FAR_LENGTH else set()
     with attempting():

@@ -2,15 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from fractions import Fraction
 from functools import partial
 from typing import Any
 
-import z3
-
 from ..policies import nodes
 from ..policies.case_run import CaseRun
-from ..policies.cells import BLANK, plain_value
+from ..policies.cells import BLANK, UNKNOWN, Between, plain_value
 from ..policies.errors import FactError
 from ..policies.evaluation.interpreter import Interpreter
 from ..policies.evaluation.values import OutOfSteps, Stop
@@ -19,9 +16,9 @@ from ..policies.policy import Policy
 from ..support import InputError
 from . import dates
 from .cases import Variable, value_in
-from .formulas import Day, number, shapes_of
+from .formulas import Day, number, shapes_of, z3
 from .lengths import longest_list
-from .search import SECONDS, Search, Solution, deepening
+from .search import SECONDS, Search, Solution, by_path, deepening
 
 _FARTHEST = 10**14  # In a fact's least steps. Past this, it is taken to have no limit.
 
@@ -80,13 +77,10 @@ def solve(
             *(len(v) + 1 for v in given.values() if isinstance(v, tuple)),
         ]
     )
-
-    def start(length: int, deadline: float) -> Search:
-        # The least change, and a limit, are sought among all the lengths at once.
-        return Search([policy], max(length, longest * bool(free)), deadline, [given], given, free)
-
+    start = partial(Search, [policy], like=[given], fixed=given, free=free)
     ask = partial(_solution, policy, condition, given, varied, target, bool(most))
-    return deepening(start, ask, longest, seconds)
+    # The least change, and a limit, are sought among all the lengths at once.
+    return deepening(start, ask, longest, seconds, shortest=longest if free else 0)
 
 
 def _path(policy: Policy, written: Any) -> str:
@@ -168,18 +162,12 @@ def _in_steps(search: Search, variable: Variable) -> Any:
 
 def _distance(search: Search, variable: Variable, given: dict[str, Any]) -> Any:
     """How far a variable is from what was given, as a whole number. It is None if nothing was given."""
-    old: Any = given
-    for step in variable.path.split("."):
-        parts = dict(enumerate(old)) if isinstance(old, tuple) else old if isinstance(old, dict) else {}
-        old = parts.get(int(step) if step.isdecimal() else step, BLANK)
-    if variable.role != "value":
-        old = BLANK if old == BLANK else old is not None if variable.role == "presence" else len(old or ())
-    if (
-        old == BLANK
-        or not isinstance(old, int | Fraction | str)
-        and variable.type.kind != "date"
-        or old is None
-    ):
+    old: Any = by_path(given).get(variable.path, BLANK)
+    if variable.role == "presence" and old != BLANK:
+        old = old is not None
+    elif variable.role == "length" and isinstance(old, tuple):
+        old = len(old)
+    if old in (None, BLANK, UNKNOWN) or isinstance(old, Between):
         return None
     is_same = search.run.equal(variable.value, old)
     if variable.type.kind not in ("int", "float", "date") or search.model(is_same) is not None:

@@ -5,8 +5,6 @@ from datetime import date
 from fractions import Fraction
 from typing import Any
 
-import z3
-
 from ..policies import nodes
 from ..policies.cells import plain_value
 from ..policies.evaluation.functions import add_days
@@ -14,7 +12,7 @@ from ..policies.evaluation.values import Stop
 from ..policies.policy import Policy
 from . import dates
 from .cases import Variable, value_in
-from .formulas import Day, number, real
+from .formulas import Day, number, real, z3
 from .proofs import Like, open_search, stops_in
 from .search import SECONDS, Search, attempting
 

@@ -11,7 +11,7 @@ from .. import nodes
 from ..comments import Comment, Rule, read_comments, rules_by_line
 from ..errors import PolicyError
 from ..evaluation.interpreter import Interpreter
-from ..evaluation.values import OutOfSteps
+from ..evaluation.values import OutOfSteps, Stop
 from ..flow import Flow
 from ..nodes import Constant, Definition, Expression, Function
 from ..source import FACTS_FILE, Source
@@ -185,9 +185,9 @@ def _look_for_gaps(book: Book) -> None:
         for function in book.functions.values():
             result, stops = run.isolated(run.call, function, [case])
             for stop in (*(stop for _, stop in stops.values()), result):
-                if getattr(stop, "kind", "") == "unset":
+                if isinstance(stop, Stop) and stop.kind == "unset":
                     advice = 'Add an `else` for the remaining cases, with `undecided("reason")` if need be.'
-                    raise Mistake(f"{stop.reason} {advice}", line=stop.line, offset=4)
+                    raise Mistake(f"{stop.reason} {advice}", line=stop.line or 1, offset=4)
 
 
 class _Outside(File):

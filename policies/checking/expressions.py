@@ -53,11 +53,12 @@ class Expressions:
         raise NotImplementedError
 
     def span(self, node: Any) -> Span:
-        first, last = (
-            column_of(self.lines[line - 1], offset)
-            for line, offset in ((node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset))
+        line: int = node.lineno
+        end_line: int = node.end_lineno
+        first = column_of(self.lines[line - 1], node.col_offset)
+        return Span(
+            self.file, line, first, end_line, column_of(self.lines[end_line - 1], node.end_col_offset)
         )
-        return Span(self.file, node.lineno, first, node.end_lineno, last)
 
     def expression(self, node: ast.expr, scope: Scope) -> Expression:
         method = getattr(self, f"_{type(node).__name__}", None)

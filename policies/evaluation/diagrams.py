@@ -189,7 +189,7 @@ class Diagrams:
             self.splits += len(cuts) + 1
             self.spend(_STEPS_FOR_SPLIT * (len(cuts) + 1))
             branches, narrowed = [], list(values)
-            for place, start in enumerate((None, *cuts)):
+            for place, start in enumerate(((), *cuts)):
                 for at, value in split:
                     is_own = not start or len(value.cuts) == len(cuts)
                     narrowed[at] = value.branches[place if is_own else bisect_right(value.cuts, start)]

@@ -38,7 +38,7 @@ class OutOfSteps(Exception):
     """The limit on steps is reached. Unlike a `Stop`, it ends every branch of the evaluation at once."""
 
 
-class Dated(dict[date, Any]):
+class Dated(dict[Any, Any]):
     """A table in time, with its dates in order. Any day gives the value that is in force on it."""
 
     def __missing__(self, day: Any) -> Any:
