@@ -179,17 +179,11 @@ def _check_outputs(policy_file: str, evidence: Evidence, actions: Actions, overw
 
 
 def _review(policy_file: str, evidence: Evidence) -> Review:
-    from ..documents.reading import documents_in, read_document
     from ..review import review_policy
 
-    document: Any = evidence.document
-    if document is not None and Path(document).expanduser().is_dir():
-        document = {file.name: read_document(file, keep_lines=True) for file in documents_in(document)}
-    elif document is not None:
-        document = read_document(document, keep_lines=True)
     return review_policy(
         policy_file,
-        document=document,
+        document=None if evidence.document is None else Path(evidence.document),
         cases=evidence.cases,
         against=evidence.against,
         columns=evidence.columns,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
+from ..documents.reading import documents_in, read_document
 from ..policies import Policy, flat_facts, json_value, load_policy
 from ..policies.case_table import CaseTable
 from ..policies.cells import Between
@@ -137,7 +138,7 @@ def _plain(value: Any) -> Any:
 def review_policy(
     policy: Policy | str | Path,
     *,
-    document: str | Mapping[str, str] | None = None,
+    document: str | Path | Mapping[str, str] | None = None,
     cases: Any = None,
     against: Policy | str | Path | None = None,
     columns: ColumnChoices | None = None,
@@ -148,7 +149,7 @@ def review_policy(
 
     Args:
         policy: A policy, or the path of its file or of a book's folder.
-        document: The text of the rules, as from `read_document`, or several texts by their files' names.
+        document: The rules as text, as several texts by name, or as the `Path` of a file or a folder.
         cases: A table file, a server's log, a data frame or a list of dicts. Its columns are facts, and a
             column named after an outcome holds the value that people decided.
         against: An earlier version of the policy, or its path.
@@ -167,6 +168,7 @@ def review_policy(
         4
     """
     outline = Outline(_loaded(policy))
+    texts = _texts_at(document) if isinstance(document, Path) else document
     old = Outline(_loaded(against)) if against is not None else None
     tally, readings, versions = Tally(outline), Readings(outline), Versions(old, outline) if old else None
     agreement, warnings = None, []
@@ -175,7 +177,7 @@ def review_policy(
         table = CaseTable(cases, policies, columns=columns, decimal_mark=decimal_mark, date_order=date_order)
         agreement, warnings = _go_through(table, tally, readings, versions)
     like = _typical(agreement)
-    coverage = Coverage(outline, Document(document)) if document is not None else None
+    coverage = Coverage(outline, Document(texts)) if texts is not None else None
     found = [*marked_readings(outline), *unused_names(outline), *failing_cases(outline, like)]
     found += [
         *unreachable_code(outline, tally.reached, like),
@@ -207,6 +209,12 @@ def against_document(coverage: Coverage) -> Iterator[Finding]:
 
 def _loaded(policy: Policy | str | Path) -> Policy:
     return policy if isinstance(policy, Policy) else load_policy(policy)
+
+
+def _texts_at(path: Path) -> str | dict[str, str]:
+    if not path.expanduser().is_dir():
+        return read_document(path, keep_lines=True)
+    return {file.name: read_document(file, keep_lines=True) for file in documents_in(path)}
 
 
 def _typical(agreement: Agreement | None) -> list[Facts]:

@@ -11,16 +11,19 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from fractions import Fraction
 from itertools import pairwise
+from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from ..policies import Policy, PolicyError, plain_value
+from ..policies.nodes import Definition
 from ..solver.proofs import difference
 from ..support import InputError
 from .agreement import CheckedCase, Facts, facts_that_matter, is_amount, outcomes_of, value_or_open
-from .outline import Outline, Rule, is_code
+from .outline import Outline, Rule, is_code, lines_of
 
 _MOST_KEPT = 20_000
 _MOST_EDITS = 200  # Past this, the versions are two translations, and are compared as one edit.
+_SECONDS_FOR_EDIT = 10
 _DIRECTIVE = re.compile(r"#=== |#\s*policy\s+\d", re.IGNORECASE)  # Comments that are part of the code.
 
 
@@ -188,9 +191,11 @@ class Versions:
             for revision, step in zip(self._revisions, pairwise(self._chain), strict=True):
                 if (revision, name) in self._groups or not all(policy.outcome_for(name) for policy in step):
                     continue
-                own = answer if answer and step == versions else difference([versions, step], name, like=like)
-                if own.facts is not None:
-                    self._add_witness(revision, name, own.facts)
+                facts = answer.facts if answer else None
+                if step != versions and (facts is None or not _differ(step, name, facts)):
+                    facts = difference([versions, step], name, like=like, seconds=_SECONDS_FOR_EDIT).facts
+                if facts is not None:
+                    self._add_witness(revision, name, facts)
         found.groups = sorted(self._groups.values(), key=lambda group: self._revisions.index(group.revision))
         for name in self._shared:
             totals = [g.total for g in found.groups if g.first.outcome == name and g.total is not None]
@@ -213,6 +218,11 @@ class Versions:
         return self._groups.setdefault((revision, first.outcome), ChangeGroup(revision, first))
 
 
+def _differ(versions: tuple[Policy, Policy], outcome: str, facts: Facts) -> bool:
+    before, after = (outcomes_of(policy, facts).get(outcome) for policy in versions)
+    return before != after
+
+
 def _change(
     revision: Revision, row: int | None, place: str, name: str, was: Any, now: Any, facts: Facts | None = None
 ) -> Change:
@@ -230,6 +240,16 @@ class _Piece(NamedTuple):
     line: int
     cell: str
 
+    @property
+    def content(self) -> str:
+        """The text, without what only differs in how a table is laid out."""
+        is_of_table = self.cell or self.text.lstrip(" ,\n").startswith(("]", "}", ")"))
+        return (
+            re.sub(r"^[\s,]+|(?<=[,(\[{])\s+|,\s*(?=[)\]}])", "", self.text).replace("'", '"')
+            if is_of_table
+            else self.text
+        )
+
 
 _Edit = tuple[range, range]  # Pieces of the earlier version, and those that take their place.
 
@@ -241,9 +261,8 @@ def _revisions(old: Outline, new: Outline) -> Iterator[Revision]:
     def revision(edits: list[_Edit], policy: Policy) -> Revision:
         removed = [was[at] for gone, _ in edits for at in gone]
         added = [now[at] for _, come in edits for at in come]
-        cells = {piece.cell for piece in (*removed, *added)}
+        cell = "".join(commonprefix([piece.cell for piece in added or removed]).rpartition("]")[:2])
         old_code, new_code = ("".join(piece.text for piece in side) for side in (removed, added))
-        cell = cells.pop() if len(cells) == 1 else ""
         return Revision(_rule_of(old, removed), _rule_of(new, added), old_code, new_code, cell, policy)
 
     def after(edits: list[_Edit]) -> Policy:
@@ -253,6 +272,10 @@ def _revisions(old: Outline, new: Outline) -> Iterator[Revision]:
         return Policy("".join(piece.text for piece in pieces))
 
     waiting, made = _edits_between(was, now), []
+    if not waiting and [piece.text for piece in was] != [piece.text for piece in now]:
+        waiting = [
+            [(range(len(was)), range(len(now)))]
+        ]  # That only the layout differs is still to be proved.
     # One edit may need a later one, as when a fact is dropped above the rule that used it.
     for edits in waiting * 2 if len(waiting) <= _MOST_EDITS else ():
         if edits in waiting and len(waiting) > 1:
@@ -270,18 +293,27 @@ def _pieces(outline: Outline) -> Iterator[_Piece]:
     cells: dict[int, list[tuple[int, str]]] = {}
     for cell, name in outline.cells.items():
         cells.setdefault(cell.span.end_line, []).append((cell.span.end_column, name))
-    for line, text in enumerate(outline.lines, 1):
-        if is_code(text) or _DIRECTIVE.match(text):
-            start = 0
-            for end, name in cells.get(line, ()):
-                yield _Piece(text[start:end], line, name)
-                start = end
-            yield _Piece(f"{text[start:].rstrip()}\n", line, "")
+    tables = {
+        line for node in outline.definitions if isinstance(node, Definition) for line in lines_of(node)[:-1]
+    }
+    text = ""
+    for line, code in enumerate(outline.lines, 1):
+        if not is_code(code) and not _DIRECTIVE.match(code):
+            continue
+        start = 0
+        for end, name in cells.get(line, ()):
+            yield _Piece(text + code[start:end], line, name)
+            start, text = end, ""
+        text += f"{code[start:].rstrip()}\n"
+        # Within a table, where the lines break makes no difference.
+        if line not in tables:
+            yield _Piece(text, line, "")
+            text = ""
 
 
 def _edits_between(was: list[_Piece], now: list[_Piece]) -> list[list[_Edit]]:
     """Each edit alone, except that code which is moved is taken out and put back in one step."""
-    old, new = ([piece.text for piece in side] for side in (was, now))
+    old, new = ([piece.content for piece in side] for side in (was, now))
     steps: list[list[_Edit]] = []
     moving: dict[str, list[_Edit]] = {}
     for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():

@@ -187,7 +187,7 @@ def revision_sentence(revision: Revision) -> str:
         and all(was[0].isdigit() and now[0].isdigit() for was, now in swapped)
     ):
         return lead + ", and ".join(f"{was} becomes {now}" for was, now in dict.fromkeys(swapped)) + "."
-    was, now = (" ".join("".join(tokens).split()).strip(":, ") for tokens in (old, new))
+    was, now = (" ".join("".join(tokens).split()).lstrip(")]}").strip(":, ") for tokens in (old, new))
     if was and now:
         return f"{lead}“{was}” becomes “{now}”."
     return f"{lead}“{was or now}” is {'removed' if was else 'added'}."

@@ -236,3 +236,14 @@ def fee(c: Case) -> int:
         Policy(changed(source, '["near", "island"]', '["near"]')), against=Policy(source)
     ).difference.changes
     assert [(change.facts["zone"], change.before, change.after) for change in changes] == [("island", 5, 12)]
+
+
+def test_a_table_that_is_laid_out_anew_shows_only_the_cell_that_changed():
+    table = "{\n    'permanent': 2400,\n    'fixed-term': 1600,\n}"
+    source = changed(POLICY, '{"permanent": 2400, "fixed-term": 1500}', table)
+    (group,) = review_policy(Policy(source), against=Policy(POLICY)).difference.groups
+    assert (
+        review_policy(Policy(source.replace("1600", "1500")), against=Policy(POLICY)).difference.equivalence
+        == "same"
+    )
+    assert (group.revision.cell, group.first.rule.line) == ("BASIC['fixed-term']", line_of("1600", source))
