@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,7 +10,7 @@ from ..tables.json_records import NOT_JSON
 from ..tables.notation import DateOrder, DecimalMark, how_to_settle, notation_of
 from ..tables.rows import ColumnChoices, Row, Rows, cell_text, chosen_titles, short_list
 from ..tables.sources import TableSource, open_rows
-from .cells import UNKNOWN, name_key
+from .cells import BLANK, UNKNOWN, name_key
 from .facts import fact_path, fact_paths, flat_facts
 
 if TYPE_CHECKING:
@@ -91,15 +90,13 @@ class CaseTable:
         self._notation = notation_of(self.rows, decimal_mark, date_order)
 
         first = next((row.cells for row in self.rows.sample if row.cells), {})
-        is_logged = isinstance(first.get("facts"), Mapping) and "policy" in first
-        self._is_log = is_logged and not self._fact("facts")
-        seen = [title for row in self.rows.sample for title in self._record(row.cells)]
-        self._seen = (
-            self.rows.titles if self.rows.fixed and not self._is_log else dict(zip(seen, seen, strict=True))
+        self._is_log = (
+            "policy" in first and isinstance(first.get("facts"), Mapping) and not self._fact("facts")
         )
         self._chosen = [(ours, self._column(ours, title)) for ours, title in chosen]
         self._layouts: dict[tuple[str, ...], _Layout] = {}
-        layout = self._lay_out(tuple(self._seen))
+        logged = {key: None for row in self.rows.sample for key in self._record(row.cells)}
+        layout = self._lay_out(tuple(logged if self._is_log else self.rows.titles))
         if layout.fault and self.rows.fixed:
             raise InputError(f"{self.name}: {layout.fault}")
         self.facts, self.outcomes = tuple(layout.facts), tuple(layout.outcomes)
@@ -140,7 +137,7 @@ class CaseTable:
     def check_columns(self) -> list[str]:
         """Refuse a table that has none of the policy's facts, and give a warning if it lacks some."""
         names = [fact.name for fact in self.policies[0].facts]
-        if self._is_log or not self._seen:
+        if self._is_log or not self.rows.titles:
             return []
         if names and not self.facts:
             raise InputError(
@@ -164,7 +161,7 @@ class CaseTable:
         if not self._fact(ours) and name_key(ours) not in (*self._outcomes, *_OTHER_COLUMNS, "ignore"):
             names = [part.name for part in (*self.policies[0].facts, *self.policies[0].outcomes)]
             raise InputError(f"The policy has no fact or outcome {ours!r}. Use one of {', '.join(names)}.")
-        if column := self.rows.find(title, self._seen):
+        if column := title if self._is_log else self.rows.find(title):
             return column
         raise InputError(f"{self.name} has no column {title!r}. Correct --column {ours}={title}.")
 
@@ -173,7 +170,7 @@ class CaseTable:
             return self._layouts[columns]
         taken = {column for _, column in self._chosen}
         replaced = {self._fact(ours) or name_key(ours) for ours, _ in self._chosen}
-        titled = ((self._seen.get(column, column), column) for column in columns if column not in taken)
+        titled = ((self.rows.titles.get(column, column), column) for column in columns if column not in taken)
         named = [pair for pair in titled if (self._fact(pair[0]) or name_key(pair[0])) not in replaced]
         named += [(ours, column) for ours, column in self._chosen if column in columns]
         facts, outcomes, others, fault = {}, {}, {}, ""
@@ -192,13 +189,8 @@ class CaseTable:
     def _as_logged(self, facts: dict[str, Any], line: dict[str, Any]) -> tuple[dict[str, Any], ...]:
         """The facts with those that the person did not know, and the outcomes that were given."""
         skipped, outcomes = line.get("skipped"), line.get("outcomes")
-        told = flat_facts(facts)
-        for path in map(str, skipped if isinstance(skipped, list) else ()):
-            if not any(
-                re.match(rf"{re.escape(path)}(?:\.|$)", known) and told[known] != "" for known in told
-            ):
-                facts[path] = UNKNOWN
-        given = outcomes.items() if isinstance(outcomes, Mapping) else ()
-        return facts, {
-            name: value for name, value in given if name in self._outcomes.values() and value is not None
-        }
+        unknown = dict.fromkeys(map(str, skipped), UNKNOWN) if isinstance(skipped, list) else {}
+        given = outcomes if isinstance(outcomes, Mapping) else {}
+        decided = {name: given[name] for name in self._outcomes.values() if given.get(name) is not None}
+        told = {path: cell for path, cell in flat_facts(facts).items() if cell != BLANK}
+        return unknown | told if unknown else facts, decided

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import repeat
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from ..support import InputError
 from ..support.processes import batched, map_in_processes
 from ..tables.rows import Row, Rows
-from ..tables.writing import check_table_path, encode_rows, write_encoded
+from ..tables.writing import encode_rows, write_encoded
 from .case_table import CaseRow, CaseTable
 from .cells import json_value
 from .errors import FactError
@@ -55,8 +56,10 @@ class _Decider:
         self.table, self.policy, self.explain = table, table.policies[0], explain
         self.names = [outcome.name for outcome in self.policy.outcomes] + ["status", "note", "policy"]
         self.names += ["reasoning", "sources", *["facts"] * reads_scenarios] if explain else []
-        self.titles = _free_titles(self.names, table.rows.columns)
-        self.columns = [*table.rows.columns, *self.titles] if table.rows.fixed else None
+        self.titles = _free_titles(
+            self.names, next((row.cells for row in table.rows.sample if not row.fault), table.rows.titles)
+        )
+        self.columns = [*table.rows.titles, *self.titles] if table.rows.fixed else None
 
     def added_to(self, case: CaseRow, read: Any = None) -> list[Any]:
         """`read` is what a model read in the row's scenario, as `read_scenarios` gives it."""
@@ -82,7 +85,9 @@ class _Decider:
         added = [*[None] * len(self.policy.outcomes), status, note, self.policy.digest]
         return added + [None] * (len(self.names) - len(added))
 
-    def decide(self, out: Path, cases: list[CaseRow], readings: Iterable[Any]) -> tuple[Any, TableSummary]:
+    def decide(
+        self, out: str | Path, cases: list[CaseRow], readings: Iterable[Any]
+    ) -> tuple[Any, TableSummary]:
         """Rows ready to be written to `out`, and what came of them.
 
         Each step is done for all the rows before the next, which the processor's caches make much faster.
@@ -100,7 +105,7 @@ class _Decider:
             rows.append(cells)
         return encode_rows(out, rows, self.columns), summary
 
-    def decide_pieces(self, out: Path, pieces: list[Any]) -> tuple[Any, TableSummary]:
+    def decide_pieces(self, out: str | Path, pieces: list[Any]) -> tuple[Any, TableSummary]:
         rows = list(self.table.rows.parse(pieces))
         return self.decide(
             out, list(filter(None, map(self.table.case_in, rows, repeat(False)))), repeat(None)
@@ -129,8 +134,6 @@ def decide_table(
         dry_run: Decide the rows, but write nothing.
         scenarios: The table's rows, each with what a model read in its scenario.
     """
-    out = Path(out).expanduser()
-    check_table_path(out)
     decider = _Decider(table, explain, scenarios is not None)
     summary = TableSummary(dict(zip(decider.names, decider.titles, strict=True)))
     if scenarios is None:
@@ -145,14 +148,11 @@ def decide_table(
             summary.faults += part.faults[: _FAULTS_KEPT - len(summary.faults)]
             yield rows
 
-    try:
+    with closing(decided):
         if dry_run:
-            for _ in counted():
-                pass
+            deque(counted(), maxlen=0)
         else:
             write_encoded(out, counted(), decider.columns, private=private)
-    finally:
-        decided.close()
     return summary
 
 
@@ -248,7 +248,7 @@ def _reasons(verdicts: Sequence[Verdict]) -> tuple[str, str]:
     return " ".join(dict.fromkeys(found)), " ".join(dict.fromkeys(sources))
 
 
-def _free_titles(names: list[str], columns: list[str]) -> list[str]:
+def _free_titles(names: list[str], columns: Iterable[str]) -> list[str]:
     """A title for each new column that leaves the table's own columns as they are."""
     taken, titles = {column.strip().casefold() for column in columns}, []
     for name in names:

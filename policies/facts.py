@@ -3,26 +3,15 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import lru_cache
-from math import ceil, floor
+from functools import lru_cache, partial
+from math import inf
 from typing import Any
 
 from ..support.spellings import Spelled
-from .cells import (
-    BLANK,
-    LARGEST_NUMBER,
-    UNKNOWN,
-    Between,
-    cell_reader,
-    is_blank,
-    name_key,
-    refusal,
-    says_none,
-    says_unknown,
-)
+from .cells import BLANK, UNKNOWN, Between, absence, cell_reader, name_key, refusal
 from .errors import FactError
 from .limits import MAX_LIST_ITEMS
-from .types import Field, Type
+from .types import ANY, Field, Type
 
 # A reader takes a cell, its dotted path, and a list. It adds None to the list for each fact that is
 # unsaid, UNKNOWN or a Between, and a FactError for each that is bad, which it reads as UNKNOWN.
@@ -31,42 +20,31 @@ Reader = Callable[[Any, str, Notes], Any]
 _FIRST_STEP = re.compile(r"\[?([^.\[\]]*)\]?\.?(.*)", re.DOTALL)
 _MOST_REMEMBERED = 2000
 _READY = {"bool": bool, "int": int, "float": int}  # A cell of this class needs no reading.
+_A_LIST = "a list, such as [1, 2]"
+_GIVEN_TWICE = "It is given twice, with different values. Keep one."
 _ONE_NUMBER_OR_SEVERAL = re.compile(r"[\d.]+(?:[, ][\d.]+)+|.*\d,\d{3},\d.*")
 
 
 def reader_for(type: Type, name: str = "", question: str = "") -> Reader:
     """The fact's `name` and `question` may say what unit it is in, if its type does not."""
     if type.kind == "record":
-        return _container_reader(type, _record_reader(type), "{", 'a record, such as {"name": value}')
+        return _container_reader(type, _record_reader(type), dict, 'a record, such as {"name": value}')
     if type.kind in ("list", "tuple"):
-        return _container_reader(type, _list_reader(type, name, question), "[", "a list, such as [1, 2]")
-    read_cell = cell_reader(type if type.kind != "dict" else Type("any"), name, question)
-    ready, limits = _ready(type)
+        return _container_reader(
+            type, _list_reader(type, reader_for(type.item or ANY, name, question)), list, _A_LIST
+        )
+    read_cell = cell_reader(type, name, question)
 
     def read(cell: Any, path: str, notes: Notes) -> Any:
-        if cell.__class__ is ready and (limits is None or limits[0] <= cell <= limits[1]):
-            return cell
         try:
             value = read_cell(cell)
         except FactError as error:
-            notes.append(FactError(path, error.problem))
-            return UNKNOWN
+            return _refused(FactError(path, error.problem), notes)
         if value is BLANK or value is UNKNOWN or value.__class__ is Between:
             notes.append(None)
         return value
 
     return read
-
-
-def _ready(type: Type) -> tuple[Any, tuple[int, int] | None]:
-    """The class of the cells that need no reading, and the range that they must be in, if there is one."""
-    if type.kind not in _READY or (type.min is None and type.max is None):
-        return _READY.get(type.kind), None
-    least, most = (
-        -LARGEST_NUMBER if type.min is None else type.min,
-        LARGEST_NUMBER if type.max is None else type.max,
-    )
-    return int, (ceil(least), floor(most))
 
 
 def read_value(type: Type, cell: Any, path: str = "", question: str = "") -> Any:
@@ -82,59 +60,55 @@ def read_value(type: Type, cell: Any, path: str = "", question: str = "") -> Any
     return value
 
 
-def _container_reader(type: Type, read_parts: Reader, bracket: str, wanted: str) -> Reader:
-    ready = dict if type.kind == "record" else list
+def _refused(error: FactError, notes: Notes) -> Any:
+    notes.append(error)
+    return UNKNOWN
 
+
+def _container_reader(type: Type, read_parts: Reader, usual: Any, wanted: str) -> Reader:
     def read(cell: Any, path: str, notes: Notes) -> Any:
-        if cell.__class__ is ready:
+        if cell.__class__ is usual:
             return read_parts(cell, path, notes)
-        if says_none(cell) and type.optional:
+        if (said := absence(cell)) is None and type.optional:
             return None
-        if says_none(cell) or is_blank(cell) or says_unknown(cell):
+        if said is None or said is BLANK or said is UNKNOWN:
             notes.append(None)
-            return UNKNOWN if says_unknown(cell) else BLANK
-        parts = _from_text(cell, bracket, type) if isinstance(cell, str) else cell
-        if isinstance(parts, Mapping) or (ready is list and isinstance(parts, list | tuple)):
+            return said or BLANK
+        parts = _from_text(cell, type.item) if isinstance(cell, str) else cell
+        if isinstance(parts, Mapping) or (usual is list and isinstance(parts, list | tuple)):
             return read_parts(parts, path, notes)
-        notes.append(refusal(cell, wanted, path))
-        return UNKNOWN
+        return _refused(refusal(cell, wanted, path), notes)
 
     return read
 
 
-def _from_text(text: str, bracket: str, type: Type) -> Any:
-    if text.lstrip().startswith(bracket):
+def _from_text(text: str, item: Type | None) -> Any:
+    """JSON, or the items of a list such as `1; 2; 3`. None if it is neither."""
+    if text.lstrip().startswith(("{", "[")):
         try:
             return json.loads(text)
         except (ValueError, RecursionError):
             return None
-    if type.item and type.item.kind not in ("record", "list"):
-        if isinstance(text, Spelled) and type.item.kind in ("int", "float", "date"):
-            if text.doubt:
-                return [text]  # The item's reader says why.
-            text = text.meaning
-        if ";" in text:
-            return text.split(";")
-        # A comma before a digit may be inside a number, so 120,150 may be one item or two.
-        is_unclear = type.item.kind in ("int", "float") and _ONE_NUMBER_OR_SEVERAL.fullmatch(text.strip())
-        return None if is_unclear else re.split(r",(?!\d)", text)
-    return None
+    if not item or item.kind in ("record", "list"):
+        return None
+    if isinstance(text, Spelled) and item.kind in ("int", "float", "date"):
+        return [text] if text.doubt else _from_text(text.meaning, item)  # The item's reader states a doubt.
+    if ";" in text:
+        return text.split(";")
+    # A comma before a digit may be inside a number, so 120,150 may be one item or two.
+    is_unclear = item.kind in ("int", "float") and _ONE_NUMBER_OR_SEVERAL.fullmatch(text.strip())
+    return None if is_unclear else re.split(r",(?!\d)", text)
 
 
 def _record_reader(type: Type) -> Reader:
     fields = [(f.name, *_ready(f.type), {}, reader_for(f.type, f.name, f.question)) for f in type.fields]
     names = {field.name for field in type.fields}
-
-    @lru_cache(maxsize=64)
-    def respelt(keys: tuple[Any, ...]) -> list[tuple[Any, str, str]] | None:
-        """Each key with its field and the rest of its path, or None if all keys can be used as they are."""
-        found = [(key, *place) for key in keys if (place := place_of(type, key))]
-        return None if all(key in names for key, _, _ in found) else found
+    path_of = lru_cache(_MOST_REMEMBERED)(partial(fact_path, type))
 
     def read(cells: Mapping[Any, Any], path: str, notes: Notes) -> dict[str, Any]:
         prefix = path and f"{path}."
-        if not names.issuperset(cells) and (places := respelt(tuple(cells)[:MAX_LIST_ITEMS])):
-            cells = _regrouped(((name, rest, cells[key]) for key, name, rest in places), prefix, notes)
+        if not names.issuperset(cells) and any(path_of(key) for key in cells if key not in names):
+            cells = _regrouped(((path_of(key), cells[key]) for key in cells if path_of(key)), prefix, notes)
         record = {}
         for name, ready, limits, remembered, read_field in fields:
             cell = cells.get(name, BLANK)
@@ -146,34 +120,59 @@ def _record_reader(type: Type) -> Reader:
                 record[name] = value
                 # Columns repeat their values, and reading a spelling takes far longer than remembering it.
                 is_short_text = cell.__class__ is str and len(cell) < 50
-                needs_no_note = value is not UNKNOWN and not isinstance(value, (dict, tuple, Between))
-                if is_short_text and needs_no_note and len(remembered) < _MOST_REMEMBERED:
+                needs_no_note = (
+                    is_short_text and value is not UNKNOWN and not isinstance(value, (dict, tuple, Between))
+                )
+                if needs_no_note and len(remembered) < _MOST_REMEMBERED:
                     remembered[cell] = value
         return record
 
     return read
 
 
-def _list_reader(type: Type, name: str, question: str) -> Reader:
-    read_item = reader_for(type.item or Type("any"), name, question)
+def _ready(type: Type) -> tuple[Any, tuple[Any, Any] | None]:
+    """The class of the cells that need no reading, and the range that they must be in, if there is one."""
+    limits = (-inf if type.min is None else type.min, inf if type.max is None else type.max)
+    return _READY.get(type.kind), None if limits == (-inf, inf) else limits
 
+
+def _list_reader(type: Type, read_item: Reader) -> Reader:
     def read(cells: Any, path: str, notes: Notes) -> Any:
-        if isinstance(cells, Mapping):
-            steps = [(*_first_step(key), cell) for key, cell in cells.items()]
-            if not steps or not all(step.isdecimal() and len(step) < 5 for step, _, _ in steps):
-                notes.append(refusal(dict(cells), "a list, such as [1, 2]", path))
-                return UNKNOWN
-            numbered = _regrouped(((int(step), rest, cell) for step, rest, cell in steps), f"{path}.", notes)
-            cells = [numbered.get(place, BLANK) for place in range(max(numbered, default=-1) + 1)]
+        if isinstance(cells, Mapping):  # From columns such as `bags.0.weight`.
+            numbered = _regrouped(cells.items(), f"{path}.", notes)
+            if not cells or not all(step.isdecimal() and len(step) < 5 for step in numbered):
+                return _refused(refusal(dict(cells), _A_LIST, path), notes)
+            places = {int(step): cell for step, cell in numbered.items()}
+            cells = [places.get(place, BLANK) for place in range(max(places, default=-1) + 1)]
         if len(cells) > MAX_LIST_ITEMS or len(notes) > 10 * MAX_LIST_ITEMS:
-            notes.append(FactError(path, f"The list is too long. Give at most {MAX_LIST_ITEMS:,} items."))
-            return UNKNOWN
-        if len(cells) < (type.min or 0) or (type.max is not None and len(cells) > type.max):
-            notes.append(FactError(path, f"The list has {len(cells)}. Give {Between(type.min, type.max)}."))
-            return UNKNOWN
-        return tuple([read_item(cell, f"{path}.{place}", notes) for place, cell in enumerate(cells)])
+            problem = f"The list is too long. Give at most {MAX_LIST_ITEMS:,} items."
+        elif len(cells) < (type.min or 0) or (type.max is not None and len(cells) > type.max):
+            problem = f"The list has {len(cells)}. Give {Between(type.min, type.max)}."
+        else:
+            return tuple([read_item(cell, f"{path}.{place}", notes) for place, cell in enumerate(cells)])
+        return _refused(FactError(path, problem), notes)
 
     return read
+
+
+def _regrouped(cells: Iterable[tuple[Any, Any]], prefix: str, notes: Notes) -> dict[str, Any]:
+    """One cell for each field or item, from cells by dotted paths that hold the whole of it or a part."""
+    wholes: dict[str, Any] = {}
+    parts: dict[str, dict[str, Any]] = {}
+    for path, cell in cells:
+        name, rest = _first_step(path)
+        if absence(cell) is not BLANK:
+            found, key = (parts.setdefault(name, {}), rest) if rest else (wholes, name)
+            if found.setdefault(key, cell) != cell:
+                found[key] = _refused(FactError(f"{prefix}{path}", _GIVEN_TWICE), notes)
+    for name, inside in parts.items():
+        if all(cell is None for cell in inside.values()):
+            continue  # A flat table has nulls in these columns when the record itself is absent.
+        whole = _from_text(wholes[name], None) if isinstance(wholes.get(name), str) else wholes.get(name)
+        known = dict(enumerate(whole)) if isinstance(whole, list | tuple) else whole
+        known = known if isinstance(known, Mapping) else {}
+        wholes[name] = {str(key): cell for key, cell in known.items()} | inside
+    return wholes
 
 
 def _first_step(key: Any) -> tuple[str, str]:
@@ -187,25 +186,30 @@ def _field_named(type: Type, name: str) -> Field | None:
     return type.field(name) or next((f for f in type.fields if name_key(f.name) == name_key(name)), None)
 
 
-def place_of(type: Type, key: Any) -> tuple[str, str] | None:
-    """The field of a record that a key belongs to, and the rest of the key's path."""
-    step, rest = _first_step(key)
-    field = _field_named(type, step)
-    if field and (not rest or field_at(type, str(key))):
-        return field.name, rest
-    return (field.name, "") if (field := _field_named(type, str(key))) else None
+def _locate(record: Type, key: Any) -> tuple[str, Field | None]:
+    steps, field, type, rest = [], None, record, str(key)
+    while rest:
+        step, rest = _first_step(rest)
+        if type.item and field and (step.isdecimal() or step == "*"):
+            field = Field(field.name, type.item, field.question, field.line)
+        elif field := _field_named(type, step):
+            step = field.name
+        else:
+            field = _field_named(record, str(key))  # A title may have a full stop in it.
+            return field.name if field else "", field
+        steps.append(step)
+        type = field.type
+    return ".".join(steps), field
 
 
 def fact_path(type: Type, key: Any) -> str:
     """The dotted path that a key or a title names, spelt as the policy spells it, or else an empty text."""
-    if not (place := place_of(type, key)):
-        return ""
-    path, rest = place
-    while rest:
-        step, rest = _first_step(rest)
-        field = field_at(type, f"{path}.{step}")
-        path += f".{field.name if field and not step.isdecimal() else step}"
-    return path
+    return _locate(type, key)[0]
+
+
+def field_at(type: Type, path: str) -> Field | None:
+    """The field that a dotted path names. An item of a list has the list's question."""
+    return _locate(type, path)[1]
 
 
 def fact_paths(type: Type, prefix: str = "") -> Iterator[str]:
@@ -213,46 +217,6 @@ def fact_paths(type: Type, prefix: str = "") -> Iterator[str]:
     for field in type.fields:
         yield prefix + field.name
         yield from fact_paths(field.type, f"{prefix}{field.name}.")
-
-
-def field_at(type: Type, path: str) -> Field | None:
-    """The field that a dotted path names. An item of a list has the list's question."""
-    field = None
-    while path:
-        step, path = _first_step(path)
-        if type.item and field and (step.isdecimal() or step == "*"):
-            field = Field(field.name, type.item, field.question, field.line)
-        elif not (field := _field_named(type, step)):
-            return None
-        type = field.type
-    return field
-
-
-def _regrouped(cells: Iterable[tuple[Any, str, Any]], prefix: str, notes: Notes) -> dict[Any, Any]:
-    """One cell for each field or item, from cells that hold the whole of it or a part."""
-    wholes: dict[Any, Any] = {}
-    parts: dict[Any, dict[str, Any]] = {}
-    for name, rest, cell in cells:
-        if is_blank(cell):
-            continue
-        if rest:
-            parts.setdefault(name, {})[rest] = cell
-        elif wholes.setdefault(name, cell) != cell:
-            notes.append(FactError(f"{prefix}{name}", "It is given twice, with different values. Keep one."))
-            wholes[name] = UNKNOWN
-    for name, inside in parts.items():
-        if all(cell is None for cell in inside.values()):
-            continue  # A flat table has nulls in these columns when the record itself is absent.
-        whole = wholes.get(name)
-        if isinstance(whole, str):
-            whole = _from_text(whole, whole.lstrip()[:1], Type("any"))
-        known = dict(enumerate(whole)) if isinstance(whole, list | tuple) else whole
-        wholes[name] = (
-            {**{str(key): cell for key, cell in known.items()}, **inside}
-            if isinstance(known, Mapping)
-            else inside
-        )
-    return wholes
 
 
 def flat_facts(facts: Any, path: str = "") -> dict[str, Any]:

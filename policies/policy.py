@@ -17,7 +17,7 @@ from .errors import FactError, PolicyError
 from .evaluation.interpreter import Interpreter
 from .evaluation.values import OutOfSteps, Stop
 from .explaining import explanation_of
-from .facts import Notes, field_at, place_of, reader_for
+from .facts import Notes, field_at, reader_for
 from .source import Source, read_source
 from .types import ANY, Field, Outcome, Type
 from .wording import Wording
@@ -99,7 +99,7 @@ class Policy:
 
     def has_fact(self, path: str) -> bool:
         """Whether a key or a column with this name is read as a fact."""
-        return place_of(self.case, path) is not None
+        return field_at(self.case, path) is not None
 
     def decide(
         self,

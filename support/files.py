@@ -1,6 +1,5 @@
 """Where files are kept, and how they are written whole or not at all."""
 
-import errno
 import os
 import signal
 import stat
@@ -14,7 +13,6 @@ from pathlib import Path
 from .errors import InputError
 
 _OWNER_ONLY = 0o600
-DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def cache_directory(chosen: str | Path | None = None) -> Path:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 # No ordinary spelling of one value is longer, and the limit keeps reading quick.
 LONGEST_SPELLING = 200
@@ -46,6 +46,10 @@ class Spelled(str):
         cell = cls(text)
         cell.meaning, cell.doubt, cell.is_formatted = meaning or text, doubt, is_formatted
         return cell
+
+
+def meaning_of(cell: Any) -> Any:
+    return cell.meaning if isinstance(cell, Spelled) else cell
 
 
 def is_failed_formula(text: str) -> bool:
@@ -104,6 +108,9 @@ def read_date(value: object, *, day_first: bool | None = None) -> date | None:
     """
     if isinstance(value, date):
         return value.date() if isinstance(value, datetime) else value
+    if isinstance(value, str) and len(value) == 10 and value[7] == "-" and value[0] != "0":
+        with suppress(ValueError):  # Most dates are written so, and this is far quicker.
+            return date.fromisoformat(value)
     text = " ".join(bare_value(str(value)).split())
     match = _DATE_SPELLING.search(text) if len(text) <= LONGEST_SPELLING else None
     if match and _BEFORE_DATE.fullmatch(text, 0, match.start()) and _TIME_OF_DAY.fullmatch(text, match.end()):

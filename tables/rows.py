@@ -37,7 +37,7 @@ class Rows:
         titles: The title in the source for each column's name. They differ if it is empty or repeated.
         pieces: What is left to read, such as lines of text. Other processes can be given these to `parse`.
         parse: Makes rows of some pieces.
-        fixed: Whether the columns are all known. If not, as in JSON, they are those of the first record.
+        fixed: Whether the columns are all known. If not, as in JSON, they are those of the first records.
         unit: What `Row.number` counts.
         schema: The columns' types, if the source has them.
         separator: What stands between the cells of a text file.
@@ -65,17 +65,13 @@ class Rows:
         self.pieces = chain(first, self.pieces)
         return list(self.parse(first))
 
-    @property
-    def columns(self) -> list[str]:
-        return list(self.titles)
-
     def place(self, number: int) -> str:
         return f"{self.unit} {number}"
 
-    def find(self, wanted: str, titles: Mapping[str, str]) -> str | None:
-        """The column among `titles` that has this title, or else this number, counted from 1."""
-        key, numbered = column_key(wanted), dict(enumerate(titles, 1))
-        found = [at for at, name in numbered.items() if column_key(titles[name] or name) == key]
+    def find(self, wanted: str) -> str | None:
+        """The column that has this title, or else this number, counted from 1."""
+        key, numbered = column_key(wanted), dict(enumerate(self.titles, 1))
+        found = [at for at, name in numbered.items() if column_key(self.titles[name] or name) == key]
         if len(found) > 1:
             raise InputError(
                 f"{self.name}: columns {found[0]} and {found[1]} are both called {numbered[found[0]]!r}. "
@@ -116,10 +112,9 @@ def rows_of_records(
     rows = Rows(name, {}, iter(pieces), parse or record_rows, fixed=False, unit=unit)
     if not rows.sample:
         raise InputError(f"{name} has no rows. Add one row for each case.")
-    first = next((row for row in rows.sample if not row.fault), rows.sample[0])
-    if first.fault:
-        raise InputError(f"{name}, {unit} {first.number}: {first.fault}")
-    rows.titles = {key: key for key in first.cells}
+    if all(row.fault for row in rows.sample):
+        raise InputError(f"{name}, {unit} {rows.sample[0].number}: {rows.sample[0].fault}")
+    rows.titles = {key: key for row in rows.sample for key in row.cells}
     return rows
 
 
@@ -134,10 +129,6 @@ def record_rows(records: Iterable[tuple[int, Any]]) -> Iterator[Row]:
             yield Row(number, {}, str(record))
         elif record is not None:
             yield Row(number, {}, 'it is not a record. Write it as {"question": ..., "answer": ...}.')
-
-
-def rows_of_typed(name: str, schema: "pl.Schema", records: Iterable[dict[str, Any]]) -> Rows:
-    return Rows(name, {key: key for key in schema}, enumerate(records, 1), record_rows, schema=schema)
 
 
 def is_blank(value: Any) -> bool:

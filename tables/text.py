@@ -87,7 +87,7 @@ def _encoding(path: Path) -> str | None:
 
 
 @contextmanager
-def library_errors(path: Path, kind: str, advice: str) -> Iterator[None]:
+def library_errors(path: object, kind: str, advice: str) -> Iterator[None]:
     """Report any failure to read a file as bad input. Each layer of a library raises its own types."""
     try:
         yield

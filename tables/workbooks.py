@@ -6,28 +6,92 @@ import struct
 import warnings
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
+from datetime import datetime, time
+from decimal import Decimal
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, iterparse
 
 from ..support import InputError
-from ..support.spellings import is_failed_formula
-from .header import SEARCHED_ROWS, Line, cell_name, find_header, rows_below_header
+from ..support.spellings import Spelled, is_failed_formula
+from ..support.units import is_known
+from .header import SEARCHED_ROWS, Line, MergedCopy, cell_name, find_header, rows_below_header
 from .rows import Rows
-from .sheet_cells import LAST_ROW, Merge, Merges, fill_merged, shown
-from .text import MAX_ROWS, MAX_SHEET_BYTES, MAX_UNPACKED_BYTES, check_limit, check_unpacked, library_errors
+from .text import (
+    MAX_COLUMNS,
+    MAX_ROWS,
+    MAX_SHEET_BYTES,
+    MAX_UNPACKED_BYTES,
+    check_limit,
+    check_unpacked,
+    library_errors,
+)
 
 _MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})["']""")
 _FORMULA = re.compile(
     rb"""<c r=["']([A-Z]{1,3}\d{1,7})["']([^>]*)>\s*<f[^<]*(?:</f>)?\s*(?:<v ?/>|<v>([^<]*)</v>)?\s*</c>"""
 )
 _LONGEST_CELL_XML = 50_000
+_ADVICE = "Save it again as .xlsx or CSV."
 _UNSAVED = "#UNSAVED!"
+LAST_ROW = 1_048_576
+_FORMAT_TOKEN = re.compile(
+    r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|\[[^\]]*\]|[_*].|(General|[0#?][0#?,.]*)|(.)'
+)
+# The record BrtWsDim of [MS-XLSB]: a sheet's first and last row, and its first and last column.
+_XLSB_EXTENT = re.compile(rb"\x94\x01\x10(.{16})", re.DOTALL)
+_MOST_XLSB_CELLS = 10_000_000
+_OFFICE, _STYLE, _TABLE, _TEXT = (
+    f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("office", "style", "table", "text")
+)
+_LAST_COLUMN = 16_384
+_MOST_CELLS = 20_000_000
+_AROUND_NUMBER = re.compile(r"[-−(]?([^\d\-−]*)[-−]?\d[\d.,\s']*(?<!\s)([^\d)]*)\)?")
 
 
-def xlsx_sheets(path: Path) -> dict[str, Iterator[Line]]:
+class Merge(NamedTuple):
+    """The last row, first column and last column of a merged cell, counted from 1."""
+
+    bottom: int
+    left: int
+    right: int
+
+
+# Merged cells by their first row.
+Merges = dict[int, set[Merge]]
+
+
+def read_workbook(path: Path, expected: Set[str]) -> Rows:
+    """Read the one visible sheet that has the best header."""
+    read_sheets = {".xlsb": _xlsb_sheets, ".xls": _xls_sheets, ".ods": _ods_sheets}.get(
+        path.suffix.lower(), _xlsx_sheets
+    )
+    with library_errors(path, "a workbook", _ADVICE):
+        sheets = read_sheets(path)
+        starts = {name: list(islice(lines, SEARCHED_ROWS)) for name, lines in sheets.items()}
+    merits = {name: find_header(lines, expected)[:2] for name, lines in starts.items() if lines}
+    if not merits:
+        raise InputError(f"{path} is empty. Add a header and one row for each case.")
+    best = max(merits, key=merits.__getitem__)
+    rivals = [name for name, (known, _) in merits.items() if known == merits[best][0] > 0]
+    if len(rivals) > 1:
+        raise InputError(
+            f"{path}: the sheets {', '.join(map(repr, rivals))} all hold cases. Hide all but one, "
+            "or join them into one sheet with a split column."
+        )
+
+    def rest() -> Iterator[Line]:
+        with library_errors(path, "a workbook", _ADVICE):
+            yield from sheets[best]
+
+    name = f"{path}, sheet {best!r}" if len(merits) > 1 else str(path)
+    return rows_below_header(name, chain(starts[best], rest()), expected)
+
+
+def _xlsx_sheets(path: Path) -> dict[str, Iterator[Line]]:
     import openpyxl
 
     # openpyxl warns of features that it would lose on saving, which we never do.
@@ -77,12 +141,7 @@ def _xml_blocks(sheet: Any) -> Iterator[bytes]:
             yield text
 
 
-# The record BrtWsDim of [MS-XLSB]: a sheet's first and last row, and its first and last column.
-_XLSB_EXTENT = re.compile(rb"\x94\x01\x10(.{16})", re.DOTALL)
-_MOST_XLSB_CELLS = 10_000_000
-
-
-def xls_sheets(path: Path) -> dict[str, Iterator[Line]]:
+def _xls_sheets(path: Path) -> dict[str, Iterator[Line]]:
     import xlrd
 
     book = xlrd.open_workbook(str(path), logfile=io.StringIO(), formatting_info=True, ragged_rows=True)
@@ -106,7 +165,7 @@ def xls_sheets(path: Path) -> dict[str, Iterator[Line]]:
     return {sheet.name: lines(sheet) for sheet in book.sheets() if not sheet.visibility}
 
 
-def xlsb_sheets(path: Path) -> dict[str, Iterator[Line]]:
+def _xlsb_sheets(path: Path) -> dict[str, Iterator[Line]]:
     """fastexcel gives neither merged cells nor formats, and holds every cell up to the furthest."""
     import fastexcel
 
@@ -146,15 +205,7 @@ def _xlsb_lines(sheet: Any) -> Iterator[Line]:
             yield index + 1, cells, ""
 
 
-_OFFICE, _STYLE, _TABLE, _TEXT = (
-    f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("office", "style", "table", "text")
-)
-_LAST_COLUMN = 16_384
-_MOST_CELLS = 20_000_000
-_AROUND_NUMBER = re.compile(r"[-−(]?([^\d\-−]*)[-−]?\d[\d.,\s']*(?<!\s)([^\d)]*)\)?")
-
-
-def ods_sheets(path: Path) -> dict[str, Iterator[Line]]:
+def _ods_sheets(path: Path) -> dict[str, Iterator[Line]]:
     check_unpacked(path, lambda _: None)
     sheets: dict[str, Iterator[Line]] = {}
     hidden_styles: set[str | None] = set()
@@ -166,8 +217,8 @@ def ods_sheets(path: Path) -> dict[str, Iterator[Line]]:
             if element.tag == _STYLE + "style" and element.find(f"*[@{_TABLE}display='false']") is not None:
                 hidden_styles.add(element.get(_STYLE + "name"))
             elif element.tag == _TABLE + "table-row":
-                times = _count(element, "rows-repeated")
-                if cells := _cells(element, number, merges):
+                times = _ods_count(element, "rows-repeated")
+                if cells := _ods_cells(element, number, merges):
                     cell_count, size = cell_count + times * len(cells), size + times * sum(map(len, cells))
                     check_limit(path, len(rows) + times, 2 * MAX_ROWS, "or more rows")
                     check_limit(path, cell_count, _MOST_CELLS, "or more cells")
@@ -182,83 +233,119 @@ def ods_sheets(path: Path) -> dict[str, Iterator[Line]]:
     return sheets
 
 
-def _cells(row: Element, number: int, merges: Merges) -> list[str]:
+def _ods_cells(row: Element, number: int, merges: Merges) -> list[str]:
     cells: list[str] = []
     column = 0
     for cell in row:
-        times = min(_count(cell, "columns-repeated"), _LAST_COLUMN - column)
-        if text := _shown(cell):
+        times = min(_ods_count(cell, "columns-repeated"), _LAST_COLUMN - column)
+        if text := _ods_shown(cell):
             cells += [""] * (column - len(cells)) + [text] * times
-            height, width = _count(cell, "rows-spanned"), _count(cell, "columns-spanned")
+            height, width = _ods_count(cell, "rows-spanned"), _ods_count(cell, "columns-spanned")
             if height * width > 1:
                 merges[number].add(Merge(number + height - 1, column + 1, column + width))
         column += times
     return cells
 
 
-def _count(element: Element, what: str) -> int:
+def _ods_count(element: Element, what: str) -> int:
     return max(1, int(element.get(f"{_TABLE}number-{what}", 1)))
 
 
-def _shown(cell: Element) -> str:
+def _ods_shown(cell: Element) -> str:
     """The saved text is rounded and follows the writer's locale, so numbers and dates come from the value."""
-    text = "\n".join(map(_text, cell.findall(_TEXT + "p")))
+    text = "\n".join(map(_ods_text, cell.findall(_TEXT + "p")))
     kind = cell.get(_OFFICE + "value-type")
-    if cell.get(_TABLE + "formula") and kind is None and cell.find(_TEXT + "p") is None:
+    is_number = kind in ("float", "percentage", "currency") and not is_failed_formula(text)
+    if cell.get(_OFFICE + "value") is None if is_number else cell.get(_TABLE + "formula") and not len(cell):
         return _UNSAVED
     if kind in ("date", "boolean"):
         return cell.get(f"{_OFFICE}{kind}-value", text).replace("T", " ").removesuffix(" 00:00:00")
-    if kind not in ("float", "percentage", "currency") or is_failed_formula(text):
+    if not is_number:
         return text
-    around = _AROUND_NUMBER.fullmatch(text)
-    if _OFFICE + "value" not in cell.attrib:
-        return _UNSAVED
-    value = float(cell.attrib[_OFFICE + "value"])
+    value, around = float(cell.attrib[_OFFICE + "value"]), _AROUND_NUMBER.fullmatch(text)
     if re.fullmatch(r"0\d+(?:[- ]\d+)*", text):  # A code, such as a postcode.
         return shown(value, re.sub(r"\d", "0", text))
-    units = '"{}"General"{}"'.format(*around.groups()) if around else "General"
-    if around and around[2].strip() == "m" and int(re.sub(r"\D", "", text)) < abs(value) / 1000:
-        units = "General"  # These are millions, and not metres.
+    is_scaled = around and int(re.sub(r"\D", "", text)) < abs(value) / 100  # Its "m" is then not metres.
+    units = '"{}"General"{}"'.format(*around.groups()) if around and not is_scaled else "General"
     return shown(value, "0%" if kind == "percentage" else units)
 
 
-def _text(element: Element) -> str:
+def _ods_text(element: Element) -> str:
     spacing = {_TEXT + "s": " ", _TEXT + "tab": "\t", _TEXT + "line-break": "\n"}
-    inner = "".join(_text(child) + (child.tail or "") for child in element)
+    inner = "".join(_ods_text(child) + (child.tail or "") for child in element)
     return spacing.get(element.tag, element.text or "") + inner
 
 
-# Each gives the lines of the visible sheets, by their names.
-_READERS = {
-    ".xlsx": xlsx_sheets,
-    ".xlsm": xlsx_sheets,
-    ".xlsb": xlsb_sheets,
-    ".xls": xls_sheets,
-    ".ods": ods_sheets,
-}
-WORKBOOK_SUFFIXES = tuple(_READERS)
-_ADVICE = "Save it again as .xlsx or CSV."
+def fill_merged(rows: Iterable[tuple[int, list[str]]], merges: Merges) -> Iterator[Line]:
+    """The rows that are not empty, with a merged cell's text wherever the cell reaches."""
+    reaching: list[tuple[Merge, str]] = []
+    for number, cells in rows:
+        filled = sum(map(bool, map(str.strip, cells)))
+        starting = [(merge, "".join(cells[merge.left - 1 : merge.left])) for merge in merges.pop(number, ())]
+        reaching = [(merge, text) for merge, text in reaching if merge.bottom >= number] + starting
+        if not filled:
+            continue
+        # A row of one merged cell is a title, and not a value for each column below it.
+        for merge, text in reaching if filled > 1 or not starting else ():
+            left, right = merge.left, max(merge.left, min(merge.right, MAX_COLUMNS))
+            cells += [""] * (right - len(cells))
+            cells[left - 1 : right] = [text, *[MergedCopy(text)] * (right - left)]
+        yield number, cells, ""
 
 
-def read_workbook(path: Path, expected: Set[str]) -> Rows:
-    """Read the one visible sheet that has the best header."""
-    with library_errors(path, "a workbook", _ADVICE):
-        sheets = _READERS[path.suffix.lower()](path)
-        starts = {name: list(islice(lines, SEARCHED_ROWS)) for name, lines in sheets.items()}
-    merits = {name: find_header(lines, expected)[:2] for name, lines in starts.items() if lines}
-    if not merits:
-        raise InputError(f"{path} is empty. Add a header and one row for each case.")
-    best = max(merits, key=merits.__getitem__)
-    rivals = [name for name, (known, _) in merits.items() if known == merits[best][0] > 0]
-    if len(rivals) > 1:
-        raise InputError(
-            f"{path}: the sheets {', '.join(map(repr, rivals))} all hold cases. Hide all but one, "
-            "or join them into one sheet with a split column."
-        )
+def shown(value: object, number_format: str) -> str:
+    """A cell's text. A number has the units of its format, but is not rounded, scaled or grouped."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return _shown_number(value, _number_format(number_format))
+    if isinstance(value, datetime) and value.time() == time():
+        return str(value.date())
+    return str(value)
 
-    def rest() -> Iterator[Line]:
-        with library_errors(path, "a workbook", _ADVICE):
-            yield from sheets[best]
 
-    name = f"{path}, sheet {best!r}" if len(merits) > 1 else str(path)
-    return rows_below_header(name, chain(starts[best], rest()), expected)
+class _Format(NamedTuple):
+    """What stands around a number, the unit among that, and for a code its pattern, such as 00000-0000."""
+
+    before: str = ""
+    after: str = ""
+    unit: str = ""
+    code: str = ""
+    is_share: bool = False  # It is shown as a hundred times its value. A % in quotes is only text.
+
+
+def _shown_number(value: int | float, style: _Format) -> str:
+    number = Decimal(f"{abs(value):.15g}") if isinstance(value, float) else Decimal(abs(value))
+    sign, digits = "-" * (value < 0), f"{(number * 100).normalize() if style.is_share else number:f}"
+    whole, _, decimals = digits.partition(".")
+    if style == _Format() and len(decimals) != 3:
+        return sign + digits
+    if digits.isdecimal() and len(digits) <= style.code.count("0"):
+        padded = iter(digits.zfill(style.code.count("0")))
+        digits = re.sub("0", lambda _: next(padded), style.code)
+    # Four decimals cannot be taken for a group of thousands.
+    meaning = f"{sign}{whole}.{decimals:0<4} {style.unit}"
+    return Spelled.of(f"{sign}{style.before}{digits}{style.after}", meaning, is_formatted=True)
+
+
+@lru_cache(maxsize=1024)
+def _number_format(code: str) -> _Format:
+    texts, patterns, is_share = [""], [], False
+    for quoted, escaped, currency, digits, other in _FORMAT_TOKEN.findall(code):
+        if other == ";":  # The sections after the first are for negative numbers, zero and text.
+            break
+        if digits:
+            texts.append("")
+            patterns.append(digits)
+        texts[-1] += quoted + escaped + currency + other
+        is_share |= other == "%"
+    before, after = texts[0].lstrip(), texts[-1].rstrip()
+    is_code = set("".join(patterns)) == {"0"} and set("".join(texts[1:-1])) <= set("-(). ")
+    if not is_code and len(patterns) != 1:  # A fraction or an exponent is left as the plain number.
+        return _Format()
+    if patterns[-1].endswith(",") or re.fullmatch(r"(?i) ?(?:k|mn|bn|thousands?|[mb]illions?)|M", after):
+        after = ""  # It names a scale, and the number is shown whole.
+    words = f"{before} {after}".strip()
+    unit = "%" if is_share else words if is_known(words) else ""
+    pattern = "".join(map("".join, zip(patterns, [*texts[1:-1], ""], strict=True))) if is_code else ""
+    return _Format(before, after, unit, pattern * (pattern != "0"), is_share)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..support import CodePromptingError, InputError, cache_directory, replacing
+from ..tables.text import library_errors
 from .sentences import split_sentences
 from .task import Problem, Task, TaskData, history_line
 
@@ -56,19 +57,15 @@ def load_benchmark(
 
 def _read(benchmark: Benchmark, root: _Folder) -> TaskData:
     folder = _find_folder(benchmark, root)
-    shared = [_read_rows(folder / name) for name in benchmark.shared_files]
     parts: dict[str, list[Problem]] = {}
     skipped: Counter[str] = Counter()
     for split, name in benchmark.files.items():
         if not (folder / name).exists():
             continue
-        try:
-            results = list(benchmark.convert(_read_rows(folder / name), *shared))
-        except (LookupError, TypeError, AttributeError) as error:
-            raise InputError(
-                f"{folder / name} is not in the format of {benchmark.task.name} ({error!r}). "
-                f"Replace it with the official file from {benchmark.urls[0]}."
-            ) from error
+        files = [folder / each for each in (name, *benchmark.shared_files)]
+        advice = f"Replace it with the official file from {benchmark.urls[0]}."
+        with library_errors(" or ".join(map(str, files)), f"{benchmark.task.name} data", advice):
+            results = list(benchmark.convert(*(json.loads(file.read_bytes()) for file in files)))
         problems = [result for result in results if isinstance(result, Problem)]
         if any(problem.answer is not None for problem in problems):
             parts[split] = problems
@@ -78,31 +75,16 @@ def _read(benchmark: Benchmark, root: _Folder) -> TaskData:
 
 def _find_folder(benchmark: Benchmark, root: _Folder) -> _Folder:
     """Accept a root at any level of a known layout."""
-    wanted = benchmark.files["dev"]
-    layouts = [folder.split("/") for folder in benchmark.folders]
-    for start in range(max(map(len, layouts))):
-        for layout in layouts:
-            if layout[start:] and (root.joinpath(*layout[start:]) / wanted).is_file():
-                return root.joinpath(*layout[start:])
+    wanted, layouts = benchmark.files["dev"], [folder.split("/") for folder in benchmark.folders]
+    places = [root.joinpath(*steps[start:]) for start in range(3) for steps in layouts if steps[start:]]
     # The files' own folder is known by its name, since all BoardgameQA depths use the same file names.
-    if root.name in {layout[-1] for layout in layouts} and (root / wanted).is_file():
-        return root
+    for place in places + [root for steps in layouts if steps[-1] == root.name]:
+        if (place / wanted).is_file():
+            return place
     raise InputError(
         f"{root} holds no {benchmark.task.name} data: expected {benchmark.folders[0]}/{wanted}. "
         "Point --data-dir at the folder where the official files were unpacked, or omit it to download them."
     )
-
-
-def _read_rows(file: _Folder) -> _Records:
-    try:
-        return json.loads(file.read_bytes())
-    except (OSError, ValueError, zipfile.BadZipFile) as error:
-        raise InputError(f"Cannot read {file}: {error}. Replace it with the official file.") from error
-
-
-_TIMEOUT_SECONDS = 60
-
-logger = logging.getLogger(__name__)
 
 
 def download_once(url: str, folder: Path) -> Path:
@@ -118,10 +100,10 @@ def download_once(url: str, folder: Path) -> Path:
 
     if mirror := os.environ.get("CODE_PROMPTING_MIRROR"):
         url = f"{mirror.rstrip('/')}/{name}"
-    logger.info("Downloading %s", url)
+    logging.getLogger(__name__).info("Downloading %s", url)
     try:
         with replacing(target) as scratch:
-            with urlopen(url, timeout=_TIMEOUT_SECONDS) as response, scratch.open("wb") as file:
+            with urlopen(url, timeout=60) as response, scratch.open("wb") as file:
                 shutil.copyfileobj(response, file)
             # A cut connection or a proxy's sign-in page must not be cached as the data.
             if name.endswith(".zip"):

@@ -5,23 +5,29 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ..support import InputError
-from ..support.spellings import Spelled
+from ..support.spellings import Spelled, find_dates, meaning_of, read_date, read_quantity, write_number
+from ..support.units import units_differ
+from ..tables.notation import how_to_settle
 from ..tables.rows import Row, cell_text, is_blank, short_list
 from ..tables.text import MAX_LABELS
 from .answers import answer_class, are_opposites, infer_truth, label_key, name_labels, stated_truth
 from .columns import row_filter
 from .questions import RowReader
 from .task import Problem, Task, TaskData, case_key
-from .values import ValueKind, have_one_unit, kind_of_value, read_values
+
+ValueKind = Literal["number", "date"]
 
 _SPAN_SEPARATOR = " | "
 _VALUE_KINDS: dict[str | None, ValueKind] = {"numbers": "number", "dates": "date"}
 _TOTAL = re.compile(r"(?i)(?:grand )?totals?:?|sum|average|mean")
 # East Asian keyboards type digits and their punctuation at full width.
 _HALF_WIDTH = str.maketrans("０１２３４５６７８９．，－／％", "0123456789.,-/%")
+# Codes such as 007 and 1a name a category, and are no amounts.
+_CODE = re.compile(r"0\d+|\d+[a-jA-J]")
+_MEND = "Correct it, or pass --answers spans."
 _MOSTLY = 0.8
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -60,7 +66,7 @@ def load_table_task(
     skipped = Counter[str]()
     cases = [case for part in readers.items() for case in _read_cases(*part, where, labelled, skipped)]
     warnings = [warning for reader in readers.values() for warning in reader.warnings]
-    source = " and ".join(reader.grid.name for reader in readers.values())
+    source = " and ".join(reader.table.name for reader in readers.values())
 
     written = [case.problem.answer for case in cases if case.problem.answer is not None]
     kind = _VALUE_KINDS.get(answers) if answers or truth else _infer_value_kind(written)
@@ -71,8 +77,7 @@ def load_table_task(
         )
     aliases: dict[str, str] = {}
     if kind:
-        cells = [_answer_with_meaning(case) for case in cases]
-        read, unit = read_values(kind, cells, [case.answer_place for case in cases])
+        read, unit = _read_values(kind, cases)
         task = Task(name=name, answers=kind, unit=unit)
     elif answers == "spans":
         read = [None if case.problem.answer is None else _as_spans(case.problem.answer) for case in cases]
@@ -94,40 +99,38 @@ def load_table_task(
 def _read_cases(
     split: str, reader: RowReader, where: Sequence[str], labelled: bool, skipped: Counter[str]
 ) -> list[_Placed]:
-    grid, kept, unanswered = reader.grid, [], []
-    *rows, last = grid.rows
-    if rows and _is_total(last, rows[-1]):
-        reader.warnings.append(f"{grid.name}: {grid.place(last)} is a total, so it is skipped.")
-    else:
-        rows.append(last)
-    is_wanted = row_filter(grid, where)
+    table, rows, cases, unanswered = reader.table, reader.rows, [], []
+    if len(rows) > 1 and _is_total(rows[-1], rows[-2]):
+        reader.warnings.append(f"{table.name}: {table.place(rows[-1].number)} is a total, so it is skipped.")
+        rows = rows[:-1]
+    is_wanted = row_filter(table, rows, where)
+    has_splits = split == "all" and any(label_key(reader.text(r, "split")) not in ("", "all") for r in rows)
     for index, row in enumerate(rows):
+        value, place = reader.value(row, "answer"), table.place(row.number)
         if not row.fault and not is_wanted(row):
             skipped["left out by --where"] += 1
-        elif labelled and is_blank(reader.value(row, "answer")) and not row.fault:
+        elif not row.fault and labelled and is_blank(value):
             skipped["no answer"] += 1
-            unanswered.append(grid.place(row))
+            unanswered.append(place)
         else:
-            kept.append((index, row))
-    if not kept:
-        raise InputError(
-            f"{grid.name}: no row has an answer. Fill in the answer column, or name another with "
-            "--column answer=NAME."
-        )
+            problem = reader.problem(row, str(index) if split == "all" else f"{split}-{index}")
+            text = reader.text(row, "answer") or None
+            answer = tuple(filter(None, map(cell_text, value))) if isinstance(value, list | tuple) else text
+            problem = replace(problem, answer=answer, rationale=reader.text(row, "rationale"))
+            side, cell = _split_of(reader, row) if has_splits else split, reader.notation.read(value)
+            cases.append(_Placed(place, side, problem, reader.place(row, "answer"), cell))
+    if not cases:
+        raise InputError(f"{table.name}: no row has an answer. Fill some in, or give --column answer=NAME.")
     if unanswered:
-        reader.warnings.append(f"{grid.name}: skipped for lack of an answer: {short_list(unanswered)}.")
-    splits = _read_splits(reader, [row for _, row in kept]) if split == "all" else [split] * len(kept)
-    cases = []
-    for (index, row), side in zip(kept, splits, strict=True):
-        problem = reader.problem(row, str(index) if split == "all" else f"{split}-{index}")
-        value, text = reader.value(row, "answer"), reader.text(row, "answer")
-        answer = (
-            tuple(filter(None, map(cell_text, value))) if isinstance(value, list | tuple) else text or None
-        )
-        problem = replace(problem, answer=answer, rationale=reader.text(row, "rationale"))
-        cell = reader.notation.read(value)
-        cases.append(_Placed(grid.place(row), side, problem, text and reader.place(row, "answer"), cell))
+        reader.warnings.append(f"{table.name}: skipped for lack of an answer: {short_list(unanswered)}.")
     return cases
+
+
+def _split_of(reader: RowReader, row: Row) -> str:
+    if (written := label_key(reader.text(row, "split"))) not in SPLITS:
+        found = f"{written[:40]!r} is not a split" if written else "the cell is empty"
+        raise InputError(f"{reader.place(row, 'split')}: {found}. Write train, dev or test.")
+    return SPLITS[written]
 
 
 def _is_total(row: Row, above: Row) -> bool:
@@ -135,7 +138,7 @@ def _is_total(row: Row, above: Row) -> bool:
     first, *rest = [text for text in map(cell_text, row.cells.values()) if text] or [""]
     has_gaps = len(rest) + 1 < sum(not is_blank(cell) for cell in above.cells.values())
     return (
-        has_gaps and bool(_TOTAL.fullmatch(first)) and all(kind_of_value(text) == "number" for text in rest)
+        has_gaps and bool(_TOTAL.fullmatch(first)) and all(_kind_of_value(text) == "number" for text in rest)
     )
 
 
@@ -146,12 +149,14 @@ def _infer_value_kind(written: list[str | tuple[str, ...]]) -> ValueKind | None:
         return None
     kinds = Counter[ValueKind | None]()
     for text, count in counts.items():
-        kinds[kind_of_value(text.translate(_HALF_WIDTH))] += count
+        kinds[_kind_of_value(text.translate(_HALF_WIDTH))] += count
     kind, count = kinds.most_common(1)[0]
     # Among varied numbers, an odd word is a slip that is reported. Among a few grades, it is one more label.
     if count < len(written) and not (count >= _MOSTLY * len(written) and _look_like_spans(written)):
         return None
-    return kind if kind == "date" or have_one_unit(list(counts)) else None
+    units = {number.unit for text in counts if (number := read_quantity(text)) and number.unit}
+    are_mixed = any(units_differ(min(units), u) for u in units) or len({u.rstrip("s") for u in units}) > 3
+    return None if are_mixed and kind != "date" else kind
 
 
 def _look_like_spans(written: list[str | tuple[str, ...]]) -> bool:
@@ -181,15 +186,43 @@ def _as_spans(answer: str | tuple[str, ...]) -> tuple[str, ...]:
 def _single_answer(case: _Placed) -> str:
     if isinstance(answer := case.problem.answer, tuple) and len(answer) != 1:
         raise InputError(
-            f"{case.answer_place or case.place}: there are {len(answer)} answers, but a row takes one. "
+            f"{case.answer_place}: there are {len(answer)} answers, but a row takes one. "
             "Give it one, or pass --answers spans."
         )
     return cell_text(answer)
 
 
-def _answer_with_meaning(case: _Placed) -> str:
-    is_spelled = isinstance(case.answer_cell, Spelled)
-    return case.answer_cell if is_spelled else _single_answer(case).translate(_HALF_WIDTH)
+def _read_values(kind: str, cases: list[_Placed]) -> tuple[list[str | None], str]:
+    """Each number or date in its one spelling, and the unit that they share."""
+    values, units = [], defaultdict(set)
+    for case in cases:
+        place, cell = case.answer_place, case.answer_cell
+        cell = cell if isinstance(cell, Spelled) else _single_answer(case).translate(_HALF_WIDTH)
+        value, unit = _read_value(kind, cell, place) if cell else (None, "")
+        if unit not in units and (other := next((u for u in units if units_differ(u, unit)), None)):
+            raise InputError(f"{place}: {cell!r} is not in {other}, as earlier answers are. {_MEND}")
+        values.append(value)
+        units[unit].add(cell)
+    # The unit reaches the prompt, so it must not depend on the order of the rows.
+    return values, min(filter(None, units), key=lambda u: (-len(units[u]), -len(u), u), default="")
+
+
+def _read_value(kind: str, cell: str, place: str) -> tuple[str, str]:
+    if kind == "date" and (day := read_date(meaning_of(cell))):
+        return day.isoformat(), ""
+    is_clear = kind == "number" and not (isinstance(cell, Spelled) and cell.doubt)
+    number = read_quantity(meaning_of(cell)) if is_clear else None
+    if number and number.value is not None and number.unit != "o":  # "5O" is a slip for 50.
+        return write_number(number.value), number.unit
+    if advice := how_to_settle([cell]):
+        raise InputError(f"{place}: {cell[:40]!r} has two readings. {advice}")
+    raise InputError(f"{place}: {cell[:40]!r} is not a {kind}. {_MEND}")
+
+
+def _kind_of_value(text: str) -> ValueKind | None:
+    if any(not text[: found.start].strip() for found in find_dates(text[:40])) or read_date(text):
+        return "date" if read_date(text, day_first=True) or len(text) <= 10 else None
+    return "number" if read_quantity(text) and not _CODE.fullmatch(text) else None
 
 
 def _label_task(source: str, name: str, labels: list[str], truth: Sequence[str] | None) -> Task:
@@ -202,17 +235,6 @@ def _label_task(source: str, name: str, labels: list[str], truth: Sequence[str] 
     meanings = stated_truth(truth, labels) if truth else infer_truth(labels)
     # The order reaches the prompt, so it must not depend on the order of the rows.
     return Task(name=name, labels=tuple(dict.fromkeys([*meanings.values(), *labels])), truth=meanings)
-
-
-def _read_splits(reader: RowReader, rows: list[Row]) -> list[str]:
-    written = [label_key(reader.text(row, "split")) for row in rows]
-    if set(written) <= {"", "all"}:
-        return ["all"] * len(rows)
-    for row, split in zip(rows, written, strict=True):
-        if split not in SPLITS and not row.fault:
-            found = f"{split[:40]!r} is not a split" if split else "the cell is empty"
-            raise InputError(f"{reader.place(row, 'split')}: {found}. Write train, dev or test.")
-    return [SPLITS.get(split, "") for split in written]
 
 
 def _parts(cases: list[_Placed]) -> dict[str, list[Problem]]:

@@ -55,9 +55,6 @@ def read_translations(path: str | Path) -> tuple[str, ...]:
 
     Args:
         path: A text file of whole problems as commented code, each opening with `# Rules:`.
-
-    Example:
-        >>> task = Task(translations=read_translations("translations.txt"))
     """
     check_file(Path(path), _MOST_BYTES)
     return _split(read_text(Path(path)), str(path))

@@ -10,7 +10,7 @@ from ..support import InputError
 from ..support.files import is_private
 from ..tables.notation import DateOrder, DecimalMark
 from ..tables.rows import ColumnChoices
-from ..tables.sources import TABLE_SUFFIXES, TableSource, task_name
+from ..tables.sources import READERS, TableSource
 from .benchmarks import BENCHMARKS, load_benchmark
 from .labelled import SPLITS, load_table_task
 from .questions import RowReader, rules_in
@@ -61,11 +61,10 @@ def load_task(
         date_order: "day-first" or "month-first", which settles a date such as `01/02/2024`.
 
     Example:
-        >>> data = load_task(
-        ...     "trips.jsonl", document="fees.pdf", question="What is the fee?", columns={"answer": "fee"}
-        ... )
-        >>> data.task.answers
-        'number'
+        >>> cases = [{"age": 34, "fare": "$4.50"}, {"age": 9, "fare": "$2"}]
+        >>> rules = "Children pay $2, and adults $4.50."
+        >>> load_task(cases, document=rules, question="How much?", columns={"answer": "fare"}).task.unit
+        '$'
     """
     if isinstance(source, str) and source in BENCHMARKS:
         flags = {"column": columns, "document": document, "question": question, "answers": answers}
@@ -76,17 +75,21 @@ def load_task(
     else:
         rules, tables = rules_in(document), _tables_by_split(source, dev_file, test_file)
         readers = {
-            split: RowReader(
-                table, columns, rules, question, decimal_mark, date_order, needs_answers=labelled
-            )
+            split: RowReader(table, columns, rules, question, decimal_mark, date_order, labelled)
             for split, table in tables.items()
         }
         conditions = [where] if isinstance(where, str) else where or ()
-        data = load_table_task(task_name(source), readers, conditions, answers, truth, labelled)
+        data = load_table_task(_task_name(source), readers, conditions, answers, truth, labelled)
         files = [table for table in tables.values() if isinstance(table, str | Path) and table != _EXAMPLE]
         data = replace(data, private=any(map(is_private, files)))
     task = replace(data.task, tolerance=tolerance or 0, dialect=dialect or data.task.dialect)
     return replace(data, task=task)
+
+
+def _task_name(source: TableSource) -> str:
+    if isinstance(source, str) and source.startswith("hf:"):
+        return source.removeprefix("hf:").rstrip("/").rpartition("/")[2]
+    return Path(source).absolute().stem if isinstance(source, str | Path) else "custom"
 
 
 def _tables_by_split(
@@ -110,7 +113,7 @@ def _tables_in(folder: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
         splits = {SPLITS[word] for word in re.findall("[a-z]+", path.stem.lower()) if word in SPLITS}
-        is_table = path.suffix.lower() in TABLE_SUFFIXES and not path.name.startswith((".", "~"))
+        is_table = path.suffix.lower() in READERS and not path.name.startswith((".", "~"))
         if is_table and len(splits) == 1 and (other := found.setdefault(splits.pop(), path)) != path:
             raise InputError(
                 f"{other} and {path} hold the same split. Name the files with TASK --test-file FILE."

@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +13,9 @@ from ..support import InputError
 from ..support.spellings import FORMULA_ADVICE, is_failed_formula
 from ..tables.notation import DateOrder, DecimalMark, notation_of
 from ..tables.rows import ColumnChoices, Row, cell_text, encodable, is_blank
-from ..tables.sources import TableSource, read_grid
+from ..tables.sources import TableSource, as_frame, read_whole
 from ..tables.text import MAX_CELL_CHARACTERS, check_limit, tidy_text
-from .columns import ColumnNames
+from .columns import SHORTCUTS, choose_facts, locate, own_names, titles_for
 from .task import Problem, history_line
 
 if TYPE_CHECKING:
@@ -52,19 +53,15 @@ def read_table(
         document: The rules for every row: a file, or their text.
         question: The question for every row.
         decimal_mark, date_order: How numbers and dates are written, as in `load_task`.
-
-    Example:
-        >>> table = read_table("claims.xlsx", document="policy.pdf", question="Is the claim covered?")
-        >>> print(table.problems[0].scenario)
     """
     reader = RowReader(source, columns, rules_in(document), question, decimal_mark, date_order)
     problems: list[Problem | InputError] = []
-    for index, row in enumerate(reader.grid.rows):
+    for index, row in enumerate(reader.rows):
         try:
             problems.append(reader.problem(row, str(index)))
         except InputError as error:
             problems.append(error.with_traceback(None))
-    return Table(reader.grid.to_frame(), problems, tuple(reader.warnings))
+    return Table(as_frame(reader.table, reader.rows), problems, tuple(reader.warnings))
 
 
 def rules_in(document: str | Path | None) -> str | None:
@@ -72,8 +69,7 @@ def rules_in(document: str | Path | None) -> str | None:
     if isinstance(document, str) and not os.path.isfile(document):  # noqa: PTH113 (Path raises on a long name)
         text = document.strip()
         if "\n" in text or len(text) > _LONGEST_PATH or _SENTENCE.fullmatch(text):
-            check_limit("The document", len(text), MAX_CELL_CHARACTERS, "characters")
-            return tidy_text(text)
+            return _checked(tidy_text(text), "The document")
     return None if document is None else read_document(document)
 
 
@@ -88,59 +84,37 @@ class RowReader:
         question: str | None,
         decimal_mark: DecimalMark | None,
         date_order: DateOrder | None,
-        *,
         needs_answers: bool = False,
     ) -> None:
-        names = ColumnNames(columns)
         if question is not None and not question.strip():
             raise InputError("The question is empty. Give one in --question.")
-        self._document = document or ""
-        self._question = cell_text(question)
-        self.grid = read_grid(source, names.expected())
-        required = {"document": document is None, "question": question is None, "answer": needs_answers}
-        self._columns = names.locate(self.grid, [name for name, needed in required.items() if needed])
-        self._facts, note = names.choose_facts(self.grid, self._columns, take_rest=question is not None)
-        self.notation = notation_of(
-            replace(self.grid.source, pieces=iter(self.grid.rows), parse=iter), decimal_mark, date_order
-        )
-
+        chosen = titles_for(columns)
+        self.table, self.rows = read_whole(source, chain(own_names(chosen), *chosen.values()))
+        self.notation = notation_of(self.table, decimal_mark, date_order)
+        self._given = {"document": document or "", "question": cell_text(question)}
+        required = [name for name, text in self._given.items() if not text] + ["answer"] * needs_answers
+        self._columns = locate(self.table, chosen, required)
+        self._facts, note = choose_facts(self.table, chosen, self._columns, take_rest=question is not None)
         self.warnings = [note] if note else []
-        for name, given in (("document", self._document), ("question", self._question)):
+        for name, given in self._given.items():
             if given and name in self._columns:
-                self.warnings.append(f"{self.grid.name}: --{name} takes the place of the {name} column.")
+                self.warnings.append(f"{self.table.name}: --{name} takes the place of the {name} column.")
 
     def problem(self, row: Row, default_id: str) -> Problem:
         """The row's inputs and id."""
         if row.fault:
-            raise InputError(f"{self.grid.name}, {self.grid.place(row)}: {row.fault}")
-        facts = self._record(row)
+            raise InputError(f"{self.place(row)}: {row.fault}")
+        facts = {name: row.cells[name] for name in self._facts if name in row.cells}
+        facts = facts if self._facts else self.value(row, "scenario")
+        is_record = isinstance(facts, Mapping)
         return Problem(
-            document=self._document or self._filled(row, "document"),
-            question=self._question or self._filled(row, "question"),
-            scenario=self.text(row, "scenario") if facts is None else self._describe(row, facts),
-            facts=facts and {name: self.notation.read(cell) for name, cell in facts.items()},
+            document=self._filled(row, "document"),
+            question=self._filled(row, "question"),
+            scenario=self._describe(row, facts) if is_record else self.text(row, "scenario"),
+            facts={name: self.notation.read(cell) for name, cell in facts.items()} if is_record else None,
             history=self.text(row, "history"),
             id=self.text(row, "id") or default_id,
         )
-
-    def _record(self, row: Row) -> Mapping[str, Any] | None:
-        """The row's facts by name, unless its scenario is already prose."""
-        if self._facts:
-            return {name: row.cells[name] for name in self._facts if name in row.cells}
-        scenario = self.value(row, "scenario")
-        return scenario if isinstance(scenario, Mapping) else None
-
-    def _describe(self, row: Row, facts: Mapping[str, Any]) -> str:
-        place = f"{self.grid.name}, {self.grid.place(row)}"
-        for name, value in facts.items():
-            if isinstance(value, str):
-                _check_formula(f"{place}, column {name!r}", value)
-        try:
-            text = describe_facts(facts)
-        except RecursionError:
-            raise InputError(f"{place}: its records are nested too deeply. Flatten them.") from None
-        check_limit(place, len(text), MAX_CELL_CHARACTERS, "characters")
-        return text
 
     def value(self, row: Row, column: str) -> Any:
         return row.cells.get(self._columns[column]) if column in self._columns else None
@@ -149,25 +123,32 @@ class RowReader:
         value = self.value(row, column)
         if column == "history" and isinstance(value, list | tuple):
             value = [_exchange(turn) for turn in value]
-        text = cell_text(value)
-        if text:
-            check_limit(self.place(row, column), len(text), MAX_CELL_CHARACTERS, "characters")
-            _check_formula(self.place(row, column), text)
-        return text
+        return "" if value is None else _checked(cell_text(value), self.place(row, column))
 
-    def place(self, row: Row, column: str) -> str:
-        return f"{self.grid.name}, {self.grid.place(row)}, column {self._columns[column]!r}"
+    def place(self, row: Row, column: str = "") -> str:
+        within = f", column {self._columns.get(column, column)!r}" if column else ""
+        return f"{self.table.name}, {self.table.place(row.number)}{within}"
 
     def _filled(self, row: Row, column: str) -> str:
-        if text := self.text(row, column):
+        if text := self._given[column] or self.text(row, column):
             return text
-        shortcut = ", or give one policy for all rows with --document FILE" if column == "document" else ""
-        raise InputError(f"{self.place(row, column)}: the cell is empty. Fill it in{shortcut}.")
+        raise InputError(f"{self.place(row, column)}: the cell is empty. Fill it in{SHORTCUTS[column]}.")
+
+    def _describe(self, row: Row, facts: Mapping[str, Any]) -> str:
+        """A list with one fact to an item. Each has its full name, since it is translated as one sentence."""
+        try:
+            named = list(_named_facts(facts, ""))
+        except RecursionError:
+            raise InputError(f"{self.place(row)}: its records are nested too deeply. Flatten them.") from None
+        items = (f"- {name}: {_checked(text, self.place(row, name))}" for name, text in named)
+        return _checked(encodable("\n".join(items)), self.place(row))
 
 
-def _check_formula(place: str, text: str) -> None:
+def _checked(text: str, place: str) -> str:
+    check_limit(place, len(text), MAX_CELL_CHARACTERS, "characters")
     if is_failed_formula(text):
         raise InputError(f"{place}: the cell {FORMULA_ADVICE}")
+    return text
 
 
 def _exchange(turn: Any) -> Any:
@@ -181,15 +162,8 @@ def _exchange(turn: Any) -> Any:
     return turn
 
 
-def describe_facts(facts: Mapping[str, Any]) -> str:
-    """A list with one fact to an item. Each has its full name, since it is translated as one sentence.
-
-    An empty cell says nothing, so it is left out. A null is a known absence, and is written as "none".
-    """
-    return encodable("\n".join(f"- {name}: {text}" for name, text in _named_facts(facts, "")))
-
-
 def _named_facts(record: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
+    """An empty cell says nothing, so it is left out. A null is a known absence, and is written as "none"."""
     for key, value in record.items():
         name = prefix + " ".join(str(key).split())
         if isinstance(value, Mapping) and value:

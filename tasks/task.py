@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -172,8 +173,33 @@ class Task:
             problems: Problems with gold answers.
             predictions: One for each problem, whose `answer` is as `normalise` gives it.
         """
+        from ..metrics import check_rows, follow_up_tallies, mean_tally, metric_names, tally
 
-        return _tallies(self, problems, predictions)
+        gold: list[Any] = [problem.answer for problem in problems]
+        answers = [prediction.answer for prediction in predictions]
+        if self.has_values:
+            check_rows(gold, answers)
+            for wanted in (wanted for wanted in gold if self.normalise(wanted) is None):
+                raise InputError(f"The gold answer {wanted!r} is not a {self.answers}. Correct it.")
+            judges = {"accuracy": self} | ({"em": replace(self, tolerance=0)} if self.tolerance else {})
+            scores = {name: map(judge.is_correct, gold, answers) for name, judge in judges.items()}
+            tallies = {name: mean_tally(dict(enumerate(each))) for name, each in scores.items()}
+        else:
+            tallies = {name: tally(gold, answers, self.labels, name) for name in metric_names(self.labels)}
+        if any(problem.follow_up for problem in problems):
+            tallies |= follow_up_tallies(
+                [_as_conversation(self, problem) or "" for problem in problems],
+                [_as_conversation(self, prediction) for prediction in predictions],
+            )
+        if callable(self.metric):
+            own = [_function_score(self, *row) for row in zip(problems, predictions, strict=True)]
+            tallies[self.metric_name] = mean_tally(dict(enumerate(own)))
+        if self.metric_name not in tallies:
+            raise InputError(
+                f"This task has no metric {self.metric_name!r}. Use one of: {', '.join(tallies)}. "
+                "If it is a function of yours, give it again as Task(metric=...): files hold only its name."
+            )
+        return tallies
 
     def answer_class(self, gold: AnswerValue | None) -> str:
         """The group that a gold answer falls in when samples are balanced. All numbers or dates are one."""
@@ -219,47 +245,6 @@ class TaskData:
     private: bool = False
 
 
-def _tallies(task: Task, problems: Sequence[Problem], predictions: Sequence[Any]) -> "dict[str, Tally]":
-    from ..metrics import follow_up_tallies, mean_tally, metric_names, tally
-
-    gold: list[Any] = [problem.answer for problem in problems]
-    answers = [prediction.answer for prediction in predictions]
-    if task.has_values:
-        tallies = _value_tallies(task, gold, answers)
-    else:
-        tallies = {name: tally(gold, answers, task.labels, name) for name in metric_names(task.labels)}
-    if any(problem.follow_up for problem in problems):
-        tallies |= follow_up_tallies(
-            [_as_conversation(task, problem) or "" for problem in problems],
-            [_as_conversation(task, prediction) for prediction in predictions],
-        )
-    if callable(task.metric):
-        scores = [_function_score(task, *row) for row in zip(problems, predictions, strict=True)]
-        tallies[task.metric_name] = mean_tally(dict(enumerate(scores)))
-    if task.metric_name not in tallies:
-        raise InputError(
-            f"This task has no metric {task.metric_name!r}. Use one of: {', '.join(tallies)}. "
-            "If it is a function of yours, give it again as Task(metric=...): files hold only its name."
-        )
-    return tallies
-
-
-def _value_tallies(task: Task, gold: Sequence[Any], answers: Sequence[Any]) -> "dict[str, Tally]":
-    from ..metrics import check_rows, mean_tally
-
-    check_rows(gold, answers)
-    for wanted in gold:
-        if task.normalise(wanted) is None:
-            raise InputError(
-                f"The gold answer {wanted!r} is not a {task.answers}. Correct it or leave it out."
-            )
-    judges = {"accuracy": task} | ({"em": replace(task, tolerance=0)} if task.tolerance else {})
-    return {
-        name: mean_tally(dict(enumerate(map(judge.is_correct, gold, answers))))
-        for name, judge in judges.items()
-    }
-
-
 def _as_conversation(task: Task, row: Any) -> str | None:
     """A problem's or a prediction's answer as ShARC writes it: yes, no, or else its `follow_up`."""
     if row.answer is None:
@@ -278,11 +263,9 @@ def _function_score(task: Task, problem: Problem, prediction: Any) -> float:
     further = dict(getattr(problem, "further", {}))  # The other fields of a user's own example.
     result = task.metric(dspy.Example(parts | further).with_inputs(*problem.inputs()), prediction)
     given = getattr(result, "score", result)
-    try:
+    with suppress(TypeError, ValueError):
         if 0 <= (score := float(given)) <= 1:
             return score
-    except (TypeError, ValueError):
-        pass
     raise InputError(
         f"The metric {task.metric_name} gave {given!r}. Make it give a bool or a score from 0 to 1."
     )
