@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..support import InputError
-from ..support.processes import batched, map_in_processes
+from ..support.work import batched, map_in_processes
 from ..tables.rows import Row, Rows
 from ..tables.writing import encode_rows, write_encoded
 from .case_table import CaseRow, CaseTable
@@ -56,9 +56,8 @@ class _Decider:
         self.table, self.policy, self.explain = table, table.policies[0], explain
         self.names = [outcome.name for outcome in self.policy.outcomes] + ["status", "note", "policy"]
         self.names += ["reasoning", "sources", *["facts"] * reads_scenarios] if explain else []
-        self.titles = _free_titles(
-            self.names, next((row.cells for row in table.rows.sample if not row.fault), table.rows.titles)
-        )
+        first = next((row.cells for row in table.rows.sample if not row.fault), table.rows.titles)
+        self.titles = _free_titles(self.names, first)
         self.columns = [*table.rows.titles, *self.titles] if table.rows.fixed else None
 
     def added_to(self, case: CaseRow, read: Any = None) -> list[Any]:
@@ -107,9 +106,8 @@ class _Decider:
 
     def decide_pieces(self, out: str | Path, pieces: list[Any]) -> tuple[Any, TableSummary]:
         rows = list(self.table.rows.parse(pieces))
-        return self.decide(
-            out, list(filter(None, map(self.table.case_in, rows, repeat(False)))), repeat(None)
-        )
+        cases = [case for row in rows if (case := self.table.case_in(row, with_outcomes=False))]
+        return self.decide(out, cases, repeat(None))
 
 
 def decide_table(

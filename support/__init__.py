@@ -2,7 +2,7 @@
 
 from .errors import CodePromptingError, InputError
 from .files import cache_directory, replacing, write_text
-from .progress import report_progress, watching_progress
+from .work import report_progress, watching_progress
 
 __all__ = [
     "CodePromptingError",

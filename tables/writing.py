@@ -17,7 +17,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from ..support import CodePromptingError, InputError
 from ..support.files import replacing, require_writable
-from ..support.processes import batched
+from ..support.work import batched
 from .rows import encodable
 
 if TYPE_CHECKING:

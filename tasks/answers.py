@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 from fractions import Fraction
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from ..support import InputError
 from ..support.spellings import bare_value, read_date, read_number, read_quantity, write_number
@@ -135,17 +135,6 @@ def answer_class(answer: AnswerValue | None) -> str:
         return "unanswerable"
     first = answer[0].strip().casefold()
     return first if first in ("yes", "no") else "span"
-
-
-def as_answer(raw: object, task: Any) -> AnswerValue | None:
-    """The work of `Task.normalise`, as a function, so that an exported file can use it without `Task`."""
-    if raw is None:
-        return None
-    if task.answers == "label":
-        return as_label(raw, task.labels, task.truth)
-    if task.answers == "number":
-        return as_number(raw, task.unit)
-    return as_date(raw) if task.answers == "date" else as_spans(raw)
 
 
 def as_label(raw: object, labels: Sequence[str], truth: Mapping[str, str]) -> str | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import Any, Literal, NamedTuple
@@ -16,6 +16,7 @@ from ..tables.text import MAX_LABELS
 from .answers import answer_class, are_opposites, infer_truth, label_key, name_labels, stated_truth
 from .columns import row_filter
 from .questions import RowReader
+from .splits import grouped
 from .task import Problem, Task, TaskData, case_key
 
 ValueKind = Literal["number", "date"]
@@ -251,9 +252,11 @@ def _audit(cases: list[_Placed], task: Task) -> Iterator[str]:
     """What would spoil a comparison, found before any model is called."""
     answered = [case for case in cases if case.problem.answer is not None]
     if task.labels:
-        yield from _audit_labels(_grouped(answered, lambda problem: answer_class(problem.answer)))
+        yield from _audit_labels(grouped(answered, lambda case: answer_class(case.problem.answer)))
 
-    repeats = [group for group in _grouped(answered, case_key).values() if len(group) > 1]
+    repeats = [
+        group for group in grouped(answered, lambda case: case_key(case.problem)).values() if len(group) > 1
+    ]
     if leaks := [group for group in repeats if len({case.split for case in group}) > 1]:
         yield (
             f"the same case is on both sides of a split: {_list_groups(leaks)}. "
@@ -261,7 +264,7 @@ def _audit(cases: list[_Placed], task: Task) -> Iterator[str]:
         )
     if clashes := [group for group in repeats if len({case.problem.answer for case in group}) > 1]:
         yield f"the same case has different answers: {_list_groups(clashes)}. Correct or remove one."
-    if twins := [group for group in _grouped(cases, lambda problem: problem.id).values() if len(group) > 1]:
+    if twins := [group for group in grouped(cases, lambda case: case.problem.id).values() if len(group) > 1]:
         yield f"the same id is used twice: {_list_groups(twins)}. Later ones get their row added to it."
 
 
@@ -272,7 +275,7 @@ def _audit_labels(by_label: dict[str, list[_Placed]]) -> Iterator[str]:
     for label, cases in by_label.items():
         where = short_list([case.place for case in cases])
         commoner = [other for other in by_label if len(by_label[other]) >= 2 * len(cases)]
-        if meant := _likely_meant(label, commoner):
+        if meant := next((other for other in commoner if _is_misspelling(label, other)), None):
             yield f"the answer {label!r} ({where}) may be a misspelling of {meant!r}. If so, correct it."
         elif len(cases) < _SIDES:
             yield (
@@ -283,23 +286,13 @@ def _audit_labels(by_label: dict[str, list[_Placed]]) -> Iterator[str]:
             yield f"the label {label!r} is missing from {' and '.join(sorted(lacking))}. Add cases there."
 
 
-def _likely_meant(label: str, candidates: list[str]) -> str | None:
-    def likeness(other: str) -> float:
-        # Swapped letters, as in "yse", leave too little in order for the ratio to notice.
-        return (
-            1.0 if sorted(label) == sorted(other) else SequenceMatcher(None, label[:60], other[:60]).ratio()
-        )
-
+def _is_misspelling(label: str, meant: str) -> bool:
     # Opposites look alike, and so do labels that differ in a number, such as "band 12" and "band 21".
-    distinct = [
-        other
-        for other in candidates
-        if not (are_opposites(label, other) or are_opposites(other, label))
-        and re.findall(r"\d+", label) == re.findall(r"\d+", other)
-        and any(map(str.isalpha, label))
-    ]
-    best = max(distinct, key=likeness, default=None)
-    return best if best and likeness(best) >= 0.8 else None
+    if are_opposites(label, meant) or are_opposites(meant, label) or not any(map(str.isalpha, label)):
+        return False
+    # Swapped letters, as in "yse", leave too little in order for the ratio to notice.
+    is_alike = sorted(label) == sorted(meant) or SequenceMatcher(None, label[:60], meant[:60]).ratio() >= 0.8
+    return is_alike and re.findall(r"\d+", label) == re.findall(r"\d+", meant)
 
 
 def _list_groups(groups: list[list[_Placed]]) -> str:
@@ -307,10 +300,3 @@ def _list_groups(groups: list[list[_Placed]]) -> str:
         return case.place if case.split == "all" else f"{case.place} ({case.split})"
 
     return short_list([short_list(list(map(describe, group)), " = ") for group in groups], "; ")
-
-
-def _grouped(cases: list[_Placed], key: Callable[[Problem], str]) -> dict[str, list[_Placed]]:
-    groups = defaultdict(list)
-    for case in cases:
-        groups[key(case.problem)].append(case)
-    return groups

@@ -3,10 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from ..support import InputError
 from .answers import answer_class
 from .task import Problem, Task, TaskData, case_key, document_key, fingerprint
+
+Item = TypeVar("Item")
+_Sides = dict[str, list[Problem]]
+_Key = Callable[[Problem], str]
+
+_DOCUMENTS_PER_SIDE = 3
 
 
 def sample_problems(
@@ -25,9 +32,8 @@ def sample_problems(
     """
     check_size(size, "The sample size")
     class_of = task.answer_class if task else answer_class
-    by_class: dict[str, list[Problem]] = defaultdict(list)
-    for problem in sorted(problems, key=lambda p: fingerprint(f"sample {seed} {case_key(p)} {p.id}")):
-        by_class[class_of(problem.answer)].append(problem)
+    shuffled = sorted(problems, key=lambda p: fingerprint(f"sample {seed} {case_key(p)} {p.id}"))
+    by_class = grouped(shuffled, lambda problem: class_of(problem.answer))
     placed = [
         ((rank + 0.5) / len(members) if rank else 0.0, -len(members), name, problem)
         for name, members in by_class.items()
@@ -40,12 +46,6 @@ def sample_problems(
 def check_size(size: int | None, name: str) -> None:
     if size is not None and size < 0:
         raise InputError(f"{name} must be 0 or more, not {size}.")
-
-
-_Sides = dict[str, list[Problem]]
-_Key = Callable[[Problem], str]
-
-_DOCUMENTS_PER_SIDE = 3
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ def _is_fair(side: list[Problem], ideal: list[Problem], task: Task) -> bool:
 
 def _deal(pool: list[Problem], shares: dict[str, float], key: _Key, task: Task) -> _Sides:
     """Give each group, in the order of its hash, to the side that most lacks the group's classes."""
-    groups = _grouped(pool, key)
+    groups = grouped(pool, key)
     totals = _classes(pool, task)
     sides: _Sides = {name: [] for name in shares}
     held = {name: Counter[str]() for name in shares}
@@ -183,7 +183,7 @@ def _move_boundary(
     if not 0 < lacking <= spare:
         return []
     moved: set[str] = set()
-    for group_key, group in reversed(_grouped(sides[giver], key).items()):
+    for group_key, group in reversed(grouped(sides[giver], key).items()):
         if lacking > 0 and len(group) <= spare:
             moved.add(group_key)
             lacking, spare = lacking - len(group), spare - len(group)
@@ -214,10 +214,10 @@ def _describe_division(source: str, pool: list[Problem], names: list[str], key: 
     ]
 
 
-def _grouped(problems: list[Problem], key: _Key) -> _Sides:
-    groups: _Sides = defaultdict(list)
-    for problem in problems:
-        groups[key(problem)].append(problem)
+def grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
     return groups
 
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from ..support import InputError
-from .answers import AnswerValue, Tolerance, answer_class, as_answer
+from .answers import AnswerValue, Tolerance, answer_class, as_date, as_label, as_number, as_spans
 
 if TYPE_CHECKING:
     from ..metrics import Tally
@@ -154,7 +154,13 @@ class Task:
         A label is spelled as in `labels`, spans are a tuple, a number is a string such as "1250.5", and a
         date is a string such as "2024-03-05".
         """
-        return as_answer(raw, self)
+        if raw is None:
+            return None
+        if self.answers == "label":
+            return as_label(raw, self.labels, self.truth)
+        if self.answers == "number":
+            return as_number(raw, self.unit)
+        return as_date(raw) if self.answers == "date" else as_spans(raw)
 
     def is_correct(self, gold: AnswerValue | None, answer: AnswerValue | None) -> bool:
         """Whether `answer` is right. A metric that is a function plays no part in this."""

@@ -1,10 +1,12 @@
-"""Spread a stream of work over the cores, in order and in flat memory."""
+"""Long work: telling a listener how far it has come, and spreading it over the cores."""
 
 import os
 import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -15,6 +17,26 @@ Result = TypeVar("Result")
 
 _WAITING_FOR_EACH_WORKER = 3
 _function: Callable[[Any], Any]  # What this process does with an item, if it is a worker.
+# Called with what is being done, the steps finished, and the steps in all.
+ProgressListener = Callable[[str, int, int], None]
+
+_listener: ContextVar[ProgressListener | None] = ContextVar("progress_listener", default=None)
+
+
+@contextmanager
+def watching_progress(listener: ProgressListener) -> Iterator[None]:
+    """Inside this block, long work calls `listener(activity, done, total)` as it goes."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def report_progress(activity: str, done: int, total: int) -> None:
+    """Tell the listener, if there is one, that `done` of the `total` steps of `activity` are finished."""
+    if listener := _listener.get():
+        listener(activity, done, total)
 
 
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
