@@ -14,7 +14,8 @@ from .cells import BLANK, UNKNOWN, name_key
 from .facts import fact_path, fact_paths, flat_facts
 
 if TYPE_CHECKING:
-    from . import FactError, Policy
+    from .errors import FactError
+    from .policy import Policy
 
 _OTHER_COLUMNS = ("id", "scenario")
 _MOST_LAYOUTS = 1_000

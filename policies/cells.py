@@ -8,7 +8,6 @@ from datetime import date
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
-from numbers import Rational
 from typing import Any
 
 from ..support import InputError, spellings, units
@@ -106,7 +105,9 @@ def cell_reader(type: Type, name: str = "", question: str = "") -> Callable[[Any
     is_ordered, has_limits = type.kind in ("int", "float", "date"), (type.min, type.max) != (None, None)
 
     def read(cell: Any) -> Any:
-        is_scalar = isinstance(cell, _SCALARS) or (isinstance(cell, Rational) and abs(cell) < _LARGEST_NUMBER)
+        is_scalar = isinstance(cell, _SCALARS) or (
+            isinstance(cell, (int, Fraction)) and abs(cell) < _LARGEST_NUMBER
+        )
         value = parse(cell) if is_scalar else None
         if value is not None and (type.kind != "int" or isinstance(value, int)):
             return _within_limits(value, type) if has_limits else value

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     import polars as pl
     import pyarrow as pa
 
-    from . import Policy
+    from .policy import Policy
 
 _BATCH_ROWS = 500
 _FAULTS_KEPT = 1_000
