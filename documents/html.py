@@ -13,18 +13,8 @@ from soupsieve import SelectorSyntaxError
 
 from ..support import InputError
 from ..tables.text import MAX_CELL_CHARACTERS, MAX_COLUMNS, check_limit, read_text, tidy_text
-from .markdown import (
-    ICON_POINTS,
-    NAMELESS,
-    gap,
-    is_letterhead,
-    write_box,
-    write_counter,
-    write_math,
-    write_raised,
-    write_struck,
-    write_symbols,
-)
+from . import markdown
+from .markdown import FRACTION, ICON_POINTS, INDEX, INDEX_AND_POWER, NAMELESS, POWER, ROOT, gap
 
 _LIST_STYLE = re.compile(
     r"list-style(?:-type)?\s*:[^;]{0,40}?(decimal|(?:lower|upper)-(?:alpha|latin|roman))"
@@ -35,24 +25,19 @@ _ADDED_TEXT = re.compile(r"""(?<![\w-])content\s*:\s*(["'])((?:(?!\1).){1,80})\1
 _ICON_CLASS = re.compile(r"icon|check|tick|cross|\b(fa|bi|yes)\b")
 _STYLES_READ = (_LIST_STYLE, _STRUCK, _SYMBOL_FAMILY, _ADDED_TEXT)
 _MOST_STYLE_RULES, _MOST_STYLE_BYTES = 200, 2_000_000
-_MATH_FORMS = {
-    "mfrac": "fraction", "msup": "power", "msub": "index", "msubsup": "index and power", "mroot": "root",
-}  # fmt: skip
+_MATH_FORMS = {"mfrac": FRACTION, "msup": POWER, "msub": INDEX, "msubsup": INDEX_AND_POWER, "mroot": ROOT}
 _MATH_ROWS = ("math", "mrow", "mstyle", "mpadded", "semantics", "mspace", "mi", "mn", "mo", "mtext")
 _POINTS_A_PIXEL = 0.75
 
 
 class _Converter(MarkdownConverter):
     def convert_sup(self, el: Tag, text: str, parent_tags: set[str]) -> str:  # pyright: ignore
-        return write_raised(text)
+        return markdown.raised(text)
 
     def convert_li(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         marker = f"{el.get('marker', '-')} "
-        return (
-            marker + re.sub(r"\n(?=.)", "\n" + " " * len(marker), text.strip()) + "\n"
-            if text.strip()
-            else "\n"
-        )
+        indented = re.sub(r"\n(?=.)", "\n" + " " * len(marker), text.strip())
+        return f"{marker}{indented}\n" if indented else "\n"
 
 
 def read_html(path: Path) -> str:
@@ -68,7 +53,7 @@ def _read_page(path: Path) -> str:
     for element in page.select("head > title, nav, noscript, template, annotation, annotation-xml"):
         element.extract()
     for box in page.select("input[type=checkbox i], input[type=radio i]"):
-        _show(box, write_box(box.has_attr("checked")) + " ")
+        _show(box, markdown.check_box(box.has_attr("checked")) + " ")
     for equation in page.find_all("math"):
         _show(equation, _equation(equation))
     _apply_styles(page, path)
@@ -104,8 +89,8 @@ def _equation(element: Tag) -> str:
     if element.name == "mfenced":
         return f"{element.get('open', '(')}{', '.join(parts)}{element.get('close', ')')}"
     if element.name == "msqrt":
-        return write_math("root", ["".join(parts), "2"])
-    return write_math(_MATH_FORMS.get(element.name, ""), parts)
+        return markdown.equation(ROOT, ["".join(parts), "2"])
+    return markdown.equation(_MATH_FORMS.get(element.name, ""), parts)
 
 
 def _styled(page: BeautifulSoup, path: Path) -> Iterator[tuple[Tag, str, str]]:
@@ -162,8 +147,8 @@ def _apply_styles(page: BeautifulSoup, path: Path) -> None:
     for piece in page.find_all(string=True) if struck or fonts else ():
         if type(piece) is NavigableString:
             around = [id(parent) for parent in piece.parents]
-            text = write_symbols(piece, next((fonts[parent] for parent in around if parent in fonts), ""))
-            text = text if struck.isdisjoint(around) else write_struck(text)
+            text = markdown.symbols(piece, next((fonts[parent] for parent in around if parent in fonts), ""))
+            text = text if struck.isdisjoint(around) else markdown.struck(text)
             if text != piece:
                 piece.replace_with(text)
 
@@ -182,7 +167,10 @@ def _write_pictures(page: BeautifulSoup) -> None:
             is_plain_drawing = picture.name == "svg" and not picture.find("text")
             # Editors give every picture an empty description, so that alone does not make it an ornament.
             adorns = (picture.get("alt") == "" and height <= ICON_POINTS) or is_plain_drawing or height <= 1
-            is_logo = is_letterhead(follows_text, height) or "logo" in f"{label} {picture.get('src')}".lower()
+            is_logo = (
+                markdown.is_letterhead(follows_text, height)
+                or "logo" in f"{label} {picture.get('src')}".lower()
+            )
             _show(picture, "" if (adorns or is_logo) and not is_alone else gap("a picture"))
     # An empty element may be an icon that a style sheet draws.
     for icon in page.find_all(["i", "span", "td"]):
@@ -200,9 +188,8 @@ def _label(element: Tag) -> str:
 def _is_alone_in_cell(element: Tag) -> bool:
     cell = element if element.name == "td" else element.find_parent("td")
     texts = (text for text in cell.descendants if type(text) is NavigableString) if cell else ()
-    return bool(cell) and not any(
-        NAMELESS.sub("", text).strip() and not text.find_parent("svg") for text in texts
-    )
+    has_words = any(NAMELESS.sub("", text).strip() and not text.find_parent("svg") for text in texts)
+    return bool(cell) and not has_words
 
 
 def _number_items(numbered: Tag) -> None:
@@ -212,7 +199,7 @@ def _number_items(numbered: Tag) -> None:
     number = _integer(numbered, "start", len(items) if step < 0 else 1)
     for item in items:
         number = _integer(item, "value", number)
-        item["marker"] = write_counter(number, str(item.get("type") or numbered.get("type"))) + "."
+        item["marker"] = markdown.counter(number, str(item.get("type") or numbered.get("type"))) + "."
         number += step
 
 

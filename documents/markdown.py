@@ -18,13 +18,8 @@ ICON_POINTS = 36
 _LETTERHEAD_POINTS = 90
 _SYMBOL_FONT = re.compile(r"(?i)(?:^|\+)(symbol(?!a)|wingdings|webdings|zapf ?dingbats)[- ]?([23]?)")
 _ZAPF_DINGBATS = dict(zip("345678lnoq", "✓✔✕✖✗✘●■❏❑", strict=True))
-_MATH_FORMS = {
-    "fraction": "({}/{})",
-    "power": "{}^{}",
-    "index": "{}_{}",
-    "index and power": "{}_{}^{}",
-    "root": "({}^(1/{}))",
-}
+# The parts of an equation, as they are written on one line.
+FRACTION, POWER, INDEX, INDEX_AND_POWER, ROOT = "({}/{})", "{}^{}", "{}_{}", "{}_{}^{}", "({}^(1/{}))"
 
 
 def gap(what: str) -> str:
@@ -42,7 +37,7 @@ def symbol_font(name: str) -> str:
     return f"{found[1].title()} {found[2]}".strip() if found else ""
 
 
-def write_symbols(text: str, font: str) -> str:
+def symbols(text: str, font: str) -> str:
     """The signs that a font shows for this text. In the font Symbol, the code of £ is drawn as ≤."""
     if not (font := symbol_font(font)):
         return text
@@ -59,26 +54,24 @@ def write_symbols(text: str, font: str) -> str:
     return "".join(map(sign, text))
 
 
-def write_struck(text: str) -> str:
+def struck(text: str) -> str:
     bare = text.strip()
     return text.replace(bare, f"~~{bare}~~", 1) if bare else text
 
 
-def write_box(is_ticked: bool) -> str:
+def check_box(is_ticked: bool) -> str:
     return "☒" if is_ticked else "☐"
 
 
-def write_math(form: str, parts: Sequence[str]) -> str:
+def equation(template: str, parts: Sequence[str]) -> str:
     """A part of an equation on one line, with brackets where its layout did the grouping."""
-    template = _MATH_FORMS.get(form, "")
     if not template or template.count("{}") != len(parts):
         return gap("an equation")
-    return template.format(
-        *(part if re.fullmatch(r"[\d.,]+|[^\W\d]+", part) else f"({part})" for part in parts)
-    )
+    grouped = (part if re.fullmatch(r"[\d.,]+|[^\W\d]+", part) else f"({part})" for part in parts)
+    return template.format(*grouped)
 
 
-def write_counter(number: int, style: str) -> str:
+def counter(number: int, style: str) -> str:
     """A list item's number in a style that is named as in HTML: "1", "a", "A", "i" or "I"."""
     if style not in ("a", "A", "i", "I") or not 0 < number < 4000:
         return str(number)
@@ -93,17 +86,17 @@ def write_counter(number: int, style: str) -> str:
     return text.upper() if style.isupper() else text
 
 
-def write_raised(text: str) -> str:
+def raised(text: str) -> str:
     """Mark a footnote's number or an exponent, which would otherwise turn $50 into $501."""
     bare = text.strip()
     return text if _READS_THE_SAME_LOWERED.fullmatch(bare) else text.replace(bare, f"^{bare}", 1)
 
 
-def write_row(cells: Iterable[str]) -> str:
+def row(cells: Iterable[str]) -> str:
     return "| " + " | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in cells) + " |"
 
 
-def write_rows(rows: Sequence[Sequence[str]]) -> str:
+def table(rows: Sequence[Sequence[str]]) -> str:
     """A table whose first row is its header."""
-    header, *body = map(write_row, rows)
-    return "\n".join([header, write_row(["---"] * len(rows[0])), *body])
+    header, *body = map(row, rows)
+    return "\n".join([header, row(["---"] * len(rows[0])), *body])

@@ -4,15 +4,16 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 
 import pdfplumber
 
 from ..support import InputError
 from ..tables.text import MAX_CELL_CHARACTERS, check_limit, library_errors
-from .markdown import GAP, write_row
-from .pdf_page import MARKER, Line, page_lines
+from . import markdown
+from .markdown import GAP
+from .pdf_page import MARKER, Cell, Line, page_lines
 
 _PAGE_NUMBER = re.compile(r"(?i)[-– ]*(?:page )?\d{1,4}(?: ?(?:of|/) ?\d{1,4})?[-– ]*")
 _PAGE_COUNTER = re.compile(r"(?i)page \d+|\d+ ?(?:of|/) ?\d+$|(?<=\| )\d+$")
@@ -53,15 +54,12 @@ def _without_margins(pages: list[list[Line]]) -> list[Line]:
     kept = []
     for lines in pages:
         for line in lines:
-            is_running = copies[key(line)] > max(1, (len(pages) - 1) // 2)
-            if not line.in_margin or not (is_running or _PAGE_NUMBER.fullmatch(line.text)):
+            is_running = line.in_margin and copies[key(line)] > max(1, (len(pages) - 1) // 2)
+            if line.in_margin and _PAGE_NUMBER.fullmatch(line.text):
+                continue
+            if not is_running:
                 kept.append(line)
-            elif (
-                is_running
-                and lines is pages[0]
-                and line.top <= lines[0].top
-                and not _PAGE_NUMBER.fullmatch(line.text)
-            ):
+            elif lines is pages[0] and line.top <= lines[0].top:
                 kept.insert(0, line)
     return kept
 
@@ -93,7 +91,7 @@ def _write_lines(lines: list[Line]) -> Iterator[str]:
 
 def _paragraphs(lines: list[Line]) -> Iterator[list[Line]]:
     # The space between the lines of a paragraph is the least that is common, even if they are double-spaced.
-    gaps = sorted(b.top - a.bottom for a, b in zip(lines, lines[1:], strict=False) if b.top > a.bottom - 2)
+    gaps = sorted(b.top - a.bottom for a, b in pairwise(lines) if b.top > a.bottom - 2)
     leading = gaps[len(gaps) // 5] if gaps else 0
     block: list[Line] = []
     for index, line in enumerate(lines):
@@ -121,13 +119,8 @@ def _is_wrapped(block: list[Line], line: Line, near: list[Line], leading: float)
     edge = max(other.right for other in near if other.left < above.right and other.size == above.size)
     is_full = above.right + line.first_word_width + line.size > edge and len(above.text) > 30
     if opens_item:  # "... under the age of / 18. Others ..." is no list.
-        return (
-            is_full
-            and is_unfinished
-            and not is_item
-            and line.text[0].isdigit()
-            and line.left <= above.left + 1
-        )
+        is_number_in_text = line.text[0].isdigit() and line.left <= above.left + 1 and not is_item
+        return is_full and is_unfinished and is_number_in_text
     if is_item and line.left < block[0].left + 1:
         return goes_on and is_full
     return is_full or goes_on
@@ -141,18 +134,17 @@ def _joined(block: list[Line]) -> str:
 def _write_table(rows: list[Line]) -> Iterator[str]:
     """Without ruled lines an empty cell leaves no trace, so cells are put under those of the fullest row."""
     columns = max((row.cells for row in rows), key=len)
+
+    def column_of(cell: Cell) -> int:
+        overlaps = [min(cell.right, column.right) - max(cell.left, column.left) for column in columns]
+        return overlaps.index(max(overlaps))
+
     for index, row in enumerate(rows):
-        places = [
-            max(
-                range(len(columns)),
-                key=lambda at: min(cell.right, columns[at].right) - max(cell.left, columns[at].left),
-            )
-            for cell in row.cells
-        ]
+        places = list(map(column_of, row.cells))
         texts = [cell.text for cell in row.cells]
         if not row.is_ruled and len(set(places)) == len(places):
             by_place = dict(zip(places, texts, strict=True))
             texts = [by_place.get(place, "") for place in range(len(columns))]
-        yield write_row(texts)
+        yield markdown.row(texts)
         if index == 0 and len(rows) > 1:
-            yield write_row(["---"] * len(texts))
+            yield markdown.row(["---"] * len(texts))

@@ -13,17 +13,8 @@ from pdfplumber.page import Page
 from pdfplumber.table import Table
 from pdfplumber.utils.text import extract_words
 
-from .markdown import (
-    ICON_POINTS,
-    NAMELESS,
-    gap,
-    is_letterhead,
-    symbol_font,
-    write_box,
-    write_raised,
-    write_struck,
-    write_symbols,
-)
+from . import markdown
+from .markdown import ICON_POINTS, NAMELESS, gap
 
 MARKER = re.compile(
     r"(?:-|\(?(?:\d{1,3}|[a-zA-Z]|[ivxIVX]{2,6})[.)]|\d{1,3}(?:\.\d{1,3}){1,5}\.?(?= [A-Z(]|$))(?: |$)"
@@ -50,6 +41,14 @@ class Box(NamedTuple):
     @classmethod
     def of(cls, mark: Mark) -> "Box":
         return cls(mark["x0"], mark["top"], mark["x1"], mark["bottom"])
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
 
     def holds(self, other: "Box") -> bool:
         across, down = (other.left + other.right) / 2, (other.top + other.bottom) / 2
@@ -113,31 +112,28 @@ def page_lines(page: Page, *, after_numbered_lines: bool) -> list[Line]:
         if len(rows) > 1 and rows[0].is_row:  # Anything less is a box around some text.
             ruled += rows
             words = [word for word in words if not box.holds(word.box)]
-    # Browsers draw a bullet as a small shape, and not as a character.
-    shapes = [shape for shape in page.curves + page.rects if 1 < shape["width"] < 7 > shape["height"] > 1]
-    bullets = [Box.of(shape) for shape in shapes[:_MOST_RULED_LINES]]
-    lines = [_line(group, bullets, page.height) for group in _group_lines(words)]
+    lines = _running_lines(page, words)
     if numbers := _line_numbers(words, page.height):
-        bare = [
-            _line(group, bullets, page.height)
-            for group in _group_lines([w for w in words if w not in numbers])
-        ]
+        bare = _running_lines(page, [word for word in words if word not in numbers])
         if after_numbered_lines or _interrupt_sentences(numbers, bare):
             lines = [replace(line, had_number=True) for line in bare]
     for row in ruled:
-        end = max((at + 1 for at, line in enumerate(lines) if not line.in_margin), default=len(lines))
-        below = (
-            at
-            for at, line in enumerate(lines)
-            if line.top > row.top and line.right > row.left and not line.in_margin
-        )
-        lines.insert(next(below, end), row)
+        body = {at: line for at, line in enumerate(lines) if not line.in_margin}
+        below = (at for at, line in body.items() if line.top > row.top and line.right > row.left)
+        lines.insert(next(below, max(body) + 1 if body else len(lines)), row)
     nameless = gap(f"a symbol from a special font on page {page.page_number}")
     return [
         replace(line, cells=[cell._replace(text=NAMELESS.sub(nameless, cell.text)) for cell in line.cells])
         for line in lines
         if line.text.strip()
     ]
+
+
+def _running_lines(page: Page, words: list[Word]) -> list[Line]:
+    # Browsers draw a bullet as a small shape, and not as a character.
+    shapes = [shape for shape in page.curves + page.rects if 1 < shape["width"] < 7 > shape["height"] > 1]
+    bullets = [Box.of(shape) for shape in shapes[:_MOST_RULED_LINES]]
+    return [_line(group, bullets, page.height) for group in _group_lines(words)]
 
 
 def _angle(character: Mark) -> int:
@@ -157,7 +153,7 @@ def _upright(page: Page) -> Page:
 def _words(page: Page) -> list[Word]:
     strokes: defaultdict[int, list[Box]] = defaultdict(list)
     for box in map(Box.of, page.lines + page.rects + page.curves):
-        if box.bottom - box.top < 2:
+        if box.height < 2:
             strokes[round((box.top + box.bottom) / 2)].append(box)
     crossed_out = [box for note in page.annots if _kind(note) == "StrikeOut" for box in _marked(note)]
     characters = []
@@ -173,14 +169,8 @@ def _words(page: Page) -> list[Word]:
     found = extract_words(
         characters, use_text_flow=True, extra_attrs=["size", "struck"], x_tolerance_ratio=0.15
     )
-    return [
-        Word(
-            write_struck(word["text"]) if word["struck"] else word["text"],
-            Box.of(word),
-            round(word["size"], 1),
-        )
-        for word in found
-    ]
+    texts = (markdown.struck(word["text"]) if word["struck"] else word["text"] for word in found)
+    return [Word(text, Box.of(word), round(word["size"], 1)) for text, word in zip(texts, found, strict=True)]
 
 
 def _drawn_once(characters: list[Mark]) -> Iterator[Mark]:
@@ -197,10 +187,12 @@ def _drawn_once(characters: list[Mark]) -> Iterator[Mark]:
 
 def _shown_text(character: Mark) -> str:
     text, font = character["text"], str(character["fontname"])
-    if not symbol_font(font) or text in "×÷¬µ":  # These can only come from a font that names its signs.
+    if (
+        not markdown.symbol_font(font) or text in "×÷¬µ"
+    ):  # These can only come from a font that names its signs.
         return text
     code = re.fullmatch(r"\(cid:(\d{1,3})\)", text)
-    return write_symbols(chr(int(code[1])) if code else chr(_STANDARD_CODES.get(text, ord(text[0]))), font)
+    return markdown.symbols(chr(int(code[1])) if code else chr(_STANDARD_CODES.get(text, ord(text[0]))), font)
 
 
 def _kind(note: Mark, field: str = "Subtype") -> str:
@@ -227,7 +219,7 @@ def _other_marks(page: Page, words: list[Word]) -> Iterator[Word]:
 
     for note in page.annots:
         if _kind(note) == "Widget" and _kind(note, "AS"):
-            yield mark(write_box(_kind(note, "AS") != "Off"), Box.of(note))
+            yield mark(markdown.check_box(_kind(note, "AS") != "Off"), Box.of(note))
         elif _kind(note) == "FreeText" or (_kind(note) == "Widget" and note["data"].get("V")):
             yield unread("text that was typed over the page", Box.of(note))
 
@@ -244,28 +236,25 @@ def _other_marks(page: Page, words: list[Word]) -> Iterator[Word]:
 
     margin = page.height * _MARGIN_SHARE
     body = Box(margin / 2, margin, page.width - margin / 2, page.height - margin)
-    turned = [
-        each for each in page.chars if _angle(each) and each["text"].strip() and body.holds(Box.of(each))
-    ]
+    turned = [each for each in page.chars if _angle(each) and each["text"].strip()]
     # Large slanted letters are a watermark.
-    if turned := [each for each in turned if _angle(each) % 90 == 0 or each["size"] < _SMALLEST_WATERMARK]:
-        yield unread("sideways text", Box.of(turned[0]))
+    boxes = (Box.of(each) for each in turned if _angle(each) % 90 == 0 or each["size"] < _SMALLEST_WATERMARK)
+    if box := next(filter(body.holds, boxes), None):
+        yield unread("sideways text", box)
 
     is_bare = len(words) < _WORDS_ON_A_STAMP
     pictures = [box for box in map(Box.of, page.images[:_MOST_RULED_LINES]) if body.holds(box)]
-    covered = sum((box.right - box.left) * (box.bottom - box.top) for box in pictures)
+    covered = sum(box.width * box.height for box in pictures)
     if is_bare and (covered > page.width * page.height / 2 or len(page.curves) > _CURVES_IN_A_DRAWING):
         yield unread("a scan that needs text recognition (OCR)", body)
         return
     for box in pictures:
-        height = box.bottom - box.top
-        follows_text = page.page_number > 1 or any(
-            word.box.bottom < box.top and body.holds(word.box) for word in words
-        )
+        above = (word for word in words if word.box.bottom < box.top and body.holds(word.box))
+        follows_text = page.page_number > 1 or any(above)
         # A picture under several words is a background, or a scan whose text has been recognised.
-        is_background = sum(box.holds(word.box) for word in words) > (2 if height > ICON_POINTS else 0)
-        is_rule = min(height, box.right - box.left) < 5
-        if not (is_background or is_rule or is_letterhead(follows_text, height)):
+        is_background = sum(box.holds(word.box) for word in words) > (2 if box.height > ICON_POINTS else 0)
+        is_rule = min(box.height, box.width) < 5
+        if not (is_background or is_rule or markdown.is_letterhead(follows_text, box.height)):
             yield unread("a picture", box)
 
 
@@ -274,9 +263,7 @@ def _drawn_signs(page: Page, table: Table, words: list[Word]) -> Iterator[Word]:
     slanted = [line for line in page.lines if min(line["width"], line["height"]) > 2]
     shapes = [Box.of(shape) for shape in page.curves + slanted if 2 < shape["height"] < ICON_POINTS]
     for cell in (Box(*cell) for cell in table.cells) if shapes else ():
-        drawn = (
-            box for box in shapes if cell.holds(box) and box.right - box.left < cell.right - cell.left - 2
-        )
+        drawn = (box for box in shapes if cell.holds(box) and box.width < cell.width - 2)
         if (box := next(drawn, None)) and not any(cell.holds(word.box) for word in words):
             yield Word(gap(f"a picture on page {page.page_number}"), box, 10)
 
@@ -323,9 +310,7 @@ def _group_lines(words: list[Word]) -> list[list[Word]]:
     lines: list[list[Word]] = []
     for word in words:
         # A list's numbers may be drawn before or after all its text.
-        earlier = (
-            line for line in reversed(lines[-100:]) if _is_level(line[0], word) and _are_marked(line, word)
-        )
+        earlier = (line for line in reversed(lines[-100:]) if _are_marked(line, word))
         line = lines[-1] if lines and _is_level(lines[-1][-1], word) else next(earlier, None)
         if line is None:
             lines.append([word])
@@ -341,6 +326,8 @@ def _is_level(one: Word, other: Word) -> bool:
 
 def _are_marked(line: list[Word], word: Word) -> bool:
     """Whether `word` is the marker of `line`, or `line` is nothing but the marker of `word`."""
+    if not _is_level(line[0], word):
+        return False
     marker, text = (word, line[0]) if word.box.left < line[0].box.left else (line[-1], word)
     is_near = text.box.left - marker.box.right < 4 * text.size and (marker is word or len(line) == 1)
     return is_near and bool(MARKER.fullmatch(_BULLET.sub("-", marker.text)))
@@ -355,7 +342,7 @@ def _line(words: list[Word], bullets: list[Box], page_height: float) -> Line:
         cells.append(Cell("-", bullet.left, bullet.left))
     for word in words:
         is_raised = word.size < main.size * 0.9 and word.box.bottom < main.box.bottom - main.size / 4
-        text = write_raised(word.text) if is_raised else word.text
+        text = markdown.raised(word.text) if is_raised else word.text
         space = word.box.left - cells[-1].right if cells else 0
         if not cells:
             # A dot that is alone in a table's cell is a value.
@@ -367,33 +354,26 @@ def _line(words: list[Word], bullets: list[Box], page_height: float) -> Line:
             joint = " " if space > size * 0.12 else ""
             cells[-1] = Cell(cells[-1].text + joint + text, cells[-1].left, word.box.right)
     in_margin = _in_margin(main.box, page_height)
-    return Line(cells, main.box.top, main.box.bottom, size, first.right - first.left, in_margin)
+    return Line(cells, main.box.top, main.box.bottom, size, first.width, in_margin)
 
 
 def _table_rows(table: Table, words: list[Word]) -> Iterator[Line]:
     """A merged cell is repeated wherever it reaches, so that each row can be read alone."""
     boxes = [Box(*cell) for cell in table.cells]
-    texts = {
-        box: " ".join(
-            _line(line, [], 0).text for line in _group_lines([w for w in words if box.holds(w.box)])
-        )
-        for box in boxes
-    }
+    groups = {box: _group_lines([word for word in words if box.holds(word.box)]) for box in boxes}
+    texts = {box: " ".join(_line(group, [], 0).text for group in groups[box]) for box in boxes}
     # Padding and shading make cells without text, which are no rows or columns of their own.
     filled = [box for box in boxes if texts[box]]
     # A whole column may be empty on one page of a long table.
     middles = {(box.left + box.right) / 2 for box in filled}
-    empty = (box for box in boxes if not any(box.left < middle < box.right for middle in middles))
-    lefts = sorted(
-        {box.left for box in (*filled, *empty) if texts[box] or box.right - box.left > _NARROWEST_COLUMN}
-    )
+    wide = (box for box in boxes if box.width > _NARROWEST_COLUMN)
+    empty = (box for box in wide if not any(box.left < middle < box.right for middle in middles))
+    lefts = sorted({box.left for box in (*filled, *empty)})
     for top in sorted({box.top for box in filled}):
         crossing = [box for box in filled if box.top <= top < box.bottom]
         row = [next((box for box in crossing if box.left <= left < box.right), None) for left in lefts]
         if len(crossing) == 1:  # A cell that has a row to itself is a title.
             row = [box if box and box.left == left else None for box, left in zip(row, lefts, strict=True)]
-        cells = [
-            Cell(texts[box] if box else "", left, right)
-            for box, left, right in zip(row, lefts, [*lefts[1:], table.bbox[2]], strict=True)
-        ]
+        spans = pairwise([*lefts, table.bbox[2]])
+        cells = [Cell(texts[box] if box else "", *span) for box, span in zip(row, spans, strict=True)]
         yield Line(cells, top, min(box.bottom for box in crossing), is_ruled=True)

@@ -13,7 +13,7 @@ from .markdown import GAP, NAMELESS, gap
 _MAX_TEXT_BYTES, _MAX_OFFICE_BYTES = 2_000_000, 50_000_000
 _GAPS_NAMED, _CHARACTERS_QUOTED = 5, 40
 _HTML_SUFFIXES = (".html", ".htm", ".xhtml")
-_WORD_SUFFIXES = (".docx",)
+_OFFICE_SUFFIXES = (".pdf", ".docx")
 # Policies, catalogues of phrases and tables of cases, which may lie beside the documents.
 _OTHER_SUFFIXES = (".policy", ".draft", ".po", ".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
 _UNREAD_SUFFIXES = (".doc", ".docm", ".odt", ".rtf", ".pages")
@@ -31,16 +31,13 @@ def read_document(path: str | Path, *, keep_lines: bool = False) -> str:
     Raises:
         InputError: The file is damaged, is too large, or has a part that cannot be carried into text, such
             as a picture. `save_document_text` is then the way to go on.
-
-    Example:
-        >>> problem = Problem(document=read_document("policy.pdf"), question="Am I covered?")
     """
     text = _marked_text(Path(path).expanduser(), keep_lines=keep_lines)
     if not (gaps := list(_gaps_in(text))):
         return text
     more = f"; and {len(gaps) - _GAPS_NAMED} more" if len(gaps) > _GAPS_NAMED else ""
     remedy = f"Replace each {gap('...')} mark with what the document says there, or delete it."
-    if Path(path).suffix.lower() in (".pdf", *_WORD_SUFFIXES, *_HTML_SUFFIXES):
+    if Path(path).suffix.lower() in _OFFICE_SUFFIXES + _HTML_SUFFIXES:
         saving = shlex.join(["code-prompting", "data", "--document", str(path), "--save-text", "rules.md"])
         remedy = f"Save the text with `{saving}`. {remedy} Then use rules.md as the document."
     raise InputError(f"{path} cannot be read whole: {'; '.join(gaps[:_GAPS_NAMED])}{more}. {remedy}")
@@ -78,7 +75,7 @@ def documents_in(path: str | Path) -> list[Path]:
 
 def _marked_text(path: Path, *, keep_lines: bool) -> str:
     suffix = path.suffix.lower()
-    check_file(path, _MAX_OFFICE_BYTES if suffix in (".pdf", *_WORD_SUFFIXES) else _MAX_TEXT_BYTES)
+    check_file(path, _MAX_OFFICE_BYTES if suffix in _OFFICE_SUFFIXES else _MAX_TEXT_BYTES)
     if suffix in _UNREAD_SUFFIXES:
         raise InputError(f"{path} is a {path.suffix} file. Save it as .docx, PDF or plain text.")
     saved = _read_any_format(path)
@@ -96,7 +93,7 @@ def _read_any_format(path: Path) -> str:
     suffix = path.suffix.lower()
     if suffix == ".pdf":
         from .pdf import read_pdf as read
-    elif suffix in _WORD_SUFFIXES:
+    elif suffix == ".docx":
         from .word import read_word as read
     elif suffix in _HTML_SUFFIXES:
         from .html import read_html as read

@@ -12,18 +12,8 @@ from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.oxml import parse_xml
 
 from ..tables.text import MAX_CELL_CHARACTERS, MAX_COLUMNS, check_limit, check_unpacked, library_errors
-from .markdown import (
-    ICON_POINTS,
-    gap,
-    is_letterhead,
-    write_box,
-    write_counter,
-    write_math,
-    write_raised,
-    write_rows,
-    write_struck,
-    write_symbols,
-)
+from . import markdown
+from .markdown import FRACTION, ICON_POINTS, INDEX, INDEX_AND_POWER, POWER, ROOT, gap
 
 Element: TypeAlias = Any  # lxml has no type annotations.
 
@@ -40,7 +30,7 @@ _UNSHOWN = {
 _CHARACTERS = {W + "tab": " ", W + "br": "\n", W + "cr": "\n", W + "noBreakHyphen": "-"}
 _NOTES = {"footnote": RELATIONSHIP_TYPE.FOOTNOTES, "endnote": RELATIONSHIP_TYPE.ENDNOTES}
 _MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
-_MATH_FORMS = {"f": "fraction", "sSup": "power", "sSub": "index", "sSubSup": "index and power"}
+_MATH_FORMS = {"f": FRACTION, "sSup": POWER, "sSub": INDEX, "sSubSup": INDEX_AND_POWER}
 _MATH_ROWS = ("oMathPara", "oMath", "r", "e", "num", "den", "sup", "sub", "deg", "fName", "box", "borderBox")
 _PICTURES = (W + "drawing", W + "pict")
 _EMBEDDED = {W + "object": "an embedded equation or object", W + "altChunk": "an embedded file"}
@@ -59,11 +49,9 @@ class _WordReader:
         self._path = path
         document = docx.Document(str(path))
         self._body = document.element.body
-        related = {
-            link.reltype: link.target_part for link in document.part.rels.values() if not link.is_external
-        }
         wanted = (RELATIONSHIP_TYPE.NUMBERING, *_NOTES.values())
-        parts = {kind: parse_xml(related[kind].blob) for kind in wanted if kind in related}
+        links = [link for link in document.part.rels.values() if not link.is_external]
+        parts = {link.reltype: parse_xml(link.target_part.blob) for link in links if link.reltype in wanted}
         self._styles = _Styles(document.styles.element)
         self._numbers = _ListNumbers(parts.get(RELATIONSHIP_TYPE.NUMBERING), self._styles)
         self._notes = {
@@ -105,7 +93,7 @@ class _WordReader:
         return (indent + text.replace("\n", f"\n{indent}   "), True) if marker else (text, False)
 
     def _text(self, element: Element) -> str:
-        if element.tag in _UNSHOWN or _is_on(element, "vanish"):
+        if element.tag in _UNSHOWN or (element.tag == W + "r" and _setting(element, "rPr/vanish") in _ON):
             return ""
         if element.tag == W + "txbxContent":
             return f"\n\n{self._blocks(element)}\n\n"
@@ -125,12 +113,12 @@ class _WordReader:
         if element.tag != W + "r" or not text.strip():
             return text
         if (fonts := element.find(f"{W}rPr/{W}rFonts")) is not None and element.find(W + "t") is not None:
-            text = write_symbols(text, fonts.get(W + "ascii", ""))
+            text = markdown.symbols(text, fonts.get(W + "ascii", ""))
         if self._is_struck(element):
-            return write_struck(text)
+            return markdown.struck(text)
         if self._styles.inherited(element, "rPr/vertAlign") == "superscript" and text[0] != "^":
             # Word may cut raised text into several runs. The NUL lets `_paragraph` join them again.
-            return write_raised(text) + "\0"
+            return markdown.raised(text) + "\0"
         return text
 
     def _is_struck(self, run: Element) -> bool:
@@ -146,17 +134,17 @@ class _WordReader:
         name = element.tag.removeprefix(_MATH)
         parts = [self._text(child) for child in element if not str(child.tag).endswith("Pr")]
         if name in _MATH_ROWS:
-            return write_struck("".join(parts)) if self._is_struck(element) else "".join(parts)
+            return markdown.struck("".join(parts)) if self._is_struck(element) else "".join(parts)
         if name == "d":
             signs = {"begChr": "(", "sepChr": "|", "endChr": ")"}
             for sign in element.iterfind(f"{_MATH}dPr/*"):
                 signs[sign.tag.removeprefix(_MATH)] = sign.get(_MATH + "val", "")
             return signs["begChr"] + signs["sepChr"].join(parts) + signs["endChr"]
         if name == "rad":
-            return write_math("root", [parts[-1], "".join(parts[:-1]) or "2"])
+            return markdown.equation(ROOT, [parts[-1], "".join(parts[:-1]) or "2"])
         if name in ("func", "eqArr"):
             return (" " if name == "func" else "; ").join(parts)
-        return write_math(_MATH_FORMS.get(name, ""), parts)
+        return markdown.equation(_MATH_FORMS.get(name, ""), parts)
 
     def _picture(self, element: Element) -> str:
         """An icon becomes its description. Any other picture may hold rules, and leaves a mark."""
@@ -165,7 +153,7 @@ class _WordReader:
         label = "" if about is None else about.get("descr", "").strip()
         is_plain_shape = next(element.iter("{*}blip", "{*}imagedata", "{*}chart", "{*}relIds"), None) is None
         in_cell = next(element.iterancestors(W + "tc"), None) is not None
-        if (is_plain_shape and not in_cell) or is_letterhead(self._has_text, height):
+        if (is_plain_shape and not in_cell) or markdown.is_letterhead(self._has_text, height):
             return ""
         return f" {label} " if label and height <= ICON_POINTS else gap("a picture")
 
@@ -187,17 +175,17 @@ class _WordReader:
             rows.append(cells)
         if all(len(cells) <= 1 for cells in rows):  # A box around some text.
             return "\n\n".join(cell for cells in rows for cell in cells)
-        return write_rows(rows)
+        return markdown.table(rows)
 
 
 def _sign(element: Element) -> str:
     """The text of an element that stands for one sign, or the mark for one that cannot be read."""
     if element.tag == W + "sym":
         code = int(element.get(W + "char", "F000"), 16)
-        return write_symbols(chr(code), element.get(W + "font", ""))
+        return markdown.symbols(chr(code), element.get(W + "font", ""))
     if element.tag == W + "checkBox":
         state = _setting(element, "checked")
-        return write_box((_setting(element, "default") if state is None else state) in _ON)
+        return markdown.check_box((_setting(element, "default") if state is None else state) in _ON)
     if element.tag == W + "ddList":
         entries = [entry.get(W + "val", "") for entry in element.findall(W + "listEntry")]
         return entries[int(_setting(element, "result") or 0)] if entries else ""
@@ -215,10 +203,6 @@ def _within(parent: Element, *names: str) -> Iterator[Element]:
             yield child
         elif child.tag not in _UNSHOWN:
             yield from _within(child, *names)
-
-
-def _is_on(run: Element, effect: str) -> bool:
-    return run.tag == W + "r" and _setting(run, f"rPr/{effect}") in _ON
 
 
 def _columns(element: Element, path: str, default: int) -> int:
@@ -249,12 +233,8 @@ class _Styles:
         for _ in range(_MOST_PARENT_STYLES):
             if (value := _setting(element, path)) is not None:
                 return value
-            parent = (
-                _setting(element, "pPr/pStyle")
-                or _setting(element, "rPr/rStyle")
-                or _setting(element, "basedOn")
-            )
-            if (element := self.by_id.get(parent or "")) is None:
+            parents = (_setting(element, link) for link in ("pPr/pStyle", "rPr/rStyle", "basedOn"))
+            if (element := self.by_id.get(next(filter(None, parents), ""))) is None:
                 break
         return None
 
@@ -301,10 +281,9 @@ class _ListNumbers:
 
         def counter(placeholder: re.Match[str]) -> str:
             at = int(placeholder[1]) - 1
-            form = (
-                "" if _setting(levels[key], "isLgl") is not None else _setting(levels.get(str(at)), "numFmt")
-            )
-            text = write_counter(counts.get(at, start(at)), _COUNTER_STYLES.get(form or "", "1"))
+            is_all_digits = _setting(levels[key], "isLgl") is not None
+            form = "" if is_all_digits else _setting(levels.get(str(at)), "numFmt")
+            text = markdown.counter(counts.get(at, start(at)), _COUNTER_STYLES.get(form or "", "1"))
             if form in ("lowerLetter", "upperLetter") and text.isalpha():
                 return text[-1] * ((counts.get(at, 1) + 25) // 26)  # After z, Word counts aa, bb, cc.
             return "" if form == "none" else text.zfill(2 if form == "decimalZero" else 1)

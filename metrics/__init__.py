@@ -1,6 +1,5 @@
 """Scores, as percentages, and their 95% intervals. Nothing here calls a model or reads a file."""
 
-from .follow_ups import follow_up_tallies as follow_up_tallies
 from .intervals import (
     Interval,
     paired_difference,
@@ -11,17 +10,7 @@ from .intervals import (
     tally_difference,
     tally_interval,
 )
-from .scores import (
-    UNREADABLE,
-    Tally,
-    check_rows as check_rows,
-    confusion_matrix,
-    is_correct,
-    mean_tally as mean_tally,
-    metric_names as metric_names,
-    score_answers,
-    tally as tally,
-)
+from .scores import UNREADABLE, Tally, confusion_matrix, is_correct, score_answers
 
 __all__ = [
     "UNREADABLE",

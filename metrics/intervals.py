@@ -18,9 +18,12 @@ from .scores import Answer, Formula, Tally, tally
 _TRUSTED_ROWS, _TRUSTED_GROUPS = 100, 12
 # Five wins out of five happen by chance, for one side or the other, more than 5% of the time.
 _DECISIVE_ROWS = 6
-Counts = Sequence[Sequence[tuple[int, int]]]
 _RESAMPLES = 1000
 _DRAWS_AT_ONCE = 500_000
+
+# The name of each row's document, or None if the rows are independent.
+Groups = Sequence[Hashable] | None
+Counts = Sequence[Sequence[tuple[int, int]]]
 
 
 class Interval(NamedTuple):
@@ -37,7 +40,7 @@ def score_interval(
     *,
     labels: Sequence[str],
     metric: str,
-    groups: Sequence[Hashable] | None = None,
+    groups: Groups = None,
     seed: int = 0,
 ) -> Interval:
     """One program's score. `groups` names each row's document; without it rows are independent.
@@ -48,11 +51,11 @@ def score_interval(
         groups: Rows of one group are resampled together.
         seed: Decides the resamples.
     """
-    _number_documents(groups, len(gold))  # Refuses a wrong number of groups.
+    _check_groups(groups, len(gold))
     return tally_interval(tally(gold, predicted, labels, metric), groups=groups, seed=seed)
 
 
-def tally_interval(scored: Tally, *, groups: Sequence[Hashable] | None = None, seed: int = 0) -> Interval:
+def tally_interval(scored: Tally, *, groups: Groups = None, seed: int = 0) -> Interval:
     """As `score_interval`, for any of the metrics that `Task.tallies` gives."""
     documents = _documents_of(scored, groups)
     imaginary = [scored.hit, scored.miss] * 2  # Agresti and Coull's two successes and two failures.
@@ -67,7 +70,7 @@ def paired_difference(
     *,
     labels: Sequence[str],
     metric: str,
-    groups: Sequence[Hashable] | None = None,
+    groups: Groups = None,
     seed: int = 0,
 ) -> Interval:
     """The score of `predicted` minus that of `baseline` on the same rows.
@@ -80,13 +83,11 @@ def paired_difference(
         baseline: The other program's answer for each row.
     """
     ours, theirs = (tally(gold, answers, labels, metric) for answers in (predicted, baseline))
-    _number_documents(groups, len(gold))  # Refuses a wrong number of groups.
+    _check_groups(groups, len(gold))
     return tally_difference(ours, theirs, groups=groups, seed=seed)
 
 
-def tally_difference(
-    ours: Tally, theirs: Tally, *, groups: Sequence[Hashable] | None = None, seed: int = 0
-) -> Interval:
+def tally_difference(ours: Tally, theirs: Tally, *, groups: Groups = None, seed: int = 0) -> Interval:
     """As `paired_difference`, for two programs' tallies of one metric on the same problems."""
 
     def difference(totals: np.ndarray) -> np.ndarray:
@@ -104,29 +105,17 @@ def tally_difference(
 
 def sample_warning(rows: int, groups: int) -> str | None:
     """Why an interval from `rows` rows on `groups` documents should not be trusted, if it should not."""
+    too_small = "The sample is too small to trust the interval: it takes at least"
     if rows < _TRUSTED_ROWS:
-        return (
-            f"The sample is too small to trust the interval: it takes at least {_TRUSTED_ROWS} rows, "
-            f"and this has {rows}."
-        )
+        return f"{too_small} {_TRUSTED_ROWS} rows, and this has {rows}."
     if groups == 1:
         return "All rows share one document, so the interval says nothing about other documents."
     if groups < _TRUSTED_GROUPS:
-        return (
-            f"The sample is too small to trust the interval: it takes at least {_TRUSTED_GROUPS} documents, "
-            f"and this has {groups}."
-        )
+        return f"{too_small} {_TRUSTED_GROUPS} documents, and this has {groups}."
     return None
 
 
-def _documents_of(scored: Tally, groups: Sequence[Hashable] | None) -> np.ndarray:
-    """A number for the document of each row that the metric covers."""
-    if groups is None:
-        return scored.rows
-    return _number_documents(groups, max(len(groups), scored.rows.max(initial=-1) + 1))[scored.rows]
-
-
-def rate_interval(counts: Counts, *, groups: Sequence[Hashable] | None = None, seed: int = 0) -> Interval:
+def rate_interval(counts: Counts, *, groups: Groups = None, seed: int = 0) -> Interval:
     """The mean of the kinds' rates, as a percentage. Whole rows, or whole `groups`, are resampled.
 
     Args:
@@ -137,9 +126,7 @@ def rate_interval(counts: Counts, *, groups: Sequence[Hashable] | None = None, s
     return tally_interval(_rate_tally(counts, groups), groups=groups, seed=seed)
 
 
-def rate_difference(
-    counts: Counts, baseline: Counts, *, groups: Sequence[Hashable] | None = None, seed: int = 0
-) -> Interval:
+def rate_difference(counts: Counts, baseline: Counts, *, groups: Groups = None, seed: int = 0) -> Interval:
     """One rate minus another. The rows are paired, and the trials within them need not be.
 
     Args:
@@ -150,8 +137,8 @@ def rate_difference(
     return tally_difference(ours, theirs, groups=groups, seed=seed)
 
 
-def _rate_tally(counts: Counts, groups: Sequence[Hashable] | None) -> Tally:
-    _number_documents(groups, len(counts))  # Refuses a wrong number of groups.
+def _rate_tally(counts: Counts, groups: Groups) -> Tally:
+    _check_groups(groups, len(counts))
     rows = np.array(counts, dtype=float).reshape(len(counts), -1)
     # Two rows of the usual size: one in which every trial is an event, and one in which none is.
     trials = rows[:, 1::2].mean(axis=0)
@@ -167,21 +154,22 @@ def _clipped_interval(value: float, low: float, high: float, *, lowest: float) -
     return Interval(value, max(lowest, min(low, value)), min(100.0, max(high, value)))
 
 
-def _number_documents(groups: Sequence[Hashable] | None, rows: int) -> np.ndarray:
-    if groups is None:
-        return np.arange(rows)
-    if len(groups) != rows:
+def _check_groups(groups: Groups, rows: int) -> None:
+    if groups is not None and len(groups) != rows:
         raise InputError(f"There are {rows} rows but {len(groups)} groups. Name one group for each row.")
+
+
+def _documents_of(scored: Tally, groups: Groups) -> np.ndarray:
+    """A number for the document of each row that the metric covers."""
+    if groups is None:
+        return scored.rows
+    _check_groups(groups, max(len(groups), scored.rows.max(initial=-1) + 1))
     numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(group, len(numbers)) for group in groups])
+    return np.array([numbers.setdefault(group, len(numbers)) for group in groups])[scored.rows]
 
 
 def _centre_and_margin(
-    counts: np.ndarray,
-    formula: Formula,
-    imaginary: Sequence[np.ndarray],
-    documents: np.ndarray,
-    seed: int,
+    counts: np.ndarray, formula: Formula, imaginary: Sequence[np.ndarray], documents: np.ndarray, seed: int
 ) -> tuple[float, float]:
     """The interval's centre and half-width.
 

@@ -26,7 +26,6 @@ _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 
 Words = tuple[str, ...]
-Similarity = Callable[[Words, Words], float]
 
 
 @dataclass(frozen=True)
@@ -73,23 +72,19 @@ def _check_answers(gold: Sequence[Answer], predicted: Sequence[Answer | None], l
 def tally(
     gold: Sequence[Answer], predicted: Sequence[Answer | None], labels: Sequence[str], metric: str
 ) -> Tally:
-    if metric not in metric_names(labels):
-        raise InputError(
-            f"This task has no metric {metric!r}. Use one of: {', '.join(metric_names(labels))}."
-        )
+    if metric not in (names := metric_names(labels)):
+        raise InputError(f"This task has no metric {metric!r}. Use one of: {', '.join(names)}.")
     _check_answers(gold, predicted, labels)
     if metric in ("macro_f1", "weighted_f1"):
         return class_tally(gold, predicted, labels, _macro_f1 if metric == "macro_f1" else _weighted_f1)
     if metric == "accuracy":
         return mean_tally({row: float(answer == predicted[row]) for row, answer in enumerate(gold)})
-    similarity = _exact_match if metric == "em" else _word_f1
-    return mean_tally(
-        {
-            row: 0.0 if given is None else _span_credit(tuple(wanted), tuple(given), similarity)
-            for row, (wanted, given) in enumerate(zip(gold, predicted, strict=True))
-            if metric != "yes_no_f1" or "yes" in wanted or "no" in wanted
-        }
-    )
+    credit = {
+        row: 0.0 if given is None else _span_credit(tuple(wanted), tuple(given), metric == "em")
+        for row, (wanted, given) in enumerate(zip(gold, predicted, strict=True))
+        if metric != "yes_no_f1" or "yes" in wanted or "no" in wanted
+    }
+    return mean_tally(credit)
 
 
 def mean_tally(credit_by_row: Mapping[int, float]) -> Tally:
@@ -197,19 +192,16 @@ def _normalised_words(span: str) -> Words:
     return tuple(_ARTICLES.sub(" ", span.lower().translate(_PUNCTUATION)).split())
 
 
-def _exact_match(gold: Words, predicted: Words) -> float:
-    return float(gold == predicted)
-
-
-def _word_f1(gold: Words, predicted: Words) -> float:
-    if not gold or not predicted:
-        return _exact_match(gold, predicted)
+def _similarity(gold: Words, predicted: Words, exact: bool) -> float:
+    """Whether two spans match exactly, or else the F1 of their words."""
+    if exact or not gold or not predicted:
+        return float(gold == predicted)
     shared = (Counter(gold) & Counter(predicted)).total()
     return 2 * shared / (len(gold) + len(predicted))
 
 
 @lru_cache(4096)  # Programs and seeds mostly give the same answers.
-def _span_credit(gold: tuple[str, ...], predicted: tuple[str, ...], similarity: Similarity) -> float:
+def _span_credit(gold: tuple[str, ...], predicted: tuple[str, ...], exact: bool) -> float:
     """ConditionalQA's credit for one question, from 0 to 1, with conditions ignored (Sun et al., ACL 2022).
 
     Spans are paired one to one in the best way, and surplus ones are penalised.
@@ -218,7 +210,7 @@ def _span_credit(gold: tuple[str, ...], predicted: tuple[str, ...], similarity: 
         return float(not predicted)
     wanted = [_normalised_words(span) for span in gold]
     given = [_normalised_words(span) for span in predicted] + [()] * (len(gold) - len(predicted))
-    paired = _best_pairing([[similarity(one, other) for other in given] for one in wanted])
+    paired = _best_pairing([[_similarity(one, other, exact) for other in given] for one in wanted])
     return paired / len(wanted) * math.exp(1 - len(given) / len(wanted))
 
 
