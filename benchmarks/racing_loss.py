@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from code_prompting.metrics import Tally, tally
+from code_prompting.metrics import Tally
+from code_prompting.metrics.scores import tally
 from code_prompting.optimize.race import Race, Round, winner
 
 LABELS = ("yes", "no", "unknown")

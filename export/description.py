@@ -7,7 +7,9 @@ from typing import Any
 
 import dspy
 
-from ..models import Call, Endpoint, Wire, catalogue_entry
+from ..models.calls import Call
+from ..models.endpoints import Endpoint, catalogue_entry
+from ..models.wire import Wire
 from ..programs.modules import describe_model, our_class, stages_of
 from ..programs.stage import Stage
 from ..programs.translation import MOST_REPLY_TOKENS

@@ -11,7 +11,10 @@ from typing import Any, ClassVar
 
 import dspy
 
-from ..models import Call, Client, estimate_tokens, ollama_context, resolve_endpoint, same_kind
+from ..models import estimate_tokens
+from ..models.calls import Call
+from ..models.client import Client, ollama_context
+from ..models.endpoints import resolve_endpoint, same_kind
 from ..signatures.prompt import Fields, build_messages, with_document_once
 from ..support import CodePromptingError, InputError
 from ..tables.text import tidy_text

@@ -9,14 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import openai
 from filelock import FileLock
 
 from ..support import report_progress
 from .batches import Batch, Batcher, input_line, output_lines
 from .cache import cache_key
-from .calls import Call, estimate_tokens
+from .calls import Call, ModelError, Unanswered, estimate_tokens
 from .client import open_client
-from .errors import ModelError, Unanswered
 from .responses import explain, read_fault
 from .wire import Request
 
@@ -119,8 +119,6 @@ class BatchService(Batcher):
         return file.id
 
     def _create(self, batch: Batch) -> str:
-        import openai
-
         url = self._url(next(iter(batch.requests.values())))
         try:
             # A retry could create a second batch, if only the response to the first was lost.
@@ -146,9 +144,8 @@ class BatchService(Batcher):
         tokens = sum(estimate_tokens(*request.call.texts) for request in batch.requests.values())
         if total > 1 and 0 < self._queue_tokens < tokens:
             return
-        is_busy = any(
-            other.status.lower() not in _ENDED for other in self._client.batches.list(limit=100).data
-        )
+        others = self._client.batches.list(limit=100).data
+        is_busy = any(other.status.lower() not in _ENDED for other in others)
         # The limit also covers the batches of the account's other projects, which this key cannot see.
         self._blind_waits += not is_busy
         if is_busy or self._blind_waits <= _MOST_BLIND_WAITS:
@@ -164,8 +161,6 @@ class BatchService(Batcher):
 
     def _discard(self, batch: Batch, *outputs: str) -> None:
         """Delete the batch's record, and its files at the service, which hold people's cases."""
-        import openai
-
         self._record(batch).unlink(missing_ok=True)
         for file_id in (batch.file_id, *outputs):
             with suppress(openai.APIError):  # It will expire.
@@ -216,15 +211,12 @@ class BatchService(Batcher):
                 f"The batch {batch.batch_id} {ending}.{self.endpoint.hide_key(reasons)} "
                 "Any replies that it had are cached, and the same command submits the rest."
             )
+        no_reply = f"the batch {batch.batch_id} ended with no reply to this call"
         for key in batch.requests.keys() - {line.key for line in lines}:
-            self._note_failure(
-                key, Unanswered(f"the batch {batch.batch_id} ended with no reply to this call")
-            )
+            self._note_failure(key, Unanswered(no_reply))
 
     @contextmanager
     def _explaining(self, batch: Batch | None = None) -> Iterator[None]:
-        import openai
-
         address = self.endpoint.address
         try:
             yield
@@ -244,8 +236,6 @@ class BatchService(Batcher):
 
 def _with_expiry(create: Callable[..., Any], field: str, **arguments: Any) -> Any:
     """Azure's older versions refuse the field that sets an expiry."""
-    import openai
-
     try:
         return create(**arguments, **{field: _EXPIRY})
     except openai.BadRequestError as error:

@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -19,10 +20,8 @@ from pydantic import BaseModel, ValidationError
 
 from ..support import write_text
 from .cache import Cache, cache_key
-from .calls import Call, Reply
-from .catalogue import Price
-from .endpoints import Endpoint
-from .errors import BatchPending, ModelError, Unanswered
+from .calls import BatchPending, Call, ModelError, Reply, Unanswered
+from .endpoints import Endpoint, Price
 from .ledger import Ledger
 from .wire import Request, Wire
 
@@ -132,12 +131,12 @@ class Batcher(ABC):
 
     def _keep_replies(self, batch: Batch, lines: Iterable[OutputLine]) -> ModelError | None:
         """Cache every reply, and note every failure. Returns an error that should stop the run, if any."""
-        stop = None
+        stop, paid = None, partial(self.ledger.record, price=self.price)
         for key, status, content in lines:
             if key not in batch.requests or self.cache.reply(key):
                 continue
             try:
-                reply = self.wire.read(batch.requests[key], status, content, self._note_payment)
+                reply = self.wire.read(batch.requests[key], status, content, paid)
             except ModelError as error:
                 stop = error
             except dspy.LMError as error:
@@ -146,9 +145,6 @@ class Batcher(ABC):
                 if reply:
                     self.cache.keep_reply(key, reply)
         return stop
-
-    def _note_payment(self, reply: Reply) -> None:
-        self.ledger.record(reply, self.price)
 
     def _note_failure(self, key: str, error: Exception) -> None:
         self._tries[key] += 1

@@ -13,8 +13,7 @@ from typing import Any, TypeVar
 from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
-from .calls import Reply
-from .errors import ModelError
+from .calls import ModelError, Reply
 
 Value = TypeVar("Value")
 _adapter = cache(TypeAdapter)

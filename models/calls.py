@@ -1,9 +1,13 @@
-"""What is sent to a model and what comes back, in plain values."""
+"""What is sent to a model, what comes back, and the ways in which a call can fail."""
 
 import json
 import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+import dspy
+
+from ..support import CodePromptingError
 
 # What a chat template adds around a message, at the most.
 TOKENS_AROUND_MESSAGE = 8
@@ -76,3 +80,39 @@ def estimate_tokens(*messages: str, bytes_per_token: float = 3) -> int:
         bytes_per_token: How many bytes of UTF-8 are taken to make one token.
     """
     return sum(int(len(text.encode()) / bytes_per_token) + TOKENS_AROUND_MESSAGE for text in messages)
+
+
+# The failures are DSPy's errors too, so that DSPy passes them on unwrapped.
+class ModelError(CodePromptingError, dspy.LMError):
+    """No call to this model can succeed until the user changes something."""
+
+
+class CallFailed(CodePromptingError, dspy.LMError):
+    """One call failed after its retries. Others may still succeed."""
+
+
+class Unanswered(CallFailed):
+    """The server was busy, broken or silent, and did not object to the call itself."""
+
+    # The seconds that the server asked us to wait, if it said.
+    retry_after: float | None = None
+
+
+class RateLimited(Unanswered):
+    """The server wants fewer calls."""
+
+
+class Unreachable(Unanswered):
+    """No connection could be made, so the server has not seen the call."""
+
+
+class ReplyLost(Unanswered):
+    """No whole reply came, though the server may have done the work and may charge for it."""
+
+
+class BudgetExceeded(CodePromptingError, dspy.LMError):
+    """The next call could pass the cap, so it was not sent."""
+
+
+class BatchPending(CodePromptingError):
+    """Calls were written to a file for `vllm run-batch`. The work can go on once that has been run."""

@@ -1,18 +1,20 @@
 """Send a call to a server, and send it again for as long as that may help."""
 
+import json
 import random
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import dspy
 
-from .calls import TOKENS_AROUND_PROMPT, Call, Reply, estimate_tokens
+from . import calls
+from .calls import Call, ModelError, Reply, Unanswered, estimate_tokens
 from .endpoints import SECONDS_TO_CONNECT, Endpoint, account_headers
-from .errors import ModelError, RateLimited, ReplyLost, Unanswered, Unreachable
 from .responses import read_fault
 from .wire import Request, Wire
 
@@ -34,6 +36,7 @@ class Response(NamedTuple):
     headers: Mapping[str, str]
 
 
+@dataclass(eq=False)
 class Client:
     """Sends calls to one endpoint, with no cache and no budget.
 
@@ -42,30 +45,25 @@ class Client:
         listed: The model's entry in the catalogue, if it has one.
         base_model: Whether to send a plain transcript in place of chat messages.
         timeout: Seconds to wait for a reply.
-        context: Gives the size of the model's context. By default the server is asked.
+        context: Gives the size of the model's context.
     """
 
+    endpoint: Endpoint
+    listed: dict[str, Any]
+    base_model: bool
+    timeout: float
+    context: Callable[[], int | None]
     _NEXT_STEP = "then run again."
 
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        listed: dict[str, Any],
-        *,
-        base_model: bool,
-        timeout: float,
-        context: Callable[[], int | None] | None = None,
-    ) -> None:
-        self._endpoint, self._timeout = endpoint, timeout
-        self._context = context or (lambda: self.reported_context)
+    def __post_init__(self) -> None:
         self._reached = False
-        self.wire = Wire(endpoint, listed, base_model=base_model, context=self._context)
+        self.wire = Wire(self.endpoint, self.listed, self.base_model, self.context)
 
     def send(self, call: Call) -> Reply:
-        if self._endpoint.provider != "ollama":
+        if self.endpoint.provider != "ollama":
             return self._send_with_retries(call)
         # Ollama cuts a prompt that is too long, or drops its demonstrations, and answers all the same.
-        context = ollama_context(None, self._context())
+        context = ollama_context(None, self.context())
         self._require_ollama_room(call, context)
         reply = self._send_with_retries(call)
         if reply.prompt_tokens + max(reply.completion_tokens, 1) > context:
@@ -80,12 +78,16 @@ class Client:
             raise _ollama_overflow(needed, context)
         # Beyond ASCII a model may need a token for each byte, and only the server can count them.
         other_bytes = sum(len(text.encode()) - len(text.encode("ascii", "ignore")) for text in call.texts)
-        if other_bytes and needed + other_bytes + TOKENS_AROUND_PROMPT > context:
-            body = {"model": self._endpoint.name, "messages": call.messages, "stream": False}
-            # This request reads the prompt into the server's cache, so the real one does not wait for that.
-            trial = Request(call, "/api/chat", body | {"truncate": False, "options": {"num_predict": 1}}, 1)
+        if other_bytes and needed + other_bytes + calls.TOKENS_AROUND_PROMPT > context:
+            body = {
+                "model": self.endpoint.name,
+                "messages": call.messages,
+                "stream": False,
+                "truncate": False,
+            }
             with suppress(Unanswered):
-                response = self._post(trial)
+                # This reads the prompt into the server's cache, so the real request does not wait for that.
+                response = self._exchange("/api/chat", body | {"options": {"num_predict": 1}})
                 if response.status != 200 and read_fault(response.status, response.content).is_overflow:
                     raise _ollama_overflow(context + call.max_tokens, context)
 
@@ -102,25 +104,29 @@ class Client:
     @cached_property
     def reported_context(self) -> int | None:
         """The tokens that one request may hold, if the server says."""
-        import openai
-
-        if self._endpoint.hosted:
+        if self.endpoint.hosted:
             return None
-        try:
-            if self._endpoint.provider == "ollama":
-                return _ask_ollama_context(self._endpoint, self._openai)
-            listed = self._openai.get("/models", cast_to=object)["data"]
-            entry = next((model for model in listed if model["id"] == self._endpoint.name), listed[0])
+        with suppress(Unanswered, LookupError, TypeError, AttributeError, ValueError, StopIteration):
+            if self.endpoint.provider == "ollama":
+                return self._ask_ollama_context()
+            served = self._json("/models")["data"]
+            entry = next((model for model in served if model["id"] == self.endpoint.name), served[0])
             return int(entry.get("max_model_len") or entry["meta"]["n_ctx"])
-        except (openai.APIError, LookupError, TypeError, AttributeError, ValueError, StopIteration):
-            return None
+        return None
 
-    @cached_property
-    def _openai(self) -> Any:
-        return open_client(self._endpoint, self._timeout).with_options(max_retries=0)
+    def _ask_ollama_context(self) -> int:
+        name = self.endpoint.name
+        if name.endswith((":cloud", "-cloud")):
+            # A cloud model is never loaded here, and always has its full context.
+            about = self._json("/api/show", {"model": name})["model_info"]
+            return next(int(size) for field, size in about.items() if field.endswith(".context_length"))
+        # Only a loaded model has a context length, and a request with no prompt loads it.
+        self._exchange("/api/generate", {"model": name, "stream": False})
+        loaded = self._json("/api/ps")["models"]
+        return next(int(m["context_length"]) for m in loaded if m["name"] in (name, f"{name}:latest"))
 
     def _attempt(self, request: Request) -> Reply | None:
-        response = self._post(request)
+        response = self._exchange(request.path, request.body)
         self._reached = True
         try:
             return self.wire.read(request, response.status, response.content, self._note_payment)
@@ -128,17 +134,26 @@ class Client:
             failure.retry_after = _retry_after(response.headers)
             raise
 
-    def _post(self, request: Request) -> Response:
+    def _json(self, path: str, body: dict[str, Any] | None = None) -> Any:
+        return json.loads(self._exchange(path, body).content)
+
+    def _exchange(self, path: str, body: dict[str, Any] | None) -> Response:
+        """Post the body once, or get the page if there is no body."""
         import openai
 
-        url = self._endpoint.url(request.path)
+        client, url = self._openai, self.endpoint.url(path)
         try:
-            return Response(200, self._openai.post(url, body=request.body, cast_to=bytes), {})
+            content = client.post(url, body=body, cast_to=bytes) if body else client.get(url, cast_to=bytes)
         except openai.APIStatusError as error:
             return Response(error.status_code, error.response.content, error.response.headers)
         except openai.APIError as error:
             kind = "timed out" if isinstance(error, openai.APITimeoutError) else "could not be reached"
-            raise ReplyLost(f"{self._endpoint.address} {kind}") from None
+            raise calls.ReplyLost(f"{self.endpoint.address} {kind}") from None
+        return Response(200, content, {})
+
+    @cached_property
+    def _openai(self) -> Any:
+        return open_client(self.endpoint, self.timeout).with_options(max_retries=0)
 
     def _note_payment(self, reply: Reply) -> None:
         """Called with each reply that the server charges for."""
@@ -149,14 +164,16 @@ class Client:
     def _seconds_before_retry(self, failures: list[Unanswered]) -> float:
         """How long to wait before the next attempt. Raises if the call has failed too often."""
         last = failures[-1]
-        faults = sum(not isinstance(failure, RateLimited) for failure in failures)
-        if isinstance(last, Unreachable) and faults > (_RETRIES if self._reached else _FIRST_CONTACT_RETRIES):
+        faults = sum(not isinstance(failure, calls.RateLimited) for failure in failures)
+        if isinstance(last, calls.Unreachable) and faults > (
+            _RETRIES if self._reached else _FIRST_CONTACT_RETRIES
+        ):
             raise ModelError(f"{last}. Start the server or correct --base-url, {self._NEXT_STEP}") from None
         if faults > _RETRIES or len(failures) > _RATE_LIMIT_RETRIES:
             raise last
         if not (last.retry_after and last.retry_after > 0):
             return min(_FIRST_WAIT * 2 ** (len(failures) - 1), _LONGEST_WAIT) * random.uniform(0.75, 1)
-        if last.retry_after > max(self._timeout, _USUAL_RETRY_AFTER):
+        if last.retry_after > max(self.timeout, _USUAL_RETRY_AFTER):
             raise ModelError(
                 f"{str(last).rstrip('.')}. It asks for a wait of {last.retry_after:,.0f} seconds, which is "
                 f"more than --timeout. Wait that long or raise --timeout, {self._NEXT_STEP}"
@@ -199,18 +216,6 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     with suppress(KeyError, ValueError):
         return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
     return None
-
-
-def _ask_ollama_context(endpoint: Endpoint, client: Any) -> int:
-    name, root = endpoint.name, endpoint.root
-    if name.endswith((":cloud", "-cloud")):
-        # A cloud model is never loaded here, and always has its full context.
-        about = client.post(f"{root}/api/show", cast_to=object, body={"model": name})["model_info"]
-        return next(int(size) for field, size in about.items() if field.endswith(".context_length"))
-    # Only a loaded model has a context length, and a request with no prompt loads it.
-    client.post(f"{root}/api/generate", cast_to=object, body={"model": name, "stream": False})
-    loaded = client.get(f"{root}/api/ps", cast_to=object)["models"]
-    return next(int(m["context_length"]) for m in loaded if m["name"] in (name, f"{name}:latest"))
 
 
 def ollama_context(given: int | None, reported: int | None) -> int:

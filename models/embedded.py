@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from ..support import report_progress
 from .cache import cache_key
-from .errors import ModelError
+from .calls import ModelError
 
 _DEFAULT_CONTEXT = 8192
 _MOST_METADATA_BYTES = 64 << 20

@@ -1,18 +1,36 @@
-"""The kinds of model, and how the server of each is addressed."""
+"""The kinds of model: how the server of each is addressed, and the prices and limits that DSPy lists."""
 
+import gzip
+import json
 import os
 import re
 from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from ..support import InputError
-from .errors import ModelError
+from .calls import ModelError
 
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM3-3B"
 _OPENAI_ADDRESS = "https://api.openai.com/v1"
 _AZURE_TOKEN_VARIABLE = "AZURE_OPENAI_AD_TOKEN"
 SECONDS_TO_CONNECT = 5
+_FIELDS_READ = (
+    "input_cost_per_token",
+    "output_cost_per_token",
+    "cache_creation_input_token_cost",
+    "max_input_tokens",
+    "max_output_tokens",
+    "mode",
+    "successor_model",
+    "supports_none_reasoning_effort",
+    "supports_prompt_cache_breakpoint",
+    "supports_reasoning",
+    "supports_sampling_params",
+)
 
 
 @dataclass(frozen=True)
@@ -152,13 +170,12 @@ def _clean_address(provider: str, address: str) -> str:
         return ""
     try:
         parts = urlsplit(address.strip())
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError(address)
     except ValueError:
-        parts, usable = None, False
-    if not parts or not usable:
         raise InputError(
             "The model's address must be a URL such as http://localhost:8000/v1. Check --base-url."
-        )
+        ) from None
     if parts.username or parts.password or parts.query:
         raise InputError(
             "The model's address is saved with your results, so it may hold no password or query. "
@@ -166,3 +183,52 @@ def _clean_address(provider: str, address: str) -> str:
         )
     path = parts.path.rstrip("/") or ("" if provider == "azure" else "/v1")
     return f"{parts.scheme}://{parts.netloc}{path}"
+
+
+@dataclass(frozen=True)
+class Price:
+    """US dollars per million tokens. Discounts for cached prompts are ignored, so sums err high."""
+
+    prompt: float
+    completion: float
+
+    def of(self, prompt_tokens: float, completion_tokens: float) -> float:
+        return (prompt_tokens * self.prompt + completion_tokens * self.completion) / 1e6
+
+
+def catalogue_entry(provider: str, name: str) -> dict[str, Any]:
+    """What is listed of a model. An Azure deployment is found only if its owner kept the model's name."""
+    if provider in ("local", "vllm", "ollama"):
+        return {}
+    entries = _entries()
+    entry = entries.get(f"{provider}/{name}") or entries.get(name) or {}
+    entry = entries.get(entry.get("alias_of"), entry)
+    if entry.get("litellm_provider") != provider:
+        return {}
+    if provider == "anthropic":
+        # Every Claude is able to think, but only some do so unasked.
+        unasked = entry.get("thinking_always_on") or entry.get("thinking_on_by_default")
+        entry = entry | {"supports_reasoning": bool(unasked)}
+    return {field: entry[field] for field in _FIELDS_READ if field in entry}
+
+
+def known_price(model: str) -> Price | None:
+    """The price of a model, named as `Model` takes it. A `local/` one is free."""
+    provider, _, name = model.partition("/")
+    if provider == "local":
+        return Price(0, 0)
+    entry = catalogue_entry(provider, name)
+    if "input_cost_per_token" not in entry or "output_cost_per_token" not in entry:
+        return None
+    prompt = entry["input_cost_per_token"]
+    if provider in ("openai", "azure"):
+        # Their newer models write prompts to their cache unasked, and charge more for those tokens.
+        prompt = max(prompt, entry.get("cache_creation_input_token_cost", 0))
+    return Price(prompt * 1e6, entry["output_cost_per_token"] * 1e6)
+
+
+@cache
+def _entries() -> dict[Any, Any]:
+    # DSPy's own accessor first fetches a newer list from the internet.
+    snapshot = files("dspy.clients.model_metadata").joinpath("snapshot.json.gz")
+    return json.loads(gzip.decompress(snapshot.read_bytes()))

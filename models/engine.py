@@ -19,17 +19,14 @@ from typing import Any
 import dspy
 from dspy import lm15
 
-from .batch_api import BatchService
 from .batches import Batcher, BatchFiles, current_item
 from .cache import Cache, cache_key
-from .calls import Call, Reply
-from .catalogue import Price, catalogue_entry
+from .calls import Call, CallFailed, ModelError, Reply
 from .client import ollama_context
 from .embedded import LocalServer, find_weights, identify_weights
-from .endpoints import Endpoint
-from .errors import CallFailed, ModelError
+from .endpoints import Endpoint, Price, catalogue_entry
 from .ledger import Ledger
-from .sender import Health, Sender
+from .sender import Sender
 from .wire import Wire
 
 StandIn = Callable[[Any, Call, Reply | None], Reply]
@@ -85,51 +82,40 @@ def calling(model: dspy.BaseLM, options: dict[str, Any]) -> Iterator[None]:
         _caller.reset(token)
 
 
+@dataclass(eq=False)
 class Engine:
-    """Connects, or starts the embedded server, only when the cache cannot answer."""
+    """Connects, or starts the embedded server, only if the cache cannot answer. Its fields are `Model`'s."""
+
+    endpoint: Endpoint
+    cache_dir: Path
+    ledger: Ledger
+    concurrency: int
+    price: Price | None
+    context: int | None
+    base_model: bool
+    timeout: float
+    batch: bool | str | Path
 
     # DSPy's JSON adapter reads these two.
     supports_response_schema = True
     supported_params = frozenset({"response_format"})
 
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        *,
-        cache_dir: Path,
-        ledger: Ledger,
-        concurrency: int,
-        price: Price | None,
-        context_tokens: int | None,
-        base_model: bool,
-        timeout: float,
-        batch: bool | str | Path,
-    ) -> None:
-        self.endpoint = endpoint
-        self._listed = catalogue_entry(endpoint.provider, endpoint.name)
-        self.output_limit: int | None = self._listed.get("max_output_tokens")
+    def __post_init__(self) -> None:
+        provider, name, price = self.endpoint.provider, self.endpoint.name, self.price
+        self.listed = catalogue_entry(provider, name)
         # Knows only what is listed, unless it writes batches. The sender has a wire of its own.
-        self.wire = Wire(endpoint, self._listed, base_model=base_model, context=self.context_tokens)
-        self._price = price
-        self._cache_dir = cache_dir
-        self._cache = Cache(cache_dir)
-        self._ledger = ledger
-        self._concurrency = concurrency
-        self._context = context_tokens
+        self.wire = Wire(self.endpoint, self.listed, self.base_model, self.context_tokens)
+        is_halved = provider in ("openai", "azure")
+        self.batch_price = Price(price.prompt / 2, price.completion / 2) if price and is_halved else price
         # Ollama would drop demonstrations in silence if the user's figure were too high.
-        self._context_settled = context_tokens is not None and endpoint.provider != "ollama"
-        self._base_model = base_model
-        self._timeout = timeout
-        name = identify_weights(endpoint.name) if endpoint.provider == "local" else endpoint.name
-        self._identity = (endpoint.provider, endpoint.address, name, base_model)
-        self._health = Health(concurrency)
-        self._lock = threading.Lock()
-        self._connecting = threading.RLock()
+        self._context_settled = self.context is not None and provider != "ollama"
+        weights = identify_weights(name) if provider == "local" else name
+        self._identity = (provider, self.endpoint.address, weights, self.base_model)
+        self._cache = Cache(self.cache_dir)
+        self._lock, self._connecting = threading.Lock(), threading.RLock()
         self._in_flight: dict[str, Future[Reply]] = {}
         self._sender: Sender | None = None
-        is_halved = endpoint.provider in ("openai", "azure")
-        self.batch_price = Price(price.prompt / 2, price.completion / 2) if price and is_halved else price
-        self._batcher = self._open_batcher(batch) if batch else None
+        self._batcher = self._open_batcher() if self.batch else None
 
     def complete(self, request: lm15.Request) -> lm15.Response:
         call, caller = _to_call(request), _caller.get()
@@ -154,20 +140,20 @@ class Engine:
 
     def _answer(self, call: Call, key: str | None, caller: _Caller) -> Reply:
         if stand_in := dspy.settings.get("code_prompting_stand_in"):
-            return stand_in(
-                caller.model, call, self._cache.reply(key) if key and self._cache.exists else None
-            )
+            cached = self._cache.reply(key) if key and self._cache.exists else None
+            return stand_in(caller.model, call, cached)
         if key and self._batcher and (item := current_item()):
             return item.reply(self._batcher, key, call)
         keeps_nothing = dspy.settings.get("code_prompting_keeps_nothing")
         reply = self._reply(call, key) if key and not keeps_nothing else self._send(call)
-        self._health.note_reply()
+        if self._sender:
+            self._sender.note_reply()
         return reply
 
     def context_tokens(self) -> int | None:
         """The context's size. It is cached, so that a rerun makes the same choices without the server."""
         if self._context_settled:
-            return self._context
+            return self.context
         key = cache_key("context", self._identity)
         if dspy.settings.get("code_prompting_stand_in"):
             return self._context_given(self._cache.get(key, int) if self._cache.exists else None)
@@ -178,14 +164,14 @@ class Engine:
                 if not settled and (said := self._connect().reported_context):
                     known = said
                     self._cache.put(key, said)
-                self._context = self._context_given(known)
+                self.context = self._context_given(known)
                 self._context_settled = True
-            return self._context
+            return self.context
 
     def _context_given(self, reported: int | None) -> int | None:
         if self.endpoint.provider == "ollama":
-            return ollama_context(self._context, reported)
-        return reported or self._listed.get("max_input_tokens")
+            return ollama_context(self.context, reported)
+        return reported or self.listed.get("max_input_tokens")
 
     def _key(self, call: Call, caller: _Caller) -> str | None:
         """The call's key in the cache, or None if it wants a sample that no rerun could ask for again."""
@@ -222,52 +208,43 @@ class Engine:
                 del self._in_flight[key]
 
     def _send(self, call: Call, key: str | None = None) -> Reply:
-        raise_if_stopped = self._health.stop_check()
         sender = self._sender or self._connect()
         # The reply is stored before the next call starts, so that a crash loses only the calls in flight.
-        with sender.turn(call, raise_if_stopped):
+        with sender.turn(call):
             self._cache.save_unsaved()  # Nothing more is paid for while the disk is full.
             reply = sender.send(call)
             return self._cache.keep_reply(key, reply) if key else reply
 
-    def _open_batcher(self, batch: bool | str | Path) -> Batcher:
-        kind, folder = BatchService, self._cache_dir / "batches"
+    def _open_batcher(self) -> Batcher:
+        from .batch_api import BatchService  # It needs `openai`, which is slow to import.
+
+        kind, folder = BatchService, self.cache_dir / "batches"
         if self.endpoint.provider == "vllm":
-            kind, folder = BatchFiles, Path("batches" if batch is True else str(batch)).expanduser()
+            kind, folder = BatchFiles, Path("batches" if self.batch is True else str(self.batch)).expanduser()
         own_folder = folder / cache_key(self._identity)[:8]
-        return kind(self.endpoint, self.wire, self._cache, self._ledger, self.batch_price, own_folder)
+        return kind(self.endpoint, self.wire, self._cache, self.ledger, self.batch_price, own_folder)
 
     def _connect(self) -> Sender:
         with self._connecting:
             if self._sender is None:
-                endpoint, base_model = self.endpoint, self._base_model
+                endpoint, base_model = self.endpoint, self.base_model
                 if endpoint.provider == "local":
-                    self._server = LocalServer(
-                        find_weights(endpoint.name, self._cache_dir), self._concurrency, self._context
-                    )
+                    weights = find_weights(endpoint.name, self.cache_dir)
+                    self._server = LocalServer(weights, self.concurrency, self.context)
                     endpoint = replace(endpoint, address=self._server.address, key=self._server.key)
                     base_model = base_model or not self._server.has_chat_template
-                self._sender = Sender(
-                    endpoint,
-                    self._listed,
-                    ledger=self._ledger,
-                    price=self._price,
-                    health=self._health,
-                    concurrency=self._concurrency,
-                    base_model=base_model,
-                    timeout=self._timeout,
-                    context=self.context_tokens,
-                )
+                client = (endpoint, self.listed, base_model, self.timeout, self.context_tokens)
+                self._sender = Sender(*client, self.ledger, self.price, self.concurrency)
             return self._sender
 
 
 class AsyncEngine:
     """Runs the engine in threads, so that sync and async calls share its cache, slots and ledger."""
 
-    def __init__(self, engine: Engine, concurrency: int) -> None:
+    def __init__(self, engine: Engine) -> None:
         self._engine = engine
         # The event loop's own pool has too few threads to fill a server's slots.
-        self._threads = ThreadPoolExecutor(max(_FEWEST_ASYNC_THREADS, 2 * concurrency))
+        self._threads = ThreadPoolExecutor(max(_FEWEST_ASYNC_THREADS, 2 * engine.concurrency))
 
     async def complete(self, request: lm15.Request) -> lm15.Response:
         run = contextvars.copy_context().run

@@ -3,18 +3,24 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import reduce
+from itertools import accumulate
 from typing import Any, NamedTuple
 
-from .calls import Reply
-from .catalogue import Price
-from .errors import BudgetExceeded
+from .calls import BudgetExceeded, Reply
+from .endpoints import Price
 
 
-class _Claim(NamedTuple):
-    """The most that a call can cost."""
+class _Cost(NamedTuple):
+    tokens: int = 0
+    usd: float = 0.0
 
-    tokens: int
-    usd: float
+    @classmethod
+    def of(cls, prompt_tokens: int, reply_tokens: int, price: Price | None) -> "_Cost":
+        return cls(prompt_tokens + reply_tokens, price.of(prompt_tokens, reply_tokens) if price else 0.0)
+
+    def plus(self, other: "_Cost") -> "_Cost":
+        return _Cost(self.tokens + other.tokens, self.usd + other.usd)
 
 
 class Ledger:
@@ -28,9 +34,7 @@ class Ledger:
         budget_usd: The most dollars to spend.
 
     Example:
-        >>> ledger = Ledger(budget_usd=2)
-        >>> model = Model("openai/gpt-6-luna", ledger=ledger)
-        >>> ledger.usage()["calls"]
+        >>> Ledger(budget_usd=2).usage()["calls"]
         0
     """
 
@@ -38,10 +42,9 @@ class Ledger:
         self.budget_tokens = budget_tokens
         self.budget_usd = budget_usd
         self._counts = dict.fromkeys(("calls", "prompt_tokens", "completion_tokens", "cached_tokens"), 0)
-        self._usd = 0.0
+        self._spent = self._lost = _Cost()
+        self._in_flight: list[_Cost] = []
         self._all_priced = True
-        self._in_flight: list[_Claim] = []
-        self._lost = _Claim(0, 0.0)
         self._changed = threading.Condition()
 
     @property
@@ -53,21 +56,22 @@ class Ledger:
         with self._changed:
             sent = self._counts["prompt_tokens"]
             share = 100 * self._counts["cached_tokens"] / sent if sent else 0.0
-            return {**self._counts, "cached_share": share, "usd": self._usd if self._all_priced else None}
+            return {
+                **self._counts,
+                "cached_share": share,
+                "usd": self._spent.usd if self._all_priced else None,
+            }
 
     @contextmanager
     def reserving(
         self, prompt_tokens: int, completion_tokens: int, price: Price | None
     ) -> Iterator[Callable[[], None]]:
         """Hold room in the budget for one call. Yields a function to call if its reply is lost."""
-        claim = _Claim(
-            prompt_tokens + completion_tokens,
-            price.of(prompt_tokens, completion_tokens) if price else 0.0,
-        )
+        claim = _Cost.of(prompt_tokens, completion_tokens, price)
 
         def forfeit() -> None:
             with self._changed:
-                self._lost = _Claim(self._lost.tokens + claim.tokens, self._lost.usd + claim.usd)
+                self._lost = self._lost.plus(claim)
 
         with self._changed:
             while flag := self._cap_passed_by(claim):
@@ -87,33 +91,22 @@ class Ledger:
 
     def calls_that_fit(self, sizes: Iterable[tuple[int, int]], price: Price | None) -> int:
         """How many of the first calls the budget can hold at once, given their prompt and reply tokens."""
-        calls, tokens, usd = 0, 0, 0.0
+        claims = accumulate((_Cost.of(*size, price) for size in sizes), _Cost.plus)
         with self._changed:
-            for size in sizes:
-                tokens, usd = tokens + sum(size), usd + (price.of(*size) if price else 0.0)
-                if self._cap_passed_by(_Claim(tokens, usd)):
-                    break
-                calls += 1
-        return calls
+            return sum(not self._cap_passed_by(claim) for claim in claims)
 
     def record(self, reply: Reply, price: Price | None) -> None:
         with self._changed:
             self._counts["calls"] += 1
             for name in ("prompt_tokens", "completion_tokens", "cached_tokens"):
                 self._counts[name] += getattr(reply, name)
-            self._usd += price.of(reply.prompt_tokens, reply.completion_tokens) if price else 0.0
+            self._spent = self._spent.plus(_Cost.of(reply.prompt_tokens, reply.completion_tokens, price))
             self._all_priced &= price is not None
 
-    def _cap_passed_by(self, claim: _Claim) -> str | None:
+    def _cap_passed_by(self, claim: _Cost) -> str | None:
         if not self.has_budget:
             return None
-        claims = [claim, self._lost, *self._in_flight]
-        spent = self._counts["prompt_tokens"] + self._counts["completion_tokens"]
-        if (
-            self.budget_tokens is not None
-            and spent + sum(tokens for tokens, _ in claims) > self.budget_tokens
-        ):
+        total = reduce(_Cost.plus, [self._spent, self._lost, claim, *self._in_flight])
+        if self.budget_tokens is not None and total.tokens > self.budget_tokens:
             return "--budget-tokens"
-        if self.budget_usd is not None and self._usd + sum(usd for _, usd in claims) > self.budget_usd:
-            return "--budget-usd"
-        return None
+        return "--budget-usd" if self.budget_usd is not None and total.usd > self.budget_usd else None

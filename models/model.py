@@ -7,8 +7,7 @@ import dspy
 from dspy.clients.base_lm import LM_CLASS_STATE_KEY
 
 from ..support import InputError, cache_directory
-from .catalogue import Price, known_price
-from .endpoints import DEFAULT_MODEL, can_batch, resolve_endpoint
+from .endpoints import DEFAULT_MODEL, Price, can_batch, known_price, resolve_endpoint
 from .engine import AsyncEngine, Engine, calling
 from .ledger import Ledger
 
@@ -35,8 +34,9 @@ class Model(dspy.BaseLM):
             given here or else in `batches/`. Other calls, such as an optimizer's, are sent as usual.
 
     Example:
-        >>> dspy.configure(lm=Model("openai/gpt-6-luna", ledger=Ledger(budget_usd=2)))
-        >>> dspy.ChainOfThought("question -> answer")(question="Is 17 over 18?").answer
+        >>> model = Model("openai/gpt-3.5-turbo", ledger=Ledger(budget_usd=2))
+        >>> model.price
+        Price(prompt=0.5, completion=1.5)
     """
 
     def __init__(
@@ -73,7 +73,7 @@ class Model(dspy.BaseLM):
             ledger=self.ledger,
             concurrency=self.concurrency,
             price=self.price,
-            context_tokens=context_tokens,
+            context=context_tokens,
             base_model=base_model,
             timeout=timeout,
             batch=batch,
@@ -84,17 +84,12 @@ class Model(dspy.BaseLM):
                 f"The price of {name} is unknown, so --budget-usd cannot be kept. Give it in dollars per "
                 "million tokens with --price PROMPT,COMPLETION, or use --budget-tokens."
             )
-        self._description = {
-            "name": f"{endpoint.provider}/{endpoint.name}",
-            "base_url": endpoint.address or None,
-            "base_model": base_model,
-            "context_tokens": context_tokens,
-        }
+        self._given_context = context_tokens
         # The engine caches and retries, with a key and a policy that DSPy's own lack.
         super().__init__(
             name,
             engine=self._own_engine,
-            async_engine=AsyncEngine(self._own_engine, self.concurrency),
+            async_engine=AsyncEngine(self._own_engine),
             temperature=0.0,
             cache=False,
             num_retries=0,
@@ -129,7 +124,7 @@ class Model(dspy.BaseLM):
 
     def max_output_tokens(self) -> int | None:
         """The model's own limit on a reply, if that is listed. No request asks for more."""
-        return self._own_engine.output_limit
+        return self._own_engine.listed.get("max_output_tokens")
 
     def most_reply_tokens(self, max_tokens: int) -> int:
         """The most tokens that a reply with this cap can be charged for, with the model's thinking."""
@@ -137,4 +132,10 @@ class Model(dspy.BaseLM):
 
     def describe(self) -> dict[str, Any]:
         """The arguments that say which model this is. They hold no secret."""
-        return dict(self._description)
+        engine = self._own_engine
+        return {
+            "name": f"{engine.endpoint.provider}/{engine.endpoint.name}",
+            "base_url": engine.endpoint.address or None,
+            "base_model": engine.base_model,
+            "context_tokens": self._given_context,
+        }

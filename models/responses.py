@@ -7,9 +7,8 @@ from typing import Any
 
 import dspy
 
-from .calls import Call, Finish, Reply, estimate_tokens
+from .calls import Call, CallFailed, Finish, ModelError, RateLimited, Reply, Unanswered, estimate_tokens
 from .endpoints import Endpoint
-from .errors import CallFailed, ModelError, RateLimited, Unanswered
 
 _CHARACTERS_READ = 4000
 _CHARACTERS_QUOTED = 300
@@ -73,12 +72,12 @@ class Fault:
 def read_fault(status: int, content: bytes) -> Fault:
     text = content.decode(errors="replace")
     try:
-        return fault_in(status, json.loads(text))
+        return _fault_in(status, json.loads(text))
     except (ValueError, RecursionError):
         return Fault(status, text[:_CHARACTERS_READ])
 
 
-def fault_in(status: int, body: Any) -> Fault:
+def _fault_in(status: int, body: Any) -> Fault:
     """The error in a JSON body. One that came with the status 200 has its real status as its code."""
     error = body[0] if isinstance(body, list) and body else body
     while isinstance(error, dict) and isinstance(error.get("error"), dict):
@@ -155,12 +154,12 @@ def read_completion(content: bytes, call: Call) -> Completion | Fault:
 
 def _completion_in(body: Any, call: Call) -> Completion | Fault:
     if body.get("error"):
-        return fault_in(200, body)
+        return _fault_in(200, body)
     if "response" in body:
         body = _from_ollama(body)
     choice, usage = body["choices"][0], body.get("usage") or {}
     if choice.get("error"):
-        return fault_in(200, {"error": choice["error"]})
+        return _fault_in(200, {"error": choice["error"]})
     message = choice.get("message") or {}
     content = message.get("content") or choice.get("text") or ""
     parts = content if isinstance(content, list) else [{"text": content}]

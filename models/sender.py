@@ -4,7 +4,7 @@ import json
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,11 +16,9 @@ import urllib3
 from urllib3 import exceptions, util
 
 from ..support import report_progress
-from .calls import Call, Reply
-from .catalogue import Price
+from .calls import BudgetExceeded, Call, CallFailed, ModelError, Reply, ReplyLost, Unanswered, Unreachable
 from .client import Client, Response
-from .endpoints import SECONDS_TO_CONNECT, Endpoint
-from .errors import RESUME, BudgetExceeded, CallFailed, ModelError, ReplyLost, Unanswered, Unreachable
+from .endpoints import SECONDS_TO_CONNECT, Endpoint, Price
 from .ledger import Ledger
 from .wire import Request
 
@@ -34,14 +32,23 @@ _OPENING = 64
 _MOST_PASSES_A_SLOT = 64
 
 
-class Health:
-    """Stops a run when no call can succeed.
+@dataclass(eq=False)
+class Sender(Client):
+    """Sends up to `concurrency` calls at once. The rest wait, and are dropped if the run stops.
 
-    A failure counts only if no other call was answered in the meantime, so a few bad rows stop no run.
+    It sends through urllib3, which takes a fraction of the `openai` client's processor time.
     """
 
-    def __init__(self, concurrency: int) -> None:
-        self._concurrency = concurrency
+    ledger: Ledger
+    price: Price | None
+    concurrency: int
+    _NEXT_STEP = "then run the same command again: every reply so far is cached."
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._connections = _open_connections(self.endpoint, self.timeout, self.concurrency)
+        self._slots = _Slots(self.concurrency)
+        self._thread = threading.local()
         self._replies = self._failures = 0
         self._stop: ModelError | BudgetExceeded | None = None
 
@@ -49,88 +56,63 @@ class Health:
         self._replies += 1
         self._failures = 0
 
-    def stop_check(self) -> Callable[[], None]:
-        """A function that raises if, from now on, another call finds that the run must stop."""
-        earlier_stop = self._stop
-
-        def check() -> None:
-            if self._stop and self._stop is not earlier_stop:
-                raise type(self._stop)(str(self._stop))
-
-        return check
-
     @contextmanager
-    def watching(self) -> Iterator[None]:
-        """Note how one call ends. The failure that is one too many becomes a `ModelError`."""
-        replies = self._replies
-        try:
-            yield
-        except (ModelError, BudgetExceeded) as error:
-            self._stop = error
-            raise
-        except CallFailed as error:
-            self._failures += self._replies == replies
-            is_down = isinstance(error, Unanswered)
-            most = _UNANSWERED_CALLS if is_down else self._concurrency + _REFUSED_CALLS
-            if self._failures < most:
+    def turn(self, call: Call) -> Iterator[None]:
+        """Wait for a free slot, in which this thread may `send` the call, and note how that ends."""
+        self._thread.earlier_stop = self._stop
+        with self._slots.holding(call):
+            replies = self._replies
+            try:
+                yield
+            except (ModelError, BudgetExceeded) as error:
+                self._stop = error
                 raise
-            remedy = "Check the server and --base-url" if is_down else "Mend what the server objects to"
-            self._stop = ModelError(f"Call after call has failed: {error}. {remedy}, {RESUME}")
-            raise self._stop from None
+            except CallFailed as error:
+                # It counts only if no other call was answered meanwhile, so a few bad rows stop no run.
+                self._failures += self._replies == replies
+                is_down = isinstance(error, Unanswered)
+                if self._failures < (_UNANSWERED_CALLS if is_down else self.concurrency + _REFUSED_CALLS):
+                    raise
+                remedy = "Check the server and --base-url" if is_down else "Mend what the server objects to"
+                self._stop = ModelError(f"Call after call has failed: {error}. {remedy}, {self._NEXT_STEP}")
+                raise self._stop from None
 
-
-class Sender(Client):
-    """Sends up to `concurrency` calls at once. The rest wait, and are dropped if the run stops."""
-
-    _NEXT_STEP = RESUME
-
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        listed: dict[str, Any],
-        *,
-        base_model: bool,
-        timeout: float,
-        context: Callable[[], int | None],
-        ledger: Ledger,
-        price: Price | None,
-        health: Health,
-        concurrency: int,
-    ) -> None:
-        super().__init__(endpoint, listed, base_model=base_model, timeout=timeout, context=context)
-        self._ledger, self._price, self._health = ledger, price, health
-        self._connections = _Connections(endpoint, timeout, concurrency)
-        self._slots = _Slots(concurrency)
-        self._thread = threading.local()
-
-    @contextmanager
-    def turn(self, call: Call, raise_if_stopped: Callable[[], None]) -> Iterator[None]:
-        """Wait for a free slot, in which this thread may `send` the call."""
-        self._thread.raise_if_stopped = raise_if_stopped
-        with self._slots.holding(call), self._health.watching():
-            yield
+    def _raise_if_stopped(self) -> None:
+        """Give up if another call has stopped the run since this one began to wait."""
+        if self._stop and self._stop is not self._thread.earlier_stop:
+            raise type(self._stop)(str(self._stop))
 
     def _attempt(self, request: Request) -> Reply | None:
-        self._thread.raise_if_stopped()
-        with self._ledger.reserving(request.most_prompt_tokens, request.cap, self._price) as forfeit:
-            self._thread.raise_if_stopped()
+        self._raise_if_stopped()
+        with self.ledger.reserving(request.most_prompt_tokens, request.cap, self.price) as forfeit:
+            self._raise_if_stopped()
             try:
                 return super()._attempt(request)
             except ReplyLost:
                 forfeit()
                 raise
 
-    def _post(self, request: Request) -> Response:
-        return self._connections.post(request)
+    def _exchange(self, path: str, body: dict[str, Any] | None) -> Response:
+        address, url = self.endpoint.address, self.endpoint.url(path)
+        method, content = ("POST", json.dumps(body).encode()) if body else ("GET", None)
+        try:
+            response = self._connections.urlopen(method, url, body=content, redirect=False, retries=False)
+        except (exceptions.ConnectTimeoutError, exceptions.ProxyError, exceptions.SSLError) as error:
+            raise Unreachable(f"{address} cannot be reached ({error.__cause__ or error})") from None
+        except exceptions.TimeoutError:
+            raise ReplyLost(f"{address} timed out (see --timeout)") from None
+        except exceptions.HTTPError:
+            raise ReplyLost(f"{address} dropped the connection") from None
+        return Response(response.status, response.data, response.headers)
 
     def _note_payment(self, reply: Reply) -> None:
-        self._ledger.record(reply, self._price)
+        self.ledger.record(reply, self.price)
 
     def _pause(self, seconds: float) -> None:
         steps = math.ceil(seconds)
         for step in range(steps):
             time.sleep(seconds / steps)
-            self._thread.raise_if_stopped()
+            self._raise_if_stopped()
             if seconds > _LONGEST_UNSHOWN_WAIT:
                 report_progress("Waiting as the server asks, seconds", step + 1, steps)
 
@@ -190,49 +172,20 @@ class _Slots:
         chosen.admitted.set()
 
 
-class _Connections:
-    """Keeps up to `size` connections to one endpoint open. It makes no retry, and follows no redirect.
-
-    urllib3 takes a fraction of the `openai` client's processor time for each request.
-    """
-
-    def __init__(self, endpoint: Endpoint, timeout: float, size: int) -> None:
-        self._endpoint = endpoint
-        usual = {"content-type": "application/json", "user-agent": "code-prompting"}
-        options: dict[str, Any] = {
-            "maxsize": size,
-            "headers": usual | endpoint.headers(),
-            "timeout": urllib3.Timeout(connect=SECONDS_TO_CONNECT, read=timeout),
-        }
-        if endpoint.address.startswith("https:"):
-            # This trusts the same certificates as the `openai` client does.
-            options["ssl_context"] = httpx2.create_ssl_context()
-        proxy = _proxy_for(endpoint)
-        self._pools = _through(proxy, options) if proxy else urllib3.PoolManager(**options)
-
-    def post(self, request: Request) -> Response:
-        address, url = self._endpoint.address, self._endpoint.url(request.path)
-        body = json.dumps(request.body).encode()
-        try:
-            response = self._pools.urlopen("POST", url, body=body, redirect=False, retries=False)
-        except (exceptions.ConnectTimeoutError, exceptions.ProxyError, exceptions.SSLError) as error:
-            raise Unreachable(f"{address} cannot be reached ({error.__cause__ or error})") from None
-        except exceptions.TimeoutError:
-            raise ReplyLost(f"{address} timed out (see --timeout)") from None
-        except exceptions.HTTPError:
-            raise ReplyLost(f"{address} dropped the connection") from None
-        return Response(response.status, response.data, response.headers)
-
-
-def _proxy_for(endpoint: Endpoint) -> str | None:
-    """The proxy that the usual environment variables name for this address."""
+def _open_connections(endpoint: Endpoint, timeout: float, size: int) -> urllib3.PoolManager:
+    """Up to `size` connections that stay open, through the proxy that the usual variables name, if any."""
+    options: dict[str, Any] = {
+        "maxsize": size,
+        "headers": {"content-type": "application/json", "user-agent": "code-prompting", **endpoint.headers()},
+        "timeout": urllib3.Timeout(connect=SECONDS_TO_CONNECT, read=timeout),
+    }
     address, proxies = urlsplit(endpoint.address), getproxies()
-    if endpoint.provider == "local" or proxy_bypass(address.netloc):
-        return None
-    return proxies.get(address.scheme) or proxies.get("all")
-
-
-def _through(proxy: str, options: dict[str, Any]) -> urllib3.ProxyManager:
+    if address.scheme == "https":
+        # This trusts the same certificates as the `openai` client does.
+        options["ssl_context"] = httpx2.create_ssl_context()
+    proxy = proxies.get(address.scheme) or proxies.get("all")
+    if not proxy or endpoint.provider == "local" or proxy_bypass(address.netloc):
+        return urllib3.PoolManager(**options)
     try:
         url = util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
         login = urllib3.make_headers(proxy_basic_auth=url.auth and unquote(url.auth))

@@ -6,28 +6,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .calls import TOKENS_AROUND_PROMPT, Call, Reply, estimate_tokens
+from .calls import TOKENS_AROUND_PROMPT, Call, Reply, ReplyLost, Unanswered, estimate_tokens
 from .endpoints import Endpoint
-from .errors import ReplyLost, Unanswered
 from .responses import Completion, Fault, explain, read_completion, read_fault
 
 _NEXT_TURN = "\n\nUser:"
 _MOST_STOPS = 4
 # Thinking counts against a reply's cap. OpenAI advises leaving it 25,000 tokens, which few short tasks use.
-_LEAST_ROOM, LEAST_LONG_ROOM = 4096, 25_000
+_LEAST_ROOM, _LEAST_LONG_ROOM = 4096, 25_000
 # Some of these begin to think with no opening tag, so a reply that is cut short would not show it.
 _THINKERS = re.compile(r"gpt-oss|qwq|magistral|thinking|reason(er|ing)|(?<![a-z0-9])r1(?![a-z0-9])", re.I)
-_OPTIONAL_FIELDS = (
-    "temperature",
-    "top_p",
-    "stop",
-    "seed",
-    "reasoning_effort",
-    "chat_template_kwargs",
-    "structured_outputs",
-    "grammar",
-    "json_schema",
-)
+_SAMPLING_FIELDS = ("temperature", "top_p", "stop", "seed", "reasoning_effort", "chat_template_kwargs")
+_OPTIONAL_FIELDS = (*_SAMPLING_FIELDS, "structured_outputs", "grammar", "json_schema")
 _CAPS = ("max_tokens", "max_completion_tokens")
 _NO_SYSTEM = re.compile(r"roles must alternate|system (role|message)s? (is |are )?not|support '?system", re.I)
 _NO_CHAT = re.compile(r"chat template|not a chat model", re.I)
@@ -60,6 +50,7 @@ class Request:
         return estimate_tokens(*self.call.texts, bytes_per_token=1) + TOKENS_AROUND_PROMPT
 
 
+@dataclass(eq=False)
 class Wire:
     """Writes the requests of one endpoint, and reads its responses. It sends nothing itself.
 
@@ -72,16 +63,14 @@ class Wire:
         context: Gives the size of the model's context, which limits the room for thinking.
     """
 
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        listed: dict[str, Any],
-        *,
-        base_model: bool,
-        context: Callable[[], int | None] = lambda: None,
-    ) -> None:
-        self._endpoint, self._listed, self._context = endpoint, listed, context
-        self._refused: set[str] = {"chat"} if base_model else set()
+    endpoint: Endpoint
+    listed: dict[str, Any]
+    base_model: bool
+    context: Callable[[], int | None] = lambda: None
+
+    def __post_init__(self) -> None:
+        endpoint, listed = self.endpoint, self.listed
+        self._refused: set[str] = {"chat"} if self.base_model else set()
         self._refused_formats: set[str] = set()
         self._output_limit: int | None = listed.get("max_output_tokens")
         always_reasons = listed.get("supports_reasoning") and not listed.get("supports_none_reasoning_effort")
@@ -99,12 +88,12 @@ class Wire:
         cap = self._cap(call)
         path, body = self._plain(call, cap) if "chat" in self._refused else self._chat(call, cap)
         kept = {k: v for k, v in body.items() if k not in _OPTIONAL_FIELDS or k not in self._refused}
-        return Request(call, path, {"model": self._endpoint.name} | kept, cap)
+        return Request(call, path, {"model": self.endpoint.name} | kept, cap)
 
     def most_reply_tokens(self, max_tokens: int) -> int:
         """The most that a call with this cap can be charged for, over all its tries."""
         # Any hosted model that is not listed may turn out to think.
-        may_think = self._thinks or (self._endpoint.hosted and not self._listed)
+        may_think = self._thinks or (self.endpoint.hosted and not self.listed)
         rooms = _rooms_to_think(max_tokens) if may_think else (0,)
         return sum(self._within_limit(max_tokens + room) for room in rooms)
 
@@ -126,7 +115,7 @@ class Wire:
             return Reply("", "content_filter", 0, 0)
         if self._learn(found, request):
             return None
-        error = explain(found, self._endpoint, self._listed)
+        error = explain(found, self.endpoint, self.listed)
         if succeeded and type(error) is Unanswered:
             raise ReplyLost(str(error).replace(f"answered {found.status}", "failed", 1))
         raise error
@@ -161,7 +150,7 @@ class Wire:
         if self._thinks or (call.choices and self._slow_to_choose):
             usual_room, long_room = _rooms_to_think(cap)
             cap += long_room if self._thinks_long else usual_room
-            if context := self._context():
+            if context := self.context():
                 left = context - estimate_tokens(*call.texts) - TOKENS_AROUND_PROMPT
                 cap = max(call.max_tokens, min(cap, left))
         return self._within_limit(cap)
@@ -171,40 +160,38 @@ class Wire:
 
     def _chat(self, call: Call, cap: int) -> tuple[str, dict[str, Any]]:
         refused = self._refused
-        newer = self._endpoint.provider in ("openai", "azure") or "max_tokens" in refused
-        cap_name = (
-            "max_completion_tokens" if newer and "max_completion_tokens" not in refused else "max_tokens"
-        )
+        prefers_newer = self.endpoint.provider in ("openai", "azure") or "max_tokens" in refused
+        is_newer = prefers_newer and "max_completion_tokens" not in refused
         body = {
             **call.options,
             **self._least_thinking(call),
             **self._constraint(call),
-            cap_name: cap,
+            "max_completion_tokens" if is_newer else "max_tokens": cap,
             "messages": _without_system(call.messages) if "system" in refused else call.messages,
         }
-        if self._listed.get("supports_prompt_cache_breakpoint") and "prompt_cache" not in refused:
+        if self.listed.get("supports_prompt_cache_breakpoint") and "prompt_cache" not in refused:
             body |= _with_cache_breakpoint(body["messages"])
         return "/chat/completions", body
 
     def _plain(self, call: Call, cap: int) -> tuple[str, dict[str, Any]]:
         prompt = _transcript(call.messages)
         options = call.options | {"stop": [_NEXT_TURN, *call.options.get("stop", ())][:_MOST_STOPS]}
-        if self._endpoint.provider == "ollama":
+        if self.endpoint.provider == "ollama":
             # Ollama puts even /v1/completions through a template.
             raw = {"prompt": prompt, "raw": True, "stream": False, "options": options | {"num_predict": cap}}
             return "/api/generate", raw | ({"format": call.schema} if call.schema else {})
         body = options | self._constraint(call) | {"prompt": prompt, "max_tokens": cap}
-        if call.schema and self._endpoint.provider in ("local", "vllm"):
+        if call.schema and self.endpoint.provider in ("local", "vllm"):
             # At this path llama.cpp reads the schema from a field of its own.
             body["json_schema"] = call.schema
         return "/completions", body
 
     def _least_thinking(self, call: Call) -> dict[str, Any]:
         """Our prompts ask for reasoning in the reply, so thinking is off unless the call asks for it."""
-        provider = self._endpoint.provider
+        provider = self.endpoint.provider
         can_turn_off = "no_thinking" not in self._refused and (
             provider in ("local", "vllm", "ollama", "openrouter")
-            or self._listed.get("supports_none_reasoning_effort")
+            or self.listed.get("supports_none_reasoning_effort")
         )
         if "reasoning_effort" in call.options:
             return {}
@@ -216,7 +203,7 @@ class Wire:
 
     def _constraint(self, call: Call) -> dict[str, Any]:
         """The fields that hold the reply to the call's schema or choices."""
-        open_server = self._endpoint.provider in ("local", "vllm")
+        open_server = self.endpoint.provider in ("local", "vllm")
         formats = [call.response_format] if call.response_format else []
         if call.schema and open_server:
             formats.append({"type": "json_object", "schema": call.schema})  # As llama-cpp-python wants it.
@@ -232,8 +219,8 @@ class Wire:
 
 def _rooms_to_think(max_tokens: int) -> tuple[int, int]:
     """The tokens added to a cap at first, and once those prove too few. A longer job takes more thought."""
-    usual = min(max(8 * max_tokens, _LEAST_ROOM), LEAST_LONG_ROOM)
-    return usual, max(4 * usual, LEAST_LONG_ROOM)
+    usual = min(max(8 * max_tokens, _LEAST_ROOM), _LEAST_LONG_ROOM)
+    return usual, max(4 * usual, _LEAST_LONG_ROOM)
 
 
 def _cut_before_choosing(reply: Reply, call: Call) -> bool:
@@ -264,9 +251,8 @@ def _with_cache_breakpoint(messages: list[dict[str, str]]) -> dict[str, Any]:
 
 def _transcript(messages: list[dict[str, str]]) -> str:
     speakers = {"user": "User:\n", "assistant": "Assistant:\n"}
-    return "\n\n".join(
-        [*(speakers.get(m["role"], "") + m["content"] for m in messages), speakers["assistant"]]
-    )
+    turns = [speakers.get(message["role"], "") + message["content"] for message in messages]
+    return "\n\n".join([*turns, speakers["assistant"]])
 
 
 def _objections(fault: Fault, body: dict[str, Any]) -> set[str]:
@@ -282,24 +268,13 @@ def _objections(fault: Fault, body: dict[str, Any]) -> set[str]:
         return {"prompt_cache"}
     if "response_format" in body and _BAD_SCHEMA.search(said):
         return {"response_format"}
-    # Of a cap, only the name can be done without.
-    fields = (
-        _OPTIONAL_FIELDS + _CAPS
-        if _UNKNOWN.search(said)
-        else _OPTIONAL_FIELDS
-        if _BAD_VALUE.search(said)
-        else ()
-    )
-    named = {name for name in fields if name in body and re.search(rf"\b{name}\b", said)}
+    named = {name for name in _OPTIONAL_FIELDS + _CAPS if name in body and re.search(rf"\b{name}\b", said)}
+    if not _UNKNOWN.search(said):  # Of a cap, only the name can be done without.
+        named = named - set(_CAPS) if _BAD_VALUE.search(said) else set()
     if fault.param in named:
         named = {fault.param}
-    if (
-        not named
-        and fault.status < 500
-        and "reasoning_effort" in body
-        and re.search(r"(?i)reasoning|think", said)
-    ):
-        named = {"reasoning_effort"}
+    if not named and fault.status < 500 and re.search(r"(?i)reasoning|think", said):
+        named = {"reasoning_effort"} & body.keys()
     if named == {"reasoning_effort"} and body["reasoning_effort"] == "none" and _MUST_THINK.search(said):
         return {"no_thinking"}
     return named

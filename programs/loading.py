@@ -6,7 +6,8 @@ from typing import Any
 
 import dspy
 
-from ..models import Model, can_batch, known_price, same_kind
+from ..models import Model, known_price
+from ..models.endpoints import can_batch, same_kind
 from ..support import InputError
 from ..tasks import Task
 from .baselines import ChainOfThoughtProgram, Vote

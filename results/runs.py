@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from ..metrics import Tally, mean_tally, metric_names, tally, tally_difference, tally_interval
+from ..metrics import Tally, tally_difference, tally_interval
+from ..metrics.scores import mean_tally, metric_names, tally
 from ..support import InputError
 from ..support.old_formats import upgrade_results
 from .records import Case, Manifest, Results, with_every_column

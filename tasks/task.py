@@ -179,7 +179,8 @@ class Task:
             problems: Problems with gold answers.
             predictions: One for each problem, whose `answer` is as `normalise` gives it.
         """
-        from ..metrics import check_rows, follow_up_tallies, mean_tally, metric_names, tally
+        from ..metrics.follow_ups import follow_up_tallies
+        from ..metrics.scores import check_rows, mean_tally, metric_names, tally
 
         gold: list[Any] = [problem.answer for problem in problems]
         answers = [prediction.answer for prediction in predictions]

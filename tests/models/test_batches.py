@@ -262,19 +262,7 @@ def test_azure_gets_its_own_paths_and_deployment(server, api, monkeypatch, versi
 
 
 def test_compare_searches_with_single_calls_and_scores_in_a_batch(cli, server, api, unreported):
-    job = (
-        "compare",
-        "--programs",
-        "text",
-        "--train-size",
-        6,
-        "--dev-size",
-        3,
-        "--test-size",
-        4,
-        "--trials",
-        1,
-    )
+    job = ("compare", "--programs=text", "--train-size=6", "--dev-size=3", "--test-size=4", "--trials=1")
     made = cli(*job, "--model", "openai/scripted", "--base-url", server.url, "--batch", "--json").json
     assert (sizes(api), made["usage"]["calls"]) == ([4], len(server.requests) + 4)
 

@@ -61,7 +61,7 @@ def test_a_budget_that_is_ample_holds_no_call_back(server):
     assert made.status == {"ok": len(CASES)}
 
 
-def test_at_the_cap_the_best_so_far_is_kept_and_the_run_can_go_on(cli, server):
+def test_at_the_cap_the_best_so_far_is_kept_and_the_run_can_go_on(cli, server, unreported):
     def run_job(out, **options):
         settings = Settings(train_size=6, dev_size=4, test_size=6, trials=2, out=out)
         return compare(
@@ -98,7 +98,9 @@ def test_prices_come_from_the_list_or_the_user(cli):
 
     def dollars(translator):
         flags = ("--model", "vllm/big", "--price", "100,100", "--translator-model", translator)
-        return cli(*JOB, *flags, "--dry-run").json["estimate"]["expected"]["usd"]
+        return cli(*JOB, *flags, "--programs", "code", "--trials", 1, "--dry-run").json["estimate"][
+            "expected"
+        ]["usd"]
 
     assert dollars("local/any") < dollars("openai/gpt-3.5-turbo") < dollars("vllm/small")
 

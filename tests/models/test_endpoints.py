@@ -314,7 +314,7 @@ def test_a_run_keeps_its_key_to_itself_and_talks_only_to_its_server(
     for library in ("openai", "httpx2", "httpcore2", "dspy"):
         caplog.set_level(logging.DEBUG, library)
 
-    printed = cli("compare", *server.flags, *SMALL, "--out", "run").output
+    printed = cli("compare", *server.flags, *SMALL, "--programs", "text", "--out", "run").output
     server.script = lambda body: refusal(400, f"\x1b[2JBad header: Bearer {KEY}")
     Path("rules.txt").write_text("Cats may enter.")
     printed += cli(

@@ -10,8 +10,9 @@ import dspy
 import pytest
 from scripted import Raw
 
-from code_prompting.models import Ledger, Model, ModelError, Reply, answering_with
-from code_prompting.models.engine import numbering_samples
+from code_prompting.models import Ledger, Model, ModelError
+from code_prompting.models.calls import Reply
+from code_prompting.models.engine import answering_with, numbering_samples
 
 
 def connect(server, **options):
