@@ -105,14 +105,14 @@ def slips_in(source: str, chance: random.Random) -> Iterator[tuple[str, int, str
             following = (at for at in range(start, len(rest)) if rest[at].strip()[:1] not in "#")
             yield "dropped rule", next(following, start) + 1, "\n".join(rest)
         elif isinstance(node, ast.Dict) and len(node.keys) > 1:
-            for at, key in enumerate(node.keys):
+            for key in node.keys:
                 rows = [(k, v) for k, v in zip(node.keys, node.values, strict=True) if k is not key]
                 text = ", ".join(f"{ast.unparse(k)}: {ast.unparse(v)}" for k, v in rows)
-                yield "dropped table row", node.keys[at].lineno, replaced(source, node, f"{{{text}}}")
+                yield "dropped table row", node.lineno, replaced(source, node, f"{{{text}}}")
         elif isinstance(node, ast.List) and len(node.elts) > 1:
             for item in node.elts:
                 slipped = ast.List([other for other in node.elts if other is not item])
-                yield "dropped table row", item.lineno, replaced(source, node, ast.unparse(slipped))
+                yield "dropped table row", node.lineno, replaced(source, node, ast.unparse(slipped))
 
 
 def planted(subject: Subject, each: int, seed: int) -> Iterator[tuple[str, int, Policy]]:

@@ -221,9 +221,11 @@ def find_suspects(
     effects: dict[Node, tuple[float, str, int, int]] = {}
     for _, node, words, changed in sorted(trials, key=lambda trial: -trial[0])[:_MOST_SCORED]:
         counts = Counter(case.effect_of(changed) for case in (*failing, *passing))
-        effect = likeness(counts["right"], counts["wrong"]), words, counts["right"], counts["wrong"]
+        # A figure can be fitted to any one row, so that row is no evidence.
+        evidence = counts["right"] - (isinstance(node, Constant) and len(failing) > 1)
+        effect = likeness(evidence, counts["wrong"]), words, counts["right"], counts["wrong"]
         effects[node] = max(effect, effects.get(node, effect))
-    suspects: dict[tuple[int, str], Suspect] = {}
+    suspects: dict[int, Suspect] = {}
     for node in sorted(ranked, key=lambda node: -scores[node] - effects.get(node, (0,))[0]):
         _, words, right, wrong = effects.get(node, (0, "", 0, 0))
         rule, cell = outline.rule_at(node.span.line), outline.cells.get(node, "")
@@ -231,7 +233,7 @@ def find_suspects(
         # A change that mends only a few of the rows that use it may fit them by chance.
         if right > max(wrong, suspect.disagree / 2):
             suspect = replace(suspect, change=words, put_right=right, put_wrong=wrong)
-        suspects.setdefault((rule.at, cell), suspect)
+        suspects.setdefault(rule.at, suspect)
         if len(suspects) == _MOST_SUSPECTS:
             break
     return tuple(suspects.values())
@@ -242,7 +244,7 @@ def _can_slip(node: Node) -> bool:
     return (
         is_changeable
         or isinstance(node, Logic | If)
-        or (isinstance(node, Constant) and bool(figure_of(node)))
+        or (isinstance(node, Constant) and figure_of(node) is not None)
     )
 
 
@@ -283,7 +285,7 @@ def _other_values(outline: Outline, node: Constant, probes: Sequence[CheckedCase
             value - timedelta(1),
             value + timedelta(1),
         ]
-    step = max(1, abs(value) // 8) if type(value) is int else value / 8
+    step = max(1, abs(value) // 8) if type(value) is int or not value else value / 8
     moved = trying(value=value + step)
     for case in probes:
         after = outcomes_of(moved, case.facts)
