@@ -19,6 +19,7 @@ from typing import Any
 import dspy
 from dspy import lm15
 
+from ..support import CodePromptingError
 from .batches import Batcher, BatchFiles, current_item
 from .cache import Cache, cache_key
 from .calls import Call, CallFailed, ModelError, Reply
@@ -78,6 +79,11 @@ def calling(model: dspy.BaseLM, options: dict[str, Any]) -> Iterator[None]:
     token = _caller.set(_Caller(model, rollout_id, options.get("cache") is not False))
     try:
         yield
+    except dspy.LMUnexpectedError as error:
+        # DSPy wraps any error that is not its own kind, which would show the user a traceback.
+        if isinstance(error.__cause__, CodePromptingError):
+            raise error.__cause__ from None
+        raise
     finally:
         _caller.reset(token)
 
