@@ -61,8 +61,8 @@ def check_code(code: str, claimed: Truth | None, *, dialect: Dialect | None = No
         finding = _evaluate(code, claimed, dialect)
     except PastLimit as limit:
         finding = Finding(reason=str(limit))
-    if finding.possible in ({"true"}, {"false"}):
-        [value] = finding.possible
+    if len(finding.possible) == 1 and "unknown" not in finding.possible:
+        value = min(finding.possible)
     else:
         value = claimed if claimed is None or claimed in finding.possible else "unknown"
     outcome = "changed" if value != claimed else "confirmed" if finding.possible == {value} else "undecided"

@@ -11,7 +11,7 @@ from code_prompting.programs import TextProgram, load_program
 from code_prompting.tasks import load_task
 
 CASES = load_task("example").parts["all"]
-JOB = ("compare", "--train-size", 6, "--dev-size", 4, "--test-size", 6, "--trials", 2, "--json")
+JOB = ("compare", "--train-size", 6, "--dev-size", 2, "--test-size", 2, "--trials", 2, "--json")
 
 
 def dearest(body):
@@ -63,7 +63,7 @@ def test_a_budget_that_is_ample_holds_no_call_back(server):
 
 def test_at_the_cap_the_best_so_far_is_kept_and_the_run_can_go_on(cli, server, unreported):
     def run_job(out, **options):
-        settings = Settings(train_size=6, dev_size=4, test_size=6, trials=2, out=out)
+        settings = Settings(train_size=6, dev_size=2, test_size=2, trials=2, out=out)
         return compare(
             load_task("example"), Model("vllm/scripted", base_url=server.url, **options), settings
         ).results

@@ -105,7 +105,8 @@ def test_what_no_retry_can_mend_stops_the_run_at_once(cli, server, monkeypatch, 
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     server.script, server.delay = lambda body: fault, 0.15  # By then the other calls are waiting.
     flags = ("--model", "openai/gpt-3.5-turbo", "--base-url", server.url, "--concurrency", 1)
-    printed = cli("compare", *flags, *SMALL, code=1).stderr
+    TextProgram().save("text.json")
+    printed = cli("evaluate", "text.json", "example", "--test-size", 3, *flags, code=1).stderr
     assert (printed.count("Error:"), len(server.requests)) == (1, 1)
     assert remedy in printed
     assert KEY not in printed

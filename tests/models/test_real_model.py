@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from code_prompting.programs import TextProgram
+
 MODEL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
 # Each row costs a translation, which this model runs to its cap, so the rows are few and short.
 CASES = """\
@@ -19,21 +21,17 @@ test,Only cats may enter.,Bo is a dog.,May Bo enter?,no,Bo is not a cat.
 """
 
 
-def test_compare_runs_end_to_end_and_again_from_the_cache(cli):
+def answer_with(cli, model, code):
+    TextProgram().save("text.json")
+    Path("rules.txt").write_text("Only cats may enter.")
+    return cli("ask", "text.json", "--document=rules.txt", "--question=May I?", "--model", model, code=code)
+
+
+def test_compare_runs_end_to_end_and_again_from_the_cache(cli, unreported, monkeypatch, tmp_path_factory):
+    # The tests of real servers share this folder, so that the model is converted once.
+    monkeypatch.setenv("CODE_PROMPTING_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "real-model"))
     Path("cases.csv").write_text(CASES)
-    job = [
-        "compare",
-        "cases.csv",
-        "--model",
-        MODEL,
-        "--max-tokens",
-        "24",
-        "--trials",
-        "1",
-        "--out",
-        "run",
-        "--json",
-    ]
+    job = ["compare", "cases.csv", f"--model={MODEL}", "--max-tokens=24", "--trials=1", "--out=run", "--json"]
     # In a process of its own, since llama.cpp and the download write past Python's streams.
     done = subprocess.run([sys.executable, "-m", "code_prompting.cli", *job], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -62,13 +60,13 @@ def test_a_local_model_that_cannot_be_used_is_explained(cli, tmp_path, files, na
     (tmp_path / "m").mkdir()
     for path, content in files.items():
         (tmp_path / path).write_text(content)
-    result = cli("compare", "--model", f"local/{name}", code=2 if name == "m" else 1)
+    result = answer_with(cli, f"local/{name}", code=2 if name == "m" else 1)
     assert message in result.stderr
 
 
 def test_a_model_that_cannot_be_downloaded_is_explained(cli, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    printed = cli("compare", "--model", "local/nobody/nothing", code=1).stderr
+    printed = answer_with(cli, "local/nobody/nothing", code=1).stderr
     assert printed.startswith("Error: Could not download nobody/nothing")
 
 
@@ -90,6 +88,6 @@ def test_a_tag_chooses_the_file_and_a_split_model_is_fetched_whole(cli, monkeypa
 
     monkeypatch.setattr("huggingface_hub.list_repo_files", lambda repository: files)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
-    printed = cli("compare", "--model", f"local/owner/big{tag}", code=1).stderr
+    printed = answer_with(cli, f"local/owner/big{tag}", code=1).stderr
     assert sorted(file.name for file in tmp_path.glob("*.gguf")) == fetched
     assert (fetched[0] if fetched else "no file for the tag") in printed

@@ -41,7 +41,7 @@ def program_named(variable):
 
 @pytest.fixture(scope="module")
 def weights(tmp_path_factory):
-    return find_weights(REPOSITORY, tmp_path_factory.mktemp("weights"))
+    return find_weights(REPOSITORY, tmp_path_factory.getbasetemp() / "real-model")
 
 
 @contextmanager
