@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .programs import CheckedProgram, CodeProgram, PolicyProgram, TextProgram, load_program
     from .tasks import Task, load_task, read_document
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "CheckedProgram",
     "CodeProgram",
