@@ -222,7 +222,7 @@ def names_in(target: Target) -> list[str]:
     return [target] if isinstance(target, str) else [name for t in target.targets for name in names_in(t)]
 
 
-class Rewriter:
+class Substitution:
     """Copies nodes with some replaced, following calls and constants. What does not change is shared."""
 
     def __init__(self, replacements: Mapping[Node, Node]) -> None:

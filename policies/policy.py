@@ -222,7 +222,7 @@ def load_policy(path: str | Path) -> Policy:
     return Policy(read_source(Path(path).expanduser()), str(path))
 
 
-class _Recomputing(nodes.Rewriter):
+class _Recomputing(nodes.Substitution):
     def changed(self, node: nodes.Node) -> nodes.Node:
         if not isinstance(node, nodes.Definition):
             return node

@@ -16,14 +16,14 @@ from ..policies.questions import is_within
 from ..policies.types import BOOL, INT, Field, Type
 from . import dates
 from .encoding import Encoder
-from .formulas import Day, Mixture, Series, Text, Unsupported, real, shapes_of, z3
+from .formulas import Day, Mixture, UnknownList, UnknownText, Unsupported, real, shapes_of, z3
 from .lengths import SHORTEST_BOUND
 
 _PRESUMED_APART = object()  # In place of a presumed value, where the versions presume differently.
 
 
 @dataclass(frozen=True)
-class Variable:
+class FactVariable:
     """One unknown fact. For a list it is the length, and for an optional fact whether there is one."""
 
     path: str
@@ -52,7 +52,7 @@ class AnyCase:
         free: Collection[str] = (),
     ) -> None:
         self.run, self._longest, self._free = run, longest, free
-        self.variables: list[Variable] = []
+        self.variables: list[FactVariable] = []
         self.domain: list[Any] = []
         self._unsaid: dict[str, tuple[Any, Any]] = {}
         self._type = reduce(_either_type, (_comparable(policy.case, policy) for policy in policies))
@@ -86,9 +86,9 @@ class AnyCase:
             )
             items = [Maybe(length > at, self._value(type.item, BLANK, f"{path}.{at}")) for at in range(most)]
             run.places_in_facts.update(id(item.condition) for item in items)
-            return Series(items, length, is_fact=True)
+            return UnknownList(items, length, is_fact=True)
         makers = {"bool": z3.Bool, "float": z3.Real, "date": dates.unknown_day}
-        value = Text(z3.Int(path)) if type.family == "text" else makers.get(type.kind, z3.Int)(path)
+        value = UnknownText(z3.Int(path)) if type.family == "text" else makers.get(type.kind, z3.Int)(path)
         if type.family == "any":
             raise Unsupported("a Literal of both texts and numbers")
         if isinstance(given, Between):
@@ -104,7 +104,7 @@ class AnyCase:
         return self._value(field.type, given.get(field.name, BLANK), path)
 
     def _variable(self, path: str, type: Type, value: Any, role: str = "value") -> Any:
-        self.variables.append(Variable(path, type, value, role))
+        self.variables.append(FactVariable(path, type, value, role))
         self.domain += [dates.exists(value)] if isinstance(value, Day) else []
         self.domain.append(self._is_allowed(type, value))
         return value
@@ -134,7 +134,7 @@ class AnyCase:
             return run.choose(there.condition, inner, None), run.choose(
                 there.condition, accepted, type.optional
             )
-        if isinstance(value, Series) and type.item:
+        if isinstance(value, UnknownList) and type.item:
             read = [self._read(type.item, item.value, f"{path}.{at}") for at, item in enumerate(value.items)]
             pairs = list(zip(value.items, read, strict=True))
             accepted = run.all_of(run.either(run.negate(item.condition), holds) for item, (_, holds) in pairs)
@@ -187,7 +187,7 @@ class AnyCase:
                     return next(
                         read(way.value, path) for way in value.shapes.values() if known(way.condition)
                     )
-                case Series() | tuple():
+                case UnknownList() | tuple():
                     items = (
                         value
                         if isinstance(value, tuple)
@@ -200,7 +200,7 @@ class AnyCase:
                     return {name: read(value[name], paths[name]) for name in said}
                 case Day():
                     return date(known(value.year), known(value.month), known(value.day))
-                case Text():
+                case UnknownText():
                     code = known(value.code)
                     return (
                         words[code] if code in words else others.setdefault(code, f"other {len(others) + 1}")
@@ -256,7 +256,7 @@ def _either_type(first: Type, second: Type) -> Type:
     )
 
 
-def usual_range(variable: Variable) -> tuple[Any, Any]:
+def usual_range(variable: FactVariable) -> tuple[Any, Any]:
     """The least and the most that a real person's fact is likely to be, where the policy does not say."""
     type, words = variable.type, re.split(r"[_.\d]+", variable.path.rpartition(".")[2].lower())
     if type.kind == "date":

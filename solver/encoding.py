@@ -17,7 +17,7 @@ from .formulas import (
     Day,
     Formulas,
     Mixture,
-    Series,
+    UnknownList,
     Unsupported,
     is_known,
     is_truth,
@@ -94,21 +94,21 @@ class Encoder(Formulas):
 
     def items_of(self, value: Any, line: int) -> Any:
         value = self.each_way(self.as_list, [value], line)
-        return value.items if isinstance(value, Series) else value
+        return value.items if isinstance(value, UnknownList) else value
 
     def as_list(self, value: Any) -> Any:
         if isinstance(value, tuple | dict | str):
             return tuple(value)
         if shape_of(value) == "text":
             raise Unsupported("the letters of a text")
-        self.fail_if(not isinstance(value, Series), "It uses something else as a list.")
+        self.fail_if(not isinstance(value, UnknownList), "It uses something else as a list.")
         return value
 
     def collect(self, items: Iterable[Any], line: int) -> Any:
         listed = tuple(items)
         if Maybe not in map(type, listed):
             return listed
-        return Series(
+        return UnknownList(
             maybes(listed), is_fact=all(id(item.condition) in self.places_in_facts for item in maybes(listed))
         )
 
@@ -116,7 +116,7 @@ class Encoder(Formulas):
         return getattr(owner, name) if isinstance(owner, Day) else super().attribute(owner, name)
 
     def unpacked(self, target: nodes.Unpack, place: int, value: Any) -> Any:
-        if not isinstance(value, Series):
+        if not isinstance(value, UnknownList):
             return super().unpacked(target, place, value)
         count, star, length = len(target.targets), target.star, self.packed(value).length
         is_wrong = self.negate(self.equal(length, count)) if star is None else length < count - 1
@@ -224,7 +224,7 @@ def _index(run: Encoder, items: Any, key: Any) -> Any:
                 for at, item in enumerate(series.items)
             ]
         ways = [way for way in ways if way[0] is not False]
-        kind = TOO_SHORT if isinstance(items, Series) and items.is_fact else "error"
+        kind = TOO_SHORT if isinstance(items, UnknownList) and items.is_fact else "error"
         run.fail_if(run.negate(run.any_of(holds for holds, _ in ways)), "It has no such entry.", kind)
     return reduce(lambda found, way: run.choose(*way, found), ways[1:], ways[0][1])
 
@@ -235,7 +235,7 @@ def _slice(run: Encoder, items: Any, start: Any, stop: Any, step: Any) -> Any:
     if not is_known(step) or shape_of(items) != "list":
         raise Unsupported("this slice")
     if step == -1 and start is stop is None:
-        return Series(maybes(items)[::-1], is_fact=isinstance(items, Series) and items.is_fact)
+        return UnknownList(maybes(items)[::-1], is_fact=isinstance(items, UnknownList) and items.is_fact)
     if step not in (None, 1):
         raise Unsupported("a slice with a step")
     series = run.packed(items)
@@ -251,7 +251,7 @@ def _slice(run: Encoder, items: Any, start: Any, stop: Any, step: Any) -> Any:
             start is None or is_past(start, place), stop is None or run.negate(is_past(stop, place))
         )
         kept.append(Maybe(run.both(item.condition, is_within), item.value))
-    return Series([item for item in kept if item.condition is not False], is_fact=series.is_fact)
+    return UnknownList([item for item in kept if item.condition is not False], is_fact=series.is_fact)
 
 
 def _sum(run: Encoder, items: Iterable[Any], total: Any = 0) -> Any:
@@ -290,7 +290,7 @@ def _extreme(is_least: bool, has_keys: bool, run: Encoder, items: Any, *default:
         has_any, best_key, best = run.either(has_any, is_there), key, value
     if default:
         return run.choose(has_any, best, default[0])
-    kind = TOO_SHORT if isinstance(items, Series) and items.is_fact else "error"
+    kind = TOO_SHORT if isinstance(items, UnknownList) and items.is_fact else "error"
     run.fail_if(run.negate(has_any), "It takes the least or the greatest of an empty list.", kind)
     return best
 
@@ -311,7 +311,7 @@ def _sorted(has_keys: bool, run: Encoder, items: Any, reverse: Any = False) -> A
     series = run.arranged([Maybe(is_there, value) for is_there, _, value in keyed], [*map(run.count, ahead)])
     return (
         replace(series, is_fact=items.is_fact)
-        if isinstance(items, Series)
+        if isinstance(items, UnknownList)
         else tuple(item.value for item in series.items)
     )
 
@@ -323,7 +323,7 @@ def _set(run: Encoder, items: Any) -> Any:
             run.both(other.condition, run.equal(item.value, other.value)) for other in listed[:at]
         )
         kept.append(Maybe(run.both(item.condition, run.negate(is_repeat)), item.value))
-    return Series(kept)
+    return UnknownList(kept)
 
 
 def _enumerate(run: Encoder, items: Any, start: Any = 0) -> Any:
@@ -332,7 +332,7 @@ def _enumerate(run: Encoder, items: Any, start: Any = 0) -> Any:
         Maybe(item.condition, (run.operate("+", [start, at], 0), item.value))
         for at, item in enumerate(series.items)
     ]
-    return Series(pairs, series.length)
+    return UnknownList(pairs, series.length)
 
 
 def _zip(run: Encoder, strict: Any, *lists: Any) -> Any:
@@ -342,7 +342,9 @@ def _zip(run: Encoder, strict: Any, *lists: Any) -> Any:
         run.both(run.truth(strict), run.negate(are_even)), "The lists given to `zip` differ in length."
     )
     rows = zip(*(series.items for series in packed), strict=False)
-    return Series([Maybe(run.all_of(i.condition for i in row), tuple(i.value for i in row)) for row in rows])
+    return UnknownList(
+        [Maybe(run.all_of(i.condition for i in row), tuple(i.value for i in row)) for row in rows]
+    )
 
 
 def _range(run: Encoder, *limits: Any) -> Any:
@@ -353,11 +355,11 @@ def _range(run: Encoder, *limits: Any) -> Any:
     run.fail_if(z3.Not(z3.And(z3.IsInt(real(first)), z3.IsInt(real(last)))), "`range` takes whole numbers.")
     run.fail_if(last > first + LONGEST_RANGE * step, "", PAST_BOUNDS)
     values = (run.operate("+", [start, at * step], 0) for at in range(LONGEST_RANGE))
-    return Series([Maybe(run.is_below(value, stop), value) for value in values])
+    return UnknownList([Maybe(run.is_below(value, stop), value) for value in values])
 
 
 def _table(run: Encoder, entries: Any) -> Any:
-    if isinstance(entries, Series) or not all(is_known(key) for key, _ in entries):
+    if isinstance(entries, UnknownList) or not all(is_known(key) for key, _ in entries):
         raise Unsupported("a table with unknown keys")
     return dict(entries)
 

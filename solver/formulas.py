@@ -25,7 +25,7 @@ class Unsupported(Exception):
 
 
 @dataclass(eq=False)
-class Text:
+class UnknownText:
     """An unknown text, by its number among `Formulas.codes`. Any other number is some other text."""
 
     code: Any
@@ -39,7 +39,7 @@ class Day:
 
 
 @dataclass(eq=False)
-class Series:
+class UnknownList:
     """A list of unknown length.
 
     Attributes:
@@ -67,7 +67,7 @@ def shape_of(value: Any) -> Hashable:
         return (type(value), *value)
     if isinstance(value, Stop):
         return ("stop", value.kind if value.kind in ("undecided", "invalid") else "error")
-    shapes = {str: "text", Text: "text", date: "date", Day: "date", tuple: "list", Series: "list"}
+    shapes = {str: "text", UnknownText: "text", date: "date", Day: "date", tuple: "list", UnknownList: "list"}
     return shapes.get(type(value))
 
 
@@ -78,7 +78,7 @@ def shapes_of(value: Any) -> dict[Hashable, Maybe]:
 def is_known(value: Any) -> bool:
     if isinstance(value, tuple | dict):
         return all(map(is_known, value.values() if isinstance(value, dict) else value))
-    return not isinstance(value, z3.ExprRef | Text | Day | Series | Mixture)
+    return not isinstance(value, z3.ExprRef | UnknownText | Day | UnknownList | Mixture)
 
 
 def is_truth(value: Any) -> bool:
@@ -99,8 +99,8 @@ def real(value: Any) -> Any:
     return z3.ToReal(term) if term.is_int() else term
 
 
-def maybes(items: Iterable[Any] | Series) -> list[Maybe]:
-    listed = items.items if isinstance(items, Series) else items
+def maybes(items: Iterable[Any] | UnknownList) -> list[Maybe]:
+    listed = items.items if isinstance(items, UnknownList) else items
     return [item if type(item) is Maybe else Maybe(True, item) for item in listed]
 
 
@@ -111,8 +111,8 @@ class Formulas(Interpreter):
         super().__init__(should_stop)
         self.codes: dict[str, int] = {}
 
-    def code(self, text: str | Text) -> Any:
-        return text.code if isinstance(text, Text) else self.codes.setdefault(text, len(self.codes))
+    def code(self, text: str | UnknownText) -> Any:
+        return text.code if isinstance(text, UnknownText) else self.codes.setdefault(text, len(self.codes))
 
     def condition(self, value: Any) -> Any:
         return value
@@ -154,7 +154,7 @@ class Formulas(Interpreter):
             case "number":
                 return yes if self.equal(yes, no) is True else z3.If(condition, number(yes), number(no))
             case "text":
-                return Text(self.choose(condition, self.code(yes), self.code(no)))
+                return UnknownText(self.choose(condition, self.code(yes), self.code(no)))
             case "date":
                 return Day(
                     *(
@@ -175,7 +175,9 @@ class Formulas(Interpreter):
         if isinstance(yes, tuple) and isinstance(no, tuple) and len(yes) == len(no):
             return tuple(self.choose(condition, *pair) for pair in zip(yes, no, strict=True))
         first, second = (dict(enumerate(maybes(side))) for side in (yes, no))
-        return Series([self._either_item(condition, first.get(at), second.get(at)) for at in first | second])
+        return UnknownList(
+            [self._either_item(condition, first.get(at), second.get(at)) for at in first | second]
+        )
 
     def each_way(self, operation: Callable[..., Any], values: Sequence[Any], line: int) -> Any:
         place = next((at for at, value in enumerate(values) if isinstance(value, Mixture)), None)
@@ -201,10 +203,10 @@ class Formulas(Interpreter):
             return value
         if isinstance(value, Mixture):
             return self.each_way(self.truth, [value], 0)
-        if isinstance(value, Series):
+        if isinstance(value, UnknownList):
             return self.any_of(item.condition for item in value.items)
-        if isinstance(value, z3.ExprRef | Text):
-            return self.negate(self.equal(value, "" if isinstance(value, Text) else 0))
+        if isinstance(value, z3.ExprRef | UnknownText):
+            return self.negate(self.equal(value, "" if isinstance(value, UnknownText) else 0))
         return bool(value)
 
     def equal(self, left: Any, right: Any) -> Any:
@@ -248,15 +250,19 @@ class Formulas(Interpreter):
         unknown = [number(condition) for condition in listed if not isinstance(condition, bool)]
         return sum(unknown, sum(condition is True for condition in listed))
 
-    def packed(self, items: Any) -> Series:
+    def packed(self, items: Any) -> UnknownList:
         """The list with the items that are there moved to its front."""
-        if isinstance(items, Series) and items.length is not None:
+        if isinstance(items, UnknownList) and items.length is not None:
             return items
         listed = maybes(items)
         places = [self.count(item.condition for item in listed[:at]) for at in range(len(listed))]
-        return self.arranged(listed, places) if isinstance(items, Series) else Series(listed, len(listed))
+        return (
+            self.arranged(listed, places)
+            if isinstance(items, UnknownList)
+            else UnknownList(listed, len(listed))
+        )
 
-    def arranged(self, items: Sequence[Maybe], places: Sequence[Any]) -> Series:
+    def arranged(self, items: Sequence[Maybe], places: Sequence[Any]) -> UnknownList:
         """The list that has each item, if it is there, at its place."""
         length, made = self.count(item.condition for item in items), []
         for wanted in range(len(items)):
@@ -264,4 +270,4 @@ class Formulas(Interpreter):
             for item, place in zip(items[:-1], places, strict=False):
                 value = self.choose(self.both(item.condition, self.equal(place, wanted)), item.value, value)
             made.append(Maybe(length > wanted, value))
-        return Series(made, length)
+        return UnknownList(made, length)

@@ -16,7 +16,7 @@ from ..policies.evaluation.values import OutOfSteps
 from ..policies.facts import field_at
 from ..policies.policy import Policy
 from ..support.units import currency_symbol
-from .cases import AnyCase, Variable, usual_range, value_in
+from .cases import AnyCase, FactVariable, usual_range, value_in
 from .encoding import LONGEST_RANGE, PAST_BOUNDS, Encoder
 from .formulas import Unsupported, number, z3
 
@@ -190,7 +190,7 @@ class Search:
             del wanted[at_odds[-1]]
         return None
 
-    def _typical(self, variable: Variable) -> Any:
+    def _typical(self, variable: FactVariable) -> Any:
         type, path, role = variable.type, variable.path, variable.role
         declared = field_at(self._case_type, path)
         presumed = declared.presumed if declared and not path[-1].isdecimal() else BLANK

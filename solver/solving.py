@@ -15,7 +15,7 @@ from ..policies.facts import fact_path, flat_facts, with_fact
 from ..policies.policy import Policy
 from ..support import InputError
 from . import dates
-from .cases import Variable, value_in
+from .cases import FactVariable, value_in
 from .formulas import Day, number, shapes_of, z3
 from .lengths import longest_list
 from .search import SECONDS, Search, Solution, by_path, deepening
@@ -146,7 +146,7 @@ def _holds(policy: Policy, condition: nodes.Expression, facts: dict[str, Any]) -
     return False
 
 
-def _in_steps(search: Search, variable: Variable) -> Any:
+def _in_steps(search: Search, variable: FactVariable) -> Any:
     """The variable as a whole number of its least steps: days, ones or hundredths."""
     if isinstance(variable.value, Day):
         return dates.days_between(Day(*map(number, (2000, 1, 1))), variable.value)
@@ -160,7 +160,7 @@ def _in_steps(search: Search, variable: Variable) -> Any:
     return steps
 
 
-def _distance(search: Search, variable: Variable, given: dict[str, Any]) -> Any:
+def _distance(search: Search, variable: FactVariable, given: dict[str, Any]) -> Any:
     """How far a variable is from what was given, as a whole number. It is None if nothing was given."""
     old: Any = by_path(given).get(variable.path, BLANK)
     if variable.role == "presence" and old != BLANK:

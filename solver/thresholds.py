@@ -11,7 +11,7 @@ from ..policies.evaluation.functions import add_days
 from ..policies.evaluation.values import Stop
 from ..policies.policy import Policy
 from . import dates
-from .cases import Variable, value_in
+from .cases import FactVariable, value_in
 from .formulas import Day, number, real, z3
 from .proofs import Like, open_search, stops_in
 from .search import SECONDS, Search, attempting
@@ -110,7 +110,7 @@ class _Limits:
                 moved = (self._moved(model, variable, count) for count in steps)
                 yield f"{variable.path} near a limit", [facts for facts in moved if facts is not None]
 
-    def _next(self, variable: Variable) -> list[tuple[Any, Any]]:
+    def _next(self, variable: FactVariable) -> list[tuple[Any, Any]]:
         """What to put for a variable's terms to move it up by its least step."""
         value = variable.value
         if not isinstance(value, Day):
@@ -118,7 +118,7 @@ class _Limits:
         day = dates.next_day(value)
         return list(zip(_terms_of(value), _terms_of(day), strict=True))
 
-    def _moved(self, model: Any, variable: Variable, steps: int) -> dict[str, Any] | None:
+    def _moved(self, model: Any, variable: FactVariable, steps: int) -> dict[str, Any] | None:
         """The model's facts with one moved by so many steps, or None if that takes it out of its range."""
         terms = _terms_of(variable.value)
         values = [value_in(model, term) for term in terms]
@@ -151,7 +151,7 @@ class _Limits:
                 yield f"a choice of {paths[0]}", plain_value(self._search.case.facts(model))
 
 
-def _least_step(variable: Variable) -> Fraction:
+def _least_step(variable: FactVariable) -> Fraction:
     return Fraction(1, 100 if variable.type.kind == "float" else 1)
 
 

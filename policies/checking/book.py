@@ -174,7 +174,7 @@ def _for_each_member(function: Function) -> tuple[str, Function]:
                 lists.add("")
     if len(lists) != 1 or "" in lists:
         return "", function
-    return lists.pop(), nodes.Rewriter(loops).rewrite(function)
+    return lists.pop(), nodes.Substitution(loops).rewrite(function)
 
 
 def _look_for_gaps(book: Book) -> None:
