@@ -10,7 +10,7 @@ from .comments import Rule
 from .deciding import Trace
 from .evaluation.comparisons import COMPARISONS
 from .evaluation.interpreter import GOES_ON, MayReturn
-from .evaluation.run import Run
+from .evaluation.run import Reasoner
 from .evaluation.tracing import Step
 from .evaluation.values import NUMBERS, Stop, Unknown
 from .questions import deciding_facts
@@ -69,7 +69,7 @@ class _Search:
             self._visit(function, Context(unit=unit))
         return self._found
 
-    def of_gaps(self, function: Step, run: Run, needed: Collection[str]) -> list[Ground]:
+    def of_gaps(self, function: Step, run: Reasoner, needed: Collection[str]) -> list[Ground]:
         """The places at which an open outcome turns on the `needed` facts."""
         waiting = [(function, Context())]
         while waiting and len(self._found) < _MOST_GROUNDS:

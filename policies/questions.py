@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from .decision import Question
-from .evaluation.run import Run
+from .evaluation.run import Reasoner
 from .evaluation.values import Choice, OutOfSteps, Stop, Term, Variable, key_of, leaves
 from .facts import field_at
 from .types import Type
@@ -15,7 +15,9 @@ _NO_VALUE = Stop("")
 _MOST_VALUES_TO_TRY = 50
 
 
-def questions_for(case: Type, needed: Counter[str], run: Run, order: Sequence[str]) -> tuple[Question, ...]:
+def questions_for(
+    case: Type, needed: Counter[str], run: Reasoner, order: Sequence[str]
+) -> tuple[Question, ...]:
     """The facts of `order` come first, and then those that the most outcomes need, which `needed` counts.
 
     Among equals, a number that is held to several limits goes first, since more of its answers decide. The
@@ -34,7 +36,7 @@ def questions_for(case: Type, needed: Counter[str], run: Run, order: Sequence[st
     return tuple(question_for(case, fact) for fact in facts)
 
 
-def _outermost(fact: str, run: Run) -> str:
+def _outermost(fact: str, run: Reasoner) -> str:
     """Whether there is a record at all is asked before anything in it."""
     steps = fact.split(".")
     return next(path for end in range(len(steps)) if (path := ".".join(steps[: end + 1])) in run.ranks)
@@ -50,7 +52,7 @@ def is_within(fact: str, paths: Collection[str]) -> bool:
     return any(fact == path or fact.startswith(f"{path}.") for path in paths)
 
 
-def deciding_facts(run: Run, result: Any, skipped: Collection[str] = ()) -> frozenset[str]:
+def deciding_facts(run: Reasoner, result: Any, skipped: Collection[str] = ()) -> frozenset[str]:
     """The facts whose answers could help to settle `result`, if the `skipped` ones stay unknown."""
     unanswerable = (
         frozenset(fact for fact in run.ranks if is_within(fact, skipped)) if skipped else frozenset()
@@ -61,7 +63,7 @@ def deciding_facts(run: Run, result: Any, skipped: Collection[str] = ()) -> froz
         return run.facts_of(result) - unanswerable
 
 
-def _deciding_facts(run: Run, result: Any, unanswerable: frozenset[str]) -> frozenset[str]:
+def _deciding_facts(run: Reasoner, result: Any, unanswerable: frozenset[str]) -> frozenset[str]:
     if type(result) is Choice and result.can_stop:
         # All stops count as one, so that no question is asked only to tell one stop from another.
         result = run.marked(result, lambda leaf: _NO_VALUE if type(leaf) is Stop else leaf)
@@ -91,7 +93,7 @@ def _stays_unknown(variable: Variable, unanswerable: frozenset[str]) -> bool:
     return variable.facts <= unanswerable or any(_stays_unknown(part, unanswerable) for part in unlimited)
 
 
-def _whatever(run: Run, condition: Any, facts: frozenset[str], done: dict[Hashable, Any]) -> Any:
+def _whatever(run: Reasoner, condition: Any, facts: frozenset[str], done: dict[Hashable, Any]) -> Any:
     """Where `condition` holds whatever the values of `facts` are."""
     if type(condition) is not Choice or condition.facts.isdisjoint(facts):
         return condition

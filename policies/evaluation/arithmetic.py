@@ -7,7 +7,7 @@ from typing import Any
 
 from ..limits import MAX_DIGITS
 from ..types import FLOAT, INT, Type
-from .run import Run
+from .run import Reasoner
 from .values import NUMBERS, Number, Stop, Term, Variable, bounds, describe, is_number, on_scale
 
 _MOST_BITS = (10**MAX_DIGITS).bit_length()
@@ -36,7 +36,7 @@ def exact(number: Number) -> Number:
     return numerator if denominator == 1 else number
 
 
-def calculate(run: Run, sign: str, left: Any, right: Any) -> Any:
+def calculate(run: Reasoner, sign: str, left: Any, right: Any) -> Any:
     """`left sign right`, where neither is a `Choice`."""
     if sign in ("/", "//", "%") and type(right) in NUMBERS and right == 0:
         raise Stop("It divides by zero.")
@@ -65,7 +65,7 @@ def _power(base: Number, exponent: Number) -> Number:
     return Fraction(base) ** exponent.numerator
 
 
-def _calculate_with_terms(run: Run, sign: str, left: Any, right: Any) -> Any:
+def _calculate_with_terms(run: Reasoner, sign: str, left: Any, right: Any) -> Any:
     if sign == "**":
         return run.opaque(sign, (left, right), FLOAT)
     if sign in "+-":
@@ -101,7 +101,7 @@ def type_of_number(value: Any) -> Type:
     return INT if _is_whole(value) else FLOAT
 
 
-def weighted_sum(run: Run, *items: tuple[Any, Number]) -> Any:
+def weighted_sum(run: Reasoner, *items: tuple[Any, Number]) -> Any:
     """The sum of each value times its weight. A date counts as the number of its day."""
     constant: Number = 0
     factors: dict[Variable, Number] = {}
@@ -118,7 +118,7 @@ def weighted_sum(run: Run, *items: tuple[Any, Number]) -> Any:
 
 
 def monotonic(
-    run: Run, operation: Hashable, term: Term, function: Callable[[Any], Number], type: Type = INT
+    run: Reasoner, operation: Hashable, term: Term, function: Callable[[Any], Number], type: Type = INT
 ) -> Term:
     """`function(term)`, for a function that only rises or only falls."""
     variable = run.derived(operation, (term,), type)

@@ -11,7 +11,7 @@ from typing import Any
 from ...support.spellings import write_number
 from ..types import INT, Type
 from .arithmetic import FARTHEST, exact, monotonic, type_of_number, weighted_sum
-from .run import Run
+from .run import Reasoner
 from .values import NUMBERS, Choice, Dated, Number, Stop, Term, Unknown, Variable, bounds, describe, key_of
 
 COMPARISONS = {
@@ -28,7 +28,7 @@ OPPOSITES = {"!=": "==", ">=": "<", ">": "<=", "not in": "in", "is not": "is"}
 _KINDS = {str: "str", tuple: "list", date: "date", int: "number", bool: "number", Fraction: "number"}
 
 
-def compare(run: Run, sign: str, left: Any, right: Any) -> Any:
+def compare(run: Reasoner, sign: str, left: Any, right: Any) -> Any:
     """`left sign right` for any two values."""
     if sign in OPPOSITES:
         return run.negate(compare(run, OPPOSITES[sign], left, right))
@@ -36,7 +36,7 @@ def compare(run: Run, sign: str, left: Any, right: Any) -> Any:
     return run.condition(run.apply(partial(operation, run), left, right))
 
 
-def truth(run: Run, value: Any) -> Any:
+def truth(run: Reasoner, value: Any) -> Any:
     """Whether any value counts as true: True, False or a `Choice` between the two."""
     if type(value) is bool:
         return value
@@ -51,13 +51,13 @@ def truth(run: Run, value: Any) -> Any:
     return compare(run, "!=", run.length(value) if value.kind == "list" else value, 0)
 
 
-def _is(run: Run, left: Any, right: Any) -> Any:
+def _is(run: Reasoner, left: Any, right: Any) -> Any:
     if type(left) is Term and left.kind == "any":
         return run.unknown_truth("is", left, right)
     return left is right
 
 
-def _compare(run: Run, left: Any, right: Any, sign: str) -> Any:
+def _compare(run: Reasoner, left: Any, right: Any, sign: str) -> Any:
     if type(left) is Term or type(right) is Term:
         return _compare_terms(run, sign, left, right)
     run.weigh(left)
@@ -77,7 +77,7 @@ def _compare(run: Run, left: Any, right: Any, sign: str) -> Any:
     return result
 
 
-def _compare_terms(run: Run, sign: str, left: Any, right: Any) -> Any:
+def _compare_terms(run: Reasoner, sign: str, left: Any, right: Any) -> Any:
     kinds = {value.kind if type(value) is Term else _KINDS.get(type(value)) for value in (left, right)}
     term, other = (left, right) if type(left) is Term else (right, left)
     if len(kinds - {"any"}) > 1:
@@ -103,7 +103,7 @@ def _compare_terms(run: Run, sign: str, left: Any, right: Any) -> Any:
     return run.unknown_truth(sign, left, right)
 
 
-def _is_negative(run: Run, value: Any, or_zero: bool) -> Any:
+def _is_negative(run: Reasoner, value: Any, or_zero: bool) -> Any:
     if type(value) is not Term:
         return value <= 0 if or_zero else value < 0
     variable, factor = value.parts[0]
@@ -121,7 +121,7 @@ def _is_negative(run: Run, value: Any, or_zero: bool) -> Any:
     return run.negate(_is_below(run, variable, limit, not or_zero))
 
 
-def _is_below(run: Run, variable: Variable, limit: Number, or_equal: bool) -> Any:
+def _is_below(run: Reasoner, variable: Variable, limit: Number, or_equal: bool) -> Any:
     if variable.is_whole:
         limit, or_equal = math.floor(limit) + 1 if or_equal else math.ceil(limit), False
     below = operator.le if or_equal else operator.lt
@@ -149,7 +149,7 @@ def _is_below(run: Run, variable: Variable, limit: Number, or_equal: bool) -> An
     return run.choice(variable, [(limit, or_equal)], (True, False))
 
 
-def _contains(run: Run, item: Any, items: Any) -> Any:
+def _contains(run: Reasoner, item: Any, items: Any) -> Any:
     if type(items) is Term or (type(items) is str and type(item) is Term):
         return run.unknown_truth("in", item, items)
     if type(items) is str and type(item) is str:
@@ -163,7 +163,7 @@ def _contains(run: Run, item: Any, items: Any) -> Any:
     return found
 
 
-def look_up(run: Run, items: Any, key: Any) -> Any:
+def look_up(run: Reasoner, items: Any, key: Any) -> Any:
     """`items[key]`, where neither is a `Choice`."""
     if type(items) is Term or (type(items) is str and type(key) is Term):
         return item_of(run, items, ("item", key))
@@ -190,7 +190,7 @@ def look_up(run: Run, items: Any, key: Any) -> Any:
     return found
 
 
-def item_of(run: Run, items: Any, which: tuple[Any, ...]) -> Any:
+def item_of(run: Reasoner, items: Any, which: tuple[Any, ...]) -> Any:
     """An item of an unknown list. Two calls give the same item if `which` is the same."""
     item_type = items.parts[0][0].type.item if type(items) is Term and items.kind == "list" else None
     if item_type is None:
@@ -202,7 +202,7 @@ def item_of(run: Run, items: Any, which: tuple[Any, ...]) -> Any:
     return run.remembered(("item", *map(key_of, (items, *which))), lambda: run.unknown_of(item_type, part))
 
 
-def attribute(run: Run, owner: Any, name: str) -> Any:
+def attribute(run: Reasoner, owner: Any, name: str) -> Any:
     """`owner.name`, where `owner` is not a `Choice`."""
     if type(owner) is dict and name in owner:
         return owner[name]

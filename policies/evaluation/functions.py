@@ -19,7 +19,7 @@ from ..types import ANY, BOOL, DATE, FLOAT, INT, NEVER, Type, container, number_
 from .arithmetic import calculate, exact, monotonic
 from .comparisons import COMPARISONS, compare, look_up, truth
 from .lists import LIST, add_up, any_is, extreme, in_order, sequence, take_slice, without_repeats
-from .run import Run
+from .run import Reasoner
 from .values import NUMBERS, Dated, Maybe, Number, Stop, Term, describe, on_scale
 
 _ITEMS = ("list", "dict")
@@ -30,7 +30,7 @@ class Builtin:
     """An operator or a function.
 
     Attributes:
-        compute: Takes the `Run`, and then the operands. An operand may be a `Term`, but not a `Choice`.
+        compute: Takes the `Reasoner`, and then the operands. An operand may be a `Term`, but not a `Choice`.
         words: How a reason speaks of the result, with `{0}` for the first operand.
         takes: For a function that is called by name, the families of types that each parameter takes.
         required: How many of those parameters must be given.
@@ -71,7 +71,7 @@ def scalar(words: str, *, name: str = "", follows: Iterable[int] = ()) -> Callab
         wanted = {key: _SCALARS[parameter.annotation] for key, parameter in signature.parameters.items()}
         result = {date: DATE, int: INT}.get(signature.return_annotation, FLOAT)
 
-        def compute(run: Run, *values: Any) -> Any:
+        def compute(run: Reasoner, *values: Any) -> Any:
             for value, (family, classes) in zip(values, wanted.values(), strict=False):
                 if type(value) not in classes and type(value) is not Term:
                     needed = "whole number" if type(value) is Fraction and family == "number" else family
@@ -188,20 +188,20 @@ def add_years(start: date, count: int) -> date:
     return add_months(start, 12 * count)
 
 
-def _abs(run: Run, number: Any) -> Any:
+def _abs(run: Reasoner, number: Any) -> Any:
     opposite = calculate(run, "-", 0, number)
     return run.choose(compare(run, "<", number, 0), opposite, number)
 
 
-def _len(run: Run, items: Any) -> Any:
+def _len(run: Reasoner, items: Any) -> Any:
     return run.length(items) if type(items) is Term else len(sequence(run, items))
 
 
-def _count(run: Run, items: Iterable[Any]) -> Any:
+def _count(run: Reasoner, items: Iterable[Any]) -> Any:
     return add_up(run, (Maybe(item.condition, 1, item.many) if type(item) is Maybe else 1 for item in items))
 
 
-def _range(run: Run, *limits: Any) -> Any:
+def _range(run: Reasoner, *limits: Any) -> Any:
     if Term in map(type, limits):
         return run.opaque("range", limits, Type("list", item=INT))
     try:
@@ -212,13 +212,13 @@ def _range(run: Run, *limits: Any) -> Any:
     return tuple(numbers)
 
 
-def _enumerate(run: Run, items: Any, start: Any = 0) -> Any:
+def _enumerate(run: Reasoner, items: Any, start: Any = 0) -> Any:
     if type(items) is Term:
         return run.opaque("enumerate", (items, start), LIST)
     return tuple((calculate(run, "+", start, at), item) for at, item in enumerate(sequence(run, items)))
 
 
-def _zip(run: Run, strict: Any, *lists: Any) -> Any:
+def _zip(run: Reasoner, strict: Any, *lists: Any) -> Any:
     if Term in map(type, (strict, *lists)):
         return run.opaque("zip", (strict, *lists), LIST)
     try:
@@ -227,7 +227,7 @@ def _zip(run: Run, strict: Any, *lists: Any) -> Any:
         raise Stop("The lists given to `zip` differ in length.") from None
 
 
-def _table(run: Run, entries: Any) -> Any:
+def _table(run: Reasoner, entries: Any) -> Any:
     run.weigh(entries)
     try:
         return dict(entries)
@@ -237,7 +237,7 @@ def _table(run: Run, entries: Any) -> Any:
         return run.opaque("table", (entries,))
 
 
-def _dated(run: Run, table: Any) -> Any:
+def _dated(run: Reasoner, table: Any) -> Any:
     if run.facts_of(table):
         return run.opaque("dated", (table,))
     if type(table) is not dict or set(map(type, table)) != {date}:
@@ -245,11 +245,11 @@ def _dated(run: Run, table: Any) -> Any:
     return Dated(sorted(table.items()))
 
 
-def _stop(kind: str, run: Run, reason: Any) -> Any:
+def _stop(kind: str, run: Reasoner, reason: Any) -> Any:
     raise Stop(reason if type(reason) is str else phrase("The document does not say."), kind=kind)
 
 
-def _in_turn(function: Callable[..., Any], sign: str) -> Callable[[Run, Any, Any], Any]:
+def _in_turn(function: Callable[..., Any], sign: str) -> Callable[[Reasoner, Any, Any], Any]:
     return lambda run, left, right: function(run, sign, left, right)
 
 

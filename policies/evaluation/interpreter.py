@@ -9,7 +9,7 @@ from .. import nodes
 from .comparisons import attribute, look_up, truth
 from .functions import BUILTINS
 from .lists import collect, for_each, items_of, only_if, take_slice
-from .run import FAILED, Run, Stops
+from .run import FAILED, Reasoner, Stops
 from .values import Choice, Stop, Term, describe, key_of
 
 Names = dict[Any, Any]
@@ -28,7 +28,7 @@ def call_key(function: nodes.Function, arguments: Sequence[Any]) -> Hashable:
     return (function, *map(key_of, arguments))
 
 
-class Interpreter(Run):
+class Interpreter(Reasoner):
     """Evaluates nodes for one case. Each function is computed once for the same arguments."""
 
     def __init__(self, should_stop: Callable[[], bool] | None = None) -> None:

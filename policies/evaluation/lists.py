@@ -8,7 +8,7 @@ from typing import Any
 from ..types import FLOAT, Type
 from .arithmetic import calculate, exact
 from .comparisons import compare, item_of, truth
-from .run import FAILED, Run
+from .run import FAILED, Reasoner
 from .values import NUMBERS, Choice, Maybe, Stop, Term, bounds, describe, is_number, key_of, leaves
 
 _END = object()
@@ -16,7 +16,7 @@ LIST = Type("list")
 _MOST_UNKNOWNS_TO_SORT = 12
 
 
-def items_of(run: Run, value: Any, line: int) -> Iterable[Any]:
+def items_of(run: Reasoner, value: Any, line: int) -> Iterable[Any]:
     """The items of a list, with a `Maybe` for each that it holds only for some values of the facts."""
     if type(value) in (tuple, dict, str):
         return value
@@ -38,7 +38,7 @@ def items_of(run: Run, value: Any, line: int) -> Iterable[Any]:
 
 
 def only_if(
-    run: Run, condition: Any, produce: Callable[..., Iterable[Any]], *arguments: Any, many: bool = False
+    run: Reasoner, condition: Any, produce: Callable[..., Iterable[Any]], *arguments: Any, many: bool = False
 ) -> list[Maybe]:
     """The items that `produce` gives, each marked as being there only if `condition` holds."""
     items = run.assuming(
@@ -53,7 +53,9 @@ def only_if(
     return [item for item in marked if item.condition is not False]
 
 
-def _for_any_item(run: Run, produce: Callable[..., Iterable[Any]], arguments: tuple[Any, ...]) -> list[Any]:
+def _for_any_item(
+    run: Reasoner, produce: Callable[..., Iterable[Any]], arguments: tuple[Any, ...]
+) -> list[Any]:
     """Other loops use the same stand-in for an item, so no condition on it may be left among the stops."""
     run.loop_depth += 1
     try:
@@ -67,7 +69,7 @@ def _for_any_item(run: Run, produce: Callable[..., Iterable[Any]], arguments: tu
     return items
 
 
-def for_each(run: Run, items: Iterable[Any], produce: Callable[[Any], Iterable[Any]]) -> Iterator[Any]:
+def for_each(run: Reasoner, items: Iterable[Any], produce: Callable[[Any], Iterable[Any]]) -> Iterator[Any]:
     for item in items:
         if type(item) is Maybe:
             yield from only_if(run, item.condition, produce, item.value, many=item.many)
@@ -75,7 +77,7 @@ def for_each(run: Run, items: Iterable[Any], produce: Callable[[Any], Iterable[A
             yield from produce(item)
 
 
-def collect(run: Run, items: Iterable[Any]) -> Any:
+def collect(run: Reasoner, items: Iterable[Any]) -> Any:
     """The items as a list, or as a `Choice` between the lists that they may make."""
     items = tuple(items)
     if Maybe not in map(type, items):
@@ -89,7 +91,7 @@ def collect(run: Run, items: Iterable[Any]) -> Any:
     return made
 
 
-def add_up(run: Run, items: Iterable[Any], total: Any = 0) -> Any:
+def add_up(run: Reasoner, items: Iterable[Any], total: Any = 0) -> Any:
     items = tuple(items)
     run.spend(len(items))
     if type(total) is int and set(map(type, items)) <= {int, bool}:
@@ -111,7 +113,7 @@ def add_up(run: Run, items: Iterable[Any], total: Any = 0) -> Any:
     return total
 
 
-def any_is(run: Run, wanted: bool, items: Iterable[Any]) -> Any:
+def any_is(run: Reasoner, wanted: bool, items: Iterable[Any]) -> Any:
     """Whether the truth of some item is `wanted`. As in Python, it looks no further than it must."""
     found: Any = False
     remaining = iter(items)
@@ -139,7 +141,7 @@ def _ingredients(items: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple((item.condition, item.value) if type(item) is Maybe else item for item in items)
 
 
-def sequence(run: Run, items: Any) -> tuple[Any, ...]:
+def sequence(run: Reasoner, items: Any) -> tuple[Any, ...]:
     """The items of a list whose length is known."""
     if type(items) not in (tuple, dict, str):
         raise Stop(f"It uses {describe(items)} as a list.")
@@ -147,7 +149,7 @@ def sequence(run: Run, items: Any) -> tuple[Any, ...]:
     return tuple(items)
 
 
-def take_slice(run: Run, items: Any, *limits: Any) -> Any:
+def take_slice(run: Reasoner, items: Any, *limits: Any) -> Any:
     if Term in map(type, (items, *limits)):
         whole = items.parts[0][0].type if type(items) is Term and items.kind == "list" else None
         return run.opaque("slice", (items, *limits), Type("list", item=whole.item) if whole else Type("any"))
@@ -160,7 +162,7 @@ def take_slice(run: Run, items: Any, *limits: Any) -> Any:
         raise Stop("A slice takes whole numbers, and a step that is not 0.") from None
 
 
-def without_repeats(run: Run, items: Any) -> Any:
+def without_repeats(run: Reasoner, items: Any) -> Any:
     """A set, as a list in the order of first appearance."""
     if type(items) is Term:
         return run.opaque("set", (items,), LIST)
@@ -175,7 +177,7 @@ def without_repeats(run: Run, items: Any) -> Any:
         return kept
 
 
-def _pairs(run: Run, items: Any, has_keys: bool) -> list[tuple[Any, Any]]:
+def _pairs(run: Reasoner, items: Any, has_keys: bool) -> list[tuple[Any, Any]]:
     """The (sort key, item) pairs."""
     pairs = [item if has_keys else (item, item) for item in sequence(run, items)]
     for key, _ in pairs:
@@ -183,7 +185,7 @@ def _pairs(run: Run, items: Any, has_keys: bool) -> list[tuple[Any, Any]]:
     return pairs
 
 
-def extreme(sign: str, has_keys: bool, run: Run, items: Any, *default: Any) -> Any:
+def extreme(sign: str, has_keys: bool, run: Reasoner, items: Any, *default: Any) -> Any:
     """The least item if `sign` is `<`, or else the greatest."""
     if type(items) is Term:
         return run.opaque(sign, (items, has_keys, *default))
@@ -206,7 +208,7 @@ def extreme(sign: str, has_keys: bool, run: Run, items: Any, *default: Any) -> A
     return best
 
 
-def in_order(has_keys: bool, run: Run, items: Any, reverse: Any = False) -> Any:
+def in_order(has_keys: bool, run: Reasoner, items: Any, reverse: Any = False) -> Any:
     if type(items) is Term or type(reverse) is Term:
         return run.opaque("sorted", (items, has_keys, reverse), LIST)
     pairs = _pairs(run, items, has_keys)

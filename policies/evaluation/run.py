@@ -8,11 +8,11 @@ from ..types import INT, Type
 from .diagrams import Diagrams
 from .values import Choice, Number, Stop, Term, Unknown, Variable, key_of, on_scale
 
-FAILED = object()  # What `Run.assuming` gives for an evaluation that stopped.
+FAILED = object()  # What `Reasoner.assuming` gives for an evaluation that stopped.
 Stops = dict[Hashable, tuple[Any, Stop]]  # Each stop, with the condition under which it happens.
 
 
-class Run(Diagrams):
+class Reasoner(Diagrams):
     """The state of one case while it is evaluated. A condition is True, False or a `Choice` of the two."""
 
     def __init__(self, should_stop: Callable[[], bool] | None = None) -> None:

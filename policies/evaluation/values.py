@@ -26,7 +26,7 @@ class Stop(Exception):
 
     `kind` is `undecided` if the policy says so, `error` if an operation fails, `invalid` if the facts
     break an `assert`, `unset` if a name or a `return` is missing, and `noted` if both arms of an `if`
-    stopped, so that `Run.stops` holds the causes.
+    stopped, so that `Reasoner.stops` holds the causes.
     """
 
     def __init__(self, reason: str, line: int | None = None, kind: str = "error") -> None:
