@@ -171,7 +171,7 @@ def as_declared(run: Interpreter, function: Function, value: Any) -> Any:
         return truth(run, value)
     run.weigh(value)
     _check(value, function.declared, function)
-    return value
+    return int(value) if type(value) is bool and function.declared.kind in ("int", "float") else value
 
 
 def _check(value: Any, declared: Type, function: Function) -> None:

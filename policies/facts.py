@@ -168,6 +168,10 @@ def _regrouped(cells: Iterable[tuple[Any, Any]], prefix: str, notes: Notes) -> d
     for name, inside in parts.items():
         if all(cell is None for cell in inside.values()):
             continue  # A flat table has nulls in these columns when the record itself is absent.
+        if name in wholes and wholes[name] is not None and absence(wholes[name]) is None:
+            problem = "It is given as none, and yet parts of it are given. Keep one or the other."
+            wholes[name] = _refused(FactError(f"{prefix}{name}", problem), notes)
+            continue
         whole = _from_text(wholes[name], None) if isinstance(wholes.get(name), str) else wholes.get(name)
         known = dict(enumerate(whole)) if isinstance(whole, list | tuple) else whole
         known = known if isinstance(known, Mapping) else {}

@@ -79,7 +79,8 @@ class _Search:
                 continue
             self._seen.add(step)
             context = self._at(step, context)
-            if step.path and isinstance(step.value, Unknown | tuple):
+            values = step.value if type(step.value) is tuple else [step.value]
+            if step.path and any(isinstance(value, Unknown) for value in values):
                 self._add("needed", step, context)
             inner = [
                 part for part in step.parts if not isinstance(part.node, nodes.Assign) or _is_in_doubt(part)

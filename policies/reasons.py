@@ -92,6 +92,7 @@ def verdicts_for(
     """
     language = language or ENGLISH
     trace = policy.trace(facts, outcomes, skipped=skipped, presume=presume, should_stop=should_stop)
+    names = _names_in(trace.evaluation.case) | dict(names or {})
     wording = Wording(policy.book, trace.evaluation.presumed, language, names)
     verdicts = []
     for outcome in (outcome for outcome in policy.outcomes if outcome.name in trace.results):
@@ -127,6 +128,15 @@ def verdicts_for(
                 )
             )
     return tuple(verdicts)
+
+
+def _names_in(case: dict[str, Any]) -> dict[str, str]:
+    """The `name` of each item of a list that has one, by the item's path."""
+    lists = ((path, items) for path, items in case.items() if type(items) is tuple)
+    named = (
+        (f"{path}.{at}", item) for path, items in lists for at, item in enumerate(items) if type(item) is dict
+    )
+    return {path: item["name"] for path, item in named if type(item.get("name")) is str}
 
 
 def _further_failures(

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -39,6 +38,7 @@ _DATE_SENTENCES = _SENTENCES | {
     ">": phrase("{0} is {1}, which is after {2}."),
     ">=": phrase("{0} is {1}, which is on or after {2}."),
 }
+_BINDING = {"+": 0, "-": 0, "*": 1, "/": 1, "//": 1, "%": 1, "**": 2}
 _WORD_BREAK = re.compile(r"_+|(?<=[a-z])(?=[A-Z\d])")
 
 
@@ -148,31 +148,22 @@ class Wording:
             return "" if isinstance(left.value, Unknown) else self._fact(left)
         unit = _type_of(left).unit or _type_of(right).unit
         name, sign = self._name(left, item, unit), {"is": "==", "is not": "!="}.get(sign, sign)
-        if (
-            not name
-            or not can_show(left.value)
-            or not can_show(tuple(right.value) if type(right.value) is dict else right.value)
-        ):
+        limit = tuple(right.value) if type(right.value) is dict else right.value
+        if not name or not can_show(left.value) or not can_show(limit):
             return ""
-        found, limit = self._apart(
-            left.value, tuple(right.value) if type(right.value) is dict else right.value, unit
-        )
+        found, limit = self._apart(left.value, unit, limit, _type_of(right).unit or unit)
         if not _is_fixed(right) and (other := self._name(right, item, unit)) and sign not in ("in", "not in"):
             limit = f"{other} ({limit})"
-        return self._say(
-            (_DATE_SENTENCES if type(left.value) is date else _SENTENCES)[sign], name, found, limit
-        )
+        sentences = _DATE_SENTENCES if type(left.value) is date else _SENTENCES
+        return self._say(sentences[sign], name, found, limit)
 
-    def _apart(self, first: Any, second: Any, unit: str) -> tuple[str, str]:
-        """Two values, with as many places as it takes to tell them apart."""
-        type = Type("float", unit=unit)
-        for places in (None, 6, 12):
-            one, other = (
-                self._language.value(value, replace(type, item=type), places) for value in (first, second)
-            )
-            if one != other or first == second:
-                break
-        return one, other
+    def _apart(self, first: Any, unit: str, second: Any, other_unit: str) -> tuple[str, str]:
+        """Two values in their units, with as many places as it takes to tell them apart."""
+        say = self._language.value
+        type, other_type = (Type("float", unit=u, item=Type("float", unit=u)) for u in (unit, other_unit))
+        enough = (n for n in (None, 6) if first == second or say(first, type, n) != say(second, type, n))
+        places = next(enough, 12)
+        return say(first, type, places), say(second, other_type, places)
 
     def _of(self, name: str, path: str) -> str:
         owner = self._about(path) if name and path else ""
@@ -218,7 +209,11 @@ class Wording:
     ) -> list[str]:
         loop = node.operands[0]
         if not isinstance(loop, nodes.Comprehension):
-            return [self._name(part, item, unit if node.name in "+-" else "", depth) for part in step.parts]
+            names = (self._name(part, item, unit if node.name in "+-" else "", depth) for part in step.parts)
+            return [
+                f"({name})" if name and _needs_brackets(node, part, place) else name
+                for place, (name, part) in enumerate(zip(names, step.parts, strict=True))
+            ]
         first = step.parts[0]
         items = self._name(first.parts[0] if first.node is loop else first, item, depth=depth)
         is_count = (
@@ -239,6 +234,18 @@ class Wording:
 
 def _type_of(step: Step) -> Type:
     return step.node.type if isinstance(step.node, nodes.Expression) else ANY
+
+
+def _needs_brackets(outer: nodes.Operation, operand: Step, place: int) -> bool:
+    while operand.origin and isinstance(operand.node, nodes.Name) and len(operand.node.name) < 3:
+        operand = operand.origin.parts[0]  # So short a name is spelt out.
+    if (
+        not isinstance(operand.node, nodes.Operation)
+        or _is_fixed(operand)
+        or operand.node.name not in _BINDING
+    ):
+        return False
+    return _BINDING[operand.node.name] < _BINDING.get(outer.name, 3) + bool(place)
 
 
 def _named_fact(step: Step) -> Step:

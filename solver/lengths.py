@@ -34,8 +34,8 @@ def _lists_in(type: Type) -> Iterator[Type]:
 
 def _lengths_at(node: Operation, flow: Flow) -> list[int]:
     origins = [origin for operand in node.operands for origin in flow.origins(operand)]
-    fixed: list[Any] = [origin.value for origin in origins if isinstance(origin, Constant)]
-    fixed += (origin.definition.value for origin in origins if isinstance(origin, Global))
+    fixed = _fixed_among(origins)
+    factors = [factor for origin in origins for factor in _for_each_item(origin, flow)]
     match node.name, node.operands:
         case "zip", lists:
             written = [len(part.operands) for part in lists if isinstance(part, Operation)]
@@ -43,17 +43,43 @@ def _lengths_at(node: Operation, flow: Flow) -> list[int]:
         case "index" | "slice", [items, *places] if items.type.kind == "list" and not isinstance(
             items, Global
         ):
-            fixed = [place.value for place in places if isinstance(place, Constant)]
-        case name, _ if name in ("*", "/", "**") or not any(map(_is_count, origins)):
+            fixed, factors = _fixed_among(places), [1]
+        case name, _ if name in ("*", "/", "**") or not factors:
+            return []
+        case "+" | "-", _ if 1 not in factors:  # A fixed sum beside an amount for each item is no limit.
             return []
         case "index", _:
             fixed = [len(value) if isinstance(value, tuple) else value for value in fixed]
     numbers = (item for value in fixed for item in (value if isinstance(value, tuple | dict) else [value]))
-    return [abs(int(number)) for number in numbers if isinstance(number, int | Fraction)]
+    return [
+        abs(number) // min(factors, default=1) for number in numbers if isinstance(number, int | Fraction)
+    ]
 
 
-def _is_count(node: Expression) -> bool:
+def _fixed_among(origins: Sequence[Expression]) -> list[Any]:
+    constants = [origin.value for origin in origins if isinstance(origin, Constant)]
+    return constants + [origin.definition.value for origin in origins if isinstance(origin, Global)]
+
+
+def _for_each_item(node: Expression, flow: Flow, depth: int = 0) -> list[Any]:
+    """If the value is a count, or a fixed amount for each item, what each item may add to it."""
     match node:
+        case Operation(name="len" | "count" | "enumerate"):
+            return [1]
         case Operation(name="sum", operands=[Comprehension(element=element), *_]):
-            return element.type.kind == "bool" or (isinstance(element, Constant) and element.value == 1)
-    return isinstance(node, Operation) and node.name in ("len", "count", "enumerate")
+            origins = flow.origins(element)
+            amounts = [1] if element.type.kind == "bool" else _fixed_among(origins)
+            is_fixed = len(amounts) == len(origins) or element.type.kind == "bool"
+            return [
+                abs(amount)
+                for amount in amounts
+                if is_fixed and amount and isinstance(amount, int | Fraction)
+            ]
+        case Operation(name="*", operands=sides) if depth < 2:
+            origins = [origin for side in sides for origin in flow.origins(side)]
+            counts = [factor for origin in origins for factor in _for_each_item(origin, flow, depth + 1)]
+            rates = [
+                value for side in sides for value in _fixed_among([side]) if isinstance(value, int | Fraction)
+            ]
+            return [abs(rate) * count for rate in rates for count in counts if rate]
+    return []

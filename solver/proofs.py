@@ -52,16 +52,27 @@ def difference(
             case, accepted[policy] = search.case.as_read_by(policy)
             values[policy] = search.case.outcome(policy.book.functions[outcome], case)
         for old, new in pairs:
-            agree = run.either(run.negate(accepted[old]), _are_same(run, values[old], values[new]))
+            are_same = _are_same(run, values[old], values[new])
+            if _units_differ(old, new, outcome):
+                are_same = run.both(are_same, stops_in(run, values[old]))
+            agree = run.either(run.negate(accepted[old]), are_same)
             conditions.append(run.negate(run.both(run.equal(accepted[old], accepted[new]), agree)))
         have_values = (run.negate(stops_in(run, value)) for value in values.values())
         if (model := search.find(*conditions, wish=run.all_of([*accepted.values(), *have_values]))) is None:
             return None
         facts = plain_value(search.case.facts(model))
-        differs = all(_decided(old, outcome, facts) != _decided(new, outcome, facts) for old, new in pairs)
+        differs = all(
+            _units_differ(old, new, outcome) or _decided(old, outcome, facts) != _decided(new, outcome, facts)
+            for old, new in pairs
+        )
         return Solution("found", facts) if differs else Solution("unknown")
 
     return deepening(partial(Search, policies, like=like), ask, longest_list(policies), seconds)
+
+
+def _units_differ(old: Policy, new: Policy, outcome: str) -> bool:
+    declared = (policy.book.functions[outcome].declared for policy in (old, new))
+    return len({(type.item or type).unit for type in declared} - {""}) > 1
 
 
 def _are_same(run: Encoder, first: Any, second: Any) -> Any:

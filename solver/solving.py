@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..policies.evaluation.interpreter import Interpreter
 from ..policies.evaluation.values import OutOfSteps, Stop
 from ..policies.facts import fact_path, flat_facts, with_fact
 from ..policies.policy import Policy
+from ..policies.questions import is_within
 from ..support import InputError
 from . import dates
 from .cases import FactVariable, value_in
@@ -38,7 +40,8 @@ def solve(
     Args:
         policy: The policy or rule book.
         where: A condition in the policy language over `c`, such as `eligible(c) and c.children == 0`.
-        facts: Facts that stay as they are. The others are chosen freely.
+        facts: Facts that stay as they are. The others are chosen freely, unless some fact is to move: then
+            those that the policy presumes stay too, and the `bounds` name them.
         vary: The dotted paths of facts that may change. Each, in this order, moves as little as it can.
         most: A number or a date to make as great as it can be. Amounts go in hundredths.
         least: One to make as small as it can be.
@@ -65,10 +68,16 @@ def solve(
         raise InputError(f"{target} is not a number or a date, so it has no most or least. Vary it instead.")
     varied, given = [_path(policy, path) for path in vary], policy.read_facts(facts or {})
     free = [*varied, *filter(None, [target])]
-    if given and free:  # This is one person's case, so what they did not say is presumed.
-        for path in CaseRun(policy.book, given, lambda path: True).presumed:
-            given = with_fact(given, path, policy.field(path).presumed)
-        given = policy.read_facts(given)
+    # Where one person's facts are moved, what they did not say is presumed.
+    unsaid = CaseRun(policy.book, given, lambda path: True).presumed if given and free else []
+    presumed = [
+        path
+        for path in unsaid
+        if not any(is_within(moved, [path]) or is_within(path, [moved]) for moved in free)
+    ]
+    for path in presumed:
+        given = with_fact(given, path, policy.field(path).presumed)
+    given = policy.read_facts(given)
     places = [int(step) + 1 for path in free for step in path.split(".") if step.isdecimal()]
     longest = max(
         [
@@ -80,7 +89,9 @@ def solve(
     start = partial(Search, [policy], like=[given], fixed=given, free=free)
     ask = partial(_solution, policy, condition, given, varied, target, bool(most))
     # The least change, and a limit, are sought among all the lengths at once.
-    return deepening(start, ask, longest, seconds, shortest=longest if free else 0)
+    solution = deepening(start, ask, longest, seconds, shortest=longest if free else 0)
+    bounds = [solution.bounds, presumed and f"the presumed {', '.join(presumed)}"]
+    return replace(solution, bounds=" and ".join(bound for bound in bounds if bound))
 
 
 def _path(policy: Policy, written: Any) -> str:
@@ -103,7 +114,9 @@ def _solution(
     search.require(accepted, bool(holds) and run.both(holds.condition, holds.value))
     aim = next((v for v in variables if v.path == target and v.role == "value"), None)
     if target and aim is None:
-        raise InputError(f"The facts have no {target}. Give a longer list, or vary the list.")
+        raise InputError(
+            f"The facts have no {target}. Give the record or the item that holds it, or vary that."
+        )
     for variable in (v for v in variables if target == v.path or target.startswith(f"{v.path}.")):
         if variable.role in ("length", "presence"):  # The limit is of a fact that is there.
             place = target.removeprefix(variable.path).lstrip(".").partition(".")[0]

@@ -1,6 +1,7 @@
 """Checks all the files of a policy together, and finds its `Case` and its outcomes."""
 
 import ast
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -197,12 +198,24 @@ class _Outside(File):
         super().__init__("", ast.Module([], []), 2, Shared(source.lines))
         self.meanings = dict[str, Meaning]({node.name: node for node in book.definitions}) | dict(book.types)
         self.written = dict.fromkeys(self.meanings)
+        counts = Counter(node.name for node in book.definitions)
+        self._ambiguous = {name for name in counts if counts[name] > 1} - book.functions.keys()
+        self.meanings |= {
+            n.name: n
+            for n in book.definitions
+            if n.name in book.functions and n.span == book.functions[n.name].span
+        }
         self.field_names.update(field.name for type in book.types.values() for field in type.fields)
         # The writer of one expression knows the values, so one that may be None needs no test.
         self.tested.update(self.field_names, self.meanings)
 
+    def meaning(self, name: str, place: ast.AST) -> Meaning | None:
+        if name in self._ambiguous:
+            raise Mistake(f"Several files define `{name}`. Write its value, or rename one.", place)
+        return self.meanings.get(name)
+
     def _Call(self, node: ast.Call, scope: Scope) -> Expression:
-        match self.meanings.get(getattr(node.func, "id", "")):
+        match self.meaning(getattr(node.func, "id", ""), node):
             case Function() as function:
                 given = bind(node, function.parameters, len(function.parameters)).values()
                 arguments = tuple(self.expression(argument, scope) for argument in given)

@@ -42,6 +42,7 @@ class Expressions:
     """A method `_Name` checks the syntax node `Name`. A subclass says what the top level defines."""
 
     file: str
+    version: int
     lines: Sequence[str]
     written: dict[str, Any]  # The names at the top level.
     field_names: set[str]
@@ -267,7 +268,11 @@ class Expressions:
             pairs.append(
                 self.operation(key, ANY, "list", self.expression(key, scope), self.expression(value, scope))
             )
-        keys = [pair.operands[0] for pair in pairs]
+        keys, seen = [pair.operands[0] for pair in pairs], set()
+        for key, written in zip(keys, node.keys, strict=True):
+            if isinstance(key, Constant) and key.value in seen and self.version > 1:
+                raise Mistake("This key is in the table twice. Keep one.", written)
+            seen.add(getattr(key, "value", key))
         words = tuple(key.value for key in keys if isinstance(key, Constant) and isinstance(key.value, str))
         key_type = (
             Type("literal", options=words) if 0 < len(words) == len(keys) else join(k.type for k in keys)

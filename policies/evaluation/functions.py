@@ -23,6 +23,7 @@ from .run import Reasoner
 from .values import NUMBERS, Dated, Maybe, Number, Stop, Term, describe, on_scale
 
 _ITEMS = ("list", "dict")
+_PAST_CALENDAR = "The date is outside the years 1 to 9999."
 
 
 @dataclass(frozen=True)
@@ -102,16 +103,13 @@ def scalar(words: str, *, name: str = "", follows: Iterable[int] = ()) -> Callab
 def _along(plain: Callable[..., Any], values: tuple[Any, ...], place: int, point: Any) -> Number:
     """`plain` with the unknown value at one point of its scale."""
     value = date.fromordinal(point) if values[place].kind == "date" else point
+    arguments = (*values[:place], value, *values[place + 1 :])
     try:
-        return on_scale(plain(*values[:place], value, *values[place + 1 :]))
-    except _PastCalendar as past:
-        return on_scale(past.end)
-
-
-class _PastCalendar(Stop):
-    def __init__(self, count: int) -> None:
-        super().__init__("The date is outside the years 1 to 9999.")
-        self.end = date.max if count > 0 else date.min
+        return on_scale(plain(*arguments))
+    except Stop as stop:
+        if stop.reason != _PAST_CALENDAR:
+            raise
+        return on_scale(date.max if arguments[1] > 0 else date.min)
 
 
 @scalar(phrase("{0}, rounded down"), follows=[0])
@@ -170,7 +168,7 @@ def years_between(start: date, end: date) -> int:
 @scalar(phrase("{1} days after {0}"), follows=[0, 1])
 def add_days(start: date, count: int) -> date:
     if not 1 <= start.toordinal() + count <= date.max.toordinal():
-        raise _PastCalendar(count)
+        raise Stop(_PAST_CALENDAR)
     return date.fromordinal(start.toordinal() + count)
 
 
@@ -179,7 +177,7 @@ def add_months(start: date, count: int) -> date:
     """A day that the month lacks becomes its last day."""
     year, month = divmod(start.year * 12 + start.month - 1 + count, 12)
     if not date.min.year <= year <= date.max.year:
-        raise _PastCalendar(count)
+        raise Stop(_PAST_CALENDAR)
     return date(year, month + 1, min(start.day, calendar.monthrange(year, month + 1)[1]))
 
 

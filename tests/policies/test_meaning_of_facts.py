@@ -190,3 +190,20 @@ def test_a_list_that_cannot_be_empty_is_still_asked_for(value):
     )
     decision = policy.decide({})
     assert (decision.outcomes, decision.note) == ({"f": None}, "Needs ks.")
+
+
+def test_a_date_past_the_calendar_is_an_error_and_no_value():
+    policy = Policy("class Case:\n  ends: date\ndef due(c: Case) -> date:\n  return add_days(c.ends, 30)")
+    for explain in (True, False):
+        decision = policy.decide({"ends": "9999-12-31"}, explain=explain)
+        assert (decision.outcomes, decision.status) == ({"due": None}, "error")
+
+
+def test_a_record_that_is_none_cannot_have_parts():
+    with pytest.raises(FactError, match="partner: It is given as none"):
+        GRANT.decide({"partner": "none", "partner.is_blind": "yes"})
+
+
+def test_a_key_may_stand_only_once_in_a_table():
+    with pytest.raises(PolicyError, match="twice"):
+        Policy("# policy 2\nclass Case:\n  n: int\ndef f(c: Case) -> int:\n  return {1: 5, 2: 6, 2: 7}[c.n]")

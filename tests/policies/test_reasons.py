@@ -1,5 +1,7 @@
 """What people read: no code, only the rules that mattered, and amounts item by item."""
 
+import pytest
+
 from code_prompting import Policy, load_policy
 from code_prompting.policies import verdicts_for
 
@@ -82,3 +84,18 @@ def test_an_open_outcome_cites_the_rule_that_needs_the_fact():
 
 def test_values_that_differ_are_never_shown_alike():
     assert "45.00001 kg, which is more than 45 kg" in reasons("boards", bags=[{"weight_kg": 45.00001}])[0][1]
+
+
+@pytest.mark.parametrize(
+    ("test", "sentence"),
+    [
+        ("(c.low + c.high) * 2 > 100", "(low plus high) times 2 is 120, which is more than 100."),
+        ("c.low - (c.high - 100) - 1 > 0", "Low minus (high minus 100) minus 1 is 59, which is more than 0."),
+        ("c.rent > c.pay", "Rent is $20 per month, which is at most pay ($90 per year)."),
+    ],
+)
+def test_a_reason_keeps_brackets_and_units(test, sentence):
+    fields = 'low: int; high: int; rent: int = fact(unit="USD/month"); pay: int = fact(unit="USD/year")'
+    policy = Policy(f"class Case:\n  {fields}\ndef f(c: Case) -> bool:\n  return {test}")
+    (verdict,) = verdicts_for(policy, {"low": 10, "high": 50, "rent": 20, "pay": 90})
+    assert verdict.reasons[0].found[0] == sentence

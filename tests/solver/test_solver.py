@@ -58,6 +58,7 @@ def test_a_persons_own_case_keeps_its_presumptions():
     facts = {"members": [{"age": 30, "wages": 900}, {"age": 31, "wages": 50}]}
     found = solve(Policy(HOUSEHOLD), "helped(c)", facts, most="members.0.wages")
     assert (found.limit, found.facts["is_blind"]) == (149.99, False)
+    assert found.bounds.endswith("the presumed is_blind")
 
 
 def test_a_proof_states_its_bounds():
@@ -121,3 +122,21 @@ def test_the_formulas_agree_with_the_evaluator_on_generated_policies():
             differs = run.negate(run.equal(formula, expected))
             assert search.model(run.equal(variables, facts)) is not None
             assert search.model(run.equal(variables, facts), differs) is None, (policy.source, facts)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("min(1000,", "min(1100,"),
+        ("40 * len(c.kids)", "sum(41 for kid in c.kids)"),
+        ("USD/month", "USD/year"),
+    ],
+)
+def test_a_cap_on_an_amount_for_each_item_and_a_changed_unit_are_differences(old, new):
+    source = """# policy 2
+class Case:
+    kids: list[int]
+def grant(c: Case) -> Annotated[float, "USD/month"]:
+    return min(1000, 40 * len(c.kids))
+"""
+    assert difference([(Policy(source), Policy(source.replace(old, new)))], "grant").result == "found"
