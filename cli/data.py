@@ -24,9 +24,7 @@ _CHARACTERS_SHOWN = 400
 
 @click.command()
 @options.task
-@click.option(
-    "--save-text", metavar="FILE.md", help="Only save the text of --document, to be checked and corrected."
-)
+@options.option("--save-text FILE.md", "Only save the text of --document, to be checked and corrected.")
 @options.split
 @options.as_json
 @options.groups(source=DataOptions)
@@ -51,9 +49,8 @@ def data(task: str, save_text: str | None, split: str | None, as_json: bool, sou
         rows = [_as_json(row) | {"split": name} for name, rows in parts.items() for row in rows]
         about = {"task": read.task.name, "labels": read.task.labels, "metric": read.task.metric_name}
         about |= {name: getattr(read.task, name) for name in ("answers", "unit", "tolerance", "dialect")}
-        print_json(
-            about | {"counts": counts, "skipped": read.skipped, "warnings": read.warnings, "rows": rows}
-        )
+        about |= {"counts": counts, "skipped": read.skipped, "warnings": read.warnings}
+        print_json(about | {"rows": rows})
     else:
         click.echo("\n".join(_data_lines(read, counts, next(iter(parts.values())))))
 
@@ -90,13 +87,10 @@ def _data_lines(read: TaskData, counts: dict[str, Counter[str]], first: list[Pro
     yield from (wrap(f"{count} rows were skipped: {reason}.") for reason, count in read.skipped.items())
     for problem in first[:_ROWS_SHOWN]:
         yield ""
-        for name, text in (
-            {"id": problem.id} | problem.inputs() | {"answer": write_answer(problem.answer or ())}
-        ).items():
+        parts = {"id": problem.id, **problem.inputs(), "answer": write_answer(problem.answer or ())}
+        for name, text in parts.items():
             if text:
-                yield wrap(
-                    text[:_CHARACTERS_SHOWN] + ("..." if len(text) > _CHARACTERS_SHOWN else ""), f"{name}: "
-                )
+                yield wrap(text[:_CHARACTERS_SHOWN] + "..." * (len(text) > _CHARACTERS_SHOWN), f"{name}: ")
 
 
 COMMANDS = (data,)

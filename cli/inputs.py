@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -50,6 +52,20 @@ def load_data(task: str, options: DataOptions, translations: str | None = None) 
     return data
 
 
+def load_data_for(program: Program, task: str | None, options: DataOptions) -> TaskData:
+    """By default a saved program's own benchmark. A table is read for the kind of answer that it gives."""
+    from ..programs.modules import task_of
+    from ..tasks import Task
+    from ..tasks.benchmarks import BENCHMARKS
+
+    own = task_of(program) or Task()
+    if task is None and own.name not in BENCHMARKS:
+        warn(f"The program is scored on example. To score it on its own task, {own.name}, name the table.")
+    task = task or (own.name if own.name in BENCHMARKS else "example")
+    is_settled = options.answers or task in BENCHMARKS
+    return load_data(task, options if is_settled else replace(options, answers=f"{own.answers}s"))
+
+
 class Connection:
     """Makes the models and programs of one command, which all charge one `ledger`. This imports DSPy."""
 
@@ -78,10 +94,8 @@ class Connection:
         from ..programs.loading import translator_model
 
         options, name = self.options, self.options.model or DEFAULT_MODEL
-        model = Model(name, **self._arguments)
-        return model, translator_model(
-            options.translator_model, options.translator_base_url, name, self._arguments
-        )
+        translator = (options.translator_model, options.translator_base_url)
+        return Model(name, **self._arguments), translator_model(*translator, name, self._arguments)
 
     def policy_program(self, policy: Policy) -> PolicyProgram:
         """The program that reads a policy's facts in prose."""
@@ -111,6 +125,20 @@ class Connection:
         if program.predictors() and not models_of(program):
             raise InputError(f"{path} names no model. Give one with --model.")
         return program
+
+    def programs(self, paths: Sequence[str], saved_class: str | None) -> dict[str, Program]:
+        """Saved programs by their files' stems, or by their paths where stems repeat."""
+        from ..programs.modules import describe_model
+
+        stems = Counter(Path(path).stem for path in paths)
+        programs = {
+            p if stems[Path(p).stem] > 1 else Path(p).stem: self.program(p, saved_class) for p in paths
+        }
+        # Two copies of a local model would each load its weights.
+        models: dict[str, Any] = {}
+        for stage in (stage for program in programs.values() for stage in program.predictors()):
+            stage.lm = models.setdefault(str(describe_model(stage)), stage.lm)
+        return programs
 
 
 def own_module(path: str, reference: str | None) -> object:

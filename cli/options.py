@@ -17,14 +17,26 @@ Decorator = Callable[[Any], Any]
 COUNT, POSITIVE = click.IntRange(min=0), click.IntRange(min=1)
 
 
-def flag(spelling: str, help: str, *, default: Any = None, **settings: Any) -> Any:
-    """A field of a group, filled by the flag with this spelling. `settings` are those of `click.option`."""
-    return field(metadata={"spelling": spelling, "settings": {"help": help, "default": default, **settings}})
+def option(spelling: str, help: str, *name: str, **settings: Any) -> Decorator:
+    """A `click.option` that is spelt as its help shows it, such as "--out DIR"."""
+    spelling, _, metavar = spelling.partition(" ")
+    return click.option(spelling, *name, **{"help": help, "metavar": metavar or None} | settings)
+
+
+def flag(spelling: str, help: str, **settings: Any) -> Any:
+    """A field of a group, filled by an `option`."""
+    return field(metadata={"option": functools.partial(option, spelling, help, **settings)})
 
 
 def switch(spelling: str, help: str) -> Any:
     """A field that is true if the flag is given."""
-    return flag(spelling, help, default=False, is_flag=True)
+    return flag(spelling, help, is_flag=True)
+
+
+def choice(spelling: str, help: str, **settings: Any) -> Any:
+    """A field that takes one of the words in its spelling, such as "--style aligned|rewrite"."""
+    name, words = spelling.split()
+    return flag(name, help, type=click.Choice(words.split("|")), **settings)
 
 
 def groups(**kinds: type) -> Decorator:
@@ -41,7 +53,7 @@ def groups(**kinds: type) -> Decorator:
             return command(**given, **{name: _filled(kind, values) for name, kind in kinds.items()})
 
         for name, declared in reversed(flags.items()):
-            click.option(declared["spelling"], name, **declared["settings"])(with_groups)
+            declared["option"](name)(with_groups)
         return with_groups
 
     return decorate
@@ -85,48 +97,37 @@ class _Dollars(click.ParamType):
         except ValueError:
             amounts = ()
         if len(amounts) != self._count or not all(0 <= amount < math.inf for amount in amounts):
-            self.fail(
-                f"write {param.metavar} in dollars, such as {','.join(['0.5'] * self._count)}.", param, ctx
-            )
+            self.fail(f"write {param.metavar} in dollars, such as {','.join(['0.5'] * self._count)}.")
         return amounts if self._count > 1 else float(value)
 
 
 DRY_RUN_HELP = "Estimate calls, tokens and money; call no model."
+CLASS_HELP = "Your own class, if one saved the program."
+POLICY_HELP = "A reviewed policy, or a folder of them, to use untranslated."
+SPLIT_HELP = "A split of the source: train, dev, test or all."
 _KINDS_HELP = "local/, openai/, azure/, anthropic/, gemini/, openrouter/, vllm/ or ollama/."
 _DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM3-3B"
 _CACHE_HELP = "Where replies, downloads and models are kept."
-_JSON_HELP = "Print one JSON object and nothing else."
-_OVERWRITE_HELP = "Replace what --out holds."
+JSON_HELP = "Print one JSON object and nothing else."
+OVERWRITE_HELP = "Replace what --out holds."
 
 task = click.argument("task", default="example")
-as_json = click.option("--json", "as_json", is_flag=True, help=_JSON_HELP)
-overwrite = click.option("--overwrite", is_flag=True, help=_OVERWRITE_HELP)
-dry_run = click.option("--dry-run", is_flag=True, help=DRY_RUN_HELP)
-split = click.option("--split", metavar="NAME", help="A split of the source: train, dev, test or all.")
-policy = click.option(
-    "--policy", metavar="FILE|DIR", help="A reviewed policy, or a folder of them, to use untranslated."
-)
-saved_class = click.option(
-    "--class", "saved_class", metavar="FILE.py:Name", help="Your own class, if one saved the program."
-)
-past_cases = click.option(
-    "--cases", metavar="TABLE", help="Past cases, from which to learn the order of the questions."
-)
+as_json = option("--json", JSON_HELP, "as_json", is_flag=True)
+overwrite = option("--overwrite", OVERWRITE_HELP, is_flag=True)
+dry_run = option("--dry-run", DRY_RUN_HELP, is_flag=True)
+split = option("--split NAME", SPLIT_HELP)
+policy = option("--policy FILE|DIR", POLICY_HELP)
+saved_class = option("--class FILE.py:Name", CLASS_HELP, "saved_class")
+past_cases = option("--cases TABLE", "Past cases, from which to learn the order of the questions.")
 
 
 @dataclass(frozen=True)
 class NotationOptions:
     """How a table writes numbers and dates that could be read in two ways."""
 
-    decimal_mark: Any = flag(
-        "--decimal-mark",
-        "What marks decimals in the table, as in 1.250.",
-        type=click.Choice(["point", "comma"]),
-    )
-    date_order: Any = flag(
-        "--date-order",
-        "How the table writes a date such as 01/02/2024.",
-        type=click.Choice(["day-first", "month-first"]),
+    decimal_mark: Any = choice("--decimal-mark point|comma", "What marks decimals in the table, as in 1.250.")
+    date_order: Any = choice(
+        "--date-order day-first|month-first", "How the table writes a date such as 01/02/2024."
     )
 
 
@@ -134,20 +135,15 @@ class NotationOptions:
 class TableOptions(NotationOptions):
     """How a table of problems is read."""
 
-    document: str | None = flag("--document", "One policy for all rows: text, HTML, PDF or Word.",
-                                metavar="FILE")  # fmt: skip
+    document: str | None = flag("--document FILE", "One policy for all rows: text, HTML, PDF or Word.")
     question: str | None = flag(
-        "--question",
-        "One question for all rows. With no scenario column, the others are the facts.",
-        metavar="TEXT",
+        "--question TEXT", "One question for all rows. With no scenario column, the others are the facts."
     )
     columns: dict[str, list[str]] = flag(
-        "--column",
+        "--column OURS=THEIRS",
         "Read a column by its title or number. Repeat scenario= to join columns; 'scenario=*' takes all that "
         "are left, and ignore=NAME leaves one out.",
-        default=(),
         multiple=True,
-        metavar="OURS=THEIRS",
         callback=column_names,
     )
 
@@ -156,41 +152,29 @@ class TableOptions(NotationOptions):
 class DataOptions(TableOptions):
     """Where a task's problems are, and what its answers are. Each field is an argument of `load_task`."""
 
-    data_dir: str | None = flag("--data-dir", "Read benchmarks from here, and download nothing.",
-                                metavar="DIR")  # fmt: skip
-    dev_file: str | None = flag("--dev-file", "The dev split's table. TASK then holds train.", metavar="FILE")
-    test_file: str | None = flag("--test-file", "The test split's table. TASK then holds train.",
-                                 metavar="FILE")  # fmt: skip
+    data_dir: str | None = flag("--data-dir DIR", "Read benchmarks from here, and download nothing.")
+    dev_file: str | None = flag("--dev-file FILE", "The dev split's table. TASK then holds train.")
+    test_file: str | None = flag("--test-file FILE", "The test split's table. TASK then holds train.")
     where: tuple[str, ...] = flag(
-        "--where",
-        "Use only these rows; != leaves them out.",
-        default=(),
-        multiple=True,
-        metavar="COLUMN=VALUE",
+        "--where COLUMN=VALUE", "Use only these rows; != leaves them out.", multiple=True
     )
-    answers: str | None = flag(
-        "--answers",
-        "What a table's answers are. [inferred from them]",
-        type=click.Choice(["labels", "spans", "numbers", "dates"]),
+    answers: str | None = choice(
+        "--answers labels|spans|numbers|dates", "What a table's answers are. [inferred from them]"
     )
     tolerance: str | None = flag(
-        "--tolerance",
-        "How far a right number may be off, such as 0.5 or 2%; for dates, in days. [0]",
-        metavar="AMOUNT",
+        "--tolerance AMOUNT", "How far a right number may be off, such as 0.5 or 2%; for dates, in days. [0]"
     )
-    dialect: str | None = flag(
-        "--dialect",
+    dialect: str | None = choice(
+        "--dialect policy|logic",
         "The style of code: conditions on facts, or rules that can defeat each other. "
         "[policy; BoardgameQA: logic]",
-        type=click.Choice(["policy", "logic"]),
     )
     truth: list[str] | None = flag(
-        "--truth",
+        "--truth TRUE,FALSE,UNKNOWN",
         "The labels that mean true, false and unknown.",
-        metavar="TRUE,FALSE,UNKNOWN",
         callback=comma_separated,
     )
-    cache_dir: str | None = flag("--cache-dir", _CACHE_HELP, metavar="DIR")
+    cache_dir: str | None = flag("--cache-dir DIR", _CACHE_HELP)
 
 
 @dataclass(frozen=True)
@@ -198,16 +182,12 @@ class ModelOptions:
     """Which model answers, where it is served, and how much may be spent on it."""
 
     model: str | None = flag(
-        "--model",
-        f"{_KINDS_HELP} [a saved program's own, or else {_DEFAULT_MODEL}]",
-        metavar="KIND/NAME",
+        "--model KIND/NAME", f"{_KINDS_HELP} [a saved program's own, or else {_DEFAULT_MODEL}]"
     )
-    base_url: str | None = flag("--base-url", "The server's address. Keys come from the environment.",
-                                metavar="URL")  # fmt: skip
-    translator_model: str | None = flag("--translator-model", "Another model to write the code.",
-                                        metavar="KIND/NAME")  # fmt: skip
+    base_url: str | None = flag("--base-url URL", "The server's address. Keys come from the environment.")
+    translator_model: str | None = flag("--translator-model KIND/NAME", "Another model to write the code.")
     translator_base_url: str | None = flag(
-        "--translator-base-url", "Its address. [--base-url, if of the same kind]", metavar="URL"
+        "--translator-base-url URL", "Its address. [--base-url, if of the same kind]"
     )
     base_model: bool = switch("--base-model", "The model has no chat template: send it plain text.")
     context_tokens: int | None = flag(
@@ -220,17 +200,18 @@ class ModelOptions:
         "--timeout",
         "Seconds to wait for a reply. [600]",
         default=600,
-        type=click.FloatRange(min=0, min_open=True),
+        type=click.FloatRange(0, min_open=True),
     )
-    budget_tokens: int | None = flag("--budget-tokens", "Send no more tokens than this, in and out.",
-                                     type=COUNT)  # fmt: skip
+    budget_tokens: int | None = flag(
+        "--budget-tokens", "Send no more tokens than this, in and out.", type=COUNT
+    )
     budget_usd: float | None = flag(
-        "--budget-usd", "Spend no more dollars than this.", metavar="AMOUNT", type=_Dollars(1)
+        "--budget-usd AMOUNT", "Spend no more dollars than this.", type=_Dollars(1)
     )
     price: tuple[float, float] | None = flag(
-        "--price", "Dollars per million tokens.", metavar="PROMPT,COMPLETION", type=_Dollars(2)
+        "--price PROMPT,COMPLETION", "Dollars per million tokens.", type=_Dollars(2)
     )
-    cache_dir: str | None = flag("--cache-dir", _CACHE_HELP, metavar="DIR")
+    cache_dir: str | None = flag("--cache-dir DIR", _CACHE_HELP)
 
 
 @dataclass(frozen=True)
@@ -238,24 +219,18 @@ class SeveralModelsOptions(ModelOptions):
     """As `ModelOptions`, with some flags repeated. `each` gives the options of one model at a time."""
 
     model: Any = flag(
-        "--model",
+        "--model KIND/NAME",
         f"{_KINDS_HELP} Repeat it, or use commas, to compare several. [{_DEFAULT_MODEL}]",
-        metavar="KIND/NAME",
-        default=(),
         multiple=True,
     )
     base_url: Any = flag(
-        "--base-url",
+        "--base-url URL",
         "One address for all the models, or one for each in order, where 'default' is its usual one.",
-        metavar="URL",
-        default=(),
         multiple=True,
     )
     price: Any = flag(
-        "--price",
+        "--price PROMPT,COMPLETION",
         "Dollars per million tokens: one price for all the models, or one for each in order.",
-        metavar="PROMPT,COMPLETION",
-        default=(),
         multiple=True,
         type=_Dollars(2),
     )
@@ -275,11 +250,8 @@ class SeveralModelsOptions(ModelOptions):
         each = []
         for name, url, price in zip(names, cycle(self.base_url or [None]), cycle(self.price or [None])):
             is_usual = url == "default" or (served and str(name).startswith("local/"))
-            each.append(
-                ModelOptions(
-                    **vars(self) | {"model": name, "base_url": None if is_usual else url, "price": price}
-                )
-            )
+            own = {"model": name, "base_url": None if is_usual else url, "price": price}
+            each.append(ModelOptions(**vars(self) | own))
         return list(dict.fromkeys(each))
 
 
@@ -292,35 +264,4 @@ class BatchOptions:
         "Score or answer in batches: at half price within a day on OpenAI and Azure, or through files for "
         "vllm run-batch.",
     )
-    batch_dir: str | None = flag("--batch-dir", "Where vLLM's files go. It implies --batch. [batches]",
-                                 metavar="DIR")  # fmt: skip
-
-
-@dataclass(frozen=True)
-class PromptOptions:
-    """What the prompts of an uncompiled program hold, and how long a reply may be."""
-
-    translations: str | None = flag("--translations", "Your own translation demonstrations.", metavar="FILE")
-    max_tokens: int | None = flag("--max-tokens", "The cap on a reply. [512; logic rules: 768]",
-                                  type=POSITIVE)  # fmt: skip
-
-
-@dataclass(frozen=True)
-class SampleOptions:
-    """How many problems demonstrations are taken from, and how many they are scored on."""
-
-    train_size: int | None = flag(
-        "--train-size", "Problems to take demonstrations from. [100; local: 30]", type=POSITIVE
-    )
-    dev_size: int | None = flag("--dev-size", "Dev problems. [100; local: 9]", type=POSITIVE)
-
-
-@dataclass(frozen=True)
-class RunOptions:
-    """Which run this is, where it is saved, and how its results are printed."""
-
-    seed: int = flag("--seed", "Decides the train and dev samples, and the search. [0]", default=0,
-                     type=click.IntRange(0, 2**31))  # fmt: skip
-    out: str | None = flag("--out", "The run folder. [under runs/]", metavar="DIR")
-    overwrite: bool = switch("--overwrite", _OVERWRITE_HELP)
-    as_json: bool = switch("--json", _JSON_HELP)
+    batch_dir: str | None = flag("--batch-dir DIR", "Where vLLM's files go. It implies --batch. [batches]")

@@ -13,7 +13,7 @@ from .terminal import dollars, plain, print_json, table, wrap
 if TYPE_CHECKING:
     from ..experiments import Estimate
     from ..models import Ledger
-    from ..results import Comparison, Results, Score, Table
+    from ..results import Results, Score, Table
 
 _FOLLOW_UP_METRICS = ("micro_accuracy", "macro_accuracy", "bleu_1", "bleu_4")
 
@@ -22,7 +22,7 @@ def print_results(results: Results, as_json: bool) -> None:
     if as_json:
         print_json(results.to_json())
     else:
-        click.echo("\n".join(summary_lines(results)))
+        click.echo("\n".join(_summary_lines(results)))
 
 
 def print_report_path(page: Path, as_json: bool) -> None:
@@ -30,25 +30,14 @@ def print_report_path(page: Path, as_json: bool) -> None:
     click.echo(plain(f"Report: {page}"), err=as_json)
 
 
-def summary_lines(results: Results) -> Iterator[str]:
-    from ..results.figures import Quantity, differences_table, table_of
-
+def _summary_lines(results: Results) -> Iterator[str]:
     yield from (wrap(results.title), "", wrap(results.headline))
     if results.tolerance:
         yield wrap(f"An answer counts as right within {results.tolerance}.")
-    if results.comparisons:
-        # Runs side by side bring a table of every score. Their pairs have names too long for a third column.
-        between = [] if results.means else results.differences
-        pairs = [
-            {"pair": f"{d.program} vs {d.baseline}", "points": Quantity.of(d, marked=True)} for d in between
-        ]
-        tables = [*results.tables, table_of("pairs", "Between runs", pairs)]
-    else:
-        scores = _scores_table(results.overall, "Means over seeds" * bool(results.means))
-        files = [_scores_table(results, "Each file")] if results.means else []
-        tables = [scores, differences_table(results.overall, title=""), *files, *results.tables]
-    for shown in (shown for shown in tables if shown.cells):
-        yield from _lines(shown)
+    for shown in (shown for shown in _tables(results) if shown.cells):
+        yield from ("", *filter(None, [wrap(shown.title)]), *table(shown.columns, shown.cells, shown.groups))
+        if shown.groups and shown.note:
+            yield wrap(shown.note)
     yield ""
     for name, score in results.programs.items():
         yield from _remarks(results.label(name), score)
@@ -56,25 +45,23 @@ def summary_lines(results: Results) -> Iterator[str]:
     yield from (wrap(warning, "Warning: ") for warning in results.warnings)
 
 
-def _scores_table(found: Comparison, title: str) -> Table:
-    from ..results.figures import score_cells, table_of, token_cells
+def _tables(results: Results) -> list[Table]:
+    from ..results import Quantity, figures
 
-    rows = [
-        {
-            "program": found.label(name),
-            **score_cells(score),
-            "no answer": score.unanswered,
-            **token_cells(score.cost),
-        }
-        for name, score in found.programs.items()
+    if results.comparisons:
+        # Runs side by side bring a table of every score. Their pairs have names too long for a third column.
+        between = [] if results.means else results.differences
+        pairs = ({"pair": figures.pair_name(d), "points": Quantity.of(d, marked=True)} for d in between)
+        return [*results.tables, figures.table("pairs", "Between runs", pairs)]
+    title = "Means over seeds" if results.means else ""
+    return [
+        figures.table("scores", title, figures.score_rows(results.overall, tokens=True)),
+        figures.table("differences", "", figures.difference_rows(results.overall)),
+        figures.table(
+            "files", "Each file", figures.score_rows(results, tokens=True) if results.means else []
+        ),
+        *results.tables,
     ]
-    return table_of("scores", title, rows)
-
-
-def _lines(shown: Table) -> Iterator[str]:
-    yield from ("", *filter(None, [wrap(shown.title)]), *table(shown.columns, shown.cells, shown.groups))
-    if shown.groups and shown.note:
-        yield wrap(shown.note)
 
 
 def _remarks(name: str, score: Score) -> Iterator[str]:
@@ -83,11 +70,8 @@ def _remarks(name: str, score: Score) -> Iterator[str]:
     if "micro_accuracy" in score.metrics:
         from ..results.scores import metric_name
 
-        figures = (
-            f"{metric_name(key)} {score.metrics[key]:.1f}"
-            for key in _FOLLOW_UP_METRICS
-            if key in score.metrics
-        )
+        keys = [key for key in _FOLLOW_UP_METRICS if key in score.metrics]
+        figures = (f"{metric_name(key)} {score.metrics[key]:.1f}" for key in keys)
         yield wrap(f"{name}, with follow-up questions: {', '.join(figures)}.")
     if check := score.check:
         yield wrap(

@@ -1,7 +1,9 @@
 """Whole jobs, each of which writes a run folder."""
 
 from ..results import Run
+from .ablating import ablate
 from .comparing import compare, compile_program
+from .curves import curve
 from .dry_run import (
     Estimate,
     estimate,
@@ -14,13 +16,11 @@ from .dry_run import (
     estimate_reproduce,
 )
 from .evaluating import evaluate_program
+from .planning import Settings
 from .predicting import PartlyAnswered, predict
+from .probing import probe
 from .recorded import score_replies
-from .settings import Settings
-from .studies.ablation import ablate
-from .studies.curve import curve
-from .studies.probing import probe
-from .studies.reproduction import reproduce
+from .reproducing import reproduce
 
 __all__ = [
     "Estimate",

@@ -1,12 +1,12 @@
 """Compile programs on the same data with the same effort, and compare the winners on held-out problems."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from contextvars import copy_context
 from dataclasses import replace
 from itertools import combinations, product
-from pathlib import Path
+from typing import Any
 
 import dspy
 
@@ -16,18 +16,19 @@ from ..programs import CheckedProgram
 from ..results import Run, read_run
 from ..results.side_by_side import SideBySide
 from ..support import InputError, report_progress, watching_progress
-from ..tasks import Task, TaskData
-from .compiling import (
-    Compiler,
+from ..tasks import TaskData
+from .compiling import Compiler, OptimizerChoice, optimizer_named
+from .folder import RunFolder, digest, own_code
+from .planning import (
     MetricChoice,
-    OptimizerChoice,
+    Plan,
     ProgramChoice,
     ProgramChoices,
+    Settings,
     students_for,
+    taken_together,
     with_metric,
 )
-from .folder import RunFolder, digest, own_code, taken_together
-from .settings import Settings
 from .summary import summarize
 
 
@@ -63,26 +64,24 @@ def compare(
             "file.py:Name". A class or function is given those that it names of `metric`, `model`, `task`,
             `seed`, `trials`, `race`, `storage` and `study_name`.
     """
-    tasks = list(data) if isinstance(data, Sequence) else [data]
-    models = list(model) if isinstance(model, Sequence) else [model]
+    tasks = [with_metric(task, metric) for task in (data if isinstance(data, Sequence) else [data])]
+    models = model if isinstance(model, Sequence) else [model]
     if not models or seeds < 1:
         raise InputError("Compare on at least 1 model and 1 seed.")
-    together, tasks = taken_together(tasks), [with_metric(task, metric) for task in tasks]
-    settings = (settings or Settings()).completed_for(*models)
+    settings, optimizer = (settings or Settings()).completed_for(*models), optimizer_named(optimizer)
     # All are planned first, so that a fault in the last task is found before a call is paid for.
     plans = [
-        _Plan(
-            "compare", task, replace(settings, seed=settings.seed + n), one, translator, programs, optimizer
-        )
+        _plan(task, one, replace(settings, seed=settings.seed + n), translator, programs)
         for one, task, n in product(models, tasks, range(seeds))
     ]
+    if not all(plan.splits.test for plan in plans):
+        remedy = "Give more rows" if settings.test_size else "Raise --test-size"
+        raise InputError(f"No problems are held out, so there is nothing to compare on. {remedy}.")
     if len(plans) == 1:
-        return plans[0].run(settings.out)
-    problems, runs = [p for plan in plans for p in plan.problems], digest(plan.identity() for plan in plans)
-    with RunFolder(
-        "compare", together, problems, settings, [*models, translator], seeds=seeds, runs=runs
-    ) as folder:
-        return _run_all(plans, folder)
+        return _run("compare", plans[0], programs, optimizer)
+    runs = digest((plan.data.task.describe(), _choices(plan, programs, optimizer)) for plan in plans)
+    with RunFolder("compare", taken_together(plans), seeds=seeds, runs=runs) as folder:
+        return _run_all(_by_name(plans), folder, programs, optimizer)
 
 
 def compile_program(
@@ -101,106 +100,95 @@ def compile_program(
     """
     settings = settings or Settings()
     settings = replace(settings, test_size=settings.test_size or 0).completed_for(model)
-    plan = _Plan("compile", with_metric(data, metric), settings, model, translator, [program], optimizer)
-    return plan.run(settings.out)
+    plan = _plan(with_metric(data, metric), model, settings, translator, [program])
+    return _run("compile", plan, [program], optimizer_named(optimizer))
 
 
-class _Plan:
-    """The programs and problems of one task, model and seed. Making it calls no model."""
-
-    def __init__(
-        self,
-        command: str,
-        data: TaskData,
-        settings: Settings,
-        model: Model,
-        translator: Model | None,
-        programs: ProgramChoices,
-        optimizer: OptimizerChoice,
-    ) -> None:
-        self._command, self._data, self._settings, self._models = command, data, settings, [model, translator]
-        self._splits = splits = settings.split(data)
-        if command == "compare" and not splits.test:
-            remedy = "Give more rows" if settings.test_size else "Raise --test-size"
-            raise InputError(f"No problems are held out, so there is nothing to compare on. {remedy}.")
-        self.problems = [*splits.train, *splits.dev, *splits.test]
-        names = (data.task.name, model.model.rpartition("/")[2])
-        self.name = "_".join(
-            [*(re.sub(r"[^\w.]+", "-", name)[:40].strip("-.") for name in names), f"seed{settings.seed}"]
-        )
-        self._students = students_for(programs, data, model, translator, settings)
-        self._compiler = Compiler(optimizer, data.task, settings, model, translator)
-        own = {name: student for name, student in self._students.items() if name not in _built_in(programs)}
-        self._choices = {"programs": list(self._students)}
-        self._choices |= own_code(own, metric=data.task.metric, optimizer=self._compiler.optimizer)
-
-    def identity(self) -> object:
-        return self._data.task.describe(), self._choices
-
-    def run(self, out: str | Path | None) -> Run:
-        data, splits, compiler, settings = (
-            self._data,
-            self._splits,
-            self._compiler,
-            replace(self._settings, out=out),
-        )
-        folder = RunFolder(self._command, data, self.problems, settings, self._models, **self._choices)
-        with folder, dspy.context(lm=self._models[0]):
-            try:
-                compiled = compiler.compile_all(self._students, splits, folder)
-                evaluations = {
-                    name: evaluate(
-                        program, splits.test or splits.dev, task=data.task, activity=f"{name} final"
-                    )
-                    for name, program in compiled.items()
-                }
-            except BudgetExceeded as stop:
-                raise BudgetExceeded(f"{stop} The best programs so far are in {folder.path}.") from None
-            pairs = [(later, earlier) for earlier, later in combinations(compiled, 2)]
-            results = summarize(evaluations, pairs=pairs, seed=settings.seed)
-            notes = [*splits.notes, *compiler.notes]
-            if not splits.test:
-                notes.append("The score is on the dev problems that chose the program, so it is flattering.")
-            results = results.replace(
-                sizes={side: len(getattr(splits, side)) for side in ("train", "dev", "test")},
-                trials=compiler.trials,
-                failed_calls=compiler.failed_calls,
-                notes=notes,
-                warnings=[*results.warnings, *_check_warnings(data.task, compiled)],
-            )
-            return folder.finish(results, evaluations, compiled)
+def _plan(
+    data: TaskData, model: Model, settings: Settings, translator: Model | None, programs: ProgramChoices
+) -> Plan:
+    students = students_for(programs, data, model, translator, settings)
+    return Plan(data, settings, settings.split(data), [model, translator], students)
 
 
-def _run_all(plans: Sequence[_Plan], folder: RunFolder) -> Run:
-    named: dict[str, _Plan] = {}
-    for number, plan in enumerate(plans, 1):
-        is_taken = plan.name.casefold() in map(str.casefold, named)
-        named[f"{plan.name}_{number}" if is_taken else plan.name] = plan
-    folder.add_runs(named)
-    runs: dict[str, Run] = {}
-    waiting: list[str] = []
-    for number, (name, plan) in enumerate(named.items(), 1):
+def _choices(plan: Plan, programs: ProgramChoices, optimizer: Any) -> dict[str, Any]:
+    """What tells this run from another. A program given by its plain name holds none of the user's code."""
+    plain = [] if isinstance(programs, Mapping) else programs
+    own = {name: student for name, student in plan.students.items() if name not in plain}
+    return {"programs": list(plan.students)} | own_code(
+        own, metric=plan.data.task.metric, optimizer=optimizer
+    )
+
+
+def _run(command: str, plan: Plan, programs: ProgramChoices, optimizer: Any) -> Run:
+    """One task, model and seed."""
+    task, splits = plan.data.task, plan.splits
+    with (
+        RunFolder(command, plan, **_choices(plan, programs, optimizer)) as folder,
+        dspy.context(lm=plan.models[0]),
+    ):
+        compiler, final = Compiler(optimizer, folder), splits.test or splits.dev
         try:
-            with _progress_of(f"run {number} of {len(named)}"):
-                runs[name] = plan.run(folder.path / name)
+            compiler.compile_all()
+            for name, program in folder.programs.items():
+                folder.evaluations[name] = evaluate(program, final, task=task, activity=f"{name} final")
+        except BudgetExceeded as stop:
+            raise BudgetExceeded(f"{stop} The best programs so far are in {folder.path}.") from None
+        if not splits.test:
+            folder.notes.append(
+                "The score is on the dev problems that chose the program, so it is flattering."
+            )
+        if not task.truth and any(
+            isinstance(program, CheckedProgram) for program in folder.programs.values()
+        ):
+            cause = (
+                f"it does not judge answers that are {task.answers}s"
+                if task.has_values
+                else "no label is known to mean true or false. Give --truth"
+            )
+            folder.warnings.append(f"The check judged nothing, because {cause}.")
+        pairs = [(later, earlier) for earlier, later in combinations(folder.programs, 2)]
+        sizes = {side: len(getattr(splits, side)) for side in ("train", "dev", "test")}
+        results = summarize(folder.evaluations, pairs=pairs, seed=plan.settings.seed)
+        return folder.finish(
+            results.replace(sizes=sizes, trials=compiler.trials, failed_calls=compiler.failed_calls)
+        )
+
+
+def _by_name(plans: Sequence[Plan]) -> dict[str, Plan]:
+    """Each plan under a name that is fit for its folder."""
+    named: dict[str, Plan] = {}
+    for number, plan in enumerate(plans, 1):
+        parts = (plan.data.task.name, plan.models[0].model.rpartition("/")[2], f"seed{plan.settings.seed}")
+        name = "_".join(re.sub(r"[^\w.]+", "-", part)[:40].strip("-.") for part in parts)
+        named[f"{name}_{number}" if name.casefold() in map(str.casefold, named) else name] = plan
+    return named
+
+
+def _run_all(plans: Mapping[str, Plan], folder: RunFolder, programs: ProgramChoices, optimizer: Any) -> Run:
+    folder.list_files(*plans)
+    waiting: list[str] = []
+    for number, (name, plan) in enumerate(plans.items(), 1):
+        inside = replace(plan, settings=replace(plan.settings, out=folder.path / name))
+        try:
+            with _progress_of(f"run {number} of {len(plans)}"):
+                run = _run("compare", inside, programs, optimizer)
+            folder.programs |= {f"{name}/{key}": program for key, program in run.programs.items()}
         except BatchPending as pending:
             # The other runs can write their requests meanwhile.
             waiting.append(str(pending))
     if waiting:
         raise BatchPending("\n".join(dict.fromkeys(waiting)))
-    side = SideBySide([read_run(folder.path / name) for name in runs])
-    found = [run.record for run in runs.values()]
-    failed = (r.failed_calls + sum(s.status.get("failed", 0) for s in r.programs.values()) for r in found)
+    side = SideBySide([read_run(folder.path / name) for name in plans])
+    found = [run.results for run in side.runs]
     results = side.results().replace(
+        model=", ".join(side.subject.models),
         tables=[side.scores()],
-        folders=list(runs),
-        failed_calls=sum(failed),
+        folders=list(plans),
+        failed_calls=sum(part.lost_calls for part in found),
         notes=[f"{r.task}: " * (len(side.subject.tasks) > 1) + note for r in found for note in r.notes],
     )
-    programs = {
-        f"{name}/{key}": program for name, run in runs.items() for key, program in run.programs.items()
-    }
-    return folder.write_results(results, programs, model=", ".join(side.subject.models))
+    return folder.write_results(results)
 
 
 def _progress_of(run: str) -> AbstractContextManager[None]:
@@ -209,17 +197,3 @@ def _progress_of(run: str) -> AbstractContextManager[None]:
     return watching_progress(
         lambda doing, *steps: outer.copy().run(report_progress, f"{run}: {doing}", *steps)
     )
-
-
-def _built_in(programs: ProgramChoices) -> list[str]:
-    """The names that were given as plain strings, such as "code". They hold none of the user's code."""
-    return [] if isinstance(programs, Mapping) else [p for p in programs if isinstance(p, str)]
-
-
-def _check_warnings(task: Task, compiled: Mapping[str, dspy.Module]) -> Iterator[str]:
-    if task.truth or not any(isinstance(program, CheckedProgram) for program in compiled.values()):
-        return
-    if task.has_values:
-        yield f"The check judged nothing, because it does not judge answers that are {task.answers}s."
-    else:
-        yield "The check judged nothing, because no label is known to mean true or false. Give --truth."

@@ -1,12 +1,11 @@
-"""Build the programs that a run is asked for, ours or a user's, and compile them with any optimizer."""
+"""Compile a run's programs, with our search or with any optimizer."""
 
 import inspect
-import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import dspy
+import optuna
 from dspy.teleprompt.teleprompt import Teleprompter
 from dspy.utils.callback import BaseCallback
 
@@ -14,143 +13,46 @@ from ..models import BudgetExceeded, CallFailed
 from ..optimize import DemoSearch, example_metric
 from ..optimize.examples import as_examples
 from ..optimize.named import OPTIMIZERS
-from ..programs import CheckedProgram, CodeProgram, Program, Vote
-from ..programs.baselines import read_vote_name
+from ..programs import CheckedProgram, CodeProgram, Vote
 from ..programs.loading import PROGRAMS
-from ..programs.modules import bind_models, name_of, task_of
-from ..programs.policy import expect_problems, pin_policy
+from ..programs.modules import bind_models, name_of
 from ..programs.stage import FORMAT_KEY, messages_of
 from ..results import Trial
 from ..support import CodePromptingError, InputError
 from ..support.python_code import call_with, load_object
-from ..tasks import Splits, Task, TaskData
 from .folder import RunFolder
-from .settings import Settings
 
-# A kind in PROGRAMS or "file.py:Name", either with "-voteN"; a module; or a class or function that makes one.
-ProgramChoice = str | dspy.Module | Callable[..., dspy.Module]
-ProgramChoices = Sequence[ProgramChoice] | Mapping[str, ProgramChoice]
-# A program is saved as NAME.json, beside the run's own files.
-_FILE_NAME = re.compile(r"(?!(?:manifest|results)$)\w[\w .+-]*", re.IGNORECASE)
-# A metric's name, a function, or "file.py:name".
-MetricChoice = str | Callable[..., Any] | None
 # "gepa", "mipro", an optimizer, a class or function that makes one, or "file.py:Name" for either.
 OptimizerChoice = str | Teleprompter | Callable[..., Any] | None
 
 
-def students_for(
-    choices: ProgramChoices, data: TaskData, model: Any, translator: Any, settings: Settings, **options: Any
-) -> dict[str, Any]:
-    """Programs by name, bound to the run's models. In a list, ours come first, in the order of `PROGRAMS`."""
-    if isinstance(choices, Mapping):
-        named = list(choices.items())
-    else:
-        ours = [(name, name) for name in PROGRAMS if name in choices]
-        named = ours + [(None, choice) for choice in choices if choice not in list(PROGRAMS)]
-    if not named:
-        raise InputError(f"Name at least one program: {', '.join(PROGRAMS)}, or FILE.py:Name.")
-    options = {"style": settings.style, "max_tokens": settings.max_tokens} | options
-    students: dict[str, dspy.Module] = {}
-    for name, choice in named:
-        if vote := isinstance(choice, str) and read_vote_name(choice):
-            student = Vote(_build(vote[0], data, options), vote[1], seed=settings.seed)
-        else:
-            student = _build(choice, data, options)
-        bind_models(student, model, translator)
-        name = name or (choice.rpartition(":")[2] if isinstance(choice, str) else name_of(student))
-        if not _FILE_NAME.fullmatch(name) or name.casefold() in map(str.casefold, students):
-            raise InputError(
-                f"A program cannot be called {name!r}, which is taken or is not fit for a file. "
-                "Rename it, or give `programs` as a dict from names to modules."
-            )
-        students[name] = student
-    if settings.policy:
-        pin_policy(students.values(), settings.policy)
-    for student in students.values():
-        expect_problems(student, [problem for part in data.parts.values() for problem in part])
-    return students
-
-
-def _build(choice: ProgramChoice, data: TaskData, options: dict[str, Any]) -> dspy.Module:
-    if isinstance(choice, str) and choice not in PROGRAMS and ":" not in choice:
+def optimizer_named(choice: OptimizerChoice) -> Any:
+    if not isinstance(choice, str):
+        return choice
+    if ":" in choice:
+        return load_object(choice)
+    if (name := choice.casefold().removesuffix("v2")) not in OPTIMIZERS:
         raise InputError(
-            f"There is no program called {choice!r}. Choose from {', '.join(PROGRAMS)}, or FILE.py:Name. "
-            "For a vote over five samples of one, add -vote5."
+            f"There is no optimizer called {choice!r}. Choose {' or '.join(OPTIMIZERS)}, give "
+            "FILE.py:Name, or leave --optimizer out for our search."
         )
-    maker = (PROGRAMS.get(choice) or load_object(choice)) if isinstance(choice, str) else choice
-    if isinstance(maker, dspy.Module):
-        module = maker.deepcopy()
-    elif isinstance(maker, type) and issubclass(maker, Program) and _takes_our_options(maker):
-        module = maker.for_data(data, **options)
-    else:
-        module = call_with(maker, task=data.task) if callable(maker) else maker
-    if not isinstance(module, dspy.Module):
-        raise InputError(
-            f"{choice} is not a DSPy module. Give a module, or a class or function that makes one."
-        )
-    own = task_of(module) or data.task
-    if (own.answers, set(own.labels)) != (data.task.answers, set(data.task.labels)):
-        raise InputError(
-            f"{name_of(module)} was built for other answers than {data.task.name} has. Build it with the "
-            "data's own task: a class or function that has a `task` argument is given it."
-        )
-    return module
-
-
-def _takes_our_options(kind: type[Program]) -> bool:
-    """A subclass may have an `__init__` that takes only a task, or nothing."""
-    try:
-        inspect.signature(kind.__init__).bind("self", "task", max_tokens=None)
-    except TypeError:
-        return False
-    return True
-
-
-def with_metric(data: TaskData, metric: MetricChoice) -> TaskData:
-    """A metric that cannot score this task is refused here, before any call is paid for."""
-    if isinstance(metric, str) and ":" in metric:
-        reference, metric = metric, load_object(metric)
-        if not callable(metric):
-            raise InputError(f"{reference} is not a function. A metric takes (example, prediction).")
-    task = replace(data.task, metric=metric) if metric else data.task
-    if callable(task.metric):
-        try:
-            inspect.signature(task.metric).bind(None, None)
-        except TypeError:
-            raise InputError(f"Make the metric {task.metric_name} take (example, prediction).") from None
-    labelled = (problem for part in data.parts.values() for problem in part if problem.answer is not None)
-    if problem := next(labelled, None):
-        task.tallies([problem], [dspy.Prediction(answer=None)])
-    return replace(data, task=task)
+    return OPTIMIZERS[name]
 
 
 class Compiler:
-    """Gathers the `trials`, `notes` and `failed_calls` of the programs that it compiles."""
+    """Compiles the students of a folder's plan, and gathers their `trials` and `failed_calls`."""
 
-    def __init__(
-        self, optimizer: OptimizerChoice, task: Task, settings: Settings, model: Any, translator: Any
-    ) -> None:
-        if isinstance(optimizer, str) and ":" not in optimizer:
-            name = optimizer.casefold().removesuffix("v2")
-            if name not in OPTIMIZERS:
-                raise InputError(
-                    f"There is no optimizer called {optimizer!r}. Choose {' or '.join(OPTIMIZERS)}, give "
-                    "FILE.py:Name, or leave --optimizer out for our search."
-                )
-            optimizer = OPTIMIZERS[name]
-        self.optimizer = load_object(optimizer) if isinstance(optimizer, str) else optimizer
-        self._task, self._settings, self._models = task, settings, (model, translator)
+    def __init__(self, optimizer: Any, folder: RunFolder) -> None:
+        self._optimizer, self._folder, self._plan = optimizer or DemoSearch, folder, folder.plan
         # A sampled reply is cached only under a rollout id. Without one, a rerun would pay for a new search.
-        self._proposer = model.copy(rollout_id=settings.seed) if optimizer else model
+        model = self._plan.models[0]
+        self._proposer = model.copy(rollout_id=self._plan.settings.seed) if optimizer else model
         self.trials: dict[str, list[Trial]] = {}
-        self.notes: list[str] = []
         self.failed_calls = 0
 
-    def compile_all(
-        self, students: Mapping[str, dspy.Module], splits: Splits, folder: RunFolder
-    ) -> dict[str, dspy.Module]:
-        """Each program is saved as soon as it is compiled."""
-        compiled: dict[str, dspy.Module] = {}
+    def compile_all(self) -> None:
+        """Each program is added to the folder's, and saved, as soon as it is compiled."""
+        students, compiled = self._plan.students, self._folder.programs
         for name, student in students.items():
             program = student.program if isinstance(student, Vote) else student
             may_share = isinstance(student, Vote) or type(student) is CheckedProgram
@@ -159,38 +61,37 @@ class Compiler:
                 program.load_state(twin.dump_state())
             elif getattr(program, "learns", True):
                 with dspy.context(lm=self._proposer):
-                    program = self._compile(name, program, splits, folder)
+                    program = self._compile(name, program)
             if isinstance(student, Vote):
                 program._compiled = False  # DSPy would hide its predictors from the module around it.
                 program = Vote(program, **student.sampling)
             compiled[name] = program
-            folder.save_program(name, compiled[name])
-        return compiled
+            self._folder.save_program(name, program)
 
-    def _compile(self, name: str, student: dspy.Module, splits: Splits, folder: RunFolder) -> dspy.Module:
-        optimizer = self._optimizer_for(name, folder)
+    def _compile(self, name: str, student: dspy.Module) -> dspy.Module:
+        optimizer = self._optimizer_for(name)
         try:
             if isinstance(optimizer, DemoSearch):
-                return self._search(name, optimizer, student, splits, folder)
-            return self._optimize(optimizer, student, splits)
+                return self._search(name, optimizer, student)
+            return self._optimize(optimizer, student)
         except BudgetExceeded:
-            if not folder.is_finished:
+            if not self._folder.is_finished:
                 best = optimizer.best() if isinstance(optimizer, DemoSearch) else None
-                folder.save_program(name, best or student)
+                self._folder.save_program(name, best or student)
             raise
 
-    def _optimizer_for(self, name: str, folder: RunFolder) -> Any:
-        optimizer, settings = self.optimizer or DemoSearch, self._settings
+    def _optimizer_for(self, name: str) -> Any:
+        optimizer, task, settings = self._optimizer, self._plan.data.task, self._plan.settings
         if callable(optimizer) and (inspect.isclass(optimizer) or not hasattr(optimizer, "compile")):
             optimizer = call_with(
                 optimizer,
-                metric=example_metric(self._task),
+                metric=example_metric(task),
                 model=self._proposer,
-                task=self._task,
+                task=task,
                 seed=settings.seed,
                 trials=settings.trials,
                 race=settings.race,
-                storage=folder.study_storage() if settings.keep_study else None,
+                storage=self._folder.study_storage(),
                 study_name=name,
             )
         if not hasattr(optimizer, "compile"):
@@ -200,21 +101,20 @@ class Compiler:
             )
         return optimizer
 
-    def _search(
-        self, name: str, search: DemoSearch, student: dspy.Module, splits: Splits, folder: RunFolder
-    ) -> dspy.Module:
-        compiled = search.compile(student, trainset=splits.train, valset=splits.dev, task=self._task)
-        if self._settings.keep_study and name not in folder.study_names():
-            search.study(name, folder.study_storage())
+    def _search(self, name: str, search: DemoSearch, student: dspy.Module) -> dspy.Module:
+        splits, task = self._plan.splits, self._plan.data.task
+        compiled = search.compile(student, trainset=splits.train, valset=splits.dev, task=task)
+        if (storage := self._folder.study_storage()) and name not in optuna.get_all_study_names(storage):
+            search.study(name, storage)
         self.trials[name] = [Trial(**trial) for trial in search.trials()]
-        self.notes += search.notes
         self.failed_calls += search.failed_calls()
+        self._folder.notes += search.notes
         return compiled
 
-    def _optimize(self, optimizer: Any, student: dspy.Module, splits: Splits) -> dspy.Module:
-        sets = {"trainset": as_examples(splits.train, student)}
+    def _optimize(self, optimizer: Any, student: dspy.Module) -> dspy.Module:
+        sets = {"trainset": as_examples(self._plan.splits.train, student)}
         if "valset" in inspect.signature(optimizer.compile).parameters:
-            sets["valset"] = as_examples(splits.dev, student)
+            sets["valset"] = as_examples(self._plan.splits.dev, student)
         watch, before = _FaultWatch(), list(map(messages_of, student.predictors()))
         try:
             with dspy.context(callbacks=[*dspy.settings.callbacks, watch]):
@@ -225,9 +125,9 @@ class Compiler:
         if not isinstance(compiled, dspy.Module):
             raise InputError(f"Make {type(optimizer).__name__}.compile return the compiled module.")
         self.failed_calls += len(watch.failed)
-        bind_models(compiled, *self._models)
+        bind_models(compiled, *self._plan.models)
         if list(map(messages_of, compiled.predictors())) == before:
-            self.notes.append(f"The optimizer left the prompts of {name_of(student)} as they were.")
+            self._folder.notes.append(f"The optimizer left the prompts of {name_of(student)} as they were.")
         return compiled
 
 

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import dspy
 
+from ..models import Model
 from ..optimize import evaluate
 from ..programs.modules import models_of, name_of, program_state, task_of
 from ..programs.policy import expect_problems
 from ..results import Run
 from ..support import InputError
-from ..tasks import Problem, Task, TaskData, match_label, sample_problems
-from .compiling import MetricChoice, with_metric
+from ..tasks import Problem, Splits, TaskData, sample_problems
 from .folder import RunFolder, own_code
-from .settings import Settings
+from .planning import MetricChoice, Plan, Settings, in_terms_of, students_for, with_metric
 from .summary import summarize
 
 
@@ -45,23 +45,36 @@ def evaluate_program(
         raise InputError(f"{name} has no model. Set one with its `set_lm`, or with dspy.configure(lm=...).")
     choices = {"program": program_state(program), "metric": task.metric_name}
     choices |= own_code({name: type(program)}, metric=task.metric)
-    with RunFolder("evaluate", replace(data, task=replace(task, name=data.task.name)), problems, settings,
-                   models, **choices) as folder:  # fmt: skip
-        evaluations = {name: evaluate(program, problems, task=task)}
-        results = summarize(evaluations, seed=settings.seed)
-        is_seen = split not in (None, "test") or "test" not in data.parts
-        if own and own.name == data.task.name and is_seen:
-            results = results.replace(warnings=[*results.warnings, _seen_warning(split)])
-        return folder.finish(results, evaluations, {name: program})
+    named = replace(data, task=replace(task, name=data.task.name))
+    with RunFolder("evaluate", Plan(named, settings, Splits([], [], problems), models), **choices) as folder:
+        folder.programs[name], folder.evaluations[name] = program, evaluate(program, problems, task=task)
+        if own and own.name == data.task.name and (split not in (None, "test") or "test" not in data.parts):
+            remedy = (
+                "They are unseen only if its run held out as many. By default, compile holds out none."
+                if split == "test"
+                else "--split test takes only those that compare holds out."
+            )
+            folder.warnings.append(
+                f"The program was compiled on a task of this name, and may have seen these problems. {remedy}"
+            )
+        return folder.finish(summarize(folder.evaluations, seed=settings.seed))
 
 
-def _seen_warning(split: str | None) -> str:
-    remedy = (
-        "They are unseen only if its run held out as many. By default, compile holds out none."
-        if split == "test"
-        else "--split test takes only those that compare holds out."
-    )
-    return f"The program was compiled on a task of this name, and may have seen these problems. {remedy}"
+def uncompiled_program(
+    reference: str, data: TaskData, model: Model, translator: Model | None, settings: Settings
+) -> dspy.Module:
+    """A user's module, as "file.py:Name", or else the program that follows the policy at this path."""
+    if not is_python_reference(reference):
+        return students_for(["policy"], data, model, translator, replace(settings, policy=reference))[
+            "policy"
+        ]
+    ((name, program),) = students_for([reference], data, model, translator, settings).items()
+    program.name = name
+    return program
+
+
+def is_python_reference(reference: str) -> bool:
+    return reference.rpartition(":")[0].endswith(".py")
 
 
 def problems_to_evaluate(
@@ -86,21 +99,3 @@ def problems_of(data: TaskData, split: str | None) -> list[Problem]:
             f"{data.task.name} has no {split} split. Give --split one of: {', '.join(data.parts)}."
         )
     return data.parts[split]
-
-
-def in_terms_of(task: Task, problem: Problem, data: TaskData) -> Problem:
-    """The problem with its gold label spelled as a program's `task` spells it."""
-    if task.answers != data.task.answers:
-        wanted = f"{task.answers}s"
-        raise InputError(
-            f"The program answers with {wanted}, and this data does not. Try --answers {wanted}."
-        )
-    if not task.labels:
-        return problem
-    label = match_label(str(problem.answer), task.labels, data.aliases)
-    if label is None:
-        raise InputError(
-            f"The data has the label {problem.answer!r}, which the program cannot give: it knows "
-            f"{', '.join(task.labels)}. Correct the label, or compile on this data."
-        )
-    return replace(problem, answer=label)

@@ -6,9 +6,8 @@ import json
 import platform
 import re
 import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -22,22 +21,11 @@ from ..models import Ledger, Model
 from ..optimize import Evaluation
 from ..policies import Policy
 from ..programs.modules import program_state, save_program
-from ..results import Manifest, Results, Run, Usage
-from ..results.records import case_table
-from ..results.runs import (
-    MANIFEST,
-    PREDICTIONS,
-    REPORT,
-    RESULTS,
-    RUN_VERSION,
-    STUDY,
-    read_manifest,
-    remove_report,
-)
+from ..results import Manifest, Results, Run, Usage, runs
+from ..results.runs import MANIFEST, REPORT, RESULTS, STUDY, read_manifest, remove_report
 from ..support import CodePromptingError, InputError, replacing, write_text
 from ..support.files import require_writable
-from ..tasks import Problem, TaskData
-from .settings import Settings
+from .planning import Plan
 from .summary import cases_of
 
 _PACKAGES = ("code-prompting", "dspy", "optuna", "openai", "xllamacpp")
@@ -48,49 +36,48 @@ class RunFolder:
     """A context manager that checks and locks the folder before any call is paid for.
 
     What the folder held stays until this run has something to keep. `choices` are the experiment's own
-    arguments. With the data, models and settings they say which run this is.
+    arguments. With the plan, they say which run this is. As it goes, the run adds to `programs`,
+    `evaluations`, `notes` and `warnings`, and `finish` writes them.
     """
 
-    def __init__(
-        self,
-        command: str,
-        data: TaskData,
-        problems: Iterable[Problem],
-        settings: Settings,
-        models: Sequence[Any] = (),
-        **choices: Any,
-    ) -> None:
-        self._models = [model for model in models if model is not None]
-        self._data, self._overwrite = data, settings.overwrite
+    def __init__(self, command: str, plan: Plan, **choices: Any) -> None:
+        self.plan, self._models = plan, [model for model in plan.models if model is not None]
+        self.programs: dict[str, dspy.Module] = {}
+        self.evaluations: dict[str, Evaluation] = {}
+        self.notes = [f"{count} rows were skipped: {why}." for why, count in plan.data.skipped.items()]
+        self.notes += plan.splits.notes
+        self.warnings: list[str] = []
         identity: dict[str, Any] = {
             "command": command,
-            "task": data.task.name,
-            "data_hash": digest([data.task.describe(), *(problem.identity() for problem in problems)]),
+            "task": plan.data.task.name,
+            "data_hash": digest(
+                [plan.data.task.describe(), *(problem.identity() for problem in plan.problems)]
+            ),
             "models": [m.describe() if isinstance(m, Model) else {"name": m.model} for m in self._models],
-            "settings": json.loads(json.dumps(settings.deciding() | choices, default=str)),
+            "settings": json.loads(json.dumps(plan.settings.deciding() | choices, default=str)),
         }
         self._manifest = Manifest(
-            version=RUN_VERSION,
+            version=runs.RUN_VERSION,
             id=digest([identity])[:12],
             files=[],
-            command_line=settings.command_line,
+            command_line=plan.settings.command_line,
             versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
             **identity,
         )
-        task = re.sub(r"\W+", "-", data.task.name).strip("-")[:40]
-        self.path = Path(settings.out or f"runs/{command}-{task}-{self._manifest.id[:8]}").expanduser()
+        task = re.sub(r"\W+", "-", plan.data.task.name).strip("-")[:40]
+        self.path = Path(plan.settings.out or f"runs/{command}-{task}-{self._manifest.id[:8]}").expanduser()
         # The system releases this lock when its process ends, however that happens.
         self._lock = filelock.FileLock(self.path / ".lock", blocking=False)
         self._study = StudyFile(self.path / STUDY)
         self._files: set[str] = set()
         self._outdated: set[str] = set()
-        self._is_ours = True
-        self._has_kept = False
+        self._is_ours, self._has_kept = True, False
+        self._spent_before = self._spent()
 
     def __enter__(self) -> Self:
         require_writable(self.path / MANIFEST)
         # The predictions, programs and report all quote the data.
-        self.path.mkdir(0o700 if self._data.private else 0o777, parents=True, exist_ok=True)
+        self.path.mkdir(0o700 if self.plan.data.private else 0o777, parents=True, exist_ok=True)
         try:
             self._lock.acquire()
         except filelock.Timeout:
@@ -102,7 +89,6 @@ class RunFolder:
         except BaseException:
             self._unlock()
             raise
-        self._spent_before = _usage(self._models)
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
@@ -120,54 +106,66 @@ class RunFolder:
         """Whether this run has been taken to its end, now or by an earlier command."""
         return RESULTS in self._files and (self.path / RESULTS).is_file()
 
-    def study_storage(self) -> optuna.storages.RDBStorage:
-        """Where searches record their trials as they go, so that a dashboard can follow them."""
-        self._files.add(STUDY)
+    def list_files(self, *names: str) -> None:
+        """List what others write here for this run. Unlike `_claim`, this leaves an earlier run whole."""
+        self._files.update(names)
         if self._is_ours:
             self._write_manifest()
+
+    def study_storage(self) -> optuna.storages.RDBStorage | None:
+        """Where searches record their trials as they go, so that a dashboard can follow them."""
+        if not self.plan.settings.keep_study:
+            return None
+        self.list_files(STUDY)
         return self._study.storage()
 
-    def study_names(self) -> list[str]:
-        return optuna.get_all_study_names(self.study_storage())
-
     def save_program(self, name: str, program: dspy.Module) -> None:
-        save_program(program, self._claim(f"{name}.json"), self._data.task)
+        save_program(program, self._claim(f"{name}.json"), self.plan.data.task)
 
     def save_table(self, name: str, table: pl.DataFrame) -> None:
         with replacing(self._claim(name)) as scratch, scratch.open("wb") as file:
             table.write_parquet(file)
 
-    def finish(
-        self,
-        results: Results,
-        evaluations: Mapping[str, Evaluation],
-        programs: Mapping[str, dspy.Module] | None = None,
-    ) -> Run:
+    def finish(self, results: Results) -> Run:
         """Write the programs, every prediction and, last, the results."""
-        for name, program in (programs or {}).items():
+        for name, program in self.programs.items():
             self.save_program(name, program)
-        self._save_policies(evaluations.values())
-        self.save_table(PREDICTIONS, case_table(cases_of(evaluations)))
-        return self.write_results(results, programs)
+        self._save_policies()
+        self.save_table(runs.PREDICTIONS, runs.case_table(cases_of(self.evaluations)))
+        return self.write_results(results)
 
-    def add_runs(self, names: Iterable[str]) -> None:
-        """List the folders of the runs that this one is made of."""
-        self._files.update(names)
-        if self._is_ours:
-            self._write_manifest()
-
-    def write_results(self, results: Results, programs: Mapping[str, dspy.Module] | None, **more: Any) -> Run:
-        results = describe_run(self._manifest.command, self._data, self._models, results)
-        if results.usage and self._spent_before:
-            # The models' ledger also counts the runs that used them earlier.
-            results = results.replace(usage=results.usage + self._spent_before * -1)
-        stored = results.replace(out=str(self.path), **more).to_json()
+    def write_results(self, results: Results) -> Run:
+        stored = self.completed(results).replace(out=str(self.path)).to_json()
         write_text(self._claim(RESULTS), json.dumps(stored, indent=2) + "\n")
-        return Run(stored, self.path, dict(programs or {}))
+        return Run(stored, self.path, self.programs)
 
-    def _save_policies(self, evaluations: Iterable[Evaluation]) -> None:
+    def completed(self, results: Results) -> Results:
+        """`results` with what every run says of its task, its models and its spending."""
+        data, spent = self.plan.data, self._spent()
+        if tolerance := data.task.tolerance:
+            amount = tolerance if isinstance(tolerance, str) else f"{tolerance:g}"
+            days = " day" if amount in ("1", "1.0") else " days"
+            results = results.replace(tolerance=amount + days * (data.task.answers == "date"))
+        return results.replace(
+            command=self._manifest.command,
+            task=data.task.name,
+            model=results.model or next((model.model for model in self._models), None),
+            notes=list(dict.fromkeys([*self.notes, *results.notes])),
+            warnings=list(dict.fromkeys([*data.warnings, *results.warnings, *self.warnings])),
+            # The models' ledgers also count the runs that used them earlier.
+            usage=spent and self._spent_before and spent + self._spent_before * -1,
+        )
+
+    def _spent(self) -> Usage | None:
+        """None if a model is a `dspy.LM`, which keeps no ledger."""
+        if not all(isinstance(model, Model) for model in self._models):
+            return None
+        ledgers = {id(model.ledger): model.ledger for model in self._models}
+        return sum((Usage(**ledger.usage()) for ledger in ledgers.values()), Usage(**Ledger().usage()))
+
+    def _save_policies(self) -> None:
         """The policies that decided cases, to review and pin. None is replaced, as it may hold edits."""
-        predictions = (made for evaluation in evaluations for made in evaluation.predictions)
+        predictions = (made for evaluation in self.evaluations.values() for made in evaluation.predictions)
         for source in {made.code for made in predictions if made.get("decided_by") == "policy"}:
             policy = Policy(source)
             path = self.path / "policies" / f"{policy.outcomes[0].name[:40]}-{policy.digest[:8]}.policy"
@@ -175,24 +173,16 @@ class RunFolder:
                 write_text(path, source)
 
     def _check_contents(self) -> None:
-        held = {file.name for file in self.path.iterdir() if not file.name.startswith(".")}
-        try:
-            earlier = read_manifest(self.path)
-        except InputError:
-            earlier = None
+        earlier = _manifest_in(self.path)
         if earlier and earlier.id == self._manifest.id:
             self._files = set(earlier.files)
-            return
-        if _holds_nothing(self.path):
-            self._outdated = held - {MANIFEST}
-            return
-        if not self._overwrite:
+        elif _holds_nothing(self.path):
+            self._outdated = _held(self.path) - {MANIFEST}
+        elif self.plan.settings.overwrite:
+            self._is_ours, self._outdated = False, _listed(self.path)
+        else:
             what = "a different run" if earlier else "other files"
             raise InputError(f"{self.path} holds {what}. Choose another --out, or add --overwrite.")
-        self._is_ours, self._outdated = (
-            False,
-            {Path(name).name for name in (earlier.files if earlier else ())} - {"", ".."},
-        )
 
     def _claim(self, name: str) -> Path:
         """List a file in the manifest, and give its path. An earlier run's files are removed first."""
@@ -214,34 +204,42 @@ class RunFolder:
         self._lock.release()
 
 
+def _manifest_in(folder: Path) -> Manifest | None:
+    with suppress(InputError):
+        return read_manifest(folder)
+
+
+def _listed(folder: Path) -> set[str]:
+    """A run's own files. Whatever its manifest does not list is the user's, and is never removed."""
+    manifest = _manifest_in(folder)
+    return {Path(name).name for name in manifest.files} - {"", ".."} if manifest else set()
+
+
+def _held(folder: Path) -> set[str]:
+    return {path.name for path in folder.iterdir() if not path.name.startswith(".")}
+
+
 def _holds_nothing(folder: Path) -> bool:
     """A run that ended in its first search has left nothing that the cache does not hold."""
-    held = {path.name: path for path in folder.iterdir() if not path.name.startswith(".")}
-    try:
-        listed = read_manifest(folder).files
-    except InputError:
-        return not held
-    others = held.keys() - {MANIFEST, *((STUDY, f"{STUDY}-journal") if STUDY in listed else ())}
-    return all(name in listed and held[name].is_dir() and _holds_nothing(held[name]) for name in others)
+    if not _manifest_in(folder):
+        return not _held(folder)
+    listed = _listed(folder)
+    others = _held(folder) - {MANIFEST, *((STUDY, f"{STUDY}-journal") if STUDY in listed else ())}
+    return others <= listed and all(
+        (folder / name).is_dir() and _holds_nothing(folder / name) for name in others
+    )
 
 
 def _remove(path: Path) -> None:
-    """Remove a run's file, or a run inside it. Whatever no manifest lists is the user's, and stays."""
+    """Remove a run's file, or a run inside it."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
-        return
-    with suppress(InputError, OSError):
-        for name in (*read_manifest(path).files, MANIFEST):
-            (path / Path(name).name).unlink(missing_ok=True)
-        remove_report(path / REPORT)
-        path.rmdir()
-
-
-def digest(items: Iterable[Any]) -> str:
-    found = hashlib.sha256()
-    for item in items:
-        found.update(json.dumps(item, sort_keys=True, default=str).encode())
-    return found.hexdigest()
+    elif _manifest_in(path):
+        with suppress(OSError):
+            for name in (*_listed(path), MANIFEST):
+                (path / name).unlink(missing_ok=True)
+            remove_report(path / REPORT)
+            path.rmdir()
 
 
 class StudyFile:
@@ -289,52 +287,16 @@ class StudyFile:
         return connection
 
 
-def describe_run(command: str, data: TaskData, models: Sequence[Any], results: Results) -> Results:
-    """Complete `results` with what every run says of its task, its models and its spending."""
-    skipped = [f"{count} rows were skipped: {reason}." for reason, count in data.skipped.items()]
-    if tolerance := data.task.tolerance:
-        days = f" day{'' if str(tolerance) in ('1', '1.0') else 's'}" * (data.task.answers == "date")
-        results = results.replace(
-            tolerance=(tolerance if isinstance(tolerance, str) else f"{tolerance:g}") + days
-        )
-    return results.replace(
-        command=command,
-        task=data.task.name,
-        model=models[0].model if models else None,
-        notes=list(dict.fromkeys([*skipped, *results.notes])),
-        warnings=list(dict.fromkeys([*data.warnings, *results.warnings])),
-        usage=_usage(models),
-    )
-
-
-def _usage(models: Sequence[Any]) -> Usage | None:
-    """None if a model is a `dspy.LM`, which keeps no ledger."""
-    if not all(isinstance(model, Model) for model in models):
-        return None
-    ledgers = {id(model.ledger): model.ledger for model in models}
-    return sum((Usage(**ledger.usage()) for ledger in ledgers.values()), Usage(**Ledger().usage()))
-
-
-def taken_together(tasks: Sequence[TaskData]) -> TaskData:
-    """Stands for several tasks in one run folder."""
-    if not tasks or len({data.task.name for data in tasks}) < len(tasks):
-        raise InputError("Name at least one task, and each only once. Tables need different file names.")
-    return TaskData(
-        task=replace(tasks[0].task, name=", ".join(data.task.name for data in tasks)),
-        parts={},
-        private=any(data.private for data in tasks),
-        skipped={f"{data.task.name} {why}": count for data in tasks for why, count in data.skipped.items()},
-        warnings=tuple(warning for data in tasks for warning in data.warnings),
-    )
+def digest(items: Iterable[Any]) -> str:
+    found = hashlib.sha256()
+    for item in items:
+        found.update(json.dumps(item, sort_keys=True, default=str).encode())
+    return found.hexdigest()
 
 
 def own_code(things: Mapping[str, Any], **more: Any) -> dict[str, dict[str, str]]:
     """Fingerprints for the manifest, so that a run with edited code does not replace the earlier one."""
-    found = {
-        name: _fingerprint(thing)
-        for name, thing in {**things, **more}.items()
-        if thing is not None and not isinstance(thing, str)
-    }
+    found = {name: _fingerprint(t) for name, t in {**things, **more}.items() if not isinstance(t, str | None)}
     return {"own_code": found} if found else {}
 
 

@@ -1,7 +1,7 @@
 """Answer a table of questions."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 
 import dspy
 import polars as pl
@@ -13,21 +13,6 @@ from ..programs.policy import expect_problems
 from ..signatures.prompt import write_answer
 from ..tasks import Problem, Table, Task
 from .scenarios import within_budget
-
-_COLUMNS: dict[str, Callable[[dspy.Prediction], str | None]] = {
-    "answer": lambda made: None if made.answer is None else write_answer(made.answer),
-    "status": lambda made: made.status,
-}
-_EXPLAINING_COLUMNS: dict[str, Callable[[dspy.Prediction], str | None]] = {
-    "reasoning": lambda made: made.get("cot"),
-    "check": lambda made: made.get("check"),
-    "missing": lambda made: "; ".join(made.get("missing") or ()) or None,
-}
-
-_POLICY_COLUMNS: dict[str, Callable[[dspy.Prediction], str | None]] = {
-    "decided_by": lambda made: made.get("decided_by") or None,
-    "follow_up": lambda made: made.get("follow_up") or None,
-}
 
 
 class PartlyAnswered(ModelError):
@@ -70,18 +55,23 @@ def predict(
         made[row] = (
             dspy.Prediction(answer=None, status="stopped") if result is None else as_prediction(result)
         )
-    answered = _with_answers(table.frame, made, explain)
-    if error:
-        raise PartlyAnswered(str(error), *answered) from error
-    return answered
-
-
-def _with_answers(
-    frame: pl.DataFrame, made: list[dspy.Prediction], explain: bool
-) -> tuple[pl.DataFrame, dict[str, int]]:
-    columns = _COLUMNS | (_POLICY_COLUMNS if any("decided_by" in one for one in made) else {})
-    for name, cell in (columns | _EXPLAINING_COLUMNS if explain else columns).items():
+    frame, status = table.frame, dict(Counter(one.status for one in made))
+    for name, cells in _columns(made, explain):
         while name in (column.strip().casefold() for column in frame.columns):
             name = f"predicted_{name}"
-        frame = frame.with_columns(pl.Series(name, list(map(cell, made)), dtype=pl.String))
-    return frame, dict(Counter(one.status for one in made))
+        frame = frame.with_columns(pl.Series(name, cells, dtype=pl.String))
+    if error:
+        raise PartlyAnswered(str(error), frame, status) from error
+    return frame, status
+
+
+def _columns(made: Sequence[dspy.Prediction], explain: bool) -> Iterator[tuple[str, list[str | None]]]:
+    yield "answer", [None if one.answer is None else write_answer(one.answer) for one in made]
+    yield "status", [one.status for one in made]
+    if any("decided_by" in one for one in made):
+        yield "decided_by", [one.get("decided_by") or None for one in made]
+        yield "follow_up", [one.get("follow_up") or None for one in made]
+    if explain:
+        yield "reasoning", [one.get("cot") for one in made]
+        yield "check", [one.get("check") for one in made]
+        yield "missing", ["; ".join(one.get("missing") or ()) or None for one in made]

@@ -1,34 +1,36 @@
 """Score replies that were made elsewhere. No model is called."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
 import dspy
 
 from ..optimize import Evaluation
+from ..optimize.evaluation import is_scored
 from ..programs.checked import check_answer
 from ..replies.reading import read_follow_up
-from ..results import Comparison, Run
+from ..results import Comparison, Results, Run
 from ..results.scores import mean_difference, mean_score, verdict_of
 from ..results.side_by_side import without_seed
 from ..signatures.prompt import read_answer, reply_status
 from ..support import InputError
-from ..tasks import AnswerValue, Problem, TaskData, match_label
-from .compiling import MetricChoice, with_metric
+from ..tasks import AnswerValue, Problem, Splits, TaskData, match_label
 from .evaluating import problems_of
-from .folder import RunFolder, describe_run, own_code
-from .settings import Settings
+from .folder import RunFolder, own_code
+from .planning import MetricChoice, Plan, Settings, with_metric
 from .summary import summarize
 
 _MOST_BYTES = 1_000_000_000
 _IDS_SHOWN = 5
+_FAULTS = {
+    "missing": "have no reply, and are not scored",
+    "repeated": "come more than once; the first reply to each is scored",
+    "unknown": "are not in this split of the task, and are not scored",
+}
 
 
 def score_replies(
@@ -55,225 +57,201 @@ def score_replies(
         check: Hold the answers of rows that have `code` against that code.
         metric: As for `compare`.
     """
-    settings, data, paths = settings or Settings(), with_metric(data, metric), _name_files(files)
-    problems = problems_of(data, split or ("dev" if "dev" in data.parts else None))
-    recordings = {name: read_recording(path, problems) for name, path in paths.items()}
-    if not set.intersection(*(set(recording.rows) for recording in recordings.values())):
-        raise InputError("No problem is answered in every file, so none can be paired. Score each by itself.")
-    evaluations = {
-        name: Evaluation(data.task, problems, _predictions(recording, problems, data, stored, check))
-        for name, recording in recordings.items()
-    }
-    if check and not any(made.get("check") for e in evaluations.values() for made in e.predictions):
-        raise InputError("--check needs rows that have a `code` field, and none does. Leave it out.")
-    results = summarize(evaluations, seed=settings.seed)
-    results = results.replace(
-        programs={
-            name: score.replace(ids=recordings[name].faults) for name, score in results.programs.items()
-        },
-        warnings=[*results.warnings, *(line for made in recordings.values() for line in made.warnings())],
-    )
-    if means := mean_of_seeds(paths, evaluations, settings.seed):
-        verdict = results.verdict if results.inconclusive else means.verdict
-        results = results.replace(means=means.replace(verdict=verdict), verdict=verdict)
-    if settings.out is None:
-        return Run(describe_run("score", data, [], results).to_json())
-    # Files count by their contents, so that scoring new replies does not replace an earlier run.
-    hashes = {str(recording.path): recording.digest() for recording in recordings.values()}
-    choices = {"files": hashes, "stored": stored, "check": check} | own_code({}, metric=data.task.metric)
-    with RunFolder("score", data, problems, settings, (), **choices) as folder:
-        return folder.finish(results, evaluations)
-
-
-def _name_files(files: Sequence[str | Path]) -> dict[str, Path]:
-    """Name each file after its stem, with a number added where two stems are the same."""
     if not files:
         raise InputError("Name at least one file of replies.")
-    named: dict[str, Path] = {}
-    for number, path in enumerate(map(Path, files), 1):
-        named[f"{path.stem} ({number})" if path.stem in named else path.stem] = path
-    return named
+    settings, data = settings or Settings(), with_metric(data, metric)
+    paths = _numbered([(Path(file).stem, Path(file)) for file in files])
+    problems = problems_of(data, split or ("dev" if "dev" in data.parts else None))
+    reader, evaluations, ids = _Reader(data, problems, stored, check), {}, {}
+    for name, path in paths.items():
+        evaluations[name], ids[name] = reader.read(path)
+    rows = list(zip(*(evaluation.predictions for evaluation in evaluations.values()), strict=True))
+    if not any(all(map(is_scored, row)) for row in rows):
+        raise InputError("No problem is answered in every file, so none can be paired. Score each by itself.")
+    if check and not any(made.get("check") for row in rows for made in row):
+        raise InputError("--check needs rows that have a `code` field, and none does. Leave it out.")
+    results = _summarize(evaluations, _by_program(paths), settings.seed)
+    results = results.replace(
+        programs={name: s.replace(ids=ids[name]) for name, s in results.programs.items()}
+    )
+
+    # Files count by their contents, so that scoring new replies does not replace an earlier run.
+    choices = {
+        "files": {str(path): _digest(path) for path in paths.values()},
+        "stored": stored,
+        "check": check,
+    }
+    plan = Plan(data, settings, Splits([], [], problems))
+    folder = RunFolder("score", plan, **choices, **own_code({}, metric=data.task.metric))
+    folder.evaluations |= evaluations
+    folder.warnings += (warning for name, path in paths.items() for warning in _warnings(path, ids[name]))
+    if settings.out is None:
+        return Run(folder.completed(results).to_json())
+    with folder:
+        return folder.finish(results)
 
 
-def _predictions(
-    recording: Recording, problems: Sequence[Problem], data: TaskData, stored: bool, check: bool
-) -> list[dspy.Prediction]:
-    predictions, asks_back = [], any(problem.follow_up for problem in problems)
-    for position, problem in enumerate(problems):
-        fields: dict[str, Any] = {"answer": None, "status": "missing"}
-        if position in recording.rows:
-            row, line = recording.rows[position]
-            fields = _read_row(row, problem, data, stored, asks_back, f"{recording.path}, line {line},")
-        if check and "code" in fields:
-            fields |= {"model_answer": fields["answer"]} | check_answer(
-                fields["code"], fields["answer"], data.task
-            )
-        predictions.append(dspy.Prediction(**fields))
-    return predictions
-
-
-def _read_row(
-    row: dict[str, Any], problem: Problem, data: TaskData, stored: bool, asks_back: bool, place: str
-) -> dict[str, Any]:
-    wanted, remedy = ("prediction", "leave out") if stored else ("output", "use")
-    if wanted not in row:
-        raise InputError(f"{place} has no `{wanted}`. Add it, or {remedy} --stored.")
-    texts = {name: row.get(name) or "" for name in ("output", "question_code", "code")}
-    if not all(isinstance(text, str) for text in texts.values()):
-        raise InputError(f"{place} has an `output` or `code` that is not text. Write it as a JSON string.")
-    reply, *codes = (text.encode(errors="replace").decode() for text in texts.values())
-    if follow_up := asks_back and read_follow_up(str(row[wanted] or "")):
-        fields: dict[str, Any] = {
-            "answer": data.task.truth.get("unknown"),
-            "status": "ok",
-            "follow_up": follow_up,
-        }
-    elif stored:
-        answer = _stored_answer(row["prediction"], data, place)
-        fields = {"answer": answer, "status": "unreadable" if answer is None else "ok"}
-    else:
-        status = reply_status(reply, str(row.get("finish_reason")))
-        fields = read_answer(problem.question, reply, status, data.task)
-    if isinstance(row.get("follow_up"), str):
-        fields["follow_up"] = row["follow_up"]
-    return fields | {"reply": reply} | ({"code": "\n".join(filter(None, codes))} if "code" in row else {})
-
-
-def _stored_answer(value: Any, data: TaskData, place: str) -> AnswerValue | None:
-    labels = data.task.labels
-    if value is None or (value == "" and data.task.answers != "span"):
-        return None
-    if data.task.has_values:
-        return data.task.normalise(value)
-    if labels:
-        if label := match_label(str(value), labels, data.aliases):
-            return label
-        raise InputError(f"{place} predicts {str(value)[:40]!r}. Write one of {', '.join(labels)}, or null.")
-    # ConditionalQA's own form pairs each answer with its conditions, which are not scored.
-    spans: list[Any] = [
-        item[0] if isinstance(item, list) and item else item
-        for item in (value if isinstance(value, list) else [value])
-    ]
-    if not all(isinstance(span, str) for span in spans):
-        raise InputError(f"{place} has a prediction that is not text. Write a string, or a list of them.")
-    return tuple(spans)
-
-
-def mean_of_seeds(
-    paths: Mapping[str, Path], evaluations: Mapping[str, Evaluation], seed: int
-) -> Comparison | None:
-    """Each program's mean against the first's, or None if no two paths differ only in a part like "seed0"."""
-    groups = _by_program(paths)
-    if len(groups) == len(paths):
-        return None
-    first, *others = groups
+def _summarize(evaluations: Mapping[str, Evaluation], seeds: Mapping[str, list[str]], seed: int) -> Results:
+    """Each file against the first, and each program's mean against the first's if any has several `seeds`."""
+    if len(seeds) == len(evaluations):
+        return summarize(evaluations, seed=seed)
+    (first_file, *other_files), (first, *others) = evaluations, seeds
     # Every seed of one program meets every seed of the other, so their numbers need not match.
-    pairs = {name: list(product(groups[name], groups[first])) for name in others}
-    files = summarize(evaluations, pairs=[pair for name in others for pair in pairs[name]], seed=seed)
-    found = {(entry.program, entry.baseline): entry for entry in files.differences}
+    pairs = {name: list(product(seeds[name], seeds[first])) for name in others}
+    wanted = dict.fromkeys(chain(product(other_files, [first_file]), *pairs.values()))
+    results = summarize(evaluations, pairs=list(wanted), seed=seed)
+    found = dict(zip(wanted, results.differences, strict=True))
     means = Comparison(
-        task=files.task,
-        metric=files.metric,
-        rows=files.rows,
-        programs={
-            name: mean_score([files.programs[file] for file in group]) for name, group in groups.items()
-        },
+        **results.model_dump(include={"task", "metric", "rows"}),
+        programs={name: mean_score([results.programs[file] for file in seeds[name]]) for name in seeds},
         differences=[
             mean_difference([found[pair] for pair in pairs[name]]).replace(program=name, baseline=first)
             for name in others
         ],
     )
-    return means.replace(verdict=verdict_of(means))
+    verdict = results.verdict if results.inconclusive else verdict_of(means)
+    of_files = results.differences[: len(other_files)]
+    return results.replace(differences=of_files, means=means.replace(verdict=verdict), verdict=verdict)
 
 
 def _by_program(paths: Mapping[str, Path]) -> dict[str, list[str]]:
-    by_path: dict[Path | str, list[str]] = {}
+    """The names of each program's files, which are those whose paths differ only in a part like "seed0"."""
+    groups: dict[Path, list[str]] = {}
     for name, path in paths.items():
         unseeded = Path(*map(without_seed, path.absolute().with_suffix("").parts))
-        by_path.setdefault(unseeded if without_seed(str(path)) != str(path) else name, []).append(name)
-    groups: dict[str, list[str]] = {}
-    for number, (key, files) in enumerate(by_path.items(), 1):
-        name = key.name.lstrip("._ -") if isinstance(key, Path) else key
-        groups[f"{name} ({number})" if name in groups else name] = files
-    return groups
+        groups.setdefault(unseeded if without_seed(str(path)) != str(path) else Path(name), []).append(name)
+    return _numbered([(path.name.lstrip("._ -"), names) for path, names in groups.items()])
 
 
-@dataclass(frozen=True)
-class Recording:
-    """`rows` hold each problem's row and its line number, by the problem's position.
+def _numbered(named: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    """A name that is taken gets its place in the list added."""
+    distinct: dict[str, Any] = {}
+    for number, (name, value) in enumerate(named, 1):
+        distinct[f"{name} ({number})" if name in distinct else name] = value
+    return distinct
 
-    `faults` hold the ids that are missing from the file, repeated in it, or unknown to the task.
-    """
 
-    path: Path
-    rows: dict[int, tuple[dict[str, Any], int]]
-    faults: dict[str, list[str]]
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def digest(self) -> str:
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def warnings(self) -> list[str]:
-        consequences = {
-            "missing": "have no reply, and are not scored",
-            "repeated": "come more than once; the first reply to each is scored",
-            "unknown": "are not in this split of the task, and are not scored",
+def _warnings(path: Path, faults: Mapping[str, list[str]]) -> Iterator[str]:
+    for kind, ids in faults.items():
+        if ids:
+            shown = ", ".join(ids[:_IDS_SHOWN]) + ", ..." * (len(ids) > _IDS_SHOWN)
+            yield f"{path.name}: {len(ids)} {kind} ids ({shown}) {_FAULTS[kind]}."
+
+
+class _Reader:
+    """Reads files of replies to the same problems. The arguments are those of `score_replies`."""
+
+    def __init__(self, data: TaskData, problems: Sequence[Problem], stored: bool, check: bool) -> None:
+        self._data, self._problems, self._stored, self._check = data, problems, stored, check
+        self._asks_back = any(problem.follow_up for problem in problems)
+        # A row names its problem by `id`, or else by `index`, its position in the split from 0.
+        self._positions = {
+            "id": {problem.id: position for position, problem in enumerate(problems)},
+            "index": {str(position): position for position in range(len(problems))},
         }
-        return [
-            f"{self.path.name}: {len(ids)} {kind} ids ({', '.join(ids[:_IDS_SHOWN])}"
-            f"{', ...' if len(ids) > _IDS_SHOWN else ''}) {consequences[kind]}."
-            for kind, ids in self.faults.items()
-            if ids
-        ]
 
+    def read(self, path: Path) -> tuple[Evaluation, dict[str, list[str]]]:
+        """The file's predictions, and its ids that have each of the `_FAULTS`."""
+        found: dict[int, dspy.Prediction] = {}
+        faults: dict[str, list[str]] = {kind: [] for kind in _FAULTS}
+        for number, line in _lines(path):
+            try:
+                row = _parse_row(line)
+                name, position = self._find(row)
+                if position is None or position in found:
+                    faults["unknown" if position is None else "repeated"].append(name)
+                else:
+                    found[position] = self._prediction(row, self._problems[position])
+            except InputError as fault:
+                raise InputError(f"{path}, line {number}, {fault}") from None
+        if not found:
+            raise InputError(
+                f"No row of {path} matches a problem of this task. Check TASK, --split and the ids."
+            )
+        faults["missing"] = [problem.id for n, problem in enumerate(self._problems) if n not in found]
+        missing = dspy.Prediction(answer=None, status="missing")
+        made = Evaluation(
+            self._data.task, self._problems, [found.get(n, missing) for n in range(len(self._problems))]
+        )
+        return made, {kind: list(dict.fromkeys(ids)) for kind, ids in faults.items()}
 
-def read_recording(path: Path, problems: Sequence[Problem]) -> Recording:
-    """A row names its problem by `id`, or else by `index`, its position in the split from 0."""
-    positions = {
-        "id": {problem.id: position for position, problem in enumerate(problems)},
-        "index": {str(position): position for position in range(len(problems))},
-    }
-    rows: dict[int, tuple[dict[str, Any], int]] = {}
-    repeated: dict[str, None] = {}
-    unknown: dict[str, None] = {}
-    for row, line in _json_lines(path):
-        key = next((key for key in positions if row.get(key) is not None), None)
+    def _find(self, row: Mapping[str, Any]) -> tuple[str, int | None]:
+        key = next((key for key in self._positions if row.get(key) is not None), None)
         if key is None:
-            raise InputError(f"{path}, line {line}, has neither an id nor an index. Add one to every row.")
+            raise InputError("has neither an id nor an index. Add one to every row.")
         # Data frames write whole numbers as 3.0 when a column has a gap.
         name = str(row[key]).strip().removesuffix(".0" if isinstance(row[key], float) else "")
-        position = positions[key].get(name)
-        if position is None:
-            unknown[name] = None
-        elif position in rows:
-            repeated[name] = None
+        return name, self._positions[key].get(name)
+
+    def _prediction(self, row: Mapping[str, Any], problem: Problem) -> dspy.Prediction:
+        task, (wanted, remedy) = (
+            self._data.task,
+            ("prediction", "leave out") if self._stored else ("output", "use"),
+        )
+        if wanted not in row:
+            raise InputError(f"has no `{wanted}`. Add it, or {remedy} --stored.")
+        texts = [row.get(name) or "" for name in ("output", "question_code", "code")]
+        if not all(isinstance(text, str) for text in texts):
+            raise InputError("has an `output` or `code` that is not text. Write it as a JSON string.")
+        reply, *codes = (text.encode(errors="replace").decode() for text in texts)
+        fields: dict[str, Any] = {"reply": reply}
+        if follow_up := self._asks_back and read_follow_up(str(row[wanted] or "")):
+            fields |= {"answer": task.truth.get("unknown"), "status": "ok", "follow_up": follow_up}
+        elif self._stored:
+            answer = _stored_answer(row["prediction"], self._data)
+            fields |= {"answer": answer, "status": "unreadable" if answer is None else "ok"}
         else:
-            rows[position] = (row, line)
-    if not rows:
-        raise InputError(f"No row of {path} matches a problem of this task. Check TASK, --split and the ids.")
-    missing = [problem.id for position, problem in enumerate(problems) if position not in rows]
-    return Recording(path, rows, {"missing": missing, "repeated": list(repeated), "unknown": list(unknown)})
+            fields = (
+                read_answer(problem.question, reply, reply_status(reply, str(row.get("finish_reason"))), task)
+                | fields
+            )
+        if isinstance(row.get("follow_up"), str):
+            fields["follow_up"] = row["follow_up"]
+        if "code" in row:
+            fields["code"] = "\n".join(filter(None, codes))
+            if self._check:
+                fields |= {"model_answer": fields["answer"]} | check_answer(
+                    fields["code"], fields["answer"], task
+                )
+        return dspy.Prediction(**fields)
 
 
-def _json_lines(path: Path) -> Iterator[tuple[dict[str, Any], int]]:
+def _stored_answer(value: Any, data: TaskData) -> AnswerValue | None:
+    if value is None or (value == "" and data.task.answers != "span"):
+        return None
+    if data.task.has_values:
+        return data.task.normalise(value)
+    if labels := data.task.labels:
+        if label := match_label(str(value), labels, data.aliases):
+            return label
+        raise InputError(f"predicts {str(value)[:40]!r}. Write one of {', '.join(labels)}, or null.")
+    # ConditionalQA's own form pairs each answer with its conditions, which are not scored.
+    items = value if isinstance(value, list) else [value]
+    spans: list[Any] = [item[0] if isinstance(item, list) and item else item for item in items]
+    if not all(isinstance(span, str) for span in spans):
+        raise InputError("has a prediction that is not text. Write a string, or a list of them.")
+    return tuple(spans)
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise InputError(f"{path} is over {_MOST_BYTES:,} bytes. Keep only the fields that are scored.")
         with path.open(encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, 1):
-                if line.strip():
-                    yield _parse_row(line, f"{path}, line {number},"), number
+            yield from ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def _parse_row(line: str, place: str) -> dict[str, Any]:
+def _parse_row(line: str) -> dict[str, Any]:
     try:
-        row = json.loads(line)
-    except (ValueError, RecursionError):
-        row = None
-    if not isinstance(row, dict):
-        raise InputError(f"{place} is not a JSON object. Write JSON Lines: one whole object on each line.")
-    return {name.strip().casefold(): value for name, value in row.items()}
+        return {name.strip().casefold(): value for name, value in json.loads(line).items()}
+    except (ValueError, RecursionError, AttributeError):
+        raise InputError("is not a JSON object. Write JSON Lines: one whole object on each line.") from None

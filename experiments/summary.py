@@ -12,11 +12,17 @@ from pydantic_core import to_jsonable_python
 from ..logic import translation_quality
 from ..metrics import Tally, confusion_matrix, sample_warning, tally_difference, tally_interval
 from ..models import CallFailed
-from ..optimize import Evaluation
-from ..optimize.evaluation import is_scored
+from ..optimize.evaluation import Evaluation, is_scored
 from ..programs.layout import problem_parts
-from ..results import Case, CheckCounts, Cost, QuotedFact, Results, Score, Unchecked
-from ..results.scores import LOST_REPLIES, SHARE_WORTH_A_WARNING, difference, policy_warnings, verdict_of
+from ..results import Case, CheckCounts, Comparison, Cost, QuotedFact, Results, Score, Unchecked
+from ..results.scores import (
+    LOST_REPLIES,
+    SHARE_WORTH_A_WARNING,
+    difference,
+    over_seeds,
+    policy_warnings,
+    verdict_of,
+)
 from ..signatures.prompt import write_answer
 from ..tasks import document_key
 
@@ -79,9 +85,14 @@ def summarize(
         programs=programs,
         differences=differences,
     )
-    refusal = no_verdict(programs)
-    results = results.replace(warnings=[*policy_warnings(results), *warnings], inconclusive=bool(refusal))
-    return results.replace(verdict=refusal or verdict_of(results))
+    results = results.replace(warnings=[*policy_warnings(results), *warnings])
+    return results.concluding(verdict_of(results), no_verdict(programs))
+
+
+def summarize_draws(evaluations: Mapping[str, Sequence[Evaluation]], seed: int) -> Comparison:
+    """The means of programs that were each run with several draws of demonstrations."""
+    draws = (dict(zip(evaluations, runs, strict=True)) for runs in zip(*evaluations.values(), strict=True))
+    return over_seeds([summarize(draw, seed=seed) for draw in draws])
 
 
 def _on_shared_problems(evaluations: Mapping[str, Evaluation]) -> dict[str, Evaluation]:
@@ -99,61 +110,60 @@ def _on_shared_problems(evaluations: Mapping[str, Evaluation]) -> dict[str, Eval
 
 
 def _score(evaluation: Evaluation, tallies: Mapping[str, Tally], groups: Sequence[str], seed: int) -> Score:
-    task, predictions = evaluation.task, evaluation.predictions
-    gold: list[Any] = [problem.answer for problem in evaluation.problems]
+    """The score, with those further figures that the program's predictions allow."""
+    task, problems, predictions = evaluation.task, evaluation.problems, evaluation.predictions
+    gold: list[Any] = [problem.answer for problem in problems]
     answers = [made.answer for made in predictions]
-    value, low, high = tally_interval(tallies[task.metric_name], groups=groups, seed=seed)
-    score = Score(
-        score=value,
-        low=low,
-        high=high,
+
+    def bounded(tally: Tally) -> dict[str, Any]:
+        return dict(
+            zip(("score", "low", "high"), tally_interval(tally, groups=groups, seed=seed), strict=True)
+        )
+
+    found = bounded(tallies[task.metric_name]) | _translations(evaluation)
+    if all("charges" in made for made in predictions):
+        found["cost"] = _cost_per_question(predictions)
+    if any("decided_by" in made for made in predictions):
+        found["decided_by_policy"] = (
+            100 * sum(m.get("decided_by") == "policy" for m in predictions) / len(gold)
+        )
+    if checked := [(right, made) for right, made in zip(gold, predictions, strict=True) if _is_checked(made)]:
+        own = [made.copy(answer=made.model_answer) if _is_checked(made) else made for made in predictions]
+        found["unchecked"] = Unchecked(**bounded(task.tallies(problems, own)[task.metric_name]))
+        outcomes = Counter(made.check for _, made in checked)
+        gains = Counter(task.is_correct(g, m.answer) - task.is_correct(g, m.model_answer) for g, m in checked)
+        counts = {outcome: outcomes[outcome] for outcome in ("confirmed", "changed", "undecided")}
+        found["check"] = CheckCounts(**counts, put_right=gains[1], put_wrong=gains[-1])
+    return Score(
+        **found,
         metrics={name: tally.score() for name, tally in tallies.items()},
         unanswered=answers.count(None),
         confusion=confusion_matrix(gold, answers, task.labels) if task.labels else None,
     )
-    if any(map(is_checked, predictions)):
-        own = [made.copy(answer=made.model_answer) if is_checked(made) else made for made in predictions]
-        tally = task.tallies(evaluation.problems, own)[task.metric_name]
-        value, low, high = tally_interval(tally, groups=groups, seed=seed)
-        score = score.replace(unchecked=Unchecked(score=value, low=low, high=high))
-    return with_profile(score, evaluation)
 
 
-def with_profile(score: Score, evaluation: Evaluation) -> Score:
-    rows = list(zip(evaluation.problems, evaluation.predictions, strict=True))
-    if all("charges" in made for _, made in rows):
-        score = score.replace(cost=_cost_per_question(evaluation.predictions))
-    if any("decided_by" in made for _, made in rows):
-        decided = sum(made.get("decided_by") == "policy" for _, made in rows)
-        score = score.replace(decided_by_policy=100 * decided / len(rows))
-    # A recorded reply has no charges and no gaps. Any other module's `code` need not be a translation.
-    if translated := [(p, m) for p, m in rows if "gaps" in m or ("code" in m and "charges" not in m)]:
-        quality = translation_quality(
-            ([sentence for part in problem_parts(**p.inputs()).values() for sentence in part], made.code)
-            for p, made in translated
-        )
-        if counted := [made for _, made in translated if "gaps" in made]:
-            quality = {**quality, "gaps": sum(made.gaps for made in counted)}
-            score = score.replace(translation_status=dict(Counter(m.translation_status for m in counted)))
-        score = score.replace(translation=quality)
-    if checked := [(problem.answer, made) for problem, made in rows if is_checked(made)]:
-        right, outcomes = evaluation.task.is_correct, Counter(made.check for _, made in checked)
-        changes = Counter(
-            (right(gold, made.model_answer), right(gold, made.answer)) for gold, made in checked
-        )
-        counts = CheckCounts(
-            confirmed=outcomes["confirmed"],
-            changed=outcomes["changed"],
-            undecided=outcomes["undecided"],
-            put_right=changes[False, True],
-            put_wrong=changes[True, False],
-        )
-        score = score.replace(check=counts)
-    return score
-
-
-def is_checked(made: dspy.Prediction) -> bool:
+def _is_checked(made: dspy.Prediction) -> bool:
     return "model_answer" in made and bool(made.get("check"))
+
+
+def _translations(evaluation: Evaluation) -> dict[str, Any]:
+    # A recorded reply has no charges and no gaps. Any other module's `code` need not be a translation.
+    rows = zip(evaluation.problems, evaluation.predictions, strict=True)
+    translated = [
+        (p, made) for p, made in rows if "gaps" in made or ("code" in made and "charges" not in made)
+    ]
+    if not translated:
+        return {}
+    quality = translation_quality(
+        ([sentence for part in problem_parts(**p.inputs()).values() for sentence in part], made.code)
+        for p, made in translated
+    )
+    if not (counted := [made for _, made in translated if "gaps" in made]):
+        return {"translation": quality}
+    return {
+        "translation": {**quality, "gaps": sum(made.gaps for made in counted)},
+        "translation_status": Counter(made.translation_status for made in counted),
+    }
 
 
 def _cost_per_question(predictions: Sequence[dspy.Prediction]) -> Cost:

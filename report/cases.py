@@ -5,8 +5,8 @@ A record is `[new lines, new texts, case]`, where a text is a list of line numbe
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 import polars as pl
 
@@ -22,21 +22,20 @@ _USUAL_COLUMNS = {"program", "row", "group", "gold", "cot", *_PROBLEM_TEXTS, *_R
 _KINDS = pl.Enum(["disagree", "wrong", "right", "unscored"])
 
 
-@dataclass(frozen=True)
-class Cases:
+class PackedCases(NamedTuple):
     pack: Pack
     programs: list[str]
     total: int
 
 
-def pack_cases(predictions: pl.DataFrame) -> Cases | None:
+def pack_cases(predictions: pl.DataFrame) -> PackedCases | None:
     """Disagreements come first, so it is the agreed cases that a very large run leaves out."""
     if predictions.is_empty():
         return None
     programs = predictions["program"].unique(maintain_order=True).to_list()
     further = [name for name in predictions.columns if name not in _USUAL_COLUMNS]
     table = _in_order(_with_keys(_with_case_numbers(_as_shown(predictions))))
-    return Cases(pack_records(_records(table, programs, further)), programs, table["_case"].n_unique())
+    return PackedCases(pack_records(_records(table, programs, further)), programs, table["_case"].n_unique())
 
 
 def _as_shown(table: pl.DataFrame) -> pl.DataFrame:
@@ -131,9 +130,7 @@ class _Texts:
 
     def number(self, value: str | list[str] | None) -> int:
         """A list is stored with one item on each line."""
-        text = (
-            "\n".join(item.replace("\n", " ") for item in value) if isinstance(value, list) else value or ""
-        )
+        text = "\n".join(v.replace("\n", " ") for v in value) if isinstance(value, list) else value or ""
         if text not in self._texts:
             self._texts[text] = len(self._texts)
             self._new[1].append([self._line_number(line) for line in text.strip("\n").splitlines()])

@@ -60,13 +60,11 @@ def colours_for(names: Iterable[str]) -> dict[str, str]:
     A name whose colour is taken gets the next free one.
     """
     colours: dict[str, str] = {}
-    usual = USUAL_PROGRAMS
+    usual, spare = USUAL_PROGRAMS, len(_COLOURS) - len(USUAL_PROGRAMS)
     for name in sorted(dict.fromkeys(names), key=lambda name: name not in usual):
         known = [word for word in re.findall("[a-z]+", name.lower()) if word in usual]
-        spare = len(_COLOURS) - len(usual)
         first = usual.index(known[-1]) if known else len(usual) + zlib.crc32(name.encode()) % spare
-        wanted = [_COLOURS[(first + step) % len(_COLOURS)] for step in range(len(_COLOURS))]
-        colours[name] = min(wanted, key=list(colours.values()).count)
+        colours[name] = min(_COLOURS[first:] + _COLOURS[:first], key=list(colours.values()).count)
     return colours
 
 
@@ -79,7 +77,7 @@ def chart_files(chart: Chart, programs: Mapping[str, str]) -> dict[str, bytes]:
         # The SVG holds text as text, so the reader's fonts draw the letters that matplotlib's lack.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(_WIDTH_INCHES, 3), layout="constrained")
-        draw = {"line": _draw_lines, "scatter": _draw_scatter}.get(chart.kind, _draw_rows)
+        draw = _draw_points if chart.kind in ("line", "scatter") else _draw_rows
         handles = draw(chart, figure.subplots(), colours)
         names = [series.name for series in chart.series]
         if len(handles) > 1:
@@ -120,50 +118,34 @@ def _name_axes(axes: Axes, across: str, up: str) -> None:
     axes.set_ylabel(_label(up, 36))
 
 
-def _draw_lines(chart: Chart, axes: Axes, colours: Mapping[str, str]) -> list[Artist]:
-    steps = list(dict.fromkeys(point.x for series in chart.series for point in series.points))
-    numeric = not any(isinstance(step, str) for step in steps)
-    places = {step: float(step) if numeric else place for place, step in enumerate(steps)}
-    handles: list[Artist] = []
-    for series, marker in zip(chart.series, cycle(_MARKERS)):
-        points, colour = sorted(series.points, key=lambda point: places[point.x]), colours[series.name]
-        across = [places[point.x] for point in points]
-        low, high = _gapped(point.low for point in points), _gapped(point.high for point in points)
-        axes.fill_between(across, low, high, color=colour, alpha=0.07, linewidth=0)
-        axes.vlines(across, low, high, color=colour, alpha=0.3, linewidth=1)
-        handles += axes.plot(across, [point.y for point in points], color=colour, marker=marker, markersize=5)
-    if not numeric:
-        axes.set_xticks(range(len(steps)), [_label(step, 12) for step in steps])
-    elif all(isinstance(step, int) for step in steps):
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.grid(axis="y")
-    _name_axes(axes, chart.x_label, chart.y_label)
-    return handles
-
-
 def _models(chart: Chart) -> dict[str, str]:
     """The shape of each model that the points name."""
     models = dict.fromkeys(point.model for series in chart.series for point in series.points if point.model)
     return dict(zip(models, cycle(_MARKERS)))
 
 
-def _draw_scatter(chart: Chart, axes: Axes, colours: Mapping[str, str]) -> list[Artist]:
+def _draw_points(chart: Chart, axes: Axes, colours: Mapping[str, str]) -> list[Artist]:
+    """Marks with their intervals. In a line chart, those of one series are joined."""
     handles: list[Artist] = []
     shapes = _models(chart)
     for series, marker in zip(chart.series, cycle(_MARKERS)):
         colour = colours[series.name]
         handles += [Patch(color=colour)] if shapes else axes.plot([], [], marker, color=colour)
-        for point in series.points:
-            place, fill = (float(point.x), point.y), "none" if point.hollow else "full"
+        places: list[Any] = [(_label(p.x, 12) if isinstance(p.x, str) else p.x, p.y) for p in series.points]
+        for point, place in zip(series.points, places, strict=True):
+            fill = "none" if point.hollow else "full"
             axes.plot(*place, shapes.get(point.model, marker), color=colour, fillstyle=fill, markersize=7)
             if point.low is not None and point.high is not None:
                 axes.vlines(place[0], point.low, point.high, color=colour, alpha=0.35, linewidth=1.5)
             if point.label:
                 axes.annotate(point.label, place, (0, 7), textcoords="offset points", ha="center", fontsize=8)
+        if chart.kind == "line":
+            axes.plot(*zip(*sorted(places), strict=True), color=colour)
     for marker in shapes.values():
         handles += axes.plot([], [], marker, color=_MUTED)
     axes.margins(0.14)
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+    is_counted = all(isinstance(point.x, int) for series in chart.series for point in series.points)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=is_counted, min_n_ticks=1))
     axes.grid()
     _name_axes(axes, chart.x_label, chart.y_label)
     return handles
@@ -189,17 +171,14 @@ def _draw_rows(chart: Chart, axes: Axes, colours: Mapping[str, str]) -> list[Art
         return rows.index(row) + (sharing.index(number) - (len(sharing) - 1) / 2) * thickness
 
     for number, (series, marker) in enumerate(zip(chart.series, cycle(_MARKERS))):
-        points = series.points
+        points, colour = series.points, colours[series.name]
         places, values = [place(point.x, number) for point in points], [point.y for point in points]
         low, high = _gapped(point.low for point in points), _gapped(point.high for point in points)
         if chart.kind == "bar":
-            bars = axes.barh(
-                places, values, thickness, color=colours[series.name], alpha=0.7, edgecolor="white"
-            )
-            handles.append(bars)
+            handles.append(axes.barh(places, values, thickness, color=colour, alpha=0.7, edgecolor="white"))
             axes.hlines(places, low, high, color=_INK, linewidth=1)
         else:
-            edges = [colours.get(point.program, colours[series.name]) for point in points]
+            edges = [colours.get(point.program, colour) for point in points]
             faces = ["white" if point.hollow else edge for point, edge in zip(points, edges, strict=True)]
             axes.hlines(places, low, high, colors=edges, linewidth=2, alpha=0.55)
             handles.append(axes.scatter(values, places, c=faces, edgecolors=edges, marker=marker, zorder=3))

@@ -6,8 +6,9 @@ import json
 import os
 import stat
 from collections.abc import Iterable, Sequence
+from itertools import chain, count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 from markupsafe import Markup
@@ -59,9 +60,9 @@ def write_report(*runs: RunSource, out: str | Path | None = None) -> Path:
         html, figures = _page_of_one(shown[0]) if is_one else _page_of_several(shown, path)
     remove_report(path)
     write_text(path, html, private=any(not run.folder.stat().st_mode & stat.S_IROTH for run in shown))
-    for kind, files in figures.files.items():
-        for name, content in files.items():
-            with replacing(report_folders(path)[kind] / name) as scratch:
+    for (kind, stem), files in figures.files.items():
+        for suffix, content in files.items():
+            with replacing(report_folders(path)[kind] / f"{stem}.{suffix}") as scratch:
                 scratch.write_bytes(content)
     return path
 
@@ -78,9 +79,7 @@ def read_results(*runs: RunSource) -> dict[str, Any]:
     """
     shown = _read_runs(runs)
     # The file is given as it is, so that a script reads from an earlier version's run what it always did.
-    each = [
-        json.loads((run.folder / RESULTS).read_bytes()) | {"verdict": run.results.verdict} for run in shown
-    ]
+    each = [json.loads((r.folder / RESULTS).read_bytes()) | {"verdict": r.results.verdict} for r in shown]
     return each[0] if len(each) == 1 else summarize_runs(*runs).to_json() | {"runs": each}
 
 
@@ -121,44 +120,31 @@ def _page_path(runs: Sequence[SavedRun], out: str | Path | None) -> Path:
     return path
 
 
-class _Download(NamedTuple):
-    """The `address` holds the file itself, so that the link works in a mailed page."""
-
-    label: str
-    name: str
-    address: str
-
-
 class _Figures:
-    """Gathers `files["tables" or "charts"][name]` while a page is rendered."""
+    """Gathers the files of the tables and charts, by their kind and stem, while a page is rendered."""
 
     def __init__(self, subject: Subject, programs: Iterable[str]) -> None:
         self.subject, self.colours = subject, colours_for(programs)
-        self.files: dict[str, dict[str, bytes]] = {"tables": {}, "charts": {}}
+        self.files: dict[tuple[str, str], dict[str, bytes]] = {}
 
     def publish(self, figure: Table | Chart) -> dict[str, Any]:
-        """The figure's `downloads`, and for a chart its `svg`."""
-        kept, subject = (
-            self.files["tables" if isinstance(figure, Table) else "charts"],
-            figure.subject or self.subject,
-        )
-        stem = wanted = file_stem(figure.name, subject)
-        number, taken = 1, {name.rpartition(".")[0] for name in kept}
-        while stem in taken:
-            number += 1
-            stem = f"{wanted}_{number}"
+        """The label, name and address of each of the figure's `downloads`, and for a chart its `svg`."""
+        kind, subject = "tables" if isinstance(figure, Table) else "charts", figure.subject or self.subject
+        wanted = file_stem(figure.name, subject)
+        stems = chain([wanted], (f"{wanted}_{number}" for number in count(2)))
+        stem = next(stem for stem in stems if (kind, stem) not in self.files)
         files = (
             table_files(figure, subject, stem)
             if isinstance(figure, Table)
             else chart_files(figure, self.colours)
         )
-        downloads = []
-        for suffix, content in files.items():
-            (label, media), name = _FORMATS[suffix], f"{stem}.{suffix}"
-            kept[name] = content
-            downloads.append(
-                _Download(label, name, f"data:{media};base64,{base64.b64encode(content).decode()}")
-            )
+        self.files[kind, stem] = files
+        # An address holds the file itself, so that the link works in a mailed page.
+        downloads = [
+            (label, f"{stem}.{suffix}", f"data:{media};base64,{base64.b64encode(files[suffix]).decode()}")
+            for suffix, (label, media) in _FORMATS.items()
+            if suffix in files
+        ]
         # matplotlib has escaped the text in it. A page wants it without the XML prologue.
         drawing = "".join(files.get("svg", b"").decode().partition("<svg")[1:])
         return {"downloads": downloads, "svg": Markup(drawing)}
@@ -183,13 +169,8 @@ def _page_of_several(runs: Sequence[SavedRun], path: Path) -> tuple[str, _Figure
     links = {folder: _link(page, path.parent) for folder, page in pages.items() if page.is_file()}
     figures = _Figures(side.subject, (name for entry in side.entries for name in entry.scores.programs))
     whole = runs[0] if len(runs) == 1 else None
-    content = {
-        "side": side,
-        "whole": whole,
-        "results": whole.results if whole else side.results(),
-        "links": links,
-    }
-    return render_page(_TEMPLATES / "runs.html", figures=figures, **content), figures
+    content = {"side": side, "whole": whole, "results": whole.results if whole else side.results()}
+    return render_page(_TEMPLATES / "runs.html", figures=figures, links=links, **content), figures
 
 
 def _link(page: Path, start: Path) -> str:

@@ -1,8 +1,7 @@
 """What a run found, as typed records, and the folder that keeps them. Nothing here calls a model."""
 
 from .figures import Chart, Point, Quantity, Series, Table
-from .records import Case, Manifest, QuotedFact, Results, Trial
-from .runs import Run, SavedRun, read_run
+from .runs import Case, Manifest, QuotedFact, Results, Run, SavedRun, Trial, read_run
 from .scores import CheckCounts, Comparison, Cost, Difference, Score, Unchecked, Usage
 from .side_by_side import paired_runs
 

@@ -1,6 +1,6 @@
 """Tables and charts. The terminal, the JSON and the report all show these same records."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
 
 from pydantic import model_validator
@@ -26,17 +26,12 @@ class Quantity(Record):
     link: str = ""
 
     @classmethod
-    def interval(cls, found: Bounded, *, signed: bool = False) -> Self:
-        return cls(bounds=(found.low, found.high), signed=signed)
-
-    @classmethod
     def of(cls, found: Score | Difference, *, marked: bool = False) -> Self:
         """A score or a difference, with its interval. If `marked`, a detectable difference has a dagger."""
+        bounds = (found.low, found.high)
         if isinstance(found, Score):
-            return cls.interval(found).replace(value=found.score)
-        return cls.interval(found, signed=True).replace(
-            value=found.delta, mark="†" * (marked and found.is_clear)
-        )
+            return cls(value=found.score, bounds=bounds)
+        return cls(value=found.delta, bounds=bounds, signed=True, mark="†" * (marked and found.is_clear))
 
     @property
     def digits(self) -> str:
@@ -58,6 +53,7 @@ class Quantity(Record):
 
 
 Cell = Quantity | str | int | float | None
+Row = dict[str, Cell]
 
 
 class Subject(Record):
@@ -107,7 +103,7 @@ class Table(Figure):
     @property
     def quantities(self) -> list[list[Quantity | str | None]]:
         """The cells, with every bare number as a quantity."""
-        return [list(map(_as_quantity, row)) for row in self.cells]
+        return [[_as_quantity(cell) for cell in row] for row in self.cells]
 
     @property
     def numeric(self) -> list[bool]:
@@ -148,16 +144,17 @@ class Chart(Figure):
     series: list[Series]
 
 
-def table(
-    name: str, title: str, columns: Sequence[str], rows: Iterable[Sequence[Cell]], **more: Any
-) -> Table:
-    return Table(name=name, title=title, columns=list(columns), cells=[list(row) for row in rows], **more)
+def table(name: str, title: str, rows: Iterable[Row], **more: Any) -> Table:
+    """A table with the columns that the rows name, in the order met."""
+    rows = list(rows)
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    cells = [[row.get(column) for column in columns] for row in rows]
+    return Table(name=name, title=title, columns=columns, cells=cells, **more)
 
 
-def table_of(name: str, title: str, rows: Sequence[dict[str, Cell]], **more: Any) -> Table:
-    """A table of rows that are given by column. A column that no row has a figure for is left out."""
-    columns = [key for key in (rows[0] if rows else ()) if any(row[key] is not None for row in rows)]
-    return table(name, title, columns, ([row[key] for key in columns] for row in rows), **more)
+def without_empty_columns(rows: Sequence[Row]) -> list[Row]:
+    filled = {column for row in rows for column, cell in row.items() if cell is not None}
+    return [{column: cell for column, cell in row.items() if column in filled} for row in rows]
 
 
 def chart(
@@ -171,11 +168,16 @@ def point(x: float | str, y: float, bounds: Bounded, **more: Any) -> Point:
     return Point(x=x, y=y, low=bounds.low, high=bounds.high, **more)
 
 
-def difference_cells(found: Difference) -> list[Cell]:
-    return [Quantity(value=found.delta, signed=True), Quantity.interval(found, signed=True), found.verdict]
+def interval_cell(found: Bounded) -> Row:
+    return {"95% interval": Quantity(bounds=(found.low, found.high), signed=isinstance(found, Difference))}
 
 
-def score_cells(score: Score, heading: str = "score") -> dict[str, Cell]:
+def difference_cells(found: Difference) -> Row:
+    points = Quantity(value=found.delta, signed=True)
+    return {"points": points, **interval_cell(found), "verdict": found.verdict}
+
+
+def score_cells(score: Score, heading: str = "score") -> Row:
     """A score, and what must stand beside it in any table."""
     return {
         heading: Quantity.of(score),
@@ -185,20 +187,31 @@ def score_cells(score: Score, heading: str = "score") -> dict[str, Cell]:
     }
 
 
-def token_cells(cost: Cost | None) -> dict[str, Cell]:
+def token_cells(cost: Cost | None) -> Row:
     return {
         "tokens in": cost and Quantity(value=cost.prompt_tokens, decimals=0),
         "tokens out": cost and Quantity(value=cost.completion_tokens, decimals=0),
     }
 
 
-def differences_table(found: Comparison, name: str = "differences", title: str = "Differences") -> Table:
-    rows = (
-        [f"{found.label(d.program)} vs {found.label(d.baseline)}", Quantity.of(d), d.verdict]
+def score_rows(found: Comparison, heading: str = "score", *, tokens: bool = False) -> list[Row]:
+    rows = [
+        {"program": found.label(name), **score_cells(score, heading), "no answer": score.unanswered}
+        | token_cells(score.cost if tokens else None)
+        for name, score in found.programs.items()
+    ]
+    return without_empty_columns(rows)
+
+
+def pair_name(found: Difference, label: Callable[[str], str] = str) -> str:
+    return f"{label(found.program)} vs {label(found.baseline)}"
+
+
+def difference_rows(found: Comparison) -> list[Row]:
+    return [
+        {"pair": pair_name(d, found.label), "points": Quantity.of(d), "verdict": d.verdict}
         for d in found.differences
-    )
-    note = "Paired by problem. A 95% interval that spans 0 decides nothing."
-    return table(name, title, ["pair", "points", "verdict"], rows, note=note)
+    ]
 
 
 def cost_charts(comparisons: Sequence[Comparison]) -> list[Chart]:
@@ -216,9 +229,9 @@ def cost_charts(comparisons: Sequence[Comparison]) -> list[Chart]:
             series.setdefault(part.label(name), []).append(point(spent, score.score, score, model=model))
         across = "US dollars for 1,000 questions" if in_dollars else "tokens for each question, in and out"
         title = "Score against cost" + f" on {task}" * (len(parts) < len(comparisons))
-        more = {"note": "With 95% intervals, and without the cache.", "subject": Subject.of(parts)}
+        axes, note = (across, f"{parts[0].measure} (%)"), "With 95% intervals, and without the cache."
         charts.append(
-            chart("score-by-cost", title, "scatter", (across, f"{parts[0].measure} (%)"), series, **more)
+            chart("score-by-cost", title, "scatter", axes, series, note=note, subject=Subject.of(parts))
         )
     return charts
 

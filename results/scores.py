@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os.path import commonprefix
 from statistics import fmean, stdev
 from typing import Any, Self
@@ -33,6 +33,7 @@ _METRIC_NAMES = {
 _DOT = re.compile(r"(?<!\d)\.|\.(?!\d)")
 # With more programs than this, a verdict gives only the differences from the best.
 _MOST_PROGRAMS_IN_FULL = 3
+_AVERAGED = {"score", "low", "high", "metrics", "cost", "translation", "unchecked", "decided_by_policy"}
 
 
 def metric_name(key: str) -> str:
@@ -141,7 +142,13 @@ class Score(Bounded):
     def is_usable(self) -> bool:
         """False if most replies were cut off or gave no answer. The score then means little."""
         lost = sum(self.status.get(status, 0) for status in LOST_REPLIES)
-        return 2 * lost <= lost + self.status.get("ok", 0)
+        return lost <= self.status.get("ok", 0)
+
+    @property
+    def is_left_to_model(self) -> bool:
+        """Whether a policy program's score owes much to answers that its policy did not give."""
+        share = self.decided_by_policy
+        return share is not None and 100 - share >= 100 * SHARE_WORTH_A_WARNING
 
 
 class Difference(Bounded):
@@ -158,6 +165,17 @@ class Difference(Bounded):
     @property
     def is_clear(self) -> bool:
         return self.verdict in ("better", "worse", "more errors", "fewer errors")
+
+    def clause(self, label: Callable[[str], str] = str) -> str:
+        """As in "code is better than text". `label` gives a program's name for readers."""
+        if self.is_clear:
+            verb = "makes" if self.measure else "is"
+            return f"{label(self.program)} {verb} {self.verdict} than {label(self.baseline)}"
+        return f"there is {self.verdict} between {label(self.program)} and {label(self.baseline)}"
+
+    def finding(self, label: Callable[[str], str] = str) -> str:
+        """The clause, with the size of a difference that is clear."""
+        return self.clause(label) + (f" by {abs(self.delta):.1f}" if self.is_clear else "")
 
 
 class Comparison(Record):
@@ -191,6 +209,10 @@ class Comparison(Record):
         highest = max(score.score for score in self.programs.values())
         return [name for name, score in self.programs.items() if score.score == highest]
 
+    def concluding(self, verdict: str, refusal: str | None) -> Self:
+        """With this verdict, unless there is a `refusal`, which says why there can be none."""
+        return self.replace(verdict=refusal or verdict, inconclusive=bool(refusal))
+
     def label(self, program: str) -> str:
         """A program's name for readers, which always says so if its answers were checked."""
         score, name = self.programs.get(program), self.split_names()[1].get(program, program)
@@ -216,14 +238,18 @@ class Comparison(Record):
         return first[:start] + first[len(first) - end :], own
 
 
-def judge(low: float, high: float, above: str = "better", below: str = "worse") -> str:
-    return above if low > 0 else below if high < 0 else "no detectable difference"
-
-
-def difference(program: str, baseline: str, interval: Interval, *, usable: bool = True) -> Difference:
-    """A difference that is not `usable` has a side whose replies mostly gave no answer."""
+def difference(
+    program: str,
+    baseline: str,
+    interval: Interval,
+    *,
+    usable: bool = True,
+    words: tuple[str, str] = ("better", "worse"),
+) -> Difference:
+    """`words` judge a gain and a loss. Where a side mostly gave no answer, it is not `usable`."""
     delta, low, high = interval
-    verdict = judge(low, high) if usable else NO_VERDICT
+    judged = words[0] if low > 0 else words[1] if high < 0 else "no detectable difference"
+    verdict = judged if usable else NO_VERDICT
     return Difference(program=program, baseline=baseline, delta=delta, low=low, high=high, verdict=verdict)
 
 
@@ -247,11 +273,11 @@ def verdict_of(comparison: Comparison) -> str:
         if score.unchecked and not (name == "checked" and "code" in programs)
     ]:
         sentences.append(f"Without the check, {', '.join(unchecked)}.")
-    for name, score in programs.items():
-        if is_left_to_model(score):
-            sentences.append(
-                f"For {label(name)}, the policy decided {score.decided_by_policy:.0f}% of the problems."
-            )
+    sentences += [
+        f"For {label(name)}, the policy decided {score.decided_by_policy:.0f}% of the problems."
+        for name, score in programs.items()
+        if score.is_left_to_model
+    ]
     return " ".join(sentences)
 
 
@@ -267,20 +293,13 @@ def highest(scores: Mapping[str, Score]) -> str:
     )
 
 
-def is_left_to_model(score: Score) -> bool:
-    """Whether a policy program's score owes much to answers that its policy did not give."""
-    return (
-        score.decided_by_policy is not None and score.decided_by_policy <= 100 - 100 * SHARE_WORTH_A_WARNING
-    )
-
-
 def policy_warnings(comparison: Comparison) -> list[str]:
     return [
         f"The policy decided only {score.decided_by_policy:.0f}% of {comparison.label(name)}'s problems, and "
         "the rest were left to the model or got no answer, so the score is not the policy's. Read the cases' "
         "reasons in the report, and give a reviewed policy with --policy."
         for name, score in comparison.programs.items()
-        if is_left_to_model(score)
+        if score.is_left_to_model
     ]
 
 
@@ -301,11 +320,7 @@ def _findings(comparison: Comparison) -> str:
         return f"there is no detectable difference between {_listed(map(label, programs))}"
     if has_every_pair and len(programs) > _MOST_PROGRAMS_IN_FULL:
         differences = [d for d in differences if comparison.best[0] in (d.program, d.baseline)]
-    clauses = [
-        f"{label(d.program)} is {d.verdict} than {label(d.baseline)} by {abs(d.delta):.1f}"
-        for d in differences
-        if d.is_clear
-    ]
+    clauses = [d.finding(label) for d in differences if d.is_clear]
     if unclear := [f"{label(d.program)} and {label(d.baseline)}" for d in differences if not d.is_clear]:
         clauses.append(f"there is no detectable difference between {', nor between '.join(unclear)}")
     return "; ".join(clauses)
@@ -317,33 +332,20 @@ def mean_score(seeds: Sequence[Score]) -> Score:
     An interval's ends are the means of the seeds' own. The error of a mean is at most the mean of the errors,
     so this errs wide. It allows for the choice of problems; `deviation` shows what the seed does.
     """
-    scores = [seed.score for seed in seeds]
-    mean = Score(
-        score=fmean(scores),
-        low=fmean(seed.low for seed in seeds),
-        high=fmean(seed.high for seed in seeds),
+    scores, unanswered = [seed.score for seed in seeds], [seed.unanswered for seed in seeds]
+    return Score(
+        **_mean([seed.model_dump(include=_AVERAGED, exclude_unset=True) for seed in seeds]),
         scores=scores,
         deviation=stdev(scores) if len(scores) > 1 else None,
-        status=dict(sum((Counter(seed.status) for seed in seeds), Counter[str]())),
-        metrics=_means([seed.metrics for seed in seeds]),
+        status=sum((Counter(seed.status) for seed in seeds), Counter[str]()),
+        unanswered=None if None in unanswered else sum(filter(None, unanswered)),
     )
-    if all(translations := [seed.translation or {} for seed in seeds]):
-        mean = mean.replace(translation=_means(translations))
-    for name, total in (("unanswered", sum), ("decided_by_policy", fmean)):
-        if None not in (figures := [getattr(seed, name) for seed in seeds]):
-            mean = mean.replace(**{name: total(figures)})
-    for name, kind in (("cost", Cost), ("unchecked", Unchecked)):
-        if all(parts := [getattr(seed, name) for seed in seeds]):
-            mean = mean.replace(**{name: kind(**_means([part.given() for part in parts]))})
-    return mean
 
 
 def mean_difference(seeds: Sequence[Difference]) -> Difference:
+    first, usable = seeds[0], all(seed.verdict != NO_VERDICT for seed in seeds)
     interval = Interval(*(fmean(getattr(seed, end) for seed in seeds) for end in ("delta", "low", "high")))
-    usable = all(seed.verdict != NO_VERDICT for seed in seeds)
-    return seeds[0].replace(
-        **difference(seeds[0].program, seeds[0].baseline, interval, usable=usable).given()
-    )
+    return first.replace(**difference(first.program, first.baseline, interval, usable=usable).given())
 
 
 def over_seeds(runs: Sequence[Comparison]) -> Comparison:
@@ -354,7 +356,11 @@ def over_seeds(runs: Sequence[Comparison]) -> Comparison:
     )
 
 
-def _means(figures: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """A mean is None where any of its figures is unknown."""
-    columns: dict[str, list[Any]] = {name: [entry.get(name) for entry in figures] for name in figures[0]}
-    return {name: None if None in values else fmean(values) for name, values in columns.items()}
+def _mean(figures: Sequence[Any]) -> Any:
+    """The mean of numbers, or of dicts by the keys that they share. It is None where any is unknown."""
+    if None in figures:
+        return None
+    if not isinstance(figures[0], dict):
+        return fmean(figures)
+    shared = [key for key in figures[0] if all(key in figure for figure in figures)]
+    return {key: _mean([figure[key] for figure in figures]) for key in shared}

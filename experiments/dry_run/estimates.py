@@ -14,12 +14,12 @@ from ...optimize import evaluate
 from ...programs.policy import expect_problems
 from ...results import Cost
 from ...tasks import Problem
+from ..ablating import ablate
 from ..comparing import compare, compile_program
-from ..settings import Settings
-from ..studies.ablation import ablate
-from ..studies.curve import curve
-from ..studies.probing import probe
-from ..studies.reproduction import reproduce
+from ..curves import curve
+from ..planning import Settings
+from ..probing import probe
+from ..reproducing import reproduce
 from .rehearsal import rehearse, with_our_models
 
 Arguments = ParamSpec("Arguments")

@@ -12,7 +12,7 @@ from reporting import CODE, run_of
 
 from code_prompting.report import write_report
 from code_prompting.results import Case, QuotedFact
-from code_prompting.results.records import case_table
+from code_prompting.results.runs import case_table
 from code_prompting.tasks import Problem, Task
 
 

@@ -1,34 +1,28 @@
 """Variable tracking: what a model still knows of the facts as it reasons (section 5.5 of the paper)."""
 
-from __future__ import annotations
-
 import random
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
 
-from ...models import CallFailed, Model
-from ...optimize import Evaluation, evaluate
-from ...optimize.evaluation import slots_for
-from ...optimize.parallel import map_calls
-from ...optimize.space import Setting, build_program
-from ...programs import KeyFacts, MemoryProbe, Program, reasoning_steps
-from ...programs.modules import models_of
-from ...programs.studies import Fact
-from ...results import Run
-from ...support import InputError
-from ...tasks import Splits, TaskData
-from ...tasks.task import case_key
-from ..compiling import students_for
-from ..evaluating import in_terms_of
-from ..folder import RunFolder
-from ..settings import Settings
-from ..summary import summarize
+from ..models import CallFailed, Model
+from ..optimize.evaluation import Evaluation, evaluate, slots_for
+from ..optimize.parallel import map_calls
+from ..programs import Program
+from ..programs.modules import models_of
+from ..programs.studies import Fact, KeyFacts, MemoryProbe, reasoning_steps
+from ..results import Run
+from ..support import InputError
+from ..tasks import TaskData
+from ..tasks.task import case_key
+from .folder import RunFolder
 from .memory import with_memory
-from .shared import TEXT_AND_CODE, Item, dev_splits, neighbours, paper_task, pool_for, show_all
+from .paper import Item, neighbours, plan_on_dev, show_all, teach
+from .planning import Plan, Settings, in_terms_of
+from .summary import summarize
 
 # The replies that are right for each kind of probe. Another problem's fact may be false here, or just open.
 RIGHT_REPLIES = {"stated": ("yes",), "negated": ("no",), "unstated": ("no", "unknown")}
@@ -62,47 +56,31 @@ def probe(
         steps: The most steps to sample from its reasoning; None takes all.
         controls: For each fact, also ask about its negation, and about a fact that is never stated.
     """
-    sampling = Sampling(facts, steps, controls)
-    students, splits, settings = _plan(data, model, settings, translator, programs)
-    models = [found for student in students.values() for found in models_of(student)]
-    models = list({id(found): found for found in models}.values())
-    given = {name: program.dump_state() for name, program in (programs or {}).items()}
-    problems = [*splits.train, *splits.dev]
-    with RunFolder("probe", data, problems, settings, models, programs=given, **vars(sampling)) as folder:
-        notes = list(splits.notes)
-        probed, evaluations, asked = {}, {}, []
-        for name, program in students.items():
-            if not programs:
-                pool = pool_for(program, splits, settings)
-                program = build_program(program, pool, Setting())
-                notes += pool.notes
-            probed[name] = program
-            evaluations[name] = evaluate(program, splits.dev, activity=name)
-            shown = show_all(program, splits.dev)
-            asked.append(ask_probes(name, program, evaluations[name], shown, sampling, settings.seed))
-        probes, answers = pl.concat(asked), summarize(evaluations, seed=settings.seed).replace(notes=notes)
-        results = with_memory(answers, probes, splits.dev, paper_task(data), settings.seed)
-        folder.save_table("probes.parquet", probes)
-        return folder.finish(results, evaluations, None if programs else probed)
-
-
-def _plan(
-    data: TaskData,
-    model: Model | None,
-    settings: Settings | None,
-    translator: Model | None,
-    programs: Mapping[str, Program] | None,
-) -> tuple[dict[str, Program], Splits, Settings]:
-    """The programs, the problems in those programs' labels, and the completed settings."""
+    if any(size is not None and size < 1 for size in (facts, steps)):
+        raise InputError("Sample at least 1 fact and 1 step, or give None to take all.")
     if programs and (model or translator):
         raise InputError("Compiled programs use their own models. Give others to load_program, not to probe.")
-    if programs:
-        model = next(iter(models_of(next(iter(programs.values())))), None)
-    if model is None:
+    used = {id(found): found for program in (programs or {}).values() for found in models_of(program)}
+    if not (model := model or next(iter(used.values()), None)):
         raise InputError("There is no model to probe. Give one, or programs that are bound to a Model.")
-    splits, settings = dev_splits(data, model, settings)
-    if not programs:
-        return students_for(TEXT_AND_CODE, data, model, translator, settings), splits, settings
+    plan = plan_on_dev(data, model, settings, translator)
+    if programs:
+        plan = _for_compiled(replace(plan, models=list(used.values())), programs)
+    given = {name: program.dump_state() for name, program in (programs or {}).items()}
+    sampling, seed, asked = _Sampling(facts, steps, controls), plan.settings.seed, []
+    with RunFolder("probe", plan, programs=given, **sampling._asdict()) as folder:
+        for name, student in plan.students.items():
+            program = student if programs else teach(folder, name)[0]
+            folder.evaluations[name] = evaluate(program, plan.splits.dev, activity=name)
+            asked.append(_ask_probes(name, program, folder.evaluations[name], sampling, seed))
+        probes = pl.concat(asked)
+        results = with_memory(summarize(folder.evaluations, seed=seed), probes, plan)
+        folder.save_table("probes.parquet", probes)
+        return folder.finish(results)
+
+
+def _for_compiled(plan: Plan, programs: Mapping[str, Program]) -> Plan:
+    """The plan with these programs, and with its dev problems in their labels."""
     if foreign := [name for name, program in programs.items() if not isinstance(program, Program)]:
         raise InputError(
             f"Only text and code programs, and their subclasses, can be probed. Leave out {foreign[0]}."
@@ -110,8 +88,8 @@ def _plan(
     first, *others = programs.values()
     if any(set(other.task.labels) != set(first.task.labels) for other in others):
         raise InputError("These programs have different labels. Probe them in separate runs.")
-    dev = [in_terms_of(first.task, problem, data) for problem in splits.dev]
-    return dict(programs), Splits([], dev, [], splits.notes), settings
+    dev = [in_terms_of(first.task, problem, plan.data) for problem in plan.splits.dev]
+    return replace(plan, splits=replace(plan.splits, train=[], dev=dev), students=programs)
 
 
 class _Probe(NamedTuple):
@@ -127,45 +105,33 @@ class _Probe(NamedTuple):
     error: bool | None = None
 
 
-@dataclass(frozen=True)
-class Sampling:
+class _Sampling(NamedTuple):
     facts: int | None
     steps: int | None
     controls: bool
 
-    def __post_init__(self) -> None:
-        if any(size is not None and size < 1 for size in (self.facts, self.steps)):
-            raise InputError("Sample at least 1 fact and 1 step, or give None to take all.")
 
-
-def ask_probes(
-    name: str,
-    program: Program,
-    evaluation: Evaluation,
-    shown: Sequence[str | CallFailed],
-    sampling: Sampling,
-    seed: int,
+def _ask_probes(
+    name: str, program: Program, evaluation: Evaluation, sampling: _Sampling, seed: int
 ) -> pl.DataFrame:
     """A row for each probe. `error` is null where the reply gave no value."""
     problems, predictions = evaluation.problems, evaluation.predictions
     # More threads than slots would race for them, and spoil the order in which the probes are planned.
     concurrency, key_facts, ask = slots_for(program), KeyFacts(program), MemoryProbe(program)
-    texts = {row: text for row, text in enumerate(shown) if isinstance(text, str) and text}
+    texts = {
+        row: text for row, text in enumerate(show_all(program, problems)) if isinstance(text, str) and text
+    }
     reasoning = [reasoning_steps(prediction) for prediction in predictions]
 
     def facts_of(row: int) -> list[Fact]:
         problem = problems[row]
         if row not in texts or not (problem.scenario or problem.history):
             return []
-        return key_facts(
-            scenario=problem.scenario,
-            history=problem.history,
-            code=texts[row] if program.answer.places.main_input == "code" else None,
-        ).facts
+        code = texts[row] if program.answer.places.main_input == "code" else None
+        return key_facts(scenario=problem.scenario, history=problem.history, code=code).facts
 
-    found = map_calls(
-        facts_of, range(len(problems)), concurrency=concurrency, activity=f"{name}: finding facts"
-    )
+    rows = range(len(problems))
+    found = map_calls(facts_of, rows, concurrency=concurrency, activity=f"{name}: finding facts")
     facts = [[] if isinstance(made, CallFailed) else made for made in found]
     lost = [_Probe(row) for row, made in enumerate(found) if isinstance(made, CallFailed)]
     # In this order each prompt shares all but its end with the one before, which a server has cached.
@@ -177,9 +143,8 @@ def ask_probes(
             planned += [_Probe(row, step, kind, said) for kind, said in statements]
 
     def send(probe: _Probe) -> _Probe:
-        made = ask(
-            shown=texts[probe.row], steps=reasoning[probe.row][: probe.step], statement=probe.statement
-        )
+        steps = reasoning[probe.row][: probe.step]
+        made = ask(shown=texts[probe.row], steps=steps, statement=probe.statement)
         error = None if made.value is None else made.value not in RIGHT_REPLIES[str(probe.kind)]
         return probe._replace(reply=made.reply, value=made.value, status=made.status, error=error)
 
@@ -195,14 +160,12 @@ def ask_probes(
         }
 
     replies = map_calls(send, planned, concurrency=concurrency, activity=f"{name}: probing")
-    asked = [
-        probe if isinstance(got, CallFailed) else got for probe, got in zip(planned, replies, strict=True)
-    ]
+    asked = [sent if isinstance(got, CallFailed) else got for sent, got in zip(planned, replies, strict=True)]
     return pl.DataFrame([probe._asdict() | described(probe.row) for probe in asked + lost], schema=_SCHEMA)
 
 
 def _statements(
-    own: Sequence[Fact], donors: Sequence[Sequence[Fact]], shown: str, sampling: Sampling, key: str
+    own: Sequence[Fact], donors: Sequence[Sequence[Fact]], shown: str, sampling: _Sampling, key: str
 ) -> list[tuple[str, str]]:
     chosen = _sample(own, sampling.facts, f"facts {key}")
     statements = [("stated", fact.stated) for fact in chosen]

@@ -7,27 +7,24 @@ from typing import Any
 
 import dspy
 
-from ...models import CallFailed, Model
-from ...optimize import Evaluation, evaluate
-from ...optimize.evaluation import workers_for
-from ...optimize.parallel import map_calls
-from ...optimize.pool import require_replies
-from ...optimize.space import Setting, build_program
-from ...programs import CodeProgram, Program
-from ...programs.modules import intercept_answers, translates
-from ...results import Results, Run
-from ...results.figures import chart, point
-from ...results.scores import metric_name, scope
-from ...signatures.prompt import read_answer
-from ...support import InputError
-from ...tasks import Problem, Splits, TaskData, answer_class
-from ...tasks.task import case_key
-from ..ablations import ABLATIONS, Ablation, Case
-from ..compiling import ProgramChoice, students_for
-from ..folder import RunFolder
-from ..settings import Settings
-from ..summary import no_verdict, summarize
-from .shared import TEXT_AND_CODE, dev_splits, neighbours, pool_for, show_all
+from ..models import CallFailed, Model
+from ..optimize.evaluation import Evaluation, evaluate, workers_for
+from ..optimize.parallel import map_calls
+from ..optimize.pool import require_replies
+from ..programs import CodeProgram, Program
+from ..programs.modules import intercept_answers, translates
+from ..results import Results, Run
+from ..results.figures import chart, point
+from ..results.scores import metric_name, scope
+from ..signatures.prompt import read_answer
+from ..support import InputError
+from ..tasks import Problem, TaskData, answer_class
+from ..tasks.task import case_key
+from .ablations import ABLATIONS, Ablation, Translated
+from .folder import RunFolder
+from .paper import TEXT_AND_CODE, neighbours, plan_on_dev, show_all, teach
+from .planning import ProgramChoice, Settings
+from .summary import no_verdict, summarize
 
 
 def ablate(
@@ -49,42 +46,26 @@ def ablate(
         program: What stands as the code program: any subclass of `CodeProgram`, as `compare` takes it.
     """
     chosen = _choose_ablations(ablations)
-    splits, settings = dev_splits(data, model, settings)
-    problems, names = [*splits.train, *splits.dev], [ablation.name for ablation in chosen]
-    students = students_for({"text": "text", "code": program}, data, model, translator, settings)
-    if not isinstance(students["code"], CodeProgram):
+    plan = plan_on_dev(data, model, settings, translator, {"text": "text", "code": program})
+    if not isinstance(plan.students["code"], CodeProgram):
         raise InputError("Ablations change the code of a code program. Give a subclass of CodeProgram.")
-    if program != "code":
-        names.append(type(students["code"]).__name__)
-    with RunFolder("ablate", data, problems, settings, [model, translator], ablations=names) as folder:
-        return folder.finish(*_run(students, chosen, splits, settings))
+    dev, own = plan.splits.dev, [] if program == "code" else [type(plan.students["code"]).__name__]
+    with RunFolder("ablate", plan, ablations=[*chosen, *own]) as folder:
+        (text, _), (code, examples) = teach(folder, "text"), teach(folder, "code")
+        folder.evaluations |= {"code": evaluate(code, dev), "text": evaluate(text, dev)}
+        shown = zip([*examples, *dev], show_all(code, [*examples, *dev]), strict=True)
+        codes = {problem: written for problem, written in shown if isinstance(written, str)}
+        for name, ablation in chosen.items():
+            if asked := _askable(ablation, dev):
+                ablated = AblatedProgram(ablation, code, codes, plan.settings.seed)
+                ablated.demonstrate(_askable(ablation, examples))
+                folder.evaluations[name] = evaluate(ablated, asked, task=code.task)
+            else:
+                folder.notes.append(f"{name} was left out: it needs questions that yes or no answers.")
+        return folder.finish(_summarize(folder.evaluations, plan.settings.seed))
 
 
-def _run(
-    students: Mapping[str, Program], chosen: Sequence[Ablation], splits: Splits, settings: Settings
-) -> tuple[Results, dict[str, Evaluation], dict[str, Program]]:
-    pools = {name: pool_for(student, splits, settings) for name, student in students.items()}
-    programs = {name: build_program(students[name], pool, Setting()) for name, pool in pools.items()}
-    notes = [*splits.notes, *(note for pool in pools.values() for note in pool.notes)]
-
-    code = programs["code"]
-    evaluations = {name: evaluate(programs[name], splits.dev) for name in ("code", "text")}
-    examples = pools["code"].choose(Setting().per_class, Setting().seed)
-    problems = [*examples, *splits.dev]
-    shown = zip(problems, show_all(code, problems), strict=True)
-    codes = {problem: text for problem, text in shown if isinstance(text, str)}
-    for ablation in chosen:
-        if any(applies_to(ablation, problem) for problem in splits.dev):
-            ablated = AblatedProgram(ablation, code, codes, settings.seed)
-            ablated.teach([problem for problem in examples if applies_to(ablation, problem)])
-            evaluations[ablation.name] = ablated.score([p for p in splits.dev if applies_to(ablation, p)])
-        else:
-            notes.append(f"{ablation.name} was left out: it needs questions that yes or no answers.")
-    results = _summarize(evaluations, settings.seed)
-    return results.replace(notes=[*notes, *results.notes]), evaluations, programs
-
-
-def _choose_ablations(wanted: Sequence[str | Ablation] | None) -> list[Ablation]:
+def _choose_ablations(wanted: Sequence[str | Ablation] | None) -> dict[str, Ablation]:
     chosen = {}
     for item in ABLATIONS if wanted is None else wanted:
         if isinstance(item, str) and item not in ABLATIONS:
@@ -95,7 +76,7 @@ def _choose_ablations(wanted: Sequence[str | Ablation] | None) -> list[Ablation]
         chosen[ablation.name] = ablation
     if not chosen:
         raise InputError(f"Name at least one ablation: {', '.join(ABLATIONS)}.")
-    return list(chosen.values())
+    return chosen
 
 
 def _summarize(evaluations: Mapping[str, Evaluation], seed: int) -> Results:
@@ -120,25 +101,22 @@ def _summarize(evaluations: Mapping[str, Evaluation], seed: int) -> Results:
         )
     series = {"against code": [point(found.program, found.delta, found) for found in results.differences]}
     axes = ("what is shown", f"points of {metric_name(results.metric)}")
-    refusal = no_verdict(results.programs)
-    return results.replace(
-        verdict=refusal or f"{scope(results.metric, results.rows)}, against code: {_outcomes(results)}.",
-        inconclusive=bool(refusal),
-        tables=[],
-        charts=[chart("ablations", "Difference from the code program", "bar", axes, series)],
-    )
-
-
-def _outcomes(results: Results) -> str:
-    clauses = [f"{d.program} is {d.verdict} by {abs(d.delta):.1f}" for d in results.differences if d.is_clear]
+    outcomes = [
+        f"{d.program} is {d.verdict} by {abs(d.delta):.1f}" for d in results.differences if d.is_clear
+    ]
     if unclear := [d.program for d in results.differences if not d.is_clear]:
-        clauses.append(f"there is no detectable difference for {', '.join(unclear)}")
-    return "; ".join(clauses)
+        outcomes.append(f"there is no detectable difference for {', '.join(unclear)}")
+    verdict = f"{scope(results.metric, results.rows)}, against code: {'; '.join(outcomes)}."
+    charts = [chart("ablations", "Difference from the code program", "bar", axes, series)]
+    return results.replace(tables=[], charts=charts).concluding(verdict, no_verdict(results.programs))
 
 
-def applies_to(ablation: Ablation, problem: Problem) -> bool:
-    is_span = isinstance(problem.answer, tuple) and answer_class(problem.answer) not in ("yes", "no")
-    return ablation.keeps_wording or not is_span
+def _askable(ablation: Ablation, problems: Sequence[Problem]) -> list[Problem]:
+    """Without a problem's own words, no span can be copied from it."""
+    spans = {
+        p for p in problems if isinstance(p.answer, tuple) and answer_class(p.answer) not in ("yes", "no")
+    }
+    return [problem for problem in problems if ablation.keeps_wording or problem not in spans]
 
 
 class AblatedProgram(dspy.Module):
@@ -152,7 +130,7 @@ class AblatedProgram(dspy.Module):
         self._ablation, self._seed, self._codes = ablation, seed, list(codes.values())
         self._known = {case_key(problem): (place, problem) for place, problem in enumerate(codes)}
 
-    def teach(self, examples: Sequence[Problem]) -> None:
+    def demonstrate(self, examples: Sequence[Problem]) -> None:
         activity = f"{self.name} demonstrations"
         changed = map_calls(self._change, examples, concurrency=workers_for(self), activity=activity)
         self.program.answer.demos = [
@@ -160,9 +138,6 @@ class AblatedProgram(dspy.Module):
             for problem, shown in zip(examples, require_replies(changed), strict=True)
             if shown
         ]
-
-    def score(self, problems: Sequence[Problem]) -> Evaluation:
-        return evaluate(self, problems, task=self.program.task)
 
     def forward(self, *, document: str, scenario: str, history: str, question: str) -> dspy.Prediction:
         problem = Problem(document=document, scenario=scenario, history=history, question=question)
@@ -188,7 +163,7 @@ class AblatedProgram(dspy.Module):
         place, problem = self._known[case_key(asked)]
         if self._ablation.uses_code and not self._codes[place]:
             return ""
-        case = Case(
+        case = Translated(
             problem=problem,
             code=self._codes[place],
             others=neighbours(self._codes, place),

@@ -5,13 +5,14 @@ from typing import Any
 
 import polars as pl
 
-from ...metrics import rate_difference, rate_interval
-from ...results import Chart, Difference, Quantity, Results, Table
-from ...results.figures import chart, difference_cells, point, table
-from ...results.records import Memory, MemoryRates, Rate, StepRates
-from ...results.scores import NO_VERDICT, judge
-from ...tasks import Problem, document_key
-from .shared import MEMORY_ERRORS
+from ..metrics import rate_difference, rate_interval
+from ..results import Chart, Difference, Results, Table
+from ..results.figures import Row, chart, difference_cells, interval_cell, point, table
+from ..results.runs import Memory, MemoryRates, Rate, StepRates
+from ..results.scores import NO_VERDICT, difference
+from ..tasks import document_key
+from .paper import MEMORY_ERRORS, paper_task
+from .planning import Plan
 
 _YES_SHARE_WORTH_A_WARNING = 90
 # Few reasonings are longer, so later steps are counted with this one.
@@ -22,8 +23,8 @@ MEASURES = ("stated", "negated", "unstated", "balanced")
 class _Rates:
     """Rates over readable probes. Those of one problem go together, so whole documents are resampled."""
 
-    def __init__(self, problems: Sequence[Problem], seed: int) -> None:
-        self._documents, self._seed = [document_key(problem) for problem in problems], seed
+    def __init__(self, plan: Plan) -> None:
+        self._documents, self._seed = list(map(document_key, plan.splits.dev)), plan.settings.seed
 
     def of(self, probes: pl.DataFrame, measure: str) -> Rate | None:
         if (counted := _measured(probes, measure)) is None:
@@ -41,28 +42,17 @@ class _Rates:
         counts = [_counts(side, rows) for side in sides if side is not None]
         if len(counts) < 2:
             return None
-        delta, low, high = rate_difference(*counts, **self._method(rows))
-        verdict = judge(low, high, "more errors", "fewer errors")
-        return Difference(
-            program=program,
-            baseline=baseline,
-            measure=measure,
-            delta=delta,
-            low=low,
-            high=high,
-            verdict=verdict,
-            rows=len(rows),
-        )
+        interval = rate_difference(*counts, **self._method(rows))
+        found = difference(program, baseline, interval, words=("more errors", "fewer errors"))
+        return found.replace(measure=measure, rows=len(rows))
 
     def _method(self, rows: Sequence[int]) -> dict[str, Any]:
         return {"groups": [self._documents[row] for row in rows], "seed": self._seed}
 
 
-def with_memory(
-    answers: Results, probes: pl.DataFrame, problems: Sequence[Problem], paper_task: str, seed: int
-) -> Results:
+def with_memory(answers: Results, probes: pl.DataFrame, plan: Plan) -> Results:
     """The results of the programs' answers, with those of the probes added."""
-    rates, (first, *others) = _Rates(problems, seed), answers.programs
+    rates, (first, *others) = _Rates(plan), answers.programs
     asked = {name: probes.filter(program=name) for name in answers.programs}
     readable = {name: rows.drop_nulls("error") for name, rows in asked.items()}
     programs = {name: _program_rates(asked[name], readable[name], rates) for name in asked}
@@ -71,20 +61,18 @@ def with_memory(
     refusal = answers.verdict if answers.inconclusive else _unreadable_probes(programs)
     differences = [d.replace(verdict=NO_VERDICT) if refusal else d for d in differences if d]
     memory = Memory(programs=programs, differences=differences)
+    problems = len(plan.splits.dev)
     notes = [
-        f"{name} was probed on {found.problems} of {len(problems)} problems: the others had no fact "
-        "or no reply."
+        f"{name} was probed on {found.problems} of {problems} problems: the others had no fact or no reply."
         for name, found in programs.items()
-        if found.problems < len(problems)
+        if found.problems < problems
     ]
-    return answers.replace(
-        verdict=refusal or _verdict(memory),
-        inconclusive=bool(refusal),
+    return answers.concluding(_verdict(memory), refusal).replace(
         memory=memory,
-        tables=memory_tables(memory, paper_task),
-        charts=memory_charts(memory),
+        tables=_tables(memory, MEMORY_ERRORS.get(paper_task(plan.data), {})),
+        charts=_charts(memory) if any(found.stated for found in programs.values()) else [],
         failed_calls=sum(found.status.get("failed", 0) for found in programs.values()),
-        notes=[*answers.notes, *notes],
+        notes=notes,
         warnings=[*answers.warnings, *(line for item in programs.items() for line in _warnings(*item))],
     )
 
@@ -158,80 +146,54 @@ def _verdict(memory: Memory) -> str:
     ]
     if not rates:
         return "No probe got a readable reply, so there is no memory-error rate."
-    sentences = [f"Memory errors on stated facts: {', '.join(rates)}."]
     # Where a program has both differences, the balanced one comes last and is the one to trust.
-    for d in {d.program: d for d in memory.differences}.values():
-        outcome = (
-            f"{d.program} makes {d.verdict} than {d.baseline} by {abs(d.delta):.1f} points"
-            if d.is_clear
-            else f"there is no detectable difference between {d.program} and {d.baseline}"
-        )
-        sentences.append(f"In the {d.measure} rate, {outcome}.")
-    return " ".join(sentences)
+    trusted = {d.program: d for d in memory.differences}.values()
+    findings = (f"In the {d.measure} rate, {d.finding()}{' points' * d.is_clear}." for d in trusted)
+    return " ".join([f"Memory errors on stated facts: {', '.join(rates)}.", *findings])
 
 
-def memory_tables(memory: Memory, paper_task: str) -> list[Table]:
-    programs = memory.programs.items()
-    stated = [
-        [
-            name,
-            *_rates(found.right_answers, found.wrong_answers, found.stated),
-            Quantity.interval(found.stated),
-        ]
-        for name, found in programs
-        if found.stated
-    ]
-    published = [
-        [f"paper: GPT-3.5 {kind}", *rates, None, None]
-        for kind, rates in MEMORY_ERRORS.get(paper_task, {}).items()
+def _tables(memory: Memory, published: Mapping[str, tuple[float, float]]) -> list[Table]:
+    stated, controls, steps = [], [], []
+    for name, found in memory.programs.items():
+        if found.stated:
+            rates = _cells(right=found.right_answers, wrong=found.wrong_answers, all=found.stated)
+            stated.append({"program": name} | rates | interval_cell(found.stated))
+        counts = {"said yes": found.said_yes, "probes": found.probes, "unreadable": found.unreadable}
+        controls.append({"program": name} | _cells(**_by_measure(found)) | counts)
+        for step in found.by_step:
+            steps.append(
+                {"program": name, "step": step.step} | _cells(stated=step.stated, balanced=step.balanced)
+            )
+    for kind, (right, wrong) in published.items():
+        stated.append({"program": f"paper: GPT-3.5 {kind}", "right": right, "wrong": wrong})
+    differences = [
+        {"difference": f"{d.program} - {d.baseline}", "rate": d.measure} | difference_cells(d)
+        for d in memory.differences
     ]
     tables = [
         table(
             "memory_errors",
             "Memory errors on stated facts (%), by whether the problem was answered right",
-            ["program", "right", "wrong", "all", "95% interval"],
-            [*stated, *published],
+            stated,
         ),
         table(
             "memory_controls",
             "Errors beside the controls (%); balanced is half stated, half controls",
-            ["program", *MEASURES, "said yes", "probes", "unreadable"],
-            (
-                [name, *_rates(*_by_measure(found).values()), found.said_yes, found.probes, found.unreadable]
-                for name, found in programs
-            ),
+            controls,
         ),
+        table("memory_differences", "Differences in memory errors", differences),
         table(
-            "memory_differences",
-            "Differences in memory errors",
-            ["difference", "rate", "points", "95% interval", "verdict"],
-            ([f"{d.program} - {d.baseline}", d.measure, *difference_cells(d)] for d in memory.differences),
-        ),
-        table(
-            "memory_by_step",
-            f"Memory errors by step (%); step {LAST_STEP} includes those after it",
-            ["program", "step", "stated", "balanced"],
-            (
-                [name, s.step, *_rates(s.stated, s.balanced)]
-                for name, found in programs
-                for s in found.by_step
-            ),
+            "memory_by_step", f"Memory errors by step (%); step {LAST_STEP} includes those after it", steps
         ),
     ]
     return [made for made in tables if made.cells]
 
 
-def memory_charts(memory: Memory) -> list[Chart]:
-    if not any(found.stated for found in memory.programs.values()):
-        return []
-    by_kind = {
-        name: [point(measure, rate.rate, rate) for measure, rate in _by_measure(found).items() if rate]
-        for name, found in memory.programs.items()
-    }
-    by_step = {
-        name: [point(step.step, step.stated.rate, step.stated) for step in found.by_step if step.stated]
-        for name, found in memory.programs.items()
-    }
+def _charts(memory: Memory) -> list[Chart]:
+    by_kind, by_step = {}, {}
+    for name, found in memory.programs.items():
+        by_kind[name] = [point(kind, rate.rate, rate) for kind, rate in _by_measure(found).items() if rate]
+        by_step[name] = [point(step.step, rate.rate, rate) for step in found.by_step if (rate := step.stated)]
     return [
         chart("memory_controls", "Memory errors by kind of probe", "bar", ("probe", "errors (%)"), by_kind),
         chart("memory_by_step", "Memory errors on stated facts", "line", ("step", "errors (%)"), by_step),
@@ -242,5 +204,5 @@ def _by_measure(found: MemoryRates) -> dict[str, Rate | None]:
     return {measure: getattr(found, measure) for measure in MEASURES}
 
 
-def _rates(*found: Rate | None) -> list[float | None]:
-    return [rate and rate.rate for rate in found]
+def _cells(**rates: Rate | None) -> Row:
+    return {column: rate and rate.rate for column, rate in rates.items()}

@@ -1,21 +1,22 @@
 """What the paper's experiments share: their problems and programs, and the published figures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from ...models import CallFailed, Model
-from ...optimize import Evaluation
-from ...optimize.evaluation import workers_for
-from ...optimize.parallel import map_calls
-from ...optimize.pool import Pool, pool_size
-from ...programs import Program
-from ...programs.modules import shown_to_answer
-from ...results.records import Published
-from ...support import InputError
-from ...tasks import Problem, Splits, TaskData
-from ...tasks.benchmarks import BENCHMARKS
-from ..settings import Settings
+from ..models import CallFailed, Model
+from ..optimize.evaluation import workers_for
+from ..optimize.parallel import map_calls
+from ..optimize.pool import Pool, pool_size
+from ..optimize.space import Setting, build_program
+from ..programs import Program
+from ..programs.modules import shown_to_answer
+from ..results.runs import Published
+from ..support import InputError
+from ..tasks import Problem, Splits, TaskData
+from ..tasks.benchmarks import BENCHMARKS
+from .folder import RunFolder
+from .planning import Plan, ProgramChoices, Settings, students_for
 
 Item = TypeVar("Item")
 
@@ -56,8 +57,14 @@ MEMORY_ERRORS = {
 }
 
 
-def dev_splits(data: TaskData, model: Model, asked: Settings | None) -> tuple[Splits, Settings]:
-    """The train and dev problems of `compare`, so that its cached replies serve, and the completed settings.
+def plan_on_dev(
+    data: TaskData,
+    model: Model,
+    asked: Settings | None,
+    translator: Model | None,
+    programs: ProgramChoices = TEXT_AND_CODE,
+) -> Plan:
+    """A plan with the train and dev problems of `compare`, so that its cached replies serve.
 
     The problems that `compare` would hold out are used only if the user asks for a dev size that needs them.
     """
@@ -67,20 +74,23 @@ def dev_splits(data: TaskData, model: Model, asked: Settings | None) -> tuple[Sp
     if len(splits.dev) < (asked.dev_size or 0):
         splits = replace(settings, test_size=0).split(data)
     require_dev(data, splits)
-    notes = tuple(note for note in splits.notes if "--test-size" not in note)
-    return replace(splits, test=[], notes=notes), settings
+    splits = replace(splits, test=[], notes=tuple(note for note in splits.notes if "--test-size" not in note))
+    students = students_for(programs, data, model, translator, settings)
+    return Plan(data, settings, splits, [model, translator], students)
 
 
 def require_dev(data: TaskData, splits: Splits) -> None:
     if not splits.dev:
-        raise InputError(
-            f"{data.task.name} has no labelled dev problems. Give more rows, or raise --dev-size."
-        )
+        raise InputError(f"{data.task.name} has no labelled dev problems. Add rows, or raise --dev-size.")
 
 
-def pool_for(student: Program, splits: Splits, settings: Settings) -> Pool:
-    """The pool that `compare` draws on."""
-    return Pool(student, splits.train, pool_size(settings.trials or 1))
+def teach(folder: RunFolder, name: str) -> tuple[Program, list[Problem]]:
+    """The first candidate of `compare`, and the problems that it shows. It joins the folder's programs."""
+    student, first = folder.plan.students[name], Setting()
+    pool = Pool(student, folder.plan.splits.train, pool_size(folder.plan.settings.trials or 1))
+    folder.programs[name] = program = build_program(student, pool, first)
+    folder.notes += pool.notes
+    return program, pool.choose(first.per_class, first.seed)
 
 
 def show_all(program: Program, problems: Sequence[Problem]) -> list[str | CallFailed]:
@@ -101,26 +111,21 @@ def neighbours(items: Sequence[Item], place: int) -> list[Item]:
     return [*items[max(place - _MOST_NEIGHBOURS, 0) : place], *items[place + 1 : _FEWEST_NEIGHBOURS + 1]]
 
 
-def count_failed(evaluations: Mapping[str, Evaluation]) -> int:
-    return sum(evaluation.status.get("failed", 0) for evaluation in evaluations.values())
+def count_failed(folder: RunFolder) -> int:
+    return sum(evaluation.status.get("failed", 0) for evaluation in folder.evaluations.values())
 
 
 def paper_task(data: TaskData) -> str:
     """The benchmark's name if the paper used it, and otherwise nothing. A table may have the same name."""
-    name = data.task.name
-    if name not in _TASKS:
-        return ""
-    benchmark = BENCHMARKS[name]
-    return name if (data.task.labels, data.aliases) == (benchmark.task.labels, benchmark.aliases) else ""
+    name, ours = data.task.name, (data.task.labels, data.aliases)
+    return name if name in _TASKS and ours == (BENCHMARKS[name].task.labels, BENCHMARKS[name].aliases) else ""
 
 
-def published_scores(task: str) -> list[Published]:
-    if task not in _TASKS:
+def published_scores(data: TaskData) -> list[Published]:
+    if not (task := paper_task(data)):
         return []
     n = _TASKS.index(task)
-    return [
-        Published(
-            model=row[0], program=row[1], test=_TEST[row][n], dev=_DEV[row][n], deviation=_DEVIATION[row][n]
-        )
-        for row in _TEST
-    ]
+    figures = {
+        row: {"test": _TEST[row][n], "dev": _DEV[row][n], "deviation": _DEVIATION[row][n]} for row in _TEST
+    }
+    return [Published(model=model, program=program, **row) for (model, program), row in figures.items()]

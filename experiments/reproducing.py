@@ -1,0 +1,155 @@
+"""Table 1 of the paper: its own protocol, with no search, beside its published figures."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from ..models import Model
+from ..optimize import evaluate
+from ..optimize.pool import Pool
+from ..optimize.space import Setting, build_program
+from ..results import Comparison, Results, Run, Table
+from ..results.figures import chart, difference_cells, point, table
+from ..results.runs import Reproduction
+from ..results.scores import metric_name
+from ..tasks import TaskData
+from .folder import RunFolder
+from .paper import TEXT_AND_CODE, count_failed, paper_task, published_scores, require_dev
+from .planning import Plan, Settings, students_for, taken_together
+from .summary import no_verdict, pooled_warnings, summarize, summarize_draws
+
+_SEEDS = (0, 1)
+# The authors draw from 9 prepared problems on BoardgameQA depths 1 and 2, and from 11 on ShARC.
+_POOL_PER_CLASS = 3
+_CAVEAT = (
+    "The paper's figures are for whole splits and other models, with the authors' prompts and parsers. Its "
+    "BoardgameQA text scores count a reply without one set phrase as unknown, which lowers them."
+)
+
+
+def reproduce(
+    tasks: TaskData | Sequence[TaskData],
+    model: Model,
+    settings: Settings | None = None,
+    *,
+    translator: Model | None = None,
+) -> Run:
+    """Score text and code on dev with seeds 0 and 1, and then each one's better seed on any test split.
+
+    The style is always "rewrite". `settings.seed` decides only which problems are sampled.
+
+    Args:
+        tasks: What `load_task` gives, or a list of such.
+        model, settings, translator: As for `compare`.
+    """
+    settings = replace(settings or Settings(), style="rewrite").completed_for(model)
+    plans = [
+        _plan(data, model, settings, translator)
+        for data in ([tasks] if isinstance(tasks, TaskData) else tasks)
+    ]
+    described = [plan.data.task.describe() for plan in plans]
+    with RunFolder("reproduce", taken_together(plans), tasks=described) as folder:
+        found = {}
+        for number, plan in enumerate(plans, 1):
+            # The prefix becomes part of a file's name, which a table's name may not be fit for.
+            prefix = f"{paper_task(plan.data) or f'task{number}'}-" if len(plans) > 1 else ""
+            found[plan.data.task.name] = _run(plan, prefix, folder)
+        folder.notes += [_CAVEAT] * any(task.published for task in found.values())
+        return folder.finish(_results(found).replace(failed_calls=count_failed(folder)))
+
+
+def _plan(data: TaskData, model: Model, settings: Settings, translator: Model | None) -> Plan:
+    is_sharc = paper_task(data) == "sharc"
+    # The paper says macro F1, but its figures for ShARC are weighted.
+    data = replace(data, task=replace(data.task, metric="weighted_f1" if is_sharc else data.task.metric))
+    # The paper scores the whole of a dev split, so none of it is divided off as a test.
+    lacks_test = "dev" in data.parts and "test" not in data.parts
+    splits = replace(settings, test_size=0 if lacks_test else settings.test_size).split(data)
+    require_dev(data, splits)
+    students = students_for(TEXT_AND_CODE, data, model, translator, settings, reasoning=not is_sharc)
+    return Plan(data, settings, splits, [model, translator], students)
+
+
+def _run(plan: Plan, prefix: str, folder: RunFolder) -> Reproduction:
+    """One task. `prefix` tells its programs from those of the run's other tasks."""
+    splits, seed, notes = plan.splits, plan.settings.seed, list(plan.splits.notes)
+    translations = 5 if paper_task(plan.data) == "sharc" else 4
+    draws = [Setting(seed=s, translator_count=translations, translator_seed=s) for s in _SEEDS]
+    programs, on_dev, final = {}, {}, {}
+    for kind, student in plan.students.items():
+        name, pool = prefix + kind, Pool(student, splits.train, _POOL_PER_CLASS)
+        notes += pool.notes
+        programs[name], on_dev[name] = [build_program(student, pool, draw) for draw in draws], []
+        for draw, program in zip(draws, programs[name], strict=True):
+            label = f"{name}, dev, seed {draw.seed}"
+            folder.evaluations[label] = evaluate(program, splits.dev, activity=label)
+            on_dev[name].append(folder.evaluations[label])
+    dev = summarize_draws(on_dev, seed).replace(rows=len(splits.dev))
+    best = {name: score.scores.index(max(score.scores)) for name, score in dev.programs.items()}
+    for name, draw in best.items():
+        folder.programs[name], final[name] = programs[name][draw], on_dev[name][draw]
+        if splits.test:
+            final[name] = evaluate(programs[name][draw], splits.test, activity=f"{name}, test")
+    folder.evaluations |= final
+    summary = summarize(final, seed=seed)
+    warnings = [f"On dev: {warning}" for warning in pooled_warnings(on_dev)]
+    if splits.test:
+        warnings += [f"On test: {warning}" for warning in summary.warnings]
+    else:
+        notes.append(
+            "With no test, the programs' scores are those of the better seed on dev, and flatter it."
+        )
+    opening = f"{plan.data.task.name}: " if prefix else ""
+    folder.notes += [opening + note for note in notes]
+    folder.warnings += [opening + warning for warning in warnings]
+    return Reproduction(
+        metric=plan.data.task.metric_name,
+        dev=dev,
+        best_seed=best,
+        final=Comparison(**summary.given(), split="test" if splits.test else "dev"),
+        published=published_scores(plan.data),
+    )
+
+
+def _results(tasks: Mapping[str, Reproduction]) -> Results:
+    metrics, finals = {found.metric for found in tasks.values()}, [found.final for found in tasks.values()]
+    verdicts, refusals, series = [], [], {kind: [] for kind in TEXT_AND_CODE}
+    for task, found in tasks.items():
+        # The better seed on dev is flattered, so without a test it is the mean that is judged.
+        judged = found.final if found.final.split == "test" else found.dev
+        finding = judged.differences[0].replace(program="code", baseline="text").finding()
+        refusals.append(no_verdict(judged.programs))
+        verdicts.append(
+            refusals[-1] or f"On {task} {found.final.split}, in {metric_name(found.metric)}, {finding}."
+        )
+        for kind, score in zip(TEXT_AND_CODE, found.dev.programs.values(), strict=True):
+            series[kind].append(point(task, score.score, score))
+    gains = ({"task": task, **difference_cells(found.dev.differences[0])} for task, found in tasks.items())
+    return Results(
+        metric=metrics.pop() if len(metrics) == 1 else "score",
+        rows=sum(final.rows or 0 for final in finals),
+        verdict=" ".join(verdicts),
+        inconclusive=any(refusals),
+        programs={name: score for final in finals for name, score in final.programs.items()},
+        differences=[entry for final in finals for entry in final.differences],
+        tasks=dict(tasks),
+        tables=[
+            *_score_tables(tasks),
+            table("dev_differences", "Code minus text on dev, as the mean of the seeds", gains),
+        ],
+        charts=[chart("reproduction", "Mean score on dev", "bar", ("task", "score"), series)],
+    )
+
+
+def _score_tables(tasks: Mapping[str, Reproduction]) -> Iterator[Table]:
+    columns = ["program", "seed 0", "seed 1", "dev mean", "deviation", "test"]
+    for number, (task, found) in enumerate(tasks.items(), 1):
+        is_tested, rows = found.final.split == "test", []
+        for kind, (name, score) in zip(TEXT_AND_CODE, found.dev.programs.items(), strict=True):
+            test = found.final.programs[name].score if is_tested else None
+            rows.append([kind, *score.scores, score.score, score.deviation, test])
+        rows += [
+            [f"paper: {p.model} {p.program}", None, None, p.dev, p.deviation, p.test] for p in found.published
+        ]
+        sizes = f"{found.dev.rows:,} dev" + f" and {found.final.rows:,} test" * is_tested
+        title = f"{task}: {metric_name(found.metric)} on {sizes} problems"
+        yield Table(name=f"scores_{number}", title=title, columns=columns, cells=rows)
