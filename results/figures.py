@@ -30,7 +30,7 @@ class Quantity(Record):
         """A score or a difference, with its interval. If `marked`, a detectable difference has a dagger."""
         bounds = (found.low, found.high)
         if isinstance(found, Score):
-            return cls(value=found.score, bounds=bounds)
+            return cls(value=found.score, bounds=bounds, signed=False)
         return cls(value=found.delta, bounds=bounds, signed=True, mark="†" * (marked and found.is_clear))
 
     @property

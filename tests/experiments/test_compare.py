@@ -7,6 +7,7 @@ import optuna
 import polars as pl
 import pytest
 from policy_scripts import DOCUMENT, QUESTION, playing
+from reporting import undrawn  # noqa: F401
 from scripted import Raw, ScriptedServer, completion, guess, is_translation
 
 from code_prompting.experiments import Settings, compare
@@ -33,6 +34,7 @@ def knows_code_only(body):
     return f"Answer: {right}"
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_compare_prints_one_object_and_writes_the_run_folder(cli, server):
     results = cli("compare", *server.flags, *SMALL, "--out", "run", "--json").json
     assert results["metric"] == "macro_f1"
@@ -138,6 +140,7 @@ def test_the_translator_model_writes_all_the_code_and_is_saved(cli, server, unre
 
 
 @pytest.mark.parametrize("task", ["bgqa1", "bgqa3", "sharc", "conditionalqa"])
+@pytest.mark.usefixtures("unreported")
 def test_every_benchmark_goes_through_the_one_pipeline(cli, server, reference_data, task):
     results = cli(
         "compare", task, "--data-dir", reference_data / "benchmarks", *server.flags, *SMALL, "--json"

@@ -95,6 +95,7 @@ def test_a_bad_file_is_explained(cli, tmp_path, content, flags, message):
     assert message in cli("score", "example", "run.jsonl", *flags, code=2).stderr
 
 
+@pytest.mark.usefixtures("unreported")
 def test_changed_replies_do_not_replace_a_run_unasked(cli, tmp_path):
     for output, code in (("no", 0), ("no", 0), ("yes", 2)):
         write_rows(tmp_path / "run.jsonl", [{"index": 0, "output": output}])

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from reporting import exported, read_csv, read_page, words_in_chart
+from reporting import exported, read_csv, read_page, undrawn, words_in_chart  # noqa: F401
 from rich.cells import cell_len
 
 from code_prompting.experiments import Settings, score_replies
@@ -158,6 +158,7 @@ def test_an_overwritten_run_leaves_no_stale_table_or_chart(cli, server, scored):
     assert not [name for name in files_in("run") if re.search("differences|confusion-code|old", name)]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_several_runs_make_a_table_of_models_by_tasks(cli, scored):
     for name, model, task in (
         ("a", "big", "one"),
@@ -186,6 +187,7 @@ def test_several_runs_make_a_table_of_models_by_tasks(cli, scored):
     assert not list(Path().glob("?/report*"))
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_runs_on_other_problems_are_warned_about(cli, scored):
     scored("a"), scored("b", rows=20, model="other")
     printed = cli("report", "a", "b").stdout
@@ -204,6 +206,7 @@ def test_runs_on_other_problems_are_warned_about(cli, scored):
         ("predictions.parquet", "PAR1", "damaged"),
     ],
 )
+@pytest.mark.usefixtures("undrawn")
 def test_a_broken_run_gets_one_clear_error_and_keeps_its_report(cli, scored, file, content, message):
     folder = scored().folder
     (folder / "report.html").write_text("the old report")
@@ -233,6 +236,7 @@ def test_a_report_needs_a_run_with_a_folder(scored, tmp_path):
         write_report(score_replies(EXAMPLE, [tmp_path / "text.jsonl"]))
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_the_summary_fits_80_columns_is_plain_and_cuts_nothing(cli, scored):
     rng = random.Random(0)
 
