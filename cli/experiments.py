@@ -79,6 +79,7 @@ class JobOptions:
 
     models: ModelOptions
     data: DataOptions
+    run: RunOptions
     train_size: int | None = flag(
         "--train-size", "Problems to take demonstrations from. [100; local: 30]", type=POSITIVE
     )
@@ -87,7 +88,6 @@ class JobOptions:
     max_tokens: int | None = flag(
         "--max-tokens", "The cap on a reply. [512; logic rules: 768]", type=POSITIVE
     )
-    run: RunOptions
     dry_run: bool = switch("--dry-run", options.DRY_RUN_HELP)
 
     def carry_out(
@@ -118,7 +118,6 @@ class JobOptions:
 @dataclass(frozen=True)
 class _CompareOptions(JobOptions):
     models: options.SeveralModelsOptions  # pyright: ignore[reportIncompatibleVariableOverride]
-    batch: BatchOptions
 
 
 def _run(experiment: Callable[[], Run], connection: Connection, as_json: bool) -> None:
@@ -158,7 +157,7 @@ def _finish(run: Run, as_json: bool) -> None:
     callback=options.comma_separated,
 )
 @_style
-@options.groups(search=SearchOptions, job=_CompareOptions)
+@options.groups(search=SearchOptions, job=_CompareOptions, batch=BatchOptions)
 def compare(
     tasks: tuple[str, ...],
     seeds: int,
@@ -166,15 +165,16 @@ def compare(
     style: str,
     search: SearchOptions,
     job: _CompareOptions,
+    batch: BatchOptions,
 ) -> None:
     """Compile several programs, and say which is better.
 
     With several tasks, models or seeds, the result is one table of means, deviations and paired intervals.
     """
     first, *others = job.models.each()
-    connection = Connection(first, job.batch)
+    connection = Connection(first, batch)
     model, translator = connection.models()
-    models = [model, *(Connection(other, job.batch, connection.ledger).models()[0] for other in others)]
+    models = [model, *(Connection(other, batch, connection.ledger).models()[0] for other in others)]
     choices = {"model": models, "translator": translator, "programs": programs, "seeds": seeds}
     job.carry_out("compare", tasks, connection, style=style, **choices, **vars(search))
 
@@ -197,16 +197,23 @@ class _EvaluateOptions:
     test_size: int | None = flag("--test-size", _TEST_SIZE_HELP, type=COUNT)
     policy: str | None = flag("--policy FILE|DIR", options.POLICY_HELP)
     dry_run: bool = switch("--dry-run", options.DRY_RUN_HELP)
-    models: ModelOptions
-    data: DataOptions
-    batch: BatchOptions
 
 
 @click.command()
 @click.argument("reference", metavar="PROGRAM")
 @click.argument("task", required=False)
-@options.groups(given=_EvaluateOptions, run=RunOptions)
-def evaluate(reference: str, task: str | None, given: _EvaluateOptions, run: RunOptions) -> None:
+@options.groups(
+    given=_EvaluateOptions, models=ModelOptions, source=DataOptions, batch=BatchOptions, run=RunOptions
+)
+def evaluate(
+    reference: str,
+    task: str | None,
+    given: _EvaluateOptions,
+    models: ModelOptions,
+    source: DataOptions,
+    batch: BatchOptions,
+    run: RunOptions,
+) -> None:
     """Score a program as it is, on new data or with another model.
 
     PROGRAM is a saved program's .json file, a policy file or a folder of them, or your own module as
@@ -214,14 +221,14 @@ def evaluate(reference: str, task: str | None, given: _EvaluateOptions, run: Run
     """
     from ..experiments import estimate_answers, evaluate_program, evaluating
 
-    connection = Connection(given.models, given.batch)
+    connection = Connection(models, batch)
     settings = run.settings(test_size=given.test_size, policy=given.policy)
     if is_policy_file(reference) or evaluating.is_python_reference(reference):
-        data = load_data(task or "example", given.data)
+        data = load_data(task or "example", source)
         program = evaluating.uncompiled_program(reference, data, *connection.models(), settings)
     else:
         program = connection.program(reference, given.saved_class, given.policy)
-        data = load_data_for(program, task, given.data)
+        data = load_data_for(program, task, source)
     if given.dry_run:
         with calling_models(connection.ledger, run.as_json):
             found = estimate_answers(

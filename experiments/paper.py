@@ -84,7 +84,7 @@ def require_dev(data: TaskData, splits: Splits) -> None:
         raise InputError(f"{data.task.name} has no labelled dev problems. Add rows, or raise --dev-size.")
 
 
-def teach(folder: RunFolder, name: str) -> tuple[Program, list[Problem]]:
+def teach(folder: RunFolder, name: str) -> tuple[Program, Sequence[Problem]]:
     """The first candidate of `compare`, and the problems that it shows. It joins the folder's programs."""
     student, first = folder.plan.students[name], Setting()
     pool = Pool(student, folder.plan.splits.train, pool_size(folder.plan.settings.trials or 1))

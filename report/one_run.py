@@ -97,7 +97,7 @@ def details(results: Results) -> list[Table]:
     translations = {
         results.label(name): s.translation for name, s in results.programs.items() if s.translation
     }
-    measures: list[Row] = [
+    measures = [
         {"measure": key.replace("_", " ")} | {name: found.get(key) for name, found in translations.items()}
         for key in dict.fromkeys(key for found in translations.values() for key in found)
     ]
@@ -112,7 +112,7 @@ def details(results: Results) -> list[Table]:
 
 def _by_program(results: Results, figures_of: Callable[[Score], Mapping[str, float | None]]) -> list[Row]:
     return [
-        {"program": results.label(name)} | {metric_name(key).replace("_", " "): found[key] for key in found}
+        {"program": results.label(name), **{metric_name(key).replace("_", " "): found[key] for key in found}}
         for name, score in results.programs.items()
         if (found := figures_of(score))
     ]

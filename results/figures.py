@@ -1,6 +1,6 @@
 """Tables and charts. The terminal, the JSON and the report all show these same records."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from pydantic import model_validator
@@ -144,7 +144,7 @@ class Chart(Figure):
     series: list[Series]
 
 
-def table(name: str, title: str, rows: Iterable[Row], **more: Any) -> Table:
+def table(name: str, title: str, rows: Iterable[Mapping[str, Cell]], **more: Any) -> Table:
     """A table with the columns that the rows name, in the order met."""
     rows = list(rows)
     columns = list(dict.fromkeys(column for row in rows for column in row))
@@ -152,7 +152,7 @@ def table(name: str, title: str, rows: Iterable[Row], **more: Any) -> Table:
     return Table(name=name, title=title, columns=columns, cells=cells, **more)
 
 
-def without_empty_columns(rows: Sequence[Row]) -> list[Row]:
+def without_empty_columns(rows: Sequence[Mapping[str, Cell]]) -> list[Row]:
     filled = {column for row in rows for column, cell in row.items() if cell is not None}
     return [{column: cell for column, cell in row.items() if column in filled} for row in rows]
 

@@ -11,7 +11,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from . import figures
-from .figures import POLICY_SHARE, Quantity, Row, Subject, Table, table
+from .figures import POLICY_SHARE, Cell, Quantity, Row, Subject, Table, table
 from .runs import Results, SavedRun, refusing_damage
 from .scores import (
     NO_VERDICT,
@@ -75,7 +75,9 @@ class SideBySide:
     def results(self) -> Results:
         """What heads the page, and what is printed. Its table is that of models by tasks."""
         grid, every = self.models_by_tasks(links={}), [entry.scores for entry in self.entries]
-        values = [[cell.value if isinstance(cell, Quantity) else cell for cell in row] for row in grid.cells]
+        values: list[list[Cell]] = [
+            [cell.value if isinstance(cell, Quantity) else cell for cell in row] for row in grid.cells
+        ]
         bare = Table(name=grid.name, title=grid.title, columns=grid.columns, cells=values, groups=1)
         has_seeds = any(score.scores for found in every for score in found.programs.values())
         results = Results(
@@ -146,7 +148,7 @@ class SideBySide:
         )
 
     def between_runs(self) -> tuple[Table, figures.Chart]:
-        rows: list[Row] = [
+        rows = [
             {"task": ours.task, "program": " vs ".join(dict.fromkeys((d.program, d.baseline)))}
             | {"model": ours.model, "against": theirs.model}
             | {"points": Quantity.of(d), "problems": d.rows, "verdict": d.verdict}
