@@ -331,7 +331,8 @@ def probe(task: str, style: str, given: _ProbeOptions, job: JobOptions) -> None:
     if given.files:
         if job.translations or job.max_tokens or style != "aligned":
             raise InputError(
-                "A compiled program keeps its prompts. Leave out --translations, --max-tokens and --style."
+                "A compiled program keeps its own prompts. "
+                "Leave out --translations, --max-tokens and --style."
             )
         choices |= {"programs": connection.programs(given.files, given.saved_class), "model": None}
     job.carry_out("probe", task, connection, style=style, controls=given.controls, **choices)

@@ -59,17 +59,24 @@ def test_compare_prints_one_object_and_writes_the_run_folder(cli, server):
     assert json.loads((run / "manifest.json").read_text())["settings"]["seed"] == 0
 
 
-def test_a_repeated_run_sends_nothing_and_says_the_same(cli, server, unreported):
+def test_a_repeated_run_sends_nothing_and_says_the_same_in_a_summary_that_fits(cli, server, unreported):
     first = cli("compare", *server.flags, *SMALL, "--json").json
     sent = len(server.requests)
     again = cli("compare", *server.flags, *SMALL, "--json").json
     assert (len(server.requests), again["usage"]["calls"]) == (sent, 0)
     assert again | {"usage": None} == first | {"usage": None}
 
+    printed = cli("compare", *server.flags, *SMALL).stdout
+    assert "no detectable difference" in printed
+    assert "too small" in printed
+    assert max(map(len, printed.splitlines())) <= 80
+    assert "\x1b" not in printed
+
 
 def test_checked_costs_no_call(cli, server, unreported):
-    cli("compare", *server.flags, *SMALL, "--programs", "text,code")
-    assert cli("compare", *server.flags, *SMALL, "--json").json["usage"]["calls"] == 0
+    job = ("compare", *server.flags, *SMALL, "--dev-size", 3, "--test-size", 3)
+    cli(*job, "--programs", "text,code")
+    assert cli(*job, "--json").json["usage"]["calls"] == 0
 
 
 def test_held_out_problems_are_seen_once_and_last(server, tmp_path):
@@ -91,14 +98,6 @@ def test_a_real_gap_is_called_and_one_label_throughout_is_flagged(cli, server, u
     assert results["programs"]["code"]["score"] == 100
     assert results["differences"][0]["verdict"] == "better"
     assert "text gave one answer throughout: yes." in results["warnings"]
-
-
-def test_the_summary_admits_a_small_sample_and_fits_the_terminal(cli, server, unreported):
-    printed = cli("compare", *server.flags, *SMALL).stdout
-    assert "no detectable difference" in printed
-    assert "too small" in printed
-    assert max(map(len, printed.splitlines())) <= 80
-    assert "\x1b" not in printed
 
 
 @pytest.mark.parametrize(
