@@ -123,10 +123,11 @@ the lines to put in their place
 If you are shown mistakes in your last reply, reply again in full."""
 
 EXTRACTION_FORMAT = (
-    "Reply with Python alone, or `pass`. Above each statement, quote the scenario's exact words for it; "
-    '"..." skips a passage. Put digits in [brackets] after a number in words. A bound is a comparison. Write '
-    "`unknown` for what the person does not know, or what takes a guess to convert. You have arithmetic, "
-    "comprehensions, date(y, m, d), and days_between, months_between and years_between(first, last)."
+    "Reply with Python alone, or `pass`. Above each statement, quote the scenario's exact words for it; for "
+    'a long passage, only "first words ... last words". Put digits in [brackets] after a number in words. A '
+    "bound is a comparison. Write `unknown` for what the person does not know, or what takes a guess to "
+    "convert. You have arithmetic, comprehensions, date(y, m, d), and days_between, months_between and "
+    "years_between(first, last)."
 )
 
 PHRASES_FORMAT = (

@@ -24,7 +24,8 @@ _ABOUT_RECORDS = (
 )
 _ABOUT_PROSE = (
     "They come in prose like these. Each says all that its writer thought to matter, and must be decided "
-    "with no further question. So presume every fact, in records too, that such a case may leave out."
+    "with no further question. So presume every fact, in records too, that such a case may leave out. "
+    "Where one may state a total in place of its parts, declare the total too."
 )
 _ABOUT_OPEN_PROSE = (
     "They come in prose like these, which may be about other documents. What a case leaves out is unknown, "
