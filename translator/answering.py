@@ -38,9 +38,9 @@ def read_problem(
 
 def settle(draft: Draft, reading: Reading, task: Task) -> dict[str, Any]:
     """The fields of a prediction. If they hold no `answer`, a model is to give it, and `reason` says why."""
-    outputs = {"code": draft.source, "translation_status": draft.status, "decided_by": "model"}
+    outputs: dict[str, Any] = {"code": draft.source, "translation_status": draft.status}
     outputs |= {"facts": reading.quotations, "refused": reading.refused, "reply": reading.reply}
-    outputs |= {"sources": [], "missing": [], "presumed": [], "follow_up": ""}
+    outputs |= {"sources": [], "missing": [], "presumed": [], "follow_up": "", "decided_by": "model"}
     if draft.policy is None:
         return outputs | {"reason": f"The document could not be made a sound policy. {draft.faults[0]}"}
     if reading.status != "ok":
