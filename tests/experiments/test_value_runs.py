@@ -16,6 +16,8 @@ def table(request, tmp_path, server, unreported):
     gold, said = SPELLINGS[request.param]
 
     def answers(body):
+        if "grammar" in body:  # A probe asks about the case, and takes only yes, no or unknown.
+            return "yes"
         case = re.search(r"I am case (\d+)", body["messages"][-1]["content"])
         return guess(body) if is_translation(body) else f"Answer: {said.format(case[1]) if case else 'yes'}"
 
