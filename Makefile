@@ -5,12 +5,12 @@ BIN := .venv/bin
 
 install: .venv/installed
 
+# Compiling every installed module takes longer than compiling, on first use, the few that are imported.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --no-compile --editable .
 	touch $@
 
-# Compiling every installed module takes longer than compiling, on first use, the few that are imported.
 .venv/installed-dev: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --editable ".[dev]"
@@ -26,11 +26,11 @@ demo: .venv/installed
 	@mkdir -p runs
 	$(BIN)/code-prompting review $(RELOCATION).policy --document $(RELOCATION).md \
 		--cases examples/relocation/cases.csv --out runs/demo-review.html --overwrite
-	@printf '\n3. A small model prices parcels in two ways: by reasoning in text, and by reading the facts\n'
-	@printf 'for a policy. This takes about 3 minutes on two cores, after a first download of 6.2 GB.\n\n'
+	@printf '\n3. A small model prices parcels in three ways: by reasoning in text, by reasoning in code, and\n'
+	@printf 'by reading the facts for a policy. The first run downloads 6.2 GB.\n\n'
 	$(BIN)/code-prompting compare $(PARCELS).csv --document $(PARCELS).md \
-		--programs text,policy --policy $(PARCELS).policy \
-		--train-size 2 --dev-size 1 --test-size 9 --trials 1 --out runs/demo --overwrite
+		--programs text,code,policy --policy $(PARCELS).policy \
+		--train-size 1 --dev-size 1 --test-size 4 --trials 1 --out runs/demo --overwrite
 	@printf '\nOpen runs/demo/report.html to read each case, and runs/demo-review.html for the review.\n'
 	@printf 'Then let a policy interview you:\n\n  $(BIN)/code-prompting ask $(RELOCATION).policy --interactive\n\n'
 	@printf 'The tutorials are in docs/tutorials/.\n'
