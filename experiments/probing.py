@@ -88,7 +88,11 @@ def probe(
 
 def _for_compiled(plan: Plan, programs: Mapping[str, Program]) -> Plan:
     """The plan with these programs, and with its dev problems in their labels."""
-    if foreign := [name for name, program in programs.items() if not isinstance(program, Program)]:
+    if foreign := [
+        name
+        for name, program in programs.items()
+        if not hasattr(program, "answer") or not isinstance(program, Program)
+    ]:
         raise InputError(
             f"Only text and code programs, and their subclasses, can be probed. Leave out {foreign[0]}."
         )

@@ -21,6 +21,8 @@ def run_command(policy: Policy) -> None:
     if wrong := [fact for fact in flags.fact if "=" not in fact]:
         parser.error(f"write --fact {wrong[0]} as NAME=VALUE")
     common = dict(fact.split("=", 1) for fact in flags.fact)
+    if len(common) < len(flags.fact):
+        parser.error("a fact is given twice; give each --fact once")
     if unknown := [name for name in common if not policy.has_fact(name)]:
         parser.error(f"the policy has no fact called {unknown[0]}")
     if not (path := flags.facts or flags.cases):

@@ -74,6 +74,7 @@ def test_a_bad_case_gets_an_error_and_loses_no_other(tmp_path):
     assert (["error" in line for line in printed], ran.returncode) == ([True, True, False], 2)
     for flags, message in (
         (("--fact", "age=3"), "no fact called age"),
+        (("--fact", "member=yes", "--fact", "member=no"), "given twice"),
         (("--facts", "none"), "No such file"),
     ):
         ran = alone(tmp_path / "program.py", *flags)

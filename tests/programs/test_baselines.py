@@ -52,6 +52,7 @@ def test_cot_is_dspys_own_prompt_told_the_labels(cli, server):
     assert results["programs"]["cot"]["status"] == {"ok": 3}
     last = server.requests[-1]
     assert '"yes" or "no" or "unknown"' in instruction(last) and len(last["messages"]) > 2
+    assert "Leave out cot" in cli("probe", "--program", "run/cot.json", *server.flags, code=2).stderr
     made = load_program("run/cot.json", base_url=server.url)(**CASE)
     assert (made.answer, made.cot) == ("yes", "Weigh it.")
     assert len(server.requests[-1]["messages"]) == len(last["messages"])
