@@ -312,7 +312,10 @@ def _solution_lines(solution: Any, aim: str) -> Iterator[str]:
         return [f"{name}: {write_value(value)}" for name, value in named.items()]
 
     if solution.result == "unknown":
-        yield "Unknown: no case was found, and nothing was proved. Give more facts, or more --seconds."
+        yield wrap(
+            "Unknown: no case was found, and nothing was proved. Either the time ran out, so give more facts "
+            "or more --seconds, or the solver has no formula for some of the code, such as a text's length."
+        )
     elif solution.result == "impossible":
         yield "Impossible: no such case exists."
     elif aim:
@@ -322,10 +325,10 @@ def _solution_lines(solution: Any, aim: str) -> Iterator[str]:
         for path, (old, new) in solution.changes.items()
     )
     yield from _listed("What would have to change:", list(changes))
-    yield from _listed("A case that meets the condition:", values(flat_facts(solution.facts or {})))
-    yield from _listed("Its outcomes:", values(solution.outcomes))
     if solution.bounds:
         yield wrap(f"This is proved for {solution.bounds}.")
+    yield from _listed("A case that meets the condition:", values(flat_facts(solution.facts or {})))
+    yield from _listed("Its outcomes:", values(solution.outcomes))
 
 
 COMMANDS = (ask, solve)

@@ -157,20 +157,22 @@ def _presumptions(case: Interview) -> Iterator[str]:
 
 
 def decision_lines(case: Interview) -> Iterator[str]:
-    say, ending, shown = case.language.say, case.ending(), set()
+    say, ending, above = case.language.say, case.ending(), set()
     for section in ending.sections:
         if section.heading:
+            above = set()
             yield from (plain(section.heading), "-" * len(section.heading))
         for place in section.verdicts:
             verdict = case.verdicts[place]
             yield from (wrap(_in_words(verdict)), wrap(verdict.answer, say("Answer") + ": "))
-            for reason in (reason for reason in verdict.reasons if reason not in shown):
+            is_repeat = bool(verdict.reasons) and above.issuperset(verdict.reasons)
+            for reason in () if is_repeat else verdict.reasons:
                 first, *others = [f'"{reason.rule}"'] * bool(reason.rule) + [*reason.found, *reason.notes]
                 yield wrap(first, "- ")
                 yield from (f"  {line}" for other in others for line in wrap(other, width=78).splitlines())
-            if verdict.reasons and shown.issuperset(verdict.reasons):
+            if is_repeat:
                 yield "- " + say("For the reasons above.")
-            shown.update(verdict.reasons)
+            above = set(verdict.reasons)
             changes = (change.sentence for change in ending.changes if change.verdict == place)
             yield from (wrap(sentence, say("Nearly") + ": ") for sentence in changes)
             yield ""

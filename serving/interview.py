@@ -46,9 +46,10 @@ _WANTED = {
     "float": phrase("Give a number."),
     "date": phrase("Give a date, such as 2024-01-31."),
 }
+# A Yes or an amount may be unwelcome, as a ban or a tax is, so no heading says that it is good.
 _HEADINGS = {
-    "qualifies": phrase("What you qualify for"),
-    "nearly": phrase("What you nearly qualify for"),
+    "qualifies": phrase("What applies to you"),
+    "nearly": phrase("What nearly applies to you"),
     "needed": phrase("What is still needed"),
     "other": phrase("Everything else"),
 }

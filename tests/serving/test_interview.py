@@ -152,7 +152,7 @@ def test_the_ending_has_what_is_granted_then_what_nearly_is_then_what_is_needed(
     assert changes == {("people.0.income", 31000), ("people.0.age", 65)}
     facts["people"][0]["income"] = 30000
     shown = " ".join(cli("ask", BOOK, "--facts", json.dumps(facts)).stdout.split())
-    parts = ["What you qualify for", "free school meals", "What you nearly qualify for"]
+    parts = ["What applies to you", "free school meals", "What nearly applies to you"]
     parts += [
         "at least 65, not 62.",
         "What is still needed",
@@ -181,6 +181,19 @@ def test_a_refusal_is_near_only_if_a_small_move_of_one_fact_lifts_it(cli, change
         "changes"
     ]
     assert any(sentence in change["sentence"] for change in changes) if sentence else changes == []
+
+
+def test_reasons_are_left_out_only_if_they_stand_just_above(cli):
+    Path("fares.policy").write_text(
+        "class Case:\n  age: int\n  banned: bool\n"
+        "def child(c: Case) -> bool:\n  # Children are under 16.\n  return c.age < 16\n"
+        "def barred(c: Case) -> bool:\n  # A ban bars you.\n  return c.banned\n"
+        "def rides_free(c: Case) -> bool:\n  return child(c)\n"
+        "def needs_no_ticket(c: Case) -> bool:\n  return child(c)\n"
+    )
+    shown = cli("ask", "fares.policy", "--fact", "age=9", "--fact", "banned=yes").stdout
+    assert (shown.count("Children are under 16."), shown.count("For the reasons above.")) == (2, 1)
+    assert shown.startswith("What applies to you")
 
 
 def test_past_cases_change_the_order(interview):

@@ -246,12 +246,12 @@ def test_a_book_on_a_phone_in_two_languages_and_a_saved_copy(visit, book, tmp_pa
     press(page, "Continue")
     assert answers(page) == ["$600", "Yes", "Yes", "Yes", "No"]
     assert page.locator(".outcomes h2").all_inner_texts() == [
-        "What you qualify for",
-        "What you nearly qualify for",
+        "What applies to you",
+        "What nearly applies to you",
     ]
     assert page.locator(".answer").first.bounding_box()["y"] < 300 and fits(page)
     page.get_by_label("Language").select_option("es")
-    page.wait_for_selector("h2:text('Lo que le corresponde')")
+    page.wait_for_selector("h2:text('Lo que se aplica a su caso')")
     assert (answers(page)[:2], page.get_attribute("html", "lang")) == (["600\xa0US$", "Sí"], "es")
     assert "¿Qué edad tiene esta persona?" in page.inner_text("#answers")
     with page.expect_download() as download:

@@ -17,7 +17,9 @@ def test_the_command_gives_the_change_the_limit_or_a_proof(cli):
     assert cli("solve", RELOCATION, *flags, "--json").json["result"] == "impossible"
     flags = ["--where", "heating_help(c)", "--facts", json.dumps(FAMILY), "--most", "people.0.income"]
     assert cli("solve", BOOK, *flags).stdout.startswith("The most that people.0.income can be: 31000\n")
-    assert "Unknown" in cli("solve", BOOK, *flags, "--seconds", "0.000001", code=3).stdout
+    assert "This is proved for" in cli("solve", BOOK, *flags).stdout.partition("A case that meets")[0]
+    unknown = " ".join(cli("solve", BOOK, *flags, "--seconds", "0.000001", code=3).stdout.split())
+    assert "Either the time ran out" in unknown and "has no formula" in unknown
     assert "elegible" in cli("solve", RELOCATION, "--where", "elegible(c)", code=2).stderr
 
 
