@@ -104,6 +104,18 @@ class Review:
             | {"cell": g.revision.cell, "rows": g.rows, "total": g.total}
             for g in difference.groups
         ]
+        edits += [
+            {
+                "outcome": None,
+                "rule": edit.new,
+                "old_rule": edit.old,
+                "cell": edit.cell,
+                "rows": [],
+                "total": None,
+            }
+            for edit in difference.revisions
+            if all(group.revision is not edit for group in difference.groups)
+        ]
         described = {
             "policy": self.policy.digest,
             "findings": self.findings,
@@ -239,8 +251,14 @@ def _go_through(
         raise InputError(f"{table.name} has no rows. Give a table with a row for each case.")
     if agreement.unreadable == counted + agreement.unlabelled:
         raise InputError(f"No row can be read. {faults[0]}")
-    if not (table.outcomes or agreement.groups or versions):
-        names = [outcome.name for outcome in policy.outcomes]
+    names = [outcome.name for outcome in policy.outcomes]
+    if table.outcomes and not (agreement.groups or versions):
+        raise InputError(
+            f"No row of {table.name} has a decided outcome. Fill in {' or '.join(table.outcomes)}."
+        )
+    if table.outcomes and (untested := [name for name in names if name not in table.outcomes]):
+        warnings.append(f"{table.name} has no column for {', '.join(untested)}, so that is not tested.")
+    if not (agreement.groups or versions):
         raise InputError(
             f"{table.name} has no column of decided outcomes. Name one {' or '.join(names)}, "
             f"or use --column {names[0]}=COLUMN."

@@ -14,16 +14,17 @@ from itertools import pairwise
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
-from ..policies import Policy, PolicyError, plain_value
+from ..policies import FactError, Policy, PolicyError, plain_value, write_value
 from ..policies.nodes import Definition
 from ..solver.proofs import difference
 from ..support import InputError
-from .agreement import CheckedCase, Facts, facts_that_matter, is_amount, outcomes_of, value_or_open
+from .agreement import CheckedCase, Facts, facts_that_matter, is_amount, outcomes_of
 from .outline import Outline, Rule, is_code, lines_of
 
 _MOST_KEPT = 20_000
 _MOST_EDITS = 200  # Past this, the versions are two translations, and are compared as one edit.
 _SECONDS_FOR_EDIT = 10
+_OPEN_STATES = {"missing": "open", "undecided": "undecided", "error": "a failure"}
 _DIRECTIVE = re.compile(r"#=== |#\s*policy\s+\d", re.IGNORECASE)  # Comments that are part of the code.
 
 
@@ -71,6 +72,7 @@ class ChangeGroup:
     Attributes:
         revision: The edit.
         first: An example: the first row that it changes, or else a witness.
+        states: What each version makes of that example, in words.
         rows: The rows that it changes, counted from 0.
         rises: For an amount, what each row gains.
         falls: What each row loses, as a negative amount.
@@ -79,6 +81,7 @@ class ChangeGroup:
 
     revision: Revision
     first: Change
+    states: tuple[str, str]
     rows: list[int] = field(default_factory=list)
     rises: list[Fraction] = field(default_factory=list, repr=False)
     falls: list[Fraction] = field(default_factory=list, repr=False)
@@ -99,6 +102,7 @@ class Difference:
         witnesses: For each edit and each outcome that it can change, the whole `facts` of such a case.
         rows: The rows in which some outcome differs, counted from 0.
         changes: Each change, up to 20,000. Without a table, the witnesses.
+        revisions: The edits, whether or not they change an outcome.
         groups: The changes by edit.
         totals: For each outcome that is an amount, the sum of its changes over the table.
         left_out: For each such outcome, how many rows the total leaves out, since they go to or from open.
@@ -112,6 +116,7 @@ class Difference:
     witnesses: list[dict[str, Any]] = field(default_factory=list, repr=False)
     rows: list[int] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list, repr=False)
+    revisions: list[Revision] = field(default_factory=list, repr=False)
     groups: list[ChangeGroup] = field(default_factory=list)
     totals: dict[str, Any] = field(default_factory=dict)
     left_out: Counter[str] = field(default_factory=Counter)
@@ -136,7 +141,7 @@ class Versions:
             added=[name for name in after if name not in before],
             dropped=[name for name in before if name not in after],
         )
-        self._revisions = list(_revisions(old, new))
+        self._revisions = self._found.revisions = list(_revisions(old, new))
         self._chain = [old.policy, *(revision.policy for revision in self._revisions)]
         self._groups: dict[tuple[Revision, str], ChangeGroup] = {}
 
@@ -163,7 +168,9 @@ class Versions:
                     gain = Fraction(str(after)) - Fraction(str(before))
                     (group.rises if gain > 0 else group.falls).append(gain)
                 else:
-                    group.moves[_kind_of(before), _kind_of(after)] += 1
+                    was_kind = "an amount" if is_amount(values[0]) else _state(self._old, cells, name)
+                    now_kind = "an amount" if is_amount(values[-1]) else _state(self._new, cells, name)
+                    group.moves[was_kind, now_kind] += 1
                 if revision is steps[0][0] and len(found.changes) < _MOST_KEPT:
                     found.changes.append(change)
 
@@ -215,7 +222,8 @@ class Versions:
             {"facts": facts, "outcome": first.outcome, "before": first.before, "after": first.after}
             | {"rule": revision.new, "old_rule": revision.old}
         )
-        return self._groups.setdefault((revision, first.outcome), ChangeGroup(revision, first))
+        states = _state(self._old, facts, first.outcome), _state(self._new, facts, first.outcome)
+        return self._groups.setdefault((revision, first.outcome), ChangeGroup(revision, first, states))
 
 
 def _differ(versions: tuple[Policy, Policy], outcome: str, facts: Facts) -> bool:
@@ -229,8 +237,14 @@ def _change(
     return Change(row, place, name, was, now, revision.new or revision.old, revision.new is None, facts)
 
 
-def _kind_of(value: Any) -> str:
-    return "an amount" if is_amount(value) else value_or_open(value)
+def _state(policy: Policy, facts: Facts, outcome: str) -> str:
+    """An outcome's value, or why it has none."""
+    try:
+        decision = policy.trace(facts, [outcome]).decision
+    except FactError:
+        return "invalid"
+    why = decision.open.get(outcome)
+    return _OPEN_STATES[why.kind] if why else write_value(decision.outcomes[outcome])
 
 
 class _Piece(NamedTuple):

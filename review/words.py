@@ -1,6 +1,7 @@
 """The sentences of a review, shared by the terminal and the page, and their order at a terminal."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -21,12 +22,13 @@ _CASE_HEADINGS = {
     "agree": "Cases that agree",
 }
 _TOKEN = re.compile(r"\"[^\"]*\"|'[^']*'|date\(\d+, *\d+, *\d+\)|#.*|[\w.]+|[<>=!]=|\s+|.")
-_IN_WORDS = {
-    "<": "is less than", "<=": "is at most", ">": "is more than", ">=": "is at least", "==": "is",
-    "!=": "is not", "=": "is", "*": "×", "return": "give", "True": "yes", "False": "no", "None": "none",
-    "elif": "otherwise, if", "else": "otherwise", "min": "the least of ", "max": "the most of ",
-    "len": "the number of ",
-}  # fmt: skip
+_SIGNS = {"<": "is less than", "<=": "is at most", ">": "is more than", ">=": "is at least", "*": "×"}
+_SIGNS |= {"==": "is", "!=": "is not", "=": "is"}
+_KEYWORDS = {"return": "give", "True": "yes", "False": "no", "None": "none", "elif": "otherwise, if"}
+# Calls, loops, lookups and declarations cannot be put into words one token at a time.
+_NOT_PLAIN = re.compile(r"\b(?!date\()\w+[(\[]|\b(?:def|class|for|else|assert|import)\b|\*\*|\w: \w")
+_LONGEST_CODE = 300
+NO_EFFECT = "No case was found whose outcome it changes."
 
 # A paragraph and its depth: 0 for a heading, 1 for an entry, and 2 for a detail of the entry.
 Paragraph = tuple[int, str]
@@ -80,7 +82,7 @@ def _cases(review: Review) -> Iterator[Paragraph]:
 
 def _changes(review: Review) -> Iterator[Paragraph]:
     difference = review.difference
-    if not difference or not (difference.groups or difference.added or difference.dropped):
+    if not difference or not (difference.revisions or difference.added or difference.dropped):
         return
     yield 0, "Changes from the earlier version"
     for revision, groups in by_revision(difference):
@@ -90,6 +92,7 @@ def _changes(review: Review) -> Iterator[Paragraph]:
         if old and new and old.quote not in ("", new.quote):
             yield 2, f"The wording was “{old.quote}”"
         yield from ((2, change_sentence(group, difference)) for group in groups)
+        yield from [(2, NO_EFFECT)] * (not groups)
     yield from ((1, sentence) for sentence in change_totals(difference))
 
 
@@ -129,7 +132,7 @@ def change_verdict(review: Review) -> str:
     sentences = {
         "same": f"The two versions agree on all cases. That is proved{bounds}.",
         "different": "The two versions can give different outcomes.",
-        "unknown": "No difference was found in the time allowed, but there is no proof that there is none.",
+        "unknown": "The solver could neither prove the versions the same nor find a case that differs.",
     }
     return "No row of the table changes. " * bool(difference.tried) + sentences[difference.equivalence]
 
@@ -173,7 +176,7 @@ def suspect_sentence(suspect: Suspect) -> str:
 
 
 def by_revision(difference: Difference) -> list[tuple[Revision, list[ChangeGroup]]]:
-    return [(key, list(groups)) for key, groups in groupby(difference.groups, lambda group: group.revision)]
+    return [(edit, [g for g in difference.groups if g.revision is edit]) for edit in difference.revisions]
 
 
 def revision_sentence(revision: Revision) -> str:
@@ -187,10 +190,15 @@ def revision_sentence(revision: Revision) -> str:
         and all(was[0].isdigit() and now[0].isdigit() for was, now in swapped)
     ):
         return lead + ", and ".join(f"{was} becomes {now}" for was, now in dict.fromkeys(swapped)) + "."
-    was, now = (" ".join("".join(tokens).split()).lstrip(")]}").strip(":, ") for tokens in (old, new))
+    if _NOT_PLAIN.search(f"{revision.old_code}\n{revision.new_code}"):
+        texts, form = (revision.old_code, revision.new_code), "`{}`"
+    else:
+        texts, form = ("".join(old), "".join(new)), "“{}”"
+    short = (textwrap.shorten(text, _LONGEST_CODE).lstrip(")]}").strip(":, ") for text in texts)
+    was, now = (text and form.format(text) for text in short)
     if was and now:
-        return f"{lead}“{was}” becomes “{now}”."
-    return f"{lead}“{was or now}” is {'removed' if was else 'added'}."
+        return f"{lead}{was} becomes {now}."
+    return f"{lead}{was or now} is {'removed' if was else 'added'}."
 
 
 def _in_words(code: str) -> list[str]:
@@ -200,16 +208,16 @@ def _in_words(code: str) -> list[str]:
             words.append("{:04}-{:02}-{:02}".format(*map(int, re.findall(r"\d+", token))))
         elif token[0].isalpha() or token[0] == "_":
             # A name such as `c.age` starts with a parameter, which means nothing to a reader.
-            words.append(_IN_WORDS.get(token) or re.sub(r"[._]", " ", token.split(".", 1)[-1]))
+            words.append(_KEYWORDS.get(token) or re.sub(r"[._]", " ", token.split(".", 1)[-1]))
         elif token[0] != "#":
-            words.append(_IN_WORDS.get(token, token))
+            words.append(f" {_SIGNS[token]} " if token in _SIGNS else token)
     return words
 
 
 def change_sentence(group: ChangeGroup, difference: Difference) -> str:
     """Who gains and who loses by one edit, with an example."""
     change = group.first
-    movement = f"from {value_or_open(change.before)} to {value_or_open(change.after)}"
+    movement = "from {} to {}".format(*group.states)
     if change.facts is not None:
         lead = "No row of the table shows it, but " if difference.tried else "For example, "
         return f"{lead}{change.outcome} goes {movement}. {listed_facts(change.facts)}".strip()

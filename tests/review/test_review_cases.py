@@ -247,3 +247,29 @@ def test_a_table_that_is_laid_out_anew_shows_only_the_cell_that_changed():
         == "same"
     )
     assert (group.revision.cell, group.first.rule.line) == ("BASIC['fixed-term']", line_of("1600", source))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        (", max=20)", ")", "becomes `children: int = fact(min=0)`"),
+        ("max=20)", "max=10)", "to invalid"),
+        ("c.distance_km < 80", "c.distance_km<=80", "becomes “if distance km is at most 80”"),
+        (
+            'undecided("The allowance for a move from abroad is agreed case by case.")',
+            "1 / (c.children * 0)",
+            "from undecided to a failure",
+        ),
+        ("c.distance_km < 80", "not c.distance_km >= 80", "No case was found whose outcome it changes."),
+    ],
+)
+def test_every_edit_is_told_in_words_or_else_as_code(review, old, new, words):
+    spoil("new.policy", old, new)
+    assert words in " ".join(review("--against", "old.policy").stdout.split())
+
+
+def test_outcomes_that_are_not_tested_are_not_passed_in_silence(review):
+    spoil("cases.csv", "eligible,allowance", "eligible,alowance")
+    assert "no column for allowance" in " ".join(review("--cases", "cases.csv").stderr.split())
+    Path("empty.csv").write_text("contract,eligible\nagency,\n")
+    assert "No row of empty.csv has a decided outcome" in review("--cases", "empty.csv", code=2).stderr
