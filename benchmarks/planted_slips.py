@@ -23,7 +23,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from code_prompting.documents.reading import documents_in, read_document
-from code_prompting.policies import CaseTable, FactError, Policy, PolicyError, json_value, load_policy
+from code_prompting.policies import CaseTable, FactError, Policy, PolicyError, load_policy
+from code_prompting.policies.cells import json_value
 from code_prompting.review import Rule, review_policy
 from code_prompting.review.agreement import Tally
 from code_prompting.review.alternatives import find_suspects

@@ -6,7 +6,8 @@ Usage: python benchmarks/record_accuracy.py POLICY TABLE
 import sys
 
 from code_prompting.metrics import rate_interval
-from code_prompting.policies import load_policy, read_value
+from code_prompting.policies import load_policy
+from code_prompting.policies.facts import read_value
 from code_prompting.tables.sources import open_rows
 
 

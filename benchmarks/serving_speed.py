@@ -26,7 +26,8 @@ from typing import NamedTuple
 
 from fastapi import FastAPI
 
-from code_prompting.policies import json_value, load_policy
+from code_prompting.policies import load_policy
+from code_prompting.policies.cells import json_value
 
 EXAMPLE = Path(__file__).parent.parent / "examples/relocation"
 MOST_BODIES = 200

@@ -9,8 +9,10 @@ from typing import Any
 
 import click
 
-from ..policies import Policy, flat_facts, json_value, load_policy, merged_facts, write_value
+from ..policies import Policy, load_policy
 from ..policies.catalogues import languages_of
+from ..policies.cells import json_value, write_value
+from ..policies.facts import flat_facts, merged_facts
 from ..serving.interview import Interview, ignored_keys
 from ..support import CodePromptingError, InputError
 from . import options

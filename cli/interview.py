@@ -8,7 +8,10 @@ from typing import Any
 
 import click
 
-from ..policies import BLANK, FactError, Question, is_counted, merged_facts, read_answer
+from ..policies import FactError, Question
+from ..policies.cells import BLANK
+from ..policies.facts import merged_facts
+from ..policies.interview import is_counted, read_answer
 from ..policies.language import phrase
 from ..serving.interview import Interview, Missing, as_typed, in_language, wanted
 from .terminal import plain, wrap

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..policies import BLANK, Decision, FactError, Outcome, Policy, Type
+from ..policies import Decision, FactError, Outcome, Policy, Type
 from ..policies.case_table import CaseTable
-from ..policies.cells import UNKNOWN, plain_value, write_value
+from ..policies.cells import BLANK, UNKNOWN, plain_value, write_value
 from ..policies.deciding import Trace
 from ..policies.facts import flat_facts, read_value, with_fact
 from ..policies.nodes import Node

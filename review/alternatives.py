@@ -10,7 +10,9 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from ..policies import Comment, Policy, flat_facts, load_policy, write_value
+from ..policies import Comment, Policy, load_policy
+from ..policies.cells import write_value
+from ..policies.facts import flat_facts
 from ..policies.nodes import Constant, Either, Function, If, Logic, Node, Operation
 from ..policies.types import STR
 from ..solver.proofs import difference

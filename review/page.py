@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ..pages import pack_records, render_page
-from ..policies import Reason, flat_facts, verdicts_for, write_value
+from ..policies import Reason, verdicts_for
+from ..policies.cells import write_value
+from ..policies.facts import flat_facts
 from ..policies.nodes import Definition
 from ..support import write_text
 from . import words

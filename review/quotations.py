@@ -9,7 +9,8 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import groupby
 
-from ..policies import Comment, Field, write_value
+from ..policies import Comment, Field
+from ..policies.cells import write_value
 from ..policies.nodes import Attribute, Call, Constant, Name, Node, Operation, Return
 from .document import (
     Document,

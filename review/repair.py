@@ -10,7 +10,10 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from ..policies import Edit, Policy, edited, flat_facts, json_value, load_policy, write_value
+from ..policies import Policy, load_policy
+from ..policies.cells import json_value, write_value
+from ..policies.edits import Edit, edited
+from ..policies.facts import flat_facts
 from ..policies.nodes import Assign
 from ..support import InputError
 from .agreement import CaseGroup, CheckedCase

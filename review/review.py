@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ..documents.reading import documents_in, read_document
-from ..policies import Policy, flat_facts, json_value, load_policy
+from ..policies import Policy, load_policy
 from ..policies.case_table import CaseTable
-from ..policies.cells import Between
+from ..policies.cells import Between, json_value
+from ..policies.facts import flat_facts
 from ..solver.thresholds import threshold_cases
 from ..support import InputError
 from ..support.files import is_private

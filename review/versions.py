@@ -14,7 +14,8 @@ from itertools import pairwise
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
-from ..policies import FactError, Policy, PolicyError, plain_value, write_value
+from ..policies import FactError, Policy, PolicyError
+from ..policies.cells import plain_value, write_value
 from ..policies.nodes import Definition
 from ..solver.proofs import difference
 from ..support import InputError

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from ..policies import plain_value, write_value
+from ..policies.cells import plain_value, write_value
 from .agreement import CaseGroup, CheckedCase, facts_that_matter, listed_facts, value_or_open
 from .alternatives import Reading, Suspect
 from .findings import HEADINGS, Finding

@@ -21,8 +21,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..pages import render_page
-from ..policies import MOST_ITEMS_ASKED, Policy
+from ..policies import Policy
 from ..policies.catalogues import our_phrases
+from ..policies.interview import MOST_ITEMS_ASKED
 from ..policies.language import Language
 from ..policies.wording import capitalised
 from ..support import InputError

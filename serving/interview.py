@@ -12,22 +12,10 @@ from itertools import chain, count, islice
 from math import ceil, inf
 from typing import Any
 
-from ..policies import (
-    BLANK,
-    UNKNOWN,
-    Decision,
-    FactError,
-    Policy,
-    Question,
-    Type,
-    Verdict,
-    flat_facts,
-    is_counted,
-    json_value,
-    merged_facts,
-    verdicts_for,
-    with_fact,
-)
+from ..policies import Decision, FactError, Policy, Question, Type, Verdict, verdicts_for
+from ..policies.cells import BLANK, UNKNOWN, json_value
+from ..policies.facts import flat_facts, merged_facts, with_fact
+from ..policies.interview import is_counted
 from ..policies.language import ENGLISH, Language, phrase
 from ..policies.wording import about, capitalised, in_words
 from ..support.units import currency_symbol

@@ -6,7 +6,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from .. import __version__
-from ..policies import BLANK, Field, Outcome, Policy, Type, json_value
+from ..policies import Field, Outcome, Policy, Type
+from ..policies.cells import BLANK, json_value
 from .messages import MAX_BODY_BYTES, MAX_DEPTH, MAX_SECONDS, Asked, Health, Refusal, Reply, Solved, Sought
 from .service import Service
 

@@ -10,8 +10,10 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..policies import FactError, Policy, PolicyError, Type, json_value, merged_facts
+from ..policies import FactError, Policy, PolicyError, Type
 from ..policies.catalogues import languages_of
+from ..policies.cells import json_value
+from ..policies.facts import merged_facts
 from ..policies.language import Language
 from ..support import InputError
 from .interview import Interview, as_typed, ending_of, ignored_keys, in_language

@@ -26,7 +26,8 @@ def awkward_program(kind, server, task=None, model="vllm/scripted", **options):
     answer = program.task.labels[0] if program.task.labels else ("£5", "{a}")
     shown = [f"{AWKWARD}\n{ROLES}", "file://answer.txt", "${env:HOME}", "\n  padded\r\nline\u2028end \n"]
     program.answer.demos = [
-        {program.answer.places.main_input: text, "cot": f"{ROLES}\n{AWKWARD}", "answer": answer} for text in shown
+        {program.answer.places.main_input: text, "cot": f"{ROLES}\n{AWKWARD}", "answer": answer}
+        for text in shown
     ]
     program.set_models(Model(model, base_url=server.url))
     return program

@@ -5,7 +5,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal
 
-from ..policies import Decision, FactError, Policy, flat_facts
+from ..policies import Decision, FactError, Policy
+from ..policies.facts import flat_facts
 from ..support import InputError
 from ..tasks import Task
 from ..tasks.listing import PART_HEADINGS

@@ -11,7 +11,8 @@ from functools import lru_cache
 from typing import Any
 
 from ..models import estimate_tokens
-from ..policies import FactError, Policy, PolicyError, flat_facts
+from ..policies import FactError, Policy, PolicyError
+from ..policies.facts import flat_facts
 from ..replies.text import without_thinking
 from .brief import Brief
 

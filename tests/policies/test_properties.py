@@ -5,7 +5,8 @@ import random
 
 from generated_policies import in_python, random_case, random_policy
 
-from code_prompting.policies import Policy, PolicyError, flat_facts, with_fact
+from code_prompting.policies import Policy, PolicyError
+from code_prompting.policies.facts import flat_facts, with_fact
 
 POLICIES = int(os.environ.get("CODE_PROMPTING_GENERATED_POLICIES", "25"))
 

@@ -312,7 +312,9 @@ def kind_of(answer):
 
 @pytest.mark.parametrize("with_question", [True, False])
 def test_agrees_with_model_labelled_replies(reference_data, with_question):
-    rows = list(csv.DictReader((Path(__file__).parents[1] / "data/reply_labels.csv").read_text().splitlines()))
+    rows = list(
+        csv.DictReader((Path(__file__).parents[1] / "data/reply_labels.csv").read_text().splitlines())
+    )
     agreed = [
         kind_of(recorded_answer(reference_data, row["file"], int(row["index"]), with_question))
         == row["label"]

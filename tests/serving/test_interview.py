@@ -10,7 +10,8 @@ from policy_scripts import POLICY, playing
 from policy_serving import BOOK, FAMILY, MOORING, MOVED, RELOCATION
 
 from code_prompting.cli import main
-from code_prompting.policies import FactError, Policy, Question, load_policy, read_answer, verdicts_for
+from code_prompting.policies import FactError, Policy, Question, load_policy, verdicts_for
+from code_prompting.policies.interview import read_answer
 from code_prompting.programs import PolicyProgram
 
 

@@ -8,7 +8,8 @@ import pytest
 from fastapi.testclient import TestClient
 from policy_serving import BOOK, FAMILY, MOVED, RELOCATION, listening
 
-from code_prompting.policies import flat_facts, load_policy
+from code_prompting.policies import load_policy
+from code_prompting.policies.facts import flat_facts
 from code_prompting.serving import create_app
 
 

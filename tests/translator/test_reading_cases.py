@@ -8,7 +8,8 @@ import pytest
 from policy_scripts import shown
 
 from code_prompting.models import Model
-from code_prompting.policies import UNKNOWN, Policy
+from code_prompting.policies import Policy
+from code_prompting.policies.cells import UNKNOWN
 from code_prompting.programs import PolicyProgram
 from code_prompting.translator.reading import read_reply
 
