@@ -26,7 +26,7 @@ from code_prompting.documents.reading import documents_in, read_document
 from code_prompting.policies import CaseTable, FactError, Policy, PolicyError, load_policy
 from code_prompting.policies.cells import json_value
 from code_prompting.review import Rule, review_policy
-from code_prompting.review.agreement import Tally
+from code_prompting.review.agreement import AgreementCounter
 from code_prompting.review.alternatives import find_suspects
 from code_prompting.review.document import Document
 from code_prompting.review.findings import unused_names
@@ -150,7 +150,7 @@ def measure(subject: Subject, each: int, seed: int, most_rows: int) -> Iterator[
     for kind, line, slipped in planted(subject, each, seed):
         # The parts of a review are called alone, so that each slip does not pay for the others' proofs.
         outline = Outline(slipped)
-        difference, tally = Versions(Outline(policy), outline).result([]), Tally(outline)
+        difference, tally = Versions(Outline(policy), outline).result([]), AgreementCounter(outline)
         table = CaseTable(rows, slipped)
         disagrees = "disagree" in [case.status for case, _ in tally.check(table)]
         suspects = find_suspects(outline, tally, set(), set())

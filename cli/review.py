@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Evidence(NotationOptions):
+class EvidenceOptions(NotationOptions):
     """What a policy is held against."""
 
     document: str | None = flag(
@@ -86,13 +86,13 @@ class Actions:
 
 @click.command()
 @click.argument("policy_file", metavar="POLICY|BOOK")
-@options.groups(evidence=Evidence, actions=Actions, models=ModelOptions)
+@options.groups(evidence=EvidenceOptions, actions=Actions, models=ModelOptions)
 @options.dry_run
 @options.overwrite
 @options.as_json
 def review(
     policy_file: str,
-    evidence: Evidence,
+    evidence: EvidenceOptions,
     actions: Actions,
     models: ModelOptions,
     dry_run: bool,
@@ -152,7 +152,7 @@ def review(
     return None
 
 
-def _check_actions(evidence: Evidence, actions: Actions, dry_run: bool) -> None:
+def _check_actions(evidence: EvidenceOptions, actions: Actions, dry_run: bool) -> None:
     if dry_run and not actions.repair:
         raise InputError("--dry-run is for repairs. Add --repair, or leave it out.")
     if actions.reason and (actions.repair or not actions.accept):
@@ -161,7 +161,7 @@ def _check_actions(evidence: Evidence, actions: Actions, dry_run: bool) -> None:
         raise InputError("--repair needs something to repair the policy by. Add --document, --cases or both.")
 
 
-def _check_outputs(policy_file: str, evidence: Evidence, actions: Actions, overwrite: bool) -> None:
+def _check_outputs(policy_file: str, evidence: EvidenceOptions, actions: Actions, overwrite: bool) -> None:
     from ..pages import is_our_page
     from ..tables.writing import check_table_path
 
@@ -178,7 +178,7 @@ def _check_outputs(policy_file: str, evidence: Evidence, actions: Actions, overw
         check(path)
 
 
-def _review(policy_file: str, evidence: Evidence) -> Review:
+def _review(policy_file: str, evidence: EvidenceOptions) -> Review:
     from ..review import review_policy
 
     return review_policy(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..support import InputError
-from .finding import Finding, PastLimit, Truth
+from .finding import PastLimit, Ruling, Truth
 from .policy_answer import evaluate_policy
 from .rule_proof import evaluate_rules
 
@@ -60,7 +60,7 @@ def check_code(code: str, claimed: Truth | None, *, dialect: Dialect | None = No
     try:
         finding = _evaluate(code, claimed, dialect)
     except PastLimit as limit:
-        finding = Finding(reason=str(limit))
+        finding = Ruling(reason=str(limit))
     if len(finding.possible) == 1 and "unknown" not in finding.possible:
         value = min(finding.possible)
     else:
@@ -70,7 +70,7 @@ def check_code(code: str, claimed: Truth | None, *, dialect: Dialect | None = No
     return Check(outcome, value, finding.sources, missing, finding.reason)
 
 
-def _evaluate(code: str, claimed: Truth | None, dialect: Dialect | None) -> Finding:
+def _evaluate(code: str, claimed: Truth | None, dialect: Dialect | None) -> Ruling:
     if len(code) > MAX_CHECKED_CHARACTERS:
         raise PastLimit(f"The code is longer than {MAX_CHECKED_CHARACTERS:,} characters.")
     if dialect is None and (

@@ -94,7 +94,7 @@ def word_stem(word: str) -> str:
 
 
 @dataclass(eq=False)
-class Clause:
+class SimpleSentence:
     """A subject, a verb and perhaps a target, which is the party that the verb acts on."""
 
     subject: str = ""
@@ -128,7 +128,7 @@ class Clause:
         elif not self.stems:
             self.lead.append(word)
 
-    def from_verb(self, verb: str) -> "Clause":
+    def from_verb(self, verb: str) -> "SimpleSentence":
         """Drop filler before the verb, as in "at the same time helps". "Refuses to help" is kept whole."""
         if self.subject or not self.target or verb not in self.stems[1:] or self.describes:
             return self
@@ -164,13 +164,13 @@ def name_at(words: list[str], start: int, names: Collection[str]) -> str:
     return ""
 
 
-def sentence_clauses(phrases: list[list[str]], parties: Collection[str]) -> list[Clause]:
+def sentence_clauses(phrases: list[list[str]], parties: Collection[str]) -> list[SimpleSentence]:
     """A party ahead of the verb is a clause's subject; one after the verb is its target and ends it."""
     first_words = {party.partition(" ")[0] for party in parties}
-    clauses: list[Clause] = []
+    clauses: list[SimpleSentence] = []
     topic = ""
     for phrase in phrases:
-        clause = Clause(topic=topic)
+        clause = SimpleSentence(topic=topic)
         position = 0
         while position < len(phrase):
             word = phrase[position]
@@ -181,13 +181,13 @@ def sentence_clauses(phrases: list[list[str]], parties: Collection[str]) -> list
                 clause.words.append(party)
                 clauses.append(clause)
                 topic = topic or party
-                clause = Clause(topic=topic)
+                clause = SimpleSentence(topic=topic)
             elif party:
                 topic = party
-                clause = Clause(subject=party, topic=party)
+                clause = SimpleSentence(subject=party, topic=party)
             elif word in _UNNAMED_SUBJECTS and _is_new_subject(word, phrase[position : position + 1], clause):
                 topic = topic if word == "it" else ANY_PARTY
-                clause = Clause(topic=topic)
+                clause = SimpleSentence(topic=topic)
             else:
                 clause.add(word)
         if clause.stems:
@@ -195,7 +195,7 @@ def sentence_clauses(phrases: list[list[str]], parties: Collection[str]) -> list
     return clauses
 
 
-def _is_new_subject(word: str, following: list[str], clause: Clause) -> bool:
+def _is_new_subject(word: str, following: list[str], clause: SimpleSentence) -> bool:
     if word in _PRONOUN_SUBJECTS:
         return not clause.words or (word == "it" and not clause.subject and bool(following))
     return not clause.subject and bool(following)

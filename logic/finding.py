@@ -7,7 +7,7 @@ Truth = Literal["true", "false", "unknown"]
 
 
 @dataclass(frozen=True)
-class Finding:
+class Ruling:
     """The answers that the code leaves open.
 
     One `possible` value is a decision. Several mean that a doubtful reading could go either way, and

@@ -15,10 +15,10 @@ from ..policies.evaluation.interpreter import Interpreter
 from ..policies.evaluation.lists import items_of
 from ..policies.evaluation.values import OutOfSteps, Stop, Unknown, leaves
 from ..policies.types import ANY
-from .finding import Finding, PastLimit, Truth
+from .finding import PastLimit, Ruling, Truth
 from .listing import may_be_versions
 from .policy_names import Names, orders_of
-from .policy_syntax import TOO_COMPLEX, Assignment, Term, constant, read_policy_code
+from .policy_syntax import TOO_COMPLEX, Assignment, CodeTerm, constant, read_policy_code
 
 MAX_STEPS = 20_000
 MAX_RULES_FOR_ONE_NAME = 100
@@ -27,7 +27,7 @@ MAX_SPLITS_FOR_ONE_STEP = 3_000
 _SHORT_DECIMAL = re.compile(r"(?<![\w.$£€])\d{1,4}\.\d\d?(?![\w.])")
 
 
-def evaluate_policy(code: str) -> Finding:
+def evaluate_policy(code: str) -> Ruling:
     """What the rules and facts say about the question, in whatever order they are written.
 
     A fact that is never set, or set to None, leaves unknown whatever depends on it. If the answer depends
@@ -36,21 +36,21 @@ def evaluate_policy(code: str) -> Finding:
     try:
         policy = read_policy_code(code)
         if not policy.question:
-            return Finding(reason="The code has no question variable.")
+            return Ruling(reason="The code has no question variable.")
         names = Names(policy)
         subject, rules = policy.spellings[names.subject], names.rules.get(names.subject, [])
         # A bare `may_borrow = True` is most often a rule that lost its `if`.
         if not any(rule.reads for rule in rules):
-            return Finding(reason=f"No rule makes {subject} depend on a fact.")
+            return Ruling(reason=f"No rule makes {subject} depend on a fact.")
         if any(rule.value.is_quantity for rule in rules):
-            return Finding(reason=f"{subject} is not a yes or a no.")
+            return Ruling(reason=f"{subject} is not a yes or a no.")
         # If no rule for a name applies, "no" and "unknown" are both fair, so the code is read both ways.
         findings = [_Reading(names, silence_means_no).finding() for silence_means_no in (True, False)]
     except (RecursionError, Stop, OutOfSteps):
         raise PastLimit(TOO_COMPLEX) from None
     possible = findings[0].possible | findings[1].possible
     missing = findings[0].missing or findings[1].missing
-    return Finding(possible, findings[0].sources, missing, _reason(possible))
+    return Ruling(possible, findings[0].sources, missing, _reason(possible))
 
 
 def _reason(possible: frozenset[Truth]) -> str:
@@ -111,21 +111,21 @@ class _Reading:
         self.doubts: set[str] = set()
         self.steps = 0
 
-    def finding(self) -> Finding:
+    def finding(self) -> Ruling:
         policy = self.names.policy
-        answer = self.truth(Term("name", value=policy.question))
+        answer = self.truth(CodeTerm("name", value=policy.question))
         for rule in self.names.lost_rules():
             answer = self.apply(rule, answer)
         self.spend(0)
         told = (b for b in sorted(answer.blocks) if policy.listing.parts[b] != "question")
         sources = tuple(dict.fromkeys(filter(None, (policy.listing.sentences[block] for block in told))))
         if not isinstance(answer.value, Unknown):
-            return Finding(frozenset({"true" if answer.value else "false"}), sources)
+            return Ruling(frozenset({"true" if answer.value else "false"}), sources)
         if answer.value.facts & self.doubts:
-            return Finding(sources=sources)
+            return Ruling(sources=sources)
         wanted = {label.removesuffix(" is None") for label in answer.value.facts} - self.names.asked
         missing = tuple(spelling for name, spelling in policy.spellings.items() if name in wanted)
-        return Finding(frozenset({"unknown"}), sources, missing)
+        return Ruling(frozenset({"unknown"}), sources, missing)
 
     def doubt(self, *grounds: _Result) -> _Result:
         self.doubts.add(label := f"doubt {len(self.doubts)}")
@@ -138,7 +138,7 @@ class _Reading:
             value = self.evaluator.choose(truth(self.evaluator, self.doubt().value), other.value, value)
         return _resting_on(value, *results)
 
-    def truth(self, term: Term) -> _Result:
+    def truth(self, term: CodeTerm) -> _Result:
         return self.as_truth(self.value(term))
 
     def as_truth(self, result: _Result) -> _Result:
@@ -147,7 +147,7 @@ class _Reading:
             result = self.doubt(result)
         return result._replace(value=truth(self.evaluator, result.value))
 
-    def value(self, term: Term) -> _Result:
+    def value(self, term: CodeTerm) -> _Result:
         self.spend(1)
         match term.operator, term.operands, term.value:
             case ("constant", _, None) | ("doubt", _, _):
@@ -175,7 +175,7 @@ class _Reading:
             result = _resting_on(join(result.value, held.value), result, held)
         return result
 
-    def choose(self, condition: _Result, term: Term, otherwise: _Result, name: str = "") -> _Result:
+    def choose(self, condition: _Result, term: CodeTerm, otherwise: _Result, name: str = "") -> _Result:
         if condition.value is False:
             return _resting_on(otherwise.value, condition, otherwise)
         then = _Result(self.evaluator.unknown(name)) if name and term == constant(None) else self.value(term)
@@ -189,7 +189,7 @@ class _Reading:
         cited = condition._replace(blocks=condition.blocks | clause.blocks)
         return self.choose(cited, clause.value, otherwise, clause.name)
 
-    def operate(self, term: Term) -> _Result:
+    def operate(self, term: CodeTerm) -> _Result:
         operands = [self.value(operand) for operand in term.operands]
         values = [operand.value for operand in operands]
         options = [list(leaves(value)) for value in values]
@@ -271,7 +271,7 @@ class _Comparisons:
         for written in _SHORT_DECIMAL.findall("\n".join(line.text for line in names.policy.listing.lines)):
             self._spellings[Fraction(written)].add(written)
 
-    def is_plain(self, term: Term, options: list[list[Any]]) -> bool:
+    def is_plain(self, term: CodeTerm, options: list[list[Any]]) -> bool:
         """Whether a `<`, `==` or `in` means what it says, given the values that each side may have."""
         right = term.operands[1]
         items = right.operands if right.operator == "list" else [right]

@@ -10,7 +10,7 @@ from functools import cached_property
 from ..tasks.listing import PART_HEADINGS
 from .english import NEGATING_WORDS, content_stems, identifier_words, roots_of
 from .listing import QUESTION_NAME
-from .policy_syntax import Assignment, PolicyCode, Term, constant, doubtful, name_key
+from .policy_syntax import Assignment, CodeTerm, PolicyCode, constant, doubtful, name_key
 
 _AUXILIARY_WORDS = frozenset({"is", "are", "am", "was", "has", "have", "had", "does", "can", "may", "must"})
 _FILLER_WORDS = _AUXILIARY_WORDS | {"a", "an", "the", "of", "to", "for", "be"}
@@ -109,7 +109,7 @@ class Names:
             )
         )
 
-    def may_be_text(self, term: Term) -> bool:
+    def may_be_text(self, term: CodeTerm) -> bool:
         """Whether this is a name that nothing sets, such as `retired` in `status == retired`."""
         name = self.resolve(term.value) if term.operator == "name" else ""
         is_set = self.facts.get(name) or self.rules.get(name) or name in self.policy.declared
@@ -136,7 +136,7 @@ class Names:
         ]
         return [*self.policy.unfinished, *similar, *sentences]
 
-    def _possible_effect(self, sentence: str) -> Term | None:
+    def _possible_effect(self, sentence: str) -> CodeTerm | None:
         """The answer that a sentence with no code might give. None for a heading or for boilerplate."""
         words, topic = set(identifier_words(sentence)), _topic(sentence)
         if not (sentence.removesuffix("</p>").endswith(".") and words & _RULE_WORDS):

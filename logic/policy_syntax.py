@@ -37,14 +37,14 @@ _FUNCTIONS = ("abs", "date", "len", "max", "min", "round", "sum")
 _AMOUNT = re.compile(r"[$£€]?(?![1-9]\d{0,2}\.\d\d0\b)-?\d[\d,_]*(\.\d+)?([kKM]|bn|e\d)?")
 
 
-class Term(NamedTuple):
+class CodeTerm(NamedTuple):
     """An operator or function and its operands. `value` holds a constant, or a name as it was spelled.
 
     The operator "doubt" stands for code that could not be read. Its operands are the names in that code.
     """
 
     operator: str
-    operands: tuple["Term", ...] = ()
+    operands: tuple["CodeTerm", ...] = ()
     value: Any = None
 
     @property
@@ -56,8 +56,8 @@ class Term(NamedTuple):
             return not isinstance(self.value, bool | None)
         return self.operator in (*_ARITHMETIC.values(), *_FUNCTIONS)
 
-    def walk(self) -> Iterator["Term"]:
-        waiting: list[Term] = [self]
+    def walk(self) -> Iterator["CodeTerm"]:
+        waiting: list[CodeTerm] = [self]
         while waiting:
             yield (term := waiting.pop())
             waiting.extend(reversed(term.operands))
@@ -66,18 +66,18 @@ class Term(NamedTuple):
         return [term.value for term in self.walk() if term.operator == "name"]
 
 
-def constant(value: Any) -> Term:
-    return Term("constant", value=value)
+def constant(value: Any) -> CodeTerm:
+    return CodeTerm("constant", value=value)
 
 
-def doubtful(tokens: Sequence[str] = ()) -> Term:
+def doubtful(tokens: Sequence[str] = ()) -> CodeTerm:
     names = (word for word in tokens if is_code_name(word) and word not in _FUNCTIONS)
-    return Term("doubt", tuple(Term("name", value=name) for name in names))
+    return CodeTerm("doubt", tuple(CodeTerm("name", value=name) for name in names))
 
 
-def read_term(tokens: Sequence[str]) -> Term:
+def read_term(tokens: Sequence[str]) -> CodeTerm:
     if len(tokens) == 1 and is_code_name(tokens[0]):
-        return Term("name", value=tokens[0])
+        return CodeTerm("name", value=tokens[0])
     if len(tokens) > MAX_TERM_TOKENS:
         return doubtful(tokens)
     try:
@@ -117,9 +117,9 @@ def _python_token(token: str) -> str:
     return _LOOSE_SIGNS.get(token, token)
 
 
-def _term_of_node(node: ast.expr) -> Term:
-    def apply(operator: str, *nodes: ast.expr) -> Term:
-        return Term(operator, tuple(map(_term_of_node, nodes)))
+def _term_of_node(node: ast.expr) -> CodeTerm:
+    def apply(operator: str, *nodes: ast.expr) -> CodeTerm:
+        return CodeTerm(operator, tuple(map(_term_of_node, nodes)))
 
     match node:
         case ast.Constant(value=str(text)):
@@ -145,14 +145,14 @@ def _term_of_node(node: ast.expr) -> Term:
         case ast.Compare(left, ops, others):
             sides = [_term_of_node(side) for side in (left, *others)]
             pairs = tuple(map(_comparison_term, ops, sides, sides[1:]))
-            return Term("and", pairs) if pairs[1:] else pairs[0]
+            return CodeTerm("and", pairs) if pairs[1:] else pairs[0]
         case ast.Call(ast.Name("_any" | "_all" as name), [ast.List(items) | ast.Tuple(items)], []):
             return apply("or" if name == "_any" else "and", *items)
         case ast.Call(ast.Name(name), [_, *_] as arguments, []) if name[1:] in _FUNCTIONS:
             return apply(name[1:], *arguments)
         case ast.Call(ast.Attribute(text, "_lower" | "_upper" | "_strip"), [], []):
             return _term_of_node(text)
-    return Term("name", value=_dotted_name(node))
+    return CodeTerm("name", value=_dotted_name(node))
 
 
 def _dotted_name(node: ast.expr) -> str:
@@ -179,22 +179,22 @@ def _literal(text: str) -> Any:
     return _TRUTH_TEXTS.get(text, text)
 
 
-def _comparison_term(op: ast.cmpop, left: Term, right: Term) -> Term:
+def _comparison_term(op: ast.cmpop, left: CodeTerm, right: CodeTerm) -> CodeTerm:
     """Write any comparison with `<`, `==` or `in`. `x == True` is `x`, and `x is None` is "absent"."""
     negated = isinstance(op, ast.GtE | ast.LtE | ast.NotEq | ast.IsNot | ast.NotIn)
     if isinstance(op, ast.Lt | ast.GtE):
-        term = Term("<", (left, right))
+        term = CodeTerm("<", (left, right))
     elif isinstance(op, ast.Gt | ast.LtE):
-        term = Term("<", (right, left))
+        term = CodeTerm("<", (right, left))
     elif isinstance(op, ast.In | ast.NotIn):
-        term = Term("in", (left, right))
+        term = CodeTerm("in", (left, right))
     elif right.operator == "constant" and isinstance(right.value, bool):
         term, negated = left, negated == right.value
     elif right == constant(None):
-        term = Term("absent", (left,))
+        term = CodeTerm("absent", (left,))
     else:
-        term = Term("==", (left, right))
-    return Term("not", (term,)) if negated else term
+        term = CodeTerm("==", (left, right))
+    return CodeTerm("not", (term,)) if negated else term
 
 
 def name_key(name: str) -> str:
@@ -210,8 +210,8 @@ class Assignment:
     """
 
     name: str
-    value: Term
-    guards: tuple[Term, ...]
+    value: CodeTerm
+    guards: tuple[CodeTerm, ...]
     rule: int
     blocks: frozenset[int]
     is_fact: bool = False
@@ -242,7 +242,7 @@ class PolicyCode:
     read: set[str] = field(default_factory=set)
     spellings: dict[str, str] = field(default_factory=dict)
 
-    def note_names(self, term: Term) -> list[str]:
+    def note_names(self, term: CodeTerm) -> list[str]:
         keys = [(name_key(name), name) for name in term.names()]
         for key, name in keys:
             self.spellings.setdefault(key, name)
@@ -254,8 +254,8 @@ class _Branch:
     """An `if`, `elif` or `else` being read. A body that is not indented (`flat`) ends with its sentence."""
 
     header: CodeLine
-    failed: tuple[Term, ...]
-    condition: tuple[Term, ...]
+    failed: tuple[CodeTerm, ...]
+    condition: tuple[CodeTerm, ...]
     flat: bool
 
     def holds(self, line: CodeLine) -> bool:
@@ -292,9 +292,9 @@ def read_policy_code(code: str) -> PolicyCode:
 
 def _open_branch(policy: PolicyCode, line: CodeLine, sibling: _Branch | None, flat: bool) -> _Branch:
     word, *tokens = line.tokens
-    failed: tuple[Term, ...] = ()
+    failed: tuple[CodeTerm, ...] = ()
     if word in ("elif", "else"):
-        follows = sibling and sibling.condition and (*sibling.failed, Term("else", sibling.condition))
+        follows = sibling and sibling.condition and (*sibling.failed, CodeTerm("else", sibling.condition))
         failed = follows or (doubtful(),)
     if word == "else" and not tokens:
         return _Branch(line, failed, (), flat)
@@ -328,7 +328,7 @@ def _add_statement(policy: PolicyCode, line: CodeLine, place: Assignment) -> Non
             policy.clauses.append(replace(place, name=name, value=value, is_fact=is_fact))
 
 
-def _targets_and_value(tokens: tuple[str, ...]) -> tuple[list[Term], Term]:
+def _targets_and_value(tokens: tuple[str, ...]) -> tuple[list[CodeTerm], CodeTerm]:
     """The targets and the value. A bare `name` or `not name` states that it is true or false."""
     signs = [index for index, token in outside_brackets(tokens) if token in ("=", "+=", "-=", "*=", "/=")]
     if not signs:
@@ -341,4 +341,4 @@ def _targets_and_value(tokens: tuple[str, ...]) -> tuple[list[Term], Term]:
     if any(target.operator != "name" for target in targets):
         return [doubtful(tokens)], doubtful()
     sign = tokens[signs[-1]]
-    return targets, value if sign == "=" else Term(sign[0], (targets[-1], value))
+    return targets, value if sign == "=" else CodeTerm(sign[0], (targets[-1], value))

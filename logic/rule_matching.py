@@ -12,7 +12,7 @@ from ..support import InputError
 from ..support.units import convert, is_known
 from .english import content_stems, identifier_words, party_name, word_stem
 from .listing import may_be_versions
-from .rule_program import Rule, RuleProgram, Statement
+from .rule_program import LogicRule, RuleProgram, Statement
 from .rule_syntax import Token, split_tokens, token_names
 
 _COMPARISONS = {"==": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -45,7 +45,9 @@ class Matcher:
         self._similar_rules = cache(self._find_similar_rules)
         self._unmatched_facts = cache(self._find_unmatched_facts)
 
-    def rules(self, wanted: Statement, terms: tuple[str, ...]) -> Iterator[tuple[Rule, dict[str, str], bool]]:
+    def rules(
+        self, wanted: Statement, terms: tuple[str, ...]
+    ) -> Iterator[tuple[LogicRule, dict[str, str], bool]]:
         """Yield (rule, its variables' values, whether the match is sure) for rules about `wanted`."""
         for rule, same_words in self._similar_rules(wanted):
             if found := _fit_terms(wanted, terms, rule.conclusion):
@@ -107,7 +109,7 @@ class Matcher:
     def _find_similar_facts(self, wanted: Statement) -> list[tuple[Statement, bool]]:
         return [(fact, same) for fact in self._stated if (same := _same_wording(wanted, fact)) is not None]
 
-    def _find_similar_rules(self, wanted: Statement) -> list[tuple[Rule, bool]]:
+    def _find_similar_rules(self, wanted: Statement) -> list[tuple[LogicRule, bool]]:
         rules = self._program.rules
         return [
             (rule, same) for rule in rules if (same := _same_wording(wanted, rule.conclusion)) is not None

@@ -10,7 +10,7 @@ from itertools import combinations
 
 from ..tasks.listing import PART_HEADINGS, Block, split_blocks
 from . import english
-from .english import ANY_PARTY, NEGATING_WORDS, Clause, content_stems, identifier_words, party_name
+from .english import ANY_PARTY, NEGATING_WORDS, SimpleSentence, content_stems, identifier_words, party_name
 from .finding import PastLimit
 from .rule_syntax import Atom, BrokenLine, RuleLine, parse_rule_line
 
@@ -34,7 +34,7 @@ class Statement:
     """The word stems of the code's predicates and of those arguments that are not parties."""
     atom: Atom | None = None
     """Its code, or None if only the sentence states it."""
-    clause: Clause | None = None
+    clause: SimpleSentence | None = None
     doubtful: bool = False
     """Whether the sentence and the code say different things."""
     stems: tuple[str, ...] = field(init=False)
@@ -68,7 +68,7 @@ class Statement:
 
 
 @dataclass(eq=False)
-class Rule:
+class LogicRule:
     name: str
     conditions: list[Statement]
     conclusion: Statement
@@ -79,7 +79,7 @@ class Rule:
 @dataclass
 class RuleProgram:
     facts: list[Statement] = field(default_factory=list)
-    rules: list[Rule] = field(default_factory=list)
+    rules: list[LogicRule] = field(default_factory=list)
     preferences: dict[tuple[str, str], str] = field(default_factory=dict)
     """The source sentence for each pair of a stronger and a weaker rule."""
     question: Statement | None = None
@@ -175,7 +175,7 @@ def _add_passage(block: _Passage, program: RuleProgram) -> None:
             name = (_rule_names(sentence.partition(":")[0]) or _rule_names(line.name) or [line.name])[0]
             complete = not any(clause.target and clause.topic for clause in spare)
             program.rules += [
-                _link_variables(Rule(name, conditions, claim, complete))
+                _link_variables(LogicRule(name, conditions, claim, complete))
                 for conditions in alternatives
                 for claim in claims
             ]
@@ -199,7 +199,7 @@ def _with_subject(statement: Statement, subject: str) -> Statement:
     return statement
 
 
-def _link_variables(rule: Rule) -> Rule:
+def _link_variables(rule: LogicRule) -> LogicRule:
     """Where the code left out a subject, fill in the rule's own variable."""
     statements = [*rule.conditions, rule.conclusion]
     variable = next((t for s in statements for t in s.terms if t[0] == "?" and t != ANY_PARTY), ANY_PARTY)
@@ -302,13 +302,13 @@ def _coded_statement(atom: Atom, sentence: str, parties: set[str], variables: se
 
 
 def _aligned(
-    statements: list[Statement], clauses: list[Clause], negations: int
-) -> tuple[list[Statement], list[Clause]]:
+    statements: list[Statement], clauses: list[SimpleSentence], negations: int
+) -> tuple[list[Statement], list[SimpleSentence]]:
     """Correct each statement by the clause most like it. Also returns the clauses that have no code.
 
     `negations` counts the negating words of the whole sentence.
     """
-    chosen: list[Clause | None] = []
+    chosen: list[SimpleSentence | None] = []
     spare = dict.fromkeys(clauses)
     for statement in statements:
         ranked = [(_affinity(statement, clause), clause in spare, clause) for clause in clauses]
@@ -328,7 +328,7 @@ def _aligned(
     return corrected, list(spare)
 
 
-def _affinity(statement: Statement, clause: Clause) -> int:
+def _affinity(statement: Statement, clause: SimpleSentence) -> int:
     shared = len(set(statement.coded).intersection(clause.stems))
     same_target = clause.target in statement.terms
     same_parties = same_target and len(statement.terms) == 2 and clause.topic in (*statement.terms, ANY_PARTY)
@@ -338,7 +338,9 @@ def _affinity(statement: Statement, clause: Clause) -> int:
     return 2 * min(shared, 2) + 3 * same_target + 2 * (clause.subject in statement.terms) + in_order
 
 
-def _corrected(statement: Statement, clause: Clause, mentioned: set[str], may_affirm: bool) -> Statement:
+def _corrected(
+    statement: Statement, clause: SimpleSentence, mentioned: set[str], may_affirm: bool
+) -> Statement:
     if statement.coded and not statement.comparator:
         clause = clause.from_verb(statement.coded[0])
     positive = statement.positive
@@ -350,7 +352,7 @@ def _corrected(statement: Statement, clause: Clause, mentioned: set[str], may_af
     return replace(statement, positive=positive, terms=terms, clause=clause)
 
 
-def _correct_terms(terms: tuple[str, ...], clause: Clause, mentioned: set[str]) -> tuple[str, ...]:
+def _correct_terms(terms: tuple[str, ...], clause: SimpleSentence, mentioned: set[str]) -> tuple[str, ...]:
     """Put the subject first, supply one that the code left out, and drop one that it made up."""
     variables = {term for term in terms if term.startswith("?")}
     if len(variables) > 1 or len(set(terms) - variables) > 2:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from .english import party_name
-from .finding import Finding, PastLimit, Truth
+from .finding import PastLimit, Ruling, Truth
 from .rule_matching import Evidence, Matcher
-from .rule_program import UNNAMED_PARTY, Rule, RuleProgram, Statement, read_rule_program
+from .rule_program import UNNAMED_PARTY, LogicRule, RuleProgram, Statement, read_rule_program
 
 MAX_STEPS = 100_000
 
@@ -17,7 +17,7 @@ MAX_STEPS = 100_000
 class Use:
     """A rule with parties in place of its variables."""
 
-    rule: Rule
+    rule: LogicRule
     sure: bool
     needs: "list[SignedGoal]"
 
@@ -84,7 +84,7 @@ class Proof:
                     goal.uses.append(Use(rule, sure, needs))
         return [goal for goal in reversed(goals) if goal.evidence or goal.uses]
 
-    def _bindings(self, rule: Rule, bound: dict[str, str]) -> Iterator[dict[str, str]]:
+    def _bindings(self, rule: LogicRule, bound: dict[str, str]) -> Iterator[dict[str, str]]:
         variables = {term for needed in rule.conditions for term in needed.terms if term[0] == "?"}
         free = sorted(variables - set(bound))
         for parties in product([UNNAMED_PARTY, *sorted(self.program.parties)], repeat=len(free)):
@@ -127,27 +127,27 @@ def _applicable(goal: Goal, sign: bool, held: Reading, strict: bool) -> list[Use
     return [use for use in uses if all(need in held for need in use.needs)]
 
 
-def evaluate_rules(code: str, claimed: Truth | None) -> Finding:
+def evaluate_rules(code: str, claimed: Truth | None) -> Ruling:
     """What the facts and rules allow. Where they rule out the `claimed` answer, the finding says why."""
     program = read_rule_program(code)
     if program.question is None:
-        return Finding(reason="The code has no readable question.")
+        return Ruling(reason="The code has no readable question.")
     if program.question.clause is None and program.question.sentence.endswith("?"):
-        return Finding(reason="The question's code has nothing in common with its sentence.")
+        return Ruling(reason="The question's code has nothing in common with its sentence.")
     if program.unreadable:
-        return Finding(reason=f"A line cannot be read: {program.unreadable[0][:80]}")
+        return Ruling(reason=f"A line cannot be read: {program.unreadable[0][:80]}")
     return _explain(Proof(program, program.question), claimed, code)
 
 
-def _explain(proof: Proof, claimed: Truth | None, code: str) -> Finding:
+def _explain(proof: Proof, claimed: Truth | None, code: str) -> Ruling:
     asked = proof.root.statement.positive
     signs: dict[Truth, bool] = {"true": asked, "false": not asked}
     proved: list[Truth] = [answer for answer, sign in signs.items() if (proof.root, sign) in proof.sure]
     if len(proved) == 2:
-        return Finding(reason="The facts contradict each other.")
+        return Ruling(reason="The facts contradict each other.")
     if proved:
         sources = _distinct(_sources(proof, [(proof.root, signs[proved[0]])], strict=True))
-        return Finding(frozenset(proved), sources, reason=f"The facts and rules make it {proved[0]}.")
+        return Ruling(frozenset(proved), sources, reason=f"The facts and rules make it {proved[0]}.")
     possible: list[Truth] = [answer for answer, sign in signs.items() if (proof.root, sign) in proof.possible]
     gaps = list(_gaps(proof))
     missing = _distinct(_spell_goal(goal, proof, code) for goal, _ in gaps if goal)
@@ -164,7 +164,7 @@ def _explain(proof: Proof, claimed: Truth | None, code: str) -> Finding:
         sources = tried + sources
     else:
         reason, sources = "No chain of rules leads from the facts to an answer.", tried
-    return Finding(frozenset({*possible, "unknown"}), _distinct(sources), missing, reason)
+    return Ruling(frozenset({*possible, "unknown"}), _distinct(sources), missing, reason)
 
 
 def _spell_goal(goal: Goal, proof: Proof, code: str) -> str:

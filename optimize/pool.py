@@ -30,7 +30,7 @@ _LONGEST_TRACE = 1000
 
 
 @dataclass(frozen=True)
-class Trace:
+class Attempt:
     """A prediction, and the last call of each predictor on the way to it."""
 
     prediction: dspy.Prediction
@@ -134,9 +134,9 @@ class Pool:
             self.notes.append(f"{opening} it has no demonstration.")
             return []
         self.notes.append(f"{opening} its demonstration shows the answer with no reasoning.")
-        return [self._keep(problem, Trace(dspy.Prediction(cot=""), corrected))]
+        return [self._keep(problem, Attempt(dspy.Prediction(cot=""), corrected))]
 
-    def _traces(self, lessons: Sequence[tuple[Problem, Help]]) -> list[Trace]:
+    def _traces(self, lessons: Sequence[tuple[Problem, Help]]) -> list[Attempt]:
         traces = map_calls(
             lambda lesson: self._trace(*lesson),
             lessons,
@@ -145,7 +145,7 @@ class Pool:
         )
         return require_replies(traces)
 
-    def _trace(self, problem: Problem, help_given: Help) -> Trace:
+    def _trace(self, problem: Problem, help_given: Help) -> Attempt:
         """Run a copy of the program, with its answering stages told the answer or given the whole reply."""
         hint = f"\nThe right answer is {write_answer(problem.answer or ())}. Explain why."
         calls: list[Any] = []
@@ -175,9 +175,9 @@ class Pool:
             for predictor, inputs, outputs in calls
             if id(predictor) in names
         }
-        return Trace(prediction, demos)
+        return Attempt(prediction, demos)
 
-    def _is_sound(self, problem: Problem, trace: Trace) -> bool:
+    def _is_sound(self, problem: Problem, trace: Attempt) -> bool:
         made = trace.prediction
         # A trace is judged by the model's own answer, not by one that the check put right.
         is_right = self.task.is_correct(problem.answer or (), made.get("model_answer", made.answer))
@@ -185,7 +185,7 @@ class Pool:
         lacks_reasoning = must_reason and any(demo.get("cot") == "" for demo in trace.demos.values())
         return made.status == "ok" and is_right and not lacks_reasoning
 
-    def _keep(self, problem: Problem, trace: Trace) -> Problem:
+    def _keep(self, problem: Problem, trace: Attempt) -> Problem:
         member = replace(problem, rationale=trace.prediction.cot)
         self._demos[member] = trace.demos
         return member

@@ -28,7 +28,7 @@ from .wording import in_words
 _OURS = Path(__file__).with_name("locales")
 
 
-class Translated(Language):
+class CatalogueLanguage(Language):
     """A language whose words come from catalogues, and whose numbers, money and dates come from Babel."""
 
     def __init__(self, locale: Locale, words: dict[str, str]) -> None:
@@ -89,7 +89,7 @@ def languages_of(policy: Policy | None, first: str = "en") -> dict[str, Language
 def _language(code: str, files: dict[str, Path]) -> Language:
     paths = [*_for(code, dict(_catalogues(_OURS))), *_for(code, files)]
     words = {text: said for path in paths for text, said in read_catalogue(path).items()}
-    return Translated(_locale(code), words) if words or code != "en" else ENGLISH
+    return CatalogueLanguage(_locale(code), words) if words or code != "en" else ENGLISH
 
 
 def _for(code: str, files: dict[str, Path]) -> list[Path]:

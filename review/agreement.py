@@ -140,7 +140,7 @@ def is_same(decided: Any, given: Any) -> bool:
     return decided == given or (decided == BLANK and given is None)
 
 
-class Tally:
+class AgreementCounter:
     """Builds an `Agreement` one case at a time.
 
     Attributes:

@@ -17,7 +17,7 @@ from ..policies.nodes import Constant, Either, Function, If, Logic, Node, Operat
 from ..policies.types import STR
 from ..solver.proofs import difference
 from ..support import InputError
-from .agreement import CheckedCase, Facts, Tally, facts_that_matter, is_amount, outcomes_of
+from .agreement import AgreementCounter, CheckedCase, Facts, facts_that_matter, is_amount, outcomes_of
 from .document import values_in
 from .findings import id_of, in_policy, rewrite
 from .outline import Outline, Rule, figure_of, with_what_they_use
@@ -186,7 +186,7 @@ class Suspect:
 
 
 def find_suspects(
-    outline: Outline, tally: Tally, explained: set[int], doubted: set[int]
+    outline: Outline, tally: AgreementCounter, explained: set[int], doubted: set[int]
 ) -> tuple[Suspect, ...]:
     """Rank the code by how well its use, and then a small change to it, picks out the rows that disagree.
 

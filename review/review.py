@@ -15,7 +15,7 @@ from ..support import InputError
 from ..support.files import is_private
 from ..tables.notation import DateOrder, DecimalMark
 from ..tables.rows import ColumnChoices
-from .agreement import Agreement, Facts, Tally
+from .agreement import Agreement, AgreementCounter, Facts
 from .alternatives import Reading, Readings, Suspect, find_suspects
 from .document import Document
 from .findings import (
@@ -183,7 +183,11 @@ def review_policy(
     outline = Outline(_loaded(policy))
     texts = _texts_at(document) if isinstance(document, Path) else document
     old = Outline(_loaded(against)) if against is not None else None
-    tally, readings, versions = Tally(outline), Readings(outline), Versions(old, outline) if old else None
+    tally, readings, versions = (
+        AgreementCounter(outline),
+        Readings(outline),
+        Versions(old, outline) if old else None,
+    )
     agreement, warnings = None, []
     if cases is not None:
         policies = [side.policy for side in (outline, old) if side]
@@ -237,7 +241,7 @@ def _typical(agreement: Agreement | None) -> list[Facts]:
 
 
 def _go_through(
-    table: CaseTable, tally: Tally, readings: Readings, versions: Versions | None
+    table: CaseTable, tally: AgreementCounter, readings: Readings, versions: Versions | None
 ) -> tuple[Agreement, list[str]]:
     policy, warnings, faults = table.policies[0], table.check_columns(), []
     for case, cells in tally.check(table):

@@ -75,7 +75,7 @@ class Missing:
 
 
 @dataclass
-class Answer:
+class GivenAnswer:
     """A fact that was given or skipped, with its question and what was understood."""
 
     asked: Missing
@@ -83,7 +83,7 @@ class Answer:
 
 
 @dataclass
-class Change:
+class NearMiss:
     """The nearest value of one fact at which a No is no longer a No. `verdict` is a place in `verdicts`."""
 
     verdict: int
@@ -108,7 +108,7 @@ class Ending:
     decided_on: str
     dated: str
     sections: list[Section]
-    changes: list[Change]
+    changes: list[NearMiss]
     needed: list[Missing]
 
 
@@ -174,11 +174,11 @@ class Interview:
     def ask_all(self, questions: Sequence[Question]) -> list[Missing]:
         return [self.ask(question.fact) for question in questions]
 
-    def answers(self) -> dict[str, Answer]:
+    def answers(self) -> dict[str, GivenAnswer]:
         """What was understood of each fact, so that the person can see if it was misread."""
         said = dict(self._in_words("", self.policy.case, self.policy.read_facts(self.facts)))
         said |= {path: self.language.say("I don't know") for path in self.skipped}
-        return {path: Answer(self.ask(path), said[path]) for path in said if self.policy.has_fact(path)}
+        return {path: GivenAnswer(self.ask(path), said[path]) for path in said if self.policy.has_fact(path)}
 
     def _in_words(self, path: str, type: Type, value: Any) -> Iterator[tuple[str, str]]:
         if type.kind == "record" and isinstance(value, Mapping):
@@ -218,7 +218,7 @@ class Interview:
             should_stop=self.should_stop,
         )
 
-    def _changes(self, known: dict[str, Any]) -> list[Change]:
+    def _changes(self, known: dict[str, Any]) -> list[NearMiss]:
         """For each near refusal, the smallest moves of one number or date that would lift it."""
         if not any(verdict.value is False for verdict in self.verdicts):
             return []
@@ -230,7 +230,7 @@ class Interview:
             for direction in (1, -1)
             for move in self._moves(known, path, value, direction)
         ]
-        changes: list[Change] = []
+        changes: list[NearMiss] = []
         for _, change in sorted(moves, key=lambda move: move[0]):
             if sum(other.verdict == change.verdict for other in changes) < _MOST_CHANGES_SHOWN:
                 changes.append(change)
@@ -238,14 +238,14 @@ class Interview:
 
     def _moves(
         self, known: dict[str, Any], path: str, value: Any, direction: int
-    ) -> Iterator[tuple[float, Change]]:
+    ) -> Iterator[tuple[float, NearMiss]]:
         """Each refusal that this fact can lift, with how far it must move, as a share of what is near."""
         moved, reach = _nearby(value, self.policy.field(path).type, direction)
         lifted_at = cache(lambda steps: self._lifted(with_fact(known, path, moved(steps))))
         for place in lifted_at(reach):
             steps = bisect_left(range(reach), True, lo=1, key=lambda n, place=place: place in lifted_at(n))
             words = self._change_in_words(path, value, moved(steps), is_enough=lifted_at(steps)[place])
-            yield steps / reach, Change(place, path, json_value(moved(steps)), words)
+            yield steps / reach, NearMiss(place, path, json_value(moved(steps)), words)
 
     def _lifted(self, facts: Mapping[str, Any]) -> dict[int, bool]:
         """The refusals that these facts lift, each with whether it is then a Yes, or needs more facts."""
@@ -309,7 +309,7 @@ def _nearby(value: Any, type: Type, direction: int) -> tuple[Callable[[int], Any
 
 
 def ending_of(
-    verdicts: Sequence[Verdict], language: Language, changes: list[Change], needed: list[Missing]
+    verdicts: Sequence[Verdict], language: Language, changes: list[NearMiss], needed: list[Missing]
 ) -> Ending:
     """What the person qualifies for, then what they nearly do, then what is still open, then the rest."""
     say, near, today = language.say, {change.verdict for change in changes}, date.today()

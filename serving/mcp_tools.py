@@ -11,7 +11,17 @@ from mcp.server.stdio import stdio_server
 
 from .. import __version__
 from ..policies import Policy
-from .messages import MAX_BODY_BYTES, REPLY, Asked, Refusal, Refused, Reply, Sought, read_request, too_large
+from .messages import (
+    MAX_BODY_BYTES,
+    REPLY,
+    Asked,
+    DecisionReply,
+    Refusal,
+    Refused,
+    Sought,
+    read_request,
+    too_large,
+)
 from .schemas import Schema, reply_schema, request_schema, solve_schemas
 from .service import Service
 
@@ -66,7 +76,7 @@ def _tool(name: str, description: str, takes: Schema, gives: Schema) -> types.To
     )
 
 
-def _result(reply: Reply) -> types.CallToolResult:
+def _result(reply: DecisionReply) -> types.CallToolResult:
     """An assistant pays for every turn again at each later one, so a turn has only the next question."""
     reply = replace(reply, title=None, answers=None)
     is_turn = reply.missing and not reply.verdicts

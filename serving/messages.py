@@ -8,7 +8,7 @@ from pydantic_core import from_json
 
 from ..policies import Open, Verdict
 from ..support import CodePromptingError
-from .interview import Answer, Ending, Missing
+from .interview import Ending, GivenAnswer, Missing
 
 MAX_BODY_BYTES = 256 * 1024
 MAX_DEPTH = 32
@@ -105,7 +105,7 @@ class Read:
 
 
 @dataclass
-class Reply:
+class DecisionReply:
     """A decision. An outcome is null where it is `open`, and `missing` has the best question first.
 
     `presumed` has the path of each fact that was presumed and could change it, and `presumptions` asks about
@@ -124,7 +124,7 @@ class Reply:
     read: list[Read] | None = None
     unread: list[str] | None = None
     title: str | None = None
-    answers: dict[str, Answer] | None = None
+    answers: dict[str, GivenAnswer] | None = None
     ending: Ending | None = None
 
 
@@ -145,7 +145,7 @@ class Health:
     policy: str
 
 
-REPLY = TypeAdapter(Reply)
+REPLY = TypeAdapter(DecisionReply)
 Request = TypeVar("Request", Asked, Sought)
 
 

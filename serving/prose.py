@@ -24,7 +24,7 @@ _MOST_WAITING = 100
 _FAILED = "The model failed. Try again later."
 
 
-class Reading(NamedTuple):
+class StatedFacts(NamedTuple):
     """The facts that a scenario states, the words for each, and a sentence on each that could not be used."""
 
     facts: dict[str, Any]
@@ -51,10 +51,10 @@ class ProseReader:
         state = json.dumps([program_state(self._program), self._document], sort_keys=True, default=str)
         return hashlib.sha256(state.encode()).hexdigest()
 
-    async def read_facts(self, policy: Policy, scenario: str, has_hung_up: HasHungUp | None) -> Reading:
+    async def read_facts(self, policy: Policy, scenario: str, has_hung_up: HasHungUp | None) -> StatedFacts:
         made = await self._call(lambda: self._program.read_facts(policy, scenario), has_hung_up)
         _require_reply(made.status)
-        return Reading(made.facts, made.quotations, made.refused)
+        return StatedFacts(made.facts, made.quotations, made.refused)
 
     async def answer(
         self, scenario: str, question: str, has_hung_up: HasHungUp | None

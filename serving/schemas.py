@@ -8,7 +8,17 @@ from pydantic import TypeAdapter
 from .. import __version__
 from ..policies import Field, Outcome, Policy, Type
 from ..policies.cells import BLANK, json_value
-from .messages import MAX_BODY_BYTES, MAX_DEPTH, MAX_SECONDS, Asked, Health, Refusal, Reply, Solved, Sought
+from .messages import (
+    MAX_BODY_BYTES,
+    MAX_DEPTH,
+    MAX_SECONDS,
+    Asked,
+    DecisionReply,
+    Health,
+    Refusal,
+    Solved,
+    Sought,
+)
 from .service import Service
 
 Schema = dict[str, Any]
@@ -83,7 +93,7 @@ def request_schema(service: Service) -> Schema:
 
 
 def reply_schema(service: Service) -> Schema:
-    schema = _standalone(Reply)
+    schema = _standalone(DecisionReply)
     outcomes = service.policy.outcomes if service.policy else ()
     schema["properties"]["outcomes"]["properties"] = {each.name: _outcome_schema(each) for each in outcomes}
     return schema

@@ -17,13 +17,13 @@ from ..policies.facts import merged_facts
 from ..policies.language import Language
 from ..support import InputError
 from .interview import Interview, as_typed, ending_of, ignored_keys, in_language
-from .messages import MAX_SECONDS, MAX_UNKNOWN_IN_LISTS, Asked, Read, Refused, Reply, Solved, Sought
+from .messages import MAX_SECONDS, MAX_UNKNOWN_IN_LISTS, Asked, DecisionReply, Read, Refused, Solved, Sought
 from .threads import HasHungUp, Queue, without_blocking
 
 if TYPE_CHECKING:
     import dspy
 
-    from .prose import ProseReader, Reading
+    from .prose import ProseReader, StatedFacts
 
 _LIST_OF_ITEM = re.compile(r"(.*?)\.\d")
 # The solver takes one question at a time, and gives up on it in time for one more to have its turn.
@@ -87,7 +87,7 @@ class Service:
                 return next((known for known in related if known.lower() == code), related[0])
         return ""
 
-    async def decide(self, asked: Asked, has_hung_up: HasHungUp | None = None) -> Reply:
+    async def decide(self, asked: Asked, has_hung_up: HasHungUp | None = None) -> DecisionReply:
         """Decide one request.
 
         Args:
@@ -153,16 +153,16 @@ class Service:
         policy: Policy,
         asked: Asked,
         facts: dict[str, Any],
-        reading: Reading | None,
+        reading: StatedFacts | None,
         language: Language,
         should_stop: Callable[[], bool],
-    ) -> Reply:
+    ) -> DecisionReply:
         if self._has_lists:
             _require_few_unknown(policy, facts)
         wanted = asked.outcomes or None
         case = Interview(policy, facts, asked.skipped, wanted, self.order, language, asked.names, should_stop)
         decision = case.decision
-        reply = Reply(decision.outcomes, case.ask_all(decision.missing), decision.open, self.digest)
+        reply = DecisionReply(decision.outcomes, case.ask_all(decision.missing), decision.open, self.digest)
         reply.presumed, reply.presumptions = decision.presumed, case.ask_all(decision.presumptions)
         reply.ignored = ignored_keys(policy, asked.facts, asked.skipped)
         has_ended = asked.interview and not decision.missing
@@ -179,12 +179,12 @@ class Service:
             ]
         return reply
 
-    async def _answer(self, asked: Asked, language: Language, has_hung_up: HasHungUp | None) -> Reply:
+    async def _answer(self, asked: Asked, language: Language, has_hung_up: HasHungUp | None) -> DecisionReply:
         assert self.prose
         if not (question := asked.question.strip() or self.question):
             raise Refused(422, "question: Say what is asked about the case.", "question")
         verdict, why = await self.prose.answer(asked.scenario, question, has_hung_up)
-        reply = Reply({"answer": verdict.value}, [], {"answer": why} if why else {}, self.digest)
+        reply = DecisionReply({"answer": verdict.value}, [], {"answer": why} if why else {}, self.digest)
         reply.verdicts = (verdict,) if asked.explain or asked.interview else None
         reply.ending = ending_of([verdict], language, [], []) if asked.interview else None
         return reply
@@ -211,7 +211,7 @@ def _require_few_unknown(policy: Policy, facts: dict[str, Any]) -> None:
         )
 
 
-def _log(asked: Asked, facts: dict[str, Any], reply: Reply) -> None:
+def _log(asked: Asked, facts: dict[str, Any], reply: DecisionReply) -> None:
     """The facts include those that a model read, so that the case can be decided again without one."""
     entry = {"time": datetime.now(UTC).isoformat(timespec="milliseconds"), "policy": reply.policy}
     entry |= asked.model_dump(exclude_defaults=True, include={"id", "skipped", "scenario", "question"})

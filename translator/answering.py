@@ -10,7 +10,7 @@ from ..policies.facts import flat_facts
 from ..support import InputError
 from ..tasks import Task
 from ..tasks.listing import PART_HEADINGS
-from .reading import Reading, Text, quoted, read_case
+from .reading import CaseReading, Text, quoted, read_case
 from .writing import Call, Draft, parsed_policy
 
 # What gave an answer: the policy, even if it says "unknown", or the model that answers where it cannot.
@@ -21,10 +21,10 @@ _LEAST_SHARE_QUOTED = 0.5
 
 def read_problem(
     policy: Policy | None, scenario: str, question: str, record: Mapping[str, Any] | None, call: Call
-) -> Reading:
+) -> CaseReading:
     """The facts in a problem's `record` if that has the policy's fields, or else as a model reads them."""
     if policy is None:
-        return Reading()
+        return CaseReading()
     if record and (outcome := policy.outcome_for(question)):
         with suppress(FactError):
             facts = policy.read_facts(record)
@@ -33,11 +33,11 @@ def read_problem(
             # Fields under other names may hold the facts that are lacking.
             if not decision.missing or len(facts) >= len(filled):
                 listed = [quoted(path, value) for path, value in flat_facts(facts).items()]
-                return Reading(facts, listed, outcome=outcome)
+                return CaseReading(facts, listed, outcome=outcome)
     return read_case(policy, scenario, question, call)
 
 
-def settle(draft: Draft, reading: Reading, task: Task) -> dict[str, Any]:
+def settle(draft: Draft, reading: CaseReading, task: Task) -> dict[str, Any]:
     """The fields of a prediction. If they hold no `answer`, a model is to give it, and `reason` says why."""
     outputs: dict[str, Any] = {"code": draft.source, "translation_status": draft.status}
     outputs |= {"facts": reading.quotations, "refused": reading.refused, "reply": reading.reply}
@@ -79,7 +79,7 @@ def _account(decision: Decision, name: str) -> dict[str, Any]:
     }
 
 
-def as_code(draft: Draft, reading: Reading, document: str, scenario: str, question: str) -> str:
+def as_code(draft: Draft, reading: CaseReading, document: str, scenario: str, question: str) -> str:
     """What a model answers from: the policy, or else the document as comments, and then the case."""
 
     def commented(heading: str, text: str) -> str:

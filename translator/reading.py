@@ -60,7 +60,7 @@ _ROUNDING_OF_A_FACTOR = Fraction(1, 400)
 
 
 @dataclass
-class Reading:
+class CaseReading:
     """What a scenario says.
 
     Attributes:
@@ -81,7 +81,7 @@ class Reading:
     mistakes: list[str] = field(default_factory=list)
 
 
-def read_case(policy: Policy, scenario: str, question: str, call: Call) -> Reading:
+def read_case(policy: Policy, scenario: str, question: str, call: Call) -> CaseReading:
     """Have a model read a scenario's facts, and choose the outcome that `question` asks for, if any.
 
     If its code has mistakes, it is shown them once.
@@ -89,13 +89,13 @@ def read_case(policy: Policy, scenario: str, question: str, call: Call) -> Readi
     outcome = policy.outcome_for(question)
     choices = policy.outcomes if question and not outcome else ()
     if not (choices or (policy.facts and scenario.strip())):
-        return Reading(outcome=outcome)
+        return CaseReading(outcome=outcome)
     form, said = form_for(policy, choices), f"{scenario}\nQuestion: {question}" if choices else scenario
     cap = _SPARE_REPLY_TOKENS + _TOKENS_A_FACT * form.count("\n") + 4 * estimate_tokens(said)
 
-    def attempt(**feedback: Any) -> Reading:
+    def attempt(**feedback: Any) -> CaseReading:
         reply, status = call({"form": form, "scenario": said, **feedback}, min(cap, _MOST_REPLY_TOKENS))
-        return read_reply(policy, said, reply) if status == "ok" else Reading(reply=reply, status=status)
+        return read_reply(policy, said, reply) if status == "ok" else CaseReading(reply=reply, status=status)
 
     reading = attempt()
     if choices and reading.status == "ok" and _ASKED not in reading.reply:
@@ -131,14 +131,14 @@ def _types_in(kind: Type) -> Iterator[Type]:
         yield from _types_in(inner)
 
 
-def read_reply(policy: Policy, scenario: str, reply: str) -> Reading:
+def read_reply(policy: Policy, scenario: str, reply: str) -> CaseReading:
     """Compute each statement of a reply whose words and figures the scenario bears out."""
     code, text = textwrap.dedent(code_in(reply)) + "\n", Text(scenario)
     statements = [(line, {quote: text.find(quote) for quote in quotes}) for line, quotes in _statements(code)]
     if not statements and not re.match(r"pass\b|#", code):
-        return Reading(reply=reply, status="unreadable")
+        return CaseReading(reply=reply, status="unreadable")
     figures = _figures_in({quote: words for _, found in statements for quote, words in found.items()})
-    reading, facts, words = Reading(reply=reply), {}, {}
+    reading, facts, words = CaseReading(reply=reply), {}, {}
     for statement, found in statements:
         path, parts = _parts_of(statement)
         if path == _ASKED:
