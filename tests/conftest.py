@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -9,6 +10,9 @@ from reviewing import review  # noqa: F401
 from scripted import ScriptedServer
 
 from code_prompting.cli import main
+
+# With DSPy and thousands of tests in memory, the usual threshold spends much of the time collecting.
+gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session")
