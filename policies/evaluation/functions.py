@@ -103,7 +103,7 @@ def scalar(words: str, *, name: str = "", follows: Iterable[int] = ()) -> Callab
 def _along(plain: Callable[..., Any], values: tuple[Any, ...], place: int, point: Any) -> Number:
     """`plain` with the unknown value at one point of its scale."""
     value = date.fromordinal(point) if values[place].kind == "date" else point
-    arguments = (*values[:place], value, *values[place + 1 :])
+    arguments: tuple[Any, ...] = (*values[:place], value, *values[place + 1 :])
     try:
         return on_scale(plain(*arguments))
     except Stop as stop:
