@@ -36,9 +36,10 @@ demo: .venv/installed
 	@printf 'The tutorials are in docs/tutorials/.\n'
 
 # Tests start many processes, which must not each compile their imports again.
-# The workers fill both cores, so NumPy's own threads would only spin.
+# A third worker uses the time in which others wait for a server. They fill both cores, so
+# NumPy's own threads would only spin.
 test: .venv/installed-dev
-	PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist worksteal
+	PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 3 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

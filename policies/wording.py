@@ -84,7 +84,7 @@ class Wording:
         language: Language = ENGLISH,
         names: Mapping[str, str] | None = None,
     ) -> None:
-        self._case, self._flow, self._presumed, self._names = book.case, book.flow, set(presumed), names
+        self._case, self._book, self._presumed, self._names = book.case, book, set(presumed), names
         self._language, self._say = language, language.say
 
     def sentence(self, ground: Ground) -> str:
@@ -229,7 +229,7 @@ class Wording:
         return [self._say(phrase("{0} over {1}"), self._say(in_words(name, unit)), items)]
 
     def _is_counter(self, step: Step) -> bool:
-        return isinstance(step.node, nodes.Expression) and self._flow.is_counter(step.node)
+        return isinstance(step.node, nodes.Expression) and self._book.flow.is_counter(step.node)
 
 
 def _type_of(step: Step) -> Type:

@@ -53,3 +53,9 @@ def cli(tmp_path, monkeypatch):
 def unreported(monkeypatch):
     """Skips the report, which takes half the time of a small run."""
     monkeypatch.setattr("code_prompting.report.write_report", lambda run: Path("report.html"))
+
+
+@pytest.fixture
+def unpaused(monkeypatch):
+    """Skips the waits before a failed call is tried again."""
+    monkeypatch.setattr("code_prompting.models.sender.Sender._pause", lambda self, seconds: None)

@@ -113,7 +113,7 @@ def test_an_ablation_of_your_own_needs_no_registering(server, tmp_path):
     assert all(message["content"].isupper() for message in server.requests[-1]["messages"][1::2])
 
 
-def test_a_failed_translation_is_left_out_for_every_ablation(cli, server):
+def test_a_failed_translation_is_left_out_for_every_ablation(cli, server, unpaused):
     lost = Settings(train_size=12, dev_size=6).split(load_task("example")).dev[-1].scenario.split(".")[0]
     failure = Raw(500, {"error": {"message": "busy"}}, {"x-should-retry": "false"})
     server.script = lambda b: (

@@ -177,7 +177,7 @@ def test_a_larger_run_repeats_a_smaller_ones_probes(cli, server, table):
     assert cli("probe", table, *server.flags, *smaller, "--json").json["usage"]["calls"] == 0
 
 
-def test_a_failed_probe_is_no_memory_error_and_is_tried_again(cli, server, table):
+def test_a_failed_probe_is_no_memory_error_and_is_tried_again(cli, server, table, unpaused):
     failure = Raw(500, {"error": {"message": "busy"}}, {"x-should-retry": "false"})
     server.script = probed_with(lambda body: failure if "`not own" in statement(body) else remembers(body))
     job = ("probe", table, *server.flags, *SMALL, "--out", "run", "--json")
