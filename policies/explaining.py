@@ -27,10 +27,11 @@ def explanation_of(trace: Trace, name: str, wording: Wording) -> Explanation:
         sources += (comment for rule in passed for comment in rule.comments if comment.kind != "quote")
     named = filter(None, (_named_value(step, book.source) for step in steps))
     values = {(value.name, value.line, repr(value.value)): value for value in named}
+    returned = trace.steps[name].last_return()
     return Explanation(
         tuple(dict.fromkeys(sources)),
         lines,
-        why.line if why else _returning_line(trace.steps[name]),
+        why.line if why else returned.span.line if returned else None,
         tuple(values.values())[-_MOST_SHOWN:],
         tuple(_condition(step, sentence, book.source) for sentence, step in tests.items()),
     )
@@ -57,14 +58,3 @@ def _named_value(step: Step, source: Source) -> Value | None:
 def _is_condition(ground: Ground) -> bool:
     is_test = ground.kind == "test" or (ground.kind == "fact" and type(ground.step.value) is bool)
     return is_test and not ground.context.is_detail
-
-
-def _returning_line(function: Step) -> int | None:
-    """The last `return` that was run, or that of the helper whose result it only hands on."""
-    step = function
-    while step.parts and isinstance(step.node, nodes.Function | nodes.If):
-        step = step.parts[-1]
-    if not isinstance(step.node, nodes.Return):
-        return None
-    is_handed_on = isinstance(step.node.value, nodes.Call) and bool(step.parts[0].parts)
-    return (is_handed_on and _returning_line(step.parts[0].parts[-1])) or step.node.span.line

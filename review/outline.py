@@ -22,7 +22,6 @@ from ..policies.nodes import (
     If,
     Node,
     Operation,
-    Return,
     Statement,
 )
 from .document import Figure, values_in
@@ -130,7 +129,7 @@ class Outline:
 
     def deciding_rule(self, trace: Trace, outcome: str) -> Rule | None:
         """The rule that gave an outcome: its `return`, or the last test if that one only passes it on."""
-        why, returned = trace.decision.open.get(outcome), _last_return(trace.steps[outcome])
+        why, returned = trace.decision.open.get(outcome), trace.steps[outcome].last_return()
         if why or not returned:
             return self.rule_at(why.line) if why and why.line else None
         rule = self.rule_at(returned.span.line)
@@ -204,16 +203,6 @@ def _leads_to(node: Node) -> tuple[Node, ...]:
     if isinstance(node, Call):
         return (*node.parts, node.function)
     return (node.definition,) if isinstance(node, Global) else node.parts
-
-
-def _last_return(step: Step) -> Return | None:
-    """The last `return` that a function ran, or that of the helper whose result it only hands on."""
-    while step.parts and isinstance(step.node, Function | If):
-        step = step.parts[-1]
-    if not isinstance(step.node, Return):
-        return None
-    call = step.parts[0].parts if isinstance(step.node.value, Call) else []
-    return (_last_return(call[-1]) if call else None) or step.node
 
 
 def nodes_used(outcome: Step) -> set[Node]:

@@ -41,6 +41,16 @@ class Step:
                 yield step
                 waiting += reversed(step.parts)
 
+    def last_return(self) -> nodes.Return | None:
+        """The last `return` that a function ran, or that of the helper whose result it only hands on."""
+        step = self
+        while step.parts and isinstance(step.node, nodes.Function | nodes.If):
+            step = step.parts[-1]
+        if not isinstance(step.node, nodes.Return):
+            return None
+        call = step.parts[0].parts if isinstance(step.node.value, nodes.Call) else []
+        return (call[-1].last_return() if call else None) or step.node
+
 
 class Tracer(Interpreter):
     """`paths` must give the dotted path of each record of the facts, by its id."""
