@@ -5,15 +5,19 @@ BIN := .venv/bin
 
 install: .venv/installed
 
-# Compiling every installed module takes longer than compiling, on first use, the few that are imported.
-.venv/installed: pyproject.toml
+# uv installs in a third of pip's time. It does not read pip's settings, so pip takes over where it fails.
+define install
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --editable .
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable $(1) || $(BIN)/pip install --quiet --editable $(1)
+endef
+
+.venv/installed: pyproject.toml
+	$(call install,.)
 	touch $@
 
 .venv/installed-dev: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --editable ".[dev]"
+	$(call install,".[dev]")
 	touch .venv/installed $@
 
 PARCELS := examples/parcels/parcels
