@@ -7,7 +7,7 @@ from typing import Any
 
 import dspy
 
-from ..models.calls import Call
+from ..models.calls import ModelCall
 from ..models.endpoints import Endpoint, catalogue_entry
 from ..models.wire import Wire
 from ..programs.modules import describe_model, our_class, stages_of
@@ -74,18 +74,17 @@ class StagePrompt:
 
     def listed(self) -> dict[str, Any]:
         """What the catalogue says of the model."""
-        return dict(catalogue_entry(self._provider(), self.served_name() or ""))
+        return catalogue_entry(self.model["name"]) if self.model else {}
 
     def settings(self) -> dict[str, Any]:
         """The generation settings, as the engine words them for this model's server."""
-        wire = Wire(Endpoint(self._provider(), "", "", ""), self.listed(), base_model=False)
-        body = wire.request(Call(self.messages(""), self.max_tokens, self.sampling)).body
+        wire = Wire(
+            Endpoint(self.model["name"], self.model["base_url"]) if self.model else Endpoint("vllm/any")
+        )
+        body = wire.request(ModelCall(self.messages(""), self.max_tokens, self.sampling)).body
         # Hints for OpenAI's prompt cache change the bill, and not the reply.
         left_out = ("model", "messages", "prompt_cache")
         return {name: value for name, value in body.items() if not name.startswith(left_out)}
-
-    def _provider(self) -> str:
-        return self.model["name"].partition("/")[0] if self.model else "vllm"
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from .description import Description, Exported, StagePrompt
 from .running import OUTPUT_READERS
 
 _ROOT = Path(__file__).parent.parent
-_AVAILABLE = {*sys.stdlib_module_names, "openai"}
+_AVAILABLE = {*sys.stdlib_module_names, "openai", "httpx2"}
 _STAND_IN = "export.without_dspy"
 _WIDTH = 100
 

@@ -4,7 +4,7 @@ import argparse
 import json
 import sys
 from collections.abc import Callable
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, ClassVar
@@ -12,9 +12,9 @@ from typing import Any, ClassVar
 import dspy
 
 from ..models import estimate_tokens
-from ..models.calls import Call
-from ..models.client import Client, ollama_context
-from ..models.endpoints import resolve_endpoint, same_kind
+from ..models.calls import ModelCall
+from ..models.client import Client
+from ..models.endpoints import Endpoint, same_kind
 from ..signatures.prompt import Fields, build_messages, with_document_once
 from ..support import CodePromptingError, InputError
 from ..tables.text import tidy_text
@@ -80,11 +80,11 @@ class ExportedProgram:
     ) -> tuple[str, str]:
         """The reply and its finish reason. Override this to call the model through a client of your own."""
         sampling = self.saved["stages"][stage]["sampling"]
-        return self.model_of(stage).complete(Call(messages, max_tokens, sampling, **options))
+        return self.model_of(stage).complete(ModelCall(messages, max_tokens, sampling, **options))
 
     def context_tokens(self, stage: str) -> int | None:
         """How many tokens a request and its reply may hold. If you override `complete`, override this too."""
-        return self.model_of(stage).context_tokens
+        return self.model_of(stage).context_tokens()
 
     def _connect(self, stage: str) -> "_Model":
         main, own = (self.saved["stages"][name]["model"] for name in ("answer", stage))
@@ -173,35 +173,18 @@ class _Model:
                     "vLLM, and give its address in --base-url, or name another model with --model."
                 )
             model["name"] = model["name"].replace("local", "vllm", 1)
-        address = base_url or model.get("base_url")
-        self._model = model
-        self.max_output_tokens = model.get("listed", {}).get("max_output_tokens")
-        self._client = Client(
-            resolve_endpoint(model["name"], address, trusted=bool(base_url)),
-            model.get("listed", {}),
-            base_model=bool(model.get("base_model")),
-            timeout=timeout,
-            context=lambda: self._context(model.get("context_tokens")),
-        )
+        model = {"listed": {}} | model | {"base_url": base_url or model.get("base_url")}
+        self.max_output_tokens = model["listed"].get("max_output_tokens")
+        self._client = Client(Endpoint(**model, trusted=bool(base_url)), timeout)
+        self.context_tokens = self._client.context_tokens
 
-    def complete(self, call: Call) -> tuple[str, str]:
+    def complete(self, call: ModelCall) -> tuple[str, str]:
         """The reply and its finish reason, or else why the prompt does not fit and "overflow"."""
         try:
             reply = self._client.send(call)
         except dspy.ContextWindowExceededError as error:
             return error.message, "overflow"
         return reply.text, reply.finish
-
-    @cached_property
-    def context_tokens(self) -> int | None:
-        """How many tokens a request and its reply may hold, if that is known."""
-        saved = self._model.get("context_tokens")
-        if self._model["name"].startswith("ollama/"):
-            return ollama_context(saved, self._client.reported_context)
-        return saved or self._client.reported_context or self._model.get("listed", {}).get("max_input_tokens")
-
-    def _context(self, saved: int | None) -> int | None:
-        return min(filter(None, (saved, self._client.reported_context)), default=None)
 
 
 def run_command(program: type[ExportedProgram]) -> None:

@@ -6,56 +6,29 @@ go out as one batch, whose replies fill the cache, so that the next pass gets on
 
 import json
 import shlex
-from abc import ABC, abstractmethod
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 import dspy
+from httpx2 import Response
 from pydantic import BaseModel, ValidationError
 
 from ..support import write_text
-from .cache import Cache, cache_key
-from .calls import BatchPending, Call, ModelError, Reply, Unanswered
-from .endpoints import Endpoint, Price
-from .ledger import Ledger
-from .wire import Request, Wire
+from .cache import cache_key
+from .calls import BatchPending, ModelCall, ModelError, Reply, Unanswered
+from .endpoints import Price
+from .sender import Sender
+from .wire import Request
 
 # The status given to a request that was never run, so that it is sent again.
 _NOT_RUN = 503
 # A request that expires or meets a temporary fault goes into this many batches before it counts as failed.
 _MOST_TRIES = 3
-Item = TypeVar("Item")
 _UNFINISHED = object()
-
-
-class OutputLine(NamedTuple):
-    """What the server would have answered to the request whose `custom_id` is `key`."""
-
-    key: str
-    status: int
-    content: bytes
-
-
-def input_line(key: str, url: str, body: dict[str, Any]) -> bytes:
-    return json.dumps({"custom_id": key, "method": "POST", "url": url, "body": body}).encode() + b"\n"
-
-
-def output_lines(content: bytes) -> Iterator[OutputLine]:
-    """A line that cannot be read, such as the last one after a crash, is passed over."""
-    for text in content.splitlines():
-        try:
-            line = json.loads(text)
-            response, error = line.get("response") or {}, line.get("error")
-            status = int(response.get("status_code") or _NOT_RUN)
-            body = {"error": error} if error else response.get("body")
-            yield OutputLine(str(line["custom_id"]), status, json.dumps(body).encode())
-        except (ValueError, LookupError, TypeError, AttributeError):
-            continue
 
 
 class Batch(BaseModel):
@@ -73,83 +46,66 @@ class Batch(BaseModel):
         try:
             return cls.model_validate_json(path.read_bytes())
         except ValidationError:
-            raise ModelError(
-                f"{path}, the record of a batch, is damaged. Delete it to have those calls sent again."
-            ) from None
+            raise ModelError(f"{path} is damaged. Delete it to have that batch's calls sent again.") from None
 
 
-@dataclass(eq=False)
-class Batcher(ABC):
-    """Gets one model's replies in batches, and puts them in the cache. It keeps its records in `folder`."""
+def input_line(key: str, url: str, body: dict[str, Any]) -> str:
+    return json.dumps({"custom_id": key, "method": "POST", "url": url, "body": body}) + "\n"
 
-    endpoint: Endpoint
-    wire: Wire
-    cache: Cache
-    ledger: Ledger
-    price: Price | None
-    folder: Path
 
-    def __post_init__(self) -> None:
-        self._failures: dict[str, Exception] = {}
-        self._tries: Counter[str] = Counter()
+def read_output(content: bytes) -> dict[str, Response]:
+    """The responses by their keys. An unreadable line, such as the last after a crash, is passed over."""
+    responses = {}
+    for text in content.splitlines():
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            line = json.loads(text)
+            response, error = line.get("response") or {}, line.get("error")
+            body = json.dumps({"error": error} if error else response.get("body"))
+            responses[line["custom_id"]] = Response(int(response.get("status_code") or _NOT_RUN), text=body)
+    return responses
 
-    def advance(self, calls: dict[str, Call]) -> None:
+
+class Batcher:
+    """Gets one model's replies in batches, and puts them in the cache. Its records are kept in `parent`."""
+
+    def __init__(self, sender: Sender, price: Price | None, parent: Path) -> None:
+        self._sender, self._price, self._endpoint = sender, price, sender.endpoint
+        self.folder = parent.expanduser() / cache_key(sender.identity)[:8]
+        self.failures: dict[str, list[Exception]] = {}
+
+    def advance(self, calls: dict[str, ModelCall]) -> None:
         """Get the outcome of one batch of these calls, which need not be all of them."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with suppress(PermissionError):  # A folder that another user owns is theirs to share.
-            self.folder.chmod(0o700)
-        self._advance(calls)
+        raise NotImplementedError
 
-    @abstractmethod
-    def _advance(self, calls: dict[str, Call]) -> None: ...
+    def outcome(self, key: str) -> Reply | Exception | None:
+        """The call's reply, or its error if it has failed for good, or None if it has yet to be sent."""
+        errors = self.failures.get(key)
+        is_final = errors and (len(errors) >= _MOST_TRIES or not isinstance(errors[-1], Unanswered))
+        return self._sender.cache.get(key, Reply) or (errors[-1] if errors and is_final else None)
 
-    def outcome(self, key: str) -> Reply | None:
-        """The call's reply, or None if it has yet to be sent. Raises if the call has failed for good."""
-        reply = self.cache.reply(key)
-        if reply is None and key in self._failures:
-            raise self._failures[key]
-        return reply
-
-    def forget_failures(self) -> None:
-        """Let calls that have failed be tried again."""
-        self._failures.clear()
-        self._tries.clear()
-
-    def _is_open(self, key: str) -> bool:
-        return key not in self._failures and not self.cache.reply(key)
-
-    def _requests(self, calls: dict[str, Call]) -> dict[str, Request]:
+    def _requests(self, calls: dict[str, ModelCall]) -> dict[str, Request]:
         """Requests for the calls that are still open, as many as the budget allows, and at least one."""
-        requests = {key: self.wire.request(call) for key, call in calls.items() if self._is_open(key)}
-        sizes = [(request.most_prompt_tokens, request.cap) for request in requests.values()]
-        return dict(list(requests.items())[: max(1, self.ledger.calls_that_fit(sizes, self.price))])
+        wire, ledger = self._sender.wire, self._sender.ledger
+        requests = {key: wire.request(call) for key, call in calls.items() if not self.outcome(key)}
+        return dict(list(requests.items())[: max(1, ledger.count_fitting(requests.values(), self._price))])
 
-    def _reserving(self, batch: Batch) -> AbstractContextManager[object]:
-        requests = batch.requests.values()
-        prompt_tokens = sum(request.most_prompt_tokens for request in requests)
-        return self.ledger.reserving(prompt_tokens, sum(request.cap for request in requests), self.price)
-
-    def _keep_replies(self, batch: Batch, lines: Iterable[OutputLine]) -> ModelError | None:
+    def _keep_replies(self, batch: Batch, responses: dict[str, Response]) -> ModelError | None:
         """Cache every reply, and note every failure. Returns an error that should stop the run, if any."""
-        stop, paid = None, partial(self.ledger.record, price=self.price)
-        for key, status, content in lines:
-            if key not in batch.requests or self.cache.reply(key):
+        sender, stop = self._sender, None
+        paid = partial(sender.ledger.record, price=self._price)
+        for key, response in responses.items():
+            if key not in batch.requests or sender.cache.get(key, Reply):
                 continue
             try:
-                reply = self.wire.read(batch.requests[key], status, content, paid)
+                reply = sender.wire.read(batch.requests[key], response, paid)
             except ModelError as error:
                 stop = error
             except dspy.LMError as error:
-                self._note_failure(key, error)
+                self.failures.setdefault(key, []).append(error)
             else:
                 if reply:
-                    self.cache.keep_reply(key, reply)
+                    sender.cache.keep_reply(key, reply)
         return stop
-
-    def _note_failure(self, key: str, error: Exception) -> None:
-        self._tries[key] += 1
-        if not isinstance(error, Unanswered) or self._tries[key] >= _MOST_TRIES:
-            self._failures[key] = error
 
 
 class BatchFiles(Batcher):
@@ -159,26 +115,24 @@ class BatchFiles(Batcher):
     have failed, and what the server has refused.
     """
 
-    def _advance(self, calls: dict[str, Call]) -> None:
-        self.forget_failures()
-        unanswered: dict[int, Batch] = {}
-        number, stop = 1, None
+    def advance(self, calls: dict[str, ModelCall]) -> None:
+        self.failures.clear()
+        number, stop, pending = 1, None, None
         while (record := self._path(number, "record.json")).exists():
             batch, replies = Batch.load(record), self._path(number, "replies.jsonl")
             if replies.exists():
-                stop = self._keep_replies(batch, output_lines(replies.read_bytes()))
-            else:
-                unanswered[number] = batch
+                stop = self._keep_replies(batch, read_output(replies.read_bytes()))
+            elif batch.requests.keys() & calls.keys():
+                pending = pending or self._pending(number, batch)
             number += 1
-        if not all(map(self._is_open, calls)):
+        if any(map(self.outcome, calls)):
             return  # The program can now get further, and its next calls should join the next file.
-        for earlier, batch in unanswered.items():
-            if batch.requests.keys() & calls.keys():
-                raise self._pending(earlier, batch)
+        if pending:
+            raise pending
         batch = Batch(requests=self._requests(calls))
-        with self._reserving(batch):
+        with self._sender.ledger.reserving(batch.requests.values(), self._price):
             lines = (input_line(key, f"/v1{sent.path}", sent.body) for key, sent in batch.requests.items())
-            write_text(self._path(number, "requests.jsonl"), b"".join(lines).decode(), private=True)
+            write_text(self._path(number, "requests.jsonl"), "".join(lines), private=True)
             batch.save(record)
         raise self._pending(number, batch, f"The last batch had an error: {stop}\n" if stop else "")
 
@@ -186,11 +140,13 @@ class BatchFiles(Batcher):
         return self.folder / f"{number}.{kind}"
 
     def _pending(self, number: int, batch: Batch, note: str = "") -> BatchPending:
-        files = (str(self._path(number, f"{kind}.jsonl")) for kind in ("requests", "replies"))
-        command = ["vllm", "run-batch", "-i", next(files), "-o", next(files), "--model", self.endpoint.name]
+        source, target = (str(self._path(number, f"{kind}.jsonl")) for kind in ("requests", "replies"))
+        command = shlex.join(
+            ["vllm", "run-batch", "-i", source, "-o", target, "--model", self._endpoint.name]
+        )
         return BatchPending(
             f"{note}A batch is waiting in a file (calls: {len(batch.requests):,}). Run this, and then run "
-            f"the same command again:\n{shlex.join(command)}"
+            f"the same command again:\n{command}"
         )
 
 
@@ -198,41 +154,25 @@ class _Deferred(BaseException):
     """Not an `Exception`, so that a module's own fallback cannot catch it and make other, needless calls."""
 
 
-@dataclass
-class _Pass:
-    asked: set[str] = field(default_factory=set)
-    missing: defaultdict[Batcher, dict[str, Call]] = field(default_factory=lambda: defaultdict(dict))
-
-
 class ItemInPass:
-    """One item's run within a pass."""
+    """One item's run. It adds its calls' keys to `asked`, and the calls that have no reply to `missing`."""
 
-    def __init__(self, index: int, within: _Pass) -> None:
-        self._index, self._pass = index, within
-        self._samples: Counter[str] = Counter()
-        self.is_deferred = False
+    def __init__(self, index: int, asked: set[str], missing: dict[Batcher, dict[str, ModelCall]]) -> None:
+        self._index, self._asked, self._missing = index, asked, missing
+        self._samples, self.is_deferred = Counter[str](), False
 
     def sample_key(self, key: str) -> str:
         """A key for a call that wants a fresh sample, under which the next pass finds the same one."""
         self._samples[key] += 1
         return cache_key(key, self._index, self._samples[key])
 
-    def reply(self, batcher: Batcher, key: str, call: Call) -> Reply:
-        self._pass.asked.add(key)
-        if reply := batcher.outcome(key):
-            return reply
-        self._pass.missing[batcher][key] = call
-        self.is_deferred = True
-        raise _Deferred
-
-    def run(self, function: Callable[[Item], Any], item: Item) -> Any:
-        try:
-            # DSPy hands its settings on to the threads that a module starts.
-            with dspy.context(code_prompting_batch_item=self):
-                result = function(item)
-        except _Deferred:
-            return _UNFINISHED
-        return _UNFINISHED if self.is_deferred else result
+    def reply(self, batcher: Batcher, key: str, call: ModelCall) -> Reply:
+        self._asked.add(key)
+        if isinstance(outcome := batcher.outcome(key), Reply):
+            return outcome
+        if outcome is None:
+            self._missing.setdefault(batcher, {})[key], self.is_deferred = call, True
+        raise outcome or _Deferred
 
 
 def current_item() -> ItemInPass | None:
@@ -240,36 +180,40 @@ def current_item() -> ItemInPass | None:
 
 
 def in_passes(
-    function: Callable[[Item], Any],
-    items: Sequence[Item],
-    run_all: Callable[[Callable[[int], Any], Sequence[int]], list[Any]],
+    function: Callable[[Any], Any], items: Sequence[Any], run_all: Callable[..., list[Any]]
 ) -> list[Any]:
-    """The result for each item, with the calls of every `Model` that has `batch` set sent in batches.
+    """The result of `function` for each item, while every `Model` that has `batch` set sends batches.
 
-    Args:
-        function: Makes the calls for one item.
-        items: What to call it on.
-        run_all: Runs one pass. It works like `map`, and may use threads.
+    `run_all` runs one pass. It works like `map`, and may use threads.
     """
-    results: list[Any] = [_UNFINISHED] * len(items)
-    waiting, sent = list(range(len(items))), set[str]()
-    used: set[Batcher] = set()
-    while waiting:
-        now = _Pass()
-        outcomes = run_all(lambda index, now=now: ItemInPass(index, now).run(function, items[index]), waiting)
-        for index, outcome in zip(waiting, outcomes, strict=True):
-            results[index] = outcome
-        waiting = [index for index in waiting if results[index] is _UNFINISHED]
-        if waiting and sent and sent.isdisjoint(now.asked):
+    results: dict[int, Any] = dict.fromkeys(range(len(items)), _UNFINISHED)
+    asked, sent, used = set[str](), set[str](), set[Batcher]()
+    missing: dict[Batcher, dict[str, ModelCall]] = {}
+
+    def run(index: int) -> Any:
+        item = ItemInPass(index, asked, missing)
+        # DSPy hands its settings on to the threads that a module starts.
+        with suppress(_Deferred), dspy.context(code_prompting_batch_item=item):
+            result = function(items[index])
+            return _UNFINISHED if item.is_deferred else result
+        return _UNFINISHED
+
+    while waiting := [index for index, result in results.items() if result is _UNFINISHED]:
+        asked.clear()
+        results |= zip(waiting, run_all(run, waiting), strict=True)
+        if missing and sent and sent.isdisjoint(asked):
             raise ModelError(
                 "The program writes different prompts each time that it is run on the same problem, so it "
                 "cannot use a batch's replies. Take the time or random values out of them, or drop --batch."
             )
-        sent = {key for calls in now.missing.values() for key in calls}
-        for batcher, calls in now.missing.items():
+        sent = {key for calls in missing.values() for key in calls}
+        for batcher in list(missing):
             used.add(batcher)
+            batcher.folder.mkdir(parents=True, exist_ok=True)
+            with suppress(PermissionError):  # A folder that another user owns is theirs to share.
+                batcher.folder.chmod(0o700)
             # Calls that begin alike go side by side, so that the server's prefix cache hits.
-            batcher.advance(dict(sorted(calls.items(), key=lambda keyed: keyed[1].texts)))
+            batcher.advance(dict(sorted(missing.pop(batcher).items(), key=lambda keyed: keyed[1].texts)))
     for batcher in used:
-        batcher.forget_failures()
-    return results
+        batcher.failures.clear()  # Another run may try them again.
+    return list(results.values())

@@ -21,11 +21,8 @@ Finish = Literal["stop", "length", "content_filter"]
 
 
 @dataclass(frozen=True)
-class Call:
-    """One request. `options` and `response_format` are as OpenAI takes them.
-
-    `choices`, if any, are the only replies wanted.
-    """
+class ModelCall:
+    """`options` and `response_format` are as OpenAI takes them. Any `choices` are the only replies wanted."""
 
     messages: list[dict[str, str]]
     max_tokens: int
@@ -65,11 +62,6 @@ class Reply:
         if tags := list(_THINKING_TAG.finditer(text)):
             text = text[tags[-1].end() :] if "/" in tags[-1][0] else ""
         return len(text.encode()) // 3
-
-    @property
-    def was_cut_while_thinking(self) -> bool:
-        """Whether the reply reached its cap with most of its tokens spent on thinking."""
-        return self.finish == "length" and self.tokens_after_thinking < self.completion_tokens / 2
 
 
 def estimate_tokens(*messages: str, bytes_per_token: float = 3) -> int:

@@ -1,26 +1,17 @@
 """What has been sent and spent, and the caps on it."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import reduce
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
-from .calls import BudgetExceeded, Reply
+from .calls import BudgetExceeded, Reply, ReplyLost
 from .endpoints import Price
+from .wire import Request
 
-
-class _Cost(NamedTuple):
-    tokens: int = 0
-    usd: float = 0.0
-
-    @classmethod
-    def of(cls, prompt_tokens: int, reply_tokens: int, price: Price | None) -> "_Cost":
-        return cls(prompt_tokens + reply_tokens, price.of(prompt_tokens, reply_tokens) if price else 0.0)
-
-    def plus(self, other: "_Cost") -> "_Cost":
-        return _Cost(self.tokens + other.tokens, self.usd + other.usd)
+_TOKENS = ("prompt_tokens", "completion_tokens", "cached_tokens")
 
 
 class Ledger:
@@ -39,12 +30,9 @@ class Ledger:
     """
 
     def __init__(self, *, budget_tokens: int | None = None, budget_usd: float | None = None) -> None:
-        self.budget_tokens = budget_tokens
-        self.budget_usd = budget_usd
-        self._counts = dict.fromkeys(("calls", "prompt_tokens", "completion_tokens", "cached_tokens"), 0)
-        self._spent = self._lost = _Cost()
-        self._in_flight: list[_Cost] = []
-        self._all_priced = True
+        self.budget_tokens, self.budget_usd = budget_tokens, budget_usd
+        self._paid, self._lost = Counter[str](), Counter[str]()
+        self._in_flight: list[Counter[str]] = []
         self._changed = threading.Condition()
 
     @property
@@ -54,59 +42,53 @@ class Ledger:
     def usage(self) -> dict[str, Any]:
         """`cached_tokens` are prompt tokens that servers' prefix caches held. `usd` is None if unknown."""
         with self._changed:
-            sent = self._counts["prompt_tokens"]
-            share = 100 * self._counts["cached_tokens"] / sent if sent else 0.0
-            return {
-                **self._counts,
-                "cached_share": share,
-                "usd": self._spent.usd if self._all_priced else None,
-            }
+            usage: dict[str, Any] = {name: self._paid[name] for name in ("calls", *_TOKENS)}
+            usage["cached_share"] = 100 * usage["cached_tokens"] / (usage["prompt_tokens"] or 1)
+            return usage | {"usd": None if self._paid["unpriced"] else float(self._paid["usd"])}
+
+    def record(self, reply: Reply, price: Price | None) -> None:
+        with self._changed:
+            self._paid.update(_cost(reply.prompt_tokens, reply.completion_tokens, price))
+            self._paid.update({name: getattr(reply, name) for name in _TOKENS}, calls=1, unpriced=not price)
 
     @contextmanager
-    def reserving(
-        self, prompt_tokens: int, completion_tokens: int, price: Price | None
-    ) -> Iterator[Callable[[], None]]:
-        """Hold room in the budget for one call. Yields a function to call if its reply is lost."""
-        claim = _Cost.of(prompt_tokens, completion_tokens, price)
-
-        def forfeit() -> None:
-            with self._changed:
-                self._lost = self._lost.plus(claim)
-
+    def reserving(self, requests: Iterable[Request], price: Price | None) -> Iterator[None]:
+        """Hold room in the budget for the most that the requests could cost."""
+        claim = sum((_cost(each.most_prompt_tokens, each.cap, price) for each in requests), Counter[str]())
         with self._changed:
-            while flag := self._cap_passed_by(claim):
+            while unit := self._cap_passed_by(claim):
                 if not self._in_flight:
                     raise BudgetExceeded(
-                        f"Stopped at the {flag} cap. Every reply so far is cached: run the same command "
-                        f"again, with a higher {flag} or none, and it goes on from here."
+                        f"Stopped at the --budget-{unit} cap. Every reply so far is cached: run the same "
+                        f"command again, with a higher --budget-{unit} or none, and it goes on from here."
                     )
                 self._changed.wait()
             self._in_flight.append(claim)
         try:
-            yield forfeit
+            yield
+        except ReplyLost:
+            with self._changed:
+                self._lost += claim
+            raise
         finally:
             with self._changed:
                 self._in_flight.remove(claim)
                 self._changed.notify_all()
 
-    def calls_that_fit(self, sizes: Iterable[tuple[int, int]], price: Price | None) -> int:
-        """How many of the first calls the budget can hold at once, given their prompt and reply tokens."""
-        claims = accumulate((_Cost.of(*size, price) for size in sizes), _Cost.plus)
+    def count_fitting(self, requests: Iterable[Request], price: Price | None) -> int:
+        """How many of the first requests the budget can hold at once."""
+        claims = accumulate(_cost(each.most_prompt_tokens, each.cap, price) for each in requests)
         with self._changed:
             return sum(not self._cap_passed_by(claim) for claim in claims)
 
-    def record(self, reply: Reply, price: Price | None) -> None:
-        with self._changed:
-            self._counts["calls"] += 1
-            for name in ("prompt_tokens", "completion_tokens", "cached_tokens"):
-                self._counts[name] += getattr(reply, name)
-            self._spent = self._spent.plus(_Cost.of(reply.prompt_tokens, reply.completion_tokens, price))
-            self._all_priced &= price is not None
+    def _cap_passed_by(self, claim: Counter[str]) -> str | None:
+        for unit, cap in (("tokens", self.budget_tokens), ("usd", self.budget_usd)):
+            costs = (self._paid, self._lost, claim, *self._in_flight)
+            if cap is not None and sum(cost[unit] for cost in costs) > cap:
+                return unit
+        return None
 
-    def _cap_passed_by(self, claim: _Cost) -> str | None:
-        if not self.has_budget:
-            return None
-        total = reduce(_Cost.plus, [self._spent, self._lost, claim, *self._in_flight])
-        if self.budget_tokens is not None and total.tokens > self.budget_tokens:
-            return "--budget-tokens"
-        return "--budget-usd" if self.budget_usd is not None and total.usd > self.budget_usd else None
+
+def _cost(prompt_tokens: int, reply_tokens: int, price: Price | None) -> Counter[str]:
+    usd: Any = price.of(prompt_tokens, reply_tokens) if price else 0
+    return Counter(tokens=prompt_tokens + reply_tokens, usd=usd)

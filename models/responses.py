@@ -2,16 +2,19 @@
 
 import json
 import re
-from dataclasses import dataclass
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import dspy
+from httpx2 import Response
 
-from .calls import Call, CallFailed, Finish, ModelError, RateLimited, Reply, Unanswered, estimate_tokens
+from . import calls
+from .calls import Finish, ModelCall, ModelError, Reply, estimate_tokens
 from .endpoints import Endpoint
 
-_CHARACTERS_READ = 4000
-_CHARACTERS_QUOTED = 300
+_CHARACTERS_READ, _CHARACTERS_QUOTED = 4000, 300
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|maximum (context|model|prompt) length"
     r"|(prompt|input)( \w+)? (is )?too (long|large)|too large for model|context( the)? overflows"
@@ -23,6 +26,7 @@ _FILTERED = re.compile(
     r"\b(content_filter|content_policy_violation|invalid_prompt|data_inspection_failed)\b"
     r"|(input|prompt) was flagged"
 )
+# Azure sends this error, and no reply, when a model's thinking uses up the cap.
 _CUT_SHORT = re.compile(r"could not finish the message because max_tokens", re.I)
 # Anthropic and Gemini send these two with the status 400.
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance|(reached|exceeded) your .{0,30}usage limit", re.I)
@@ -39,127 +43,104 @@ _REASONS: dict[Finish, str] = {
     "prohibited_content spii guardrail_intervened",
 }
 _FINISHES: dict[str, Finish] = {word: finish for finish, words in _REASONS.items() for word in words.split()}
-_BAD_GATEWAY = 502
 
 
-@dataclass(frozen=True)
-class Fault:
-    """An error from a server. `param` is the request's field that it blames, if it names one."""
+class Fault(Exception):
+    """The `error` in a response, which by default is its whole body. `param` is the field that it blames."""
 
-    status: int
-    message: str
-    code: str = ""
-    param: str = ""
+    def __init__(self, response: Response, error: Any = None) -> None:
+        self._response, self.status = response, response.status_code
+        with suppress(ValueError, RecursionError):
+            error = error or json.loads(response.text)
+        error = error[0] if isinstance(error, list) and error else error
+        while isinstance(error, dict) and isinstance(error.get("error"), dict):
+            error = error["error"]
+        if not isinstance(error, dict):
+            error = {"message": error or response.text}
+        code, metadata = str(error.get("code") or ""), error.get("metadata")
+        if response.is_success:  # The real status is then the error's code.
+            self.status = int(code) if re.fullmatch(r"[45]\d\d", code) else 502
+        said = [error.get(name) for name in ("error", "message", "detail")]
+        if isinstance(metadata, dict):
+            # OpenRouter puts the provider's own error here, and a moderator's reasons.
+            said.append(metadata.get("raw"))
+            code += " content_filter" if "flagged_input" in metadata else ""
+        message = " ".join(part if isinstance(part, str) else json.dumps(part) for part in said if part)
+        self.message, self.param = message[:_CHARACTERS_READ], str(error.get("param") or "")
+        self.words = f"{self.message} {code} {error.get('type') or ''}"
+        self.is_temporary = self.status in (408, 409, 429) or self.status >= 500
+        self.is_overflow = self.status != 429 and bool(_OVERFLOW.search(self.words))
+        self.is_filter = self.status != 429 and bool(_FILTERED.search(self.words))
+        self.is_cut_short = bool(_CUT_SHORT.search(self.words))
 
-    @property
-    def words(self) -> str:
-        return f"{self.message} {self.code}"
+    def explained(self, endpoint: Endpoint) -> Exception:
+        """The exception to raise. It quotes the server, and names the remedy where there is one."""
+        reason = " ".join(endpoint.hide_key(self.message or self.words).split())[:_CHARACTERS_QUOTED]
+        answered = f"answered {self._response.status_code}: {reason or 'it gave no reason'}"
+        if self.is_overflow:
+            return dspy.ContextWindowExceededError(message=f"The prompt does not fit the context. {reason}")
+        if remedy := self._remedy(endpoint):
+            return ModelError(f"{endpoint.address} {remedy} It {answered}")
+        if not self.is_temporary:
+            return calls.CallFailed(f"{endpoint.address} {answered}")
+        kind = calls.ReplyLost if self._response.is_success else calls.Unanswered
+        failure = (calls.RateLimited if self.status == 429 else kind)(f"{endpoint.address} {answered}")
+        failure.retry_after = self._wait_asked()
+        return failure
 
-    @property
-    def is_overflow(self) -> bool:
-        return self.status != 429 and bool(_OVERFLOW.search(self.words))
+    def _remedy(self, endpoint: Endpoint) -> str:
+        """What the user must change before any call can succeed, if anything."""
+        status, words, listed = self.status, self.words, endpoint.listed
+        if status == 402 or _NO_CREDIT.search(words):
+            return "says that the quota is used up. Add credit or raise the limit, and run again."
+        if (status in (401, 403) and not _NO_SUCH_MODEL.search(words)) or _BAD_KEY.search(words):
+            if endpoint.key:
+                return f"refused the key in {endpoint.key_variable}. Check it, and run again."
+            flags = "--base-url or --translator-base-url"
+            return f"wants a key. Give its address in {flags}, and set {endpoint.key_variable}."
+        if status in (400, 404) and (listed.get("mode") == "responses" or _RESPONSES_ONLY.search(words)):
+            return f"serves {endpoint.name} only by the Responses API. Choose another --model, or a dspy.LM."
+        if status in (404, 410) or _NO_SUCH_MODEL.search(words):
+            successor = listed.get("successor_model")
+            return (
+                f"does not serve the model {endpoint.name!r}, which may be misspelt or retired"
+                f"{f' (its successor is {successor})' if successor else ''}. Check --model and --base-url."
+            )
+        if endpoint.api_version and "only for api versions" in words:
+            return "needs a newer OPENAI_API_VERSION. Change or unset it, and run again."
+        return "redirects elsewhere. Give the server's final address in --base-url." if status < 400 else ""
 
-    @property
-    def is_filter(self) -> bool:
-        return self.status != 429 and bool(_FILTERED.search(self.words))
+    def _wait_asked(self) -> float | None:
+        """In seconds. A server may give it in milliseconds, in seconds or as a date."""
+        headers = self._response.headers
+        with suppress(KeyError, ValueError):
+            return float(headers["retry-after-ms"]) / 1000
+        with suppress(KeyError, ValueError):
+            return float(headers["retry-after"])
+        with suppress(KeyError, ValueError):
+            return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+        return None
 
-    @property
-    def is_cut_short(self) -> bool:
-        """Azure sends an error, and no reply, when a model's thinking uses up the cap."""
-        return bool(_CUT_SHORT.search(self.words))
 
-
-def read_fault(status: int, content: bytes) -> Fault:
-    text = content.decode(errors="replace")
+def read_completion(response: Response, call: ModelCall) -> tuple[Reply, bool]:
+    """The reply, and whether the model thought before it. Anything but a whole completion is a `Fault`."""
+    if not response.is_success:
+        raise Fault(response)
     try:
-        return _fault_in(status, json.loads(text))
-    except (ValueError, RecursionError):
-        return Fault(status, text[:_CHARACTERS_READ])
-
-
-def _fault_in(status: int, body: Any) -> Fault:
-    """The error in a JSON body. One that came with the status 200 has its real status as its code."""
-    error = body[0] if isinstance(body, list) and body else body
-    while isinstance(error, dict) and isinstance(error.get("error"), dict):
-        error = error["error"]
-    if not isinstance(error, dict):
-        error = {"message": error}
-    code, metadata = str(error.get("code") or ""), error.get("metadata")
-    if status == 200:
-        status = int(code) if re.fullmatch(r"[45]\d\d", code) else 502
-    said = [error.get(name) for name in ("error", "message", "detail")]
-    if isinstance(metadata, dict):
-        # OpenRouter puts the provider's own error here, and a moderator's reasons.
-        said.append(metadata.get("raw"))
-        code += " content_filter" if "flagged_input" in metadata else ""
-    message = " ".join(part if isinstance(part, str) else json.dumps(part) for part in said if part)
-    kinds = f"{code} {error.get('type') or ''}".strip()
-    return Fault(status, message[:_CHARACTERS_READ], kinds, str(error.get("param") or ""))
-
-
-def explain(fault: Fault, endpoint: Endpoint, listed: dict[str, Any]) -> Exception:
-    """The exception to raise. It quotes the server, and names the remedy where there is one."""
-    address, status, successor = endpoint.address, fault.status, listed.get("successor_model")
-    reason = " ".join(endpoint.hide_key(fault.message or fault.code).split())[:_CHARACTERS_QUOTED]
-
-    def stop(advice: str) -> ModelError:
-        return ModelError(f"{advice} It answered {status}: {reason}" if reason else advice)
-
-    if fault.is_overflow:
-        return dspy.ContextWindowExceededError(message=f"The prompt does not fit the context. {reason}")
-    if status == 402 or _NO_CREDIT.search(fault.words):
-        return stop(f"The quota at {address} is used up. Add credit or raise the limit, and run again.")
-    if (status in (401, 403) and not _NO_SUCH_MODEL.search(fault.words)) or _BAD_KEY.search(fault.words):
-        if endpoint.key:
-            return stop(f"{address} refused the key in {endpoint.key_variable}. Check it, and run again.")
-        return stop(
-            f"{address} wants a key. Give its address in --base-url or --translator-base-url, and set "
-            f"{endpoint.key_variable}."
-        )
-    if status in (400, 404) and (listed.get("mode") == "responses" or _RESPONSES_ONLY.search(fault.words)):
-        return stop(
-            f"{endpoint.name} is served only by the Responses API, and we call Chat Completions. Choose "
-            "another --model, or in Python use dspy.LM."
-        )
-    if status in (404, 410) or _NO_SUCH_MODEL.search(fault.words):
-        return stop(
-            f"{address} does not serve the model {endpoint.name!r}, which may be misspelt or retired"
-            f"{f' (its successor is {successor})' if successor else ''}. Check --model and --base-url."
-        )
-    if status < 400:
-        return ModelError(f"{address} redirects elsewhere. Give the server's final address in --base-url.")
-    if endpoint.api_version and "only for api versions" in fault.message:
-        return stop(f"{address} needs a newer OPENAI_API_VERSION. Change or unset it, and run again.")
-    temporary = status in (408, 409) or status >= 500
-    failure = RateLimited if status == 429 else Unanswered if temporary else CallFailed
-    return failure(f"{address} answered {status}: {reason or 'it gave no reason'}")
-
-
-@dataclass(frozen=True)
-class Completion:
-    """A reply, and whether the model thought before it."""
-
-    reply: Reply
-    thought: bool
-
-
-def read_completion(content: bytes, call: Call) -> Completion | Fault:
-    """A `Fault` if the body holds an error, is no completion, or is one that the server gave up on."""
-    try:
-        return _completion_in(json.loads(content), call)
+        return _completion_in(response, call)
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError):
-        said = read_fault(_BAD_GATEWAY, content).message
-        return Fault(_BAD_GATEWAY, f"the body is not a completion. {said}")
+        raise Fault(response, f"the body is not a completion. {Fault(response).message}") from None
 
 
-def _completion_in(body: Any, call: Call) -> Completion | Fault:
+def _completion_in(response: Response, call: ModelCall) -> tuple[Reply, bool]:
+    body = response.json()
     if body.get("error"):
-        return _fault_in(200, body)
+        raise Fault(response)
     if "response" in body:
         body = _from_ollama(body)
     choice, usage = body["choices"][0], body.get("usage") or {}
     if choice.get("error"):
-        return _fault_in(200, {"error": choice["error"]})
+        raise Fault(response, choice["error"])
     message = choice.get("message") or {}
     content = message.get("content") or choice.get("text") or ""
     parts = content if isinstance(content, list) else [{"text": content}]
@@ -171,7 +152,7 @@ def _completion_in(body: Any, call: Call) -> Completion | Fault:
     refused = message.get("refusal") or "refusal" in kinds
     finish = "content_filter" if refused else _FINISHES.get(reason.lower().partition(":")[0])
     if finish is None:
-        return Fault(_BAD_GATEWAY, f"the reply was broken off (finish reason: {reason})")
+        raise Fault(response, f"the reply was broken off (finish reason: {reason})")
 
     # A server that counts nothing must not make a budget endless.
     prompt_tokens = int(usage.get("prompt_tokens") or estimate_tokens(*call.texts))
@@ -182,7 +163,7 @@ def _completion_in(body: Any, call: Call) -> Completion | Fault:
     # A reply cut inside a character can hold half of it, which no later request could carry.
     encoded = text.encode(errors="replace")
     reply = Reply(encoded.decode(), finish, prompt_tokens, completion_tokens, cached_tokens)
-    thought = (
+    return reply, (
         any(str(message.get(name) or "").strip() for name in ("reasoning", "reasoning_content", "thinking"))
         or bool((usage.get("completion_tokens_details") or {}).get("reasoning_tokens"))
         or bool(kinds & {"thinking", "reasoning"})
@@ -190,7 +171,6 @@ def _completion_in(body: Any, call: Call) -> Completion | Fault:
         # More tokens were spent than the text has bytes, so some are hidden.
         or (finish == "length" and completion_tokens > len(encoded) + 1)
     )
-    return Completion(reply, thought)
 
 
 def _from_ollama(body: dict[str, Any]) -> dict[str, Any]:

@@ -1,30 +1,26 @@
-"""Send many calls at once, within a budget, and stop when the server is down."""
+"""Answer from the cache, or send the call once: many at a time, within a budget, until the server is down."""
 
-import json
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any
-from urllib.parse import unquote, urlsplit
-from urllib.request import getproxies, proxy_bypass
-
-import httpx2
-import urllib3
-from urllib3 import exceptions, util
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 from ..support import report_progress
-from .calls import BudgetExceeded, Call, CallFailed, ModelError, Reply, ReplyLost, Unanswered, Unreachable
-from .client import Client, Response
-from .endpoints import SECONDS_TO_CONNECT, Endpoint, Price
+from .cache import Cache, cache_key
+from .calls import BudgetExceeded, CallFailed, ModelCall, ModelError, Reply, Unanswered
+from .client import Client
+from .embedded import find_weights, identify_weights, start_server
+from .endpoints import Endpoint, Price
 from .ledger import Ledger
 from .wire import Request
 
-_UNANSWERED_CALLS = 3
 # A server may refuse something in one document that many rows share, so refusals get more patience.
-_REFUSED_CALLS = 20
+_MOST_UNANSWERED, _MOST_REFUSED = 3, 20
 _LONGEST_UNSHOWN_WAIT = 10
 # This many characters at the start of the last message stand for the document that it is about.
 _OPENING = 64
@@ -32,38 +28,69 @@ _OPENING = 64
 _MOST_PASSES_A_SLOT = 64
 
 
-@dataclass(eq=False)
 class Sender(Client):
-    """Sends up to `concurrency` calls at once. The rest wait, and are dropped if the run stops.
+    """Connects, or starts the embedded server, only if the cache cannot answer. The arguments are `Model`'s.
 
-    It sends through urllib3, which takes a fraction of the `openai` client's processor time.
+    Calls beyond the endpoint's `concurrency` wait, and are dropped if the run stops.
     """
 
-    ledger: Ledger
-    price: Price | None
-    concurrency: int
-    _NEXT_STEP = "then run the same command again: every reply so far is cached."
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._connections = _open_connections(self.endpoint, self.timeout, self.concurrency)
-        self._slots = _Slots(self.concurrency)
-        self._thread = threading.local()
-        self._replies = self._failures = 0
+    def __init__(
+        self, endpoint: Endpoint, timeout: float, cache_dir: Path, ledger: Ledger, price: Price | None
+    ) -> None:
+        super().__init__(endpoint, timeout)
+        self.cache, self.ledger, self._price = Cache(cache_dir), ledger, price
+        weights = identify_weights(endpoint.name) if endpoint.provider == "local" else endpoint.name
+        self.identity = (endpoint.provider, endpoint.address, weights, endpoint.base_model)
+        self._slots, self._starting = _Slots(endpoint.concurrency), threading.Lock()
+        self._in_flight: dict[str, Future[Reply]] = {}
+        self._thread, self._replies, self._failures = threading.local(), 0, 0
         self._stop: ModelError | BudgetExceeded | None = None
 
-    def note_reply(self) -> None:
-        self._replies += 1
-        self._failures = 0
+    def reply(self, call: ModelCall, key: str | None) -> Reply:
+        """The reply is cached under `key`, if there is one."""
+        reply = self._shared_reply(call, key) if key else self._send_in_turn(call, None)
+        self._replies, self._failures = self._replies + 1, 0
+        return reply
 
-    @contextmanager
-    def turn(self, call: Call) -> Iterator[None]:
-        """Wait for a free slot, in which this thread may `send` the call, and note how that ends."""
+    def known_context(self) -> int | None:
+        """The context that the server last reported. With it, a rerun makes the same choices offline."""
+        return self.cache.get(cache_key("context", self.identity), int) if self.cache.path.exists() else None
+
+    def _ask_context(self) -> int | None:
+        if (known := self.known_context()) and self.endpoint.provider == "local":
+            return known
+        self._start_embedded_server()
+        if reported := super()._ask_context():
+            self.cache.put(cache_key("context", self.identity), reported)
+        return reported or known
+
+    def _start_embedded_server(self) -> None:
+        with self._starting:
+            if not self.endpoint.address:
+                self._server = start_server(
+                    find_weights(self.endpoint.name, self.cache.folder), self.endpoint
+                )
+
+    def _shared_reply(self, call: ModelCall, key: str) -> Reply:
+        """Identical calls that are under way at once share one request."""
+        mine: Future[Reply] = Future()
+        if (shared := self._in_flight.setdefault(key, mine)) is mine:
+            try:
+                mine.set_result(self.cache.get(key, Reply) or self._send_in_turn(call, key))
+            except BaseException as error:
+                mine.set_exception(error)
+            del self._in_flight[key]
+        return shared.result()
+
+    def _send_in_turn(self, call: ModelCall, key: str | None) -> Reply:
         self._thread.earlier_stop = self._stop
+        self._start_embedded_server()
         with self._slots.holding(call):
             replies = self._replies
             try:
-                yield
+                self.cache.save_unsaved()  # Nothing more is paid for while the disk is full.
+                # The reply is stored before the next call starts, so a crash loses only the calls in flight.
+                return self.cache.keep_reply(key, self.send(call)) if key else self.send(call)
             except (ModelError, BudgetExceeded) as error:
                 self._stop = error
                 raise
@@ -71,42 +98,16 @@ class Sender(Client):
                 # It counts only if no other call was answered meanwhile, so a few bad rows stop no run.
                 self._failures += self._replies == replies
                 is_down = isinstance(error, Unanswered)
-                if self._failures < (_UNANSWERED_CALLS if is_down else self.concurrency + _REFUSED_CALLS):
+                if self._failures < (_MOST_UNANSWERED if is_down else self._slots.size + _MOST_REFUSED):
                     raise
                 remedy = "Check the server and --base-url" if is_down else "Mend what the server objects to"
-                self._stop = ModelError(f"Call after call has failed: {error}. {remedy}, {self._NEXT_STEP}")
+                self._stop = ModelError(f"Call after call has failed: {error}. {remedy}, and run again.")
                 raise self._stop from None
 
-    def _raise_if_stopped(self) -> None:
-        """Give up if another call has stopped the run since this one began to wait."""
-        if self._stop and self._stop is not self._thread.earlier_stop:
-            raise type(self._stop)(str(self._stop))
-
-    def _attempt(self, request: Request) -> Reply | None:
-        self._raise_if_stopped()
-        with self.ledger.reserving(request.most_prompt_tokens, request.cap, self.price) as forfeit:
+    def _attempt(self, request: Request, paid: Callable[[Reply], None] | None = None) -> Reply | None:
+        with self.ledger.reserving([request], self._price):
             self._raise_if_stopped()
-            try:
-                return super()._attempt(request)
-            except ReplyLost:
-                forfeit()
-                raise
-
-    def _exchange(self, path: str, body: dict[str, Any] | None) -> Response:
-        address, url = self.endpoint.address, self.endpoint.url(path)
-        method, content = ("POST", json.dumps(body).encode()) if body else ("GET", None)
-        try:
-            response = self._connections.urlopen(method, url, body=content, redirect=False, retries=False)
-        except (exceptions.ConnectTimeoutError, exceptions.ProxyError, exceptions.SSLError) as error:
-            raise Unreachable(f"{address} cannot be reached ({error.__cause__ or error})") from None
-        except exceptions.TimeoutError:
-            raise ReplyLost(f"{address} timed out (see --timeout)") from None
-        except exceptions.HTTPError:
-            raise ReplyLost(f"{address} dropped the connection") from None
-        return Response(response.status, response.data, response.headers)
-
-    def _note_payment(self, reply: Reply) -> None:
-        self.ledger.record(reply, self.price)
+            return super()._attempt(request, partial(self.ledger.record, price=self._price))
 
     def _pause(self, seconds: float) -> None:
         steps = math.ceil(seconds)
@@ -116,14 +117,18 @@ class Sender(Client):
             if seconds > _LONGEST_UNSHOWN_WAIT:
                 report_progress("Waiting as the server asks, seconds", step + 1, steps)
 
+    def _raise_if_stopped(self) -> None:
+        """Give up if another call has stopped the run since this one began to wait."""
+        if self._stop and self._stop is not self._thread.earlier_stop:
+            raise type(self._stop)(str(self._stop))
 
-@dataclass(eq=False)
-class _Waiter:
+
+class _Waiter(NamedTuple):
     """`prefix` is a hash of every message but the last."""
 
     prefix: int
     opening: str
-    admitted: threading.Event = field(default_factory=threading.Event)
+    admitted: threading.Event
 
 
 class _Slots:
@@ -133,17 +138,15 @@ class _Slots:
     """
 
     def __init__(self, size: int) -> None:
-        self._free = size
-        self._most_passes = size * _MOST_PASSES_A_SLOT
-        self._passes = 0
-        self._last = _Waiter(0, "")
+        self.size, self._passes, self._lock = size, 0, threading.Lock()
         self._waiting: list[_Waiter] = []
-        self._lock = threading.Lock()
+        self._admitted: list[_Waiter] = []
+        self._last = _Waiter(0, "", threading.Event())
 
     @contextmanager
-    def holding(self, call: Call) -> Iterator[None]:
+    def holding(self, call: ModelCall) -> Iterator[None]:
         *earlier, last = (message["content"] for message in call.messages)
-        waiter = _Waiter(hash(tuple(earlier)), last[:_OPENING])
+        waiter = _Waiter(hash(tuple(earlier)), last[:_OPENING], threading.Event())
         with self._lock:
             self._waiting.append(waiter)
             self._admit()
@@ -152,45 +155,18 @@ class _Slots:
             yield
         finally:
             with self._lock:
-                if waiter.admitted.is_set():
-                    self._free += 1
-                    self._admit()
-                else:  # Ctrl-C came during the wait.
-                    self._waiting.remove(waiter)
+                # It is still waiting if Ctrl-C came first.
+                (self._admitted if waiter.admitted.is_set() else self._waiting).remove(waiter)
+                self._admit()
 
     def _admit(self) -> None:
-        if not (self._free and self._waiting):
+        if len(self._admitted) == self.size or not self._waiting:
             return
         chosen = oldest = self._waiting[0]
-        if self._passes < self._most_passes:
+        if self._passes < self.size * _MOST_PASSES_A_SLOT:
             alike = [waiter for waiter in self._waiting if waiter.prefix == self._last.prefix] or [oldest]
             chosen = next((waiter for waiter in alike if waiter.opening == self._last.opening), alike[0])
-        self._passes = 0 if chosen is oldest else self._passes + 1
-        self._last = chosen
+        self._last, self._passes = chosen, 0 if chosen is oldest else self._passes + 1
         self._waiting.remove(chosen)
-        self._free -= 1
+        self._admitted.append(chosen)
         chosen.admitted.set()
-
-
-def _open_connections(endpoint: Endpoint, timeout: float, size: int) -> urllib3.PoolManager:
-    """Up to `size` connections that stay open, through the proxy that the usual variables name, if any."""
-    options: dict[str, Any] = {
-        "maxsize": size,
-        "headers": {"content-type": "application/json", "user-agent": "code-prompting", **endpoint.headers()},
-        "timeout": urllib3.Timeout(connect=SECONDS_TO_CONNECT, read=timeout),
-    }
-    address, proxies = urlsplit(endpoint.address), getproxies()
-    if address.scheme == "https":
-        # This trusts the same certificates as the `openai` client does.
-        options["ssl_context"] = httpx2.create_ssl_context()
-    proxy = proxies.get(address.scheme) or proxies.get("all")
-    if not proxy or endpoint.provider == "local" or proxy_bypass(address.netloc):
-        return urllib3.PoolManager(**options)
-    try:
-        url = util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
-        login = urllib3.make_headers(proxy_basic_auth=url.auth and unquote(url.auth))
-        return urllib3.ProxyManager(url._replace(auth=None).url, proxy_headers=login, **options)
-    except exceptions.LocationValueError:
-        raise ModelError(
-            "The proxy must be an http:// or https:// address. Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY."
-        ) from None

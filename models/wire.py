@@ -6,30 +6,31 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .calls import TOKENS_AROUND_PROMPT, Call, Reply, ReplyLost, Unanswered, estimate_tokens
-from .endpoints import Endpoint
-from .responses import Completion, Fault, explain, read_completion, read_fault
+from httpx2 import Response
 
+from .calls import TOKENS_AROUND_PROMPT, ModelCall, Reply, estimate_tokens
+from .endpoints import Endpoint
+from .responses import Fault, read_completion
+
+_SPEAKERS = {"user": "User:\n", "assistant": "Assistant:\n"}
 _NEXT_TURN = "\n\nUser:"
 _MOST_STOPS = 4
 # Thinking counts against a reply's cap. OpenAI advises leaving it 25,000 tokens, which few short tasks use.
 _LEAST_ROOM, _LEAST_LONG_ROOM = 4096, 25_000
 # Some of these begin to think with no opening tag, so a reply that is cut short would not show it.
 _THINKERS = re.compile(r"gpt-oss|qwq|magistral|thinking|reason(er|ing)|(?<![a-z0-9])r1(?![a-z0-9])", re.I)
+_TURN_THINKING_OFF = ("local", "vllm", "ollama", "openrouter")
 _SAMPLING_FIELDS = ("temperature", "top_p", "stop", "seed", "reasoning_effort", "chat_template_kwargs")
 _OPTIONAL_FIELDS = (*_SAMPLING_FIELDS, "structured_outputs", "grammar", "json_schema")
 _CAPS = ("max_tokens", "max_completion_tokens")
 _NO_SYSTEM = re.compile(r"roles must alternate|system (role|message)s? (is |are )?not|support '?system", re.I)
 _NO_CHAT = re.compile(r"chat template|not a chat model", re.I)
 _UNKNOWN = re.compile(
-    r"unsupported|not support|unrecogni[sz]ed|unknown (param|field|name)|unexpected|deprecated"
-    r"|not (permitted|allowed)",
-    re.I,
+    r"(?i)unsupported|not support|unrecogni[sz]ed|unknown (param|field|name)|unexpected|deprecated"
+    r"|not (permitted|allowed)"
 )
 _BAD_SCHEMA = re.compile(r"response_format|schema|structured output|compiled grammar|too many states", re.I)
-_MUST_THINK = re.compile(
-    r"\b(low|none|mandatory)\b|cannot be (disabled|turned off)|only works in think", re.I
-)
+_MUST_THINK = re.compile(r"(?i)\b(low|none|mandatory)\b|cannot be (disabled|turned off)|only works in think")
 _OUTPUT_LIMIT = re.compile(
     r"at most (\d+) (?:completion|output) tokens|> (\d+), which is the maximum allowed"
 )
@@ -40,7 +41,7 @@ _BAD_VALUE = re.compile(r"invalid|should be|must be|only \S+ is allowed|cannot b
 class Request:
     """A call as it is posted. `cap` is the call's own, plus any room for thinking."""
 
-    call: Call
+    call: ModelCall
     path: str
     body: dict[str, Any]
     cap: int
@@ -50,165 +51,140 @@ class Request:
         return estimate_tokens(*self.call.texts, bytes_per_token=1) + TOKENS_AROUND_PROMPT
 
 
-@dataclass(eq=False)
 class Wire:
     """Writes the requests of one endpoint, and reads its responses. It sends nothing itself.
 
     It remembers what the server has refused, and whether the model thinks, and writes later requests to suit.
-
-    Args:
-        endpoint: The server and the model.
-        listed: The model's entry in the catalogue, if it has one.
-        base_model: Whether to send a plain transcript in place of chat messages.
-        context: Gives the size of the model's context, which limits the room for thinking.
+    `context` gives the size of the model's context, which limits the room for thinking.
     """
 
-    endpoint: Endpoint
-    listed: dict[str, Any]
-    base_model: bool
-    context: Callable[[], int | None] = lambda: None
-
-    def __post_init__(self) -> None:
-        endpoint, listed = self.endpoint, self.listed
-        self._refused: set[str] = {"chat"} if self.base_model else set()
-        self._refused_formats: set[str] = set()
+    def __init__(self, endpoint: Endpoint, context: Callable[[], int | None] = lambda: None) -> None:
+        self._endpoint, self._context, listed = endpoint, context, endpoint.listed
+        # The names of fields, schemas as JSON, and any of "system", "chat", "prompt_cache" and "no_thinking".
+        self._refused = {"no_thinking"} if "gpt-oss" in endpoint.name.lower() else set()
         self._output_limit: int | None = listed.get("max_output_tokens")
         always_reasons = listed.get("supports_reasoning") and not listed.get("supports_none_reasoning_effort")
         self._thinks = bool(always_reasons or _THINKERS.search(endpoint.name))
         self._thinks_long = self._slow_to_choose = False
-        is_openai = endpoint.provider in ("openai", "azure")
-        if is_openai and listed.get("supports_reasoning"):
+        self._is_openai = endpoint.provider in ("openai", "azure")
+        if self._is_openai and listed.get("supports_reasoning"):
             self._refused.add("stop")
-        if (is_openai and always_reasons) or listed.get("supports_sampling_params") is False:
+        if (self._is_openai and always_reasons) or listed.get("supports_sampling_params") is False:
             self._refused |= {"temperature", "top_p"}
-        if "gpt-oss" in endpoint.name.lower():
-            self._refused.add("no_thinking")
 
-    def request(self, call: Call) -> Request:
-        cap = self._cap(call)
-        path, body = self._plain(call, cap) if "chat" in self._refused else self._chat(call, cap)
+    def request(self, call: ModelCall) -> Request:
+        cap, is_plain = self._cap(call), self._endpoint.base_model or "chat" in self._refused
+        path, body = self._plain(call, cap) if is_plain else self._chat(call, cap)
         kept = {k: v for k, v in body.items() if k not in _OPTIONAL_FIELDS or k not in self._refused}
-        return Request(call, path, {"model": self.endpoint.name} | kept, cap)
+        return Request(call, path, {"model": self._endpoint.name} | kept, cap)
 
     def most_reply_tokens(self, max_tokens: int) -> int:
         """The most that a call with this cap can be charged for, over all its tries."""
         # Any hosted model that is not listed may turn out to think.
-        may_think = self._thinks or (self.endpoint.hosted and not self.listed)
-        rooms = _rooms_to_think(max_tokens) if may_think else (0,)
-        return sum(self._within_limit(max_tokens + room) for room in rooms)
+        may_think = self._thinks or (self._endpoint.hosted and not self._endpoint.listed)
+        caps = [max_tokens + room for room in _rooms_to_think(max_tokens)] if may_think else [max_tokens]
+        return sum(min(cap, self._output_limit or cap) for cap in caps)
 
-    def read(
-        self, request: Request, status: int, content: bytes, paid: Callable[[Reply], None]
-    ) -> Reply | None:
+    def read(self, request: Request, response: Response, paid: Callable[[Reply], None]) -> Reply | None:
         """The reply, or None if the call must be sent again in the form that `request()` now gives.
 
         `paid` is called with whatever the server will charge for, even a reply that is of no use.
         """
-        succeeded = 200 <= status < 300
-        found = read_completion(content, request.call) if succeeded else read_fault(status, content)
-        if isinstance(found, Fault) and found.is_cut_short:
-            found = Completion(Reply("", "length", estimate_tokens(*request.call.texts), request.cap), True)
-        if isinstance(found, Completion):
-            paid(found.reply)
-            return None if self._needs_more_room(found, request) else found.reply
-        if found.is_filter:
+        call = request.call
+        try:
+            reply, thought = read_completion(response, call)
+        except Fault as fault:
+            if not fault.is_cut_short:
+                return self._read_fault(fault, request)
+            reply, thought = Reply("", "length", estimate_tokens(*call.texts), request.cap), True
+        paid(reply)
+        self._thinks |= thought
+        if reply.finish != "length":
+            return reply
+        if call.choices and not re.match(rf"(?i)\W*({'|'.join(map(re.escape, call.choices))})\b", reply.text):
+            self._slow_to_choose = True
+        if thought and request.cap >= self._cap(call) and reply.tokens_after_thinking < call.max_tokens:
+            self._thinks_long = True  # It had its room, and thinking used that up.
+        return None if self._cap(call) > request.cap else reply
+
+    def _read_fault(self, fault: Fault, request: Request) -> Reply | None:
+        if fault.is_filter:
             return Reply("", "content_filter", 0, 0)
-        if self._learn(found, request):
-            return None
-        error = explain(found, self.endpoint, self.listed)
-        if succeeded and type(error) is Unanswered:
-            raise ReplyLost(str(error).replace(f"answered {found.status}", "failed", 1))
-        raise error
-
-    def _needs_more_room(self, found: Completion, request: Request) -> bool:
-        """Whether the reply was cut short by thinking, for which the call would now get more room."""
-        reply, call = found.reply, request.call
-        is_cut = reply.finish == "length"
-        self._thinks |= found.thought
-        self._slow_to_choose |= _cut_before_choosing(reply, call)
-        had_its_room = request.cap >= self._cap(call)
-        if is_cut and found.thought and had_its_room and reply.tokens_after_thinking < call.max_tokens:
-            self._thinks_long = True
-        return is_cut and self._cap(call) > request.cap
-
-    def _learn(self, fault: Fault, request: Request) -> bool:
-        """Whether the call would now be sent in another form."""
         if limit := _OUTPUT_LIMIT.search(fault.message):
             self._output_limit = int(limit[1] or limit[2])
-            return self._cap(request.call) < request.cap
-        refused = _objections(fault, request.body)
-        if "response_format" in refused:
-            # A server may refuse one schema and take another.
-            self._refused_formats.add(json.dumps(request.body["response_format"]))
+        refused = set() if limit else _objections(fault, request.body)
         self._refused |= refused
         # The models that take no temperature are those that think.
         self._thinks |= bool(refused & {"temperature", "no_thinking"})
-        return bool(refused) and self.request(request.call) != request
+        if not (limit or refused) or self.request(request.call) == request:
+            raise fault.explained(self._endpoint) from None
+        return None
 
-    def _cap(self, call: Call) -> int:
+    def _cap(self, call: ModelCall) -> int:
         cap = call.max_tokens
         if self._thinks or (call.choices and self._slow_to_choose):
             usual_room, long_room = _rooms_to_think(cap)
             cap += long_room if self._thinks_long else usual_room
-            if context := self.context():
+            if context := self._context():
                 left = context - estimate_tokens(*call.texts) - TOKENS_AROUND_PROMPT
                 cap = max(call.max_tokens, min(cap, left))
-        return self._within_limit(cap)
-
-    def _within_limit(self, cap: int) -> int:
         return min(cap, self._output_limit or cap)
 
-    def _chat(self, call: Call, cap: int) -> tuple[str, dict[str, Any]]:
-        refused = self._refused
-        prefers_newer = self.endpoint.provider in ("openai", "azure") or "max_tokens" in refused
-        is_newer = prefers_newer and "max_completion_tokens" not in refused
-        body = {
-            **call.options,
-            **self._least_thinking(call),
-            **self._constraint(call),
-            "max_completion_tokens" if is_newer else "max_tokens": cap,
-            "messages": _without_system(call.messages) if "system" in refused else call.messages,
-        }
-        if self.listed.get("supports_prompt_cache_breakpoint") and "prompt_cache" not in refused:
-            body |= _with_cache_breakpoint(body["messages"])
+    def _chat(self, call: ModelCall, cap: int) -> tuple[str, dict[str, Any]]:
+        refused, messages = self._refused, call.messages
+        if "system" in refused and messages[0]["role"] == "system":
+            system, first, *rest = messages
+            messages = [first | {"content": f"{system['content']}\n\n{first['content']}"}, *rest]
+        is_newer = (self._is_openai or "max_tokens" in refused) and "max_completion_tokens" not in refused
+        body = call.options | self._least_thinking(call) | self._constraint(call)
+        body |= {"max_completion_tokens" if is_newer else "max_tokens": cap, "messages": messages}
+        can_mark = self._endpoint.listed.get("supports_prompt_cache_breakpoint") and len(messages) > 1
+        if can_mark and "prompt_cache" not in refused:
+            # The prompt is cached up to the last demonstration, since caching each problem would cost extra.
+            *earlier, shared, problem = messages
+            part = {
+                "type": "text",
+                "text": shared["content"],
+                "prompt_cache_breakpoint": {"mode": "explicit"},
+            }
+            body["messages"] = [*earlier, shared | {"content": [part]}, problem]
+            body["prompt_cache_options"] = {"mode": "explicit"}
         return "/chat/completions", body
 
-    def _plain(self, call: Call, cap: int) -> tuple[str, dict[str, Any]]:
-        prompt = _transcript(call.messages)
+    def _plain(self, call: ModelCall, cap: int) -> tuple[str, dict[str, Any]]:
+        """A base model has no chat template, and is sent a transcript."""
+        turns = [_SPEAKERS.get(message["role"], "") + message["content"] for message in call.messages]
+        prompt = "\n\n".join([*turns, _SPEAKERS["assistant"]])
         options = call.options | {"stop": [_NEXT_TURN, *call.options.get("stop", ())][:_MOST_STOPS]}
-        if self.endpoint.provider == "ollama":
+        if self._endpoint.provider == "ollama":
             # Ollama puts even /v1/completions through a template.
             raw = {"prompt": prompt, "raw": True, "stream": False, "options": options | {"num_predict": cap}}
             return "/api/generate", raw | ({"format": call.schema} if call.schema else {})
         body = options | self._constraint(call) | {"prompt": prompt, "max_tokens": cap}
-        if call.schema and self.endpoint.provider in ("local", "vllm"):
+        if call.schema and self._endpoint.provider in ("local", "vllm"):
             # At this path llama.cpp reads the schema from a field of its own.
             body["json_schema"] = call.schema
         return "/completions", body
 
-    def _least_thinking(self, call: Call) -> dict[str, Any]:
+    def _least_thinking(self, call: ModelCall) -> dict[str, Any]:
         """Our prompts ask for reasoning in the reply, so thinking is off unless the call asks for it."""
-        provider = self.endpoint.provider
-        can_turn_off = "no_thinking" not in self._refused and (
-            provider in ("local", "vllm", "ollama", "openrouter")
-            or self.listed.get("supports_none_reasoning_effort")
-        )
+        provider, listed = self._endpoint.provider, self._endpoint.listed
+        can_turn_off = provider in _TURN_THINKING_OFF or listed.get("supports_none_reasoning_effort")
         if "reasoning_effort" in call.options:
             return {}
-        if not can_turn_off:
+        if not can_turn_off or "no_thinking" in self._refused:
             return {"reasoning_effort": "low"} if self._thinks else {}
         if provider == "local" and "chat_template_kwargs" not in call.options:
             return {"chat_template_kwargs": {"enable_thinking": False}}
         return {"reasoning_effort": "none"}
 
-    def _constraint(self, call: Call) -> dict[str, Any]:
+    def _constraint(self, call: ModelCall) -> dict[str, Any]:
         """The fields that hold the reply to the call's schema or choices."""
-        open_server = self.endpoint.provider in ("local", "vllm")
-        formats = [call.response_format] if call.response_format else []
-        if call.schema and open_server:
-            formats.append({"type": "json_object", "schema": call.schema})  # As llama-cpp-python wants it.
-        for wanted in formats:
-            if json.dumps(wanted) not in self._refused_formats:
+        open_server = self._endpoint.provider in ("local", "vllm")
+        # llama-cpp-python wants a schema in this other form.
+        other = {"type": "json_object", "schema": call.schema} if call.schema and open_server else None
+        for wanted in (call.response_format, other):
+            if wanted and json.dumps(wanted) not in self._refused:
                 return {"response_format": wanted}
         if not (call.choices and open_server):
             return {}
@@ -223,40 +199,8 @@ def _rooms_to_think(max_tokens: int) -> tuple[int, int]:
     return usual, max(4 * usual, _LEAST_LONG_ROOM)
 
 
-def _cut_before_choosing(reply: Reply, call: Call) -> bool:
-    """Whether a reply that should be one of the call's choices ran to its cap with something else."""
-    if not call.choices or reply.finish != "length":
-        return False
-    return not re.match(rf"\W*({'|'.join(map(re.escape, call.choices))})\b", reply.text, re.I)
-
-
-def _without_system(messages: list[dict[str, str]]) -> list[dict[str, str]]:
-    if messages[0]["role"] != "system":
-        return messages
-    system, first, *rest = messages
-    return [first | {"content": f"{system['content']}\n\n{first['content']}"}, *rest]
-
-
-def _with_cache_breakpoint(messages: list[dict[str, str]]) -> dict[str, Any]:
-    """Have the prompt cached up to the last demonstration, since caching each problem would cost extra."""
-    if len(messages) < 2:
-        return {}
-    *earlier, shared, problem = messages
-    part = {"type": "text", "text": shared["content"], "prompt_cache_breakpoint": {"mode": "explicit"}}
-    return {
-        "messages": [*earlier, shared | {"content": [part]}, problem],
-        "prompt_cache_options": {"mode": "explicit"},
-    }
-
-
-def _transcript(messages: list[dict[str, str]]) -> str:
-    speakers = {"user": "User:\n", "assistant": "Assistant:\n"}
-    turns = [speakers.get(message["role"], "") + message["content"] for message in messages]
-    return "\n\n".join([*turns, speakers["assistant"]])
-
-
 def _objections(fault: Fault, body: dict[str, Any]) -> set[str]:
-    """The names of the fields refused, or one of "system", "chat", "prompt_cache" and "no_thinking"."""
+    """What the server refuses in this body."""
     said = f"{fault.message} {fault.param}"
     if fault.is_overflow or fault.status in (401, 403, 429):
         return set()
@@ -267,7 +211,7 @@ def _objections(fault: Fault, body: dict[str, Any]) -> set[str]:
     if "prompt_cache_options" in body and re.search(r"prompt_cache_(options|breakpoint)", said):
         return {"prompt_cache"}
     if "response_format" in body and _BAD_SCHEMA.search(said):
-        return {"response_format"}
+        return {json.dumps(body["response_format"])}  # It may refuse one schema and take another.
     named = {name for name in _OPTIONAL_FIELDS + _CAPS if name in body and re.search(rf"\b{name}\b", said)}
     if not _UNKNOWN.search(said):  # Of a cap, only the name can be done without.
         named = named - set(_CAPS) if _BAD_VALUE.search(said) else set()

@@ -13,7 +13,7 @@ from dspy.utils.callback import BaseCallback
 from dspy.utils.exceptions import AdapterParseError, LMServerError, LMTimeoutError, LMTransportError
 
 from ..models import CallFailed, Model
-from ..models.engine import numbering_samples
+from ..models.model import numbering_samples
 from ..programs.loading import PROGRAMS
 from ..programs.modules import models_of, name_of, translates
 from ..support import InputError

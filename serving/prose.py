@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import dspy
 
 from ..models import BudgetExceeded
-from ..models.engine import keeping_nothing
+from ..models.model import keeping_nothing
 from ..optimize.evaluation import answer_one, workers_for
 from ..policies import Open, Policy, Reason, Verdict
 from ..programs import PolicyProgram

@@ -15,8 +15,8 @@ from dspy.utils.callback import BaseCallback
 
 from ...models import Model, Price, known_price
 from ...models.batches import current_item
-from ...models.calls import TOKENS_AROUND_MESSAGE, TOKENS_AROUND_PROMPT, Call, Reply
-from ...models.engine import answering_with
+from ...models.calls import TOKENS_AROUND_MESSAGE, TOKENS_AROUND_PROMPT, ModelCall, Reply
+from ...models.model import answering_with
 from ...optimize import DemoSearch
 from ...optimize.evaluation import Answerer, Job, answering_through, is_scored
 from ...optimize.pool import ATTEMPTS_PER_TRACE
@@ -126,7 +126,7 @@ class _Rehearsal(Answerer, BaseCallback):
         """Copies of a program that is being rehearsed are charged to the same book."""
         return self
 
-    def reply(self, model: Model, call: Call, cached: Reply | None) -> Reply:
+    def reply(self, model: Model, call: ModelCall, cached: Reply | None) -> Reply:
         """Answers from the cache where it can. Otherwise it makes a reply up, and charges for the call."""
         book, scene = _book.get(self.book), _scene.get()
         # Other servers hold a reply to its schema without showing that to the model.

@@ -12,7 +12,7 @@ from zlib import crc32
 import dspy
 from pydantic import create_model
 
-from ...models.calls import Call
+from ...models.calls import ModelCall
 from ...policies.limits import MAX_SOURCE_CHARACTERS
 from ...programs.stage import Stage
 from ...signatures import PlainAdapter
@@ -48,7 +48,7 @@ class Scene(NamedTuple):
     inputs: Mapping[str, Any] = {}
 
 
-def write_reply(call: Call, scene: Scene, *, worst: bool) -> str:
+def write_reply(call: ModelCall, scene: Scene, *, worst: bool) -> str:
     """A reply of the usual length, or at `worst` one that fills its cap. Equal calls get equal replies."""
     return _Writer(call, scene, worst).reply()
 
@@ -62,7 +62,7 @@ def made_up_answer(scene: Scene, luck: random.Random, *, worst: bool) -> str:
 
 
 class _Writer:
-    def __init__(self, call: Call, scene: Scene, worst: bool) -> None:
+    def __init__(self, call: ModelCall, scene: Scene, worst: bool) -> None:
         self._call, self._scene, self._worst = call, scene, worst
         texts = [message["content"] for message in call.messages]
         self._shown = texts[-1]

@@ -102,7 +102,7 @@ def test_a_stopped_run_picks_up_its_batch(server, api, monkeypatch, moment):
         setattr(
             api,
             moment,
-            lambda: patch.setattr("openai._base_client.SyncAPIClient._process_response", interrupt),
+            lambda: patch.setattr("httpx2.Response.json", interrupt),
         )
         with pytest.raises(KeyboardInterrupt):
             run(connect(server))

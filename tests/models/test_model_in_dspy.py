@@ -12,7 +12,7 @@ from scripted import Raw
 
 from code_prompting.models import Ledger, Model, ModelError
 from code_prompting.models.calls import Reply
-from code_prompting.models.engine import answering_with, numbering_samples
+from code_prompting.models.model import answering_with, numbering_samples
 
 
 def connect(server, **options):
@@ -27,7 +27,7 @@ def queue_up(server, reply, systems):
     """Holds the first call at the server until the others wait behind it, in order."""
     model, go = connect(server, concurrency=1), threading.Event()
     server.script = lambda body: go.wait(20) and reply
-    slots = model.engine._connect()._slots
+    slots = model._sender._slots
     with ThreadPoolExecutor(len(systems)) as pool:
         calls = []
         for number, system in enumerate(systems):
