@@ -10,8 +10,7 @@ from ..optimize.evaluation import workers_for
 from ..optimize.parallel import map_in_batches
 from ..policies import Policy
 from ..programs import PolicyProgram
-from .dry_run import Estimate
-from .dry_run.estimates import estimate_by_sample
+from .dry_run import Estimate, estimate_by_sample
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

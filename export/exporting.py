@@ -1,24 +1,33 @@
-"""Choose an export's format, and write its files."""
+"""Choose an export's format, refuse what it would change, and write its files."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import dspy
 
 from ..policies import Policy, load_policy
 from ..programs import load_program
+from ..programs.modules import our_class
+from ..programs.stage import Stage
+from ..signatures import PlainAdapter
 from ..support import InputError, write_text
 from ..support.files import require_writable
-from . import prompts, python, tools
-from .description import Description, Exported, describe_program
+from .formats import NOTES, WRITERS, policy_files
+from .messages import described, model_notes
+from .python import policy_file, program_file
 
-FORMATS: dict[str, Callable[[Description], Exported]] = {
-    "messages": prompts.as_messages,
-    "python": python.program_file,
-    "promptfoo": tools.for_promptfoo,
-    "prompty": tools.for_prompty,
-    "langchain": tools.for_langchain,
-    "markdown": prompts.as_markdown,
-}
+FORMATS = (*WRITERS, "python")
+# The methods that only build a program, so that a subclass can change them and still be exported.
+_BUILDING_METHODS = ("__init__", "answering_stage", "dump_state", "load_state", "save", "set_models")
+
+
+class Exported(NamedTuple):
+    """The text of each file by its name, and `notes` on what the format leaves to the caller."""
+
+    files: dict[str, str]
+    notes: Sequence[str] = ()
 
 
 def export_program(program: Any, format: str, out: str | Path, *, overwrite: bool = False) -> Exported:
@@ -34,31 +43,48 @@ def export_program(program: Any, format: str, out: str | Path, *, overwrite: boo
     if format not in FORMATS:
         raise InputError(f"There is no export format {format!r}. Choose from {', '.join(FORMATS)}.")
     if isinstance(program, str | Path):
-        path = Path(program).expanduser()
-        program = (
-            load_policy(program)
-            if path.is_dir() or path.suffix.lower() == ".policy"
-            else load_program(program)
-        )
-    if not isinstance(program, Policy):
-        description = describe_program(program)
-        exported = FORMATS[format](description)
-        if format != "python":
-            exported.files.update(prompts.policy_files(description))
-    elif format == "python":
-        exported = python.policy_file(program)
-    else:
-        raise InputError(f"A policy has no prompts to write as {format}. Export it with --format python.")
-    _write(exported.files, Path(out).expanduser(), overwrite)
+        is_policy = Path(program).expanduser().is_dir() or Path(program).suffix.lower() == ".policy"
+        program = load_policy(program) if is_policy else load_program(program)
+    exported, folder = _exported(program, format), Path(out).expanduser()
+    # Every file is checked before the first is written, so that two exports are never mixed.
+    for name, text in exported.files.items():
+        require_writable(path := folder / name)
+        if not overwrite and path.exists() and path.read_bytes() != text.encode():
+            raise InputError(f"{path} exists, and differs. Choose another --out, or add --overwrite.")
+    for name, text in exported.files.items():
+        write_text(folder / name, text)
     return exported
 
 
-def _write(files: dict[str, str], folder: Path, overwrite: bool) -> None:
-    """Refuses before the first write, so that two exports are never mixed."""
-    for name, text in files.items():
-        path = folder / name
-        require_writable(path)
-        if not overwrite and path.exists() and path.read_bytes() != text.encode():
-            raise InputError(f"{path} exists, and differs. Choose another --out, or add --overwrite.")
-    for name, text in files.items():
-        write_text(folder / name, text)
+def _exported(program: Any, format: str) -> Exported:
+    if isinstance(program, Policy):
+        if format != "python":
+            raise InputError(f"A policy has no prompts to write as {format}. Export it with --format python.")
+        return Exported({"program.py": policy_file(program)})
+    if part := _own_steps(program):
+        raise InputError(
+            f"{type(program).__name__} has steps of its own, in `{part}`, which an export would lose. Export "
+            "the text, code, checked or policy program that it builds on, and add your steps around that."
+        )
+    if format == "python":
+        return Exported({"program.py": program_file(program)}, list(model_notes(program)))
+    whole = described(program)
+    whole["notes"] += NOTES.get(format, ())
+    return Exported(WRITERS[format](whole) | policy_files(whole), whole["notes"])
+
+
+def _own_steps(module: dspy.Module) -> str | None:
+    """A part of the module that is not ours, and that no export could run."""
+    kind = our_class(module)
+    if not hasattr(kind, "forward"):
+        return "forward"
+    for name, _ in inspect.getmembers(kind, inspect.isfunction):
+        is_replaced = inspect.getattr_static(module, name) is not inspect.getattr_static(kind, name)
+        if is_replaced and name not in _BUILDING_METHODS:
+            return name
+    for name, stage in module.named_predictors():
+        if type(stage) is not Stage:
+            return name
+        if type(stage.adapter.through(dspy.settings.adapter)) is not PlainAdapter:
+            return "adapter"
+    return None

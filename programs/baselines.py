@@ -12,7 +12,7 @@ from ..signatures.prompt import answer_forms
 from ..support import InputError
 from ..tasks import Task
 from .layout import lay_out_text, problem_parts
-from .modules import copy_of, name_of, task_of, translates
+from .modules import copy_of, instances_in, name_of, task_of, translates
 from .program import Program
 from .stage import FORMAT_KEY, State
 
@@ -21,19 +21,11 @@ _VOTE_NAME = re.compile(r"(?:(?P<program>.+)-)?vote(?P<samples>\d{0,9})")
 
 
 class ChainOfThoughtProgram(Program):
-    """`dspy.ChainOfThought` in DSPy's own prompt format, on the text program's input, labels and cap.
-
-    Args:
-        task: What the answers look like. By default they are yes, no and unknown.
-        reasoning: It always reasons. This is here for programs that are built alike.
-        max_tokens: The cap on a reply.
-    """
+    """`dspy.ChainOfThought` in DSPy's own prompt format, on the text program's input, labels and cap."""
 
     name = "cot"
 
-    def __init__(
-        self, task: Task | None = None, *, reasoning: bool = True, max_tokens: int | None = None
-    ) -> None:
+    def __init__(self, task: Task | None = None, *, max_tokens: int | None = None, **_: Any) -> None:
         super().__init__(task, max_tokens=max_tokens)
         instruction = f"{answer_instruction(self.task)} The answer is {answer_forms(self.task)}."
         signature = AnswerFromText.delete("cot").with_instructions(instruction)
@@ -96,8 +88,7 @@ class Vote(dspy.Module):
     def _sampler(self, number: int) -> dspy.Module:
         program = copy_of(self.program)
         rollout_id = self.sampling["seed"] * _MOST_SAMPLES + number
-        predictors: Any = program.named_sub_modules(dspy.Predict)
-        for _, predictor in predictors:
+        for predictor in instances_in(program):
             if not translates(predictor):
                 predictor.update_config(temperature=self.sampling["temperature"], rollout_id=rollout_id)
         return program

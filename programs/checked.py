@@ -27,18 +27,9 @@ class CheckedProgram(CodeProgram):
 
     name = "checked"
 
-    def forward(
-        self, *, document: str, question: str, scenario: str = "", history: str = "", **further: Any
-    ) -> dspy.Prediction:
-        made = super().forward(
-            document=document, question=question, scenario=scenario, history=history, **further
-        )
-        return self.check(made)
-
-    def check(self, prediction: dspy.Prediction) -> dspy.Prediction:
-        """Check a prediction of the code program."""
-        checked = check_answer(prediction.code, prediction.answer, self.task)
-        return prediction.copy(**checked, model_answer=prediction.answer)
+    def forward(self, **problem: Any) -> dspy.Prediction:
+        made = super().forward(**problem)
+        return made.copy(**check_answer(made.code, made.answer, self.task), model_answer=made.answer)
 
 
 def check_answer(code: str, answer: Any, task: Task) -> dict[str, Any]:
@@ -57,10 +48,5 @@ def check_answer(code: str, answer: Any, task: Task) -> dict[str, Any]:
     elif check.outcome == "changed":
         reason = f"The code gives {check.value}, but the task has no such label, so the answer stands."
         check = Check("undecided", None, check.sources, check.missing, reason)
-    return {
-        "answer": answer,
-        "check": check.outcome,
-        "reason": check.reason,
-        "sources": list(check.sources),
-        "missing": list(check.missing),
-    }
+    found = {"reason": check.reason, "sources": list(check.sources), "missing": list(check.missing)}
+    return {"answer": answer, "check": check.outcome, **found}

@@ -3,25 +3,20 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from functools import partial
 from typing import Any, Self
 
 import dspy
 
 from ..models import estimate_tokens
 from ..signatures.adapter import PlainAdapter
-from ..signatures.answering import (
-    TRANSLATION_FORMATS,
-    Answer,
-    Translate,
-    TranslateCase,
-    translation_instruction,
-)
+from ..signatures.answering import TRANSLATION_FORMATS, Answer, TranslateCase, translation_signature
 from ..support import InputError
 from ..tasks import Problem, Task, TaskData, document_key, split_sections, translation_demonstrations
-from .layout import lay_out_numbered, problem_parts
+from . import translation
+from .layout import Parts, lay_out_numbered, problem_parts, sentences_in
 from .program import Program
 from .stage import Stage
-from .translation import Translation, document_sections, translation_cap, translator_demos
 
 DEFAULT_TRANSLATOR_DEMOS = 3
 # Code with its comments is about this much longer than its source, at the most.
@@ -74,31 +69,45 @@ class CodeProgram(Program):
         self.options |= {"style": style, "by_document": by_document}
 
         adapter = PlainAdapter(self.task, reply_format=TRANSLATION_FORMATS[style])
-        translate = Translate.with_instructions(translation_instruction(self.task))
+        whole = translation_signature(self.task)
         rules, cases = self._demos(translation_demonstrations(self.task)[:DEFAULT_TRANSLATOR_DEMOS])
+        translator = partial(Stage, translates=True, max_tokens=max_tokens)
         if by_document:
-            self.translate_document = Stage(translate, adapter, rules, translates=True)
-        self.translate = Stage(TranslateCase if by_document else translate, adapter, cases, translates=True)
+            self.translate_document = translator(whole, adapter, rules)
+        self.translate = translator(TranslateCase if by_document else whole, adapter, cases)
         self.answer = self.answering_stage(Answer)
 
     def forward(
         self, *, document: str, question: str, scenario: str = "", history: str = "", **further: Any
     ) -> dspy.Prediction:
         problem = self.problem(document, scenario, history, question, further)
-        translation = Translation(problem_parts(document, scenario, history, question), self.options["style"])
-
-        def translate_section(nl: str) -> dspy.Prediction:
-            return self.translate_document(nl=nl, config=self._cap(nl), **problem)
+        parts, translated = (
+            problem_parts(document, scenario, history, question),
+            partial(self._piece, problem),
+        )
 
         if self.options["by_document"]:
-            translation.add_rules(_side_by_side(translate_section, translation.sections_of(document)))
-        nl = translation.remainder()
-        translation.finish(self.translate(nl=nl, config=self._cap(nl), **problem))
+            sections = translation.document_sections(document)
+            pieces = _side_by_side(partial(translated, self.translate_document), sections)
+            rule_codes = [code for piece in pieces for code in piece.codes]
+            pieces.append(translated(self.translate, translation.case_of(parts), rule_codes))
+        else:
+            pieces = [translated(self.translate, parts)]
 
-        found = {"code": translation.code, "gaps": translation.gaps, "translation_status": translation.status}
-        if not translation.code:
-            return dspy.Prediction(answer=None, cot="", reply="", status=translation.status, **found)
-        return self.answer(code=translation.code, **problem).copy(**found)
+        found = translation.assembled(parts, self.options["style"], pieces)
+        if not found["code"]:
+            return dspy.Prediction(answer=None, cot="", reply="", status=found["translation_status"], **found)
+        return self.answer(code=found["code"], **problem).copy(**found)
+
+    def _piece(
+        self, problem: dict[str, Any], stage: Stage, parts: Parts, rule_codes: list[str | None] | None = None
+    ) -> dspy.Prediction:
+        """One call of a translator. In the aligned style, the prediction's `codes` are each sentence's."""
+        style = self.options["style"]
+        nl = translation.lay_out_source(parts, style, rule_codes)
+        made = stage(nl=nl, reply_tokens=translation.translation_cap(nl, style), **problem)
+        sentences = tuple(sentences_in(parts)) if style == "aligned" else ()
+        return made.copy(codes=translation.read_numbered_code(made.code, sentences, made.status))
 
     @classmethod
     def for_data(cls, data: TaskData, *, style: str = "aligned", **options: Any) -> Self:
@@ -115,31 +124,29 @@ class CodeProgram(Program):
             self.translate_document.demos = rules
 
     def room_needed(self, problem: Problem) -> list[tuple[Stage, int]]:
-        whole = lay_out_numbered(problem_parts(**problem.inputs()))
+        parts, style = problem_parts(**problem.inputs()), self.options["style"]
+        whole = lay_out_numbered(parts)
         texts = [(self.translate, whole)]
         if self.options["by_document"]:
-            section = max(map("\n".join, document_sections(problem.document)), key=len, default="")
-            case = lay_out_numbered(problem_parts(**problem.inputs() | {"document": ""}))
-            texts = [(self.translate_document, section), (self.translate, case)]
+            sections = (
+                "\n".join(each["document"]) for each in translation.document_sections(problem.document)
+            )
+            case = lay_out_numbered(translation.case_of(parts))
+            texts = [(self.translate_document, max(sections, key=len, default="")), (self.translate, case)]
+        needs = [(stage, estimate_tokens(t) + translation.translation_cap(t, style)) for stage, t in texts]
         return [
-            *((stage, estimate_tokens(t) + translation_cap(t, self.options["style"])) for stage, t in texts),
+            *needs,
             (self.answer, estimate_tokens(whole) * _CODE_GROWTH + self.answer.config["max_tokens"]),
         ]
 
-    def _cap(self, nl: str) -> dict[str, int]:
-        return {
-            "max_tokens": max(translation_cap(nl, self.options["style"]), self.options["max_tokens"] or 0)
-        }
-
     def _demos(self, listings: Sequence[str]) -> tuple[list[Any], list[Any]]:
         """The demonstrations for `translate_document`, and those for `translate`."""
-        pairs = [
-            translator_demos(each, self.options["style"], self.options["by_document"]) for each in listings
-        ]
+        style, by_document = self.options["style"], self.options["by_document"]
+        pairs = [translation.translator_demos(listing, style, by_document) for listing in listings]
         return [rules for rules, _ in pairs], [case for _, case in pairs]
 
 
-def _side_by_side(translate: Callable[[str], dspy.Prediction], texts: list[str]) -> list[dspy.Prediction]:
+def _side_by_side(translate: Callable[[Parts], dspy.Prediction], texts: list[Parts]) -> list[dspy.Prediction]:
     if len(texts) < 2:
         return list(map(translate, texts))
     with ThreadPoolExecutor(_MOST_SECTIONS_AT_ONCE) as threads:

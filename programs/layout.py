@@ -9,6 +9,9 @@ from ..tasks.listing import PART_HEADINGS, Block, join_blocks
 # The sentences of each part of a problem that has any, by the part's name.
 Parts = Mapping[str, Sequence[str]]
 
+# Many problems share a document.
+_document_sentences = lru_cache(32)(split_sentences)
+
 
 def problem_parts(document: str, scenario: str, history: str, question: str) -> dict[str, list[str]]:
     parts = {
@@ -20,10 +23,8 @@ def problem_parts(document: str, scenario: str, history: str, question: str) -> 
     return {name: sentences for name, sentences in parts.items() if any(sentences)}
 
 
-@lru_cache(32)
-def _document_sentences(document: str) -> tuple[str, ...]:
-    """Cached, since many problems share a document."""
-    return tuple(split_sentences(document))
+def sentences_in(parts: Parts) -> list[str]:
+    return [sentence for part in parts.values() for sentence in part]
 
 
 def lay_out_text(parts: Parts) -> str:
@@ -39,11 +40,8 @@ def lay_out_numbered(parts: Parts) -> str:
 
 
 def lay_out_code(parts: Parts, codes: Sequence[str | None]) -> str:
-    remaining = iter(codes)
-    blocks: list[Block] = []
+    remaining, blocks = iter(codes), []
     for name, sentences in parts.items():
-        blocks += [
-            Block(PART_HEADINGS[name]),
-            *(Block(sentence, next(remaining) or "") for sentence in sentences),
-        ]
+        blocks.append(Block(PART_HEADINGS[name]))
+        blocks += [Block(sentence, next(remaining) or "") for sentence in sentences]
     return join_blocks(blocks)

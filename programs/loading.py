@@ -1,10 +1,10 @@
 """Open a saved program, with the models that it was compiled for or with others."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-import dspy
 
 from ..models import Model, known_price
 from ..models.endpoints import can_batch, same_kind
@@ -13,29 +13,19 @@ from ..tasks import Task
 from .baselines import ChainOfThoughtProgram, Vote
 from .checked import CheckedProgram
 from .code import CodeProgram
-from .modules import FORMAT_VERSION, bind_models, require_loadable, task_of
+from .modules import bind_models, require_loadable, task_of
 from .policy import PolicyProgram
 from .program import Program
 from .stage import FORMAT_KEY, State, messages_of
 from .text import TextProgram, ZeroShotProgram
 
-PROGRAMS: dict[str, type[Program]] = {
-    kind.name: kind
-    for kind in (
-        TextProgram,
-        ZeroShotProgram,
-        ChainOfThoughtProgram,
-        CodeProgram,
-        CheckedProgram,
-        PolicyProgram,
-    )
-}
+_KINDS = (TextProgram, ZeroShotProgram, ChainOfThoughtProgram, CodeProgram, CheckedProgram, PolicyProgram)
+PROGRAMS: dict[str, type[Program]] = {kind.name: kind for kind in _KINDS}
 
 _MOST_BYTES = 50_000_000
 _MODEL_FIELDS = {"name": str, "base_url": str | None, "base_model": bool, "context_tokens": int | None}
 # A default in place of one of these would quietly change the requests or the answers.
-_TASK_FIELDS = {"labels", "dialect", "truth"}
-_OPTIONS = {"reasoning", "max_tokens", "style", "by_document"}
+_NEEDED = {"labels", "dialect", "truth", "reasoning", "max_tokens", "style", "by_document"}
 _WHAT_TO_NAME = "Name a run's text.json, code.json, checked.json or policy.json."
 
 
@@ -59,145 +49,109 @@ def load_program(
         model_options: Arguments of `Model`, for the models that the file names. An address that only the file
             gives is sent no key, so pass `base_url` to say that you trust it.
     """
-    state = read_program(Path(path).expanduser())
-    about = state[FORMAT_KEY]
-    module = _module_for(path, about, into)
+    state, module = read_program(path), into() if isinstance(into, type) else into
+    module = module.program if isinstance(module, Vote) else module
+    with _naming_faults(path):
+        program = _restored(state, module)
+        main, other = (_model_fields(state[FORMAT_KEY][role]) for role in ("model", "translator"))
+    main_name = getattr(model, "model", None) or main.get("name", "")
     try:
-        program = _restore(state, module)
-        program = Vote(program, **about["vote"]) if "vote" in about else program
-        main, other = _model_fields(about["model"]), _model_fields(about["translator"])
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(
-            f"{path} is damaged: {_fault(error)}. Restore it from a copy, or compile it again."
-        ) from error
-    main_name = getattr(model, "model", None) or (main["name"] if main else "")
-    # The file's translator stays only if it is a model of its own; otherwise it follows the main one.
-    if translator is None and other and other != main:
-        shares_server = main and other["base_url"] == main["base_url"]
-        options = model_options | ({} if shares_server else {"base_url": None})
-        options = _translator_options(other["name"], translator_base_url, main_name, options)
-        translator = _saved_model(path, other, options)
-    elif translator is None or isinstance(translator, str):
+        # The file's translator stays only if it is a model of its own; otherwise it follows the main one.
+        if translator is None and other and other != main:
+            is_apart = not main or other["base_url"] != main["base_url"]
+            options = model_options | ({"base_url": None} if is_apart else {})
+            translator = translator_model(other["name"], translator_base_url, main_name, options, other)
+        if model is None and main:
+            model = _saved_model(main, model_options)
+    except InputError as error:
+        raise InputError(f"Cannot use the model that {path} names. {error}") from error
+    if translator is None or isinstance(translator, str):
         translator = translator_model(translator, translator_base_url, main_name, model_options)
-    if model is None and main:
-        model = _saved_model(path, main, model_options)
     bind_models(program, model, translator)
     return program
 
 
 def translator_model(
-    name: str | None, base_url: str | None, main_name: str, main_options: dict[str, Any]
+    name: str | None, base_url: str | None, main_name: str, main_options: State, saved: State | None = None
 ) -> Model | None:
     """None if the main model is to translate. An address alone means the same model on another server."""
     if not (name or base_url):
         return None
     name = name or main_name
-    return Model(name, **_translator_options(name, base_url, main_name, main_options))
-
-
-def _translator_options(
-    name: str, base_url: str | None, main_name: str, main_options: dict[str, Any]
-) -> dict[str, Any]:
-    """The main model's address and format suit only its own kind, and its price only an unlisted model."""
+    # The main model's address and format suit only its own kind, and its price only an unlisted model.
     options = main_options | ({} if same_kind(name, main_name) else {"base_url": None, "base_model": False})
-    return options | {
-        "base_url": base_url or options.get("base_url"),
-        "price": known_price(name) or options.get("price"),
-        "batch": can_batch(name) and options.get("batch", False),
-    }
+    options["base_url"] = base_url or options.get("base_url")
+    options["price"] = known_price(name) or options.get("price")
+    options["batch"] = can_batch(name) and options.get("batch", False)
+    return _saved_model(saved, options) if saved else Model(name, **options)
 
 
-def read_program(path: Path) -> State:
-    """The file's JSON, if it is a program of a version that we know."""
+def read_program(path: str | Path) -> State:
+    """The file's JSON, if it is a program."""
+    file = Path(path).expanduser()
+    if file.is_file() and file.stat().st_size > _MOST_BYTES:
+        raise InputError(f"{path} is over {_MOST_BYTES:,} bytes, which no program is. {_WHAT_TO_NAME}")
     try:
-        if path.stat().st_size > _MOST_BYTES:
-            raise InputError(f"{path} is over {_MOST_BYTES:,} bytes, which no program is. {_WHAT_TO_NAME}")
-        state = json.loads(path.read_bytes())
-        is_newer = state[FORMAT_KEY]["version"] > FORMAT_VERSION
-    except InputError:
-        raise
+        match state := json.loads(file.read_bytes()):
+            case {"code_prompting": {"version": int()}}:
+                return state
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. {_WHAT_TO_NAME}") from error
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
-        raise InputError(f"{path} is damaged, or is not a saved program. {_WHAT_TO_NAME}") from error
-    if is_newer:
-        raise InputError(f"{path} was saved by a newer code-prompting. Upgrade it to load the program.")
-    return state
+    except (ValueError, RecursionError):
+        pass
+    raise InputError(f"{path} is damaged, or is not a saved program. {_WHAT_TO_NAME}")
 
 
 def saved_task(path: str | Path) -> Task:
     """The task in a program's file, for building the module that is to load it."""
+    about = read_program(path)[FORMAT_KEY]
+    with _naming_faults(path):
+        return Task.from_description(about["task"])
+
+
+@contextmanager
+def _naming_faults(path: str | Path) -> Iterator[None]:
+    """Says what is wrong with a file in words, since Python's own would mean nothing to the user."""
     try:
-        return Task.from_description(read_program(Path(path).expanduser())[FORMAT_KEY]["task"])
-    except (LookupError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged: {_fault(error)}. Compile it again.") from error
+        yield
+    except InputError as error:
+        raise InputError(f"Cannot load {path}. {error}") from error
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        fault = f"it lacks {error}" if isinstance(error, KeyError) else "a value is of the wrong type"
+        raise InputError(f"{path} is damaged: {fault}. Restore it, or compile it again.") from error
 
 
-def _module_for(path: str | Path, about: State, into: Any) -> dspy.Module | None:
-    """The user's own module, if there is one."""
-    if into is None and (saved := about.get("class")):
-        raise InputError(
-            f"{path} was saved by the class {saved}, whose code a file does not hold. Load it with "
-            f"load_program(path, into={saved}), or on the command line add --class FILE.py:{saved}."
-        )
-    module = into() if isinstance(into, type) else into.program if isinstance(into, Vote) else into
-    if module is not None:
-        require_loadable(about, module)
-    return module
-
-
-def _restore(state: State, module: dspy.Module | None) -> dspy.Module:
+def _restored(state: State, module: Any) -> Any:
     """Load the state, and refuse what would fail at the first call or quietly change the prompts."""
     about = state[FORMAT_KEY]
+    require_loadable(about, module)
     if module is None and about["program"] not in PROGRAMS:
-        raise InputError(f"the kind of program is not one of {', '.join(PROGRAMS)}")
-    program: Any = PROGRAMS[about["program"]]() if module is None else module
-    options = program.options.keys() if isinstance(program, Program) else set()
-    if missing := ((options & _OPTIONS) - about["options"].keys()) | (_TASK_FIELDS - about["task"].keys()):
+        raise InputError(f"Its kind of program is not one of {', '.join(PROGRAMS)}.")
+    program = PROGRAMS[about["program"]]() if module is None else module
+    expected = {*Task().describe(), *(program.options if isinstance(program, Program) else ())}
+    if missing := (expected & _NEEDED) - {*about["task"], *about["options"]}:
         raise KeyError(min(missing))
     program.load_state(state)
-    task = task_of(program)
-    if task is None:
+    if not (task := task_of(program)):
         task = program.task = Task.from_description(about["task"])
-    texts = [*task.labels, *task.truth.values()]
+    texts = list(task.truth.values())
     for name, predictor in program.named_predictors():
-        if not isinstance(predictor.demos, list) or not all(
-            isinstance(demo, dict) for demo in predictor.demos
-        ):
-            raise InputError(f"the demonstrations of {name} are not a list of objects")
-        if name in state:
-            texts += [
-                state[name]["signature"]["instructions"],
-                *(m["content"] for m in messages_of(predictor)),
-            ]
-    if not all(isinstance(text, str) for text in texts):
-        raise InputError("a label, an instruction or a demonstration is not text")
-    # JSON can hold half of a surrogate pair, which no request or file can carry.
-    "".join(texts).encode()
-    return program
+        if not (isinstance(predictor.demos, list) and all(isinstance(d, dict) for d in predictor.demos)):
+            raise InputError(f"The demonstrations of {name} are not a list of objects.")
+        texts += [state[name]["signature"]["instructions"]] if name in state else []
+        texts += [message["content"] for message in messages_of(predictor)]
+    # This fails on what is not text, and on half of a surrogate pair, which no request or file can carry.
+    "".join([*task.labels, *texts]).encode()
+    return Vote(program, **about["vote"]) if "vote" in about else program
 
 
-def _model_fields(saved: dict[str, Any] | None) -> dict[str, Any] | None:
-    if saved is None:
-        return None
+def _model_fields(saved: State | None) -> State:
     for name, kind in _MODEL_FIELDS.items():
-        if not isinstance(saved[name], kind):
-            raise InputError(f"a model's {name} is of the wrong type")
-    return {name: saved[name] for name in _MODEL_FIELDS}
+        if saved is not None and not isinstance(saved[name], kind):
+            raise InputError(f"A model's {name} is of the wrong type.")
+    return {name: saved[name] for name in _MODEL_FIELDS} if saved else {}
 
 
-def _fault(error: Exception) -> str:
-    """What is wrong with a file, in words, since Python's own would mean nothing to the user."""
-    if isinstance(error, KeyError):
-        return f"it lacks {error}"
-    if isinstance(error, InputError):
-        return str(error).partition(". ")[0].rstrip(".")
-    return "one of its values is of the wrong type"
-
-
-def _saved_model(path: str | Path, saved: dict[str, Any], options: dict[str, Any]) -> Model:
+def _saved_model(saved: State, options: State) -> Model:
     given = {name: value for name, value in options.items() if value is not None and value is not False}
-    try:
-        return Model(**saved | given, trust_address="base_url" in given)
-    except InputError as error:
-        raise InputError(f"Cannot use the model that {path} names. {error}") from error
+    return Model(**saved | given, trust_address="base_url" in given)

@@ -30,6 +30,11 @@ def stages_of(module: dspy.Module) -> dict[str, Any]:
     return dict(sorted(module.named_predictors(), key=place))
 
 
+def instances_in(module: dspy.Module, kind: type = dspy.Predict) -> list[Any]:
+    """Every module of a `kind`, even inside a compiled one, which `named_predictors` leaves out."""
+    return [inner for _, inner in module.named_sub_modules(kind)]
+
+
 def translates(predictor: dspy.Predict) -> bool:
     return isinstance(predictor, Stage) and predictor.translates
 
@@ -48,7 +53,7 @@ def task_of(module: dspy.Module) -> Task | None:
 
 def models_of(module: dspy.Module) -> list[Any]:
     """The language models that the module calls, the answering one first."""
-    predictors = [*reversed(stages_of(module).values()), *_all_predictors(module)]
+    predictors = [*reversed(stages_of(module).values()), *instances_in(module)]
     models = [predictor.lm or dspy.settings.lm for predictor in predictors] or [dspy.settings.lm]
     return list({id(model): model for model in models if model is not None}.values())
 
@@ -61,14 +66,14 @@ def describe_model(predictor: dspy.Predict) -> dict[str, Any] | None:
 
 def bind_models(module: dspy.Module, model: Any, translator: Any = None) -> None:
     """Give every predictor `model`, or `translator` if there is one and the predictor writes code."""
-    for predictor in _all_predictors(module):
+    for predictor in instances_in(module):
         predictor.lm = (translator or model) if translates(predictor) else model
 
 
 def copy_of(module: dspy.Module) -> Any:
     """A deep copy that calls the very same language models."""
     copy = module.deepcopy()
-    for own, copied in zip(_all_predictors(module), _all_predictors(copy), strict=True):
+    for own, copied in zip(instances_in(module), instances_in(copy), strict=True):
         copied.lm = own.lm
     return copy
 
@@ -79,7 +84,7 @@ def intercept_answers(module: dspy.Module, handler: AnswerHandler) -> Any:
     The module's own `forward` still runs, so this serves any subclass.
     """
     copy = copy_of(module)
-    for stage in _all_predictors(copy):
+    for stage in instances_in(copy):
         if isinstance(stage, Stage) and stage.places.has_answer:
             stage.forward = partial(_handled, handler, stage)
     return copy
@@ -142,15 +147,15 @@ def description_of(module: dspy.Module, task: Task | None = None) -> State:
     }
 
 
-def require_loadable(about: State, module: dspy.Module) -> None:
+def require_loadable(about: State, module: dspy.Module | None) -> None:
     """Refuse a file that `module` would take in silence, and then answer differently from what was saved."""
     if about["version"] > FORMAT_VERSION:
         raise InputError("This program was saved by a newer code-prompting. Upgrade it to load the program.")
     saved = about.get("class")
     if saved and saved not in (kind.__name__ for kind in type(module).__mro__):
         raise InputError(
-            f"This program was saved by the class {saved}, whose code a file does not hold, so it cannot be "
-            f"loaded as a {type(module).__name__}. Use load_program(path, into={saved})."
+            f"This program was saved by the class {saved}, whose code a file does not hold. Load it with "
+            f"load_program(path, into={saved}), or on the command line add --class FILE.py:{saved}."
         )
 
 
@@ -161,8 +166,3 @@ def our_class(module: dspy.Module) -> Any:
 
 def _is_ours(kind: type) -> bool:
     return kind.__module__.partition(".")[0] == _OUR_PACKAGE
-
-
-def _all_predictors(module: dspy.Module) -> list[Any]:
-    """Every predictor, even those of a compiled inner module, which `named_predictors` leaves out."""
-    return [predictor for _, predictor in module.named_sub_modules(dspy.Predict)]

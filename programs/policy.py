@@ -1,9 +1,9 @@
 """The policy program: translate a document once, translate each case to its facts, and evaluate."""
 
 import json
-import sys
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
@@ -21,7 +21,8 @@ from ..tasks.task import fingerprint
 from ..translator.answering import as_code, pinned_draft, read_problem, settle
 from ..translator.brief import ANY_DOCUMENT, brief_from_options, brief_from_rows
 from ..translator.reading import read_case
-from ..translator.writing import Call, Draft, Translator, write_policy
+from ..translator.writing import Draft, Translator
+from .modules import instances_in
 from .program import Program
 from .stage import Stage
 
@@ -70,9 +71,9 @@ class PolicyProgram(Program):
     ) -> None:
         super().__init__(task, reasoning=reasoning, max_tokens=max_tokens, pinned={}, cases="", records=[])
         self.options |= {"questions": {ANY_DOCUMENT: list(questions)}, "notes": list(notes)}
-        self.translate = writing_stage()
+        self.translate = writing_stage(max_tokens=max_tokens)
         adapter = PlainAdapter(self.task, reply_format=EXTRACTION_FORMAT, sections=True)
-        self.extract = Stage(Extract, adapter, _demonstrations("cases"))
+        self.extract = Stage(Extract, adapter, _demonstrations("cases"), max_tokens=max_tokens)
         self.answer = self.answering_stage(Answer)
         if policy is not None:
             self.pin(policy)
@@ -92,7 +93,7 @@ class PolicyProgram(Program):
         case = "\n".join(filter(None, (scenario, history)))
 
         draft = self.draft_for(document, question)
-        reading = read_problem(draft.policy, case, question, facts, self._extractor(further))
+        reading = read_problem(draft, case, question, facts, partial(self.extract, **further))
         outputs = settle(draft, reading, self.task)
         if "answer" not in outputs:
             outputs |= self.answer(code=as_code(draft, reading, document, case, question), **problem)
@@ -102,15 +103,13 @@ class PolicyProgram(Program):
         """The document's `policy` and its `source`: pinned, or translated once and then cached."""
         if self.options["pinned"]:
             return pinned_draft(self.options["pinned"], document, question)
-        brief = brief_from_options(document, self.options, self.task)
-        return write_policy(document, brief, translator_of(self.translate, least=self.options["max_tokens"]))
+        return Translator(self.translate, brief_from_options(document, self.options, self.task)).write(
+            document
+        )
 
     def read_facts(self, policy: Policy, scenario: str) -> dspy.Prediction:
         """The `facts` that `scenario` states, their `quotations`, what was `refused`, and a `status`."""
-        read = read_case(policy, scenario, "", self._extractor({}))
-        return dspy.Prediction(
-            facts=read.facts, quotations=read.quotations, refused=read.refused, status=read.status
-        )
+        return dspy.Prediction(**vars(read_case(policy, scenario, "", self.extract)))
 
     @classmethod
     def for_data(cls, data: TaskData, *, style: str = "aligned", **options: Any) -> Self:
@@ -156,35 +155,13 @@ class PolicyProgram(Program):
 
     def room_needed(self, problem: Problem) -> list[tuple[Stage, int]]:
         """Only extraction must fit, since a long document is translated in parts."""
-        return [
-            (self.extract, 2 * estimate_tokens(problem.scenario, problem.history) + _FORM_AND_REPLY_TOKENS)
-        ]
-
-    def _extractor(self, further: Mapping[str, Any]) -> Call:
-        def call(inputs: dict[str, Any], cap: int) -> tuple[str, str]:
-            config = {"max_tokens": max(cap, self.options["max_tokens"] or 0)}
-            result = self.extract(**further, **inputs, config=config)
-            return result.facts, result.status
-
-        return call
+        case_tokens = estimate_tokens(problem.scenario, problem.history)
+        return [(self.extract, 2 * case_tokens + _FORM_AND_REPLY_TOKENS)]
 
 
-def writing_stage() -> Stage:
-    adapter = PlainAdapter(Task(), reply_format=POLICY_FORMAT, sections=True)
-    return Stage(WritePolicy, adapter, _demonstrations("documents"), translates=True)
-
-
-def translator_of(stage: Stage, *, least: int | None = None, most: int | None = None) -> Translator:
-    """The stage as a plain function, with the limits of its model. `least` and `most` bound a reply's cap."""
-
-    def call(inputs: dict[str, Any], cap: int) -> tuple[str, str]:
-        result = stage.once(
-            **inputs, config={"max_tokens": max(cap, least or 0), "must_finish_thinking": True}
-        )
-        return result.policy, result.status
-
-    longest = min(most or sys.maxsize, stage.longest_reply() or sys.maxsize)
-    return Translator(call, stage.room() or sys.maxsize, longest)
+def writing_stage(**config: Any) -> Stage:
+    adapter = PlainAdapter(reply_format=POLICY_FORMAT, sections=True)
+    return Stage(WritePolicy, adapter, _demonstrations("documents"), translates=True, **config)
 
 
 def _demonstrations(kind: str) -> list[dict[str, Any]]:
@@ -207,19 +184,13 @@ def read_pinned(given: Policy | str | Path) -> dict[str, str]:
 
 def expect_problems(module: dspy.Module, problems: Sequence[Problem]) -> None:
     """Tell each policy program in `module` which questions are coming."""
-    for program in _policy_programs(module):
+    for program in instances_in(module, PolicyProgram):
         program.expect(problems)
 
 
 def pin_policy(modules: Iterable[dspy.Module], policy: str | Path) -> None:
-    programs = [program for module in modules for program in _policy_programs(module)]
+    programs = [program for module in modules for program in instances_in(module, PolicyProgram)]
     if not programs:
-        raise InputError(
-            "Only the policy program takes a policy. Choose that program, or leave out --policy."
-        )
+        raise InputError("Only the policy program takes a policy. Choose it, or leave out --policy.")
     for program in programs:
         program.pin(policy)
-
-
-def _policy_programs(module: dspy.Module) -> list[Any]:
-    return [program for _, program in module.named_sub_modules(PolicyProgram)]

@@ -16,16 +16,8 @@ from ..signatures.answering import answer_instruction
 from ..support import InputError
 from ..support.old_formats import upgrade_program
 from ..tasks import Problem, Task, TaskData
+from . import modules
 from .layout import lay_out_numbered, problem_parts
-from .modules import (
-    bind_models,
-    description_of,
-    our_class,
-    program_state,
-    require_loadable,
-    save_program as save_as_json,
-    stages_of,
-)
 from .stage import FORMAT_KEY, Stage, State, load_prompt, prompt_state
 
 _ANSWER_TOKENS = {"policy": 512, "logic": 768}
@@ -86,22 +78,17 @@ class Program(dspy.Module):
 
     def answering_stage(self, signature: type[dspy.Signature]) -> Stage:
         """The stage for `self.answer`. Make it after the others, since it is the last to be loaded."""
-        adapter = PlainAdapter(
-            self.task,
-            reasoning=self.options["reasoning"],
-            repeat_document=self.options.get("repeat_document", False),
-        )
+        repeats = self.options.get("repeat_document", False)
+        adapter = PlainAdapter(self.task, reasoning=self.options["reasoning"], repeat_document=repeats)
         signature = signature.with_instructions(answer_instruction(self.task))
         stage = Stage(signature, adapter, max_tokens=self.answer_cap())
-        stage.describe_program, stage.load_program = partial(description_of, self), self._load_inside_another
+        stage.describe_program, stage.load_program = partial(modules.description_of, self), self._load_nested
         return stage
 
     def answer_cap(self) -> int:
         return self.options["max_tokens"] or _ANSWER_TOKENS[self.task.dialect]
 
-    def problem(
-        self, document: str, scenario: str, history: str, question: str, further: Mapping[str, Any]
-    ) -> dict[str, Any]:
+    def problem(self, document: str, scenario: str, history: str, question: str, further: State) -> State:
         """A call's inputs by name. The `further` ones are those that a user has added to a signature."""
         stages: list[Any] = self.predictors() if further else []
         if unknown := further.keys() - {name for stage in stages for name in stage.signature.input_fields}:
@@ -111,8 +98,7 @@ class Program(dspy.Module):
             "scenario": scenario,
             "history": history,
             "question": question,
-            **further,
-        }
+        } | further
 
     async def aforward(self, **inputs: Any) -> dspy.Prediction:
         """Runs `forward` in a thread, so that a subclass need not be written twice."""
@@ -122,32 +108,28 @@ class Program(dspy.Module):
 
     def stages(self) -> dict[str, Any]:
         """The predictors by name, in the order in which they are called."""
-        return stages_of(self)
+        return modules.stages_of(self)
 
     def set_models(self, model: Any, translator: Any = None) -> None:
         """Use `model`, a `Model` or a `dspy.LM`. `translator` writes the code, if that is to be another."""
-        bind_models(self, model, translator)
+        modules.bind_models(self, model, translator)
 
     def room_needed(self, problem: Problem) -> list[tuple[Stage, int]]:
         """For each stage, about how many tokens of context `problem` and its reply take."""
-        text = lay_out_numbered(problem_parts(**problem.inputs()))
+        tokens = estimate_tokens(lay_out_numbered(problem_parts(**problem.inputs())))
         answer = getattr(self, "answer", None)
-        return (
-            [(answer, estimate_tokens(text) + answer.config["max_tokens"])]
-            if isinstance(answer, Stage)
-            else []
-        )
+        return [(answer, tokens + answer.config["max_tokens"])] if isinstance(answer, Stage) else []
 
     def dump_state(self, json_mode: bool = True) -> State:
-        return program_state(self)
+        return modules.program_state(self)
 
     def save(self, path: str | Path, save_program: bool = False, modules_to_serialize: Any = None) -> None:
         """Write DSPy's JSON to `path`, with the task and the models' names added, whole or not at all."""
-        save_as_json(self, "" if save_program else path)
+        modules.save_program(self, "" if save_program else path)
 
     def load_state(self, state: State, *, allow_unsafe_lm_state: bool = False) -> None:
         """Takes on the saved task and options too, since the prompts are right only for those."""
-        require_loadable(state[FORMAT_KEY], self)
+        modules.require_loadable(state[FORMAT_KEY], self)
         state = upgrade_program(state)
         # A first try on a copy leaves this program as it was if the state is damaged.
         for program in (self.deepcopy(), self):
@@ -161,19 +143,15 @@ class Program(dspy.Module):
 
     def _rebuild(self, about: State) -> None:
         """Take the stages that the saved task and options call for."""
-        kind = our_class(self)
-        if about["program"] not in (*(getattr(each, "name", "") for each in kind.__mro__), *self._also_loads):
-            raise InputError(
-                f"This is a {about['program']} program, not {self.name}. Load it with load_program."
-            )
-        task = Task.from_description(about["task"])
+        kind, saved = modules.our_class(self), about["program"]
+        if saved not in (*(getattr(each, "name", "") for each in kind.__mro__), *self._also_loads):
+            raise InputError(f"This is a {saved} program, not {self.name}. Load it with load_program.")
         # A file holds only the name of a metric that is a function.
-        built = kind.from_options(
-            self.task if task.describe() == self.task.describe() else task, about["options"]
-        )
+        task = self.task if about["task"] == self.task.describe() else Task.from_description(about["task"])
+        built = kind.from_options(task, about["options"])
         built.set_lm(next((stage.lm for stage in self.stages().values() if stage.lm), None))
-        present = kind.from_options(self.task, self.options).stages()
-        before = {name: vars(self).pop(name, None) for name in present}
+        own = kind.from_options(self.task, self.options).stages()
+        before = {name: vars(self).pop(name, None) for name in own}
         self.task, self.options = built.task, built.options
         for name, new in vars(built).items():
             if isinstance(old := before.get(name), Stage):
@@ -182,17 +160,14 @@ class Program(dspy.Module):
             if isinstance(new, dspy.Module):
                 setattr(self, name, old or new)
 
-    def _load_inside_another(self, answer_state: State) -> None:
-        """The outer module has loaded the other stages already, so they must stay the same ones."""
+    def _load_nested(self, answer_state: State) -> None:
+        """Inside another module, which has loaded the other stages already. They must stay the same ones."""
         state = {name: prompt_state(predictor) for name, predictor in self.named_predictors()}
-        about = answer_state[FORMAT_KEY]
-        try:
-            self.load_state(state | {FORMAT_KEY: about, "answer": answer_state | {FORMAT_KEY: None}})
-            is_alike = self.stages().keys() == state.keys()
-        except KeyError:
-            is_alike = False
-        if not is_alike:
+        about, kind = answer_state[FORMAT_KEY], modules.our_class(self)
+        saved = kind.from_options(Task.from_description(about["task"]), about["options"])
+        if saved.stages().keys() != kind.from_options(self.task, self.options).stages().keys():
             raise InputError(
                 f"The {self.name} program in this file has other stages than the one it is loaded into. "
-                f"Build that one with the dialect {about['task']['dialect']}, and {about['options']}."
+                f"Build that one with the dialect {saved.task.dialect}, and {saved.options}."
             )
+        self.load_state(state | {FORMAT_KEY: about, "answer": answer_state | {FORMAT_KEY: None}})

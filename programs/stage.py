@@ -20,8 +20,6 @@ FORMAT_KEY = "code_prompting"
 # A predictor or a program in DSPy's JSON.
 State = dict[str, Any]
 
-# The arguments of a predictor's call that are not inputs.
-_CALL_OPTIONS = ("signature", "demos", "config", "lm")
 # For each language model that has no cache of ours: its predictions, and a lock for each, by request.
 _remembered: WeakKeyDictionary[Any, tuple[dict[str, Any], dict[str, threading.Lock]]] = WeakKeyDictionary()
 
@@ -29,53 +27,50 @@ _remembered: WeakKeyDictionary[Any, tuple[dict[str, Any], dict[str, threading.Lo
 class Stage(dspy.Predict):
     """A predictor that has an adapter of its own, and that keeps its model through DSPy's optimizers.
 
-    It ignores inputs that its signature lacks, so a program can offer each stage the whole problem.
+    It ignores inputs that its signature lacks, so a program can offer each stage the whole problem. A call
+    may give `reply_tokens`, the room that its reply needs. The cap is then that or `max_tokens`, if higher.
 
     Args:
         signature: What the stage takes and gives.
         adapter: Writes its prompts and reads its replies, unless the user has configured another.
         written: Demonstrations that are shown whenever it has no others, since optimizers clear `demos`.
         translates: Whether it writes code, and so uses the translator's model if there is one.
-        config: Options for each call, such as `max_tokens`.
+        config: Options for each call, such as `max_tokens`, and the `lm` if it has one of its own.
     """
 
     signature: type[dspy.Signature]  # pyright: ignore[reportIncompatibleVariableOverride]
+    # DSPy saves only the predictors of a module inside another, so one stage saves what its program is.
+    describe_program: Callable[[], State] | None = None
+    load_program: Callable[[State], None] | None = None
 
     def __init__(
         self,
         signature: type[dspy.Signature],
         adapter: PlainAdapter,
         written: Sequence[dict[str, Any]] = (),
-        *,
         translates: bool = False,
         **config: Any,
     ) -> None:
-        self.lm: Any = None
-        super().__init__(signature, **config)
-        self.adapter = adapter
-        self.written = list(written)
-        self.translates = translates
-        self.demos: list[Any] = list(written)
-        # DSPy saves only the predictors of a module inside another, so one stage saves what its program is.
-        self.describe_program: Callable[[], State] | None = None
-        self.load_program: Callable[[State], None] | None = None
+        self.lm: Any = config.pop("lm", None)
+        super().__init__(signature, **{name: value for name, value in config.items() if value is not None})
+        self.adapter, self.translates = adapter, translates
+        self.written, self.demos = list(written), list[Any](written)
 
     def forward(self, **kwargs: Any) -> dspy.Prediction:
         with dspy.context(adapter=self.adapter.through(dspy.settings.adapter)):
-            return super().forward(**self._arguments(kwargs))
+            return super().forward(**self._arguments(**kwargs))
 
     async def aforward(self, **kwargs: Any) -> dspy.Prediction:
         with dspy.context(adapter=self.adapter.through(dspy.settings.adapter)):
-            return await super().aforward(**self._arguments(kwargs))
+            return await super().aforward(**self._arguments(**kwargs))
 
     def once(self, **kwargs: Any) -> dspy.Prediction:
         """As a call, but a request that comes again is not sent again, whatever the language model."""
         model = self.model()
         if model is None or isinstance(model, Model):
-            return self(**kwargs)
-        # Only our own models know this option.
-        kwargs["config"] = {k: v for k, v in kwargs.get("config", {}).items() if k != "must_finish_thinking"}
-        request = repr((self.system(), self._arguments(kwargs)))
+            # Many problems rest on this reply, so one that is cut off while thinking is a failed call.
+            return self(**kwargs, config={"must_finish_thinking": True})
+        request = repr((self.system(), self._arguments(**kwargs)))
         made, locks = _remembered.setdefault(model, ({}, defaultdict(threading.Lock)))
         with locks[request]:
             if request not in made:
@@ -97,8 +92,7 @@ class Stage(dspy.Predict):
 
     def longest_reply(self) -> int | None:
         """The model's own limit on the tokens of a reply, if that is known."""
-        limit = getattr(self.model(), "max_output_tokens", None)
-        return limit() if limit else None
+        return self.model().max_output_tokens() if isinstance(self.model(), Model) else None
 
     def system(self) -> str:
         """The system message of a plain prompt."""
@@ -113,6 +107,10 @@ class Stage(dspy.Predict):
         """Where the signature's fields stand in the prompt."""
         return Fields.of(self.signature)
 
+    @property
+    def sends_document_once(self) -> bool:
+        return self.places.has_answer and not self.adapter.repeat_document
+
     def dump_state(self, json_mode: bool = True) -> State:
         about = {FORMAT_KEY: self.describe_program()} if self.describe_program else {}
         return about | prompt_state(self, json_mode)
@@ -124,8 +122,11 @@ class Stage(dspy.Predict):
             load_prompt(self, state)
         return self
 
-    def _arguments(self, given: dict[str, Any]) -> dict[str, Any]:
-        taken = (*self.signature.input_fields, *_CALL_OPTIONS)
+    def _arguments(self, reply_tokens: int = 0, **given: Any) -> dict[str, Any]:
+        if reply_tokens:
+            cap = max(reply_tokens, self.config.get("max_tokens", 0))
+            given["config"] = {"max_tokens": cap, **given.get("config", {})}
+        taken = (*self.signature.input_fields, "signature", "demos", "config", "lm")
         return {"demos": self._shown_demos()} | {name: given[name] for name in taken if name in given}
 
     def _shown_demos(self) -> list[Any]:
@@ -151,12 +152,9 @@ def prompt_state(predictor: dspy.Predict, json_mode: bool = True) -> State:
 
 def load_prompt(predictor: Any, state: State) -> None:
     """Take the saved instructions and demonstrations, and keep the model."""
-    saved: Any = state["signature"]
+    saved = dict(state["signature"])
     if saved["instructions"] == "":
-        saved = saved | {"instructions": predictor.signature.instructions}
+        saved["instructions"] = predictor.signature.instructions
     if len(saved["fields"]) != len(predictor.signature.fields):
-        # DSPy would give the saved descriptions to other fields, by their position.
-        saved = saved | {"fields": []}
-    lm = predictor.lm
-    dspy.Predict.load_state(predictor, {"demos": state["demos"], "signature": saved, "lm": None})
-    predictor.lm = lm
+        saved["fields"] = []  # DSPy would give the saved descriptions to other fields, by their position.
+    predictor.signature, predictor.demos = predictor.signature.load_state(saved), state["demos"]

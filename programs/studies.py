@@ -13,7 +13,7 @@ from ..signatures.prompt import read_answer
 from ..support import InputError
 from ..support.spellings import find_numbers, read_number
 from ..tasks import Task
-from .layout import problem_parts
+from .layout import problem_parts, sentences_in
 from .program import Program
 from .stage import Stage
 from .translation import bare_code, translation_cap
@@ -69,12 +69,11 @@ class Rewriter(dspy.Module):
     ) -> None:
         super().__init__()
         demos = [dict(zip(signature.fields, example, strict=True)) for example in examples.items()]
-        self.rewrite = Stage(signature, PlainAdapter(Task()), demos, translates=True)
-        self.rewrite.lm = model
+        self.rewrite = Stage(signature, PlainAdapter(), demos, translates=True, lm=model)
 
     def forward(self, text: str) -> dspy.Prediction:
         inputs = dict.fromkeys(self.rewrite.signature.input_fields, text)
-        result = self.rewrite(**inputs, config={"max_tokens": translation_cap(text, "rewrite")})
+        result = self.rewrite(**inputs, reply_tokens=translation_cap(text, "rewrite"))
         lines = [_LIST_MARKER.sub("", line).strip() for line in bare_code(result.reply).splitlines()]
         if result.status == "truncated":
             lines = lines[:-1]
@@ -110,7 +109,7 @@ class KeyFacts(dspy.Module):
         self.atomize = atomizer(program.answer.lm)
 
     def forward(self, *, scenario: str, history: str = "", code: str | None = None) -> dspy.Prediction:
-        sentences = case_sentences(scenario, history)
+        sentences = sentences_in(problem_parts("", scenario, history, ""))
         if code is not None:
             case = " ".join(sentences)
             stated = (pair for pair in fact_assignments(code) if not case or _is_stated(*pair, case))
@@ -120,10 +119,6 @@ class KeyFacts(dspy.Module):
         # A question states nothing.
         statements = (sentence for sentence in sentences if not sentence.endswith(("?", ":")))
         return dspy.Prediction(facts=list(dict.fromkeys(map(_sentence_fact, statements))))
-
-
-def case_sentences(scenario: str, history: str) -> list[str]:
-    return [sentence for part in problem_parts("", scenario, history, "").values() for sentence in part]
 
 
 def _faithful(lines: Sequence[str], sentence: str) -> list[str]:
@@ -149,9 +144,8 @@ def _is_stated(name: str, value: str, case: str) -> bool:
 def _content(text: str) -> set[str]:
     """The numbers of a text, and the starts of its words, so that "moved" meets "moves"."""
     words = re.findall(r"\d+|[^\W\d_]+", _NEGATION.sub(" ", text).casefold())
-    return {
-        word if word.isdigit() else word.removesuffix("s")[:4] for word in words if word not in _JOINING_WORDS
-    }
+    meaningful = set(words) - _JOINING_WORDS
+    return {word if word.isdigit() else word.removesuffix("s")[:4] for word in meaningful}
 
 
 def _sentence_fact(sentence: str) -> Fact:
@@ -185,8 +179,7 @@ class MemoryProbe(dspy.Module):
         super().__init__()
         self.program = program
         signature = Recall.with_instructions(program.answer.system())
-        self.recall = Stage(signature, PlainAdapter(_REPLIES), max_tokens=PROBE_TOKENS)
-        self.recall.lm = program.answer.lm
+        self.recall = Stage(signature, PlainAdapter(), max_tokens=PROBE_TOKENS, lm=program.answer.lm)
 
     def forward(self, *, shown: str, steps: Sequence[str], statement: str) -> dspy.Prediction:
         """`shown` is the text or code that the program answered from."""
@@ -201,8 +194,7 @@ class MemoryProbe(dspy.Module):
             demos=[{"probe": asked, "value": replied} for asked, replied in turns],
             config={"choices": _CHOICES} if isinstance(self.recall.model(), Model) else {},
         )
-        question = f"Is it true that {statement}?"
-        read = read_answer(question, result.reply, result.status, _REPLIES)
+        read = read_answer(f"Is it true that {statement}?", result.reply, result.status, _REPLIES)
         return dspy.Prediction(value=read["answer"], status=read["status"], reply=result.reply)
 
 

@@ -33,52 +33,20 @@ _NAME_AND_USE = re.compile(
 )
 
 
-class Translation:
-    """A problem's `code`, put together from the translator's predictions.
-
-    `gaps` counts sentences whose line was missing or garbled. `status` is the first that was not "ok".
-    """
-
-    def __init__(self, parts: Parts, style: str) -> None:
-        self.code, self.gaps, self.status = "", 0, "ok"
-        self._parts, self._style = parts, style
-        self._sections: Sequence[list[str]] | None = None
-        self._codes: list[str | None] = []
-
-    def sections_of(self, document: str) -> list[str]:
-        """The translator's input for each section, if the document is to be translated by itself."""
-        self._sections = document_sections(document)
-        return [lay_out_numbered({"document": section}) for section in self._sections]
-
-    def add_rules(self, predictions: Sequence[Any]) -> None:
-        for section, made in zip(self._sections or (), predictions, strict=True):
-            self._add(made, section)
-
-    def remainder(self) -> str:
-        """The translator's input for all that has no code yet."""
-        if self._style == "rewrite":
-            return lay_out_text(self._parts)
-        if self._sections is None:
-            return lay_out_numbered(self._parts)
-        return lay_out_case(self._parts, "\n".join(filter(None, self._codes)))
-
-    def finish(self, made: Any) -> None:
-        if self._style == "rewrite":
-            self.code = bare_code(made.code)
-            self.status = "empty" if made.status == "ok" and not self.code else made.status
-            return
-        self._add(made, [sentence for part in self._parts.values() for sentence in part][len(self._codes) :])
-        self.code, self.gaps = lay_out_code(self._parts, self._codes), self._codes.count(None)
-
-    def _add(self, made: Any, sentences: Sequence[str]) -> None:
-        self._codes += read_numbered_code(made.code, tuple(sentences), truncated=made.status == "truncated")
-        self.status = made.status if self.status == "ok" else self.status
-
-
 @lru_cache(32)
-def document_sections(document: str) -> list[list[str]]:
+def document_sections(document: str) -> list[Parts]:
     """Cached, as are the other steps that every problem about one document repeats."""
-    return [section for section in split_sections(document) if section]
+    return [{"document": section} for section in split_sections(document) if section]
+
+
+def case_of(parts: Parts) -> Parts:
+    return {name: sentences for name, sentences in parts.items() if name != "document"}
+
+
+def lay_out_source(parts: Parts, style: str, rule_codes: Sequence[str | None] | None = None) -> str:
+    """What the translator is shown. A case whose rules have their code already opens with its variables."""
+    shown = lay_out_text(parts) if style == "rewrite" else lay_out_numbered(parts)
+    return shown if rule_codes is None else f"{_variables(tuple(rule_codes))}\n{shown}"
 
 
 def translation_cap(text: str, style: str) -> int:
@@ -86,9 +54,13 @@ def translation_cap(text: str, style: str) -> int:
     return min(SPARE_REPLY_TOKENS + int(len(text.encode()) * REPLY_TOKENS_PER_BYTE[style]), MOST_REPLY_TOKENS)
 
 
-def lay_out_case(parts: Parts, document_code: str) -> str:
-    case = {name: sentences for name, sentences in parts.items() if name != "document"}
-    return f"{describe_variables(document_code)}\n{lay_out_numbered(case)}"
+def assembled(parts: Parts, style: str, pieces: Sequence[Any]) -> dict[str, Any]:
+    """A problem's `code`, its `gaps`, and the first status of its translated `pieces` that was not "ok"."""
+    status = next((piece.status for piece in pieces if piece.status != "ok"), "ok")
+    codes = [code for piece in pieces for code in piece.codes]
+    code = bare_code(pieces[0].code) if style == "rewrite" else lay_out_code(parts, codes)
+    status = "empty" if status == "ok" and not code else status
+    return {"code": code, "gaps": codes.count(None), "translation_status": status}
 
 
 def translator_demos(listing: str, style: str, by_document: bool) -> tuple[dict[str, str], dict[str, str]]:
@@ -102,24 +74,23 @@ def translator_demos(listing: str, style: str, by_document: bool) -> tuple[dict[
         else:
             sentences.append(block.sentence)
             codes.append(block.code)
-    if style == "rewrite":
-        return {}, {"nl": lay_out_text(parts), "code": lay_out_code(parts, codes)}
-    if not by_document:
-        return {}, {"nl": lay_out_numbered(parts), "code": write_numbered_code(codes)}
+    if style == "rewrite" or not by_document:
+        code = lay_out_code(parts, codes) if style == "rewrite" else _numbered(codes)
+        return {}, {"nl": lay_out_source(parts, style), "code": code}
     rules = parts.get("document", [])
     rule_codes, case_codes = codes[: len(rules)], codes[len(rules) :]
     return (
-        {"nl": lay_out_numbered({"document": rules}), "code": write_numbered_code(rule_codes)},
-        {"nl": lay_out_case(parts, "\n".join(rule_codes)), "code": write_numbered_code(case_codes)},
+        {"nl": lay_out_source({"document": rules}, style), "code": _numbered(rule_codes)},
+        {"nl": lay_out_source(case_of(parts), style, rule_codes), "code": _numbered(case_codes)},
     )
 
 
 @lru_cache(32)
-def describe_variables(code: str) -> str:
+def _variables(codes: tuple[str | None, ...]) -> str:
     """The rules' inputs, each with the kind of value that it is compared with, and their outcomes."""
     hints: dict[str, dict[str, None]] = {}
     outcomes: dict[str, None] = {}
-    for use in _NAME_AND_USE.finditer(code):
+    for use in _NAME_AND_USE.finditer("\n".join(filter(None, codes))):
         # A function such as `max(` is no fact to ask for, and neither is a word such as `true` or `AND`.
         if not use["name"] or use["called"] or not is_code_name(use["name"]):
             continue
@@ -127,15 +98,12 @@ def describe_variables(code: str) -> str:
             outcomes[use["name"]] = None
         seen = ["number"] if use["number"] else _STRING_LITERAL.findall(use["values"] or "")
         hints.setdefault(use["name"], {}).update(dict.fromkeys(seen))
-    inputs = [
-        f"{name} ({' or '.join(hint)})" if hint else name
-        for name, hint in hints.items()
-        if name not in outcomes
-    ]
+    described = {name: f"{name} ({' or '.join(hint)})" if hint else name for name, hint in hints.items()}
+    inputs = [described[name] for name in described if name not in outcomes]
     return f"Inputs: {', '.join(inputs) or 'none'}\nOutcomes: {', '.join(outcomes) or 'none'}"
 
 
-def write_numbered_code(codes: Sequence[str]) -> str:
+def _numbered(codes: Sequence[str]) -> str:
     return "\n".join(f"{number}. {code or 'pass'}" for number, code in enumerate(codes, 1))
 
 
@@ -147,7 +115,7 @@ def bare_code(reply: str) -> str:
 
 
 @lru_cache(256)
-def read_numbered_code(reply: str, sentences: tuple[str, ...], *, truncated: bool) -> list[str | None]:
+def read_numbered_code(reply: str, sentences: tuple[str, ...], status: str) -> list[str | None]:
     """The code for each sentence: empty if it needs none, and None if it is missing or garbled."""
     found: dict[int, list[str]] = {}
     lines: list[str] = []
@@ -158,7 +126,7 @@ def read_numbered_code(reply: str, sentences: tuple[str, ...], *, truncated: boo
             line = line[number.end() :]
         if line.strip() and not line.lstrip().startswith("#"):
             lines.append(line.rstrip())
-    if truncated:
+    if status == "truncated":
         lines.clear()
     return [_tidy_code(found.get(number, []), sentence) for number, sentence in enumerate(sentences, 1)]
 

@@ -18,11 +18,10 @@ from ..replies.text import without_thinking
 from ..signatures import PlainAdapter
 from ..signatures.policy import PHRASES_FORMAT, REPAIR_FORMAT, RepairPolicy, TranslatePhrases
 from ..support import InputError
-from ..tasks import Task
 from ..translator.books import write_book
 from ..translator.brief import brief_from_rows
-from ..translator.writing import write_policy
-from .policy import translator_of, writing_stage
+from ..translator.writing import Translator
+from .policy import writing_stage
 from .stage import Stage
 
 _MOST_TRIES, _REPAIR_TOKENS = 3, 4096
@@ -57,8 +56,7 @@ class PolicyWriter(dspy.Module):
 
     def __init__(self, model: Any = None, *, max_tokens: int | None = None) -> None:
         super().__init__()
-        self.translate, self.max_tokens = writing_stage(), max_tokens
-        self.translate.lm = model
+        self.translate, self.max_tokens = writing_stage(lm=model), max_tokens
 
     def forward(
         self,
@@ -82,10 +80,10 @@ class PolicyWriter(dspy.Module):
                 of its own name.
         """
         brief = replace(brief_from_rows(cases), questions=questions, notes=notes)
-        translator = translator_of(self.translate, most=self.max_tokens)
+        translator = Translator(self.translate, brief, self.max_tokens)
         if isinstance(document, str):
-            return dspy.Prediction(**vars(write_policy(document, brief, translator)))
-        written, draft = write_book(document, book or {}, brief, translator)
+            return dspy.Prediction(**vars(translator.write(document)))
+        written, draft = write_book(document, book or {}, translator)
         return dspy.Prediction(**vars(draft), files=written)
 
 
@@ -110,9 +108,8 @@ class PolicyRepairer(dspy.Module):
 
     def __init__(self, model: Any = None, *, max_tokens: int | None = None) -> None:
         super().__init__()
-        adapter = PlainAdapter(Task(), reply_format=REPAIR_FORMAT, sections=True)
-        self.repair = Stage(RepairPolicy, adapter, translates=True, max_tokens=max_tokens or _REPAIR_TOKENS)
-        self.repair.lm = model
+        adapter, cap = PlainAdapter(reply_format=REPAIR_FORMAT, sections=True), max_tokens or _REPAIR_TOKENS
+        self.repair = Stage(RepairPolicy, adapter, translates=True, max_tokens=cap, lm=model)
 
     def forward(
         self,
@@ -177,13 +174,12 @@ def draft_catalogue(policy: Policy, code: str, model: Any = None) -> tuple[str, 
     if path.exists():
         read_catalogue(path)  # Says what is wrong with a damaged file.
         catalogue = read_po(path.read_text("utf-8-sig").splitlines())
-    stage = Stage(TranslatePhrases, PlainAdapter(Task(), reply_format=PHRASES_FORMAT, sections=True))
-    stage.lm = model
+    stage = Stage(TranslatePhrases, PlainAdapter(reply_format=PHRASES_FORMAT, sections=True), lm=model)
     wanted = [text for text in texts_of(policy, code) if not (text in catalogue and catalogue[text].string)]
     for start in range(0, len(wanted), _PHRASES_A_CALL):
         phrases = dict(enumerate(wanted[start : start + _PHRASES_A_CALL], 1))
         listed = "\n".join(f"{number}. {' '.join(text.split())}" for number, text in phrases.items())
-        made = stage(language=code, phrases=listed, config={"max_tokens": 256 + 4 * estimate_tokens(listed)})
+        made = stage(language=code, phrases=listed, reply_tokens=256 + 4 * estimate_tokens(listed))
         lines = _NUMBERED.findall(without_thinking(made.translations))
         said = {int(number): words for number, words in (lines if made.status == "ok" else lines[:-1])}
         for number, text in phrases.items():

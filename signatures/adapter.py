@@ -3,6 +3,7 @@
 import asyncio
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -30,6 +31,7 @@ def _as_messages(shown: str, replied: str) -> tuple[lm15.Message, lm15.Message]:
     return lm15.Message.user(shown), lm15.Message.assistant(replied)
 
 
+@dataclass(eq=False)
 class PlainAdapter(dspy.Adapter):
     """Writes prompts as plain text, and owns the reply's format, so that instructions can be replaced freely.
 
@@ -47,32 +49,26 @@ class PlainAdapter(dspy.Adapter):
         repeat_document: Show the rules in every turn, even where the demonstrations have the problem's own.
 
     Example:
-        >>> PlainAdapter(Task()).parse(dspy.Signature("question -> cot, answer"), "She is 17.\\nAnswer: No")
+        >>> PlainAdapter().parse(dspy.Signature("question -> cot, answer"), "She is 17.\\nAnswer: No")
         {'cot': 'She is 17.', 'answer': 'no', 'status': 'ok', 'reply': 'She is 17.\\nAnswer: No'}
     """
 
-    def __init__(
-        self,
-        task: Task,
-        *,
-        reasoning: bool = True,
-        reply_format: str = "",
-        sections: bool = False,
-        repeat_document: bool = False,
-    ) -> None:
+    task: Task = Task()
+    _: KW_ONLY
+    reasoning: bool = True
+    reply_format: str = ""
+    sections: bool = False
+    repeat_document: bool = False
+
+    def __post_init__(self) -> None:
         super().__init__()
-        self.task, self.reasoning, self.reply_format = task, reasoning, reply_format
-        self.sections, self.repeat_document = sections, repeat_document
 
     def through(self, configured: dspy.Adapter | None) -> dspy.Adapter:
         """The adapter that a user has `configured`, if any, told of this one's task and format."""
         if configured is None or configured is self:
             return self
-        if not isinstance(configured, PlainAdapter):
-            return _OtherAdapter(self, configured)
-        told = copy.copy(configured)
-        for setting in ("task", "reasoning", "reply_format", "sections", "repeat_document"):
-            setattr(told, setting, getattr(self, setting))
+        told = copy.copy(configured) if isinstance(configured, PlainAdapter) else _OtherAdapter(configured)
+        vars(told).update({name: getattr(self, name) for name in PlainAdapter.__dataclass_fields__})
         return told
 
     def system(self, signature: Signature) -> str:
@@ -126,62 +122,49 @@ class PlainAdapter(dspy.Adapter):
     def __call__(
         self, lm: Any, lm_kwargs: dict[str, Any], signature: Signature, demos: list[Any], inputs: Outputs
     ) -> list[Outputs]:
-        request = build_request(lm, self.format(signature, demos, inputs), lm_kwargs)
         try:
-            responses = [lm(each, **options) for each, options in _candidate_calls(lm, lm_kwargs, request)]
+            return self._ask(lm, lm_kwargs, signature, demos, inputs)
         except dspy.ContextWindowExceededError as error:
             return [self.parse(signature, error.message, "overflow")]
-        return [self.read(signature, inputs, response) for response in responses]
 
-    async def acall(
-        self, lm: Any, lm_kwargs: dict[str, Any], signature: Signature, demos: list[Any], inputs: Outputs
-    ) -> list[Outputs]:
-        return await asyncio.to_thread(self, lm, lm_kwargs, signature, demos, inputs)
+    async def acall(self, *given: Any, **named: Any) -> list[Outputs]:
+        return await asyncio.to_thread(self, *given, **named)
 
-    def read(self, signature: Signature, inputs: Values, response: lm15.Response) -> Outputs:
+    def _ask(self, lm: Any, config: Any, signature: Signature, demos: Any, inputs: Outputs) -> list[Outputs]:
+        request = build_request(lm, self.format(signature, demos, inputs), config)
+        responses = [lm(each, **options) for each, options in _candidate_calls(lm, config, request)]
+        return [self._read(signature, inputs, response) for response in responses]
+
+    def _read(self, signature: Signature, inputs: Values, response: lm15.Response) -> Outputs:
         shown = str(inputs.get(Fields.of(signature).main_input, ""))
         return self.parse(signature, response_text(response) or "", response.finish_reason, shown)
 
 
-class _OtherAdapter(dspy.Adapter):
-    """Has `other` write the prompt and find the outputs, which are then read as `plain` reads its own."""
+class _OtherAdapter(PlainAdapter):
+    """Has `other` write the prompt and find the outputs. Answers and bad replies are read as ours are."""
 
-    def __init__(self, plain: PlainAdapter, other: dspy.Adapter) -> None:
+    def __init__(self, other: dspy.Adapter) -> None:
         super().__init__()
-        self._plain, self._other = plain, other
+        self._other = other
 
-    def format(self, signature: Signature, demos: list[Any], inputs: dict[str, Any]) -> Prompt:
-        return self._other.format(*self._told(signature, demos, inputs))
-
-    def __call__(
-        self, lm: Any, lm_kwargs: dict[str, Any], signature: Signature, demos: list[Any], inputs: Outputs
-    ) -> list[Outputs]:
-        last = _LastResponse()
+    def _ask(self, lm: Any, config: Any, signature: Signature, demos: Any, inputs: Outputs) -> list[Outputs]:
+        (demos, sent), wanted = self.arrange(signature, demos, inputs), self.reply_format
+        if Fields.of(signature).has_answer:
+            wanted = f"The answer is {answer_forms(self.task)}."
+            demos = [{**demo, "answer": write_answer(demo["answer"])} for demo in demos]
+        told, last = (
+            signature.with_instructions(_with_format(signature.instructions, wanted)),
+            _LastResponse(),
+        )
         try:
             with dspy.context(adapter=self._other, callbacks=[*dspy.settings.callbacks, last]):
-                found = self._other(lm, lm_kwargs, *self._told(signature, demos, inputs))
-        except dspy.ContextWindowExceededError as error:
-            return [self._plain.parse(signature, error.message, "overflow")]
+                found = self._other(lm, config, told, demos, sent)
         except AdapterParseError:
-            return [self._plain.read(signature, inputs, last.response)]
-        usual = {"status": "ok", "reply": last.response and response_text(last.response)}
-        return [usual | outputs | self._answer(outputs) for outputs in found]
-
-    acall = PlainAdapter.acall
-
-    def _told(self, signature: Signature, demos: list[Any], inputs: Outputs) -> tuple[Any, Any, Any]:
-        demos, inputs = self._plain.arrange(signature, demos, inputs)
-        wanted = self._plain.reply_format
-        if Fields.of(signature).has_answer:
-            wanted = f"The answer is {answer_forms(self._plain.task)}."
-            demos = [{**demo, "answer": write_answer(demo["answer"])} for demo in demos]
-        return signature.with_instructions(_with_format(signature.instructions, wanted)), demos, inputs
-
-    def _answer(self, outputs: Outputs) -> Outputs:
-        if "answer" not in outputs:
-            return {}
-        reading = read_answer("", f"Answer: {outputs['answer']}", "ok", self._plain.task)
-        return reading | {"cot": str(outputs.get("cot") or outputs.get("reasoning") or "")}
+            return [self._read(signature, inputs, last.response)]
+        for outputs in (outputs for outputs in found if "answer" in outputs):
+            cot = str(outputs.get("cot") or outputs.get("reasoning") or "")
+            outputs |= read_answer("", f"Answer: {outputs['answer']}", "ok", self.task) | {"cot": cot}
+        return [{"status": "ok", "reply": last.response and response_text(last.response)} | o for o in found]
 
 
 class _LastResponse(BaseCallback):

@@ -77,8 +77,8 @@ class DescribeCode(dspy.Signature):
     nl: str = dspy.OutputField(desc="the same in natural language")
 
 
-def translation_instruction(task: Task) -> str:
-    return f"{Translate.instructions} {_LANGUAGES[task.dialect]} Answer nothing."
+def translation_signature(task: Task) -> type[dspy.Signature]:
+    return Translate.with_instructions(f"{Translate.instructions} {_LANGUAGES[task.dialect]} Answer nothing.")
 
 
 def answer_instruction(task: Task) -> str:

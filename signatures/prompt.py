@@ -14,7 +14,8 @@ from ..tasks import Task
 from ..tasks.listing import PART_HEADINGS, split_blocks
 
 # The values of a call's fields, by name.
-Values = Mapping[str, Any]
+Values, Outputs = Mapping[str, Any], dict[str, Any]
+Convert = Callable[[str, str], Any]
 
 _MAIN_NAMES = ("code", "nl")
 _HEADINGS = {part: re.compile(rf"^(# )?{heading}$", re.MULTILINE) for part, heading in PART_HEADINGS.items()}
@@ -56,9 +57,7 @@ class Fields(NamedTuple):
         reasoning = "\n".join([(values.get("cot") or "").strip(), *further]).strip()
         return f"{reasoning}\nAnswer: {write_answer(values['answer'])}".lstrip()
 
-    def read_outputs(
-        self, reply: str, finish: str, shown: str, task: Task, convert: Callable[[str, str], Any]
-    ) -> dict[str, Any]:
+    def read_outputs(self, reply: str, finish: str, shown: str, task: Task, convert: Convert) -> Outputs:
         """The outputs, the `reply` and its `status`. `convert(name, text)` gives a further output its type.
 
         A further output is None if its line is missing, or holds another type. If the prompt did not fit,
@@ -66,7 +65,7 @@ class Fields(NamedTuple):
         """
         if finish == "overflow" and reply:
             return self.read_outputs("", finish, shown, task, convert) | {"reason": reply}
-        outputs: dict[str, Any] = dict.fromkeys(self.further_outputs)
+        outputs: Outputs = dict.fromkeys(self.further_outputs)
         rest, status = reply, reply_status(reply, finish)
         for name in self.further_outputs:
             line = re.compile(rf"(?im)^[ \t*#-]*{re.escape(field_label(name))}\**:\**(.*)\n?")
@@ -101,11 +100,14 @@ def write_answer(answer: str | Sequence[str]) -> str:
     return answer if isinstance(answer, str) else " | ".join(answer) or "unanswerable"
 
 
-def build_messages(instruction: str, turns: Iterable[tuple[str, str]], text: str) -> list[dict[str, str]]:
-    messages = [{"role": "system", "content": instruction}]
-    for shown, replied in turns:
-        messages += [{"role": "user", "content": shown}, {"role": "assistant", "content": replied}]
-    return [*messages, {"role": "user", "content": text}]
+def build_messages(
+    system: str, turns: Iterable[tuple[str, str]], shown: str, *, document_once: bool = False
+) -> list[dict[str, str]]:
+    demos, problem = [{"user": asked, "assistant": replied} for asked, replied in turns], {"user": shown}
+    if document_once:
+        demos, problem = with_document_once(demos, problem, "user")
+    exchanges = [{"system": system}, *demos, problem]
+    return [{"role": role, "content": text} for each in exchanges for role, text in each.items()]
 
 
 def with_document_once(demos: Sequence[Values], inputs: Values, name: str) -> tuple[list[Values], Values]:
@@ -141,7 +143,7 @@ def reply_status(reply: str, finish: str) -> str:
     return ended_badly.get(finish) or ("ok" if reply.strip() else "empty")
 
 
-def read_answer(shown: str, reply: str, status: str, task: Task) -> dict[str, Any]:
+def read_answer(shown: str, reply: str, status: str, task: Task) -> Outputs:
     """The `cot`, `answer` and `status` of a reply to what was `shown`: text, code, or the bare question."""
     if status not in ("ok", "truncated"):
         return {"cot": "", "answer": None, "status": status}

@@ -1,29 +1,26 @@
 """Turn a policy's decision on one problem into an answer, or into code for a model to answer from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 
-from ..policies import Decision, FactError, Policy
+from ..policies import Decision, FactError
 from ..policies.facts import flat_facts
 from ..support import InputError
 from ..tasks import Task
 from ..tasks.listing import PART_HEADINGS
 from .reading import CaseReading, Text, quoted, read_case
-from .writing import Call, Draft, parsed_policy
-
-# What gave an answer: the policy, even if it says "unknown", or the model that answers where it cannot.
-DecidedBy = Literal["policy", "model"]
+from .writing import Draft, parsed_policy
 
 _LEAST_SHARE_QUOTED = 0.5
 
 
 def read_problem(
-    policy: Policy | None, scenario: str, question: str, record: Mapping[str, Any] | None, call: Call
+    draft: Draft, case: str, question: str, record: Mapping[str, Any] | None, extract: Callable[..., Any]
 ) -> CaseReading:
     """The facts in a problem's `record` if that has the policy's fields, or else as a model reads them."""
-    if policy is None:
+    if not (policy := draft.policy):
         return CaseReading()
     if record and (outcome := policy.outcome_for(question)):
         with suppress(FactError):
@@ -34,7 +31,7 @@ def read_problem(
             if not decision.missing or len(facts) >= len(filled):
                 listed = [quoted(path, value) for path, value in flat_facts(facts).items()]
                 return CaseReading(facts, listed, outcome=outcome)
-    return read_case(policy, scenario, question, call)
+    return read_case(policy, case, question, extract)
 
 
 def settle(draft: Draft, reading: CaseReading, task: Task) -> dict[str, Any]:
@@ -68,7 +65,7 @@ def settle(draft: Draft, reading: CaseReading, task: Task) -> dict[str, Any]:
 
 def _account(decision: Decision, name: str) -> dict[str, Any]:
     explanation = decision.explanations[name]
-    found = "".join(f" {condition.sentence}." for condition in explanation.conditions)
+    found = "".join(f" {condition.sentence}" for condition in explanation.conditions)
     given = f"The policy gives {name} = {quoted(name, decision.outcomes[name])['value']}.{found}"
     return {
         "sources": [source.text for source in explanation.sources],
@@ -89,9 +86,8 @@ def as_code(draft: Draft, reading: CaseReading, document: str, scenario: str, qu
     in_python = {"true": "True", "false": "False", "null": "None"}
     facts = [f"{fact['fact']} = {in_python.get(fact['value'], fact['value'])}" for fact in reading.quotations]
     rules = draft.source if draft.policy else commented("document", document)
-    return "\n".join(
-        filter(None, [rules, commented("scenario", scenario), *facts, commented("question", question)])
-    )
+    case = [commented("scenario", scenario), *facts, commented("question", question)]
+    return "\n".join(filter(None, [rules, *case]))
 
 
 def pinned_draft(pinned: Mapping[str, str], document: str, question: str) -> Draft:

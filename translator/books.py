@@ -11,17 +11,7 @@ from ..policies import Policy, PolicyError
 from ..policies.source import FACTS_FILE, joined
 from ..support import InputError
 from ..tasks.task import fingerprint
-from .brief import Brief
-from .writing import (
-    HEADER,
-    Draft,
-    Translator,
-    checked,
-    definitions,
-    fields_of,
-    is_class,
-    write_policy,
-)
+from .writing import HEADER, Draft, Translator, checked, definitions, fields_of, is_class
 
 # The text of each file of a book, by its name.
 Files = Mapping[str, str]
@@ -55,9 +45,7 @@ def file_name_for(document_name: str) -> str:
 def read_book(folder: Path) -> Files:
     """The files of a book, which may not exist yet."""
     if folder.is_file() or folder.suffix.lower() == ".policy":
-        raise InputError(
-            f"Several documents become a book, which is a folder. Give one in place of {folder}."
-        )
+        raise InputError(f"Several documents become a book. Give a folder in place of {folder}.")
     files = {file.name: file.read_text("utf-8-sig") for file in sorted(folder.glob("*.policy"))}
     if files:
         # The translator would be blamed for a mistake in these, and could not correct it.
@@ -82,14 +70,12 @@ def documents_to_translate(paths: Sequence[str], book: Files, *, overwrite: bool
             if _STAMP + fingerprint(text)[:16] in old or (old and _STAMP not in old and file != given):
                 continue
             if old and not overwrite:
-                raise InputError(
-                    f"{name} is from another text than {file}, and may hold edits. Add --overwrite."
-                )
+                raise InputError(f"{name} is from another text, and may hold edits. Add --overwrite.")
             wanted[file.stem] = text
     return wanted
 
 
-def write_book(documents: Files, files: Files, brief: Brief, translator: Translator) -> tuple[Files, Draft]:
+def write_book(documents: Files, files: Files, translator: Translator) -> tuple[Files, Draft]:
     """Translate each of `documents`, which are by their names, into the book that has `files`.
 
     Other files stay as they are, but that `facts.policy` gains the facts that are new. Gives the files, and a
@@ -99,18 +85,16 @@ def write_book(documents: Files, files: Files, brief: Brief, translator: Transla
     if FACTS_FILE not in files:
         everything = "\n\n".join(f"## {name}\n{text}" for name, text in documents.items())
         documents = {FACTS_FILE: everything, **documents}
+    brief, parts, repairs = translator.brief, 0, 0
     asked = [f"If the document decides this, write an outcome for it: {q}" for q in brief.questions]
-    parts = repairs = 0
     for name, document in documents.items():
         tasks = [_FACTS_FIRST] if name == FACTS_FILE else [_ONE_FILE, *[_REVISED] * (name in files)]
         notes = [task.format(name=name, stem=name.removesuffix(".policy")) for task in tasks]
         own = replace(brief, questions=(), notes=[*brief.notes, *asked, *notes])
-        around = {
-            other: text if other in (FACTS_FILE, name) else _first_lines(text)
-            for other, text in files.items()
-        }
+        around = {n: text if n in (FACTS_FILE, name) else _first_lines(text) for n, text in files.items()}
         with_source = partial(_with_file, files, name, document)
-        draft = write_policy(document, own, translator, joined(around), partial(_parsed, with_source))
+        parse = partial(_parsed, with_source)
+        draft = replace(translator, brief=own, around=joined(around), parse=parse).write(document)
         if draft.policy is None:
             return files, replace(draft, faults=(f"In {name}: {draft.faults[0]}",))
         files, parts, repairs = with_source(draft.source), parts + draft.parts, repairs + draft.repairs

@@ -42,8 +42,9 @@ class Brief:
     notes: Sequence[str] = ()
     records: Sequence[Mapping[str, Any]] = ()
 
-    def inputs(self) -> dict[str, Any]:
-        return {"questions": list(self.questions), "cases": self.cases, "notes": list(self.notes)}
+    def inputs(self, document: str) -> dict[str, Any]:
+        notes = [*self.notes, *["Text between ~~ is struck out, and is not in force."] * ("~~" in document)]
+        return {"questions": list(self.questions), "cases": self.cases, "notes": notes}
 
 
 def brief_from_options(document: str, options: Mapping[str, Any], task: Task) -> Brief:

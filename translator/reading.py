@@ -13,7 +13,7 @@ import json
 import re
 import textwrap
 import unicodedata
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import permutations
@@ -26,7 +26,7 @@ from ..policies.facts import read_value
 from ..support.python_code import parse_python
 from ..support.spellings import find_numbers, read_number
 from ..support.units import UNITS
-from .writing import Call, code_in
+from .writing import code_in
 
 # Quotations as a model wrote them, each with the scenario's own words, or None if it does not hold them.
 Found = Mapping[str, str | None]
@@ -81,8 +81,8 @@ class CaseReading:
     mistakes: list[str] = field(default_factory=list)
 
 
-def read_case(policy: Policy, scenario: str, question: str, call: Call) -> CaseReading:
-    """Have a model read a scenario's facts, and choose the outcome that `question` asks for, if any.
+def read_case(policy: Policy, scenario: str, question: str, extract: Callable[..., Any]) -> CaseReading:
+    """Have `extract` read a scenario's facts, and choose the outcome that `question` asks for, if any.
 
     If its code has mistakes, it is shown them once.
     """
@@ -94,8 +94,9 @@ def read_case(policy: Policy, scenario: str, question: str, call: Call) -> CaseR
     cap = _SPARE_REPLY_TOKENS + _TOKENS_A_FACT * form.count("\n") + 4 * estimate_tokens(said)
 
     def attempt(**feedback: Any) -> CaseReading:
-        reply, status = call({"form": form, "scenario": said, **feedback}, min(cap, _MOST_REPLY_TOKENS))
-        return read_reply(policy, said, reply) if status == "ok" else CaseReading(reply=reply, status=status)
+        made = extract(form=form, scenario=said, reply_tokens=min(cap, _MOST_REPLY_TOKENS), **feedback)
+        failed = CaseReading(reply=made.facts, status=made.status)
+        return read_reply(policy, said, made.facts) if made.status == "ok" else failed
 
     reading = attempt()
     if choices and reading.status == "ok" and _ASKED not in reading.reply:
@@ -159,9 +160,7 @@ def read_reply(policy: Policy, scenario: str, reply: str) -> CaseReading:
     unknown = tuple(f"{path}." for path, value in facts.items() if value is UNKNOWN)
     facts = {path: value for path, value in facts.items() if not path.startswith(unknown)}
     reading.facts = policy.sift_facts(facts)[0]
-    reading.quotations = [
-        quoted(path, facts[path], " … ".join(words[path])) for path in words if path in facts
-    ]
+    reading.quotations = [quoted(p, facts[p], " … ".join(words[p])) for p in words if p in facts]
     return reading
 
 
@@ -227,9 +226,8 @@ def _value_of(
         if figure := _unfounded_figure(expression, _figures_in(found), figures, choices):
             raise FactError(path, f"{figure} is not in the words quoted.")
         code = ast.unparse(expression)
-        result = policy.compute(
-            f"{path} + ({code})" if relation is ast.Add and path in facts else code, names
-        )
+        is_added = relation is ast.Add and path in facts
+        result = policy.compute(f"{path} + ({code})" if is_added else code, names)
         if relation in _MIRRORED:
             end = "high" if relation in (ast.Lt, ast.LtE) else "low"
             bounds = value if isinstance(value, Between) else Between()

@@ -4,6 +4,7 @@ A policy's text is handled by lines, not as a syntax tree, because it may hold t
 """
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -16,9 +17,6 @@ from ..policies.facts import flat_facts
 from ..replies.text import without_thinking
 from .brief import Brief
 
-# Given a signature's inputs and a cap on the reply's tokens, returns the reply and its status.
-Call = Callable[[dict[str, Any], int], tuple[str, str]]
-
 MOST_REPAIRS = 3
 HEADER = "# policy 2"
 _SPARE_REPLY_TOKENS, _FEWEST_REPLY_TOKENS = 1536, 384
@@ -27,6 +25,7 @@ _CHANGES_ONLY = (
     "Reply with only the constants and functions to add or replace, each of them whole. In a class, give "
     "only the fields to add or replace."
 )
+_CORRECT = f"Correct the mistakes. {_CHANGES_ONLY}"
 _MORE_TO_COME = (
     "This is one part of the document, and more will follow. Later you will see only the outcomes, and each "
     "helper's first line and docstring. So keep outcomes short, and put rules in helpers that have "
@@ -43,30 +42,6 @@ _DEFINITION = re.compile(r"(?:def|class)\s+(\w+)|(from \w+ import .*)|(\w+)\s*(?
 _FIELD = re.compile(r"[ \t]+(\w+) *:")
 _OUTCOME = re.compile(r"^def (?!_)\w+\(\w+: *Case\)", re.MULTILINE)
 _UNWRITTEN = re.compile(r"^\s+\.\.\.\s*$|: \.\.\.\s*$", re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Translator:
-    """A model's `call`, the tokens of `room` for a request and its reply, and the `most` for a reply."""
-
-    call: Call
-    room: int
-    most: int
-
-    def ask(self, inputs: dict[str, Any], subject: str, least_share: float = 0.5) -> tuple[str, str]:
-        """Code about as long as `subject`. With room for less than `least_share` of that, it is not asked."""
-        size = estimate_tokens(subject)
-        left = self.room - estimate_tokens(*map(str, inputs.values()))
-        if left < max(_FEWEST_REPLY_TOKENS, least_share * size):
-            return "", "overflow"
-        if (limit := min(left, self.most)) < least_share * size:
-            return "", "truncated"
-        # A budget must reserve the whole cap, so the first one is no higher than nearly every reply needs.
-        cap = min(_SPARE_REPLY_TOKENS + 2 * size, limit)
-        reply, status = self.call(inputs, cap)
-        if status == "truncated" and cap < limit:
-            reply, status = self.call(inputs, min(3 * cap, limit))
-        return code_in(reply), status
 
 
 @dataclass(frozen=True)
@@ -90,57 +65,71 @@ def parsed_policy(source: str) -> Policy:
     return Policy(source, name="policy")
 
 
-def write_policy(
-    document: str,
-    brief: Brief,
-    translator: Translator,
-    around: str = "",
-    parse: Callable[[str], Policy] = parsed_policy,
-) -> Draft:
-    """Translate a document, in parts if it must be, and have the model repair the result.
+@dataclass(frozen=True)
+class Translator:
+    """Has a `stage` write a policy to a `brief`, in replies of at `most` so many tokens.
 
     In a book, `around` is the code of the other files, and `parse` checks a source together with them.
     """
-    if "~~" in document:
-        brief = replace(brief, notes=[*brief.notes, "Text between ~~ is struck out, and is not in force."])
-    source, waiting, parts = "", [document], 0
-    while waiting:
-        part = waiting.pop()
-        tasks = [_MORE_TO_COME] if waiting else [_LAST_PART] if source else []
-        tasks += [_NEXT_PART, _CHANGES_ONLY] if source else []
-        written = f"{around}\n\n{outline(source)}".strip()
-        inputs = {"document": part, **brief.inputs(), "written": written, "task": " ".join(tasks)}
-        # A whole document is often mostly text that is no rule, so it is worth a try in less room.
-        code, status = translator.ask(inputs, part, 0.5 if part == document else 0.75)
-        if status in _NO_ROOM and len(part) >= 2 * _SHORTEST_PART:
-            waiting += reversed(_halves(part))
-        elif status == "ok" or (status == "empty" and (source or waiting)):
-            source, parts = with_definitions(source, code), parts + 1
-        else:
-            return Draft(source, None, (_NO_ROOM.get(status, f"The reply was {status}."),), status, parts)
 
-    best = latest = checked(source, brief, parse)
-    for repairs in range(1, MOST_REPAIRS + 1):
-        if not latest.faults or (repaired := _repaired(latest, document, brief, translator, around)) is None:
-            break
-        latest = replace(checked(repaired, brief, parse), repairs=repairs)
-        # A repair of a small fault must not cost a file that was sound.
-        best = latest if latest.policy or not best.policy else best
-    return replace(best, parts=parts)
+    stage: Any
+    brief: Brief
+    most: int | None = None
+    around: str = ""
+    parse: Callable[[str], Policy] = parsed_policy
 
+    def write(self, document: str) -> Draft:
+        """Translate a document, in parts if it must be, and have the model repair the result."""
+        told = self.brief.inputs(document)
+        source, waiting, parts = "", [document], 0
+        while waiting:
+            part = waiting.pop()
+            tasks = [_MORE_TO_COME] if waiting else [_LAST_PART] if source else []
+            tasks += [_NEXT_PART, _CHANGES_ONLY] if source else []
+            inputs = {"document": part, **told, "task": " ".join(tasks)}
+            # A whole document is often mostly text that is no rule, so it is worth a try in less room.
+            code, status = self._ask(inputs, outline(source), part, 0.5 if part == document else 0.75)
+            if status in _NO_ROOM and len(part) >= 2 * _SHORTEST_PART:
+                waiting += reversed(_halves(part))
+            elif status == "ok" or (status == "empty" and (source or waiting)):
+                source, parts = with_definitions(source, code), parts + 1
+            else:
+                return Draft(source, None, (_NO_ROOM.get(status, f"The reply was {status}."),), status, parts)
 
-def _repaired(draft: Draft, document: str, brief: Brief, translator: Translator, around: str) -> str | None:
-    """The source with the model's corrections, if it makes any. It is shown as much as fits."""
-    faults = list(draft.faults[:_MOST_FAULTS_SHOWN])
-    named = {line.strip() for fault in faults for line in fault.splitlines()}
-    request = {**brief.inputs(), "mistakes": faults, "task": f"Correct the mistakes. {_CHANGES_ONLY}"}
-    for rules, written in ((document, draft.source), ("", draft.source), ("", outline(draft.source, named))):
-        inputs = {"document": rules, **request, "written": f"{around}\n\n{written}".strip()}
-        code, status = translator.ask(inputs, written, 0.1)
-        if status != "overflow":
-            repaired = with_definitions(draft.source, code)
-            return repaired if status == "ok" and repaired != draft.source else None
-    return None
+        best = latest = checked(source, self.brief, self.parse)
+        for repairs in range(1, MOST_REPAIRS + 1):
+            if not latest.faults or (repaired := self._repaired(latest, document)) == latest.source:
+                break
+            latest = replace(checked(repaired, self.brief, self.parse), repairs=repairs)
+            # A repair of a small fault must not cost a file that was sound.
+            best = latest if latest.policy or not best.policy else best
+        return replace(best, parts=parts)
+
+    def _repaired(self, draft: Draft, document: str) -> str:
+        """The source with the model's corrections, if it makes any. It is shown as much as fits."""
+        source, faults = draft.source, list(draft.faults[:_MOST_FAULTS_SHOWN])
+        named = {line.strip() for fault in faults for line in fault.splitlines()}
+        told = {**self.brief.inputs(document), "mistakes": faults, "task": _CORRECT}
+        for rules, written in ((document, source), ("", source), ("", outline(source, named))):
+            code, status = self._ask({"document": rules, **told}, written, written, 0.1)
+            if status != "overflow":
+                return with_definitions(source, code) if status == "ok" else source
+        return source
+
+    def _ask(self, inputs: dict[str, Any], written: str, subject: str, least_share: float) -> tuple[str, str]:
+        """Code about as long as `subject`, and its status. It must have room for `least_share` of that."""
+        inputs, size = inputs | {"written": f"{self.around}\n\n{written}".strip()}, estimate_tokens(subject)
+        left = (self.stage.room() or sys.maxsize) - estimate_tokens(*map(str, inputs.values()))
+        if left < max(_FEWEST_REPLY_TOKENS, least_share * size):
+            return "", "overflow"
+        if (limit := min(left, self.most or left, self.stage.longest_reply() or left)) < least_share * size:
+            return "", "truncated"
+        # A budget must reserve the whole cap, so the first one is no higher than nearly every reply needs.
+        cap = min(_SPARE_REPLY_TOKENS + 2 * size, limit)
+        made = self.stage.once(**inputs, reply_tokens=cap)
+        if made.status == "truncated" and cap < limit:
+            made = self.stage.once(**inputs, reply_tokens=min(3 * cap, limit))
+        return code_in(made.policy), made.status
 
 
 def checked(source: str, brief: Brief, parse: Callable[[str], Policy] = parsed_policy) -> Draft:

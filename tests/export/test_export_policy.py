@@ -56,7 +56,7 @@ def test_a_pinned_policy_needs_no_document_and_decides_a_record_with_no_call(ser
 def test_the_other_formats_hold_the_policy_and_the_request_for_its_facts(cli, server, pinned):
     pinned(**CASES[0])
     pinned.save("policy.json")
-    for name in FORMATS.keys() - {"python"}:
+    for name in set(FORMATS) - {"python"}:
         cli("export", "policy.json", "--format", name, "--out", name)
         assert Path(name, "van.policy").read_text() == POLICY
     form = json.loads(Path("messages/van.form.json").read_bytes())
@@ -80,7 +80,7 @@ def test_numbers_and_dates_are_read_as_the_program_reads_them(server, exported, 
     assert assert_alike(program, exported(program)(), server, [DISCOUNT])[0]["answer"] == answer
 
 
-@pytest.mark.parametrize("name", sorted(FORMATS.keys() - {"python"}))
+@pytest.mark.parametrize("name", sorted(set(FORMATS) - {"python"}))
 def test_the_other_formats_say_which_kind_of_answer_to_read(tmp_path, name):
     files = export_program(TextProgram(Task(answers="number", unit="weeks")), name, tmp_path).files
     assert all(words in "".join(files.values()) for words in ("a number", '"weeks"'))

@@ -206,7 +206,7 @@ def test_a_client_of_ones_own_can_make_the_calls(exported):
 @pytest.mark.parametrize(
     ("kind", "absent"),
     [
-        (TextProgram, "class Translation"),
+        (TextProgram, "def translator_demos"),
         (CodeProgram, "class CheckedProgram"),
         (CheckedProgram, "class Ledger"),
         (PolicyProgram, "class CodeProgram"),

@@ -397,4 +397,4 @@ def test_the_usual_proxy_variables_apply(server, monkeypatch):
         server.script = lambda body: "Direct"
         assert connect(server)("Two") == ["Direct"]
     assert proxy.paths == [f"{server.url}/chat/completions"]
-    assert proxy.headers[0]["proxy-authorization"] == f"Basic {b64encode(b'me:p@ss').decode()}"
+    assert proxy.headers[0]["Proxy-Authorization"] == f"Basic {b64encode(b'me:p@ss').decode()}"
