@@ -14,15 +14,7 @@ from typing import Any
 
 from code_prompting.policies import CaseTable, Policy, learn_order, load_policy
 from code_prompting.policies.facts import with_fact
-
-
-def answer(case: Any, path: str) -> Any:
-    """What the person says. Of a record they say only that there is one, and of records only how many."""
-    for step in path.split("."):
-        case = case[int(step)] if step.isdigit() else case[step]
-    if isinstance(case, tuple) and case and isinstance(case[0], dict):
-        return [{}] * len(case)
-    return {} if isinstance(case, dict) else case
+from code_prompting.policies.interview import answer_in
 
 
 def size(value: Any) -> int:
@@ -36,7 +28,7 @@ def values_given(policy: Policy, case: dict[str, Any], known: list[str], order: 
     facts, given = {name: case[name] for name in known}, 0
     while (decision := policy.decide(facts, explain=False, order=order)).missing or decision.presumed:
         paths = [decision.missing[0].fact] if decision.missing else decision.presumed
-        answers = {path: answer(case, path) for path in paths}
+        answers = {path: answer_in(case, path) for path in paths}
         for path, value in answers.items():
             facts = with_fact(facts, path, value)
         given += max(

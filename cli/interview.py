@@ -2,79 +2,63 @@
 
 import re
 import sys
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import click
 
-from ..policies import FactError, Question
-from ..policies.cells import BLANK
+from ..policies import Decision, FactError, Verdict
+from ..policies.cells import BLANK, UNKNOWN
+from ..policies.ending import Ending
 from ..policies.facts import merged_facts
-from ..policies.interview import is_counted, read_answer
+from ..policies.interview import Interview, Missing, is_counted
 from ..policies.language import phrase
-from ..serving.interview import Interview, Missing, as_typed, in_language, wanted
 from .terminal import plain, wrap
 
 _MOST_CHARACTERS, _QUESTIONS_SHOWN = 10_000, 10
+_OPENING = phrase('Type an answer, "?" if you don\'t know, or "back" to change the last one.')
+_WORDS = (phrase("back"), phrase("today"), "none", "yes", "no")
 
 
-@dataclass
-class _Step:
-    """What one line of input gave. `BLANK` is "I don't know", and `doubted` are presumptions to ask for."""
+class Turn(NamedTuple):
+    """The case after a line of input, with the facts asked so far, and the presumptions that were checked."""
 
-    answers: dict[str, Any]
-    names: dict[str, str] = field(default_factory=dict)
-    doubted: list[str] = field(default_factory=list)
-    is_confirmation: bool = False
+    case: Interview
+    asked: tuple[str, ...] = ()
+    confirmed: tuple[str, ...] = ()
+    doubted: tuple[str, ...] = ()
 
 
 class Conversation:
-    """The facts of `start` are fixed. Those that were `read` in a scenario can be taken back."""
+    """The facts of `start` are fixed. Each that was `read` in a scenario is a turn, and can be taken back."""
 
     def __init__(self, start: Interview, read: Mapping[str, Any], to_stderr: bool) -> None:
-        self._start, self._read, self._to_stderr = start, dict(read), to_stderr
-        self._say = start.language.say
-        self._steps: list[_Step] = []
-
-    @property
-    def asked(self) -> list[str]:
-        return [path for step in self._steps if not step.is_confirmation for path in step.answers]
-
-    @property
-    def confirmed(self) -> list[str]:
-        return [path for step in self._steps if step.is_confirmation for path in step.answers]
-
-    def case(self) -> Interview:
-        answers = {path: value for step in self._steps for path, value in step.answers.items()}
-        known = {path: value for path, value in answers.items() if value is not BLANK}
-        return replace(
-            self._start,
-            facts=merged_facts(self._read, self._start.facts, known),
-            skipped=[path for path in answers if path not in known],
-            names={path: name for step in self._steps for path, name in step.names.items()},
-        )
+        firsts = (dict(list(read.items())[:count]) for count in range(len(read) + 1))
+        self.turns = [Turn(replace(start, facts=merged_facts(facts, start.facts))) for facts in firsts]
+        self._say, self._to_stderr = start.language.say, to_stderr
 
     def hold(self) -> bool:
         """Ask until no answer could help. Gives False if the input ends while facts are missing."""
-        opening = [self._say('Type an answer, "?" if you don\'t know, or "back" to change the last one.')]
-        case = self.case()
+        opening, decision = [self._say(_OPENING)], self.turns[-1].case.decide()
         while True:
-            doubted = [path for step in self._steps for path in step.doubted if path not in self.asked]
-            paths = doubted or [question.fact for question in case.decision.missing[:1]]
-            if not (paths or case.decision.presumptions):
+            turn = self.turns[-1]
+            paths = [path for path in turn.doubted if path not in turn.asked] + [
+                q.fact for q in decision.missing
+            ]
+            if not (paths or decision.presumed):
                 return True
-            lines = self._question_lines(case.ask(paths[0])) if paths else self._presumption_lines(case)
+            asked = turn.case.ask(paths[0]) if paths else None
+            lines = _question_lines(turn.case, asked) if asked else _checking_lines(turn.case, decision)
             text, opening = self._line_after([*opening, "", *lines]), []
             if text is None:
-                return not paths
-            steps = list(self._steps)
+                return not asked
             try:
-                self._take(case, paths[0] if paths else "", text)
-                case = self.case()  # This too may refuse the answer, for a rule across facts.
+                turns = self._turns_after(text, asked, decision.presumed)
+                # This too may refuse the answer, for a rule across facts.
+                decision, self.turns = turns[-1].case.decide(), turns
             except FactError as error:
-                self._steps = steps
-                click.echo(wrap(in_language(error, case.policy, case.language).problem), err=self._to_stderr)
+                click.echo(wrap(turn.case.problem_with(error)), err=self._to_stderr)
 
     def _line_after(self, lines: list[str]) -> str | None:
         click.echo("\n".join([*lines, "> "]), err=self._to_stderr, nl=False)
@@ -83,64 +67,48 @@ class Conversation:
             click.echo(err=self._to_stderr)
         return line.encode(errors="replace").decode().strip() if line else None
 
-    def _take(self, case: Interview, path: str, text: str) -> None:
-        say = self._say
-        words = {say(word): word for word in (phrase("back"), phrase("today"), "none", "yes", "no")}
-        if path:
-            asked = case.ask(path)
-            options = [str(option) for option in asked.options or ()]
-            words |= {label.casefold(): option for label, option in zip(asked.labels, options, strict=True)}
-            if _is_numbered(asked):
-                words |= {str(place): option for place, option in enumerate(options, 1)}
-        else:
-            options = []
-        text = words.get(text.casefold(), text)
-        if text.casefold() == "back" and "back" not in map(str.casefold, options):
-            if not (self._steps or self._read):
-                raise FactError("", say("There is no earlier answer."))
-            self._steps.pop() if self._steps else self._read.popitem()
-        else:
-            self._steps.append(_answered(case, path, text) if path else _checked(case, text))
-
-    def _question_lines(self, asked: Missing) -> list[str]:
-        say, text = self._say, _in_words(asked)
-        none = [say('Or type "none".')] if asked.optional and asked.type != "record" else []
-        if _is_numbered(asked):
-            other = [say("Or type something else.")] if asked.type == "str" else []
-            options = (wrap(label, f"  {place}. ") for place, label in enumerate(asked.labels, 1))
-            return [wrap(text), *options, *(f"  {line}" for line in (*other, *none))]
-        type = self._start.policy.field(asked.fact).type
-        return [wrap(text), wrap(" ".join([wanted(type, self._start.language), *none]), "  ")]
-
-    def _presumption_lines(self, case: Interview) -> list[str]:
-        numbered = [wrap(line, f"  {place}. ") for place, line in enumerate(_presumptions(case), 1)]
-        how = self._say("Press Enter if all are true, or type the numbers of those that are not.")
-        return [self._say("Last, check what we have presumed") + ":", *numbered, wrap(how)]
+    def _turns_after(self, text: str, asked: Missing | None, presumed: Sequence[str]) -> list[Turn]:
+        options, last = _options_by_spelling(asked) if asked else {}, self.turns[-1]
+        word = {self._say(word): word for word in _WORDS}.get(text.casefold(), text)
+        if word.casefold() != "back" or text.casefold() in options:
+            text = options.get(text.casefold(), word)
+            return [
+                *self.turns,
+                _answered(last, asked.fact, text) if asked else _checked(last, presumed, text),
+            ]
+        if len(self.turns) == 1:
+            raise FactError("", self._say("There is no earlier answer."))
+        return self.turns[:-1]
 
 
-def _answered(case: Interview, path: str, text: str) -> _Step:
-    fact, names = case.policy.field(path), [name.strip() for name in text.split(",")]
-    if is_counted(fact.type) and len(names) > 1 and all(name[:1].isalpha() for name in names):
-        return _Step({path: [BLANK] * len(names)}, {f"{path}.{at}": name for at, name in enumerate(names)})
-    try:
-        return _Step(
-            {path: read_answer(Question(path, fact.question, fact.type), as_typed(text, case.language))}
-        )
-    except FactError as error:
-        raise FactError(path, error.problem) from None
+def _answered(turn: Turn, path: str, text: str) -> Turn:
+    case, names = turn.case, [name.strip() for name in text.split(",")]
+    if is_counted(case.policy.field(path).type) and len(names) > 1 and all(n[:1].isalpha() for n in names):
+        case = case.with_answers({path: [BLANK] * len(names)})
+        case.names = {**case.names, **{f"{path}.{at}": name for at, name in enumerate(names)}}
+    else:
+        case = case.with_answers({path: case.read_answer(path, text)})
+    return turn._replace(case=case, asked=(*turn.asked, path))
 
 
-def _checked(case: Interview, text: str) -> _Step:
-    presumed = {str(place): question.fact for place, question in enumerate(case.decision.presumptions, 1)}
-    numbers = re.findall(r"[^\s,]+", text)
-    if text == "?":
-        return _Step(dict.fromkeys(presumed.values(), BLANK), is_confirmation=True)
-    if not set(numbers).issubset(presumed):
+def _checked(turn: Turn, presumed: Sequence[str], text: str) -> Turn:
+    """`text` has the numbers of the presumptions that are not true, or is "?" if none is known."""
+    case, numbered = turn.case, {str(place): path for place, path in enumerate(presumed, 1)}
+    doubted = tuple(numbered.get(number, "") for number in re.findall(r"[^\s,]+", text) if text != "?")
+    if "" in doubted:
         raise FactError("", case.language.say("Give a number from {0} to {1}.", 1, len(presumed)))
     true = {
-        path: case.policy.field(path).presumed for place, path in presumed.items() if place not in numbers
+        p: UNKNOWN if text == "?" else case.policy.field(p).presumed for p in presumed if p not in doubted
     }
-    return _Step(true, doubted=[presumed[number] for number in numbers], is_confirmation=True)
+    return Turn(case.with_answers(true), turn.asked, (*turn.confirmed, *true), turn.doubted + doubted)
+
+
+def _options_by_spelling(asked: Missing) -> dict[str, str]:
+    """Each option by its own word, by its label, and by its number if it is shown with one."""
+    options = [str(option) for option in asked.options or ()]
+    numbers = map(str, range(1, len(options) + 1)) if _is_numbered(asked) else options
+    every = (zip(spellings, options, strict=True) for spellings in (options, asked.labels, numbers))
+    return {spelling.casefold(): option for pairs in every for spelling, option in pairs}
 
 
 def _is_numbered(asked: Missing) -> bool:
@@ -148,45 +116,63 @@ def _is_numbered(asked: Missing) -> bool:
     return bool(asked.options and not asked.items) and not any(label.isdecimal() for label in asked.labels)
 
 
-def _in_words(asked: Any) -> str:
-    """A question or a verdict's question, after the person or thing that it is about."""
+def _question_lines(case: Interview, asked: Missing) -> list[str]:
+    say, is_numbered = case.language.say, _is_numbered(asked)
+    how = (
+        [say("Or type something else.")] * (asked.type == "str") if is_numbered else [case.wanted(asked.fact)]
+    )
+    how += [say('Or type "none".')] if asked.optional and asked.type != "record" else []
+    options = (wrap(label, f"  {place}. ") for place, label in enumerate(asked.labels * is_numbered, 1))
+    return [wrap(_in_words(asked)), *options, *filter(None, [wrap(" ".join(how), "  ")])]
+
+
+def _checking_lines(case: Interview, decision: Decision) -> list[str]:
+    numbered = (wrap(_presumption(case, path), f"  {at}. ") for at, path in enumerate(decision.presumed, 1))
+    how = case.language.say("Press Enter if all are true, or type the numbers of those that are not.")
+    return [case.language.say("Last, check what we have presumed") + ":", *numbered, wrap(how)]
+
+
+def _in_words(asked: Missing | Verdict) -> str:
+    """A question, after the person or thing that it is about."""
     return f"{asked.about}: {asked.question}" if asked.about else asked.question
 
 
-def _presumptions(case: Interview) -> Iterator[str]:
-    for asked in case.ask_all(case.decision.presumptions):
-        fact = case.policy.field(asked.fact)
-        yield f"{_in_words(asked)} {case.said(fact.presumed, fact.type)}"
+def _presumption(case: Interview, path: str) -> str:
+    fact = case.policy.field(path)
+    return f"{_in_words(case.ask(path))} {case.said(fact.presumed, fact.type)}"
 
 
-def decision_lines(case: Interview) -> Iterator[str]:
-    say, ending, above = case.language.say, case.ending(), set()
+def decision_lines(
+    case: Interview, verdicts: Sequence[Verdict], ending: Ending, presumed: Sequence[str]
+) -> Iterator[str]:
+    say, above = case.language.say, set()
     for section in ending.sections:
         if section.heading:
             above = set()
             yield from (plain(section.heading), "-" * len(section.heading))
         for place in section.verdicts:
-            verdict = case.verdicts[place]
-            yield from (wrap(_in_words(verdict)), wrap(verdict.answer, say("Answer") + ": "))
-            is_repeat = bool(verdict.reasons) and above.issuperset(verdict.reasons)
+            yield from (
+                wrap(_in_words(verdict := verdicts[place])),
+                wrap(verdict.answer, say("Answer") + ": "),
+            )
+            if is_repeat := verdict.reasons and above.issuperset(verdict.reasons):
+                yield "- " + say("For the reasons above.")
             for reason in () if is_repeat else verdict.reasons:
                 first, *others = [f'"{reason.rule}"'] * bool(reason.rule) + [*reason.found, *reason.notes]
-                yield wrap(first, "- ")
-                yield from (f"  {line}" for other in others for line in wrap(other, width=78).splitlines())
-            if is_repeat:
-                yield "- " + say("For the reasons above.")
+                yield from (wrap(first, "- "), *(wrap(other, "  ") for other in others))
             above = set(verdict.reasons)
-            changes = (change.sentence for change in ending.changes if change.verdict == place)
-            yield from (wrap(sentence, say("Nearly") + ": ") for sentence in changes)
+            yield from (wrap(c.sentence, say("Nearly") + ": ") for c in ending.changes if c.verdict == place)
             yield ""
     needed = [f"{asked.fact}: {asked.question}" for asked in ending.needed[:_QUESTIONS_SHOWN]]
     if (rest := len(ending.needed) - _QUESTIONS_SHOWN) > 0:
         needed.append(say("And {0} more.", rest))
-    presumed = zip(case.decision.presumptions, _presumptions(case), strict=True)
-    lists = {
-        say("Still needed, with --fact NAME=VALUE or --interactive:"): needed,
-        say("Presumed, since nothing was said:"): [f"{asked.fact}: {line}" for asked, line in presumed],
-    }
-    for heading in filter(lists.get, lists):
-        yield from (heading, *(wrap(line, "- ") for line in lists[heading]), "")
+    yield from listed(say("Still needed, with --fact NAME=VALUE or --interactive:"), needed) + [""] * bool(
+        needed
+    )
+    taken = [f"{path}: {_presumption(case, path)}" for path in presumed]
+    yield from listed(say("Presumed, since nothing was said:"), taken) + [""] * bool(taken)
     yield from (plain(ending.dated), plain(say("Policy {0}", case.policy.digest[:12])))
+
+
+def listed(heading: str, items: Sequence[str]) -> list[str]:
+    return [plain(heading), *(wrap(item, "- ") for item in items)] if items else []

@@ -3,11 +3,10 @@
 from .case_table import CaseRow, CaseTable
 from .comments import Comment
 from .deciding_tables import TableSummary, decide_batches, decide_frame, decide_table, decided_schema
-from .decision import Condition, Decision, Explanation, Open, Question, Value
+from .decision import Condition, Decision, Explanation, Open, Question, Reason, Value, Verdict
 from .errors import FactError, PolicyError
-from .order import learn_order
-from .policy import Policy, load_policy
-from .reasons import Reason, Verdict, verdicts_for
+from .interview import learn_order
+from .policy import Policy, load_policy, verdicts_for
 from .types import Field, Outcome, Type
 
 __all__ = [

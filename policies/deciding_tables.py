@@ -18,9 +18,10 @@ from ..tables.rows import Row, Rows
 from ..tables.writing import encode_rows, write_encoded
 from .case_table import CaseRow, CaseTable
 from .cells import json_value
+from .decision import Verdict
 from .errors import FactError
 from .facts import flat_facts
-from .reasons import Verdict, verdicts_for
+from .policy import verdicts_for
 from .types import Type
 
 if TYPE_CHECKING:

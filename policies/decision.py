@@ -16,18 +16,6 @@ class Question:
     question: str
     type: Type
 
-    @property
-    def about(self) -> str:
-        """The record or item that the question is about, such as "co signer". It is empty for `Case`."""
-        is_item = self.fact.rpartition(".")[2].isdecimal()
-        return path_in_words(self.fact if is_item else self.fact.rpartition(".")[0])
-
-
-def path_in_words(path: str) -> str:
-    """`bikes.0.list_price` as "bikes 1 list price". People count from one."""
-    steps = (str(int(step) + 1) if step.isdecimal() else step for step in path.split("."))
-    return " ".join(" ".join(steps).replace("_", " ").lower().split())
-
 
 @dataclass(frozen=True)
 class Open:
@@ -138,9 +126,7 @@ class Decision:
     @property
     def sources(self) -> tuple[Comment, ...]:
         """The comments that any outcome rests on."""
-        return tuple(
-            dict.fromkeys(c for explanation in self.explanations.values() for c in explanation.sources)
-        )
+        return tuple(dict.fromkeys(source for how in self.explanations.values() for source in how.sources))
 
     def to_json(self) -> dict[str, Any]:
         """The decision in plain values, ready for `json.dumps`."""
@@ -155,3 +141,46 @@ class Decision:
             "explanations": {name: json_value(asdict(how)) for name, how in self.explanations.items()},
             "policy": self.policy,
         }
+
+
+@dataclass(frozen=True)
+class Reason:
+    """A rule that an answer rests on.
+
+    Attributes:
+        rule: The document's own words. It is empty where the policy quotes none.
+        found: The person's values beside the rule's limits, and the amounts that it gave.
+        notes: How the policy reads the rule, where the document leaves that open.
+        line: The rule's line in the policy's source.
+        file: In a rule book, the file that the rule is in.
+    """
+
+    rule: str
+    found: tuple[str, ...]
+    notes: tuple[str, ...]
+    line: int
+    file: str = ""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One outcome in words. An outcome for each member of a list has a verdict for each.
+
+    Attributes:
+        outcome: Its name.
+        question: The question that it answers.
+        status: `decided`, or why it is open: `missing`, `undecided` or `error`.
+        answer: The value, or a sentence on why there is none.
+        reasons: The rules that it rests on. Those of a refusal start with what failed, and those of an open
+            outcome are the rules that need more facts.
+        value: The value itself, or None.
+        about: The member that it is for, if any.
+    """
+
+    outcome: str
+    question: str
+    status: str
+    answer: str
+    reasons: tuple[Reason, ...]
+    value: Any = None
+    about: str = ""

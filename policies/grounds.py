@@ -1,235 +1,220 @@
-"""Picks out of a trace the steps that an outcome rests on."""
+"""Picks out of a traced case the steps that an outcome rests on."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from . import nodes
-from .case_run import MISSING
 from .comments import Rule
-from .deciding import Trace
+from .deciding import MISSING, CaseRun
 from .evaluation.comparisons import COMPARISONS
 from .evaluation.interpreter import GOES_ON, MayReturn
-from .evaluation.run import Reasoner
 from .evaluation.tracing import Step
 from .evaluation.values import NUMBERS, Stop, Unknown
 from .questions import deciding_facts
+from .types import ANY, Type
 
 _MOST_GROUNDS = 1000
+_NO_RULE = Rule("", 0)
 # The operands of these are in the unit of the result.
 _KEEPING_UNIT = ("+", "-", "list", "sum", "min", "max", "abs", "round", "round_half_even", "floor", "ceil")
 
 
-class Context(NamedTuple):
-    """What a step takes from the steps around it.
+class Ground(NamedTuple):
+    """A step, with what it takes from the steps around it.
 
     Attributes:
-        unit: What an amount is in, if the step's own type does not say.
+        kind: `test`, `fact`, `amount` or `needed`, or `rule` for one that is cited with nothing found.
+        unit: What an amount is in.
         about: The path of the item of a list that the step is about.
         is_detail: Whether the step only explains a value that some test compared.
     """
 
-    rule: Rule | None = None
+    step: Step
+    rule: Rule = _NO_RULE
+    kind: str = "rule"
     unit: str = ""
     about: str = ""
     is_detail: bool = False
 
 
-class Ground(NamedTuple):
-    """`kind` is `test`, `fact`, `amount` or `needed`, or `rule` for one that is cited with nothing found."""
-
-    kind: str
-    step: Step
-    rule: Rule
-    context: Context
-
-
-def grounds_of(trace: Trace, name: str, member: int | None = None) -> list[Ground]:
+def grounds_of(case: CaseRun, name: str, member: int | None = None) -> list[Ground]:
     """What an outcome, or its value for one member, rests on. For an open one, where it needs more facts."""
-    evaluation, step = trace.evaluation, trace.steps[name]
-    search, type = _Search(evaluation.book.rules, member), evaluation.book.functions[name].type
-    results = trace.results[name] if member is None else [trace.results[name][member]]
-    if unknown := [result for result in results if evaluation.why_open(result) is MISSING]:
-        needed = {fact for result in unknown for fact in deciding_facts(evaluation.run, result)}
-        return search.of_gaps(step, evaluation.run, needed)
-    return search.of_value(step, (type.item or type).unit)
+    search, step, type = _Search(case, member), case.steps[name], case.book.functions[name].type
+    results = case.results[name] if member is None else [case.results[name][member]]
+    unknown = [result for result in results if case.why_open(result) is MISSING]
+    with suppress(RecursionError):
+        if unknown:
+            search.gaps(
+                step, Ground(step), {f for result in unknown for f in deciding_facts(case.run, result)}
+            )
+        else:
+            search.visit(step, Ground(step, unit=(type.item or type).unit))
+    return search.found
 
 
 class _Search:
-    """`rules` gives the rule that starts, or is carried on, at each line."""
+    def __init__(self, case: CaseRun, member: int | None) -> None:
+        self.found: list[Ground] = []
+        self._run, self._rules, self._member, self._seen = case.run, case.book.rules, member, set[Step]()
 
-    def __init__(self, rules: Mapping[int, Rule], member: int | None) -> None:
-        self._rules, self._member = rules, member
-        self._found: list[Ground] = []
-        self._seen: set[Step] = set()
-
-    def of_value(self, function: Step, unit: str) -> list[Ground]:
-        """For a no, what failed comes first."""
-        with suppress(RecursionError):
-            self._visit(function, Context(unit=unit))
-        return self._found
-
-    def of_gaps(self, function: Step, run: Reasoner, needed: Collection[str]) -> list[Ground]:
-        """The places at which an open outcome turns on the `needed` facts."""
-        waiting = [(function, Context())]
-        while waiting and len(self._found) < _MOST_GROUNDS:
-            step, context = waiting.pop()
-            is_expression = isinstance(step.node, nodes.Expression)
-            if step in self._seen or (is_expression and run.facts_of(step.value).isdisjoint(needed)):
-                continue
-            self._seen.add(step)
-            context = self._at(step, context)
-            values = step.value if type(step.value) is tuple else [step.value]
-            if step.path and any(isinstance(value, Unknown) for value in values):
-                self._add("needed", step, context)
-            inner = [
-                part for part in step.parts if not isinstance(part.node, nodes.Assign) or _is_in_doubt(part)
-            ]
-            waiting += ((part, context) for part in reversed([step.origin] if step.origin else inner))
-        return self._found
-
-    def _at(self, step: Step, context: Context) -> Context:
-        """The context with the rule that the step is under, which is else that of whatever uses it."""
-        for around in (step, *_ancestors(step)):
-            if rule := self._rules.get(around.node.span.line):
-                return context._replace(rule=rule)
-        return context
-
-    def _add(self, kind: str, step: Step, context: Context) -> None:
-        rule = context.rule or Rule(step.node.span.file, step.node.span.line)
-        self._found.append(Ground(kind, step, rule, context))
-
-    def _visit(self, step: Step, context: Context, is_stated: bool = False) -> None:
-        """`is_stated` says that the sentence for a test already gives this step's value."""
-        node, value = step.node, step.value
-        is_open = isinstance(value, Unknown) and self._member is None
-        if step in self._seen or is_open or len(self._found) >= _MOST_GROUNDS:
-            return
+    def _is_new(self, step: Step) -> bool:
+        is_new = step not in self._seen and len(self.found) < _MOST_GROUNDS
         self._seen.add(step)
-        context = self._at(step, context)
-        if isinstance(node, nodes.Expression) and node.type.unit:
-            context = context._replace(unit=node.type.unit)
-        is_amount = type(value) in NUMBERS and type(value) is not bool and not is_stated
+        return is_new
+
+    def _at(self, step: Step, outer: Ground) -> Ground:
+        """The step under its own rule, or else under that of whatever uses it."""
+        rules = (self._rules.get(around.node.span.line) for around in (step, *_ancestors(step)))
+        return outer._replace(step=step, rule=next(filter(None, rules), outer.rule))
+
+    def _add(self, kind: str, here: Ground, **changes: Any) -> None:
+        ground = here._replace(kind=kind, **changes)
+        unquoted = Rule(ground.step.node.span.file, ground.step.node.span.line)
+        self.found.append(ground._replace(rule=unquoted) if ground.rule is _NO_RULE else ground)
+
+    def gaps(self, step: Step, outer: Ground, needed: set[str]) -> None:
+        """Find the places at which an open outcome turns on the `needed` facts."""
+        is_settled = isinstance(step.node, nodes.Expression) and needed.isdisjoint(
+            self._run.facts_of(step.value)
+        )
+        if is_settled or not self._is_new(step):
+            return
+        here, values = self._at(step, outer), step.value if type(step.value) is tuple else [step.value]
+        if step.path and any(isinstance(value, Unknown) for value in values):
+            self._add("needed", here)
+        for part in [step.origin] if step.origin else step.parts:
+            if step.origin or not isinstance(part.node, nodes.Assign) or _is_in_doubt(part):
+                self.gaps(part, here, needed)
+
+    def visit(self, step: Step, outer: Ground, is_stated: bool = False) -> None:
+        """Find what a value rests on. `is_stated` says that some sentence already gives the value itself."""
+        node, value = step.node, step.value
+        if (isinstance(value, Unknown) and self._member is None) or not self._is_new(step):
+            return
+        here = self._at(step, outer)._replace(unit=type_of(step).unit or outer.unit)
+        is_amount = _is_amount(value) and not is_stated
         match node:
             case nodes.Function():
-                self._function(step, context)
+                self._function(here)
             case nodes.Attribute() if step.path:
-                if not is_stated and type(value) is not dict and not isinstance(value, Unknown):
-                    self._add("fact", step, context)
+                if not is_stated and not isinstance(value, dict | Unknown):
+                    self._add("fact", here)
             case nodes.Global(definition=definition):
-                self._add("rule", step, context._replace(rule=self._rules.get(definition.span.line)))
-            case nodes.Name() if step.origin and step.origin not in self._seen:
-                self._seen.add(step.origin)
-                context = self._at(step.origin, context)
-                named = step.origin.parts[0]
-                is_fact = bool(named.path)
-                self._add("amount" if is_amount and not is_fact else "rule", step, context)
-                self._visit(named, context, is_stated or (is_amount and not is_fact))
-                self._guards(step.origin, context)
+                self._add("rule", here, rule=self._rules.get(definition.span.line, _NO_RULE))
+            case nodes.Name() if step.origin and self._is_new(step.origin):
+                named, here = step.origin.parts[0], self._at(step.origin, here)
+                is_amount = is_amount and not named.path
+                self._add("amount" if is_amount else "rule", here, step=step)
+                self.visit(named, here, is_stated or is_amount)
+                self._guards(here)
             case nodes.Call() if step.parts and isinstance(step.parts[-1].node, nodes.Function):
                 *arguments, function = step.parts
-                context = context._replace(about=_item_in(arguments) or context.about)
+                here = here._replace(about=next(filter(None, map(_item_path, arguments)), here.about))
                 if is_amount and function not in self._seen:
-                    self._add("amount", step, self._at(function, context))
-                self._visit(function, context)
-                self._all(
-                    [argument for argument in arguments if not argument.path], context._replace(unit="")
-                )
+                    self._add("amount", self._at(function, here), step=step)
+                self.visit(function, here)
+                self._all((argument for argument in arguments if not argument.path), here._replace(unit=""))
             case nodes.Logic(word=word):
                 known = [part for part in step.parts if not isinstance(part.value, Unknown)]
                 is_cut_short = isinstance(value, Stop) or _holds(value) is (word == "or")
-                self._all(known[-1:] if is_cut_short else known, context)
+                self._all(known[-1:] if is_cut_short else known, here)
             case nodes.Operation(name=name) if name in (*COMPARISONS, "is", "is not"):
                 if type(value) is bool:
-                    self._add("test", step, context)
-                types = (operand.type for operand in node.operands)
-                unit = next((type.unit for type in types if type.unit), "")
-                for part in step.parts:
-                    self._visit(part, context._replace(unit=unit, is_detail=True), is_stated=True)
-            case nodes.Operation(name="any" | "all"):
-                self._all(_deciding_items(step, node), context)
-            case nodes.Comprehension() | nodes.Operation(operands=[nodes.Comprehension(), *_]) if _loop_of(
-                step
-            ):
-                self._items(step, context)
-            case nodes.Operation(name="len") if is_stated:
-                self._visit(step.parts[0], context, is_stated)
+                    self._add("test", here)
+                unit = next(filter(None, (type_of(part).unit for part in step.parts)), "")
+                self._all(step.parts, here._replace(unit=unit, is_detail=True), is_stated=True)
+            case nodes.Operation(name="any" | "all" as name):
+                self._all(_deciding_items(step, ends_at=name == "any"), here)
+            case nodes.Comprehension() | nodes.Operation() if loop := _loop_of(step):
+                self._items(loop, here)
             case nodes.Operation(name=name):
-                if name == "index" and is_amount and (table := _table_of(step)):
-                    self._add(
-                        "amount", step, context._replace(rule=self._rules.get(table.span.line, context.rule))
-                    )
-                is_sum = name in ("+", "-")
-                parts = [
-                    part for part in step.parts if not (is_sum and part.path and _holds(part.value) is False)
-                ]
-                self._all(parts, context if name in _KEEPING_UNIT else context._replace(unit=""))
+                if name == "index" and is_amount and (table := table_of(step)):
+                    self._add("amount", here, rule=self._rules.get(table.span.line, here.rule))
+                # A fact that adds nothing to a sum is not worth a line.
+                parts = (p for p in step.parts if not (name in "+-" and p.path and _holds(p.value) is False))
+                inner = here if name in _KEEPING_UNIT else here._replace(unit="")
+                self._all(parts, inner, is_stated and name == "len")
             case nodes.Choose() if step.parts[1:] and not isinstance(step.parts[0].value, Unknown):
-                self._visit(step.parts[0], context._replace(unit=""))
-                self._visit(step.parts[1], context, is_stated)
+                self.visit(step.parts[0], here._replace(unit=""))
+                self.visit(step.parts[1], here, is_stated)
             case _:
-                self._all(step.parts, context)
+                self._all(step.parts, here)
 
-    def _all(self, steps: list[Step], context: Context) -> None:
+    def _all(self, steps: Iterable[Step], outer: Ground, is_stated: bool = False) -> None:
         for step in steps:
-            self._visit(step, context)
+            self.visit(step, outer, is_stated)
 
-    def _function(self, function: Step, context: Context) -> None:
-        statements = list(_statements(function))
+    def _function(self, here: Ground) -> None:
+        """A yes starts with the rules that were passed, and a no with what failed."""
+        statements, result = list(_statements(here.step)), here.step.value
         returns = [step for step in statements if isinstance(step.node, nodes.Return)]
         certain = [step for step in returns if not _is_in_doubt(step)]
         ends = certain or returns or [step for step in statements if isinstance(step.value, Stop)][-1:]
         # A rule that was passed matters to a yes or no only if it would have given the other answer.
-        is_truth = type(function.value) is bool
-        passed = [step for step in statements if is_truth and _would_differ(step, function.value)]
-        for step in passed if function.value is True else ():
-            self._visit(step.parts[0], self._at(step, context))
-        for step in ends:
-            if not is_truth:
-                self._guards(step, context)
-            self._all(step.parts[:1], self._at(step, context))
-            self._guards(step, context)
-            self._add("rule", step, self._at(step, context))
-        for step in passed:
-            self._visit(step.parts[0], self._at(step, context))
+        passed = [
+            step.parts[0] for step in statements if type(result) is bool and _would_differ(step, result)
+        ]
+        self._all(passed if result is True else (), here)
+        for end in (self._at(step, here) for step in ends):
+            if type(result) is not bool:
+                self._guards(end)
+            self._all(end.step.parts[:1], end)
+            self._guards(end)
+            self._add("rule", end)
+        self._all(passed, here)
 
-    def _guards(self, statement: Step, context: Context) -> None:
-        """The tests that led into the arms of `if` that the statement is in, innermost first."""
-        for branch in _ancestors(statement):
+    def _guards(self, here: Ground) -> None:
+        """The tests that led into the arms of `if` that a statement is in, innermost first."""
+        for inner, branch in pairwise([here.step, *_ancestors(here.step)]):
             if isinstance(branch.node, nodes.If):
-                test = branch.parts[0]
-                is_else = statement.node in branch.node.otherwise and not isinstance(statement.node, nodes.If)
-                if _holds(test.value) or is_else:
-                    self._visit(test, self._at(branch, context._replace(unit="")))
-            statement = branch
+                is_else = inner.node in branch.node.otherwise and not isinstance(inner.node, nodes.If)
+                if is_else or _holds(branch.parts[0].value):
+                    self.visit(branch.parts[0], here._replace(unit=""))
 
-    def _items(self, step: Step, context: Context) -> None:
+    def _items(self, loop: nodes.Comprehension, here: Ground) -> None:
         """Itemise a list. Where it only counts, the tests that its items passed are what was found."""
-        loop = _loop_of(step)
-        assert loop
-        elements = [part for part in step.parts if part.node is loop.element]
-        if loop.is_separate and self._member is not None:
+        shown = _tests_of(loop) if isinstance(loop.element, nodes.Constant) else [loop.element]
+        elements = [part for part in here.step.parts if part.node in shown]
+        if loop.is_separate and self._member is not None and loop.element in shown:
             elements = elements[self._member : self._member + 1]
-        if isinstance(loop.element, nodes.Constant):
-            tests = {test for clause in loop.clauses for test in clause.tests}
-            elements = [part for part in step.parts if part.node in tests]
-        for element in elements:
-            if element.value is False and not loop.is_separate:
-                continue
-            inner = context._replace(about=element.item or context.about)
+        for element in (element for element in elements if element.value is not False or loop.is_separate):
+            inner = here._replace(about=element.item or here.about)
             is_computed = isinstance(element.node, nodes.Operation | nodes.Choose) and not loop.is_separate
-            if is_computed and inner.about != context.about and type(element.value) in NUMBERS - {bool}:
-                self._add("amount", element, inner)
-            self._visit(element, inner)
-        lists = {clause.items for clause in loop.clauses}
-        for items in (part for part in step.parts if part.node in lists):
+            if is_computed and inner.about != here.about and _is_amount(element.value):
+                self._add("amount", inner, step=element)
+            self.visit(element, inner)
+        for items in (part for part in here.step.parts if any(part.node is c.items for c in loop.clauses)):
             if elements:  # Then there is no need to say how many items there are.
                 self._seen.update(part for part in (items, *items.parts) if part.path)
-            self._visit(items, context)
+            self.visit(items, here)
+
+
+def type_of(step: Step) -> Type:
+    return step.node.type if isinstance(step.node, nodes.Expression) else ANY
+
+
+def table_of(step: Step) -> nodes.Definition | None:
+    """The policy's own table in which a step looks something up."""
+    while isinstance(step.node, nodes.Operation) and step.node.name == "index":
+        step = step.parts[0]
+    return step.node.definition if isinstance(step.node, nodes.Global) else None
 
 
 def _holds(value: Any) -> bool | None:
     return None if isinstance(value, Unknown | Stop) else bool(value)
+
+
+def _is_amount(value: Any) -> bool:
+    return type(value) in NUMBERS and type(value) is not bool
+
+
+def _item_path(step: Step) -> str:
+    """The step's path, if its value is a record in a list."""
+    return (
+        step.path if step.path and type(step.value) is dict and step.path.split(".")[-1].isdecimal() else ""
+    )
 
 
 def _ancestors(step: Step) -> Iterator[Step]:
@@ -252,7 +237,7 @@ def _is_in_doubt(statement: Step) -> bool:
 
 
 def _would_differ(step: Step, result: bool) -> bool:
-    """Whether this is an `if` whose other arm could have returned something else."""
+    """Whether this is an `if` that did not return, and whose other arm could have returned something else."""
     if not isinstance(step.node, nodes.If) or (holds := _holds(step.parts[0].value)) is None:
         return False
     if holds and step.value is not GOES_ON and not isinstance(step.value, MayReturn):
@@ -264,38 +249,27 @@ def _would_differ(step: Step, result: bool) -> bool:
 
 def _loop_of(step: Step) -> nodes.Comprehension | None:
     """The comprehension whose turns are the step's parts, as they are for `sum` and its like."""
-    node = step.node.operands[0] if isinstance(step.node, nodes.Operation) else step.node
-    is_own = isinstance(node, nodes.Comprehension) and not any(part.node is node for part in step.parts)
-    return node if is_own and isinstance(node, nodes.Comprehension) else None
+    node = next(iter(step.node.parts), None) if isinstance(step.node, nodes.Operation) else step.node
+    return (
+        node
+        if isinstance(node, nodes.Comprehension) and all(p.node is not node for p in step.parts)
+        else None
+    )
 
 
-def _deciding_items(step: Step, node: nodes.Operation) -> list[Step]:
+def _tests_of(loop: nodes.Comprehension | None) -> list[nodes.Node]:
+    return [test for clause in loop.clauses for test in clause.tests] if loop else []
+
+
+def _deciding_items(step: Step, ends_at: bool) -> list[Step]:
     """For `any` or `all`, the item that decided, with the tests that it passed. Or else all the items."""
-    ends_at, loop = node.name == "any", _loop_of(step)
-    if not loop:
-        is_listed = isinstance(node.operands[0], nodes.Operation) and node.operands[0].name == "list"
-        items = step.parts[0].parts if is_listed else step.parts
-        return [item for item in items if _holds(item.value) is ends_at and is_listed][:1] or items
-    tests, passed, items = {test for clause in loop.clauses for test in clause.tests}, [], []
-    for part in step.parts:
-        if part.node in tests:
-            passed = [*passed, part] if _holds(part.value) else []
-            items += [] if passed else [part]
-        elif part.node is loop.element:
-            if _holds(part.value) is ends_at:
-                return [*passed, part]
-            passed = []
-            items.append(part)
-    return items or step.parts
-
-
-def _item_in(steps: list[Step]) -> str:
-    """The path of the first record among the steps that is an item of a list."""
-    paths = (step.path for step in steps if step.path and type(step.value) is dict)
-    return next((path for path in paths if path.rpartition(".")[2].isdecimal()), "")
-
-
-def _table_of(step: Step) -> nodes.Definition | None:
-    while isinstance(step.node, nodes.Operation) and step.node.name == "index":
-        step = step.parts[0]
-    return step.node.definition if isinstance(step.node, nodes.Global) else None
+    if not (loop := _loop_of(step)):
+        is_listed = isinstance(given := step.node.parts[0], nodes.Operation) and given.name == "list"
+        items = step.parts[0].parts if is_listed else []
+        return [item for item in items if _holds(item.value) is ends_at][:1] or step.parts
+    tests = _tests_of(loop)
+    turns = [part for part in step.parts if part.node is loop.element or part.node in tests]
+    for place, part in enumerate(turns):
+        if part.node is loop.element and _holds(part.value) is ends_at:
+            return turns[max(place - len(tests), 0) : place + 1]
+    return [part for part in turns if part.node is loop.element or not _holds(part.value)] or step.parts

@@ -1,17 +1,207 @@
-"""Reads what a person types in answer to a question."""
+"""One person's case in words: its questions, the order to ask them in, and what the answers mean."""
 
+import random
 import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import date
+from heapq import nsmallest
+from itertools import chain, islice
 from typing import Any
 
-from .cells import BLANK, UNKNOWN, name_key, refusal, says_none
-from .decision import Question
-from .facts import read_value
+from ..support.units import currency_symbol
+from ..tables.notation import Notation
+from .cells import BLANK, UNKNOWN, Between, json_value, name_key, refusal, says_none
+from .deciding import Facts, ShouldStop
+from .decision import Decision, Verdict
+from .errors import FactError
+from .facts import flat_facts, merged_facts, read_value, with_fact
+from .language import ENGLISH, Language, phrase
+from .policy import Policy, verdicts_for
 from .types import BOOL, INT, Type
+from .wording import Wording, capitalised, in_words
 
-MOST_ITEMS_ASKED = 100
-_DOES_NOT_KNOW = re.compile(r"|i?(dont|donot)know|idk|dunno|notsure|unsure|unknown|skip")
+MOST_ITEMS_ASKED, _MOST_KEYS_NAMED = 100, 20
+_MOST_CASES, _MOST_TRIED = 40, 4  # For learning an order: past cases, and facts to ask for first.
+_DOES_NOT_KNOW = re.compile(r"i?(dont|donot)know|idk|dunno|notsure|unsure|unknown|skip")
 _NOTHING = ("never", "no", "nothing", "na", "notapplicable")
+_EITHER_MARK = Notation(doubt="this language has a decimal comma")
+_WANTED = {
+    "bool": phrase("Say yes or no."),
+    "record": phrase("Say yes if there is one, or no."),
+    "int": phrase("Give a whole number."),
+    "float": phrase("Give a number."),
+    "date": phrase("Give a date, such as 2024-01-31."),
+}
+
+
+@dataclass
+class Missing:
+    """A fact to ask for. `optional` is whether null is an answer, and `items` is the type in a list.
+
+    `min` and `max` limit its value, or the length of a list. `hint` says them and the `unit` in words,
+    `labels` are the `options` in words, `noun` is what an item of a list of records is called, and `said`
+    is the answer in words, if one was given.
+    """
+
+    fact: str
+    question: str
+    about: str
+    type: str
+    optional: bool
+    options: tuple[str | int | bool, ...] | None
+    items: str | None
+    unit: str = ""
+    min: Any = None
+    max: Any = None
+    presumed: Any = None
+    hint: str = ""
+    labels: tuple[str, ...] = ()
+    noun: str = ""
+    said: str = ""
+
+
+@dataclass
+class Interview:
+    """A case as it stands. See `Policy.decide` and `verdicts_for` for the arguments."""
+
+    policy: Policy
+    facts: Mapping[str, Any]
+    skipped: Sequence[str] = ()
+    outcomes: Collection[str] | None = None
+    order: Sequence[str] = ()
+    language: Language = ENGLISH
+    names: Mapping[str, str] = field(default_factory=dict)
+    should_stop: ShouldStop = None
+
+    @property
+    def terms(self) -> dict[str, Any]:
+        return {"outcomes": self.outcomes, "skipped": self.skipped, "should_stop": self.should_stop}
+
+    def decide(self, explain: bool = False) -> Decision:
+        return self.policy.decide(self.facts, explain=explain, order=self.order, **self.terms)
+
+    def verdicts(self) -> tuple[Verdict, ...]:
+        return verdicts_for(self.policy, self.facts, language=self.language, names=self.names, **self.terms)
+
+    def with_answers(self, answers: Mapping[str, Any]) -> "Interview":
+        """The case with more answers, by their paths. `UNKNOWN` is "I don't know"."""
+        known = {path: value for path, value in answers.items() if value is not UNKNOWN}
+        skipped = [*self.skipped, *(path for path in answers if path not in known)]
+        return replace(self, facts=merged_facts(self.facts, known), skipped=skipped)
+
+    def ask(self, path: str) -> Missing:
+        fact, say = self.policy.field(path), self.language.say
+        type, each = fact.type, fact.type.item or fact.type
+        owner = path if path.rpartition(".")[2].isdecimal() else path.rpartition(".")[0]
+        return Missing(
+            fact=path,
+            question=say(fact.question),
+            about=capitalised(Wording(self.policy.book, self.language, self.names).about(owner)),
+            type=type.kind,
+            optional=type.optional,
+            options=each.options or None,
+            items=each.kind if type.item else None,
+            unit=each.unit,
+            min=json_value(type.min),
+            max=json_value(type.max),
+            presumed=None if fact.presumed == BLANK else json_value(fact.presumed),
+            hint=self._hint(type),
+            labels=tuple(self.said(option, each) for option in each.options),
+            noun=capitalised(say(in_words(each.name))) if type.item else "",
+        )
+
+    def _hint(self, type: Type) -> str:
+        """The unit and the range of an answer."""
+        say, each = self.language.say, type if is_counted(type) else type.item or type
+        measure, _, period = each.unit.partition("/")
+        parts = [say("Say how many.")] if is_counted(type) else []
+        if unit := currency_symbol(measure) or say(measure):
+            parts.append(say("In {0}.", say("{0} per {1}", unit, say(period)) if period else unit))
+        least, most = self.language.value(each.min), self.language.value(each.max)
+        if each.max is not None:
+            parts.append(
+                say("Up to {0}.", most) if each.min is None else say("From {0} to {1}.", least, most)
+            )
+        elif each.min is not None:
+            parts.append(say("From {0}.", least) if each.kind == "date" else say("{0} or more.", least))
+        return " ".join(parts)
+
+    def wanted(self, path: str) -> str:
+        """What kind of answer a question takes, where no control on a page shows that."""
+        say, type = self.language.say, self.policy.field(path).type
+        choices = ", ".join(map(self.language.value, (each := type.item or type).options))
+        kind = say("Choose from {0}.", choices) if choices else say(_WANTED.get(each.kind, ""))
+        several = say('Put commas between them, or type "none".') if type.item else ""
+        return (
+            self._hint(type)
+            if is_counted(type)
+            else " ".join(filter(None, (kind, self._hint(type), several)))
+        )
+
+    def answers(self) -> dict[str, Missing]:
+        """What was understood of each fact, so that the person can see if it was misread."""
+        given = dict(_by_path(self.policy.read_facts(self.facts)))
+        given |= dict.fromkeys(filter(self.policy.has_fact, self.skipped), UNKNOWN)
+        said = {path: self.said(value, self.policy.field(path).type) for path, value in given.items()}
+        return {path: replace(self.ask(path), said=said[path]) for path in said}
+
+    def said(self, value: Any, type: Type) -> str:
+        if value is UNKNOWN:
+            return self.language.say("I don't know")
+        if type.kind == "record":
+            return self.language.say("There is none") if value is None else self.language.say("There is one")
+        words = str(len(value)) if value and is_counted(type) else self.language.value(value, type)
+        is_word = type.kind in ("bool", "literal") or value in (None, ())
+        return capitalised(words.replace("_", " ")) if is_word else words
+
+    def problem_with(self, error: FactError) -> str:
+        """A policy's own message is translated. A reader's is English, and gives way to what is wanted."""
+        say = self.language.say
+        if (
+            error.problem in self.language.words
+            or self.language is ENGLISH
+            or not self.policy.has_fact(error.fact)
+        ):
+            return say(error.problem)
+        type, parts = (
+            self.policy.field(error.fact).type,
+            [say("That answer cannot be used."), self.wanted(error.fact)],
+        )
+        if self.language.has_decimal_comma and (type.item or type).kind in ("int", "float"):
+            parts.append(say("Put no mark between the thousands."))
+        return " ".join(parts)
+
+    def read_answer(self, path: str, text: str) -> Any:
+        """The value of a typed answer, or else a `FactError`.
+
+        A record is answered with yes or no, and a list of records with their number.
+        """
+        fact, said, text = self.policy.field(path), name_key(text), as_typed(text, self.language)
+        type, is_none = fact.type, says_none(text)
+        if text.casefold() not in (str(option).casefold() for option in type.options):
+            if text in ("", "?") or _DOES_NOT_KNOW.fullmatch(said):
+                return UNKNOWN
+            if (type.optional or type.item) and (
+                is_none or (said in _NOTHING and type.kind not in ("bool", "str"))
+            ):
+                return None if type.optional else []
+        if is_none and type.kind in ("int", "float", "bool"):
+            return False if type.kind == "bool" else 0
+        if type.kind == "date" and said == "today":
+            return date.today()
+        if type.kind == "record" and not text.startswith("{"):
+            has_one = read_value(BOOL, text, path)
+            return has_one if has_one is UNKNOWN else {} if has_one else None
+        if is_counted(type) and not text.startswith("["):
+            if (count := read_value(INT, text, path)) not in range(MOST_ITEMS_ASKED + 1):
+                raise refusal(text, f"a number from 0 to {MOST_ITEMS_ASKED}", path)
+            return [BLANK] * count
+        if (value := read_value(type, text, path, fact.question)) is BLANK:
+            raise refusal(text, 'a value, or say "I don\'t know"', path)
+        return value
 
 
 def is_counted(type: Type) -> bool:
@@ -19,35 +209,80 @@ def is_counted(type: Type) -> bool:
     return type.item is not None and type.item.kind in ("record", "list")
 
 
-def read_answer(question: Question, text: str) -> Any:
-    """The value to put among the facts, or `BLANK` for "I don't know".
+def _by_path(whole: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every record, list and value inside some facts."""
+    for key, part in whole.items() if isinstance(whole, dict) else enumerate(whole):
+        if part != BLANK and (isinstance(whole, dict) or isinstance(part, dict | tuple)):
+            yield f"{prefix}{key}", part
+            yield from _by_path(part, f"{prefix}{key}.") if isinstance(part, dict | tuple) else ()
 
-    `text` is stripped. A record is answered with yes or no, and a list of records with their number.
 
-    Raises:
-        FactError: If the text is no answer to this question.
+def as_typed(answer: Any, language: Language) -> Any:
+    """Speakers of a language with a decimal comma may mean two things by 33,000, so it is then refused."""
+    if isinstance(answer, dict):
+        return {key: as_typed(part, language) for key, part in answer.items()}
+    if isinstance(answer, list):
+        return [as_typed(item, language) for item in answer]
+    return _EITHER_MARK.read(answer) if language.has_decimal_comma else answer
+
+
+def ignored_keys(policy: Policy, facts: Mapping[str, Any], skipped: Sequence[str] = ()) -> list[str]:
+    """The first few keys, at any depth, that name no fact. They may be misspelt."""
+    doubtful = chain(_spelt_otherwise(policy.case, facts, ""), skipped)
+    return list(islice((path[:100] for path in doubtful if not policy.has_fact(path)), _MOST_KEYS_NAMED))
+
+
+def _spelt_otherwise(type: Type, whole: Any, prefix: str) -> Iterator[str]:
+    """The paths that are not exactly the policy's. Looking up every path would cost as much as deciding."""
+    types = {fact.name: fact.type for fact in type.fields}
+    for key, part in whole.items() if isinstance(whole, dict) else enumerate(whole):
+        if not (inner := type.item if isinstance(whole, list) else types.get(str(key))):
+            yield from flat_facts(part, f"{prefix}{key}")
+        elif isinstance(part, dict | list):
+            yield from _spelt_otherwise(inner, part, f"{prefix}{key}.")
+
+
+def learn_order(policy: Policy, cases: Iterable[Facts]) -> tuple[str, ...]:
+    """The facts to ask for first, so that cases like these are settled quickly. Pass it to `Policy.decide`.
+
+    It tries the facts whose answers spare the most other questions, and keeps each one that makes the
+    interviews of these cases shorter.
+
+    Args:
+        policy: The policy that decides the cases.
+        cases: The facts of past cases. At most 40 are used, drawn evenly from all of them.
     """
-    type, said = question.type, name_key(text)
-    is_option = text.casefold() in (str(option).casefold() for option in type.options)
-    if not is_option and (text in ("", "?") or (said and _DOES_NOT_KNOW.fullmatch(said))):
-        return BLANK
-    if not is_option and (says_none(text) or (said in _NOTHING and type.kind not in ("bool", "str"))):
-        if type.optional or type.item:
-            return None if type.optional else []
-        if type.kind in ("int", "float") and says_none(text):
-            return 0
-    if type.kind == "date" and said == "today":
-        return date.today()
-    if type.kind == "record" and not text.startswith("{"):
-        return {} if read_value(BOOL, text) else None
-    if is_counted(type) and not text.startswith("["):
-        count = read_value(INT, text)
-        if not 0 <= count <= MOST_ITEMS_ASKED:
-            raise refusal(text, f"a number from 0 to {MOST_ITEMS_ASKED}")
-        return [BLANK] * count
-    if says_none(text) and type.kind == "bool":
-        return False
-    value = read_value(type, text, question.fact, question.question)
-    if value is BLANK:
-        raise refusal(text, 'a value, or say "I don\'t know"')
-    return BLANK if value is UNKNOWN else value
+    draw = random.Random(0).random
+    known = [policy.sift_facts(case)[0] for case in nsmallest(_MOST_CASES, cases, key=lambda _: draw())]
+    left_to_ask = Counter[str]()
+    for question in policy.decide({}, explain=False).missing:
+        answers = ({question.fact: answer_in(case, question.fact)} for case in known)
+        left_to_ask[question.fact] = sum(len(policy.decide(a, explain=False).missing) for a in answers)
+    order: tuple[str, ...] = ()
+    fewest = sum(_questions_asked(policy, case, order) for case in known)
+    for fact in sorted(left_to_ask, key=left_to_ask.__getitem__)[:_MOST_TRIED]:
+        if (asked := sum(_questions_asked(policy, case, (*order, fact)) for case in known)) < fewest:
+            order, fewest = (*order, fact), asked
+    return order
+
+
+def answer_in(case: Any, path: str) -> Any:
+    """What the person says. Of a record they say only that there is one, and of records only how many."""
+    for step in path.split("."):
+        case = case[int(step)] if isinstance(case, tuple) else (case or {}).get(step, BLANK)
+    if isinstance(case, tuple) and any(isinstance(item, dict) for item in case):
+        return [{}] * len(case)
+    if case is BLANK or isinstance(case, Between):
+        return UNKNOWN
+    return {} if isinstance(case, dict) else case
+
+
+def _questions_asked(policy: Policy, case: dict[str, Any], order: Sequence[str]) -> int:
+    facts, asked = {}, []
+    with suppress(FactError):
+        while question := policy.next_question(
+            facts, [p for p in asked if answer_in(case, p) is UNKNOWN], order
+        ):
+            facts = with_fact(facts, question.fact, answer_in(case, question.fact))
+            asked.append(question.fact)
+    return len(asked)

@@ -1,8 +1,9 @@
 """Phrases and values in the reader's language. English needs no catalogue."""
 
+from collections.abc import Mapping
 from datetime import date
+from decimal import Decimal
 from fractions import Fraction
-from gettext import NullTranslations
 from typing import Any
 
 from ..support.units import currency_symbol
@@ -24,7 +25,6 @@ _COUNTED = {
     "month": (phrase("{0} month"), phrase("{0} months")),
     "year": (phrase("{0} year"), phrase("{0} years")),
 }
-_MONTHS = "January February March April May June July August September October November December"
 
 
 class Language:
@@ -32,34 +32,28 @@ class Language:
 
     Args:
         code: Such as `en` or `es`.
-        translations: Of our own phrases, and of the policy's questions, quotations and names.
+        words: The translations of our own phrases, and of the policy's questions, quotations and names.
     """
 
     has_decimal_comma = False
 
-    def __init__(self, code: str = "en", translations: NullTranslations | None = None) -> None:
-        self.code, self.translations = code, translations or NullTranslations()
+    def __init__(self, code: str, words: Mapping[str, str]) -> None:
+        self.code, self.words = code, words
 
     def say(self, text: str, *values: Any) -> str:
         """`text` translated, with any values in place of `{0}`, `{1}` and so on."""
-        said = text and self.translations.gettext(text)
+        said = self.words.get(text, text)
         return said.format(*values) if values else said
 
-    def number(self, number: Fraction, places: int) -> str:
-        """A number that has already been rounded to at most so many places."""
-        whole, decimals = divmod(abs(number) * 10**places, 10**places)
-        written = f"{whole:,}" if whole >= 10_000 else str(whole)  # 2024 may be a year.
-        return "-" * (number < 0) + f"{written}.{int(decimals):0{places}}".rstrip("0").rstrip(".")
+    def number(self, number: Decimal, is_grouped: bool) -> str:
+        return f"{number:,f}" if is_grouped else f"{number:f}"
 
-    def money(self, amount: Fraction, places: int, currency: str) -> str:
-        """An amount with exactly so many places."""
-        whole, decimals = divmod(abs(amount) * 10**places, 10**places)
+    def money(self, amount: Decimal, currency: str) -> str:
         symbol = currency_symbol(currency)
-        written = f"{whole:,}.{int(decimals):0{places}}" if places else f"{whole:,}"
-        return f"{'-' * (amount < 0)}{symbol}{' ' * symbol.isalpha()}{written}"
+        return f"{'-' * (amount < 0)}{symbol}{' ' * symbol.isalpha()}{amount.copy_abs():,f}"
 
     def day(self, day: date) -> str:
-        return f"{day.day} {_MONTHS.split()[day.month - 1]} {day.year}"
+        return f"{day.day} {day:%B} {day.year}"
 
     def value(self, value: Any, type: Type = ANY, places: int | None = None) -> str:
         """A value as a person reads it, in the unit of its type.
@@ -71,34 +65,30 @@ class Language:
             return self.say({True: phrase("yes"), False: phrase("no"), None: phrase("none")}[value])
         if isinstance(value, int | float | Fraction):
             return self._amount(
-                Fraction(str(value)) if isinstance(value, float) else Fraction(value), type.unit, places
+                Fraction(str(value) if isinstance(value, float) else value), type.unit, places
             )
-        if isinstance(value, date):
-            return self.day(value)
-        if isinstance(value, tuple | list | dict):
-            parts = list(value.values() if isinstance(value, dict) else value)
-            listed = ", ".join(self.value(part, type.item or ANY) for part in parts[:_MOST_ITEMS_SHOWN])
-            more = len(parts) - _MOST_ITEMS_SHOWN
-            return (
-                self.say(phrase("{0} and {1} more"), listed, more) if more > 0 else listed or self.value(None)
-            )
-        return self.say(str(value)[:300])
+        if not isinstance(value, tuple | list | dict):
+            return self.day(value) if isinstance(value, date) else self.say(str(value)[:300])
+        parts = list(value.values() if isinstance(value, dict) else value)
+        listed = ", ".join(self.value(part, type.item or type) for part in parts[:_MOST_ITEMS_SHOWN])
+        more = len(parts) - _MOST_ITEMS_SHOWN
+        return self.say("{0} and {1} more", listed, more) if more > 0 else listed or self.value(None)
 
     def _amount(self, number: Fraction, unit: str, places: int | None) -> str:
         measure, _, period = unit.partition("/")
         is_money = bool(currency_symbol(measure))
-        if places is None:
-            places = 2 if abs(number) >= (1 if is_money else 100) else 4
-        scale = 10**places
-        rounded = Fraction((2 * abs(number) * scale + 1) // 2, scale) * (-1 if number < 0 else 1)
+        places = places or (2 if abs(number) >= (1 if is_money else 100) else 4)
+        scaled = (2 * abs(number) * 10**places + 1) // 2  # Halves go away from zero.
+        sign, decimals = "-" * (number < 0 < scaled), f"{scaled % 10**places:0{places}}".rstrip("0")
+        rounded = Decimal(f"{sign}{scaled // 10**places}.{decimals and decimals.ljust(2 * is_money, '0')}")
+        written = self.number(rounded, is_grouped=abs(rounded) >= 10_000)  # 2024 may be a year.
         if is_money:
-            needed = next(n for n in (0, *range(2, places), places) if (rounded * 10**n).denominator == 1)
-            written = self.money(rounded, needed, measure)
+            written = self.money(rounded, measure)
         elif forms := _COUNTED.get(measure.removesuffix("s")):
-            written = self.say(forms[rounded != 1], self.number(rounded, places))
+            written = self.say(forms[rounded != 1], written)
         else:
-            written = f"{self.number(rounded, places)}{' ' * (measure not in ('', '%'))}{self.say(measure)}"
-        return self.say(phrase("{0} per {1}"), written, self.say(period)) if period else written
+            written += " " * (measure not in ("", "%")) + self.say(measure)
+        return self.say("{0} per {1}", written, self.say(period)) if period else written
 
 
-ENGLISH = Language()
+ENGLISH = Language("en", {})

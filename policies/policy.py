@@ -7,20 +7,20 @@ from typing import Any
 
 from ..support import InputError
 from . import nodes
-from .case_run import CaseRun
-from .cells import name_key
+from .cells import name_key, refusal
 from .checking.book import check, check_expression
 from .comments import Comment, Rule
-from .deciding import Decider, Facts, ShouldStop, Terms, Trace
-from .decision import Decision, Question
+from .deciding import CaseRun, Facts, ShouldStop, Terms, decide_case, quick_outcomes
+from .decision import Decision, Question, Verdict
 from .errors import FactError, PolicyError
 from .evaluation.interpreter import Interpreter
+from .evaluation.shortcuts import Shortcuts
 from .evaluation.values import OutOfSteps, Stop
-from .explaining import explanation_of
 from .facts import Notes, field_at, reader_for
+from .language import ENGLISH, Language
+from .reasons import explanations_of, verdicts_of
 from .source import Source, read_source
 from .types import ANY, Field, Outcome, Type
-from .wording import Wording
 
 
 class Policy:
@@ -52,7 +52,7 @@ class Policy:
         self.source, self.digest, self.case = self.book.source.text, self.book.source.digest, self.book.case
         self.outcomes: tuple[Outcome, ...] = self.book.outcomes
         self.facts: tuple[Field, ...] = self.case.fields
-        self._decider = Decider(self.book, reader_for(self.case))
+        self._reader, self._shortcuts = reader_for(self.case), Shortcuts()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.source, self.name)
@@ -128,21 +128,22 @@ class Policy:
         Raises:
             FactError: If a fact cannot be read as its type, or the facts break a rule across them.
         """
-        terms = Terms(self._named(outcomes), skipped, order, presume, should_stop)
-        if not explain:
-            return self._decider.decide(facts, terms)
-        trace = self._decider.trace(facts, terms)
-        wording = Wording(self.book, trace.evaluation.presumed)
-        explanations = {name: explanation_of(trace, name, wording) for name in trace.steps}
-        return replace(trace.decision, explanations=explanations)
+        terms = self._terms(outcomes, explain, skipped, order, presume, should_stop)
+        record, is_whole = self._read(facts)
+        if is_whole and not explain and (values := quick_outcomes(record, terms)):
+            return Decision(values, {}, (), {}, self.digest)
+        case = decide_case(record, terms)
+        explanations = explanations_of(case) if explain else {}
+        return replace(case.decision, explanations=explanations, presumptions=case.presumptions())
 
-    def trace(self, facts: Facts, outcomes: Collection[str] | None = None, **terms: Any) -> Trace:
-        """As `decide`, with every step of the evaluation in place of the explanations and `presumed`."""
-        return self._decider.trace(facts, Terms(self._named(outcomes), lists_presumed=False, **terms))
+    def trace(self, facts: Facts, outcomes: Collection[str] | None = None, **terms: Any) -> CaseRun:
+        """The work behind a decision, for these `Terms`. Every step is recorded, unless they say not to."""
+        return decide_case(self.read_facts(facts), self._terms(outcomes, **{"is_traced": True} | terms))
 
     def outcomes_for(self, facts: Facts) -> dict[str, Any]:
         """Only the outcomes of `decide`."""
-        return self._decider.decide(facts, Terms(self.outcomes, lists_presumed=False)).outcomes
+        (record, is_whole), terms = self._read(facts), self._terms(None)
+        return (is_whole and quick_outcomes(record, terms)) or decide_case(record, terms).decision.outcomes
 
     def next_question(
         self,
@@ -152,26 +153,25 @@ class Policy:
         outcomes: Collection[str] | None = None,
     ) -> Question | None:
         """The best question to ask next, or None if no answer could help. See `decide` for the arguments."""
-        decision = self._decider.decide(
-            facts, Terms(self._named(outcomes), skipped, order, lists_presumed=False)
-        )
-        return decision.missing[0] if decision.missing else None
+        case = self.trace(facts, outcomes, is_traced=False, skipped=skipped, order=order)
+        return next(iter(case.decision.missing), None)
 
     def read_facts(self, facts: Facts) -> dict[str, Any]:
         """The known facts as nested, exact values. Raises a `FactError` for the first that is bad."""
-        read, faults = self.sift_facts(facts)
-        if faults:
-            raise faults[0]
-        return read
+        return self._read(facts)[0]
 
     def sift_facts(self, facts: Facts) -> tuple[dict[str, Any], list[FactError]]:
         """As `read_facts`, but a bad fact is left unknown, and its error is listed."""
         notes: Notes = []
-        return self._decider.read(facts, "", notes) or {}, list(filter(None, notes))
+        return self._reader(facts, "", notes) or {}, list(filter(None, notes))
+
+    def filled(self, facts: Facts, presume: bool = True) -> CaseRun:
+        """The case with a presumed or an unknown value in each gap. Nothing is decided or checked."""
+        return CaseRun(self.read_facts(facts), self._terms(None), lambda path: presume)
 
     def unknown_facts(self, facts: Facts) -> list[str]:
         """The dotted path of each fact that is not given, whether or not it matters."""
-        return list(CaseRun(self.book, self.read_facts(facts)).run.ranks)
+        return list(self.filled(facts, presume=False).run.ranks)
 
     def expression(self, text: str, scope: Mapping[str, Type]) -> nodes.Expression:
         """The typed form of an expression, which may use the policy's functions and make its records."""
@@ -193,16 +193,26 @@ class Policy:
         functions = {name: rewrite(function) for name, function in self.book.functions.items()}
         checks, definitions = rewrite(self.book.checks), rewrite(self.book.definitions)
         book = replace(self.book, functions=functions, checks=checks, definitions=definitions)
-        changed.__dict__ = self.__dict__ | {"book": book, "_decider": Decider(book, self._decider.read)}
+        changed.__dict__ = self.__dict__ | {"book": book, "_shortcuts": Shortcuts()}
         return changed
 
-    def _named(self, names: Collection[str] | None) -> Sequence[Outcome]:
-        if names is None:
-            return self.outcomes
-        known = [outcome.name for outcome in self.outcomes]
-        for name in set(names).difference(known):
-            raise InputError(f"{self.name} has no outcome {name!r}. Choose from {', '.join(known)}.")
-        return [outcome for outcome in self.outcomes if outcome.name in names]
+    def _read(self, facts: Facts) -> tuple[dict[str, Any], bool]:
+        """The facts as read, and whether all of them are given."""
+        notes: Notes = []
+        record = self._reader(facts, "", notes)
+        if notes and not isinstance(facts, Mapping):
+            raise refusal(facts, 'the facts as a record, such as {"age": 30}')
+        for fault in filter(None, notes):
+            raise fault
+        return record, not notes
+
+    def _terms(self, names: Collection[str] | None, *terms: Any, **named: Any) -> Terms:
+        outcomes = self.outcomes if names is None else [each for each in self.outcomes if each.name in names]
+        for name in set(names).difference(self.book.functions) if names else ():
+            raise InputError(
+                f"{self.name} has no outcome {name!r}. Choose from {', '.join(self.book.functions)}."
+            )
+        return Terms(self.book, self._shortcuts, outcomes, *terms, **named)
 
 
 def load_policy(path: str | Path) -> Policy:
@@ -220,6 +230,36 @@ def load_policy(path: str | Path) -> Policy:
         {'eligible': False, 'allowance': 0}
     """
     return Policy(read_source(Path(path).expanduser()), str(path))
+
+
+def verdicts_for(
+    policy: Policy,
+    facts: Facts,
+    outcomes: Collection[str] | None = None,
+    *,
+    skipped: Collection[str] = (),
+    presume: bool = True,
+    language: Language | None = None,
+    names: Mapping[str, str] | None = None,
+    should_stop: ShouldStop = None,
+) -> tuple[Verdict, ...]:
+    """Decide a case, and put each outcome in words for the person whose case it is.
+
+    Args:
+        policy: The policy that decides.
+        facts: What is known. This, `outcomes`, `skipped`, `presume` and `should_stop` are as for
+            `Policy.decide`.
+        language: The language to speak, if not English.
+        names: What to call the people in a list, as in `{"members.1": "Ana"}`.
+
+    Example:
+        >>> policy = load_policy("examples/relocation/relocation.policy")
+        >>> (verdict,) = verdicts_for(policy, {"distance_km": 45}, ["eligible"])
+        >>> verdict.answer, verdict.reasons[0].found
+        ('No', ('Distance is 45 km, which is less than 80 km.',))
+    """
+    case = policy.trace(facts, outcomes, skipped=skipped, presume=presume, should_stop=should_stop)
+    return tuple(verdicts_of(case, language or ENGLISH, names or {}))
 
 
 class _Recomputing(nodes.Substitution):

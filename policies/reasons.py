@@ -1,182 +1,129 @@
-"""A decision as a person reads it: each answer, with the rules that it rests on and what was found."""
+"""Why a case came out as it did: verdicts for people, and explanations for programs."""
 
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping
+from itertools import islice
 
+from . import nodes
 from .cells import UNKNOWN, plain_value
 from .comments import Rule
-from .deciding import Facts, ShouldStop, Trace
-from .errors import FactError
-from .facts import with_fact
+from .deciding import CaseRun, decide_case
+from .decision import Condition, Explanation, Reason, Value, Verdict
+from .evaluation.tracing import Step
+from .facts import flat_facts, with_fact
 from .grounds import Ground, grounds_of
 from .language import ENGLISH, Language, phrase
-from .policy import Policy
+from .source import Source
 from .types import Outcome
-from .wording import Wording, about, capitalised, in_words
+from .wording import Wording, can_show, capitalised, question_of
 
-_MOST_FAILURES, _MOST_FINDINGS = 8, 12
+_MOST_FAILURES, _MOST_FINDINGS, _MOST_EXPLAINED = 8, 12, 200
 _NOTES = {"assumed": phrase("Assumed: {0}"), "fitted": phrase("Fitted: {0}")}
+_FAILS = phrase("The policy fails on this case. {0}: {1}")
 
 
-@dataclass(frozen=True)
-class Reason:
-    """A rule that an answer rests on.
-
-    Attributes:
-        rule: The document's own words. It is empty where the policy quotes none.
-        found: The person's values beside the rule's limits, and the amounts that it gave.
-        notes: How the policy reads the rule, where the document leaves that open.
-        line: The rule's line in the policy's source.
-        file: In a rule book, the file that the rule is in.
-    """
-
-    rule: str
-    found: tuple[str, ...]
-    notes: tuple[str, ...]
-    line: int
-    file: str = ""
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """One outcome in words. An outcome for each member of a list has a verdict for each.
-
-    Attributes:
-        outcome: Its name.
-        question: The question that it answers.
-        status: `decided`, or why it is open: `missing`, `undecided` or `error`.
-        answer: The value, or a sentence on why there is none.
-        reasons: The rules that it rests on. Those of a refusal start with what failed, and those of an open
-            outcome are the rules that need more facts.
-        value: The value itself, or None.
-        about: The member that it is for, if any.
-    """
-
-    outcome: str
-    question: str
-    status: str
-    answer: str
-    reasons: tuple[Reason, ...]
-    value: Any = None
-    about: str = ""
-
-
-def verdicts_for(
-    policy: Policy,
-    facts: Facts,
-    outcomes: Collection[str] | None = None,
-    *,
-    skipped: Collection[str] = (),
-    presume: bool = True,
-    language: Language | None = None,
-    names: Mapping[str, str] | None = None,
-    should_stop: ShouldStop = None,
-) -> tuple[Verdict, ...]:
-    """Decide a case, and put each outcome in words for the person whose case it is.
-
-    Args:
-        policy: The policy that decides.
-        facts: What is known. This, `outcomes`, `skipped`, `presume` and `should_stop` are as for
-            `Policy.decide`.
-        language: The language to speak, if not English.
-        names: What to call the people in a list, as in `{"members.1": "Ana"}`.
-
-    Example:
-        >>> from code_prompting import load_policy
-        >>> policy = load_policy("examples/relocation/relocation.policy")
-        >>> (verdict,) = verdicts_for(policy, {"distance_km": 45}, ["eligible"])
-        >>> verdict.answer, verdict.reasons[0].found
-        ('No', ('Distance is 45 km, which is less than 80 km.',))
-    """
-    language = language or ENGLISH
-    trace = policy.trace(facts, outcomes, skipped=skipped, presume=presume, should_stop=should_stop)
-    names = _names_in(trace.evaluation.case) | dict(names or {})
-    wording = Wording(policy.book, trace.evaluation.presumed, language, names)
-    verdicts = []
-    for outcome in (outcome for outcome in policy.outcomes if outcome.name in trace.results):
-        has_members = bool(outcome.each) and isinstance(trace.decision.outcomes[outcome.name], list)
-        question = in_words(outcome.question) if outcome.question.isidentifier() else outcome.question
-        for place, result in enumerate(trace.results[outcome.name]):
-            grounds = grounds_of(trace, outcome.name, place if has_members else None)
+def verdicts_of(case: CaseRun, language: Language, names: Mapping[str, str]) -> Iterator[Verdict]:
+    """The verdicts of a traced case. An item of a list is called by its `name`, unless `names` has one."""
+    facts = ((*path.rpartition("."), value) for path, value in flat_facts(case.facts).items())
+    own = {item: value for item, _, fact, value in facts if fact == "name" and type(value) is str}
+    wording = Wording(case.book, language, {**own, **names}, set(case.presumed))
+    for outcome in case.terms.outcomes:
+        question, has_members = capitalised(language.say(question_of(outcome))), case.has_members(outcome)
+        for place, result in enumerate(case.results[outcome.name]):
+            grounds = grounds_of(case, outcome.name, place if has_members else None)
             if result is False and not has_members:
-                grounds += _further_failures(
-                    policy, trace, outcome, grounds, policy.read_facts(facts), should_stop
-                )
-            why = trace.evaluation.why_open(result)
-            if why is None:
-                type = outcome.type.item if has_members and outcome.type.item else outcome.type
-                answer = language.value(result, type)
-                answer = capitalised(answer) if isinstance(result, bool) else answer
-            elif why.kind == "error":
-                answer = language.say(
-                    phrase("The policy fails on this case. {0}: {1}"), why.place, why.reason
-                )
+                grounds += _further_failures(case, outcome, grounds)
+            if why := case.why_open(result):
+                parts = (_FAILS, why.place, why.reason) if why.kind == "error" else (why.reason,)
+                status, value, answer = why.kind, None, language.say(*parts)
             else:
-                answer = language.say(why.reason)
-            member = about(policy.case, f"{outcome.each}.{place}", names, language) if has_members else ""
-            verdicts.append(
-                Verdict(
-                    outcome.name,
-                    capitalised(language.say(question)),
-                    why.kind if why else "decided",
-                    answer,
-                    tuple(_reasons(grounds, wording, language)),
-                    None if why else plain_value(result),
-                    capitalised(member),
+                said = language.value(
+                    result, outcome.type.item or outcome.type if has_members else outcome.type
                 )
+                status, value = "decided", plain_value(result)
+                answer = capitalised(said) if type(result) is bool else said
+            member = capitalised(wording.about(f"{outcome.each}.{place}")) if has_members else ""
+            yield Verdict(
+                outcome.name, question, status, answer, tuple(_reasons(grounds, wording)), value, member
             )
-    return tuple(verdicts)
 
 
-def _names_in(case: dict[str, Any]) -> dict[str, str]:
-    """The `name` of each item of a list that has one, by the item's path."""
-    lists = ((path, items) for path, items in case.items() if type(items) is tuple)
-    named = (
-        (f"{path}.{at}", item) for path, items in lists for at, item in enumerate(items) if type(item) is dict
-    )
-    return {path: item["name"] for path, item in named if type(item.get("name")) is str}
-
-
-def _further_failures(
-    policy: Policy, trace: Trace, outcome: Outcome, grounds: list[Ground], known: Any, should_stop: ShouldStop
-) -> list[Ground]:
+def _further_failures(case: CaseRun, outcome: Outcome, grounds: list[Ground]) -> list[Ground]:
     """The other reasons for a refusal, which evaluation misses because it stops at the first.
 
     Each is found by making the facts behind the last reason unknown, and deciding the case again.
     """
-    further: list[Ground] = []
-    hidden: set[str] = set()
+    facts, terms = case.facts, case.terms._replace(outcomes=[outcome], presume=False)
+    further, hidden = [], set[str]()
     for _ in range(_MOST_FAILURES):
         steps = (part for ground in grounds if ground.rule == grounds[0].rule for part in ground.step.walk())
         used = {step.path for step in steps if step.path and not isinstance(step.value, dict)} - hidden
-        if not used:
-            break
         hidden |= used
         for path in sorted(used, reverse=True):
-            known = with_fact(known, path, UNKNOWN)
-        with suppress(FactError):
-            trace = policy.trace(known, [outcome.name], presume=False, should_stop=should_stop)
-        if trace.results[outcome.name][0] is not False:
+            facts = with_fact(facts, path, UNKNOWN)
+        if not used or (case := decide_case(facts, terms)).results[outcome.name][0] is not False:
             break
-        further += (grounds := grounds_of(trace, outcome.name))
+        further += (grounds := grounds_of(case, outcome.name))
     return further
 
 
-def _reasons(grounds: list[Ground], wording: Wording, language: Language) -> Iterator[Reason]:
-    by_rule: dict[Rule, dict[str, None]] = {}
+def _reasons(grounds: list[Ground], wording: Wording) -> Iterator[Reason]:
+    say, by_rule = wording.language.say, dict[Rule, list[Ground]]()
     for ground in grounds:
-        by_rule.setdefault(ground.rule, {})[wording.sentence(ground)] = None
-    for rule, sentences in by_rule.items():
-        found = [sentence for sentence in sentences if sentence]
+        by_rule.setdefault(ground.rule, []).append(ground)
+    for rule, under in by_rule.items():
+        found = list(filter(None, dict.fromkeys(map(wording.sentence, under))))
         if (rest := len(found) - _MOST_FINDINGS) > 1:
-            found[_MOST_FINDINGS:] = [language.say(phrase("And {0} more."), rest)]
+            found[_MOST_FINDINGS:] = [say("And {0} more.", rest)]
+        *first, last = [say(comment.text) for comment in rule.comments if comment.kind == "quote"] or [""]
+        # The items of a list in the document have no full stops to part them.
+        quotation = " ".join([*(f"{text};" if text[-1:].isalnum() else text for text in first), last])
+        notes = (say(_NOTES[note.kind], say(note.text)) for note in rule.comments if note.kind in _NOTES)
         if found or rule.comments:
-            *first, last = [language.say(c.text) for c in rule.comments if c.kind == "quote"] or [""]
-            # The items of a list in the document have no full stops to part them.
-            quotation = " ".join([*(f"{text};" if text[-1:].isalnum() else text for text in first), last])
-            notes = (
-                language.say(_NOTES[c.kind], language.say(c.text)) for c in rule.comments if c.kind != "quote"
-            )
             yield Reason(quotation, tuple(found), tuple(notes), rule.line, rule.file)
+
+
+def explanations_of(case: CaseRun) -> dict[str, Explanation]:
+    wording = Wording(case.book, ENGLISH, {}, set(case.presumed))
+    return {name: _explanation(case, name, function, wording) for name, function in case.steps.items()}
+
+
+def _explanation(case: CaseRun, name: str, function: Step, wording: Wording) -> Explanation:
+    rules, source, why = case.book.rules, case.book.source, case.decision.open.get(name)
+    grounds, steps, returned = grounds_of(case, name), list(function.walk()), function.last_return()
+    used = (step.node.definition if isinstance(step.node, nodes.Global) else step.node for step in steps)
+    lines = tuple(dict.fromkeys(node.span.line for node in used))
+    sources = [comment for ground in grounds for comment in ground.rule.comments]
+    if not why:  # An assumption that was only passed through may still have changed the outcome.
+        sources += (
+            note for line in lines if line in rules for note in rules[line].comments if note.kind in _NOTES
+        )
+    values = {repr(value): value for step in steps if (value := _named_value(step, source))}
+    tests = (
+        g for g in grounds if g.kind in ("test", "fact") and type(g.step.value) is bool and not g.is_detail
+    )
+    found = {wording.sentence(ground): ground.step for ground in islice(tests, _MOST_EXPLAINED)}
+    return Explanation(
+        sources=tuple(dict.fromkeys(sources)),
+        lines=lines,
+        line=why.line if why else returned.span.line if returned else None,
+        values=tuple(values.values())[-_MOST_EXPLAINED:],
+        conditions=tuple(_condition(step, sentence, source) for sentence, step in found.items() if sentence),
+    )
+
+
+def _condition(step: Step, sentence: str, source: Source) -> Condition:
+    line = step.node.span.line
+    parts = [part for part in step.parts if not isinstance(part.node, nodes.Constant)]
+    parts += (part for part in islice(step.walk(), 50) if part.path)
+    shown = {part.path or source.code(part.node.span): part.value for part in parts if can_show(part.value)}
+    values = tuple(Value(name, plain_value(value), line) for name, value in shown.items())
+    return Condition(line, source.code(step.node.span), step.value, values, sentence)
+
+
+def _named_value(step: Step, source: Source) -> Value | None:
+    match step.node:
+        case nodes.Assign(targets=[str(name), *_]) if step.parts and can_show(step.parts[0].value):
+            return Value(name, plain_value(step.parts[0].value), step.node.span.line)
+        case nodes.Call() if can_show(step.value):
+            return Value(source.code(step.node.span), plain_value(step.value), step.node.span.line)
+    return None

@@ -8,7 +8,7 @@ from typing import Any
 from ..policies import Decision, FactError, Outcome, Policy, Type
 from ..policies.case_table import CaseTable
 from ..policies.cells import BLANK, UNKNOWN, plain_value, write_value
-from ..policies.deciding import Trace
+from ..policies.deciding import CaseRun
 from ..policies.facts import flat_facts, read_value, with_fact
 from ..policies.nodes import Node
 from .outline import Outline, Rule, nodes_used
@@ -176,7 +176,7 @@ class AgreementCounter:
                 self._agreement.cases.append(case)
             yield case, {} if row.fault else row.facts
 
-    def _add(self, case: CheckedCase, trace: Trace) -> None:
+    def _add(self, case: CheckedCase, trace: CaseRun) -> None:
         case.decision = trace.decision
         case.statuses = {
             name: _status_of(value, trace.decision, name) for name, value in case.decided.items()

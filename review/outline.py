@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from ..policies import Comment, Policy
-from ..policies.deciding import Trace
+from ..policies.deciding import CaseRun
 from ..policies.evaluation.tracing import Step
 from ..policies.evaluation.values import Unknown
 from ..policies.grounds import grounds_of
@@ -127,7 +127,7 @@ class Outline:
         path, number = self.policy.place(at)
         return Rule(number, code, " ".join(quote.text for quote in self.quotes_at(line)), path, at)
 
-    def deciding_rule(self, trace: Trace, outcome: str) -> Rule | None:
+    def deciding_rule(self, trace: CaseRun, outcome: str) -> Rule | None:
         """The rule that gave an outcome: its `return`, or the last test if that one only passes it on."""
         why, returned = trace.decision.open.get(outcome), trace.steps[outcome].last_return()
         if why or not returned:

@@ -1,21 +1,19 @@
 """The HTTP routes, and who may call them."""
 
 import asyncio
-import hmac
-import ipaddress
-from collections.abc import Awaitable, Callable, Collection
+import re
+from collections.abc import Awaitable, Collection
 from dataclasses import dataclass
-from functools import lru_cache
+from hmac import compare_digest
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from babel import Locale
 from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, JSONResponse
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -24,36 +22,22 @@ from ..pages import render_page
 from ..policies import Policy
 from ..policies.catalogues import our_phrases
 from ..policies.interview import MOST_ITEMS_ASKED
-from ..policies.language import Language
 from ..policies.wording import capitalised
 from ..support import InputError
 from .mcp_tools import mcp_server
-from .messages import (
-    MAX_BODY_BYTES,
-    MAX_SCENARIO_CHARACTERS,
-    REPLY,
-    Asked,
-    Health,
-    Refusal,
-    Refused,
-    Sought,
-    parse_body,
-    read_request,
-    too_large,
-)
+from .messages import MAX_BODY_BYTES, MAX_SCENARIO_CHARACTERS, REPLY, SHAPE, TOO_LARGE, Refused
 from .schemas import openapi
 from .service import Service
 
 TOKEN_VARIABLE = "CODE_PROMPTING_TOKEN"
+# This machine, as an address to listen on, a `Host` header or an origin.
+LOOPBACK = re.compile(r"::1|(https?://)?(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?", re.IGNORECASE)
+_ORIGIN = re.compile(r"(https?)://([^\s/*?#]+)(/[^*]*)?")
 _JSON = "application/json"
 _PAGE = Path(__file__).with_name("templates") / "interview.html"
 _ROUTES = "The routes are POST /decide, POST /solve, POST /mcp, GET /health, GET /openapi.json and GET /."
-# A load balancer has no token, and the page holds nothing of the policy until it is given one.
-_OPEN_PATHS = ("/", "/health")
-_LOCAL_ONLY = (
-    f"This server answers only at its own loopback address. To put it behind a proxy, set {TOKEN_VARIABLE} "
-    "or give --no-token."
-)
+_STOPPING = "The server is stopping. Try again."
+_LOCAL_ONLY = f"Only loopback names are served. To use a proxy, set {TOKEN_VARIABLE} or give --no-token."
 
 
 def create_app(
@@ -85,88 +69,69 @@ def create_app(
     schema, page = openapi(served, needs_token=bool(token)), _page(served)
     app.openapi = lambda: schema
 
-    def refuse(refused: Refused) -> Response:
-        headers = {"WWW-Authenticate": "Bearer"} if refused.status == 401 else None
-        body = to_json(Refusal(str(refused), refused.field, served.digest))
-        return Response(body, refused.status, headers, _JSON)
-
     async def decide(request: Request) -> Response:
-        asked = read_request(await _body_of(request), Asked)
-        if not asked.language and len(served.languages) > 1:
-            asked.language = served.preferred_language(request.headers.get("accept-language", ""))
-        return Response(
-            REPLY.dump_json(await served.decide(asked, request.is_disconnected)), media_type=_JSON
-        )
+        accepted = request.headers.get("accept-language", "")
+        reply = await served.decide(await _body_of(request), request.is_disconnected, accepted)
+        return Response(REPLY.dump_json(reply), media_type=_JSON)
 
     async def solve(request: Request) -> Response:
-        sought = read_request(await _body_of(request), Sought)
-        return Response(to_json(await served.solve(sought, request.is_disconnected)), media_type=_JSON)
+        solved = await served.solve(await _body_of(request), request.is_disconnected)
+        return Response(to_json(solved), media_type=_JSON)
+
+    async def refuse(_: Request, error: Any) -> Response:
+        if not isinstance(error, Refused):
+            error.detail += f". {_ROUTES}"
+        return _refusal(served, error)
 
     # Plain routes, because a body is read by the policy's types and needs none of FastAPI's injection.
-    app.add_route("/solve", solve, methods=["POST"])
     app.add_route("/decide", decide, methods=["POST"])
+    app.add_route("/solve", solve, methods=["POST"])
     app.add_route("/mcp", StreamableHTTPASGIApp(tools))  # pyright: ignore[reportArgumentType]
-
-    @app.api_route("/health", methods=["GET", "HEAD"])
-    async def health() -> Health:
-        return Health("ok", served.digest)
-
-    @app.api_route("/", methods=["GET", "HEAD"])
-    async def interview() -> HTMLResponse:
-        return HTMLResponse(page, headers={"Cache-Control": "no-cache"})
-
-    @app.exception_handler(Refused)
-    async def refused(_: Request, error: Refused) -> Response:
-        return refuse(error)
-
-    @app.exception_handler(HTTPException)
-    async def no_such_route(_: Request, error: HTTPException) -> Response:
-        response = refuse(Refused(error.status_code, f"{error.detail}. {_ROUTES}"))
-        response.headers.update(error.headers or {})
-        return response
-
+    app.add_route("/health", lambda _: JSONResponse({"status": "ok", "policy": served.digest}))
+    app.add_route("/", lambda _: HTMLResponse(page, headers={"Cache-Control": "no-cache"}))
+    app.add_exception_handler(HTTPException, refuse)
     named = [read_origin(origin) for origin in origins]
-    app.add_middleware(_Gate, token=token, local_only=local_only, origins=named, refuse=refuse)
-    if named:
-        # This goes outside the gate, since a browser's preflight carries no token.
-        app.add_middleware(
-            CORSMiddleware, named, ["GET", "POST"], allow_headers=["*"], allow_private_network=True
-        )
+    app.add_middleware(_Gate, served, token, local_only and not token, named)
+    if named:  # This goes outside the gate, since a browser's preflight carries no token.
+        app.add_middleware(CORSMiddleware, named, ["GET", "POST"], ["*"], allow_private_network=True)
     return app
 
 
+def _refusal(service: Service, error: HTTPException) -> Response:
+    return Response(to_json(service.refusal(error)), error.status_code, error.headers, _JSON)
+
+
 def _page(service: Service) -> str:
+    """It has only our own phrases, and nothing of the policy, since callers with no token are given it."""
+    languages = []
+    for code, language in service.languages.items():
+        locale, phrases = Locale.parse(code, sep="-"), {text: language.say(text) for text in our_phrases()}
+        name = capitalised(locale.get_display_name() or code)
+        languages.append({"code": code, "name": name, "direction": locale.text_direction, "phrases": phrases})
     settings = {
         "takes": service.takes,
         "asksQuestion": not (service.policy or service.question),
         "mostItems": MOST_ITEMS_ASKED,
         "mostCharacters": MAX_SCENARIO_CHARACTERS,
-        "languages": [_for_the_page(language) for language in service.languages.values()],
+        "languages": languages,
     }
     return render_page(_PAGE, scripts=["controls.js", "interview.js"], calls_server=True, settings=settings)
 
 
-def _for_the_page(language: Language) -> dict[str, Any]:
-    """It has only our own phrases, since the page is given to callers who have no token."""
-    locale = Locale.parse(language.code, sep="-")
-    phrases = {text: said for text in our_phrases() if (said := language.say(text)) != text}
-    name = capitalised(locale.get_display_name() or language.code)
-    return {"code": language.code, "name": name, "direction": locale.text_direction, "phrases": phrases}
-
-
 async def _body_of(request: Request) -> Any:
-    declared = request.headers.get("content-length", "")
+    declared, body = request.headers.get("content-length", ""), bytearray()
     if declared.isdecimal() and int(declared) > MAX_BODY_BYTES:
-        raise too_large()
-    body = bytearray()
+        raise Refused(413, TOO_LARGE)
     try:
         async for chunk in request.stream():
             body += chunk
             if len(body) > MAX_BODY_BYTES:
-                raise too_large()
-    except ClientDisconnect:
-        raise Refused(400, "The body was cut short. Send it again.") from None
-    return parse_body(bytes(body))
+                raise Refused(413, TOO_LARGE)
+        return from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+    except (ValueError, ClientDisconnect) as error:
+        if "recursion limit" in str(error):
+            raise Refused(413, TOO_LARGE) from None
+        raise Refused(400, f"The body is not JSON in UTF-8: {error}. {SHAPE}") from None
 
 
 @dataclass
@@ -174,10 +139,10 @@ class _Gate:
     """ASGI middleware that refuses those who may not call, and those still waiting when the server stops."""
 
     app: ASGIApp
+    service: Service
     token: str | None
-    local_only: bool
+    is_private: bool
     origins: Collection[str]
-    refuse: Callable[[Refused], Response]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -190,54 +155,40 @@ class _Gate:
             return send(message)
 
         try:
-            refused = self._fault(scope)
-            await (self.refuse(refused) if refused else self.app)(scope, receive, reply)
+            refused = self._fault(
+                scope["path"].removeprefix(scope.get("root_path", "")), dict(scope["headers"])
+            )
+            await (_refusal(self.service, refused) if refused else self.app)(scope, receive, reply)
         except asyncio.CancelledError:
             if not has_replied:
-                await self.refuse(Refused(503, "The server is stopping. Try again."))(scope, receive, send)
+                await _refusal(self.service, Refused(503, _STOPPING))(scope, receive, send)
 
-    def _fault(self, scope: Scope) -> Refused | None:
-        path = scope["path"].removeprefix(scope.get("root_path", ""))
-        if path in _OPEN_PATHS:
+    def _fault(self, path: str, headers: dict[bytes, bytes]) -> Refused | None:
+        if path in (
+            "/",
+            "/health",
+        ):  # A load balancer has no token, and nor has a page until it is given one.
             return None
-        headers = dict(scope["headers"])
-        if self.token:
-            scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
-            if scheme.lower() != b"bearer" or not hmac.compare_digest(given.strip(), self.token.encode()):
-                return Refused(401, "Send the server's token, in the header `Authorization: Bearer TOKEN`.")
+        scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
+        if self.token and not (
+            scheme.lower() == b"bearer" and compare_digest(given.strip(), self.token.encode())
+        ):
+            return Refused(401, "Send the server's token, in the header `Authorization: Bearer TOKEN`.")
         # Any web page can make a browser call a loopback address, and under a name of its own choosing.
-        is_private = self.local_only and not self.token
-        if is_private and not _is_local(b"//" + headers.get(b"host", b"")):
+        host, origin = (
+            headers.get(b"host", b"").decode("latin-1"),
+            headers.get(b"origin", b"").decode("latin-1"),
+        )
+        if self.is_private and not LOOPBACK.fullmatch(host):
             return Refused(403, _LOCAL_ONLY)
-        origin = headers.get(b"origin")
-        is_foreign = origin and not _is_local(origin) and origin.decode("latin-1") not in self.origins
-        if is_foreign and (is_private or path == "/mcp"):
+        is_foreign = origin and not LOOPBACK.fullmatch(origin) and origin not in self.origins
+        if is_foreign and (self.is_private or path == "/mcp"):
             return Refused(403, "Pages of that site may not call this server. Name it with --allow-origin.")
         return None
 
 
 def read_origin(origin: str) -> str:
     """An origin as browsers send it: in small letters, and with no path or default port."""
-    try:
-        address = urlsplit(origin.strip().lower())
-        if address.scheme in ("http", "https") and address.hostname and "*" not in origin:
-            host = address.netloc.removesuffix(":80" if address.scheme == "http" else ":443")
-            return f"{address.scheme}://{host}"
-    except ValueError:
-        pass
-    raise InputError(f"{origin!r} is not one site's origin. Write it as https://benefits.example.")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
-
-
-@lru_cache(maxsize=64)
-def _is_local(address: bytes) -> bool:
-    try:
-        return is_loopback(urlsplit(address.decode("latin-1")).hostname or "")
-    except ValueError:
-        return False
+    if not (site := _ORIGIN.fullmatch(origin.strip().lower())):
+        raise InputError(f"{origin!r} is not one site's origin. Write it as https://benefits.example.")
+    return f"{site[1]}://{site[2].removesuffix(':80' if site[1] == 'http' else ':443')}"

@@ -16,7 +16,7 @@ from uvicorn.supervisors import Multiprocess
 
 from ..policies import Policy
 from ..support import InputError
-from .app import TOKEN_VARIABLE, create_app, is_loopback, read_origin
+from .app import LOOPBACK, TOKEN_VARIABLE, create_app, read_origin
 from .service import Service
 
 _SECONDS_TO_FINISH, _SECONDS_FOR_A_WORKER_TO_START = 5, 60
@@ -53,7 +53,7 @@ def serve(
     token = None if no_token else os.environ.get(TOKEN_VARIABLE, "").strip()
     if token and not (token.isascii() and token.isprintable()):
         raise InputError(f"{TOKEN_VARIABLE} cannot be sent in a header. Use ASCII letters, digits and signs.")
-    if not (token or no_token or is_loopback(host)):
+    if not (token or no_token or LOOPBACK.fullmatch(host)):
         raise InputError(
             f"Other machines could reach {host!r}. Set {TOKEN_VARIABLE} to a secret that callers must send, "
             "or give --no-token to answer anyone."
@@ -153,10 +153,9 @@ class _Connection(HttpToolsProtocol):
 
 
 def _listening_on(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:
         reason = str(getattr(error, "strerror", error)).partition(" (")[0]
         raise InputError(

@@ -8,21 +8,13 @@ from typing import Any
 from mcp import types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
+from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from .. import __version__
 from ..policies import Policy
-from .messages import (
-    MAX_BODY_BYTES,
-    REPLY,
-    Asked,
-    DecisionReply,
-    Refusal,
-    Refused,
-    Sought,
-    read_request,
-    too_large,
-)
-from .schemas import Schema, reply_schema, request_schema, solve_schemas
+from .messages import MAX_BODY_BYTES, REPLY, TOO_LARGE, DecisionReply, Refused
+from .schemas import REPLIES, request_schemas
 from .service import Service
 
 _WHEN_TO_SOLVE = (
@@ -40,53 +32,64 @@ _HOW_TO_INTERVIEW = (
 
 
 def mcp_server(service: Service) -> Server:
-    tools = [_tool("decide", _description(service), request_schema(service), reply_schema(service))]
-    if service.policy:
-        calls = ", ".join(f"{outcome.name}(c)" for outcome in service.policy.outcomes)
-        tools.append(_tool("solve", f"{_WHEN_TO_SOLVE} {calls}.", *solve_schemas(service.policy)))
+    tools = [
+        types.Tool(
+            name=name,
+            description=_description(service, name),
+            input_schema=takes,
+            output_schema=TypeAdapter(REPLIES[name]).json_schema(),
+            annotations=types.ToolAnnotations(read_only_hint=True, open_world_hint=False),
+        )
+        for name, takes in request_schemas(service).items()
+    ]
 
     async def list_tools(_context: Any, _params: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
-        arguments = params.arguments or {}
-        has_hung_up = None if context.request is None else context.request.is_disconnected
+        sent, has_hung_up = params.arguments or {}, getattr(context.request, "is_disconnected", None)
         try:
-            # Standard input has no limit of its own.
-            if len(json.dumps(arguments, ensure_ascii=False)) > MAX_BODY_BYTES:
-                raise too_large()
+            if len(json.dumps(sent, ensure_ascii=False)) > MAX_BODY_BYTES:  # Standard input has no limit.
+                raise Refused(413, TOO_LARGE)
             if params.name == "decide":
-                asked = read_request({"interview": arguments.get("explain") is not False} | arguments, Asked)
-                return _result(await service.decide(asked, has_hung_up))
+                return _turn(
+                    await service.decide({"interview": sent.get("explain") is not False} | sent, has_hung_up)
+                )
             if params.name == "solve":
-                solved = asdict(await service.solve(read_request(arguments, Sought), has_hung_up))
-                return types.CallToolResult(content=[_as_text(solved)], structured_content=solved)
+                solved = asdict(await service.solve(sent, has_hung_up))
+                return _result(solved, structured_content=solved)
             raise Refused(404, f"There is no such tool. Use {' or '.join(tool.name for tool in tools)}.")
         except Refused as refused:
-            said = asdict(Refusal(str(refused), refused.field, service.digest))
-            return types.CallToolResult(content=[_as_text(said)], is_error=True)
+            return _result(asdict(service.refusal(refused)), is_error=True)
 
     return Server("code-prompting", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
 
 
-def _tool(name: str, description: str, takes: Schema, gives: Schema) -> types.Tool:
-    hints = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
-    return types.Tool(
-        name=name, description=description, input_schema=takes, output_schema=gives, annotations=hints
-    )
+def _description(service: Service, tool: str) -> str:
+    if service.policy is None:
+        return f"Answers a question about a case from a document of rules. {service.question}".strip()
+    if tool == "solve":
+        return f"{_WHEN_TO_SOLVE} {', '.join(f'{outcome.name}(c)' for outcome in service.policy.outcomes)}."
+    questions = " ".join(outcome.question for outcome in service.policy.outcomes)
+    return f"Decides a case by a policy, which answers: {questions} {_HOW_TO_INTERVIEW}"
 
 
-def _result(reply: DecisionReply) -> types.CallToolResult:
+def _turn(reply: DecisionReply) -> types.CallToolResult:
     """An assistant pays for every turn again at each later one, so a turn has only the next question."""
     reply = replace(reply, title=None, answers=None)
-    is_turn = reply.missing and not reply.verdicts
-    if is_turn:
+    if is_asking := reply.missing and not reply.verdicts:
         stopped = {name: why for name, why in reply.open.items() if why.kind != "missing"}
         question = replace(reply.missing[0], labels=(), hint="")
         reply = replace(reply, missing=[question], open=stopped, presumed=(), presumptions=[])
     whole = REPLY.dump_python(reply, mode="json", exclude_defaults=True) | {"presumed": list(reply.presumed)}
-    text = {key: part for key, part in whole.items() if part and key not in ("outcomes", "policy")}
-    return types.CallToolResult(content=[_as_text(text if is_turn else whole)], structured_content=whole)
+    brief = {key: part for key, part in whole.items() if part and key not in ("outcomes", "policy")}
+    return _result(brief if is_asking else whole, structured_content=whole)
+
+
+def _result(value: object, **more: Any) -> types.CallToolResult:
+    return types.CallToolResult(
+        content=[types.TextContent(type="text", text=to_json(value).decode())], **more
+    )
 
 
 def serve_stdio(service: Service | Policy) -> None:
@@ -105,14 +108,3 @@ def serve_stdio(service: Service | Policy) -> None:
             await server.run(reading, writing, server.create_initialization_options())
 
     asyncio.run(run())
-
-
-def _description(service: Service) -> str:
-    if service.policy is None:
-        return f"Answers a question about a case from a document of rules. {service.question}".strip()
-    questions = " ".join(outcome.question for outcome in service.policy.outcomes)
-    return f"Decides a case by a policy, which answers: {questions} {_HOW_TO_INTERVIEW}"
-
-
-def _as_text(value: object) -> types.TextContent:
-    return types.TextContent(type="text", text=json.dumps(value, ensure_ascii=False, separators=(",", ":")))

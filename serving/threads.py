@@ -14,7 +14,7 @@ from .messages import MAX_SECONDS, Refused
 Result = TypeVar("Result")
 # Work polls the function that it is given, and raises `TimeoutError` once that says to stop.
 Work = Callable[[Callable[[], bool]], Result]
-HasHungUp = Callable[[], Awaitable[bool]]
+HasHungUp = Callable[[], Awaitable[bool]] | None  # Says whether the caller has gone.
 _QUICK_SECONDS, _SECONDS_BETWEEN_CHECKS = 0.01, 0.1
 
 
@@ -25,7 +25,7 @@ class Queue:
         self._turns, self._places = threading.Semaphore(at_once), threading.Semaphore(at_once + waiting)
         self._status, self._seconds = status, seconds
 
-    async def run(self, work: Work[Result], has_hung_up: HasHungUp | None) -> Result:
+    async def run(self, work: Work[Result], has_hung_up: HasHungUp) -> Result:
         if not self._places.acquire(blocking=False):
             raise Refused(self._status, "Too many cases are waiting. Try again later.")
         stop = threading.Event()
@@ -47,9 +47,7 @@ class Queue:
         done: Future[Result] = Future()
 
         def should_stop() -> bool:
-            time.sleep(
-                0
-            )  # This hands the interpreter to the event loop, which would otherwise wait its turn.
+            time.sleep(0)  # This lets the event loop run, which would otherwise wait its turn.
             return stop.is_set()
 
         def in_turn() -> None:
@@ -71,7 +69,7 @@ class Queue:
 _SLOW_CASES = Queue(at_once=8, waiting=64, status=503, seconds=MAX_SECONDS)
 
 
-async def without_blocking(work: Work[Result], has_hung_up: HasHungUp | None) -> Result:
+async def without_blocking(work: Work[Result], has_hung_up: HasHungUp) -> Result:
     """Most cases take less time than starting a thread. One that turns out to be slow starts again in one."""
     deadline = time.thread_time() + _QUICK_SECONDS
     with suppress(TimeoutError):

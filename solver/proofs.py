@@ -34,7 +34,7 @@ def _decided(policy: Policy, outcome: str, facts: Mapping[str, Any]) -> Any:
         trace = policy.trace(facts, [outcome])
     except FactError:
         return "invalid"
-    opened = [trace.evaluation.why_open(result) for result in trace.results[outcome]]
+    opened = [trace.why_open(result) for result in trace.results[outcome]]
     return [
         (why.kind,) if why else result for why, result in zip(opened, trace.results[outcome], strict=True)
     ]

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 from ..policies import nodes
-from ..policies.case_run import CaseRun
 from ..policies.cells import BLANK, UNKNOWN, Between, plain_value
 from ..policies.errors import FactError
 from ..policies.evaluation.interpreter import Interpreter
@@ -69,7 +68,7 @@ def solve(
     varied, given = [_path(policy, path) for path in vary], policy.read_facts(facts or {})
     free = [*varied, *filter(None, [target])]
     # Where one person's facts are moved, what they did not say is presumed.
-    unsaid = CaseRun(policy.book, given, lambda path: True).presumed if given and free else []
+    unsaid = policy.filled(given).presumed if given and free else []
     presumed = [
         path
         for path in unsaid

@@ -43,6 +43,11 @@ class Shortcuts(dict[nodes.Function, Closure]):
         self[node] = self._block(node.body, _constant(None) if node.may_end else _give_up)
         return self[node]
 
+    def call(self, function: nodes.Function, case: Any, run: Any) -> Any:
+        if function not in (results := run.quick_results):
+            results[function] = self[function]({function.parameters[0]: case}, run)
+        return results[function]
+
     def _block(self, statements: Sequence[nodes.Statement], rest: Closure) -> Closure:
         """Each statement's closure goes on to that of the next, so none need ask whether it returned."""
         for node in reversed(statements):

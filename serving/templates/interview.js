@@ -89,7 +89,7 @@ async function moveTo(next, { isNew = true, reopened } = {}) {
   remember();
   history[isNew ? "pushState" : "replaceState"]({ id, ...state }, "");
   showSurroundings(reply);
-  const question = reply.answers?.[reopened]?.asked ?? reply.missing?.[0];
+  const question = reply.answers?.[reopened] ?? reply.missing?.[0];
   if (!state.prose) askForScenario();
   else if (question) askFor(question, question.fact === reopened);
   else if (reply.presumptions.length) askAboutPresumptions(reply.presumptions);
@@ -316,12 +316,12 @@ function showSurroundings({ outcomes = {}, title, answers, unread, policy }) {
   $("given").replaceChildren(...inForce(state).filter(({ fact }) => answers[fact]).map((answer) => answerRow(answer, answers[answer.fact])));
 }
 
-function answerRow({ fact, quotation }, { asked, said }) {
+function answerRow({ fact, quotation }, asked) {
   const change = button(say("Change"), "link", () => moveTo(state, { isNew: false, reopened: fact }));
   change.ariaLabel = `${say("Change")}: ${asked.about} ${asked.question}`;
   return element("div", "",
     element("dt", "", questionInWords(asked)),
-    element("dd", "said", said, quotation && element("small", "", element("q", "", quotation))),
+    element("dd", "said", asked.said, quotation && element("small", "", element("q", "", quotation))),
     element("dd", "", change),
   );
 }

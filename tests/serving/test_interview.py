@@ -10,8 +10,8 @@ from policy_scripts import POLICY, playing
 from policy_serving import BOOK, FAMILY, MOORING, MOVED, RELOCATION
 
 from code_prompting.cli import main
-from code_prompting.policies import FactError, Policy, Question, load_policy, verdicts_for
-from code_prompting.policies.interview import read_answer
+from code_prompting.policies import FactError, Policy, load_policy, verdicts_for
+from code_prompting.policies.interview import Interview
 from code_prompting.programs import PolicyProgram
 
 
@@ -226,9 +226,8 @@ def test_a_reading_that_is_refused_is_said_to_be(cli, server):
     st.text(max_size=8) | st.sampled_from(["none", "no", "?", "[]", "{}", "-1", "1e9", "today", "null", ","]),
 )
 def test_any_answer_is_refused_or_can_be_decided(path, text):
-    field = _MOORING.field(path)
     try:
-        value = read_answer(Question(path, field.question, field.type), text)
+        value = Interview(_MOORING, {}).read_answer(path, text)
     except FactError:
         return
     assert _MOORING.decide({path: value}).outcomes.keys() == {"allowed", "fee"}
