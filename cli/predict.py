@@ -98,7 +98,7 @@ def _decide(
         from ..experiments.scenarios import estimate_scenarios, read_scenarios
 
         program, rows = connection.policy_program(policy), list(cases)
-        texts = ["" if row.fault else cases.text(row, "scenario") for row in rows]
+        texts = list(map(cases.scenario, rows))
         with calling_models(connection.ledger, output.as_json):
             if output.dry_run:
                 print_estimate(estimate_scenarios(program, policy, texts), connection.ledger, output.as_json)

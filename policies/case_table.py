@@ -1,23 +1,17 @@
 """Matches a table's columns to a policy's facts and outcomes, for every command that reads cases."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ..support import InputError
-from ..tables.json_records import NOT_JSON
-from ..tables.notation import DateOrder, DecimalMark, how_to_settle, notation_of
-from ..tables.rows import ColumnChoices, Row, Rows, cell_text, chosen_titles, short_list
+from ..tables.notation import DateOrder, DecimalMark, Notation, how_to_settle, notation_of
+from ..tables.rows import NOT_A_RECORD, ColumnChoices, Row, Rows, cell_text, chosen_titles, short_list
 from ..tables.sources import TableSource, open_rows
 from .cells import BLANK, UNKNOWN, name_key
+from .errors import FactError
 from .facts import fact_path, fact_paths, flat_facts
+from .policy import Policy
 
-if TYPE_CHECKING:
-    from .errors import FactError
-    from .policy import Policy
-
-_OTHER_COLUMNS = ("id", "scenario")
 _MOST_LAYOUTS = 1_000
 
 
@@ -40,11 +34,11 @@ class CaseRow(NamedTuple):
 
 
 class _Layout(NamedTuple):
-    """For one set of columns: the column of each fact, of each outcome, and of the id and the scenario."""
+    """For one set of columns: the column of each fact, of each outcome and of the scenario."""
 
     facts: dict[str, str]
     outcomes: dict[str, str]
-    others: dict[str, str]
+    scenario: str
     fault: str
 
 
@@ -83,25 +77,24 @@ class CaseTable:
     ) -> None:
         self.policies = tuple(policy) if isinstance(policy, Sequence) else (policy,)
         self._outcomes = {name_key(outcome.name): outcome.name for outcome in self.policies[0].outcomes}
-        chosen = chosen_titles(columns)
+        chosen = list(chosen_titles(columns))
         expected = [path for version in self.policies for path in fact_paths(version.case)]
         expected += [*self._outcomes.values(), "scenario", *(title for _, title in chosen)]
         self.rows = source if isinstance(source, Rows) else open_rows(source, expected)
-        self.name = self.rows.name
-        self._notation = notation_of(self.rows, decimal_mark, date_order)
+        self.name, self.place = self.rows.name, self.rows.place
+        notation = notation_of(self.rows, decimal_mark, date_order)
+        self._spelled = None if notation == Notation() else notation.read
 
         first = next((row.cells for row in self.rows.sample if row.cells), {})
-        self._is_log = (
-            "policy" in first and isinstance(first.get("facts"), Mapping) and not self._fact("facts")
-        )
+        self._is_log = "policy" in first and isinstance(first.get("facts"), dict) and not self._fact("facts")
         self._chosen = [(ours, self._column(ours, title)) for ours, title in chosen]
         self._layouts: dict[tuple[str, ...], _Layout] = {}
-        logged = {key: None for row in self.rows.sample for key in self._record(row.cells)}
+        logged = {key: None for row in self.rows.sample for key in _record(row.cells, "facts")}
         layout = self._lay_out(tuple(logged if self._is_log else self.rows.titles))
         if layout.fault and self.rows.fixed:
             raise InputError(f"{self.name}: {layout.fault}")
         self.facts, self.outcomes = tuple(layout.facts), tuple(layout.outcomes)
-        self.has_scenarios = "scenario" in layout.others
+        self.has_scenarios = bool(layout.scenario)
 
     def __iter__(self) -> Iterator[CaseRow]:
         return filter(None, map(self.case_in, self.rows))
@@ -109,31 +102,30 @@ class CaseTable:
     def case_in(self, row: Row, with_outcomes: bool = True) -> CaseRow | None:
         """What a row holds, or None for a line of a log that is no decision."""
         number, cells, fault = row
-        if self._is_log and (fault == NOT_JSON or (not fault and "facts" not in cells)):
+        if self._is_log and (fault == NOT_A_RECORD or (not fault and "facts" not in cells)):
             return None
-        record = self._record(cells) if self._is_log else cells
+        record = _record(cells, "facts") if self._is_log else cells
         layout = self._layouts.get(columns := tuple(record)) or self._lay_out(columns)
         facts = {path: record[column] for path, column in layout.facts.items()}
         decided = {name: record[column] for name, column in layout.outcomes.items()} if with_outcomes else {}
         if self._is_log:
-            facts, decided = self._as_logged(facts, cells)
-        elif self._notation.matters:
-            facts = {path: self._notation.read(cell) for path, cell in facts.items()}
-            decided = {name: self._notation.read(cell) for name, cell in decided.items()}
+            given, skipped = _record(cells, "outcomes"), cells.get("skipped")
+            decided = {name: given[name] for name in self._outcomes.values() if given.get(name) is not None}
+            if skipped and isinstance(skipped, list):  # The facts that the person did not know.
+                told = {path: cell for path, cell in flat_facts(facts).items() if cell != BLANK}
+                facts = dict.fromkeys(map(str, skipped), UNKNOWN) | told
+        elif self._spelled:
+            facts = {path: self._spelled(cell) for path, cell in facts.items()}
+            decided = {name: self._spelled(cell) for name, cell in decided.items()}
         return CaseRow(number, cells, facts, decided, fault or layout.fault)
 
-    def place(self, row: CaseRow) -> str:
-        """Where a person finds a row, such as "row 7"."""
-        return self.rows.place(row.number)
-
-    def text(self, row: CaseRow, column: str) -> str:
-        """A row's "id" or "scenario", which is empty if it has none."""
-        return cell_text(row.cells.get(self._lay_out(tuple(row.cells)).others.get(column, "")))
+    def scenario(self, row: CaseRow) -> str:
+        """The row's case in prose, which is empty if it has none or cannot be read."""
+        return "" if row.fault else cell_text(row.cells.get(self._lay_out(tuple(row.cells)).scenario))
 
     def describe(self, row: CaseRow, error: FactError) -> str:
         """The message for a cell that was refused, with the option that would settle it if there is one."""
-        cells = row.decided | row.facts
-        return f"{error} {how_to_settle([cells.get(error.fact)])}".strip()
+        return f"{error} {how_to_settle((row.decided | row.facts).get(error.fact))}".strip()
 
     def check_columns(self) -> list[str]:
         """Refuse a table that has none of the policy's facts, and give a warning if it lacks some."""
@@ -154,12 +146,8 @@ class CaseTable:
     def _fact(self, name: str) -> str:
         return next(filter(None, (fact_path(version.case, name) for version in self.policies)), "")
 
-    def _record(self, cells: dict[str, Any]) -> Mapping[str, Any]:
-        record = cells.get("facts") if self._is_log else cells
-        return record if isinstance(record, Mapping) else {}
-
     def _column(self, ours: str, title: str) -> str:
-        if not self._fact(ours) and name_key(ours) not in (*self._outcomes, *_OTHER_COLUMNS, "ignore"):
+        if not self._fact(ours) and name_key(ours) not in (*self._outcomes, "id", "scenario", "ignore"):
             names = [part.name for part in (*self.policies[0].facts, *self.policies[0].outcomes)]
             raise InputError(f"The policy has no fact or outcome {ours!r}. Use one of {', '.join(names)}.")
         if column := title if self._is_log else self.rows.find(title):
@@ -174,24 +162,17 @@ class CaseTable:
         titled = ((self.rows.titles.get(column, column), column) for column in columns if column not in taken)
         named = [pair for pair in titled if (self._fact(pair[0]) or name_key(pair[0])) not in replaced]
         named += [(ours, column) for ours, column in self._chosen if column in columns]
-        facts, outcomes, others, fault = {}, {}, {}, ""
+        facts, outcomes, scenario, fault = {}, {}, "", ""
         for name, column in named:
             path, key = self._fact(name), name_key(name)
             for found, role in ((facts, path), (outcomes, self._outcomes.get(key))):
                 if role and found.setdefault(role, column) != column:
                     fault = f"there are 2 columns named {role!r}. Keep one."
-            if key in _OTHER_COLUMNS and not path:
-                others[key] = column
-        layout = _Layout(facts, outcomes, others, fault)
-        if len(self._layouts) < _MOST_LAYOUTS:
-            self._layouts[columns] = layout
-        return layout
+            scenario = column if key == "scenario" and not path else scenario
+        if len(self._layouts) >= _MOST_LAYOUTS:
+            self._layouts.clear()
+        return self._layouts.setdefault(columns, _Layout(facts, outcomes, scenario, fault))
 
-    def _as_logged(self, facts: dict[str, Any], line: dict[str, Any]) -> tuple[dict[str, Any], ...]:
-        """The facts with those that the person did not know, and the outcomes that were given."""
-        skipped, outcomes = line.get("skipped"), line.get("outcomes")
-        unknown = dict.fromkeys(map(str, skipped), UNKNOWN) if isinstance(skipped, list) else {}
-        given = outcomes if isinstance(outcomes, Mapping) else {}
-        decided = {name: given[name] for name in self._outcomes.values() if given.get(name) is not None}
-        told = {path: cell for path, cell in flat_facts(facts).items() if cell != BLANK}
-        return unknown | told if unknown else facts, decided
+
+def _record(cells: dict[str, Any], key: str) -> Mapping[str, Any]:
+    return cells[key] if isinstance(cells.get(key), Mapping) else {}

@@ -1,1 +1,1 @@
-"""Users' tables, in and out. polars, openpyxl and datasets are imported on use, to keep start-up short."""
+"""Users' tables, in and out. `frames` and `workbooks` load large libraries, so they are imported on use."""

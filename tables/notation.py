@@ -1,7 +1,6 @@
 """What `1.250` and `01/02/2024` mean in a table. The user settles that, and other cells never do."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -19,8 +18,6 @@ _DECIMAL_COMMA = re.compile(
     r"(?<![\d.,$£])(?:\d+,\d\d?|0,\d+|\d+(?:\.\d{3})+,\d+|\d+(?:\.\d{3}){2,})(?![\d,.])"
 )
 _DAY_AND_MONTH = re.compile(r"(?<![\d/.-])\d\d?[-/.]\d\d?[-/.]\d{4}")
-_SAY_THE_MARK = "Say which with --decimal-mark point or --decimal-mark comma."
-_SAY_THE_ORDER = "Say which with --date-order day-first or --date-order month-first."
 
 
 @dataclass(frozen=True)
@@ -34,11 +31,6 @@ class Notation:
     decimal_mark: DecimalMark | None = None
     date_order: DateOrder | None = None
     doubt: str = ""
-
-    @property
-    def matters(self) -> bool:
-        """Whether `read` can change anything."""
-        return bool(self.decimal_mark or self.date_order or self.doubt)
 
     def read(self, cell: Any) -> Any:
         """The cell, marked with what it means as a number or a date if that depends on the table."""
@@ -62,31 +54,23 @@ class Notation:
 
 def notation_of(rows: Rows, decimal_mark: DecimalMark | None, date_order: DateOrder | None) -> Notation:
     """The notation that the user has stated, with any doubt that the table's first rows raise."""
-    if decimal_mark not in (None, "point", "comma"):
-        raise InputError(f"The decimal mark is point or comma, not {decimal_mark!r}.")
-    if date_order not in (None, "day-first", "month-first"):
-        raise InputError(f"The order of dates is day-first or month-first, not {date_order!r}.")
+    if decimal_mark not in (None, "point", "comma") or date_order not in (None, "day-first", "month-first"):
+        raise InputError("A decimal mark is point or comma, and a date order is day-first or month-first.")
     if decimal_mark:
         return Notation(decimal_mark, date_order)
     if rows.separator == ";":
         return Notation(None, date_order, "files with semicolons often have decimal commas")
     for row in rows.sample:
-        if cell := next(filter(_has_decimal_comma, row.cells.values()), None):
-            return Notation(None, date_order, f"{rows.place(row.number)} has {cell[:40]!r}")
+        for cell in row.cells.values():
+            if type(cell) is str and _DECIMAL_COMMA.search(cell) and read_quantity(cell):
+                return Notation(None, date_order, f"{rows.place(row)} has {cell[:40]!r}")
     return Notation(None, date_order)
 
 
-def _has_decimal_comma(cell: Any) -> bool:
-    return type(cell) is str and bool(_DECIMAL_COMMA.search(cell) and read_quantity(cell))
-
-
-def how_to_settle(cells: Iterable[Any]) -> str:
-    """The advice for cells that were refused, if they have two readings."""
-    texts = [cell for cell in cells if isinstance(cell, str)]
-    if any(not read_date(text) and read_date(text, day_first=True) for text in texts):
-        return _SAY_THE_ORDER
-    is_unclear = any(
-        _EITHER_MARK.search(text) and ("." in text or isinstance(text, Spelled) and text.doubt)
-        for text in texts
-    )
-    return _SAY_THE_MARK if is_unclear else ""
+def how_to_settle(cell: Any) -> str:
+    """The advice for a cell that was refused, if it has two readings."""
+    if isinstance(cell, str) and not read_date(cell) and read_date(cell, day_first=True):
+        return "Say which with --date-order day-first or --date-order month-first."
+    if isinstance(cell, str) and _EITHER_MARK.search(cell) and ("." in cell or getattr(cell, "doubt", "")):
+        return "Say which with --decimal-mark point or --decimal-mark comma."
+    return ""

@@ -6,17 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ..support import InputError
 from .text import tidy_text
 
-if TYPE_CHECKING:
-    import polars as pl
-
 # For each of our names, the user's title or column number, or several.
 ColumnChoices = Mapping[str, str | int | Sequence[str | int]]
-
+NOT_A_RECORD = 'this is not a record. Write it as {"name": value, ...}.'
 _ROWS_SAMPLED = 1_000
 
 
@@ -26,6 +23,17 @@ class Row(NamedTuple):
     number: int
     cells: dict[str, Any]
     fault: str = ""
+
+
+def record_rows(records: Iterable[tuple[int, Any]]) -> Iterator[Row]:
+    """`records` pairs each number with a dict, or with the error that stopped it from being read."""
+    for number, record in records:
+        if isinstance(record, dict):
+            # `{}` is a record of which nothing is known. One with only empty cells is an empty row.
+            if not (record and all(map(is_blank, record.values()))):
+                yield Row(number, record)
+        elif record is not None:
+            yield Row(number, {}, str(record) if isinstance(record, Exception) else NOT_A_RECORD)
 
 
 @dataclass
@@ -39,18 +47,26 @@ class Rows:
         parse: Makes rows of some pieces.
         fixed: Whether the columns are all known. If not, as in JSON, they are those of the first records.
         unit: What `Row.number` counts.
-        schema: The columns' types, if the source has them.
+        schema: The columns' types as polars gives them, if the source has them.
         separator: What stands between the cells of a text file.
     """
 
     name: str
     titles: dict[str, str]
     pieces: Iterator[Any]
-    parse: Callable[[Iterable[Any]], Iterator[Row]] = iter
+    parse: Callable[[Iterable[Any]], Iterator[Row]] = record_rows
     fixed: bool = True
     unit: str = "row"
-    schema: "pl.Schema | None" = None
+    schema: Any = None
     separator: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.fixed:
+            if not self.sample:
+                raise InputError(f"{self.name} has no rows. Add one row for each case.")
+            if all(row.fault for row in self.sample):
+                raise InputError(f"{self.name}, {self.place(self.sample[0])}: {self.sample[0].fault}")
+            self.titles = {key: key for row in self.sample for key in row.cells}
 
     def __iter__(self) -> Iterator[Row]:
         return self.parse(self.pieces)
@@ -65,30 +81,26 @@ class Rows:
         self.pieces = chain(first, self.pieces)
         return list(self.parse(first))
 
-    def place(self, number: int) -> str:
-        return f"{self.unit} {number}"
+    def place(self, row: Any) -> str:
+        """Where a person finds a row, such as "row 7"."""
+        return f"{self.unit} {row.number}"
 
     def find(self, wanted: str) -> str | None:
         """The column that has this title, or else this number, counted from 1."""
         key, numbered = column_key(wanted), dict(enumerate(self.titles, 1))
         found = [at for at, name in numbered.items() if column_key(self.titles[name] or name) == key]
         if len(found) > 1:
-            raise InputError(
-                f"{self.name}: columns {found[0]} and {found[1]} are both called {numbered[found[0]]!r}. "
-                "Rename or remove one."
-            )
+            raise InputError(f"{self.name}: columns {found[0]} and {found[1]} are both {key!r}. Rename one.")
         if not found and key.isdecimal() and self.fixed:
             return numbered.get(int(key[:9]))
         return numbered[found[0]] if found else None
 
 
-def chosen_titles(choices: ColumnChoices | None) -> list[tuple[str, str]]:
+def chosen_titles(choices: ColumnChoices | None) -> Iterator[tuple[str, str]]:
     """Each of our names with each title that is given for it."""
-    return [
-        (ours, str(title))
-        for ours, theirs in (choices or {}).items()
-        for title in ([theirs] if isinstance(theirs, str | int) else theirs)
-    ]
+    for ours, theirs in (choices or {}).items():
+        for title in [theirs] if isinstance(theirs, str | int) else theirs:
+            yield ours, str(title)
 
 
 def column_key(title: str) -> str:
@@ -102,33 +114,8 @@ def short_list(items: list[str], separator: str = ", ", most: int = 5) -> str:
     return separator.join(items[:most]) + (f" and {hidden:,} more" if hidden > 0 else "")
 
 
-def rows_of_records(
-    name: str,
-    pieces: Iterable[Any],
-    unit: str = "row",
-    parse: Callable[[Iterable[Any]], Iterator[Row]] | None = None,
-) -> Rows:
-    """Unless there is a `parse` for them, the pieces are as `record_rows` takes them."""
-    rows = Rows(name, {}, iter(pieces), parse or record_rows, fixed=False, unit=unit)
-    if not rows.sample:
-        raise InputError(f"{name} has no rows. Add one row for each case.")
-    if all(row.fault for row in rows.sample):
-        raise InputError(f"{name}, {unit} {rows.sample[0].number}: {rows.sample[0].fault}")
-    rows.titles = {key: key for row in rows.sample for key in row.cells}
-    return rows
-
-
-def record_rows(records: Iterable[tuple[int, Any]]) -> Iterator[Row]:
-    """`records` pairs each number with a dict, or with the error that stopped it from being read."""
-    for number, record in records:
-        if isinstance(record, dict):
-            # `{}` is a record of which nothing is known. One with only empty cells is an empty row.
-            if not (record and all(map(is_blank, record.values()))):
-                yield Row(number, record)
-        elif isinstance(record, Exception):
-            yield Row(number, {}, str(record))
-        elif record is not None:
-            yield Row(number, {}, 'it is not a record. Write it as {"question": ..., "answer": ...}.')
+def quoted(titles: Iterable[str]) -> str:
+    return short_list([repr(title[:40]) for title in titles], most=20)
 
 
 def is_blank(value: Any) -> bool:
@@ -140,17 +127,15 @@ def cell_text(value: Any) -> str:
     """A cell of any type, as the text that a spreadsheet would show. A list has an item to a line."""
     if isinstance(value, list | tuple):
         return "\n".join(filter(None, map(cell_text, value)))
-    if is_blank(value):
-        return ""
-    if isinstance(value, Mapping):
-        value = json.dumps(value, ensure_ascii=False, default=str)
-    elif isinstance(value, float) and value.is_integer():
+    if isinstance(value, float) and value.is_integer():
         value = int(value)
     elif isinstance(value, bytes):
         value = value.decode(errors="replace")
-    return tidy_text(encodable(str(value)))
+    return "" if is_blank(value) else tidy_text(as_text(value))
 
 
-def encodable(text: str) -> str:
-    """JSON can spell half a surrogate pair, which no file or request can carry. It becomes "?"."""
+def as_text(value: Any) -> str:
+    """Records and lists become JSON. Half a surrogate pair, which no file or request can carry, becomes ?."""
+    is_nested = isinstance(value, list | tuple | Mapping)
+    text = json.dumps(value, ensure_ascii=False, default=str) if is_nested else str(value)
     return text if text.isascii() else text.encode(errors="replace").decode()

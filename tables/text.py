@@ -1,7 +1,4 @@
-"""Open users' files within limits, as UTF-8, as UTF-16 from Notepad, or as Windows-1252 from Excel.
-
-docs/how-to/your-data.md states the same limits.
-"""
+"""Open users' files within limits, as UTF-8, as UTF-16 from Notepad, or as Windows-1252 from Excel."""
 
 import logging
 import zipfile
@@ -12,14 +9,12 @@ from pathlib import Path
 
 from ..support import InputError
 
+# docs/how-to/your-data.md states the same limits.
 MAX_TABLE_BYTES = 100_000_000
 MAX_UNPACKED_BYTES = 500_000_000
-MAX_SHEET_BYTES = 2_000_000_000
-MAX_FIELD_CHARACTERS = 10_000_000
-MAX_ROWS = 200_000
 MAX_COLUMNS = 1_000
 MAX_CELL_CHARACTERS = 200_000
-MAX_LABELS = 100
+_BLOCK_BYTES = 1 << 20
 
 
 def check_limit(name: object, amount: int, limit: int, unit: str) -> None:
@@ -30,8 +25,7 @@ def check_limit(name: object, amount: int, limit: int, unit: str) -> None:
 def check_file(path: Path, limit: int | None = None) -> None:
     """Refuse what is missing or too large, without opening it."""
     if not path.is_file():
-        problem = "is not a file" if path.exists() else "does not exist"
-        raise InputError(f"{path} {problem}. Check the path.")
+        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}. Check the path.")
     if limit is not None:
         check_limit(path, path.stat().st_size, limit, "bytes")
 
@@ -44,14 +38,10 @@ def check_unpacked(path: Path, limit_of: Callable[[str], int | None]) -> None:
     with zipfile.ZipFile(path) as archive:
         shared = 0
         for part in archive.infolist():
-            limit = limit_of(part.filename)
-            shared += part.file_size if (limit or 0) < MAX_UNPACKED_BYTES else 0
-            check_limit(path, part.file_size, limit or MAX_UNPACKED_BYTES, "bytes when unpacked")
+            limit = limit_of(part.filename) or MAX_UNPACKED_BYTES
+            shared += part.file_size if limit <= MAX_UNPACKED_BYTES else 0
+            check_limit(path, part.file_size, limit, "bytes when unpacked")
         check_limit(path, shared, MAX_UNPACKED_BYTES, "bytes when unpacked")
-
-
-_BLOCK_BYTES = 1 << 20
-_SAVE_AS_TEXT = "Save it as UTF-8."
 
 
 def read_text(path: Path) -> str:
@@ -60,25 +50,21 @@ def read_text(path: Path) -> str:
 
 def read_lines(path: Path, newline: str | None = None) -> Iterator[str]:
     """The lines of a file that may be too large to hold."""
-    with (
-        library_errors(path, "text", _SAVE_AS_TEXT),
-        path.open(encoding=_encoding(path), newline=newline) as file,
-    ):
-        first = file.readline()
-        if "\0" in first:
-            raise UnicodeError("it holds binary data")
-        yield first.removeprefix("\ufeff")
-        yield from file
+    with library_errors(path, "text", "Save it as UTF-8."):
+        encoding = _encoding(path)
+        with path.open(encoding=encoding, newline=newline) as file:
+            if "\0" in (first := file.readline()):
+                raise UnicodeError("it holds binary data")
+            yield first.removeprefix("\ufeff")
+            yield from file
 
 
 def _encoding(path: Path) -> str | None:
     with path.open("rb") as file:
         # Blocks end at a line's end, so that no character is cut. Those in ASCII tell nothing.
         blocks = iter(lambda: file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES).rstrip(b"\n"), b"")
-        sample = next(filterfalse(bytes.isascii, blocks), None)
-    if sample is None:
-        return "utf-8"
-
+        if not (sample := next(filterfalse(bytes.isascii, blocks), None)):
+            return "utf-8"
     from bs4 import UnicodeDammit
 
     # It would announce that it has replaced characters, though its text is never used.

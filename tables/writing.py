@@ -10,7 +10,7 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import date, datetime
+from datetime import date
 from itertools import chain
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -18,21 +18,19 @@ from typing import IO, TYPE_CHECKING, Any
 from ..support import CodePromptingError, InputError
 from ..support.files import replacing, require_writable
 from ..support.work import batched
-from .rows import encodable
+from .rows import as_text
 
 if TYPE_CHECKING:
     import polars as pl
-    import pyarrow as pa
 
-_FORMULA_START = re.compile(r"[\t\r]|[\s\x00-\x1f\ufeff]*[=+\-@＝＋－＠]")
-_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:[.,][0-9]+)?")
+_FORMULA_START = re.compile(r"(?!-[0-9]+(?:[.,][0-9]+)?\Z)(?:[\t\r]|[\s\x00-\x1f\ufeff]*[=+\-@＝＋－＠])")
 _EXCEL_CELL_CHARACTERS = 32_767
 _EXCEL_EXACT_INTEGER = 10**15
 _EXCEL_ROWS = 1_048_576
-_BATCH_ROWS = 2_000
+_PARQUET_GROUP_ROWS = 2_000
 _ROWS_ENCODED = 20
-_DELIMITERS = {".csv": ",", ".tsv": "\t"}
-_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_SUFFIXES = (*_SEPARATORS, ".xlsx", ".json", ".jsonl", ".parquet")
 
 Records = Iterable[Mapping[str, Any]]
 Columns = Sequence[str] | None
@@ -50,17 +48,11 @@ def write_table(frame: "pl.DataFrame", path: str | Path, *, private: bool = Fals
         private: Whether only its owner may read a new file.
     """
     if Path(path).suffix.lower() != ".parquet":
-        write_rows(path, frame.iter_rows(named=True), frame.columns, private=private)
-        return
+        return write_rows(path, frame.iter_rows(named=True), frame.columns, private=private)
+    from .frames import write_frame
 
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        with _writing(path, private) as scratch:
-            pq.write_table(frame.to_arrow(), scratch)
-    except pa.ArrowException as error:
-        raise InputError(f"Cannot write {path} ({error}). Write .jsonl instead.") from error
+    with _writing(path, private) as (file, _):
+        return write_frame(file, frame)
 
 
 def check_table_path(path: str | Path, frame: "pl.DataFrame | None" = None) -> None:
@@ -85,83 +77,65 @@ def write_rows(path: str | Path, rows: Records, columns: Columns = None, *, priv
     write_encoded(path, batches, columns, private=private)
 
 
-def encode_rows(path: str | Path, rows: Records, columns: Columns) -> Any:
+def encode_rows(path: str | Path, rows: Records, columns: Columns) -> bytes:
     """Do as much of the writing of some rows as can be done apart from the others, as in another process."""
     suffix = Path(path).suffix.lower()
     if suffix in (".json", ".jsonl"):
         return (b",\n" if suffix == ".json" else b"\n").join(_json_records(rows))
-    if suffix not in _DELIMITERS or columns is None:
-        return rows
+    if suffix not in _SEPARATORS or columns is None:
+        return pickle.dumps(rows)
     text = io.StringIO(newline="")
     # Quoting all text keeps "a;=1" in one cell for a spreadsheet that expects another separator.
-    csv.writer(text, delimiter=_DELIMITERS[suffix], quoting=csv.QUOTE_NONNUMERIC).writerows(
-        [
-            cell if type(cell) is str and cell[:1].isalnum() else _defused(cell)
-            for cell in map(row.get, columns)
-        ]
-        for row in rows
-    )
+    writer = csv.writer(text, delimiter=_SEPARATORS[suffix], quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows(map(_defused, map(row.get, columns)) for row in rows)
     return text.getvalue().encode(errors="replace")
 
 
-def write_encoded(path: str | Path, batches: Iterable[Any], columns: Columns, *, private: bool) -> None:
+def write_encoded(path: str | Path, batches: Iterable[bytes], columns: Columns, *, private: bool) -> None:
     """Write what `encode_rows` gave for the same path and columns."""
     suffix, batches = Path(path).suffix.lower(), filter(None, batches)
-    with _writing(path, private) as scratch, scratch.open("wb") as file:
-        folder = (
-            scratch.parent if scratch.is_file() else None
-        )  # Rows wait on the disk that they are bound for.
+    with _writing(path, private) as (file, folder):
         if suffix == ".jsonl":
             file.writelines(batch + b"\n" for batch in batches)
         elif suffix == ".json":
-            file.write(b"[")
-            file.writelines((b",\n" if index else b"\n") + batch for index, batch in enumerate(batches))
-            file.write(b"\n]\n")
-        elif suffix in _DELIMITERS and columns is not None:
+            separated = ((b",\n" if index else b"\n") + batch for index, batch in enumerate(batches))
+            file.writelines(chain([b"["], separated, [b"\n]\n"]))
+        elif suffix in _SEPARATORS and columns is not None:
             file.writelines(chain([encode_rows(path, [{name: name for name in columns}], columns)], batches))
-        else:
-            # The header, or the columns' types, can be known only when every row has been seen.
-            with tempfile.TemporaryFile(dir=folder) as spool:
-                rows = _Spool(chain.from_iterable(batches), spool)
-                columns = columns or rows.columns
-                if suffix == ".parquet":
-                    _write_parquet(file, rows, columns)
-                elif suffix == ".xlsx":
-                    _write_workbook(file, chain.from_iterable(rows), columns, folder)
-                else:
-                    header = [{name: name for name in columns}]
-                    file.writelines(encode_rows(path, batch, columns) for batch in chain([header], rows))
+        else:  # The header, or the columns' types, can be known only when every row has been seen.
+            with (folder / "rows").open("wb") as waiting:
+                waiting.writelines(batches)
+            columns = columns or list({name: None for row in _stored_rows(folder) for name in row})
+            rows = chain([{name: name for name in columns}], _stored_rows(folder))
+            if suffix == ".parquet":
+                from .frames import write_parquet
+
+                write_parquet(file, lambda: batched(_stored_rows(folder), _PARQUET_GROUP_ROWS), columns)
+            elif suffix == ".xlsx":
+                _write_workbook(file, rows, columns, folder)
+            else:
+                file.writelines(encode_rows(path, batch, columns) for batch in batched(rows, _ROWS_ENCODED))
 
 
 @contextmanager
-def _writing(path: str | Path, private: bool) -> Iterator[Path]:
+def _writing(path: str | Path, private: bool) -> Iterator[tuple[IO[bytes], Path]]:
+    """The file, and a private folder on the same disk, in which rows can wait."""
     check_table_path(path)
     try:
-        with replacing(Path(path).expanduser(), private=private) as scratch:
-            yield scratch
+        with replacing(Path(path).expanduser(), private=private) as scratch, scratch.open("wb") as file:
+            beside = scratch.parent if scratch.is_file() else None
+            with tempfile.TemporaryDirectory(".partial", ".", beside, ignore_cleanup_errors=True) as folder:
+                yield file, Path(folder)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            advice = "Free some space, or write to another disk."
-            raise CodePromptingError(f"Cannot write {path}: {error.strerror}. {advice}") from error
-        raise InputError(
-            f"Cannot write {path}: {error}. Close it if it is open, or choose another."
-        ) from error
+            raise CodePromptingError(f"Cannot write {path}: {error.strerror}. Free some space.") from error
+        raise InputError(f"Cannot write {path}: {error}. Close it, or choose another file.") from error
 
 
-class _Spool:
-    """Rows kept in a file, which can be read again and again in batches. `columns` are all their keys."""
-
-    def __init__(self, rows: Records, file: IO[bytes]) -> None:
-        self._file, self._count, keys = file, 0, {}
-        for batch in batched(rows, _BATCH_ROWS):
-            pickle.dump(batch, file)
-            keys.update(dict.fromkeys(chain.from_iterable(batch)))
-            self._count += 1
-        self.columns = list(keys)
-
-    def __iter__(self) -> Iterator[list[Mapping[str, Any]]]:
-        self._file.seek(0)
-        return (pickle.load(self._file) for _ in range(self._count))
+def _stored_rows(folder: Path) -> Iterator[Mapping[str, Any]]:
+    with (folder / "rows").open("rb") as file:
+        while file.peek(1):
+            yield from pickle.load(file)
 
 
 def _json_records(rows: Records) -> Iterator[bytes]:
@@ -175,41 +149,33 @@ def _json_records(rows: Records) -> Iterator[bytes]:
             yield json.dumps(row, default=str).encode()
 
 
-def _as_text(value: Any) -> str:
-    is_nested = isinstance(value, list | tuple | dict)
-    return encodable(json.dumps(value, ensure_ascii=False, default=str) if is_nested else str(value))
-
-
 def _defused(value: Any) -> Any:
-    if value is None or isinstance(value, int | float):
+    """A cell for CSV. Text that starts like a formula, and is no negative number, gets an apostrophe."""
+    if (type(value) is str and value[:1].isalnum()) or value is None or isinstance(value, int | float):
         return value
-    text = _as_text(value)
-    return f"'{text}" if _FORMULA_START.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
+    return f"'{text}" if _FORMULA_START.match(text := as_text(value)) else text
 
 
-def _write_workbook(file: IO[bytes], rows: Records, columns: Sequence[str], folder: Path | None) -> None:
-    from xlsxwriter import Workbook
-    from xlsxwriter.exceptions import FileCreateError
+def _write_workbook(file: IO[bytes], rows: Records, columns: Sequence[str], folder: Path) -> None:
+    from xlsxwriter import Workbook, exceptions
 
-    # XlsxWriter keeps rows in files of its own, and leaves them behind if it fails.
-    with tempfile.TemporaryDirectory(".partial", ".", folder, ignore_cleanup_errors=True) as own:
-        options = {"default_date_format": "yyyy-mm-dd", "constant_memory": True, "tmpdir": own}
-        # It also cannot close its archive on a full disk, so that is made in memory. It is compressed.
-        book = Workbook(archive := io.BytesIO(), options)
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        for index, row in enumerate(chain([{name: name for name in columns}], rows)):
-            if index == _EXCEL_ROWS:
-                raise InputError(f"A sheet ends at row {index:,}. Write .csv or .parquet instead.")
-            for position, title in enumerate(columns):
-                if _is_excel_value(value := row.get(title)):
-                    sheet.write(index, position, value)
-                else:  # `write` would guess, and make "{=1}" a formula under any setting.
-                    sheet.write_string(index, position, _excel_text(value, index + 1, title))
-        try:
-            book.close()
-        except FileCreateError as error:
-            raise error.args[0] from None
+    # XlsxWriter cannot close its archive on a full disk, so that is made in memory. It is compressed.
+    options = {"default_date_format": "yyyy-mm-dd", "constant_memory": True, "tmpdir": str(folder)}
+    book = Workbook(archive := io.BytesIO(), options)
+    sheet = book.add_worksheet()
+    sheet.freeze_panes(1, 0)
+    for index, row in enumerate(rows):
+        if index == _EXCEL_ROWS:
+            raise InputError(f"A sheet ends at row {index:,}. Write .csv or .parquet instead.")
+        for position, title in enumerate(columns):
+            if _is_excel_value(value := row.get(title)):
+                sheet.write(index, position, value)
+            else:  # `write` would guess, and make "{=1}" a formula under any setting.
+                sheet.write_string(index, position, _excel_text(value, index + 1, title))
+    try:
+        book.close()
+    except exceptions.FileCreateError as error:
+        raise error.args[0] from None
     file.write(archive.getbuffer())
 
 
@@ -217,54 +183,11 @@ def _is_excel_value(value: Any) -> bool:
     """Whether Excel has a type, other than text, that holds this exactly."""
     if isinstance(value, int | float):
         return math.isfinite(value) if isinstance(value, float) else abs(value) < _EXCEL_EXACT_INTEGER
-    return value is None or (isinstance(value, date) and not isinstance(value, datetime))
+    return value is None or type(value) is date
 
 
 def _excel_text(value: Any, row: int, title: str) -> str:
-    if len(text := _as_text(value)) > _EXCEL_CELL_CHARACTERS:
-        raise InputError(
-            f"The table cannot be a workbook. At row {row}, column {title!r}: an Excel cell holds at most "
-            f"{_EXCEL_CELL_CHARACTERS:,} characters. Write .csv or .parquet instead."
-        )
+    if len(text := as_text(value)) > _EXCEL_CELL_CHARACTERS:
+        limit = f"an Excel cell holds at most {_EXCEL_CELL_CHARACTERS:,} characters"
+        raise InputError(f"At row {row}, column {title!r}: {limit}. Write .csv or .parquet instead.")
     return text
-
-
-def _write_parquet(file: IO[bytes], batches: _Spool, columns: Sequence[str]) -> None:
-    import pyarrow.parquet as pq
-
-    schema = arrow_schema(batches, columns)
-    with pq.ParquetWriter(file, schema) as writer:
-        for batch in batches:
-            writer.write_batch(arrow_batch(batch, columns, schema))
-
-
-def arrow_schema(batches: Iterable[Sequence[Mapping[str, Any]]], columns: Sequence[str]) -> "pa.Schema":
-    """A column has the type that all its values share, or else is text."""
-    import pyarrow as pa
-
-    types = dict.fromkeys(columns, pa.null())
-    for batch in batches:
-        for name, known in types.items():
-            try:
-                both = [
-                    pa.schema({"": type}) for type in (known, pa.array([row.get(name) for row in batch]).type)
-                ]
-                types[name] = pa.unify_schemas(both, promote_options="permissive").types[0]
-            except (pa.ArrowException, ValueError, TypeError, OverflowError):
-                types[name] = pa.string()
-    # Parquet cannot hold a record without fields.
-    return pa.schema(
-        (encodable(name), pa.string() if "struct<>" in str(t) else t) for name, t in types.items()
-    )
-
-
-def arrow_batch(
-    rows: Sequence[Mapping[str, Any]], columns: Sequence[str], schema: "pa.Schema"
-) -> "pa.RecordBatch":
-    import pyarrow as pa
-
-    cells = [[row.get(name) for row in rows] for name in columns]
-    for values, type in zip(cells, schema.types, strict=True):
-        if type == pa.string():
-            values[:] = [value if value is None else _as_text(value) for value in values]
-    return pa.record_batch(cells, schema=schema)

@@ -18,7 +18,10 @@ from .sentences import split_sentences
 from .task import Problem, Task, TaskData, history_line
 
 _Records = list[dict[str, Any]]
-_Folder = Path | zipfile.Path
+_LABELS = {"proved": "yes", "disproved": "no", "unknown": "unknown"}
+_DECISIONS = {"Yes": "yes", "No": "no"}
+_ANSWER_PHRASE = re.compile(r',? and the answer is "\w+"(?=\.?$)')
+_CONDITIONALQA_FILES = "https://raw.githubusercontent.com/haitian-sun/ConditionalQA/HEAD/v1_0"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,61 +42,43 @@ class Benchmark:
     shared_files: tuple[str, ...] = ()
     aliases: dict[str, str] = field(default_factory=dict)
 
+    def load(self, data_dir: str | Path | None, cache_dir: str | Path | None) -> TaskData:
+        if data_dir is not None:
+            return self._read(Path(data_dir).expanduser())
+        downloads = cache_directory(cache_dir) / "benchmarks"
+        if self.urls[0].endswith(".zip"):
+            with zipfile.ZipFile(_download_once(self.urls[0], downloads)) as archive:
+                return self._read(zipfile.Path(archive))
+        for url in self.urls:
+            _download_once(url, downloads / self.folders[0])
+        return self._read(downloads)
 
-def load_benchmark(
-    benchmark: Benchmark, data_dir: str | Path | None, cache_dir: str | Path | None
-) -> TaskData:
-    if data_dir is not None:
-        return _read(benchmark, Path(data_dir).expanduser())
-    downloads = cache_directory(cache_dir) / "benchmarks"
-    first = benchmark.urls[0]
-    if first.endswith(".zip"):
-        with zipfile.ZipFile(download_once(first, downloads)) as archive:
-            return _read(benchmark, zipfile.Path(archive))
-    for url in benchmark.urls:
-        download_once(url, downloads / benchmark.folders[0])
-    return _read(benchmark, downloads)
-
-
-def _read(benchmark: Benchmark, root: _Folder) -> TaskData:
-    folder = _find_folder(benchmark, root)
-    parts: dict[str, list[Problem]] = {}
-    skipped: Counter[str] = Counter()
-    for split, name in benchmark.files.items():
-        if not (folder / name).exists():
-            continue
-        files = [folder / each for each in (name, *benchmark.shared_files)]
-        advice = f"Replace it with the official file from {benchmark.urls[0]}."
-        with library_errors(" or ".join(map(str, files)), f"{benchmark.task.name} data", advice):
-            results = list(benchmark.convert(*(json.loads(file.read_bytes()) for file in files)))
-        problems = [result for result in results if isinstance(result, Problem)]
-        if any(problem.answer is not None for problem in problems):
-            parts[split] = problems
-        skipped.update(f"{split}: {result}" for result in results if isinstance(result, str))
-    return TaskData(task=benchmark.task, parts=parts, skipped=dict(skipped), aliases=dict(benchmark.aliases))
+    def _read(self, root: Path | zipfile.Path) -> TaskData:
+        """`root` may be at any level of a known layout."""
+        name, layouts = self.task.name, [folder.split("/") for folder in self.folders]
+        places = [root.joinpath(*steps[start:]) for start in range(3) for steps in layouts if steps[start:]]
+        # The files' own folder is known by its name, since all BoardgameQA depths use the same file names.
+        places += [root for steps in layouts if steps[-1] == root.name]
+        if not (folder := next((place for place in places if (place / self.files["dev"]).is_file()), None)):
+            advice = "Point --data-dir at the official files, unpacked, or omit it to download them."
+            raise InputError(f"{root} holds no {name} data in {self.folders[0]}. {advice}")
+        parts, skipped = dict[str, list[Problem]](), Counter[str]()
+        for split in (split for split, file in self.files.items() if (folder / file).exists()):
+            files = [folder / file for file in (self.files[split], *self.shared_files)]
+            with library_errors(" or ".join(map(str, files)), f"{name} data", f"Get it from {self.urls[0]}."):
+                results = list(self.convert(*(json.loads(file.read_bytes()) for file in files)))
+            problems = [result for result in results if isinstance(result, Problem)]
+            if any(problem.answer is not None for problem in problems):
+                parts[split] = problems
+            skipped.update(f"{split}: {result}" for result in results if isinstance(result, str))
+        return TaskData(task=self.task, parts=parts, skipped=dict(skipped), aliases=dict(self.aliases))
 
 
-def _find_folder(benchmark: Benchmark, root: _Folder) -> _Folder:
-    """Accept a root at any level of a known layout."""
-    wanted, layouts = benchmark.files["dev"], [folder.split("/") for folder in benchmark.folders]
-    places = [root.joinpath(*steps[start:]) for start in range(3) for steps in layouts if steps[start:]]
-    # The files' own folder is known by its name, since all BoardgameQA depths use the same file names.
-    for place in places + [root for steps in layouts if steps[-1] == root.name]:
-        if (place / wanted).is_file():
-            return place
-    raise InputError(
-        f"{root} holds no {benchmark.task.name} data: expected {benchmark.folders[0]}/{wanted}. "
-        "Point --data-dir at the folder where the official files were unpacked, or omit it to download them."
-    )
-
-
-def download_once(url: str, folder: Path) -> Path:
+def _download_once(url: str, folder: Path) -> Path:
     """The local copy of a zip or JSON file. CODE_PROMPTING_MIRROR replaces all of `url` but the name."""
     name = url.rpartition("/")[2]
-    target = folder / name
-    if target.exists():
+    if (target := folder / name).exists():
         return target
-
     # Together these take longer to import than the rest of the package.
     from http.client import HTTPException
     from urllib.request import urlopen
@@ -118,10 +103,6 @@ def download_once(url: str, folder: Path) -> Path:
     return target
 
 
-_LABELS = {"proved": "yes", "disproved": "no", "unknown": "unknown"}
-_ANSWER_PHRASE = re.compile(r',? and the answer is "\w+"(?=\.?$)')
-
-
 def _boardgameqa(rows: _Records) -> Iterator[Problem]:
     """BoardgameQA (Kazemi et al., 2023): defeasible rules, at reasoning depths 1 to 3."""
     for index, row in enumerate(rows):
@@ -137,9 +118,7 @@ def _boardgameqa(rows: _Records) -> Iterator[Problem]:
 
 BOARDGAMEQA = [
     Benchmark(
-        task=Task(
-            name=f"bgqa{depth}", dialect="logic", truth={"true": "yes", "false": "no", "unknown": "unknown"}
-        ),
+        task=Task(name=f"bgqa{depth}", dialect="logic"),
         urls=("https://storage.googleapis.com/gresearch/BoardgameQA/BoardgameQA.zip",),
         folders=(f"boardgameqa/depth{depth}", f"boardgameqa/BoardgameQA/BoardgameQA-Main-depth{depth}"),
         files={"train": "train.json", "dev": "valid.json", "test": "test.json"},
@@ -150,20 +129,15 @@ BOARDGAMEQA = [
 ]
 
 
-_DECISIONS = {"Yes": "yes", "No": "no"}
-
-
 def _sharc(rows: _Records) -> Iterator[Problem]:
     """ShARC (Saeidi et al., 2018): conversations about rule texts, as a three-way classification."""
     for row in rows:
-        exchanges = (
-            history_line(turn["follow_up_question"], turn["follow_up_answer"]) for turn in row["history"]
-        )
+        turns = [(turn["follow_up_question"], turn["follow_up_answer"]) for turn in row["history"]]
         yield Problem(
             id=row["utterance_id"],
             document=row["snippet"],
             scenario=row["scenario"],
-            history="\n".join(exchanges),
+            history="\n".join(history_line(*turn) for turn in turns),
             question=row["question"],
             # A follow-up question and "Irrelevant" both mean that the text does not decide the matter.
             answer=_DECISIONS.get(row["answer"], "unknown") if row.get("answer") else None,
@@ -172,17 +146,13 @@ def _sharc(rows: _Records) -> Iterator[Problem]:
 
 
 SHARC = Benchmark(
-    task=Task(name="sharc", truth={"true": "yes", "false": "no", "unknown": "unknown"}),
+    task=Task(name="sharc"),
     urls=("https://sharc-data.github.io/data/sharc1-official.zip",),
     folders=("sharc/json", "sharc/sharc1-official/json"),
     files={"train": "sharc_train.json", "dev": "sharc_dev.json", "test": "sharc_test.json"},
     convert=_sharc,
     aliases={"not enough information": "unknown"},
 )
-
-
-_HEADING = re.compile(r"<h[1-4]>")
-_OFFICIAL = "https://raw.githubusercontent.com/haitian-sun/ConditionalQA/HEAD/v1_0"
 
 
 def _conditionalqa(rows: _Records, documents: _Records) -> Iterator[Problem | str]:
@@ -210,7 +180,7 @@ def _oracle_passage(elements: list[str], evidence: set[str]) -> str:
     """The page's first section, and every section that holds some of the gold evidence."""
     sections: list[list[str]] = []
     for element in elements:
-        if not sections or _HEADING.search(element):
+        if not sections or re.search("<h[1-4]>", element):
             sections.append([])
         sections[-1].append(element)
     kept = sections[:1] + [section for section in sections[1:] if evidence.intersection(section)]
@@ -218,8 +188,8 @@ def _oracle_passage(elements: list[str], evidence: set[str]) -> str:
 
 
 CONDITIONALQA = Benchmark(
-    task=Task(name="conditionalqa", labels=(), metric="f1", truth={"true": "yes", "false": "no"}),
-    urls=tuple(f"{_OFFICIAL}/{name}.json" for name in ("train", "dev", "documents")),
+    task=Task(name="conditionalqa", labels=()),
+    urls=tuple(f"{_CONDITIONALQA_FILES}/{name}.json" for name in ("train", "dev", "documents")),
     folders=(
         "conditionalqa/v1_0",
         *(f"conditionalqa/ConditionalQA{suffix}/v1_0" for suffix in ("", "-master", "-main")),

@@ -13,6 +13,7 @@ from .task import Task
 # The parts of a problem in the order they are shown. Rules come first, so that questions about one
 # document share a prefix that servers can cache.
 PART_HEADINGS = {"document": "Rules:", "scenario": "Facts:", "history": "History:", "question": "Question:"}
+_MOST_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -25,15 +26,13 @@ class Block:
 
 def split_blocks(listing: str) -> list[Block]:
     """Code ahead of the first comment gets an empty sentence. Blank lines are dropped."""
-    found: list[tuple[str, list[str]]] = []
-    for line in listing.splitlines():
+    found = [("", list[str]())]
+    for line in filter(str.strip, listing.splitlines()):
         if line.lstrip().startswith("#"):
             found.append((line.strip()[1:].strip(), []))
-        elif line.strip():
-            if not found:
-                found.append(("", []))
+        else:
             found[-1][1].append(line.rstrip())
-    return [Block(sentence, "\n".join(lines)) for sentence, lines in found]
+    return [Block(sentence, "\n".join(lines)) for sentence, lines in (found if found[0][1] else found[1:])]
 
 
 def join_blocks(blocks: Iterable[Block]) -> str:
@@ -42,12 +41,9 @@ def join_blocks(blocks: Iterable[Block]) -> str:
     return "\n".join(line for line in lines if line)
 
 
-_MOST_BYTES = 1_000_000
-
-
 def translation_demonstrations(task: Task) -> tuple[str, ...]:
     """The task's own, or else those of its dialect."""
-    return task.translations or _bundled(task.dialect)
+    return task.translations or _read_bundled(Path(__file__).parent / "data" / f"{task.dialect}.txt")
 
 
 def read_translations(path: str | Path) -> tuple[str, ...]:
@@ -57,29 +53,20 @@ def read_translations(path: str | Path) -> tuple[str, ...]:
         path: A text file of whole problems as commented code, each opening with `# Rules:`.
     """
     check_file(Path(path), _MOST_BYTES)
-    return _split(read_text(Path(path)), str(path))
-
-
-@cache
-def _bundled(dialect: str) -> tuple[str, ...]:
-    path = Path(__file__).parent / "data" / f"{dialect}.txt"
-    return _split(path.read_text(encoding="utf-8"), str(path))
-
-
-def _split(text: str, source: str) -> tuple[str, ...]:
-    text = "\n".join(line.rstrip() for line in text.split("\n"))
+    text = "\n".join(line.rstrip() for line in read_text(Path(path)).split("\n"))
     for heading in PART_HEADINGS.values():
         text = re.sub(rf"(?im)^[ \t]*#[ \t]*{heading}$", f"# {heading}", text)
     opening = f"# {PART_HEADINGS['document']}"
     before, *rest = re.split(rf"(?m)^{opening}$", text)
     if not rest or any(block.code for block in split_blocks(before)):
-        raise InputError(f"Each demonstration in {source} must open with the line `{opening}`. Add it.")
+        raise InputError(f"Each demonstration in {path} must open with the line `{opening}`. Add it.")
     listings = tuple((opening + listing).strip() for listing in rest)
     for number, listing in enumerate(listings, 1):
         blocks = split_blocks(listing)
         if not blocks[-1].code or PART_HEADINGS["question"] not in (block.sentence for block in blocks):
-            raise InputError(
-                f"Demonstration {number} in {source} must end with `# {PART_HEADINGS['question']}`, the "
-                "question as a comment, and a line `question = ...`. Add them."
-            )
+            ending = "`# Question:`, the question as a comment, and a line `question = ...`"
+            raise InputError(f"Demonstration {number} in {path} must end with {ending}. Add them.")
     return listings
+
+
+_read_bundled = cache(read_translations)

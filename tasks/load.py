@@ -1,22 +1,37 @@
-"""One way in for every source of problems."""
+"""Load a task: a benchmark, or a table of decided cases with the kind of its answers and its flaws."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ..support import InputError
 from ..support.files import is_private
-from ..tables.notation import DateOrder, DecimalMark
-from ..tables.rows import ColumnChoices
-from ..tables.sources import READERS, TableSource
-from .benchmarks import BENCHMARKS, load_benchmark
-from .labelled import SPLITS, load_table_task
-from .questions import RowReader, rules_in
-from .task import TaskData
+from ..support.spellings import Spelled, find_dates, meaning_of, read_date, read_quantity, write_number
+from ..support.units import units_differ
+from ..tables.notation import DateOrder, DecimalMark, how_to_settle
+from ..tables.rows import ColumnChoices, Row, cell_text, is_blank, quoted, short_list
+from ..tables.sources import SUFFIXES, TableSource
+from .answers import AnswerValue, are_opposites, infer_truth, label_key, name_labels, stated_truth
+from .benchmarks import BENCHMARKS
+from .questions import RowReader, for_all_rows
+from .splits import grouped
+from .task import Problem, Task, TaskData, case_key
 
 _EXAMPLE = Path(__file__).parent / "data" / "example.csv"
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
+    **dict.fromkeys(("test", "testing", "holdout", "held out"), "test"),
+}
+_MAX_LABELS = 100
+_TOTAL = re.compile(r"(?i)(?:grand )?totals?:?|sum|average|mean")
+# East Asian keyboards type digits and their punctuation at full width.
+_HALF_WIDTH = str.maketrans("０１２３４５６７８９．，－／％", "0123456789.,-/%")
+_MEND = "Correct it, or pass --answers spans."
 
 
 def load_task(
@@ -69,19 +84,29 @@ def load_task(
     if isinstance(source, str) and source in BENCHMARKS:
         flags = {"column": columns, "document": document, "question": question, "answers": answers}
         flags |= {"truth": truth, "dev-file": dev_file, "test-file": test_file, "where": where}
-        if given := [flag for flag, value in flags.items() if value]:
-            raise InputError(f"{source} is a benchmark, and --{given[0]} is for tables. Leave it out.")
-        data = load_benchmark(BENCHMARKS[source], data_dir, cache_dir)
+        for flag in filter(flags.get, flags):
+            raise InputError(f"{source} is a benchmark, and --{flag} is for tables. Leave it out.")
+        data = BENCHMARKS[source].load(data_dir, cache_dir)
     else:
-        rules, tables = rules_in(document), _tables_by_split(source, dev_file, test_file)
-        readers = {
-            split: RowReader(table, columns, rules, question, decimal_mark, date_order, labelled)
-            for split, table in tables.items()
-        }
-        conditions = [where] if isinstance(where, str) else where or ()
-        data = load_table_task(_task_name(source), readers, conditions, answers, truth, labelled)
+        given = for_all_rows(document, question) | ({"answer": ""} if labelled else {})
+        cases, skipped, warnings, names = list[_Case](), Counter[str](), list[str](), list[str]()
+        for split, table in (tables := _tables_by_split(source, dev_file, test_file)).items():
+            reader = RowReader(table, columns, given, (decimal_mark, date_order))
+            rows = _wanted_rows(reader, [where] if isinstance(where, str) else where or (), labelled, skipped)
+            cases += _read_cases(reader, rows, split)
+            warnings += reader.warnings
+            names.append(reader.table.name)
+        task, aliases, findings = _read_answers(cases, answers, truth)
+        warnings += (f"{' and '.join(names)}: {finding}" for finding in (*findings, *_audit(cases, task)))
         files = [table for table in tables.values() if isinstance(table, str | Path) and table != _EXAMPLE]
-        data = replace(data, private=any(map(is_private, files)))
+        data = TaskData(
+            task=replace(task, name=_task_name(source)),
+            parts=_parts(cases),
+            skipped=dict(skipped),
+            aliases=aliases,
+            warnings=tuple(warnings),
+            private=any(map(is_private, files)),
+        )
     task = replace(data.task, tolerance=tolerance or 0, dialect=dialect or data.task.dialect)
     return replace(data, task=task)
 
@@ -92,19 +117,16 @@ def _task_name(source: TableSource) -> str:
     return Path(source).absolute().stem if isinstance(source, str | Path) else "custom"
 
 
-def _tables_by_split(
-    source: TableSource, dev_file: TableSource | None, test_file: TableSource | None
-) -> dict[str, TableSource]:
-    given = {split: file for split, file in (("dev", dev_file), ("test", test_file)) if file is not None}
+def _tables_by_split(source: Any, dev: TableSource | None, test: TableSource | None) -> dict[str, Any]:
+    """A table for each split, or one under "all", whose rows may name their splits."""
+    given = {split: file for split, file in (("dev", dev), ("test", test)) if file is not None}
     if isinstance(source, str) and source == "example":
         source = _EXAMPLE
     elif isinstance(source, str | Path) and Path(source).expanduser().is_dir():
-        return {**_tables_in(Path(source).expanduser()), **given}
+        return _tables_in(Path(source).expanduser()) | given
     elif isinstance(source, str) and source.replace("-", "_").isidentifier():
-        raise InputError(
-            f"There is no task called {source!r}. Give one of example, {', '.join(BENCHMARKS)}, "
-            "a table file such as cases.csv, a folder of them, or hf:ID."
-        )
+        sources = f"example, {', '.join(BENCHMARKS)}, a table such as cases.csv, a folder of them, or hf:ID"
+        raise InputError(f"There is no task called {source!r}. Give one of {sources}.")
     return {"train" if given else "all": source, **given}
 
 
@@ -112,12 +134,216 @@ def _tables_in(folder: Path) -> dict[str, Path]:
     """The tables that have a split in their names, such as `train.csv` and `claims_test.jsonl`."""
     found: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
-        splits = {SPLITS[word] for word in re.findall("[a-z]+", path.stem.lower()) if word in SPLITS}
-        is_table = path.suffix.lower() in READERS and not path.name.startswith((".", "~"))
+        splits = {_SPLITS[word] for word in re.findall("[a-z]+", path.stem.lower()) if word in _SPLITS}
+        is_table = path.suffix.lower() in SUFFIXES and not path.name.startswith((".", "~"))
         if is_table and len(splits) == 1 and (other := found.setdefault(splits.pop(), path)) != path:
-            raise InputError(
-                f"{other} and {path} hold the same split. Name the files with TASK --test-file FILE."
-            )
+            raise InputError(f"{other} and {path} hold the same split. Name one with --test-file.")
     if not found:
         raise InputError(f"{folder} has no table named train, dev or test. Give the path of a table.")
     return found
+
+
+@dataclass
+class _Case:
+    """A row's problem and its answer, with where they are, for messages. `cell` is the answer as given."""
+
+    split: str
+    problem: Problem
+    answer: AnswerValue | None
+    cell: Any
+    place: str
+    answer_place: str
+
+
+def _wanted_rows(reader: RowReader, where: Sequence[str], labelled: bool, skipped: Counter[str]) -> set[int]:
+    """The numbers of the rows that are cases. A condition is `topic=tax` or `year!=2019`."""
+    table, rows = reader.table, reader.rows
+    if len(rows) > 1 and _is_total(rows[-1], rows[-2]):
+        reader.warn(f"{table.place(rows.pop())} is a total, so it is skipped.")
+    choices = defaultdict(set)  # Two values for one column are a choice.
+    for condition in where:
+        title, equals, value = condition.partition("=")
+        if not equals or not (column := table.find(title.removesuffix("!"))):
+            raise InputError(f"--where {condition}: write COLUMN=VALUE, with one of {quoted(table.titles)}.")
+        choices[column, not title.endswith("!")].add(label_key(value))
+    for (column, is_equal), values in choices.items():
+        found = {row.number: label_key(cell_text(row.cells.get(column))) for row in rows}
+        if not (rows := [row for row in rows if row.fault or (found[row.number] in values) == is_equal]):
+            raise InputError(f"No row meets --where. Its column has {quoted(sorted({*found.values()}))}.")
+    unanswered = [row for row in rows if labelled and not row.fault and is_blank(reader.value(row, "answer"))]
+    if len(unanswered) == len(rows):
+        raise InputError(f"{table.name}: no row has an answer. Fill some in, or give --column answer=NAME.")
+    if unanswered:
+        reader.warn(f"skipped for lack of an answer: {short_list(list(map(table.place, unanswered)))}.")
+    skipped += Counter({"left out by --where": len(reader.rows) - len(rows), "no answer": len(unanswered)})
+    return {row.number for row in rows} - {row.number for row in unanswered}
+
+
+def _is_total(row: Row, above: Row) -> bool:
+    """Whether a row has a word such as "Total", only numbers after it, and gaps that a case would fill."""
+    first, *rest = [text for text in map(cell_text, row.cells.values()) if text] or [""]
+    has_gaps = len(rest) + 1 < sum(not is_blank(cell) for cell in above.cells.values())
+    return has_gaps and bool(_TOTAL.fullmatch(first)) and set(map(_kind_of_value, rest)) <= {"numbers"}
+
+
+def _read_cases(reader: RowReader, wanted: set[int], split: str) -> Iterator[_Case]:
+    """The table is refused at its first bad row."""
+    named = [label_key(reader.text(row, "split")) if split == "all" else "" for row in reader.rows]
+    has_splits = bool(set(named) - {"", "all"})
+    for index, row in enumerate(reader.rows):
+        if row.number in wanted:
+            problem = reader.problem(row, str(index) if split == "all" else f"{split}-{index}")
+            if not (side := _SPLITS.get(named[index]) if has_splits else split):
+                found = f"{named[index][:40]!r} is not a split" if named[index] else "the cell is empty"
+                raise InputError(f"{reader.place(row, 'split')}: {found}. Write train, dev or test.")
+            cell, text = reader.notation.read(reader.value(row, "answer")), reader.text(row, "answer") or None
+            answer = tuple(filter(None, map(cell_text, cell))) if isinstance(cell, list | tuple) else text
+            problem = replace(problem, rationale=reader.text(row, "rationale"))
+            yield _Case(side, problem, answer, cell, reader.table.place(row), reader.place(row, "answer"))
+
+
+def _read_answers(
+    cases: list[_Case], kind: str | None, truth: Sequence[str] | None
+) -> tuple[Task, dict[str, str], list[str]]:
+    """Give each case's answer its one spelling. The result is the task, labels' aliases, and any warning."""
+    if kind not in (None, "labels", "spans", "numbers", "dates"):
+        raise InputError(f"--answers must be labels, spans, numbers or dates, not {kind!r}.")
+    cases = [case for case in cases if case.answer is not None]
+    written = [case.answer or () for case in cases]
+    found = kind or (not truth and _infer_values(written)) or ("spans" if _are_spans(written) else "labels")
+    if found == "spans":
+        for case in cases:
+            case.answer = _as_spans(case.answer or ())
+        warning = "the answers were read as spans of text. If they are labels, pass --answers labels."
+        return Task(labels=(), truth=stated_truth(truth or ("yes", "no"), ())), {}, [] if kind else [warning]
+    for case in cases:
+        if isinstance(case.answer, tuple) and len(case.answer) != 1:
+            raise InputError(f"{case.answer_place}: there are {len(case.answer)} answers, not one. {_MEND}")
+        case.answer = cell_text(case.answer)
+    if found != "labels":
+        if truth:
+            raise InputError(f"--truth names labels, and {found} have none. Leave it out.")
+        return _read_values(cases, "date" if found == "dates" else "number"), {}, []
+    spellings = name_labels(str(case.answer) for case in cases)
+    for case in cases:
+        case.answer = spellings[str(case.answer)]
+    labels = sorted(set(spellings.values())) or list(name_labels(truth or Task().labels).values())
+    if len(labels) > _MAX_LABELS:
+        raise InputError(f"There are {len(labels):,} labels, and the limit is {_MAX_LABELS}. {_MEND}")
+    meanings = stated_truth(truth, labels) if truth else infer_truth(labels)
+    # The order reaches the prompt, so it must not depend on the order of the rows.
+    task = Task(labels=tuple(dict.fromkeys([*meanings.values(), *labels])), truth=meanings)
+    return task, {text: label for text, label in spellings.items() if text != label}, []
+
+
+def _infer_values(written: list[AnswerValue]) -> str | None:
+    """Whether the answers are "numbers" or "dates". A column of 1 and 0 is true and false."""
+    texts = {answer: answer.translate(_HALF_WIDTH) for answer in set(written) if isinstance(answer, str)}
+    if len(texts) < len(set(written)) or set(map(label_key, texts)) <= {"0", "1"}:
+        return None
+    kinds = {answer: _kind_of_value(text) for answer, text in texts.items()}
+    kind, count = Counter(kinds[str(answer)] for answer in written).most_common(1)[0]
+    # Among varied numbers, an odd word is a slip that is reported. Among a few grades, it is one more label.
+    if count < len(written) and not (count >= 0.8 * len(written) and _are_spans(written)):
+        return None
+    units = {number.unit for text in texts if (number := read_quantity(text)) and number.unit}
+    are_mixed = any(units_differ(min(units), u) for u in units) or len({u.rstrip("s") for u in units}) > 3
+    return None if are_mixed and kind != "dates" else kind
+
+
+def _kind_of_value(text: str) -> str | None:
+    if any(not text[: found.start].strip() for found in find_dates(text[:40])) or read_date(text):
+        return "dates" if read_date(text, day_first=True) or len(text) <= 10 else None
+    # Codes such as 007 and 1a name a category, and are no amounts.
+    return "numbers" if read_quantity(text) and not re.fullmatch(r"0\d+|\d+[a-jA-J]", text) else None
+
+
+def _are_spans(written: list[AnswerValue]) -> bool:
+    """Labels repeat, and come one to a row. Spans mostly differ."""
+    if any(isinstance(answer, tuple) or " | " in answer for answer in written):
+        return True
+    counts = Counter(label_key(str(answer)) for answer in written)
+    # A few one-off answers among many rows are more likely to be misspelt labels.
+    singles = sum(count == 1 for key, count in counts.items() if key not in ("yes", "no", "unknown"))
+    is_varied = singles >= max(4, len(written) / 4) or singles == len(written) > 1
+    return (is_varied and not infer_truth(list(counts))) or len(counts) > _MAX_LABELS
+
+
+def _as_spans(answer: AnswerValue) -> tuple[str, ...]:
+    pieces = answer if isinstance(answer, tuple) else answer.split(" | ")
+    spans = [(span.strip(), key) for span in pieces if (key := label_key(span)) not in ("", "unanswerable")]
+    # Only a spreadsheet's booleans and the words themselves: a span such as "N" is left alone.
+    return tuple(key if key in ("yes", "no") and len(span) > 1 else span for span, key in spans)
+
+
+def _read_values(cases: list[_Case], kind: Literal["number", "date"]) -> Task:
+    """Give each number or date its one spelling, and find the unit that they share."""
+    units = defaultdict(set)
+    for case in cases:
+        cell = case.cell if isinstance(case.cell, Spelled) else str(case.answer).translate(_HALF_WIDTH)
+        number = None if kind == "date" or getattr(cell, "doubt", "") else read_quantity(meaning_of(cell))
+        if kind == "date" and (day := read_date(meaning_of(cell))):
+            case.answer = day.isoformat()
+        elif number and number.value is not None and number.unit != "o":  # "5O" is a slip for 50.
+            case.answer = write_number(number.value)
+            for other in (other for other in units if units_differ(other, number.unit)):
+                raise InputError(f"{case.answer_place}: {cell!r} is not in {other}, as others are. {_MEND}")
+            units[number.unit].add(cell)
+        else:
+            advice = how_to_settle(cell)
+            fault = f"has two readings. {advice}" if advice else f"is not a {kind}. {_MEND}"
+            raise InputError(f"{case.answer_place}: {cell[:40]!r} {fault}")
+    # The unit reaches the prompt, so it must not depend on the order of the rows.
+    unit = min(filter(None, units), key=lambda unit: (-len(units[unit]), -len(unit), unit), default="")
+    return Task(answers=kind, unit=unit)
+
+
+def _parts(cases: list[_Case]) -> dict[str, list[Problem]]:
+    """The problems by split, each with an id of its own, since results are joined on it."""
+    parts, seen = {name: list[Problem]() for name in ("train", "dev", "test", "all")}, set[str]()
+    for case in cases:
+        id = f"{case.problem.id} ({case.place})" if case.problem.id in seen else case.problem.id
+        parts[case.split].append(replace(case.problem, id=id, answer=case.answer))
+        seen.add(case.problem.id)
+    return {name: problems for name, problems in parts.items() if problems}
+
+
+def _audit(cases: list[_Case], task: Task) -> Iterator[str]:
+    """What would spoil a comparison, found before any model is called."""
+    answered = [case for case in cases if case.answer is not None]
+    by_label = grouped(answered if task.labels else (), lambda case: str(case.answer))
+    splits = {case.split for case in answered}
+    if len(by_label) == 1:
+        yield f"every answer is {min(by_label)!r}, so scores will say little. Add other outcomes."
+    for label, group in by_label.items():
+        where = short_list([case.place for case in group])
+        commoner = [other for other in by_label if len(by_label[other]) >= 2 * len(group)]
+        if meant := next((other for other in commoner if _is_misspelling(label, other)), None):
+            yield f"the answer {label!r} ({where}) may be a misspelling of {meant!r}. If so, correct it."
+        elif len(group) < 3:
+            yield f"the label {label!r} ({where}) is too rare to split three ways. Add cases, or merge it."
+        elif lacking := splits - {case.split for case in group}:
+            yield f"the label {label!r} is missing from {' and '.join(sorted(lacking))}. Add cases there."
+
+    repeats = grouped(answered, lambda case: case_key(case.problem)).values()
+    if leaks := _places(group for group in repeats if len({case.split for case in group}) > 1):
+        yield f"the same case is on both sides of a split: {leaks}. Only the more held-out copy is used."
+    if clashes := _places(group for group in repeats if len({case.answer for case in group}) > 1):
+        yield f"the same case has different answers: {clashes}. Correct or remove one."
+    by_id = grouped(cases, lambda case: case.problem.id).values()
+    if twins := _places(group for group in by_id if len(group) > 1):
+        yield f"the same id is used twice: {twins}. Later ones get their row added to it."
+
+
+def _is_misspelling(label: str, meant: str) -> bool:
+    # Opposites look alike, and so do labels that differ in a number, such as "band 12" and "band 21".
+    if are_opposites(label, meant) or are_opposites(meant, label) or not any(map(str.isalpha, label)):
+        return False
+    # Swapped letters, as in "yse", leave too little in order for the ratio to notice.
+    is_alike = sorted(label) == sorted(meant) or SequenceMatcher(None, label[:60], meant[:60]).ratio() >= 0.8
+    return is_alike and re.findall(r"\d+", label) == re.findall(r"\d+", meant)
+
+
+def _places(groups: Iterator[list[_Case]]) -> str:
+    places = [[f"{case.place} ({case.split})".removesuffix(" (all)") for case in group] for group in groups]
+    return short_list([short_list(group, " = ") for group in places], "; ")

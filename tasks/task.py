@@ -4,11 +4,14 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
+from enum import Enum
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from ..support import InputError
-from .answers import AnswerValue, Tolerance, answer_class, as_date, as_label, as_number, as_spans
+from ..support.spellings import read_date, read_number, read_quantity, write_number
+from ..support.units import units_differ
+from .answers import AnswerValue, answer_class, as_label, as_spans, read_tolerance
 
 if TYPE_CHECKING:
     from ..metrics import Tally
@@ -110,31 +113,23 @@ class Task:
     unit: str = ""
 
     def __post_init__(self) -> None:
-        self._check()
-        if self.answers != "label" and self.labels is _USUAL_LABELS:
-            self._set(labels=())
-        if not self.has_values:
-            self._set(answers="label" if self.labels else "span")
-        elif self.labels:
-            raise InputError(f"A task whose answers are {self.answers}s has no labels. Leave them out.")
-        if self.metric == "macro_f1":
-            self._set(metric=_USUAL_METRICS[self.answers])
-        if not (self.truth or self.has_values) and set(self.labels) - {"unknown"} in (set(), {"yes", "no"}):
-            unknown = {"unknown": "unknown"} if "unknown" in self.labels else {}
-            self._set(truth={"true": "yes", "false": "no"} | unknown)
-
-    def _check(self) -> None:
         if self.dialect not in ("policy", "logic"):
             raise InputError(f"The dialect must be policy or logic, not {self.dialect!r}.")
         if self.answers not in _USUAL_METRICS:
             raise InputError(f"A task's answers are label, span, number or date, not {self.answers!r}.")
         if isinstance(self.labels, str) or not all(isinstance(label, str) and label for label in self.labels):
             raise InputError(f"A task's labels must be a sequence of strings, not {self.labels!r}.")
-        if Tolerance.read(self.tolerance, dates=self.answers == "date").amount and not self.has_values:
+        if read_tolerance(self.tolerance, dates=self.answers == "date")[0] and not self.has_values:
             raise InputError("A tolerance applies only to answers that are numbers or dates. Leave it out.")
-
-    def _set(self, **values: object) -> None:
-        vars(self).update(values)  # The class is frozen only for its users.
+        labels = () if self.answers != "label" and self.labels is _USUAL_LABELS else self.labels
+        if labels and self.has_values:
+            raise InputError(f"A task whose answers are {self.answers}s has no labels. Leave them out.")
+        answers, truth = self.answers if self.has_values else "label" if labels else "span", self.truth
+        if not (truth or self.has_values) and set(labels) - {"unknown"} in (set(), {"yes", "no"}):
+            truth = {"true": "yes", "false": "no"} | ({"unknown": "unknown"} if "unknown" in labels else {})
+        metric = _USUAL_METRICS[answers] if self.metric == "macro_f1" else self.metric
+        # The class is frozen only for its users.
+        vars(self).update(labels=labels, answers=answers, truth=truth, metric=metric)
 
     @property
     def has_values(self) -> bool:
@@ -154,23 +149,29 @@ class Task:
         A label is spelled as in `labels`, spans are a tuple, a number is a string such as "1250.5", and a
         date is a string such as "2024-03-05".
         """
-        if raw is None:
-            return None
+        if raw is None or self.answers == "span":
+            return None if raw is None else as_spans(raw)
+        raw = raw[0] if isinstance(raw, list | tuple) and len(raw) == 1 else raw
+        raw = raw.value if isinstance(raw, Enum) else raw
         if self.answers == "label":
-            return as_label(raw, self.labels, self.truth)
-        if self.answers == "number":
-            return as_number(raw, self.unit)
-        return as_date(raw) if self.answers == "date" else as_spans(raw)
+            return as_label(str(raw), self.labels, self.truth)
+        if self.answers == "date":
+            return (day := read_date(raw)) and day.isoformat()
+        written = read_quantity(raw) if isinstance(raw, str) else None
+        number = None if written and units_differ(written.unit, self.unit) else read_number(raw)
+        return None if number is None else write_number(number)
 
     def is_correct(self, gold: AnswerValue | None, answer: AnswerValue | None) -> bool:
         """Whether `answer` is right. A metric that is a function plays no part in this."""
         from ..metrics import is_correct
 
-        if gold is None or answer is None:
+        if not self.has_values:
+            return gold is not None and answer is not None and is_correct(gold, answer)
+        amount, is_share = read_tolerance(self.tolerance, dates=self.answers == "date")
+        wanted, given = map(_day_number if self.answers == "date" else read_number, (gold, answer))
+        if wanted is None or given is None:
             return False
-        if self.has_values:
-            return Tolerance.read(self.tolerance, dates=self.answers == "date").allows(gold, answer)
-        return is_correct(gold, answer)
+        return abs(given - wanted) <= (abs(wanted) * amount / 100 if is_share else amount)
 
     def tallies(self, problems: Sequence[Problem], predictions: Sequence[Any]) -> "dict[str, Tally]":
         """The counts behind every metric that suits the task, by the metric's name.
@@ -194,10 +195,8 @@ class Task:
         else:
             tallies = {name: tally(gold, answers, self.labels, name) for name in metric_names(self.labels)}
         if any(problem.follow_up for problem in problems):
-            tallies |= follow_up_tallies(
-                [_as_conversation(self, problem) or "" for problem in problems],
-                [_as_conversation(self, prediction) for prediction in predictions],
-            )
+            asked = [_as_conversation(self, problem) or "" for problem in problems]
+            tallies |= follow_up_tallies(asked, [_as_conversation(self, made) for made in predictions])
         if callable(self.metric):
             own = [_function_score(self, *row) for row in zip(problems, predictions, strict=True)]
             tallies[self.metric_name] = mean_tally(dict(enumerate(own)))
@@ -214,25 +213,18 @@ class Task:
 
     def describe(self) -> dict[str, Any]:
         """The task as JSON can hold it. Of a metric that is a function, only the name is kept."""
-        described = {each.name: getattr(self, each.name) for each in fields(self)}
-        described |= {"metric": self.metric_name, "truth": dict(self.truth)}
         unused = () if self.has_values else ("answers", "tolerance", "unit")
-        return {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, value in described.items()
-            if name not in unused
-        }
+        described = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in unused}
+        described |= {"labels": list(self.labels), "translations": list(self.translations)}
+        return described | {"metric": self.metric_name, "truth": dict(self.truth)}
 
     @classmethod
     def from_description(cls, description: Mapping[str, Any]) -> Self:
         """The task that `describe` described."""
-        known = {each.name for each in fields(cls)}
-        if unknown := description.keys() - known:
+        if unknown := description.keys() - {each.name for each in fields(cls)}:
             raise InputError(f"A task has no {min(unknown)!r}. If a newer code-prompting saved it, upgrade.")
-        given: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in description.items()
-        }
-        return cls(**given)
+        tuples = {name: tuple(value) for name, value in description.items() if isinstance(value, list)}
+        return cls(**{**description, **tuples})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -252,12 +244,14 @@ class TaskData:
     private: bool = False
 
 
+def _day_number(value: object) -> int | None:
+    return (day := read_date(value)) and day.toordinal()
+
+
 def _as_conversation(task: Task, row: Any) -> str | None:
     """A problem's or a prediction's answer as ShARC writes it: yes, no, or else its `follow_up`."""
-    if row.answer is None:
-        return None
-    decisions = {task.truth.get("true"): "yes", task.truth.get("false"): "no"}
-    return decisions.get(row.answer) or getattr(row, "follow_up", None) or ""
+    decisions = {task.truth.get("true"): "yes", task.truth.get("false"): "no", None: None}
+    return decisions.get(row.answer, getattr(row, "follow_up", None) or "")
 
 
 def _function_score(task: Task, problem: Problem, prediction: Any) -> float:
@@ -273,6 +267,4 @@ def _function_score(task: Task, problem: Problem, prediction: Any) -> float:
     with suppress(TypeError, ValueError):
         if 0 <= (score := float(given)) <= 1:
             return score
-    raise InputError(
-        f"The metric {task.metric_name} gave {given!r}. Make it give a bool or a score from 0 to 1."
-    )
+    raise InputError(f"The metric {task.metric_name} gave {given!r}, not a bool or a score from 0 to 1.")
