@@ -26,13 +26,12 @@ from code_prompting.documents.reading import documents_in, read_document
 from code_prompting.policies import CaseTable, FactError, Policy, PolicyError, load_policy
 from code_prompting.policies.cells import json_value
 from code_prompting.review import Rule, review_policy
-from code_prompting.review.agreement import AgreementCounter
+from code_prompting.review.agreement import compare_cases
 from code_prompting.review.alternatives import find_suspects
 from code_prompting.review.document import Document
 from code_prompting.review.findings import unused_names
 from code_prompting.review.outline import Outline
 from code_prompting.review.quotations import Coverage
-from code_prompting.review.review import against_document
 from code_prompting.review.versions import Versions
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -150,10 +149,9 @@ def measure(subject: Subject, each: int, seed: int, most_rows: int) -> Iterator[
     for kind, line, slipped in planted(subject, each, seed):
         # The parts of a review are called alone, so that each slip does not pay for the others' proofs.
         outline = Outline(slipped)
-        difference, tally = Versions(Outline(policy), outline).result([]), AgreementCounter(outline)
-        table = CaseTable(rows, slipped)
-        disagrees = "disagree" in [case.status for case, _ in tally.check(table)]
-        suspects = find_suspects(outline, tally, set(), set())
+        difference = Versions(Outline(policy), outline).result({})
+        agreement = compare_cases(outline, CaseTable(rows, slipped))
+        suspects = find_suspects(outline, agreement.cases, set())
         witnesses = [witness["facts"] for witness in difference.witnesses]
         differing = [
             case for case in (*witnesses, *facts) if outcomes(policy, case) != outcomes(slipped, case)
@@ -166,7 +164,7 @@ def measure(subject: Subject, each: int, seed: int, most_rows: int) -> Iterator[
             "false same": is_same and bool(differing),
             "unknown": not has_witness and not is_same,
             "found": not is_same and bool(document_findings(outline, subject) - known),
-            "disagree": disagrees,
+            "disagree": agreement.counts["disagree"] > 0,
             "named": any(is_at(suspect.rule, line, slipped) for suspect in suspects[:3]),
         }
         print(
@@ -176,7 +174,7 @@ def measure(subject: Subject, each: int, seed: int, most_rows: int) -> Iterator[
 
 
 def document_findings(outline: Outline, subject: Subject) -> set[str]:
-    found = (*unused_names(outline), *against_document(Coverage(outline, Document(subject.document))))
+    found = (*unused_names(outline), *Coverage(outline, Document(subject.document)).findings())
     return {finding.message for finding in found}
 
 

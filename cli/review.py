@@ -104,7 +104,7 @@ def review(
     Only --repair uses a model. The exit code is 4 unless the policy agrees with every decided case.
     """
     from ..review import write_review
-    from ..review.words import summarize, verdict
+    from ..review.summary import sections, verdict
 
     _check_actions(evidence, actions, dry_run)
     _check_outputs(policy_file, evidence, actions, overwrite)
@@ -115,7 +115,9 @@ def review(
     for warning in found.warnings:
         warn(warning)
     if not as_json and not dry_run:
-        _print(summarize(found))
+        for heading, entries in sections(found):
+            _print(heading, entries) if entries else None
+        _print(verdict(found), [])
     repairs: list[Repair] = []
     results: dict[str, Any] = {}
     if actions.repair:
@@ -226,9 +228,10 @@ def _offer(repairs: list[Repair], policy_file: str, named: Sequence[str], as_jso
     accepted = []
     for repair in repairs:
         if not as_json:
-            click.echo()
-            _print(repair.summarize())
-            _print_diff(repair.diff)
+            asked = [f"A question for you: {repair.question}"] * bool(repair.question)
+            _print(repair.title, [[sentence] for sentence in (*repair.account(), *asked)])
+            for line in plain(repair.diff).splitlines():
+                click.secho(line, fg={"+": "green", "-": "red"}.get(line[:1]))
         is_named = repair.id in named and not unknown
         if is_named or (
             repair.id and can_ask and click.confirm(plain(f"Make this change in {policy_file}?"))
@@ -260,18 +263,12 @@ def _say(message: str, as_json: bool) -> None:
     click.echo(plain(message), err=as_json)
 
 
-def _print(paragraphs: Iterable[tuple[int, str]]) -> None:
-    for place, (depth, text) in enumerate(paragraphs):
-        if depth:
-            wrapped = wrap(text, "- " * (depth == 1), WIDTH - 2 * depth)
-            click.echo(textwrap.indent(wrapped, "  " * (2 * depth - 2)))
-        else:
-            click.echo("\n" * bool(place) + click.style(wrap(text), bold=True))
-
-
-def _print_diff(diff: str) -> None:
-    for line in plain(diff).splitlines():
-        click.secho(line, fg={"+": "green", "-": "red"}.get(line[:1]))
+def _print(heading: str, entries: Iterable[Sequence[str]]) -> None:
+    click.secho(f"\n{wrap(heading)}", bold=True)
+    for first, *details in entries:
+        click.echo(wrap(first, "- ", WIDTH - 2))
+        for detail in details:
+            click.echo(textwrap.indent(wrap(detail, width=WIDTH - 4), "  "))
 
 
 COMMANDS = (review,)

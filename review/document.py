@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from bisect import bisect_right
-from collections import Counter
+from calendar import month_name
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from difflib import SequenceMatcher
 from fractions import Fraction
 from functools import cached_property
+from heapq import nlargest
 from itertools import accumulate, takewhile
 from pathlib import Path
 
@@ -24,10 +25,6 @@ _MARKER = re.compile(r"(?:#{1,6}\s+|[-*+–—]\s+|[•◦▪‣●○■·]\s*|
 _WORD = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]+|[<>≤≥%$£€]")
 _OMISSION = re.compile(r"\[?(?:\.\.\.|…)\]?")
 _LIKE_ENOUGH = 0.6
-_MONTHS = (
-    "January", "February", "March", "April", "May", "June", "July", "August", "September", "October",
-    "November", "December",
-)  # fmt: skip
 # Words that may explain a number in the code, though the code need not have a number for them.
 _IMPLIED: dict[str, tuple[Fraction | int, ...]] = {
     "half": (2, Fraction(1, 2), Fraction(3, 2)), "halved": (2, Fraction(1, 2)),
@@ -35,7 +32,7 @@ _IMPLIED: dict[str, tuple[Fraction | int, ...]] = {
     "triple": (3,), "second": (2,), "third": (3,),
     "fourth": (4,), "fifth": (5,), "sixth": (6,), "tenth": (10,), "fortnight": (14, 2), "a week": (7,),
     "a year": (12, 365), "a month": (30,), "a day": (24,), "an hour": (60,), "noon": (12,),
-    **{name: (number,) for number, name in enumerate(_MONTHS, 1)},
+    **{month_name[number]: (number,) for number in range(1, 13)},
 }  # fmt: skip
 _IMPLYING = re.compile(rf"\b(?:{'|'.join(_IMPLIED)})\b", re.IGNORECASE)
 _PART = "section|rule|article|clause|paragraph|part|chapter|schedule|appendix|page|form|version|step|line|box"
@@ -90,6 +87,10 @@ class Sentence:
         return without_marker(self.text)
 
     @cached_property
+    def words(self) -> list[str]:
+        return words_of(self.bare)
+
+    @cached_property
     def figures(self) -> list[StatedFigure]:
         return stated_figures(self.bare)
 
@@ -100,29 +101,18 @@ class Document:
     def __init__(self, texts: str | Mapping[str, str]) -> None:
         texts = {"": texts} if isinstance(texts, str) else texts
         self.text = "\n\n".join(f"{path}:\n{text}" if path else text for path, text in texts.items())
+        self._paths = {name_key(Path(path).stem): path for path in texts if path}
         self.sentences: list[Sentence] = []
-        self._in_file: dict[str, set[int]] = {}
         for path, text in texts.items():
-            start = len(self.sentences)
-            self._add(path, text)
-            self._in_file[name_key(Path(path).stem)] = set(range(start, len(self.sentences)))
-        self._words = [words_of(sentence.bare) for sentence in self.sentences]
-        spaced = ["".join(f" {word}" for word in words) for words in self._words]
+            lines = re.split(r"\r\n?|\n", text)
+            # Splitting changes only white space, so a count of the other characters finds a sentence's line.
+            line_ends, offset = list(accumulate(len("".join(line.split())) for line in lines)), 0
+            for part in split_sentences(text):
+                at = min(bisect_right(line_ends, offset), len(lines) - 1)
+                kind, offset = _kind_of(part, lines[at]), offset + len("".join(part.split()))
+                self.sentences.append(Sentence(len(self.sentences), path, at + 1, kind, part, lines[at]))
+        spaced = ["".join(f" {word}" for word in sentence.words) for sentence in self.sentences]
         self._all_words, self._ends = "".join(spaced) + " ", list(accumulate(map(len, spaced)))
-        self._holding: dict[str, list[int]] = {}
-        for index, words in enumerate(self._words):
-            for word in set(words):
-                self._holding.setdefault(word, []).append(index)
-
-    def _add(self, path: str, text: str) -> None:
-        lines = re.split(r"\r\n?|\n", text)
-        # Splitting changes only white space, so a count of the other characters finds a sentence's line.
-        line_ends, offset = list(accumulate(map(_printed_length, lines))), 0
-        for sentence in split_sentences(text):
-            at = min(bisect_right(line_ends, offset), len(lines) - 1)
-            kind = _kind_of(sentence, lines[at])
-            self.sentences.append(Sentence(len(self.sentences), path, at + 1, kind, sentence, lines[at]))
-            offset += _printed_length(sentence)
 
     def table_under(self, sentence: Sentence) -> list[Sentence]:
         """The rows that follow a heading, or the first row of a table."""
@@ -131,42 +121,36 @@ class Document:
         below = self.sentences[sentence.index + 1 :] if is_header or sentence.kind == "heading" else []
         return list(takewhile(lambda row: row.kind == "row", below))
 
-    def locate(self, text: str, quoted_in: str = "") -> tuple[list[Sentence], bool]:
+    def locate(self, text: str, quoted_in: str) -> tuple[list[Sentence], bool]:
         """The sentences that a text quotes, and whether it does so exactly. If not, those most like it.
 
         The text may have … where it skips. A file of a book quotes the document of the same name, if any.
         """
-        own = self._in_file.get(name_key(Path(quoted_in).stem), set()) if quoted_in else set()
-        found: dict[int, None] = {}
-        exact = True
-        for piece in (p for part in _OMISSION.split(text) for p in split_sentences(part)):
-            words = words_of(without_marker(piece))
-            places = self._places_of(words, own) if words else []
-            exact = exact and bool(places or not words)
-            found |= dict.fromkeys(places or self._most_like(words, own))
-        return [self.sentences[index] for index in found], exact
+        path, found, is_exact = self._paths.get(name_key(Path(quoted_in).stem)), [], True
+        pieces = (piece for part in _OMISSION.split(text) for piece in split_sentences(part))
+        for words in filter(None, (words_of(without_marker(piece)) for piece in pieces)):
+            holding = self._holding(words, path)
+            is_exact &= bool(holding)
+            found += holding or self._most_like(words, path)
+        return list(dict.fromkeys(found)), is_exact
 
-    def _places_of(self, words: list[str], among: set[int]) -> list[int]:
-        wanted = "".join(f" {word}" for word in words)
-        places: list[int] = []
-        for match in re.finditer(f"{re.escape(wanted)}(?= )", self._all_words):
+    def _holding(self, words: list[str], path: str | None) -> list[Sentence]:
+        found: list[Sentence] = []
+        for match in re.finditer(f"{re.escape(' '.join(['', *words]))}(?= )", self._all_words):
             first, last = (bisect_right(self._ends, at) for at in (match.start(), match.end() - 1))
-            places += range(first, last + 1) if not among or first in among else ()
-        whole = [index for index in places if self._words[index] == words]
+            found += self.sentences[first : last + 1] if path in (None, self.sentences[first].path) else []
         # A few words may turn up anywhere, so they are not taken to quote every sentence that has them.
-        return whole or (places if len(words) > 4 else places[:1])
+        return [each for each in found if each.words == words] or (found if len(words) > 4 else found[:1])
 
-    def _most_like(self, words: list[str], among: set[int]) -> list[int]:
-        holding = (index for word in sorted(set(words)) for index in self._holding.get(word, ()))
-        shared = Counter(index for index in holding if not among or index in among)
-
-        def likeness(index: int) -> float:
-            matcher = SequenceMatcher(None, words[:200], self._words[index][:200], autojunk=False)
+    def _most_like(self, words: list[str], path: str | None) -> list[Sentence]:
+        def likeness(sentence: Sentence) -> float:
+            matcher = SequenceMatcher(None, words[:200], sentence.words[:200], autojunk=False)
             kept = sum(block.size for block in matcher.get_matching_blocks())
             return (matcher.ratio() + kept / len(words[:200])) / 2
 
-        best = max((index for index, _ in shared.most_common(10)), key=likeness, default=None)
-        return [best] if best is not None and likeness(best) >= _LIKE_ENOUGH else []
+        wanted, among = set(words), (each for each in self.sentences if path in (None, each.path))
+        nearest = nlargest(10, among, key=lambda sentence: len(wanted.intersection(sentence.words)))
+        return [best for best in nlargest(1, nearest, key=likeness) if likeness(best) >= _LIKE_ENOUGH]
 
 
 def words_of(text: str) -> list[str]:
@@ -178,9 +162,7 @@ def stated_figures(text: str) -> list[StatedFigure]:
     """The numbers and dates that a text states, with the ways in which code may write each."""
     text = _NOT_AN_AMOUNT.sub(lambda match: " " * len(match[0]), text)
     figures = []
-    for first, second in zip(
-        find_dates(text, day_first=True), find_dates(text, day_first=False), strict=True
-    ):
+    for first, second in zip(*(find_dates(text, day_first=order) for order in (True, False)), strict=True):
         days = {day for day in (first.value, second.value) if day}
         ways = frozenset(days.union(*map(_years_parted_by, days)))
         figures.append(StatedFigure(text[first.start : first.end], first.start, first.end, ways, bool(days)))
@@ -198,9 +180,8 @@ def stated_figures(text: str) -> list[StatedFigure]:
         # Code often has no 0 or 1 where a sentence does, as for "one of these" or "the 1st bag".
         is_needed = place not in repeats and (number.value not in (0, 1) or number.unit == "%")
         is_needed &= "for example" not in text[: number.start].casefold() and not _names_a_year(text, number)
-        figures.append(
-            StatedFigure(text[number.start : number.end], number.start, number.end, values[place], is_needed)
-        )
+        start, end = number.start, number.end
+        figures.append(StatedFigure(text[start:end], start, end, values[place], is_needed))
     for word in _IMPLYING.finditer(text):
         implied = _IMPLIED.get(word[0]) or _IMPLIED.get(word[0].lower(), ())
         figures.append(StatedFigure(word[0], *word.span(), frozenset(map(Fraction, implied)), False))
@@ -242,10 +223,6 @@ def without_marker(text: str) -> str:
     """The text without its bullet, number or heading mark."""
     marker = _MARKER.match(text)
     return text[marker.end() if marker else 0 :]
-
-
-def _printed_length(text: str) -> int:
-    return sum(map(len, text.split()))
 
 
 def _kind_of(sentence: str, line: str) -> str:

@@ -2,19 +2,17 @@
 
 import hashlib
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence, Set
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..policies import Field, Policy, Type, load_policy
 from ..policies.nodes import Assign, Attribute, Name, Node, Operation, Statement
-from ..policies.source import Source
-from ..solver.proofs import failures, reach
+from ..solver.proofs import dead_statements, failures
 from ..support import InputError
 from ..support.files import replacing
 from .agreement import Facts, facts_that_matter, listed_facts
-from .document import Sentence, words_of
-from .outline import Outline, with_what_they_use
+from .outline import Outline, grouped, with_what_they_use
 
 # Each kind with its heading, in the order of the report: likely mistakes first.
 HEADINGS = {
@@ -35,8 +33,8 @@ HEADINGS = {
 # The kinds in which the code contradicts the document.
 CONTRADICTIONS = ("changed_quotation", "figure_not_in_document", "boundary", "and_or")
 # The kinds that the policy declares itself, in a comment or with `undecided`.
-OPEN_READINGS = ("fitted", "assumed", "undecided")
-_ACCEPTED = re.compile(r"^\s*#\s*accepted:\s*([0-9a-f]{8})\b", re.MULTILINE | re.IGNORECASE)
+DECLARED = ("fitted", "assumed", "undecided")
+ACCEPTED = re.compile(r"^\s*#\s*accepted:\s*([0-9a-f]{8})\b", re.MULTILINE | re.IGNORECASE)
 _LONGEST_REMINDER = 70
 
 
@@ -75,17 +73,9 @@ def in_policy(
     return Finding(kind, line, message, "policy", path, id_of(kind, about, outline.content_at(at)), facts, at)
 
 
-def in_document(kind: str, sentence: Sentence, message: str, about: object = "") -> Finding:
-    name = id_of(kind, about, sentence.path, words_of(sentence.bare))
-    return Finding(kind, sentence.line, message, "document", sentence.path, name, at=sentence.index)
-
-
 def id_of(*content: object) -> str:
+    """People's files hold these ids, so the content that names a finding must not change."""
     return hashlib.sha256(ascii(content).encode()).hexdigest()[:8]
-
-
-def accepted_ids(policy: Policy) -> set[str]:
-    return {name.lower() for name in _ACCEPTED.findall(policy.source)}
 
 
 def accept_findings(findings: Iterable[Finding], reason: str, path: str | Path) -> Policy:
@@ -98,20 +88,21 @@ def accept_findings(findings: Iterable[Finding], reason: str, path: str | Path) 
     """
     if not reason.strip():
         raise InputError('A finding is accepted with a reason. Add one, as in --reason "It states no rule".')
-    policy = load_policy(path)
-    source = Source(policy.source)
-    files = {Path(file.name).stem: file for file in source.files if not file.is_imported}
-    notes: dict[str, list[str]] = {}
-    for finding in (part for whole in findings for part in whole.parts or (whole,)):
+
+    def note(finding: Finding) -> str:
         reminder = finding.message[:_LONGEST_REMINDER] + "…" * (len(finding.message) > _LONGEST_REMINDER)
-        stem = Path(finding.path).stem
-        note = " ".join(f"# accepted: {finding.id} {reason} [{reminder}]".split())
-        notes.setdefault(stem if stem in files else next(iter(files)), []).append(note)
-    lines = list(source.lines)
+        return " ".join(f"# accepted: {finding.id} {reason} [{reminder}]".split())
+
+    policy, parts = load_policy(path), (part for whole in findings for part in whole.parts or [whole])
+    files = {Path(file.name).stem: file for file in policy.book.source.files if not file.is_imported}
+    by_file = grouped(parts, lambda finding: files.get(Path(finding.path).stem, next(iter(files.values()))))
+    lines = policy.source.split("\n")
     # The notes go last in their files, so that no rule moves.
-    for stem in (stem for stem in reversed(files) if stem in notes):
-        end = files[stem].first_line + files[stem].text.rstrip("\n").count("\n")
-        lines[end:end] = [""] * (not _ACCEPTED.match(lines[end - 1])) + list(dict.fromkeys(notes[stem]))
+    for file in (file for file in reversed(files.values()) if file in by_file):
+        end = file.first_line + file.text.rstrip("\n").count("\n")
+        lines[end:end] = [""] * (not ACCEPTED.match(lines[end - 1])) + [
+            *dict.fromkeys(map(note, by_file[file]))
+        ]
     return rewrite(path, policy, "\n".join(lines))
 
 
@@ -129,14 +120,31 @@ def rewrite(path: str | Path, saved: Policy, source: str) -> Policy:
     return changed
 
 
-def marked_readings(outline: Outline) -> Iterator[Finding]:
-    for comment in outline.policy.comments:
-        if comment.kind != "quote":
-            message = f"{comment.kind.capitalize()}: {comment.text}"
-            yield in_policy(outline, comment.kind, comment.line, message, comment.text)
+def in_code(outline: Outline, reached: Container[Node], like: Facts) -> Iterator[Finding]:
+    """`reached` holds the code that real cases ran. Other code is dead only if the solver proves it."""
+    policy = outline.policy
+    for comment in (comment for comment in policy.comments if comment.kind != "quote"):
+        message = f"{comment.kind.capitalize()}: {comment.text}"
+        yield in_policy(outline, comment.kind, comment.line, message, comment.text)
     for node in filter(is_undecided, outline.nodes):
-        reason = getattr(node.parts[0], "value", None) or outline.policy.code(node.parts[0])
+        reason = getattr(node.parts[0], "value", None) or policy.code(node.parts[0])
         yield in_policy(outline, "undecided", node.span.line, f"Left undecided: {reason}")
+    # A gap counts only if some case runs into it, since an earlier rule often deals with the missing key.
+    for step, outcome, facts in failures(policy, like):
+        is_gap = isinstance(step.node, Operation) and step.node.name == "index" and not step.parts[0].path
+        shown = listed_facts(facts_that_matter(facts, [policy], outcome))
+        message = f"{step.value.reason} Such a case gets no outcome. {shown}".strip()
+        kind = "table_gap" if is_gap else "failure"
+        yield in_policy(outline, kind, step.node.span.line, message, policy.code(step.node), facts)
+    dead = dead_statements(
+        policy, [n for n in outline.nodes if isinstance(n, Statement) and n not in reached]
+    )
+    # A last `undecided` after every option has been dealt with is a precaution, not a mistake.
+    for node in (node for node in outline.first_among(dead) if not is_undecided(node.parts[0])):
+        message = f"No case can reach `{outline.rule_at(node.span.line).code}`. "
+        message += "Its condition cannot hold, or an earlier rule always decides."
+        message += f" That is proved for {dead[node]}." if dead[node] else ""
+        yield in_policy(outline, "unreachable", node.span.line, message)
 
 
 def is_undecided(node: Node) -> bool:
@@ -144,26 +152,24 @@ def is_undecided(node: Node) -> bool:
 
 
 def unused_names(outline: Outline) -> Iterator[Finding]:
-    def unused(line: int, name: str, message: str) -> Finding:
-        return in_policy(outline, "unused", line, message, name)
-
-    facts = list(facts_in(outline.policy.case))
-    conditions = with_what_they_use(fact.presumed_if for fact in facts if fact.presumed_if)
-    read = {node.name for node in outline.in_use | conditions if isinstance(node, Attribute)}
-    for fact in facts_in(outline.policy.case, read):
+    case = outline.policy.case
+    in_use = outline.in_use | with_what_they_use(f.presumed_if for f in facts_in(case) if f.presumed_if)
+    read = {node.name for node in in_use if isinstance(node, Attribute)}
+    for fact in facts_in(case, read):
         # A member's name is for the interview.
         if fact.name not in read and (fact.name, fact.type.kind) != ("name", "str"):
             message = f"No rule uses the fact {fact.name} (“{fact.question}”). A rule may be missing."
-            yield unused(fact.line, fact.name, message)
-    for definition in outline.definitions:
-        name = definition.name
-        if definition not in outline.in_use | conditions:
-            yield unused(definition.span.line, name, f"No outcome uses {name}. A rule may be missing.")
+            yield in_policy(outline, "unused", fact.line, message, fact.name)
+    for whole in outline.definitions:
+        if whole not in in_use:
+            message = f"No outcome uses {whole.name}. A rule may be missing."
+            yield in_policy(outline, "unused", whole.span.line, message, whole.name)
             continue
-        loaded = {node.name for node in definition.walk() if isinstance(node, Name)}
-        for step in (node for node in definition.walk() if isinstance(node, Assign)):
-            for target in (t for t in step.targets if isinstance(t, str) and t not in loaded):
-                yield unused(step.span.line, target, f"{target} is worked out and then never used.")
+        loaded = {node.name for node in whole.walk() if isinstance(node, Name)}
+        for step in (node for node in whole.walk() if isinstance(node, Assign)):
+            for name in (name for name in step.targets if isinstance(name, str) and name not in loaded):
+                message = f"{name} is worked out and then never used."
+                yield in_policy(outline, "unused", step.span.line, message, name)
 
 
 def facts_in(type: Type, within: Container[str] | None = None) -> Iterator[Field]:
@@ -174,31 +180,3 @@ def facts_in(type: Type, within: Container[str] | None = None) -> Iterator[Field
         yield fact
         if within is None or fact.name in within:
             yield from facts_in(fact.type, within)
-
-
-def unreachable_code(outline: Outline, reached: Set[Node], like: Sequence[Facts]) -> Iterator[Finding]:
-    """`reached` holds the code that real cases ran. Another is dead only if the solver proves it."""
-    doubted = [node for node in outline.nodes if isinstance(node, Statement) and node not in reached]
-    answers = reach(outline.policy, doubted, like=like) if doubted else {}
-    dead = {node: answer for node, answer in answers.items() if answer.result == "impossible"}
-    for node in outline.first_missed(lambda statement: statement not in dead):
-        # A last `undecided` after every option has been dealt with is a precaution, not a mistake.
-        if not is_undecided(node.parts[0]):
-            message = (
-                f"No case can reach `{outline.rule_at(node.span.line).code}`. "
-                "Its condition cannot hold, or an earlier rule always decides."
-            )
-            bounds = f" That is proved for {dead[node].bounds}." * bool(dead[node].bounds)
-            yield in_policy(outline, "unreachable", node.span.line, message + bounds)
-
-
-def failing_cases(outline: Outline, like: Sequence[Facts]) -> Iterator[Finding]:
-    """A gap counts only if some case runs into it, since an earlier rule often deals with the missing key."""
-    policy = outline.policy
-    for node, kind, reason, facts in failures(policy, like=like):
-        failed = (
-            name for name, why in policy.decide(facts, explain=False).open.items() if why.kind == "error"
-        )
-        shown = listed_facts(facts_that_matter(facts, [policy], next(failed, policy.outcomes[0].name)))
-        message = f"{reason} Such a case gets no outcome. {shown}".strip()
-        yield in_policy(outline, kind, node.span.line, message, policy.code(node), facts)

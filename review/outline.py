@@ -1,32 +1,20 @@
 """A policy as rules: each stretch of code under the sentences that it quotes, and each cell of its tables."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from ..policies import Comment, Policy
-from ..policies.deciding import CaseRun
-from ..policies.evaluation.tracing import Step
-from ..policies.evaluation.values import Unknown
-from ..policies.grounds import grounds_of
-from ..policies.nodes import (
-    Call,
-    Constant,
-    Definition,
-    Function,
-    Global,
-    If,
-    Node,
-    Operation,
-    Statement,
-)
+from ..policies.nodes import Call, Definition, Function, Global, If, Node, Operation, Statement
 from .document import Figure, values_in
 
 _LONGEST_QUOTE = 240
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -47,42 +35,47 @@ class Rule:
         return f"{where(self.line, self.path)}, " + (f"“{text}”" if self.quote else f"`{text}`")
 
 
+class TableCell(NamedTuple):
+    """`name` is such as `FEES["Cuba"]["First"]`, and `steps` has the table and the key at each depth."""
+
+    node: Node
+    name: str
+    steps: tuple[tuple[Any, Any], ...] = ()
+
+
 class Outline:
-    """Which comments govern each line of a policy. Lines are those of its whole `source`."""
+    """Which comments govern each line of a policy. Lines are those of its whole `source`.
+
+    Attributes:
+        heads: For each line, the line over which its quotations stand, or 0.
+        nodes_under: The code that each of those heads governs.
+        in_use: The nodes that an outcome, or a rule across facts, may come to.
+    """
 
     def __init__(self, policy: Policy) -> None:
         self.policy, self.lines = policy, policy.source.split("\n")
-        # An outcome for each member is run in a form of its own, which stands for the written one.
         by_place = {node.span: node for node in (*policy.book.definitions, *policy.book.functions.values())}
-        self.definitions = [by_place[span] for span in sorted(by_place, key=lambda span: span.line)]
+        self.definitions = sorted(by_place.values(), key=lambda node: node.span.line)
         self.nodes = list(dict.fromkeys(node for whole in self.definitions for node in whole.walk()))
-        self.comments_over: dict[int, list[Comment]] = {}
-        for comment in policy.comments:
-            self.comments_over.setdefault(comment.code_line, []).append(comment)
-        self._quoted = {comment.code_line for comment in policy.comments if comment.kind == "quote"}
-        self._quoting = {node for node in self.definitions if not self._quoted.isdisjoint(lines_of(node))}
-        # For each line, the line over which its quotations stand, or 0.
+        self.in_use = with_what_they_use([*policy.book.functions.values(), *policy.book.checks])
+        self._quotes = grouped((c for c in policy.comments if c.kind == "quote"), lambda c: c.code_line)
         self.heads: dict[int, int] = {}
         for definition in self.definitions:
             self._govern([definition], 0)
-        self.nodes_at: dict[int, list[Node]] = {}
-        self.nodes_under: dict[int, list[Node]] = {}
-        for node in self.nodes:
-            self.nodes_at.setdefault(node.span.line, []).append(node)
-            self.nodes_under.setdefault(self.heads.get(node.span.line, 0), []).append(node)
+        self.nodes_at = grouped(self.nodes, lambda node: node.span.line)
+        self.nodes_under = grouped(self.nodes, lambda node: self.heads.get(node.span.line, 0))
 
     def _govern(self, block: Sequence[Node], outer: int) -> None:
         """A quotation governs its statement, and those after it that carry it on."""
         head = outer
         for statement in block:
-            start = statement.span.line
-            if start in self._quoted:
-                head = start
+            if statement.span.line in self._quotes:
+                head = statement.span.line
             elif head != outer and not self._carries_on(statement, head):
                 head = outer
             inner = head
             for line in lines_of(statement):
-                inner = self.heads[line] = line if line in self._quoted else inner
+                inner = self.heads[line] = line if line in self._quotes else inner
             for part in ("body", "otherwise"):
                 self._govern(getattr(statement, part, ()), head)
 
@@ -90,34 +83,32 @@ class Outline:
         """Whether it uses a value that the rule named, or has a figure that the rule's words state."""
         if (rule := self.policy.rules.get(statement.span.line)) and rule.line == head:
             return True
-        stated = values_in(" ".join(quote.text for quote in self.quotes_at(head)))
+        stated = values_in(" ".join(quote.text for quote in self.quotes_at(head))) - {0, 1}
         code = statement.test if isinstance(statement, If) else statement
-        return any(figure_of(node) in stated - {0, 1} for node in code.walk())
+        return any(figure_of(node) in stated for node in code.walk())
 
     def quotes_at(self, line: int) -> list[Comment]:
-        return [c for c in self.comments_over.get(self.heads.get(line, 0), ()) if c.kind == "quote"]
+        return self._quotes.get(self.heads.get(line, 0), [])
+
+    def has_quotes(self, function: Function) -> bool:
+        return not self._quotes.keys().isdisjoint(lines_of(function))
 
     @cached_property
-    def in_use(self) -> set[Node]:
-        """The nodes that an outcome, or a rule across facts, may come to."""
-        names = {outcome.name for outcome in self.policy.outcomes}
-        functions = (node for node in self.definitions if isinstance(node, Function))
-        return with_what_they_use(f for f in functions if f.name in names or f.type.kind == "none")
+    def comment_at(self) -> dict[int, Comment]:
+        """The comment on each line that has one, or a part of one that is wrapped."""
+        found = {comment.line: comment for comment in self.policy.comments}
+        for at, text in enumerate(self.lines, 1):
+            if at - 1 in found and text.lstrip().startswith("#") and text.strip("# ") in found[at - 1].text:
+                found.setdefault(at, found[at - 1])
+        return found
 
     def content_at(self, line: int) -> list[str]:
         """The code at a line, or under the comment there, with its function and its quotations."""
         start = next((c.code_line for c in self.policy.comments if c.line == line), line)
-        end = max(
-            (n.span.end_line for n in self.nodes_at.get(start, ()) if isinstance(n, Statement)), default=start
-        )
+        end = max([start, *(n.span.end_line for n in self.nodes_at[start] if isinstance(n, Statement))])
         code = (" ".join(text.split()) for text in self.lines[start - 1 : end] if is_code(text))
         owner = next((node.name for node in self.definitions if start in lines_of(node)), "")
         return [owner, *code, *(quote.text for quote in self.quotes_at(start))]
-
-    def statement_line(self, node: Node) -> int:
-        """The line on which the statement or the constant that holds an expression starts."""
-        starts = (whole.span.line for whole in self.nodes if isinstance(whole, Statement | Definition))
-        return max(line for line in starts if line <= node.span.line)
 
     def rule_at(self, line: int) -> Rule:
         """The rule on a line. What follows straight on an `if` is named together with that `if`."""
@@ -127,66 +118,55 @@ class Outline:
         path, number = self.policy.place(at)
         return Rule(number, code, " ".join(quote.text for quote in self.quotes_at(line)), path, at)
 
-    def deciding_rule(self, trace: CaseRun, outcome: str) -> Rule | None:
-        """The rule that gave an outcome: its `return`, or the last test if that one only passes it on."""
-        why, returned = trace.decision.open.get(outcome), trace.steps[outcome].last_return()
-        if why or not returned:
-            return self.rule_at(why.line) if why and why.line else None
-        rule = self.rule_at(returned.span.line)
-        calls = (node for node in self.nodes_at.get(rule.at, ()) if isinstance(node, Call))
-        is_own = rule.quote and not any(call.function in self._quoting for call in calls)
-        if is_own or not isinstance(returned.value, Constant):
-            return rule
-        tests = [g for g in grounds_of(trace, outcome) if g.kind in ("test", "fact")]
-        last = tests[-1].step.node.span.line if tests else 0
-        return self.rule_at(last) if self.quotes_at(last) else rule
+    @cached_property
+    def cells(self) -> dict[Definition, list[TableCell]]:
+        """The cells of each constant. One that is not a table written out is its own cell."""
 
-    def with_node(self, node: Node, other: Node) -> Policy:
-        """The policy with one node replaced. Naming all that stays the same saves most of the time."""
-        above, waiting = {node}, [node]
-        while waiting:
-            new = self._holders.get(waiting.pop(), set()) - above
-            above |= new
-            waiting += new
-        beside = {part for holder in above for part in _leads_to(holder)}.union(self.definitions) - above
-        return self.policy.with_nodes({kept: kept for kept in beside} | {node: other})
+        def within(cell: TableCell, value: Any) -> Iterator[TableCell]:
+            entries = _entries_of(cell.node)
+            if not entries:
+                yield cell
+            # A dated table is looked up by any day, so its keys do not tell which cell was used.
+            is_plain = type(value) in (dict, tuple) and len(value) == len(entries)
+            for place, (written, node) in enumerate(entries):
+                key = list(value)[place] if is_plain and type(value) is dict else place
+                name = f"{cell.name}[{self.policy.code(written) if written else place}]"
+                steps = (*cell.steps, (value, key)) if is_plain else cell.steps
+                yield from within(TableCell(node, name, steps), value[key] if is_plain else None)
+
+        constants = (node for node in self.definitions if isinstance(node, Definition))
+        return {node: list(within(TableCell(node.expression, node.name), node.value)) for node in constants}
 
     @cached_property
-    def _holders(self) -> dict[Node, set[Node]]:
-        found: dict[Node, set[Node]] = {}
-        for node in with_what_they_use(self.definitions):
-            for part in _leads_to(node):
-                found.setdefault(part, set()).add(node)
-        return found
+    def cell_names(self) -> dict[Node, str]:
+        return {cell.node: cell.name for cells in self.cells.values() for cell in cells if "[" in cell.name}
 
-    @cached_property
-    def cells(self) -> dict[Node, str]:
-        """Each cell of a table at the top level, with a name such as `FEES[Cuba][First]`."""
+    def first_among(self, missed: Container[Node]) -> Iterator[Statement]:
+        """In each block that starts or is entered, the first statement that is `missed`."""
 
-        def within(node: Node, name: str) -> Iterator[tuple[Node, str]]:
-            if not (entries := entries_of(node)):
-                yield node, name
-            for place, (key, cell) in enumerate(entries):
-                yield from within(cell, f"{name}[{self.policy.code(key) if key else place}]")
-
-        tables = (node for node in self.definitions if isinstance(node, Definition))
-        return dict(cell for t in tables if entries_of(t.expression) for cell in within(t.expression, t.name))
-
-    def first_missed(self, is_reached: Callable[[Statement], bool]) -> Iterator[Statement]:
-        """In each block that starts or is entered, the first statement for which `is_reached` is false."""
-
-        def missed(block: Sequence[Statement]) -> Iterator[Statement]:
+        def first_in(block: Sequence[Statement]) -> Iterator[Statement]:
             for statement in block:
-                if not is_reached(statement):
+                if statement in missed:
                     yield statement
                     return
                 if isinstance(statement, If) and statement.body:
-                    yield from missed(statement.body)
-                    yield from missed(statement.otherwise)
+                    yield from (*first_in(statement.body), *first_in(statement.otherwise))
 
         for node in self.definitions:
             if isinstance(node, Function) and node in self.in_use and node.type.kind != "none":
-                yield from missed(node.body)
+                yield from first_in(node.body)
+
+
+def _entries_of(node: Node) -> list[tuple[Node | None, Node]]:
+    """The keys and cells of a table that is written out. The items of a list have no keys."""
+    match node:
+        case Operation(name="dated", operands=[table]):
+            return _entries_of(table)
+        case Operation(name="table", operands=[Operation(name="list", operands=pairs)]):
+            return [(pair.parts[0], pair.parts[1]) for pair in pairs]
+        case Operation(name="list", operands=items):
+            return [(None, item) for item in items]
+    return []
 
 
 def with_what_they_use(start: Iterable[Node]) -> set[Node]:
@@ -195,60 +175,22 @@ def with_what_they_use(start: Iterable[Node]) -> set[Node]:
     while waiting:
         if (node := waiting.pop()) not in found:
             found.add(node)
-            waiting += _leads_to(node)
+            waiting += [node.definition] if isinstance(node, Global) else node.parts
+            waiting += [node.function] if isinstance(node, Call) else []
     return found
-
-
-def _leads_to(node: Node) -> tuple[Node, ...]:
-    if isinstance(node, Call):
-        return (*node.parts, node.function)
-    return (node.definition,) if isinstance(node, Global) else node.parts
-
-
-def nodes_used(outcome: Step) -> set[Node]:
-    """The code that an outcome ran. Of a table, that is the cells that were looked up, or else all."""
-    steps = set(outcome.walk())
-    # With facts missing, both arms of a test are followed, and nothing rests on either.
-    tests = [step for step in steps if type(step.node) is If and isinstance(step.parts[0].value, Unknown)]
-    steps = steps.difference(tests, *(arm.walk() for test in tests for arm in test.parts[1:]))
-    used, looked_up = {step.node for step in steps}, {}
-    for step in steps:
-        if type(step.node) is Operation and step.node.name == "index" and len(step.parts) == 2:
-            looked_up.setdefault(id(step.parts[0].value), []).append(step.parts[1].value)
-
-    def cells(node: Node, table: Any) -> Iterator[Node]:
-        if not (entries := entries_of(node)):
-            yield from (part for part in with_what_they_use([node]) if isinstance(part, Constant))
-        elif type(table) not in (dict, tuple) or len(table) != len(entries):
-            yield from (cell for _, entry in entries for cell in cells(entry, None))
-        else:
-            keys = table if type(table) is dict else range(len(table))
-            for (_, entry), key in zip(entries, keys, strict=True):
-                yield from cells(entry, table[key]) if key in looked_up.get(id(table), [key]) else ()
-
-    constants = {node.definition for node in used if isinstance(node, Global)}
-    used |= {constant.expression for constant in constants if id(constant.value) not in looked_up}
-    return used.union(*(cells(constant.expression, constant.value) for constant in constants))
-
-
-def entries_of(node: Node) -> list[tuple[Node | None, Node]]:
-    """The keys and cells of a table that is written out. The items of a list have no keys."""
-    match node:
-        case Operation(name="dated", operands=[table]):
-            return entries_of(table)
-        case Operation(name="table", operands=[Operation(name="list", operands=pairs)]):
-            return [(pair.parts[0], pair.parts[1]) for pair in pairs]
-        case Operation(name="list", operands=items):
-            return [(None, item) for item in items]
-    return []
 
 
 def figure_of(node: Node) -> Figure | None:
     """The number or date that a node writes out, or names as a constant."""
-    value = node.definition.value if isinstance(node, Global) else getattr(node, "value", None)
-    if type(value) in (int, Fraction):
-        return Fraction(value)  # type: ignore[arg-type]
-    return value if isinstance(value, date) else None
+    value: Any = node.definition.value if isinstance(node, Global) else getattr(node, "value", None)
+    return Fraction(value) if type(value) in (int, Fraction) else value if isinstance(value, date) else None
+
+
+def grouped(items: Iterable[_Item], key: Callable[[_Item], Any]) -> defaultdict[Any, list[_Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
 
 
 def lines_of(node: Node) -> range:
@@ -257,6 +199,10 @@ def lines_of(node: Node) -> range:
 
 def is_code(line: str) -> bool:
     return line.strip()[:1] not in "#"
+
+
+def indent_of(line: str) -> str:
+    return line.removesuffix(line.lstrip())
 
 
 def where(line: int, path: str = "") -> str:

@@ -1,23 +1,21 @@
 """Lays a review out as one page that works offline: the document, the policy and the cases."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..pages import pack_records, render_page
-from ..policies import Reason, verdicts_for
+from ..policies import verdicts_for
 from ..policies.cells import write_value
 from ..policies.facts import flat_facts
-from ..policies.nodes import Definition
 from ..support import write_text
-from . import words
-from .agreement import STATUSES, CheckedCase, value_or_open
-from .document import Document, Sentence
-from .findings import HEADINGS, OPEN_READINGS, Finding
-from .outline import capitalised, lines_of, where
+from . import summary
+from .agreement import STATUSES, CheckedCase
+from .document import Sentence
+from .findings import DECLARED, HEADINGS, Finding
+from .outline import capitalised, grouped, lines_of, where
 from .repair import Repair
 from .review import Review
 from .versions import Difference
@@ -34,46 +32,45 @@ def write_review(review: Review, path: str | Path, repairs: Sequence[Repair] = (
         path: The file to write, or to replace. A new one is private if the table of cases is.
         repairs: From `propose_repairs`, to be shown with their diffs.
     """
-    path = Path(path).expanduser()
+    path, tables = Path(path).expanduser(), {}
+    for constant in review.outline.cells:
+        tables |= dict.fromkeys(lines_of(constant), _grid(constant.name, constant.value))
+    gaps = (part for found in review.findings if found.file == "document" for part in found.parts or [found])
     page = render_page(
         _TEMPLATE,
         scripts=["reading.js", "cases.js"],
         review=review,
         name=Path(review.policy.name).name or review.policy.name,
         headings=HEADINGS,
-        open_readings=OPEN_READINGS,
-        blocks=_blocks(review.coverage.document) if review.coverage else None,
+        declared=DECLARED,
+        blocks=review.coverage and _blocks(review.coverage.document.sentences),
         cells_of=_cells,
-        gaps={
-            part.at: part.message for f in review.findings if f.file == "document" for part in f.parts or [f]
-        },
-        code=_code_parts(review),
-        pack=pack_records(_records(review, review.agreement.cases)) if review.agreement else None,
+        gaps={gap.at: gap.message for gap in gaps},
+        code=[
+            (grid, list(lines)) for grid, lines in groupby(_lines(review), lambda line: tables.get(line.at))
+        ],
+        pack=review.agreement and pack_records(_records(review, review.agreement.cases)),
         repairs=repairs,
-        words=words,
-        place=lambda line, path: capitalised(where(line, path)),
+        words=summary,
+        where=where,
     )
     write_text(path, page.encode(errors="replace").decode(), private=review.is_private)
     return path
 
 
-def _blocks(document: Document) -> list[list[Sentence]]:
+def _blocks(sentences: list[Sentence]) -> list[list[Sentence]]:
     """The sentences in headings, paragraphs, items and tables. A row of several sentences is shown once."""
-    blocks: list[list[Sentence]] = []
-    for above, sentence in pairwise([None, *document.sentences]):
-        assert sentence
-        if above and above.path == sentence.path and _goes_on(blocks[-1][0].kind, above, sentence):
-            blocks[-1] += [sentence] if sentence.kind != "row" or above.line != sentence.line else []
+    blocks = [sentences[:1]] if sentences else []
+    for above, sentence in pairwise(sentences):
+        starts_line = sentence.text.split()[:3] == sentence.source.split()[:3]
+        kinds = (blocks[-1][0].kind, sentence.kind) if above.path == sentence.path else None
+        if kinds == ("row", "row") and sentence.line <= above.line + 1:
+            blocks[-1] += [sentence] if above.line != sentence.line else []
+        elif kinds in (("text", "text"), ("item", "text")) and not starts_line:
+            blocks[-1].append(sentence)
         else:
             blocks.append([sentence])
     return blocks
-
-
-def _goes_on(kind: str, above: Sentence, sentence: Sentence) -> bool:
-    if sentence.kind == "row":
-        return kind == "row" and sentence.line <= above.line + 1
-    starts_line = sentence.text.split()[:3] == sentence.source.split()[:3]
-    return sentence.kind == "text" and kind in ("text", "item") and not starts_line
 
 
 def _cells(sentence: Sentence) -> list[str]:
@@ -83,131 +80,82 @@ def _cells(sentence: Sentence) -> list[str]:
     return [cell.strip().replace("\\|", "|") for cell in cells] if "".join(cells).strip("-=: ") else []
 
 
-@dataclass(frozen=True)
-class _Line:
-    """A line of the policy.
-
-    Attributes:
-        at: Its place in the whole source.
-        number: Its place in its file, which is 0 for the line that names a book's file.
-        head: The line of code over which the quotations that govern it stand, or 0.
-        sentences: The sentences of the document that it quotes, by their index.
-        mark: `assumed`, `fitted` or `undecided`, if it says so.
-        findings: The likely mistakes in it.
-    """
+class _Line(NamedTuple):
+    """A line of the policy, `at` its place in the whole source. One that names a file has no `number`."""
 
     at: int
     number: int
     text: str
-    head: int
-    sentences: list[int]
-    mark: str
-    findings: list[Finding]
-
-
-@dataclass(frozen=True)
-class _Grid:
-    """A constant of the policy. The first cell of each row is its key, unless it is a list."""
-
-    name: str
-    columns: list[str]
-    rows: list[list[str]]
-
-
-def _code_parts(review: Review) -> list[tuple[_Grid | None, list[_Line]]]:
-    """The lines in stretches, each with the table that it defines, if it defines one."""
-    grids: dict[int, _Grid | None] = {}
-    for node in (node for node in review.outline.definitions if isinstance(node, Definition)):
-        grids |= dict.fromkeys(lines_of(node), _grid(node.name, node.value))
-    return [(grid, list(lines)) for grid, lines in groupby(_lines(review), lambda line: grids.get(line.at))]
+    head: int  # The line of code over which the quotations that govern it stand, or 0.
+    sentences: list[int]  # Those of the document that it quotes.
+    is_marked: bool  # As assumed, fitted or undecided.
+    findings: list[Finding]  # The likely mistakes in it.
 
 
 def _lines(review: Review) -> Iterator[_Line]:
-    policy, coverage, found = review.policy, review.coverage, {}
-    for finding in (finding for finding in review.findings if finding.file == "policy"):
-        found.setdefault(finding.at, []).append(finding)
-    starts, comment = {comment.line: comment for comment in policy.comments}, None
+    policy, outline, coverage = review.policy, review.outline, review.coverage
+    found = grouped((f for f in review.findings if f.file == "policy"), lambda finding: finding.at)
     for at, text in enumerate(policy.source.rstrip().split("\n"), 1):
-        # A comment goes on over the lines that it is wrapped into.
-        is_wrapped = comment and text.lstrip().startswith("#") and text.strip("# ") in comment.text
-        comment = starts.get(at) or (comment if is_wrapped else None)
-        here = found.get(at, [])
-        marks = [comment.kind] if comment else []
-        mark = next((kind for kind in (*marks, *(f.kind for f in here)) if kind in OPEN_READINGS), "")
-        head = review.outline.heads.get(comment.code_line if comment else at, 0)
-        quoted = coverage.quotations[comment][0] if coverage and comment and comment.kind == "quote" else []
-        sentences = [s.index for s in quoted if coverage and comment in coverage.quoted.get(s, ())]
-        mistakes = [finding for finding in here if finding.kind not in OPEN_READINGS]
-        if text.startswith("#=== "):
-            yield _Line(at, 0, policy.place(at + 1)[0], 0, [], "", [])
-        else:
-            yield _Line(at, policy.place(at)[1], text, head, sentences, mark, mistakes)
+        comment, mistakes = outline.comment_at.get(at), [f for f in found[at] if f.kind not in DECLARED]
+        is_marked = found[at] != mistakes or bool(comment and comment.kind in DECLARED)
+        head = outline.heads.get(comment.code_line if comment else at, 0)
+        quoted = [s.index for s in coverage.carried_out.get(comment, ())] if coverage and comment else []
+        number, text = (
+            (0, policy.place(at + 1)[0]) if text.startswith("#=== ") else (policy.place(at)[1], text)
+        )
+        yield _Line(at, number, text, head, quoted, is_marked, mistakes)
 
 
-def _grid(name: str, value: Any) -> _Grid | None:
-    if isinstance(value, Mapping) and value:
-        if all(isinstance(key, tuple) and len(key) == 2 for key in value):
-            by_row: dict[Any, dict[Any, Any]] = {}
-            for (row, column), cell in value.items():
-                by_row.setdefault(row, {})[column] = cell
-            value = by_row
-        if all(isinstance(row, Mapping) for row in value.values()):
-            columns = list(dict.fromkeys(column for row in value.values() for column in row))
-            rows = [[key, *(row.get(column, "") for column in columns)] for key, row in value.items()]
-            return _Grid(name, ["", *map(_cell, columns)], [list(map(_cell, row)) for row in rows])
+def _grid(name: str, value: Any) -> tuple[str, list[str], list[list[str]]] | None:
+    """A table's name, columns and rows. The first cell of each row is its key, unless it is a list."""
+    columns, rows = [], []
+    if isinstance(value, dict) and all(isinstance(row, dict) for row in value.values()):
+        columns = ["", *dict.fromkeys(column for row in value.values() for column in row)]
+        rows = [[key, *(row.get(column, "") for column in columns[1:])] for key, row in value.items()]
+    elif isinstance(value, dict):
         rows = [[key, *(row if isinstance(row, tuple) else [row])] for key, row in value.items()]
-        return _Grid(name, [], [list(map(_cell, row)) for row in rows])
-    if isinstance(value, tuple) and value and all(isinstance(row, tuple) for row in value):
-        return _Grid(name, [], [list(map(_cell, row)) for row in value])
-    return None
-
-
-def _cell(value: Any) -> str:
-    return ", ".join(map(write_value, value)) if isinstance(value, tuple) else write_value(value)
+    elif isinstance(value, tuple) and all(isinstance(row, tuple) for row in value):
+        rows = value
+    header, *written = ([write_value(cell) for cell in row] for row in (columns, *rows))
+    return (name, header, written) if rows else None
 
 
 def _records(review: Review, cases: list[CheckedCase]) -> Iterator[Any]:
     """The cases as templates/cases.js reads them. Disagreements come first, from the smallest up."""
-    difference = review.difference or Difference()
-    before = {(change.row, change.outcome): value_or_open(change.before) for change in difference.changes}
+    policy, difference = review.policy, review.difference or Difference()
+    before = {(c.row, c.outcome): summary.value_or_open(c.before) for c in difference.changes}
     marks = {row: ["changed"] for row in difference.rows}
-    for number, (_, groups) in enumerate(words.by_revision(difference), 1):
-        for row in {row for group in groups for row in group.rows}:
+    for number, revision in enumerate(difference.revisions, 1):
+        for row in {row for group in revision.groups.values() for row in group.rows}:
             marks[row].append(f"edit-{number}")
-    numbers: dict[Any, int] = {}
-    new: list[Any] = []
+    numbers, fresh = {}, []
 
     def shared(value: Any) -> int:
         """What many cases have in common is written once, by the first case that has it."""
-        if value not in numbers:
-            numbers[value] = len(numbers)
-            new.append(value)
-        return numbers[value]
+        fresh.extend([] if value in numbers else [value])
+        return numbers.setdefault(value, len(numbers))
 
-    def outcomes(case: CheckedCase) -> Iterator[Any]:
-        verdicts = verdicts_for(review.policy, case.facts) if case.decision else ()
-        for name, of_outcome in groupby(verdicts, lambda verdict: verdict.outcome):
-            assert case.decision
-            at = rule.at if (rule := case.rules[name]) else 0
-            given = value_or_open(case.decision.outcomes[name])
+    def outcomes(case: CheckedCase, given: dict[str, Any]) -> Iterator[Any]:
+        for name, verdicts in groupby(verdicts_for(policy, case.facts), lambda verdict: verdict.outcome):
+            at, steps = rule.at if (rule := case.rules[name]) else 0, []
+            for reason in (reason for verdict in verdicts for reason in verdict.reasons):
+                label = capitalised(where(policy.place(reason.line)[1], reason.file))
+                decides = reason.line == (review.outline.heads.get(at) or at)
+                steps.append(shared((reason.line, label, decides, reason.rule, reason.found)))
             decided = write_value(case.decided[name]) if name in case.decided else None
-            status, was = case.statuses.get(name, ""), before.get((case.row, name))
-            result = shared((name, status, given, decided, was, words.policy_gives(case, name), at))
-            yield result, [step(reason, at) for verdict in of_outcome for reason in verdict.reasons]
+            values = summary.value_or_open(given[name]), decided, before.get((case.row, name))
+            yield (
+                shared((name, case.statuses.get(name, ""), *values, summary.policy_gives(case, name), at)),
+                steps,
+            )
 
-    def step(reason: Reason, deciding_line: int) -> int:
-        label = capitalised(where(review.policy.place(reason.line)[1], reason.file))
-        decides = reason.line == (review.outline.heads.get(deciding_line) or deciding_line)
-        return shared((reason.line, label, decides, reason.rule, reason.found))
-
-    def rank(entry: tuple[CheckedCase, dict[str, Any]]) -> tuple[bool, bool, int, int]:
-        case, facts = entry
-        status = (*STATUSES, "").index(case.status)
-        return case.status != "disagree", case.row not in marks, status, len(facts)
-
-    for case, facts in sorted(((case, flat_facts(case.facts)) for case in cases), key=rank):
+    order = (*STATUSES, "").index
+    for case in sorted(
+        cases, key=lambda c: (c.status != "disagree", c.row not in marks, order(c.status), c.size)
+    ):
+        facts = flat_facts(case.facts)
         names, values = shared(tuple(facts)), [shared(write_value(value)) for value in facts.values()]
         marked = shared(tuple(marks.get(case.row, ())))
-        record = [case.place, case.status, case.fault, names, values, marked, list(outcomes(case))]
-        yield [list(new), *record]
-        new.clear()
+        paths = list(outcomes(case, case.decision.outcomes)) if case.decision else []
+        yield [list(fresh), case.place, case.status, case.fault, names, values, marked, paths]
+        fresh.clear()

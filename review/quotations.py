@@ -2,12 +2,12 @@
 
 import operator
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import date, timedelta
 from fractions import Fraction
 from functools import cached_property
-from itertools import groupby
 
 from ..policies import Comment, Field
 from ..policies.cells import write_value
@@ -22,8 +22,9 @@ from .document import (
     without_marker,
     words_of,
 )
-from .findings import Finding, facts_in, id_of, in_document, in_policy, is_undecided
-from .outline import Outline, capitalised, figure_of, where, with_what_they_use
+from .findings import Finding, facts_in, id_of, in_policy, is_undecided
+from .outline import Outline, capitalised, figure_of, grouped, indent_of, where, with_what_they_use
+from .phrases import boundary_slip, joining_slips
 
 _MOST_APART = 2  # Sentences left out together, and still listed one by one.
 _MOST_UNQUOTED = 4  # Findings. More would bury the others.
@@ -50,12 +51,11 @@ class Coverage:
         self.outline, self.document = outline, document
         self.facts = list(facts_in(outline.policy.case))
         self.quotations = {c: self._locate(c) for c in outline.policy.comments if c.kind == "quote"}
+        located = {comment: sentences for comment, (sentences, _) in self.quotations.items()}
+        self.carried_out = {c: sentences for c, sentences in located.items() if not self._has_no_code(c)}
+        self.abandoned = {s: c for c in located if c not in self.carried_out for s in located[c]}
         self.quoted: dict[Sentence, list[Comment]] = {}
-        self.abandoned: dict[Sentence, Comment] = {}
-        for comment, (sentences, _) in self.quotations.items():
-            if self._has_no_code(comment):
-                self.abandoned |= dict.fromkeys(sentences, comment)
-                continue
+        for comment, sentences in self.carried_out.items():
             for sentence in sentences:
                 self.quoted.setdefault(sentence, []).append(comment)
 
@@ -81,7 +81,7 @@ class Coverage:
         text, below = outline.lines[comment.line - 1], outline.lines[comment.code_line - 1]
         if not text.lstrip().startswith("#"):
             return False
-        if comment.code_line == comment.line or _indent(text) > _indent(below):
+        if comment.code_line == comment.line or len(indent_of(text)) > len(indent_of(below)):
             return True
         if comment in outline.quotes_at(comment.code_line)[-1:] or comment.text.endswith(":"):
             return False
@@ -101,8 +101,7 @@ class Coverage:
     def sentences_at(self, line: int) -> list[Sentence]:
         """The document's own wording of what a line of the policy carries out."""
         quotes = self.outline.quotes_at(line)
-        found = (s for quote in quotes for s in self.quotations[quote][0] if quote in self.quoted.get(s, ()))
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(s for quote in quotes for s in self.carried_out.get(quote, ())))
 
     @cached_property
     def in_words(self) -> set[Figure]:
@@ -126,45 +125,49 @@ class Coverage:
                 found[node] = {*rows, *sizes, rows[1] - rows[0]}
         return found
 
+    def findings(self) -> Iterator[Finding]:
+        for check in (_changed_quotations, _unquoted_rules, _compare_figures):
+            yield from check(self)
+        for node in self.outline.nodes:
+            yield from boundary_slip(self.outline, node, self.sentences_at)
+            yield from joining_slips(self.outline, node, self.sentences_at)
+
     def gathered(self, findings: list[Finding]) -> Iterator[Finding]:
         """Join the findings about sentences with nothing quoted between them, so that a gap gives one.
 
         Unquoted sentences that only may be rules are all joined, so that they do not bury the others.
         """
-        stretch, stretches, sentences = 0, [], self.document.sentences
-        for sentence, above in zip(sentences, [None, *sentences], strict=False):
-            stretch += (
-                sentence in self.quoted or above in self.quoted or not above or above.path != sentence.path
-            )
-            stretches.append(stretch)
-        for kind, of_kind in groupby(findings, lambda finding: finding.kind):
-            alike = list(of_kind)
-            alone = [f for f in alike if kind not in _LEADS or sentences[f.at] in self.abandoned]
-            runs = [
-                list(run)
-                for _, run in groupby((f for f in alike if f not in alone), lambda f: stretches[f.at])
-            ]
+        sentences, quoted = self.document.sentences, sorted(sentence.index for sentence in self.quoted)
+        for kind, alike in grouped(findings, lambda finding: finding.kind).items():
+            yield from (f for f in alike if kind not in _LEADS or sentences[f.at] in self.abandoned)
+            rest = (f for f in alike if kind in _LEADS and sentences[f.at] not in self.abandoned)
+            gaps = grouped(rest, lambda f: (f.path, bisect_left(quoted, f.at), bisect_right(quoted, f.at)))
+            runs = list(gaps.values())
             if kind == "unquoted":
                 firm = [run for run in runs if any(_is_firm(sentences[f.at]) for f in run)]
-                count = sum(1 if len(run) > _MOST_APART else len(run) for run in firm)
-                firm = firm if count <= _MOST_UNQUOTED else []
+                firm = firm if sum(len(_joined(run)) for run in firm) <= _MOST_UNQUOTED else []
                 runs = [*firm, [finding for run in runs if run not in firm for finding in run]]
-            yield from alone
-            for run in runs:
-                yield from [_joined(run)] if len(run) > _MOST_APART else run
+            yield from (finding for run in runs for finding in _joined(run))
+
+
+def _in_document(kind: str, sentence: Sentence, message: str, about: object = "") -> Finding:
+    name = id_of(kind, about, sentence.path, sentence.words)
+    return Finding(kind, sentence.line, message, "document", sentence.path, name, at=sentence.index)
 
 
 def _is_firm(sentence: Sentence) -> bool:
     return any(figure.is_needed for figure in sentence.figures) or bool(_FIRM_WORDS.search(sentence.bare))
 
 
-def _joined(run: list[Finding]) -> Finding:
+def _joined(run: list[Finding]) -> list[Finding]:
+    if len(run) <= _MOST_APART:
+        return run
     listed = "".join(f"\n{capitalised(where(part.line, part.path))}: {part.message}" for part in run)
     message = f"{_LEADS[run[0].kind]} these {len(run)} sentences:{listed}"
-    return replace(run[0], message=message, id=id_of(*(part.id for part in run)), parts=tuple(run))
+    return [replace(run[0], message=message, id=id_of(*(part.id for part in run)), parts=tuple(run))]
 
 
-def changed_quotations(coverage: Coverage) -> Iterator[Finding]:
+def _changed_quotations(coverage: Coverage) -> Iterator[Finding]:
     for comment, (sentences, is_exact) in coverage.quotations.items():
         is_label = len(words_of(comment.text)) < 4 and not re.search(r"\d|\.$", comment.text)
         if is_exact or is_label:
@@ -179,7 +182,7 @@ def changed_quotations(coverage: Coverage) -> Iterator[Finding]:
         yield in_policy(coverage.outline, "changed_quotation", comment.line, message, (comment.text, now))
 
 
-def unquoted_rules(coverage: Coverage) -> Iterator[Finding]:
+def _unquoted_rules(coverage: Coverage) -> Iterator[Finding]:
     """The sentences that seem to state a rule. The rows of a table are checked by their figures instead."""
     choices = [str(option) for fact in coverage.facts for option in fact.type.options]
     choices += [fact.name for fact in coverage.facts if fact.type.kind == "bool"]
@@ -202,12 +205,12 @@ def unquoted_rules(coverage: Coverage) -> Iterator[Finding]:
         if comment := coverage.abandoned.get(sentence):
             path, line = coverage.outline.policy.place(comment.line)
             message = f"“{sentence.bare}” is quoted at {where(line, path)}, but has no code there."
-            yield in_document("unquoted", sentence, message, "quoted")
+            yield _in_document("unquoted", sentence, message, "quoted")
         elif is_rule:
-            yield in_document("unquoted", sentence, f"No code quotes “{sentence.bare}”")
+            yield _in_document("unquoted", sentence, f"No code quotes “{sentence.bare}”")
 
 
-def compare_figures(coverage: Coverage) -> Iterator[Finding]:
+def _compare_figures(coverage: Coverage) -> Iterator[Finding]:
     outline, stated = coverage.outline, _values_in(coverage.document.sentences)
     computed = set[Figure]().union(*coverage.formulas.values())
     reported: set[tuple[Sentence, StatedFigure]] = set()
@@ -235,7 +238,7 @@ def compare_figures(coverage: Coverage) -> Iterator[Finding]:
     for sentence in coverage.document.sentences:
         if absent := [f.written for f in _lacking(sentence, in_code) if (sentence, f) not in reported]:
             message = f"The code has no {' or '.join(dict.fromkeys(absent))}: “{sentence.bare}”"
-            yield in_document("figure_not_in_code", sentence, message, absent)
+            yield _in_document("figure_not_in_code", sentence, message, absent)
 
 
 def _claimed_figures(coverage: Coverage) -> dict[int, list[Figure]]:
@@ -309,7 +312,3 @@ def _wording_of(fact: Field) -> str:
 
 def _stems(text: str) -> set[str]:
     return {word[:5] for word in words_of(text) if len(word) > 3 and word not in _PLAIN_WORDS}
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())

@@ -4,25 +4,24 @@ import difflib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import partial
+from os.path import commonprefix
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..policies import Policy, load_policy
 from ..policies.cells import json_value, write_value
 from ..policies.edits import Edit, edited
-from ..policies.facts import flat_facts
 from ..policies.nodes import Assign
 from ..support import InputError
-from .agreement import CaseGroup, CheckedCase
-from .document import Document
-from .findings import CONTRADICTIONS, OPEN_READINGS, Finding, id_of, rewrite, unused_names
-from .outline import Outline, is_code
+from .agreement import CheckedCase
+from .findings import CONTRADICTIONS, DECLARED, id_of, rewrite, unused_names
+from .outline import Outline, grouped, indent_of, is_code
 from .quotations import Coverage
-from .review import Review, against_document
-from .words import Paragraph, counted, finding_place, policy_gives
+from .review import Review, plain_json
+from .summary import counted, place, policy_gives
 
 _MOST_GROUPS = 5
 _MOST_ROWS_SHOWN = 6  # Of those that disagree, and again of those that agree.
@@ -30,13 +29,16 @@ _MOST_FINDINGS_SHOWN = 30
 _MOST_VALUES_SHOWN = 120
 # A document usually has rules that its policy rightly leaves out, so these alone ask for no repair.
 _OMISSIONS = ("unquoted", "figure_not_in_code")
+_IF_REVISED = (
+    "The document may have been revised. A program found these differences between it and the file. "
+    "Bring the code and its quotations into line with the document. Leave out what bears on no "
+    "outcome, and keep any comment that is a person's own note."
+)
 _EVEN_IF_UNCONFIRMED = (
     "If a small change explains these decisions, give it together with your question, even where the "
     "document says otherwise. It is then marked as fitted, and the owner of the rules decides."
 )
-_ABOUT_CASES = (
-    "Were these cases decided wrongly, or is there a rule that the document does not state clearly?"
-)
+_ABOUT_CASES = "Were these cases decided wrongly, or is there a rule that the document leaves unclear?"
 _ABOUT_DOCUMENT = "The change has something that the document does not say. Is it meant?"
 _ROWS_NAMED = 4
 _FITTED = re.compile(r"#\s*fitted\s*:", re.IGNORECASE)
@@ -80,59 +82,40 @@ class Repair:
     @property
     def id(self) -> str | None:
         """Names the change by its content, so that `--accept` can never take one that was not read."""
-        lines = [(edit.old, edit.new) for edit in self.edits]
-        return id_of(*lines) if lines else None
+        return id_of(*((edit.old, edit.new) for edit in self.edits)) if self.edits else None
 
     @property
     def title(self) -> str:
         return f"{f'Repair {self.id}' if self.id else 'No repair'} for {self.problem}"
 
-    def account(self) -> list[str]:
+    def account(self) -> Iterator[str]:
         """The reason, the support and the effects, as sentences for a reader."""
-        sentences = [f"The model says: {self.reason}"] * bool(self.reason)
+        if self.reason:
+            yield f"The model says: {self.reason}"
         if self.fitted:
-            sentences.append("The document does not confirm this change, so it is marked `fitted`.")
-        if self.edits and self.tested:
-            sentences.append(
-                f"Of {counted(self.tested, 'row')} that the model did not see, it puts "
-                f"{len(self.put_right):,} right{_some(self.places, self.put_right)} and "
-                f"{len(self.put_wrong):,} wrong{_some(self.places, self.put_wrong)}."
-            )
+            yield "The document does not confirm this change, so it is marked `fitted`."
+        if self.tested:
+            effects = f"{self._some(self.put_right, 'right')} and {self._some(self.put_wrong, 'wrong')}"
+            yield f"Of {counted(self.tested, 'row')} that the model did not see, it puts {effects}."
         if self.left:
-            sentences.append(f"It leaves {self.left:,} of these disagreements unexplained.")
-        return [*sentences, *self.faults]
+            yield f"It leaves {self.left:,} of these disagreements unexplained."
+        yield from self.faults
 
-    def summarize(self) -> Iterator[Paragraph]:
-        """The same under its title, for a terminal."""
-        yield 0, self.title
-        yield from ((1, sentence) for sentence in self.account())
-        if self.question:
-            yield 1, f"A question for you: {self.question}"
+    def _some(self, rows: Sequence[int], effect: str) -> str:
+        named = ", ".join(self.places[row] for row in rows[:_ROWS_NAMED]) + ", …" * (len(rows) > _ROWS_NAMED)
+        return f"{len(rows):,} {effect} ({named})" if rows else f"0 {effect}"
 
     def to_json(self) -> dict[str, Any]:
         """The repair in plain values, as `review --repair --json` prints it."""
-        left_out = ("edits", "places")
-        return {"id": self.id} | {name: value for name, value in asdict(self).items() if name not in left_out}
+        return {"id": self.id} | plain_json(self)
 
 
-def _some(places: Mapping[int, str], rows: Sequence[int]) -> str:
-    more = ", …" * (len(rows) > _ROWS_NAMED)
-    return f" ({', '.join(places[row] for row in rows[:_ROWS_NAMED])}{more})" if rows else ""
-
-
-def _diff_of(before: Policy, after: Policy) -> str:
-    old, new = (policy.source.removesuffix("\n").split("\n") for policy in (before, after))
-    name = Path(before.name).name
-    return "\n".join(difflib.unified_diff(old, new, name, name, lineterm=""))
-
-
-@dataclass(frozen=True)
-class _Problem:
-    """`title` is for the reader and `text` for the model, which sees the `shown` cases of a `group`."""
+class _Problem(NamedTuple):
+    """`title` is for the reader and `lines` for the model, which sees the `shown` cases of these `rows`."""
 
     title: str
-    text: str
-    group: CaseGroup | None = None
+    lines: list[str]
+    rows: Sequence[int] = ()
     shown: Sequence[CheckedCase] = ()
 
 
@@ -149,63 +132,46 @@ def propose_repairs(review: Review, model: Any = None, *, max_tokens: int | None
     """
     from ..programs import PolicyRepairer  # DSPy takes seconds to load, and only a repair needs it.
 
-    repairer, repairs = PolicyRepairer(model, max_tokens=max_tokens), []
-    mended: set[int] = set()
-    for problem in _problems(review):
-        if problem.group and mended.issuperset(problem.group.rows):
-            continue
-        repair, rows = _repair(review, problem, repairer)
-        repairs += [repair] if not repair.id or repair.id not in (other.id for other in repairs) else []
-        mended |= rows
+    repairer, repairs, mended = PolicyRepairer(model, max_tokens=max_tokens), [], set[int]()
+    cases = [case for case in review.agreement.cases if case.statuses] if review.agreement else []
+    for problem in _problems(review, cases):
+        if not problem.rows or not mended.issuperset(problem.rows):
+            repair = _repair(review, problem, repairer, cases, mended)
+            repairs += [] if repair.id and repair.id in (other.id for other in repairs) else [repair]
     return repairs
 
 
-def _problems(review: Review) -> Iterator[_Problem]:
-    groups = [g for g in review.agreement.groups if g.status == "disagree"] if review.agreement else []
-    mistakes = [finding for finding in review.findings if finding.kind not in OPEN_READINGS]
-    if review.coverage and any(finding.kind not in _OMISSIONS or not groups for finding in mistakes):
-        listed = (f"- {finding_place(f)}: {f.message}" for f in mistakes[:_MOST_FINDINGS_SHOWN])
-        request = (
-            "The document may have been revised. A program found these differences between it and the file. "
-            "Bring the code and its quotations into line with the document. Leave out what bears on no "
-            "outcome, and keep any comment that is a person's own note."
-        )
-        yield _Problem(
-            f"{counted(len(mistakes), 'finding')} against the document", "\n".join([request, *listed])
-        )
-    for group in groups[:_MOST_GROUPS]:
-        yield _disagreement(review, group)
-
-
-def _disagreement(review: Review, group: CaseGroup) -> _Problem:
-    """At least half of the group is held back, unless it is a single row, to test the repair on."""
-    assert review.agreement
-    alike = (g for g in review.agreement.groups if g.status == "agree" and g.outcome == group.outcome)
-    agreeing = [row for g in sorted(alike, key=lambda g: g.rule != group.rule)[:2] for row in g.rows[:50]]
-    wrong = _varied(review, group.rows, max(1, len(group.rows) // 2))
-    right = _varied(review, agreeing, len(agreeing) // 2)
-    lines = [f"People decided {group.outcome} otherwise than the file does at {group.rule}:"]
-    lines += [_described(case, group.outcome) + _working(review, case, group.outcome) for case in wrong]
-    lines += ["These agree with the file, and should go on agreeing:"] * bool(right)
-    lines += [_described(case, group.outcome) for case in right]
+def _problems(review: Review, cases: list[CheckedCase]) -> Iterator[_Problem]:
+    groups = review.agreement.groups if review.agreement else []
+    disagreeing = [group for group in groups if group.status == "disagree"]
+    mistakes = [finding for finding in review.findings if finding.kind not in DECLARED]
+    if review.coverage and any(finding.kind not in _OMISSIONS or not disagreeing for finding in mistakes):
+        listed = (f"- {place(finding)}: {finding.message}" for finding in mistakes[:_MOST_FINDINGS_SHOWN])
+        yield _Problem(f"{counted(len(mistakes), 'finding')} against the document", [_IF_REVISED, *listed])
     suspects = [f"- {s.rule}{f', in {s.cell}' * bool(s.cell)}" for s in review.suspects]
-    lines += ["The rows that disagree use these rules more than other rows do:", *suspects] * bool(suspects)
-    lines.append(_EVEN_IF_UNCONFIRMED)
-    title = f"{counted(len(group.rows), 'disagreement')} on {group.outcome} at {group.rule}"
-    return _Problem(title, "\n".join(lines), group, [*wrong, *right])
+    for group in disagreeing[:_MOST_GROUPS]:
+        outcome, rule = group.outcome, group.rule
+        alike = (other for other in groups if other.status == "agree" and other.outcome == outcome)
+        agreeing = [
+            row for other in sorted(alike, key=lambda g: g.rule != rule)[:2] for row in other.rows[:50]
+        ]
+        # At least half of the group is held back, unless it is a single row, to test the repair on.
+        wrong = _varied(cases, set(group.rows), max(1, len(group.rows) // 2))
+        right = _varied(cases, set(agreeing), len(agreeing) // 2)
+        lines = [f"People decided {outcome} otherwise than the file does at {rule}:"]
+        lines += [_described(case, outcome) + _working(review, case, outcome) for case in wrong]
+        lines += ["These agree with the file, and should go on agreeing:"] * bool(right)
+        lines += [_described(case, outcome) for case in right]
+        lines += ["The rows that disagree use these rules more than other rows do:"] * bool(suspects)
+        title = f"{counted(len(group.rows), 'disagreement')} on {outcome} at {rule}"
+        yield _Problem(title, [*lines, *suspects, _EVEN_IF_UNCONFIRMED], group.rows, [*wrong, *right])
 
 
-def _varied(review: Review, rows: Sequence[int], count: int) -> list[CheckedCase]:
+def _varied(cases: list[CheckedCase], rows: set[int], count: int) -> list[CheckedCase]:
     """From the smallest case to the largest, since one group can have several causes."""
-    wanted = set(rows)
-    cases = [case for case in _cases(review) if case.row in wanted]
-    cases.sort(key=lambda case: len(flat_facts(case.facts)))
+    cases = sorted((case for case in cases if case.row in rows), key=lambda case: case.size)
     count = min(count, _MOST_ROWS_SHOWN, len(cases))
-    return [cases[place * len(cases) // count] for place in range(count)]
-
-
-def _cases(review: Review) -> list[CheckedCase]:
-    return [case for case in review.agreement.cases if case.statuses] if review.agreement else []
+    return [cases[at * len(cases) // count] for at in range(count)]
 
 
 def _described(case: CheckedCase, outcome: str) -> str:
@@ -217,87 +183,86 @@ def _working(review: Review, case: CheckedCase, outcome: str) -> str:
     """The amounts on the way to an outcome, which a model could not work out reliably."""
     steps = review.policy.trace(case.facts, [outcome]).steps[outcome].walk()
     named = ((step.node.targets[0], step.parts[0].value) for step in steps if isinstance(step.node, Assign))
-    amounts = dict.fromkeys(
-        f"{name} = {write_value(v)}" for name, v in named if isinstance(v, int | Fraction)
-    )
+    amounts = {f"{name} = {write_value(v)}": None for name, v in named if isinstance(v, int | Fraction)}
     return f"\n  Worked out, in order: {'; '.join(list(amounts)[-_MOST_VALUES_SHOWN:])}." * bool(amounts)
 
 
-def _repair(review: Review, problem: _Problem, repairer: Any) -> tuple[Repair, set[int]]:
-    """The repair, and all the rows that it puts right, whether the model saw them or not."""
-    policy, document = review.policy, review.coverage.document if review.coverage else None
-    made = repairer(
-        policy=policy,
-        document=document and document.text,
-        problem=problem.text,
-        check=lambda changed: _faults(review, problem, changed),
-    )
+def _repair(
+    review: Review, problem: _Problem, repairer: Any, cases: list[CheckedCase], mended: set[int]
+) -> Repair:
+    """All the rows that it puts right are added to `mended`, whether the model saw them or not."""
+    policy, document = review.policy, review.coverage and review.coverage.document.text
+    check = partial(_faults, policy, problem)
+    made = repairer(policy=policy, document=document, problem="\n".join(problem.lines), check=check)
     shown = tuple(sorted(case.row for case in problem.shown))
     repair = Repair(problem.title, made.reason, made.question, faults=made.faults, shown=shown)
+    question = made.question or (_ABOUT_CASES if problem.rows else _ABOUT_DOCUMENT)
     if not made.edits:
-        return replace(repair, question=made.question or _ABOUT_CASES * bool(problem.group)), set()
-    edits = _with_marks(
-        policy, made.edits, document, for_cases=bool(problem.group), in_doubt=bool(made.question)
-    )
+        return replace(repair, question=question) if problem.rows else repair
+    edits = tuple(_with_marks(review, made.edits, for_cases=bool(problem.rows), in_doubt=bool(made.question)))
     try:
         changed = Policy(edited(policy.source, edits))
     except InputError as error:
-        return replace(repair, faults=(f"The change cannot be marked as fitted. {error}",)), set()
-    effects = {case.row: case.effect_of(changed) for case in _cases(review)}
-    right, wrong = ([row for row in effects if effects[row] == kind] for kind in ("right", "wrong"))
-    fitted = any(map(_is_fitted, edits))
+        return replace(repair, faults=(f"The change cannot be marked as fitted. {error}",))
+    rows = grouped(cases, lambda case: case.effect_of(changed))
+    right, wrong = (tuple(c.row for c in rows[effect] if c.row not in shown) for effect in ("right", "wrong"))
+    mended.update(put_right := {case.row for case in rows["right"]})
+    fitted, name = any(map(_is_fitted, edits)), Path(policy.name).name
+    old, new = (version.source.removesuffix("\n").split("\n") for version in (policy, changed))
     return replace(
         repair,
-        question=made.question or (_ABOUT_CASES if problem.group else _ABOUT_DOCUMENT) * fitted,
+        question=question if fitted else made.question,
         edits=edits,
-        diff=_diff_of(policy, changed),
+        diff="\n".join(difflib.unified_diff(old, new, name, name, lineterm="")),
         fitted=fitted,
-        tested=len(_cases(review)) - len(shown),
-        put_right=tuple(row for row in right if row not in shown),
-        put_wrong=tuple(row for row in wrong if row not in shown),
-        left=len(set(problem.group.rows) - set(right)) if problem.group else 0,
-        places={case.row: case.place for case in _cases(review)},
-    ), set(right)
+        tested=len(cases) - len(shown),
+        put_right=right,
+        put_wrong=wrong,
+        left=len(set(problem.rows) - put_right),
+        places={case.row: case.place for case in cases},
+    )
 
 
-def _faults(review: Review, problem: _Problem, changed: Policy) -> list[str]:
+def _faults(policy: Policy, problem: _Problem, changed: Policy) -> list[str]:
     """Only rows that the model has seen are used here, so that the others stay a fair test."""
     names = [outcome.name for outcome in changed.outcomes]
-    faults = [f"The outcome {o.name} is gone." for o in review.policy.outcomes if o.name not in names]
-    if faults or not problem.group:
+    faults = [f"The outcome {o.name} is gone." for o in policy.outcomes if o.name not in names]
+    if faults or not problem.rows:
         return faults
     kept = {comment.text for comment in changed.comments}
-    dropped = (c for c in review.policy.comments if c.kind != "assumed" and c.text not in kept)
+    dropped = (c for c in policy.comments if c.kind != "assumed" and c.text not in kept)
     faults += [f"The change drops the comment “{comment.text}”" for comment in dropped]
     effects = [case.effect_of(changed) for case in problem.shown]
     faults += ["The change puts none of the listed cases right."] * ("right" not in effects)
     return faults + ["The change puts a listed case wrong."] * ("wrong" in effects)
 
 
-def _with_marks(
-    policy: Policy, edits: Sequence[Edit], document: Document | None, *, for_cases: bool, in_doubt: bool
-) -> tuple[Edit, ...]:
+def _with_marks(review: Review, edits: Sequence[Edit], *, for_cases: bool, in_doubt: bool) -> Iterator[Edit]:
     """The edits, with a `# fitted:` comment added to each that the document does not confirm.
 
     Each is judged alone, by the findings with and without it. No edit may contradict the document. One that
     is made `for_cases` must also clear a finding and leave the assumptions as they are, and is never
     confirmed if the model itself is `in_doubt`.
     """
-    whole = Policy(edited(policy.source, edits))
-    after, marked = _mistakes(whole, document), []
-    for place, edit in enumerate(edits):
-        without = policy
-        with suppress(InputError):  # An edit that the others need is judged together with them.
-            without = Policy(edited(policy.source, [*edits[:place], *edits[place + 1 :]]))
-        before = _mistakes(without, document)
-        is_confirmed = _contradictions(after) <= _contradictions(before)
-        if for_cases:
-            keeps_assumptions = _assumptions(whole) == _assumptions(without)
-            is_confirmed &= bool(document) and keeps_assumptions and not in_doubt
-            is_confirmed &= len(after) < len(before)
-        changes_code = _code(whole) != _code(without)
-        marked.append(_marked(edit) if changes_code and not is_confirmed and not _is_fitted(edit) else edit)
-    return tuple(marked)
+
+    def judged(chosen: Sequence[Edit]) -> tuple[Any, ...]:
+        outline = Outline(Policy(edited(review.policy.source, chosen)))
+        coverage = review.coverage and Coverage(outline, review.coverage.document)
+        found = [*unused_names(outline), *coverage.findings()] if coverage else []
+        assumptions = {comment.text for comment in outline.policy.comments if comment.kind == "assumed"}
+        code = [line.split() for line in outline.lines if is_code(line)]
+        return code, assumptions, len(found), {f.message for f in found if f.kind in CONTRADICTIONS}
+
+    code, assumptions, count, contradictions = judged(edits)
+    for at, edit in enumerate(edits):
+        try:
+            without = judged([*edits[:at], *edits[at + 1 :]])
+        except InputError:  # An edit that the others need is judged together with them.
+            without = judged([])
+        old_code, old_assumptions, old_count, old_contradictions = without
+        is_needed = count < old_count and assumptions == old_assumptions and not in_doubt
+        is_confirmed = contradictions <= old_contradictions and (is_needed or not for_cases)
+        yield edit if is_confirmed or code == old_code or _is_fitted(edit) else _marked(edit)
 
 
 def _is_fitted(edit: Edit) -> bool:
@@ -305,34 +270,14 @@ def _is_fitted(edit: Edit) -> bool:
     return bool(new - old)
 
 
-def _mistakes(policy: Policy, document: Document | None) -> list[Finding]:
-    if document is None:
-        return []
-    outline = Outline(policy)
-    return [*unused_names(outline), *against_document(Coverage(outline, document))]
-
-
-def _contradictions(findings: list[Finding]) -> set[str]:
-    return {finding.message for finding in findings if finding.kind in CONTRADICTIONS}
-
-
-def _code(policy: Policy) -> list[list[str]]:
-    return [line.split() for line in policy.source.split("\n") if is_code(line)]
-
-
-def _assumptions(policy: Policy) -> set[str]:
-    return {comment.text for comment in policy.comments if comment.kind == "assumed"}
-
-
 def _marked(edit: Edit) -> Edit:
     """The mark goes over the first line of code that differs."""
-    old, new = ([line for line in side if is_code(line)] for side in (edit.old, edit.new))
-    same = next((at for at, line in enumerate(new) if old[at : at + 1] != [line]), len(new))
-    code_lines = [at for at, line in enumerate(edit.new) if line in new]
-    place = code_lines[same] if same < len(new) else len(edit.new)
-    below = [*new[same:], *old[same:], ""][0]
-    indent = below[: len(below) - len(below.lstrip())]
-    return Edit(edit.old, (*edit.new[:place], indent + _MARK, *edit.new[place:]))
+    old, new = (list(filter(is_code, side)) for side in (edit.old, edit.new))
+    same = len(commonprefix([old, new]))
+    at = [*(at for at, line in enumerate(edit.new) if is_code(line)), len(edit.new)][same]
+    return Edit(
+        edit.old, (*edit.new[:at], indent_of([*new[same:], *old[same:], ""][0]) + _MARK, *edit.new[at:])
+    )
 
 
 def accept_repair(repair: Repair, path: str | Path) -> Policy:

@@ -1,40 +1,28 @@
 """Reviews a policy against its document, decided cases and an earlier version. No model is used."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
 from ..documents.reading import documents_in, read_document
-from ..policies import Policy, load_policy
-from ..policies.case_table import CaseTable
+from ..policies import CaseTable, Policy, load_policy
 from ..policies.cells import Between, json_value
 from ..policies.facts import flat_facts
-from ..solver.thresholds import threshold_cases
+from ..solver.proofs import threshold_cases
 from ..support import InputError
 from ..support.files import is_private
 from ..tables.notation import DateOrder, DecimalMark
 from ..tables.rows import ColumnChoices
-from .agreement import Agreement, AgreementCounter, Facts
-from .alternatives import Reading, Readings, Suspect, find_suspects
+from .agreement import Agreement, CheckedCase, Facts, compare_cases
+from .alternatives import Reading, Suspect, alternatives_in, find_suspects
 from .document import Document
-from .findings import (
-    CONTRADICTIONS,
-    HEADINGS,
-    Finding,
-    accepted_ids,
-    failing_cases,
-    marked_readings,
-    unreachable_code,
-    unused_names,
-)
+from .findings import ACCEPTED, CONTRADICTIONS, HEADINGS, Finding, in_code, unused_names
 from .outline import Outline
-from .quotations import Coverage, changed_quotations, compare_figures, unquoted_rules
+from .quotations import Coverage
 from .versions import Difference, Versions
-from .wording import compare_wording
 
 _FAULTS_LISTED = 10
-_MOST_LIKE = 8
 
 
 @dataclass(frozen=True)
@@ -74,20 +62,14 @@ class Review:
     @property
     def open_readings(self) -> list[Reading]:
         """The readings whose assumptions nobody has accepted."""
-        settled = {finding.id for finding in self.accepted}
-        return [reading for reading in self.readings if reading.finding not in settled]
+        return [reading for reading in self.readings if all(f.id != reading.finding for f in self.accepted)]
 
     def proposed_cases(self) -> list[dict[str, Any]]:
         """Rows just below, at and just above each threshold. Their outcomes are empty, to sway nobody."""
-        rows = [
-            {"what it tests": note}
-            | {
-                path: "none" if value is None else json_value(value)
-                for path, value in flat_facts(facts).items()
-            }
-            for _, note, cases in threshold_cases(self.policy, like=_typical(self.agreement))
-            for facts in cases
-        ]
+        rows = []
+        for note, facts in threshold_cases(self.policy, _real_case(self.agreement)):
+            cells = {path: "none" if v is None else json_value(v) for path, v in flat_facts(facts).items()}
+            rows.append({"what it tests": note} | cells)
         columns = [*(column for row in rows for column in row), *(o.name for o in self.policy.outcomes)]
         blank = dict.fromkeys(columns, "")
         return [blank | row for row in rows]
@@ -95,57 +77,31 @@ class Review:
     def to_json(self) -> dict[str, Any]:
         """The review in plain values, as `review --json` prints it."""
         agreement, difference = self.agreement or Agreement(), self.difference or Difference()
-        groups = [
-            {"outcome": g.outcome, "status": g.status, "rule": g.rule, "rows": g.rows}
-            | {"example": g.example.row}
-            for g in agreement.groups
-        ]
         edits = [
-            {"outcome": g.first.outcome, "rule": g.revision.new, "old_rule": g.revision.old}
-            | {"cell": g.revision.cell, "rows": g.rows, "total": g.total}
-            for g in difference.groups
-        ]
-        edits += [
-            {
-                "outcome": None,
-                "rule": edit.new,
-                "old_rule": edit.old,
-                "cell": edit.cell,
-                "rows": [],
-                "total": None,
-            }
+            {"outcome": outcome, "rule": edit.new, "old_rule": edit.old, "cell": edit.cell}
+            | {"rows": group.rows if group else [], "total": group and group.total}
             for edit in difference.revisions
-            if all(group.revision is not edit for group in difference.groups)
+            for outcome, group in edit.groups.items() or [(None, None)]
         ]
-        described = {
-            "policy": self.policy.digest,
-            "findings": self.findings,
-            "accepted": self.accepted,
-            "readings": self.readings,
-            "cases": agreement.counts,
-            "groups": groups,
-            "suspects": self.suspects,
-            "unreached": agreement.unreached,
-            "equivalence": self.difference and difference.equivalence,
-            "bounds": difference.bounds,
-            "witnesses": difference.witnesses,
-            "changed": difference.rows,
-            "changes": difference.changes,
-            "edits": edits,
-            "totals": difference.totals,
-            "left_out": difference.left_out,
-            "warnings": self.warnings,
-        }
-        return _plain(described)
+        described = {"policy": self.policy.digest, "cases": agreement.counts, "changed": difference.rows}
+        for record, names in (
+            (self, ("findings", "accepted", "readings", "suspects", "warnings")),
+            (agreement, ("groups", "unreached")),
+            (difference, ("equivalence", "bounds", "witnesses", "changes", "totals", "left_out")),
+        ):
+            described |= {name: getattr(record, name) for name in names}
+        return plain_json(described | {"edits": edits})
 
 
-def _plain(value: Any) -> Any:
+def plain_json(value: Any) -> Any:
     """The fields that a record keeps out of its `repr` are working state, and stay out of JSON too."""
+    if isinstance(value, CheckedCase):
+        return value.row
     if is_dataclass(value) and not isinstance(value, Between):
         value = {member.name: getattr(value, member.name) for member in fields(value) if member.repr}
     if isinstance(value, Mapping):
-        return {name: _plain(part) for name, part in value.items()}
-    return list(map(_plain, value)) if isinstance(value, list | tuple) else json_value(value)
+        return {name: plain_json(part) for name, part in value.items()}
+    return list(map(plain_json, value)) if isinstance(value, list | tuple) else json_value(value)
 
 
 def review_policy(
@@ -180,48 +136,44 @@ def review_policy(
         >>> review.suspects[0].rule.line
         4
     """
-    outline = Outline(_loaded(policy))
-    texts = _texts_at(document) if isinstance(document, Path) else document
-    old = Outline(_loaded(against)) if against is not None else None
-    tally, readings, versions = (
-        AgreementCounter(outline),
-        Readings(outline),
-        Versions(old, outline) if old else None,
-    )
-    agreement, warnings = None, []
+    outline, coverage, agreement, warnings = Outline(policy := _loaded(policy)), None, None, []
+    if document is not None:
+        coverage = Coverage(
+            outline, Document(_texts_at(document) if isinstance(document, Path) else document)
+        )
+    old = [] if against is None else [_loaded(against)]
+    alternatives, versions = alternatives_in(outline), [Versions(Outline(each), outline) for each in old]
     if cases is not None:
-        policies = [side.policy for side in (outline, old) if side]
-        table = CaseTable(cases, policies, columns=columns, decimal_mark=decimal_mark, date_order=date_order)
-        agreement, warnings = _go_through(table, tally, readings, versions)
-    like = _typical(agreement)
-    coverage = Coverage(outline, Document(texts)) if texts is not None else None
-    found = [*marked_readings(outline), *unused_names(outline), *failing_cases(outline, like)]
-    found += [
-        *unreachable_code(outline, tally.reached, like),
-        *(against_document(coverage) if coverage else ()),
-    ]
-    kinds, quiet = list(HEADINGS), accepted_ids(outline.policy)
+        table = CaseTable(
+            cases, [policy, *old], columns=columns, decimal_mark=decimal_mark, date_order=date_order
+        )
+        warnings = table.check_columns()
+        agreement = compare_cases(outline, table, [each.add for each in (*alternatives, *versions)])
+        warnings += _check_table(table, agreement, needs_outcomes=not old)
+    like, checked = _real_case(agreement), agreement or Agreement()
+    found = [*in_code(outline, checked.reached, like), *unused_names(outline)]
+    found += coverage.findings() if coverage else []
+    kinds, quiet = list(HEADINGS), set(map(str.lower, ACCEPTED.findall(policy.source)))
     found = sorted(dict.fromkeys(found), key=lambda finding: (kinds.index(finding.kind), finding.at))
     findings = [finding for finding in found if finding.id not in quiet]
     doubted = {finding.at for finding in findings if finding.kind in CONTRADICTIONS}
+    explained = {row for a in alternatives if a.reading.put_right > a.reading.put_wrong for row in a.mended}
+    readings = [alternative.result(like) for alternative in alternatives]
     return Review(
-        policy=outline.policy,
+        policy=policy,
         findings=tuple(coverage.gathered(findings) if coverage else findings),
         accepted=tuple(finding for finding in found if finding.id in quiet),
-        readings=readings.result(like),
+        readings=tuple(sorted(readings, key=lambda reading: (-reading.changed, not reading.example))),
         agreement=agreement,
-        suspects=find_suspects(outline, tally, readings.explained, doubted),
-        difference=versions.result(like) if versions else None,
+        suspects=find_suspects(
+            outline, [case for case in checked.cases if case.row not in explained], doubted
+        ),
+        difference=versions[0].result(like) if versions else None,
         warnings=tuple(warnings),
         outline=outline,
         coverage=coverage,
         is_private=isinstance(cases, str | Path) and is_private(Path(cases).expanduser()),
     )
-
-
-def against_document(coverage: Coverage) -> Iterator[Finding]:
-    for check in (changed_quotations, unquoted_rules, compare_figures, compare_wording):
-        yield from check(coverage)
 
 
 def _loaded(policy: Policy | str | Path) -> Policy:
@@ -234,40 +186,25 @@ def _texts_at(path: Path) -> str | dict[str, str]:
     return {file.name: read_document(file, keep_lines=True) for file in documents_in(path)}
 
 
-def _typical(agreement: Agreement | None) -> list[Facts]:
-    """Real cases of several kinds, which the solver's own are to resemble."""
-    examples = [group.example for group in agreement.groups] or agreement.cases if agreement else []
-    return [case.facts for case in examples[:_MOST_LIKE] if case.decision]
+def _real_case(agreement: Agreement | None) -> Facts:
+    """The facts that the solver's cases are to resemble. Those that the first case lacks come from others."""
+    cases = [group.example for group in agreement.groups] or agreement.cases if agreement else []
+    return {name: value for case in reversed(cases) for name, value in case.facts.items()}
 
 
-def _go_through(
-    table: CaseTable, tally: AgreementCounter, readings: Readings, versions: Versions | None
-) -> tuple[Agreement, list[str]]:
-    policy, warnings, faults = table.policies[0], table.check_columns(), []
-    for case, cells in tally.check(table):
-        readings.add(case)
-        if case.fault and len(faults) < _FAULTS_LISTED:
-            faults.append(f"{table.name}, {case.place}: {case.fault}")
-        if versions and cells:
-            versions.add_row(case, cells)
-    agreement = tally.result()
-    counted = sum(agreement.counts.values())
+def _check_table(table: CaseTable, agreement: Agreement, needs_outcomes: bool) -> list[str]:
+    """Refuse a table that tests nothing, and give the warnings about one that does."""
+    names = [outcome.name for outcome in table.policies[0].outcomes]
+    faults = [f"{table.name}, {c.place}: {c.fault}" for c in agreement.cases if c.fault][:_FAULTS_LISTED]
     if not agreement.cases:
         raise InputError(f"{table.name} has no rows. Give a table with a row for each case.")
-    if agreement.unreadable == counted + agreement.unlabelled:
+    if agreement.unreadable == sum(agreement.counts.values()) + agreement.unlabelled:
         raise InputError(f"No row can be read. {faults[0]}")
-    names = [outcome.name for outcome in policy.outcomes]
-    if table.outcomes and not (agreement.groups or versions):
-        raise InputError(
-            f"No row of {table.name} has a decided outcome. Fill in {' or '.join(table.outcomes)}."
-        )
-    if table.outcomes and (untested := [name for name in names if name not in table.outcomes]):
-        warnings.append(f"{table.name} has no column for {', '.join(untested)}, so that is not tested.")
-    if not (agreement.groups or versions):
-        raise InputError(
-            f"{table.name} has no column of decided outcomes. Name one {' or '.join(names)}, "
-            f"or use --column {names[0]}=COLUMN."
-        )
+    if needs_outcomes and not agreement.groups:
+        advice = f"Fill in a column named {' or '.join(names)}, or use --column {names[0]}=COLUMN."
+        raise InputError(f"No row of {table.name} has a decided outcome. {advice}")
     if agreement.unreadable > len(faults):
         faults.append(f"In all, {agreement.unreadable:,} rows cannot be read. They count as unsettled.")
-    return agreement, warnings + faults
+    if table.outcomes and (untested := [name for name in names if name not in table.outcomes]):
+        faults.insert(0, f"{table.name} has no column for {', '.join(untested)}, so that is not tested.")
+    return faults

@@ -4,20 +4,18 @@ A known value stays the plain one that the evaluator uses. An unknown truth or n
 classes here hold the rest.
 """
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
 from functools import reduce
-from importlib import import_module
 from typing import Any
 
 from ..policies.evaluation.interpreter import Interpreter
 from ..policies.evaluation.run import FAILED
 from ..policies.evaluation.values import Maybe, Stop
-
-# z3 has no type annotations, and the types that a checker infers from its code are wrong.
-z3: Any = import_module("z3")
+from .dates import rank_of, z3
 
 
 class Unsupported(Exception):
@@ -25,31 +23,19 @@ class Unsupported(Exception):
 
 
 @dataclass(eq=False)
-class UnknownText:
-    """An unknown text, by its number among `Formulas.codes`. Any other number is some other text."""
+class Coded:
+    """An unknown `text` or `date`, as the term for its `Formulas.code`."""
 
+    shape: str
     code: Any
 
 
 @dataclass(eq=False)
-class Day:
-    year: Any
-    month: Any
-    day: Any
-
-
-@dataclass(eq=False)
 class UnknownList:
-    """A list of unknown length.
-
-    Attributes:
-        length: It is given only if the items that are there come first, so that each is at its own place.
-        is_fact: Whether its length is that of a list of facts, so that only the person can make it longer.
-    """
+    """Its `length` is given only if the items that are there come first, so that each is at its own place."""
 
     items: Sequence[Maybe]
     length: Any = None
-    is_fact: bool = False
 
 
 @dataclass(eq=False)
@@ -57,6 +43,9 @@ class Mixture:
     """A value that may be of several shapes, such as None or a record, each under its own condition."""
 
     shapes: dict[Hashable, Maybe]
+
+
+_SHAPES = {str: "text", date: "date", tuple: "list", UnknownList: "list", Mixture: "mixture"}
 
 
 def shape_of(value: Any) -> Hashable:
@@ -67,8 +56,7 @@ def shape_of(value: Any) -> Hashable:
         return (type(value), *value)
     if isinstance(value, Stop):
         return ("stop", value.kind if value.kind in ("undecided", "invalid") else "error")
-    shapes = {str: "text", UnknownText: "text", date: "date", Day: "date", tuple: "list", UnknownList: "list"}
-    return shapes.get(type(value))
+    return value.shape if isinstance(value, Coded) else _SHAPES.get(type(value))
 
 
 def shapes_of(value: Any) -> dict[Hashable, Maybe]:
@@ -78,7 +66,7 @@ def shapes_of(value: Any) -> dict[Hashable, Maybe]:
 def is_known(value: Any) -> bool:
     if isinstance(value, tuple | dict):
         return all(map(is_known, value.values() if isinstance(value, dict) else value))
-    return not isinstance(value, z3.ExprRef | UnknownText | Day | UnknownList | Mixture)
+    return not isinstance(value, z3.ExprRef | Coded | UnknownList | Mixture)
 
 
 def is_truth(value: Any) -> bool:
@@ -87,16 +75,13 @@ def is_truth(value: Any) -> bool:
 
 def number(value: Any) -> Any:
     """A term for any number. A truth counts as 0 or 1."""
-    if isinstance(value, z3.BoolRef):
-        return z3.If(value, 1, 0)
     if isinstance(value, z3.ExprRef):
-        return value
+        return z3.If(value, 1, 0) if is_truth(value) else value
     return z3.IntVal(int(value)) if value.denominator == 1 else z3.RealVal(value)
 
 
-def real(value: Any) -> Any:
-    term = number(value)
-    return z3.ToReal(term) if term.is_int() else term
+def is_whole(value: Any) -> Any:
+    return number(value).is_int() or z3.IsInt(number(value))
 
 
 def maybes(items: Iterable[Any] | UnknownList) -> list[Maybe]:
@@ -104,15 +89,42 @@ def maybes(items: Iterable[Any] | UnknownList) -> list[Maybe]:
     return [item if type(item) is Maybe else Maybe(True, item) for item in listed]
 
 
+def variables_in(term: Any) -> list[str]:
+    """Their names, which z3 prints between bars since each has a space. To walk the term is far slower."""
+    return list(dict.fromkeys(re.findall(r"\|([^|]*)\|", term.sexpr()))) if z3.is_expr(term) else []
+
+
+def value_in(model: Any, term: Any) -> Any:
+    """The exact value of a truth or a number."""
+    if not z3.is_expr(term):
+        return term
+    value = model.eval(term, model_completion=True)
+    if z3.is_bool(value):
+        return z3.is_true(value)
+    exact = Fraction((value.approx(20) if z3.is_algebraic_value(value) else value).as_string())
+    return exact.numerator if exact.denominator == 1 else exact
+
+
 class Formulas(Interpreter):
-    """The interpreter, with z3's conditions in place of decision diagrams."""
+    """The interpreter, with z3's conditions in place of decision diagrams.
+
+    Attributes:
+        codes: The number of each text that was met. Any other number is some other text.
+        choices: Each test of whether something is one known value, such as a table's key, by its id.
+    """
 
     def __init__(self, should_stop: Callable[[], bool]) -> None:
         super().__init__(should_stop)
         self.codes: dict[str, int] = {}
+        self.choices: dict[int, Any] = {}
 
-    def code(self, text: str | UnknownText) -> Any:
-        return text.code if isinstance(text, UnknownText) else self.codes.setdefault(text, len(self.codes))
+    def code(self, value: Any) -> Any:
+        """The number that stands for a text or a date. A number stands for itself."""
+        if isinstance(value, str):
+            return self.codes.setdefault(value, len(self.codes))
+        if isinstance(value, date):
+            return rank_of(value.year, value.month, value.day)
+        return value.code if isinstance(value, Coded) else value
 
     def condition(self, value: Any) -> Any:
         return value
@@ -130,6 +142,9 @@ class Formulas(Interpreter):
     def negate(self, value: Any) -> Any:
         return not value if isinstance(value, bool) else z3.Not(value)
 
+    def implies(self, first: Any, second: Any) -> Any:
+        return self.either(self.negate(first), second)
+
     def all_of(self, conditions: Iterable[Any]) -> Any:
         return reduce(self.both, conditions, True)
 
@@ -139,45 +154,34 @@ class Formulas(Interpreter):
     def choose(self, condition: Any, yes: Any, no: Any) -> Any:
         if isinstance(condition, bool) or yes is no:
             return no if condition is False else yes
-        if isinstance(yes, Mixture) or isinstance(no, Mixture) or shape_of(yes) != shape_of(no):
-            first, second = shapes_of(yes), shapes_of(no)
-            return Mixture(
-                {key: self._either_item(condition, first.get(key), second.get(key)) for key in first | second}
-            )
-        if is_truth(yes) and is_truth(no):
-            if isinstance(yes, bool):
+        match shape := shape_of(yes) if shape_of(yes) == shape_of(no) else "mixture":
+            case "mixture":
+                return Mixture(self._choose_each(condition, shapes_of(yes), shapes_of(no)))
+            case "number" if isinstance(yes, bool) and is_truth(no):
                 return self.either(condition, no) if yes else self.both(self.negate(condition), no)
-            return self.both(condition, yes) if no is False else z3.If(condition, yes, no)
+            case "number" if is_truth(yes) and is_truth(no):
+                return self.both(condition, yes) if no is False else z3.If(condition, yes, no)
+            case "number":
+                return yes if number(yes).eq(number(no)) else z3.If(condition, number(yes), number(no))
+            case "text" | "date":
+                return Coded(str(shape), self.choose(condition, self.code(yes), self.code(no)))
+            case "list" if isinstance(yes, tuple) and isinstance(no, tuple) and len(yes) == len(no):
+                return tuple(self.choose(condition, *pair) for pair in zip(yes, no, strict=True))
+            case "list":
+                sides: tuple[Any, Any] = yes, no
+                places = (dict(enumerate(maybes(side))) for side in sides)
+                return UnknownList(list(self._choose_each(condition, *places).values()))
         if isinstance(yes, dict):
             return type(yes)((key, self.choose(condition, yes[key], no[key])) for key in yes)
-        match shape_of(yes):
-            case "number":
-                return yes if self.equal(yes, no) is True else z3.If(condition, number(yes), number(no))
-            case "text":
-                return UnknownText(self.choose(condition, self.code(yes), self.code(no)))
-            case "date":
-                return Day(
-                    *(
-                        self.choose(condition, getattr(yes, p), getattr(no, p))
-                        for p in ("year", "month", "day")
-                    )
-                )
-            case "list":
-                return self._either_list(condition, yes, no)
         return yes
 
-    def _either_item(self, condition: Any, yes: Maybe | None, no: Maybe | None) -> Maybe:
-        is_there = self.choose(condition, yes.condition if yes else False, no.condition if no else False)
-        values = [item.value for item in (yes, no) if item]
-        return Maybe(is_there, self.choose(condition, values[0], values[-1]))
-
-    def _either_list(self, condition: Any, yes: Any, no: Any) -> Any:
-        if isinstance(yes, tuple) and isinstance(no, tuple) and len(yes) == len(no):
-            return tuple(self.choose(condition, *pair) for pair in zip(yes, no, strict=True))
-        first, second = (dict(enumerate(maybes(side))) for side in (yes, no))
-        return UnknownList(
-            [self._either_item(condition, first.get(at), second.get(at)) for at in first | second]
-        )
+    def _choose_each(self, condition: Any, yes: dict[Any, Maybe], no: dict[Any, Maybe]) -> dict[Any, Maybe]:
+        merged = {}
+        for key, item in (yes | no).items():
+            first, second = (side.get(key, Maybe(False, item.value)) for side in (yes, no))
+            is_there = self.choose(condition, first.condition, second.condition)
+            merged[key] = Maybe(is_there, self.choose(condition, first.value, second.value))
+        return merged
 
     def each_way(self, operation: Callable[..., Any], values: Sequence[Any], line: int) -> Any:
         place = next((at for at, value in enumerate(values) if isinstance(value, Mixture)), None)
@@ -199,75 +203,67 @@ class Formulas(Interpreter):
         return result
 
     def truth(self, value: Any) -> Any:
-        if is_truth(value):
-            return value
         if isinstance(value, Mixture):
             return self.each_way(self.truth, [value], 0)
         if isinstance(value, UnknownList):
             return self.any_of(item.condition for item in value.items)
-        if isinstance(value, z3.ExprRef | UnknownText):
-            return self.negate(self.equal(value, "" if isinstance(value, UnknownText) else 0))
-        return bool(value)
+        if shape_of(value) in ("number", "text") and not is_truth(value):
+            return self.negate(self.equal(value, "" if shape_of(value) == "text" else 0))
+        return value if is_truth(value) else bool(value)
 
     def equal(self, left: Any, right: Any) -> Any:
-        first, second = shapes_of(left), shapes_of(right)
-        if isinstance(left, Mixture) or isinstance(right, Mixture):
-            pairs = ((first[key], second[key]) for key in first if key in second)
-            return self.any_of(
-                self.all_of([a.condition, b.condition, self.equal(a.value, b.value)]) for a, b in pairs
-            )
-        if first.keys() != second.keys():
+        """It is plainly True where both have the same formulas, which spares z3 the work."""
+        shape = shape_of(left)
+        if "mixture" in (shape, shape_of(right)):
+            one, other, absent = shapes_of(left), shapes_of(right), Maybe(False, None)
+            pairs = ((one.get(key, absent), other.get(key, absent)) for key in one | other)
+            return self.all_of(self._equal_items(*pair) for pair in pairs)
+        if shape != shape_of(right):
             return False
         if isinstance(left, dict):
             return self.all_of(self.equal(left[key], right[key]) for key in left)
-        match shape_of(left):
-            case "number" if is_known(left) and is_known(right):
-                return left == right
-            case "number":
-                one, other = (
-                    (left, right) if is_truth(left) and is_truth(right) else (number(left), number(right))
-                )
-                return (
-                    isinstance(one, z3.ExprRef) and isinstance(other, z3.ExprRef) and one.eq(other)
-                ) or one == other
-            case "text":
-                return self.equal(self.code(left), self.code(right))
-            case "date":
-                return self.all_of(
-                    self.equal(getattr(left, p), getattr(right, p)) for p in ("year", "month", "day")
-                )
-            case "list":
-                one, other = self.packed(left), self.packed(right)
-                pairs = zip(one.items, other.items, strict=False)
-                alike = (
-                    self.either(self.negate(a.condition), self.equal(a.value, b.value)) for a, b in pairs
-                )
-                return self.all_of([self.equal(one.length, other.length), *alike])
+        if shape == "list":
+            one, other = self.packed(left), self.packed(right)
+            alike = map(self._equal_items, one.items, other.items)
+            return self.all_of([self.equal(one.length, other.length), *alike])
+        if shape in ("number", "text", "date"):
+            return self._equal_numbers(self.code(left), self.code(right))
         return True
 
-    def count(self, conditions: Iterable[Any]) -> Any:
-        listed = list(conditions)
-        unknown = [number(condition) for condition in listed if not isinstance(condition, bool)]
-        return sum(unknown, sum(condition is True for condition in listed))
+    def _equal_items(self, one: Maybe, other: Maybe) -> Any:
+        are_alike = self.implies(one.condition, self.equal(one.value, other.value))
+        return self.both(self.equal(one.condition, other.condition), are_alike)
 
-    def packed(self, items: Any) -> UnknownList:
+    def _equal_numbers(self, left: Any, right: Any) -> Any:
+        if is_known((left, right)):
+            return left == right
+        if number(left).eq(number(right)):
+            return True
+        if is_truth(left) and is_truth(right):
+            return self.choose(left, right, self.negate(right))
+        test = number(left) == number(right)
+        return self.choices.setdefault(test.get_id(), test) if is_known(left) or is_known(right) else test
+
+    def count(self, items: Iterable[Maybe]) -> Any:
+        """How many of the items are there."""
+        conditions = [item.condition for item in items]
+        unknown = [number(condition) for condition in conditions if not isinstance(condition, bool)]
+        return sum(unknown, sum(condition is True for condition in conditions))
+
+    def packed(self, items: tuple[Any, ...] | UnknownList) -> UnknownList:
         """The list with the items that are there moved to its front."""
-        if isinstance(items, UnknownList) and items.length is not None:
+        if isinstance(items, tuple):
+            return UnknownList(maybes(items), len(items))
+        if items.length is not None:
             return items
-        listed = maybes(items)
-        places = [self.count(item.condition for item in listed[:at]) for at in range(len(listed))]
-        return (
-            self.arranged(listed, places)
-            if isinstance(items, UnknownList)
-            else UnknownList(listed, len(listed))
-        )
+        return self.arranged(items.items, [self.count(items.items[:at]) for at in range(len(items.items))])
 
     def arranged(self, items: Sequence[Maybe], places: Sequence[Any]) -> UnknownList:
         """The list that has each item, if it is there, at its place."""
-        length, made = self.count(item.condition for item in items), []
+        length, made = self.count(items), []
         for wanted in range(len(items)):
             value = items[-1].value
             for item, place in zip(items[:-1], places, strict=False):
-                value = self.choose(self.both(item.condition, self.equal(place, wanted)), item.value, value)
+                value = self.choose(self.both(item.condition, place == wanted), item.value, value)
             made.append(Maybe(length > wanted, value))
         return UnknownList(made, length)

@@ -1,73 +1,55 @@
-"""What a review asks: where versions differ, and which code can run or fail."""
+"""What a review asks: where versions differ, which code can run or fail, and cases at each limit.
+
+In each question, `like` is a real case, which those that are found are to resemble.
+"""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from fractions import Fraction
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..policies import nodes
-from ..policies.cells import plain_value
-from ..policies.errors import FactError
+from ..policies import FactError, Policy
+from ..policies.evaluation.tracing import Step
 from ..policies.evaluation.values import Stop
-from ..policies.policy import Policy
-from .encoding import REACHED, TOO_SHORT, Encoder
-from .formulas import shapes_of
-from .lengths import longest_list
+from ..policies.nodes import Node
+from . import dates
+from .cases import FactVariable, longest_list
+from .dates import z3
+from .encoding import REACHED, TOO_SHORT
+from .formulas import number, value_in, variables_in
 from .search import LONGEST_LIST, SECONDS, Search, Solution, attempting, deepening
 
-Like = Sequence[Mapping[str, Any]]
-
-
-class Failure(NamedTuple):
-    """`kind` is `table_gap` for a missing entry of one of the policy's tables, and else `failure`."""
-
-    node: nodes.Node
-    kind: str
-    reason: str
-    facts: dict[str, Any]
-
-
-def _decided(policy: Policy, outcome: str, facts: Mapping[str, Any]) -> Any:
-    """An outcome's exact values, with the kind of each that is open."""
-    try:
-        trace = policy.trace(facts, [outcome])
-    except FactError:
-        return "invalid"
-    opened = [trace.why_open(result) for result in trace.results[outcome]]
-    return [
-        (why.kind,) if why else result for why, result in zip(opened, trace.results[outcome], strict=True)
-    ]
+Facts = dict[str, Any]
+_MOST_SITUATIONS = 16
 
 
 def difference(
-    pairs: Sequence[tuple[Policy, Policy]], outcome: str, like: Like = (), seconds: float = SECONDS
+    pairs: Sequence[tuple[Policy, Policy]], outcome: str, like: Facts, seconds: float = SECONDS
 ) -> Solution:
     """A case on which every pair of versions differs in an outcome: in its value, or in why it has none."""
     policies = list(dict.fromkeys(policy for pair in pairs for policy in pair))
 
     def ask(search: Search) -> Solution | None:
-        run, accepted, values, conditions = search.run, {}, {}, []
-        for policy in policies:
-            case, accepted[policy] = search.case.as_read_by(policy)
-            values[policy] = search.case.outcome(policy.book.functions[outcome], case)
+        run, case, accepted = search.run, search.case, search.case.accepted
+        values = {policy: case.outcome(policy, outcome) for policy in policies}
+        stops = {policy: case.stops(values[policy], "error", "undecided", "invalid") for policy in policies}
+        conditions = []
         for old, new in pairs:
-            are_same = _are_same(run, values[old], values[new])
-            if _units_differ(old, new, outcome):
-                are_same = run.both(are_same, stops_in(run, values[old]))
-            agree = run.either(run.negate(accepted[old]), are_same)
-            conditions.append(run.negate(run.both(run.equal(accepted[old], accepted[new]), agree)))
-        have_values = (run.negate(stops_in(run, value)) for value in values.values())
-        if (model := search.find(*conditions, wish=run.all_of([*accepted.values(), *have_values]))) is None:
+            are_same = run.equal(values[old], values[new])
+            are_same = run.both(are_same, stops[old]) if _units_differ(old, new, outcome) else are_same
+            agree = run.both(run.equal(accepted[old], accepted[new]), run.implies(accepted[old], are_same))
+            conditions.append(run.negate(agree))
+        have_values = run.all_of([*accepted.values(), *map(run.negate, stops.values())])
+        if (model := search.find(*conditions, wish=have_values)) is None:
             return None
-        facts = plain_value(search.case.facts(model))
-        differs = all(
-            _units_differ(old, new, outcome) or _decided(old, outcome, facts) != _decided(new, outcome, facts)
-            for old, new in pairs
-        )
+        facts = search.facts(model)
+        given = {policy: _decided(policy, outcome, facts) for policy in policies}
+        differs = all(given[old] != given[new] or _units_differ(old, new, outcome) for old, new in pairs)
         return Solution("found", facts) if differs else Solution("unknown")
 
-    return deepening(partial(Search, policies, like=like), ask, longest_list(policies), seconds)
+    return deepening(partial(Search, policies, like), ask, longest_list(policies), seconds)
 
 
 def _units_differ(old: Policy, new: Policy, outcome: str) -> bool:
@@ -75,84 +57,157 @@ def _units_differ(old: Policy, new: Policy, outcome: str) -> bool:
     return len({(type.item or type).unit for type in declared} - {""}) > 1
 
 
-def _are_same(run: Encoder, first: Any, second: Any) -> Any:
-    """As `equal`, but it spares z3 the work where both have the same formulas."""
-    one, other = shapes_of(first), shapes_of(second)
-    are_alike = one.keys() == other.keys() and all(
-        run.equal(one[key].condition, other[key].condition) is True
-        and run.equal(one[key].value, other[key].value) is True
-        for key in one
-    )
-    return are_alike or run.equal(first, second)
+def _decided(policy: Policy, outcome: str, facts: Facts) -> Any:
+    """An outcome's exact values, with the kind of each that is open."""
+    try:
+        trace = policy.trace(facts, [outcome])
+    except FactError:
+        return "invalid"
+    why_open = trace.why_open
+    return [(why.kind,) if (why := why_open(result)) else result for result in trace.results[outcome]]
 
 
-def stops_in(run: Encoder, value: Any, kinds: Collection[str] = ("error", "undecided", "invalid")) -> Any:
-    """The condition under which a value is a `Stop` of one of these kinds."""
-    shapes = shapes_of(value)
-    return run.any_of(shapes["stop", kind].condition for kind in kinds if ("stop", kind) in shapes)
+def _search(policy: Policy, like: Facts, seconds: float, watched: Collection[Node] = ()) -> Search:
+    longest = min(longest_list([policy]), LONGEST_LIST)
+    return Search([policy], like, longest, time.monotonic() + seconds, watched=watched)
 
 
-def open_search(
-    policy: Policy, like: Like, seconds: float, watched: Sequence[nodes.Node] = ()
-) -> tuple[Search, Any]:
-    search = Search([policy], min(longest_list([policy]), LONGEST_LIST), time.monotonic() + seconds, like)
-    search.run.watched = set(watched)
-    case, accepted = search.case.as_read_by(policy)
-    search.require(accepted)
-    return search, case
-
-
-def reach(
-    policy: Policy, statements: Sequence[nodes.Node], like: Like = (), seconds: float = SECONDS
-) -> dict[nodes.Node, Solution]:
-    """For each statement, a case that runs it. Such a case is any that z3 finds, and may be an odd one."""
-    answers = dict.fromkeys(statements, Solution("unknown"))
+def dead_statements(policy: Policy, statements: Sequence[Node]) -> dict[Node, str]:
+    """Those of the statements that no case runs, each with the bounds within which that is proved."""
+    dead, models = {}, []
+    if not statements or longest_list([policy]) > LONGEST_LIST:
+        return dead
     with attempting():
-        search, case = open_search(policy, like, seconds, statements)
-        for function in policy.book.functions.values():
-            search.case.outcome(function, case)
+        search = _search(policy, {}, SECONDS, set(statements))
+        for name in policy.book.functions:
+            search.case.outcome(policy, name)
         reached = {stop.reason: holds for holds, stop in search.run.stops.values() if stop.kind == REACHED}
-        is_proof = longest_list([policy]) <= LONGEST_LIST
-        proof = Solution("impossible" if is_proof else "unknown", bounds=search.bounds)
-        for statement in (statement for statement in statements if answers[statement].result == "unknown"):
-            with suppress(FactError), search.briefly():
-                if (model := search.model(reached.get(str(id(statement)), False))) is None:
-                    answers[statement] = proof
+        for statement in statements:
+            runs = reached.get(str(id(statement)), False)
+            with search.briefly():
+                if any(value_in(model, runs) for model in models):
                     continue
-                facts = search.case.facts(model)
-                ran = {step.node for root in policy.trace(facts).steps.values() for step in root.walk()}
-                answers |= dict.fromkeys(ran.intersection(statements), Solution("found", plain_value(facts)))
-    return answers
+                if (model := search.model(runs)) is None:
+                    dead[statement] = search.bounds
+                else:
+                    models.append(model)
+    return dead
 
 
-def failures(policy: Policy, like: Like = (), seconds: float = SECONDS) -> list[Failure]:
-    """One case for each operation that fails on facts that a real person could have."""
-    found: dict[nodes.Node, Failure] = {}
+def failures(policy: Policy, like: Facts) -> list[tuple[Step, str, Facts]]:
+    """Each operation that fails on facts which a real person could have, with its outcome and such a case."""
+    found: dict[int, tuple[Step, str, Facts]] = {}
     with attempting():
-        search, case = open_search(policy, like, seconds)
+        search = _search(policy, like, SECONDS)
         run = search.run
-        search.require(*search.usual())
+        search.require(*search.usual)
         for name, function in policy.book.functions.items():
-            value, stops = run.isolated(run.call, function, [case])
+            value, stops = run.isolated(run.call, function, [search.case.values[policy]])
             is_reached = True
             for holds, stop in [*stops.values(), *[(True, value)] * isinstance(value, Stop)]:
-                is_new = stop.kind == "error" and stop.line not in {node.span.line for node in found}
-                with search.briefly():
-                    model = search.find(holds, is_reached) if is_new else None
-                    if model and (failure := _failure(policy, name, plain_value(search.case.facts(model)))):
-                        found.setdefault(failure.node, failure)
+                with search.briefly(), suppress(FactError):
+                    is_new = stop.kind == "error" and stop.line not in found
+                    if is_new and (model := search.find(holds, is_reached)) is not None:
+                        facts = search.facts(model)
+                        step = policy.trace(facts, [name]).steps[name]
+                        while step.parts and isinstance(step.parts[-1].value, Stop):
+                            step = step.parts[-1]
+                        if isinstance(step.value, Stop) and step.value.kind == "error":
+                            found.setdefault(step.node.span.line, (step, name, facts))
                 if stop.kind in ("undecided", TOO_SHORT, "error"):
                     is_reached = run.both(is_reached, run.negate(holds))
     return list(found.values())
 
 
-def _failure(policy: Policy, outcome: str, facts: dict[str, Any]) -> Failure | None:
-    with suppress(FactError):
-        step = policy.trace(facts, [outcome]).steps[outcome]
-        while step.parts and isinstance(step.parts[-1].value, Stop):
-            step = step.parts[-1]
-        if isinstance(step.value, Stop) and step.value.kind == "error":
-            is_lookup = isinstance(step.node, nodes.Operation) and step.node.name == "index"
-            is_gap = is_lookup and not any(part.path for part in step.parts[:1])
-            return Failure(step.node, "table_gap" if is_gap else "failure", step.value.reason, facts)
-    return None
+def threshold_cases(policy: Policy, like: Facts) -> list[tuple[str, Facts]]:
+    """Cases below, at and above each limit, and one for each choice, where that matters. Each has a note."""
+    found: list[tuple[str, Facts]] = []
+    with attempting():
+        limits, done = _Limits(policy, _search(policy, like, 3 * SECONDS)), set()
+        for node, test in limits.comparisons:
+            for case in () if node in done else limits.around(test):
+                found.append(case)
+                done.add(node)
+        found += limits.for_choices()
+    return found
+
+
+class _Limits:
+    """Finds where a test turns, by comparing the outcomes' formulas with it made true and made false."""
+
+    def __init__(self, policy: Policy, search: Search) -> None:
+        self._search, self._case, run = search, search.case, search.run
+        run.comparisons.clear()
+        outcomes = [search.case.outcome(policy, name) for name in policy.book.functions]
+        self.comparisons, self._choices = list(run.comparisons), list(run.choices.values())
+        self._terms = _terms_of(outcomes)
+        self._has_values = run.all_of(run.negate(search.case.stops(value, "error")) for value in outcomes)
+        self._rules = [*search.case.domain, search.case.accepted[policy]]
+
+    def _variables(self, term: Any) -> list[FactVariable]:
+        return [self._case.variables[name] for name in variables_in(term) if name in self._case.variables]
+
+    def _matters(self, test: Any) -> Any:
+        differences = []
+        for term in self._terms:
+            yes, no = (z3.substitute(term, (test, z3.BoolVal(holds))) for holds in (True, False))
+            differences += [] if yes.eq(no) else [yes != no]
+        return self._search.run.any_of(differences)
+
+    def _find(self, *conditions: Any) -> Any:
+        with self._search.briefly():
+            return self._search.find(*conditions, wish=self._has_values)
+        return None
+
+    def around(self, test: Any) -> Iterator[tuple[str, Facts]]:
+        """Cases on both sides of a comparison, for each value that its limit can take."""
+        limit, compared = sorted(test.children(), key=lambda side: len(variables_in(side)))
+        variables = (*self._variables(compared), *self._variables(limit))
+        movable = [variable for variable in variables if variable.type.kind in ("int", "float", "date")]
+        if not movable or (matters := self._matters(test)) is False:
+            return
+        moving = min(movable, key=lambda variable: (variable.role == "length", variable.type.kind == "int"))
+        step = moving.term, _moved(moving, moving.term, 1)
+        turns = z3.Xor(test, z3.substitute(test, step)), z3.Or(matters, z3.substitute(matters, step))
+        lengths = [v for v in self._variables(limit) if v.role == "length" and v is not moving]
+        situations = [v.term == size for v in lengths for size in range(1, v.type.max + 1)]
+        keys = (key for key in self._choices if not z3.substitute(limit, (key, z3.BoolVal(True))).eq(limit))
+        for situation in (situations or list(keys) or [True])[:_MOST_SITUATIONS]:
+            if (model := self._find(situation, *turns)) is None:
+                continue
+            for count in (-1, 0, 1) if value_in(model, limit == compared) else (0, 1, 2):
+                value_of = partial(_value_with, model, (moving.term, _moved(moving, moving.term, count)))
+                if all(map(value_of, self._rules)):
+                    yield f"{moving.path} near a limit", self._case.facts(value_of)
+
+    def for_choices(self) -> Iterator[tuple[str, Facts]]:
+        """A case for each yes or no, option and key of a table that can change an outcome."""
+        for choice in (*(v.term for v in self._search.variables if v.type.kind == "bool"), *self._choices):
+            paths = [variable.path for variable in self._variables(choice)]
+            is_of_first_item = paths and not any(
+                step.isdecimal() and int(step) for step in paths[0].split(".")
+            )
+            if is_of_first_item and (model := self._find(choice, self._matters(choice))) is not None:
+                yield f"a choice of {paths[0]}", self._search.facts(model)
+
+
+def _moved(variable: FactVariable, term: Any, count: int) -> Any:
+    """The term for a variable, so many of its least steps further on."""
+    if variable.type.kind == "date" and count:
+        day = dates.next_day(term) if count > 0 else dates.add_months(term - 1, 0)
+        return _moved(variable, day, max(0, count - 1))
+    return term + number(Fraction(count, 100 if variable.type.kind == "float" else 1))
+
+
+def _value_with(model: Any, replacement: tuple[Any, Any], term: Any) -> Any:
+    return value_in(model, z3.substitute(term, replacement)) if z3.is_expr(term) else term
+
+
+def _terms_of(value: Any) -> list[Any]:
+    """The z3 terms that make up a value."""
+    if isinstance(value, tuple | list):
+        return [term for part in value for term in _terms_of(part)]
+    if z3.is_expr(value):
+        return [value]
+    parts = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+    return _terms_of(list(parts.values()))

@@ -4,21 +4,23 @@ import math
 import re
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from fractions import Fraction
+from functools import cached_property, partial
 from typing import Any
 
-from ..policies.cells import BLANK, json_value
+from ..policies import Policy
+from ..policies.cells import json_value
 from ..policies.evaluation.values import OutOfSteps
-from ..policies.facts import field_at
-from ..policies.policy import Policy
+from ..policies.nodes import Node
 from ..support.units import currency_symbol
-from .cases import AnyCase, FactVariable, usual_range, value_in
+from .cases import AnyCase, FactVariable
+from .dates import z3
 from .encoding import LONGEST_RANGE, PAST_BOUNDS, Encoder
-from .formulas import Unsupported, number, z3
+from .formulas import Unsupported, number, value_in
 
 SECONDS = 20.0
 LONGEST_LIST = 60
@@ -67,117 +69,84 @@ class Search:
 
     Args:
         deadline: By `time.monotonic`. Past it, every method raises a `TimeoutError`.
-        like: Real cases, of which the first is copied wherever the condition allows.
-        longest, fixed, free: See `AnyCase`.
+        given: A real case, which is copied wherever the condition allows.
+        longest, is_free, watched: See `AnyCase` and `Encoder`.
     """
 
     def __init__(
         self,
         policies: Sequence[Policy],
+        given: dict[str, Any],
         longest: int,
         deadline: float,
-        like: Sequence[Mapping[str, Any]] = (),
-        fixed: Any = BLANK,
-        free: Collection[str] = (),
+        is_free: Callable[[str], bool] = lambda path: True,
+        watched: Collection[Node] = (),
     ) -> None:
-        self.deadline, self._longest, self._case_type = deadline, longest, policies[0].case
-        self.run = Encoder(lambda: time.monotonic() > self.deadline)
+        self.deadline, self._longest = deadline, longest
+        self.run = Encoder(lambda: time.monotonic() > self.deadline, watched)
         self.run.allow(10**9)
-        self.case = AnyCase(self.run, policies, longest, fixed, free)
+        self.case = AnyCase(self.run, policies, longest, given, is_free)
+        self.variables = list(self.case.variables.values())
         self.was_asked = False  # Whether z3 was needed at all.
-        self._like = {}
-        for facts in reversed(like):
-            self._like |= by_path(policies[0].sift_facts(facts)[0])
         self._solver = z3.SimpleSolver()
-        self.require(*self.case.domain)
-        self._wishes: list[list[Any]] | None = None
+        self.require(*self.case.domain, self.run.any_of(self.case.accepted.values()))
 
     @property
     def bounds(self) -> str:
-        has_lists = any(variable.role == "length" for variable in self.case.variables)
-        has_ranges = any(stop.kind == PAST_BOUNDS for _, stop in self.run.stops.values())
+        has_lists = any(variable.role == "length" for variable in self.variables)
         lists, ranges = f"lists of up to {self._longest} items", f"ranges of up to {LONGEST_RANGE} numbers"
-        return " and ".join([lists] * has_lists + [ranges] * has_ranges)
+        return " and ".join([lists] * has_lists + [ranges] * bool(self._ranges_fit()))
+
+    def _ranges_fit(self) -> list[Any]:
+        return [self.run.negate(holds) for holds, stop in self.run.stops.values() if stop.kind == PAST_BOUNDS]
 
     @contextmanager
     def briefly(self) -> Iterator[None]:
         """For one question among many. If it is hard, the block ends early and the rest keep their time."""
         deadline, self.deadline = self.deadline, min(self.deadline, time.monotonic() + _SECONDS_FOR_ONE)
-        try:
-            with suppress(TimeoutError):
-                yield
-        finally:
-            self.deadline = deadline
+        with suppress(TimeoutError):
+            yield
+        self.deadline = deadline
 
     def require(self, *conditions: Any) -> None:
         self._solver.add(*conditions)
+
+    def facts(self, model: Any) -> dict[str, Any]:
+        return self.case.facts(partial(value_in, model))
 
     def model(self, *conditions: Any) -> Any:
         """Any model of the conditions, or None if there is none."""
         if any(condition is False for condition in conditions):
             return None
-        past = (holds for holds, stop in self.run.stops.values() if stop.kind == PAST_BOUNDS)
-        self.require(*self.run.definitions)
-        self.run.definitions.clear()
         self.was_asked = True
-        result = self._check([*conditions, *map(self.run.negate, past)], math.inf)
-        if result == z3.unknown:
+        if (result := self._check(conditions, math.inf)) == z3.unknown:
             raise TimeoutError
         return self._solver.model() if result == z3.sat else None
 
     def _check(self, conditions: Sequence[Any], seconds: float) -> Any:
-        seconds = min(seconds, self.deadline - time.monotonic())
-        self._solver.set(timeout=max(1, int(1000 * seconds)))
-        return self._solver.check(
-            [z3.BoolVal(c) if isinstance(c, bool) else c for c in conditions if c is not True]
-        )
-
-    def usual(self) -> list[Any]:
-        """For each variable, that it is within what real people's facts are."""
-        run, wishes = self.run, []
-        for variable in self.case.variables:
-            if variable.type.kind in ("int", "float", "date"):
-                low, high = usual_range(variable)
-                wishes.append(run.is_below(low, variable.value, True))
-                wishes += [run.is_below(variable.value, high, True)] if high else []
-            elif variable.type.kind == "str" and variable.type.options:
-                wishes.append(run.any_of(run.equal(variable.value, word) for word in variable.type.options))
-        return wishes
+        self._solver.set(timeout=max(1, int(1000 * min(seconds, self.deadline - time.monotonic()))))
+        assumed = (*conditions, *self.run.definitions, *self._ranges_fit())
+        return self._solver.check([z3.BoolVal(c) if isinstance(c, bool) else c for c in assumed])
 
     def find(self, *conditions: Any, wish: Any = True) -> Any:
         """A model of the conditions that is as like a real case as they allow, or None if there is none."""
         if (best := self.model(*conditions)) is None:
             return None
-        kept = [*conditions, *(z3.Not(c) for c, stop in self.run.stops.values() if stop.kind == PAST_BOUNDS)]
-        if self._wishes is None:
-            lengths = [variable for variable in self.case.variables if variable.role == "length"]
-            short = [
-                v.value <= most for v in lengths for most in range(v.type.max - 1, self._typical(v) - 1, -1)
-            ]
-            # The last is given up first, and it is more natural to move an amount than to change a choice.
-            in_turn = sorted(self.case.variables, key=lambda variable: variable.type.kind in ("int", "float"))
-            self._wishes = [self.usual(), short, [self.run.equal(v.value, self._typical(v)) for v in in_turn]]
-        for wishes in ([wish], *self._wishes):
+        kept = list(conditions)
+        for wishes in ([wish], self.usual, *self._typical):
             best = self._granting(kept, wishes) or best
-        for variable in (variable for variable in self.case.variables if variable.type.kind == "float"):
-            value = value_in(best, variable.value)
-            nearest = (
-                Fraction(rounding(value * scale), scale)
-                for scale in (1, 100, 10**6)
-                for rounding in (math.ceil, math.floor)
-            )
-            for rounded in dict.fromkeys(nearest):
-                if (
-                    rounded == value
-                    or self._check([*kept, variable.value == number(rounded)], _SECONDS_FOR_WISH) == z3.sat
-                ):
-                    best = best if rounded == value else self._solver.model()
-                    kept.append(variable.value == number(rounded))
-                    break
+        amounts = [variable.term for variable in self.variables if variable.type.kind == "float"]
+        for scale in (1, 100, 10**6):  # Round figures read best.
+            scaled = [(term, value_in(best, term) * scale) for term in amounts]
+            if all(value.denominator == 1 for _, value in scaled):
+                break
+            near = [(term, {math.ceil(value), math.floor(value)}) for term, value in scaled]
+            wishes = [z3.Or([term == number(Fraction(end, scale)) for end in ends]) for term, ends in near]
+            best = self._granting(kept, wishes) or best
         return best
 
     def _granting(self, kept: list[Any], wishes: Sequence[Any]) -> Any:
-        """A model with as many of the wishes as can be had. They are added to `kept`."""
+        """A model with as many of the wishes as can be had, the last given up first. They join `kept`."""
         wanted = {wish.get_id(): wish for wish in wishes if z3.is_expr(wish)}
         while wanted and time.monotonic() < self.deadline:
             result = self._check([*kept, *wanted.values()], _SECONDS_FOR_WISH)
@@ -190,34 +159,45 @@ class Search:
             del wanted[at_odds[-1]]
         return None
 
-    def _typical(self, variable: FactVariable) -> Any:
-        type, path, role = variable.type, variable.path, variable.role
-        declared = field_at(self._case_type, path)
-        presumed = declared.presumed if declared and not path[-1].isdecimal() else BLANK
-        seen = self._like.get(path, self._like.get(re.sub(r"\b\d+\b", "0", path), presumed))
-        if role == "unsaid":
-            return False
-        if role == "presence":
-            return seen not in (None, BLANK)
-        if role == "length":
-            return min(len(seen) if isinstance(seen, tuple) else 1, type.max)
-        if isinstance(seen, int | Fraction | date | str) and seen != BLANK:
-            return seen
-        if type.kind in ("int", "float"):
-            low, high = usual_range(variable)
-            is_measure = type.unit and not currency_symbol(type.unit) and type.max is None
-            return {100: 35, 2060: 2024}.get(high, low + 10 if is_measure else low)
-        return {"bool": False, "date": date(2024, 6, 15)}.get(type.kind, next(iter(type.options), "other"))
+    @cached_property
+    def usual(self) -> list[Any]:
+        """For each variable, that it is within what real people's facts are."""
+        code, wishes = self.run.code, []
+        for variable in self.variables:
+            low, _, high = _usual_values(variable)
+            wishes += [] if low is None else [variable.term >= number(code(low))]
+            wishes += [] if high is None else [variable.term <= code(high)]
+            if variable.type.kind == "str" and variable.type.options:
+                wishes.append(z3.Or([variable.term == code(word) for word in variable.type.options]))
+        return wishes
+
+    @cached_property
+    def _typical(self) -> tuple[list[Any], list[Any]]:
+        """That each list is short, and that each variable has its typical value."""
+        short, typical = [], []
+        # It is more natural to move an amount than to change a choice, so amounts come last.
+        for variable in sorted(self.variables, key=lambda variable: variable.type.kind in ("int", "float")):
+            value = _usual_values(variable)[1] if variable.like is None else variable.like
+            typical.append(self.run.equal(variable.term, self.run.code(value)))
+            if variable.role == "length":
+                short += [variable.term <= most for most in reversed(range(value, variable.type.max))]
+        return short, typical
 
 
-def by_path(facts: dict[str, Any]) -> dict[str, Any]:
-    """Each fact by its dotted path, and each record and list too."""
-    found = list(facts.items())
-    for path, value in found:
-        if isinstance(value, tuple | dict):
-            parts = value.items() if isinstance(value, dict) else enumerate(value)
-            found += ((f"{path}.{name}", part) for name, part in parts)
-    return dict(found)
+def _usual_values(variable: FactVariable) -> tuple[Any, Any, Any]:
+    """The least, a typical and the most that a real person's fact is likely to be. None is no limit."""
+    type, words = variable.type, re.split(r"[_.\d]+", variable.path.rpartition(".")[2].lower())
+    low = 0 if type.min is None else type.min
+    if type.kind == "date":
+        return date(1920, 1, 1), date(2024, 6, 15), date(2060, 1, 1)
+    if type.kind not in ("int", "float"):
+        return None, False if type.kind == "bool" else next(iter(type.options), "other"), None
+    if variable.role == "length":
+        return 1, 1, None
+    if type.kind == "int" and "year" in (words[0], words[-1]) and "per" not in words:
+        return 1920, 2024, 2060
+    is_measure = type.unit and not currency_symbol(type.unit) and type.max is None
+    return (low, 35, 100) if "age" in words else (low, low + 10 if is_measure else low, None)
 
 
 def deepening(
@@ -242,10 +222,8 @@ def deepening(
             if solution := ask(search):
                 return solution
             if length >= longest:
-                answer, deadline = (
-                    Solution("impossible", bounds=search.bounds),
-                    min(deadline, time.monotonic() + _SECONDS_PAST),
-                )
+                answer = Solution("impossible", bounds=search.bounds)
+                deadline = min(deadline, time.monotonic() + _SECONDS_PAST)
                 if not search.was_asked:
                     break
     return answer

@@ -1,25 +1,22 @@
 """Finds a case that meets a condition: any such case, the nearest one, or the one at a limit."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..policies import nodes
-from ..policies.cells import BLANK, UNKNOWN, Between, plain_value
-from ..policies.errors import FactError
+from ..policies import FactError, Policy
+from ..policies.cells import BLANK, plain_value
 from ..policies.evaluation.interpreter import Interpreter
 from ..policies.evaluation.values import OutOfSteps, Stop
 from ..policies.facts import fact_path, flat_facts, with_fact
-from ..policies.policy import Policy
 from ..policies.questions import is_within
 from ..support import InputError
-from . import dates
-from .cases import FactVariable, value_in
-from .formulas import Day, number, shapes_of, z3
-from .lengths import longest_list
-from .search import SECONDS, Search, Solution, by_path, deepening
+from .cases import FactVariable, longest_list
+from .dates import ordinal, z3
+from .formulas import number, shapes_of, value_in
+from .search import SECONDS, Search, Solution, deepening
 
 _FARTHEST = 10**14  # In a fact's least steps. Past this, it is taken to have no limit.
 
@@ -57,138 +54,99 @@ def solve(
     """
     condition = policy.expression(where, {"c": policy.case})
     if condition.type.kind not in ("bool", "any"):
-        raise InputError(
-            f"{where[:60]!r} is of type {condition.type}. Write a condition, such as `{where[:40]} > 0`."
-        )
+        advice = f"Write a condition, such as `{where[:40]} > 0`."
+        raise InputError(f"{where[:60]!r} is of type {condition.type}. {advice}")
     if most and least:
         raise InputError("Ask for the most or for the least, and not for both.")
-    target = _path(policy, most or least) if most or least else ""
+    target, varied = _path(policy, most or least or ""), [_path(policy, path) for path in vary]
     if target and policy.field(target).type.kind not in ("int", "float", "date"):
         raise InputError(f"{target} is not a number or a date, so it has no most or least. Vary it instead.")
-    varied, given = [_path(policy, path) for path in vary], policy.read_facts(facts or {})
-    free = [*varied, *filter(None, [target])]
+    free, given = list(filter(None, [*varied, target])), policy.read_facts(facts or {})
     # Where one person's facts are moved, what they did not say is presumed.
     unsaid = policy.filled(given).presumed if given and free else []
-    presumed = [
-        path
-        for path in unsaid
-        if not any(is_within(moved, [path]) or is_within(path, [moved]) for moved in free)
-    ]
+    presumed = [p for p in unsaid if not is_within(p, free) and not any(is_within(f, [p]) for f in free)]
     for path in presumed:
-        given = with_fact(given, path, policy.field(path).presumed)
-    given = policy.read_facts(given)
-    places = [int(step) + 1 for path in free for step in path.split(".") if step.isdecimal()]
-    longest = max(
-        [
-            longest_list([policy], condition),
-            *places,
-            *(len(v) + 1 for v in given.values() if isinstance(v, tuple)),
-        ]
-    )
-    start = partial(Search, [policy], like=[given], fixed=given, free=free)
-    ask = partial(_solution, policy, condition, given, varied, target, bool(most))
+        given = policy.read_facts(with_fact(given, path, policy.field(path).presumed))
+
+    def ask(search: Search) -> Solution | None:
+        run, names = search.run, {"c": search.case.values[policy]}
+        holds = shapes_of(run.conclude(lambda: run.truth(run.evaluate(condition, names)))).get("number")
+        search.require(bool(holds) and run.both(holds.condition, holds.value))
+        aim = next((v for v in search.variables if v.path == target and v.role == "value"), None)
+        if target and aim is None:
+            advice = "Give the record or the item that holds it, or vary that."
+            raise InputError(f"The facts have no {target}. {advice}")
+        search.require(aim is None or aim.is_given)
+        if search.model() is None:
+            return None
+        bounds = [search.bounds, _keep_from_negative(search, aim if least else None)] if free else []
+        has_limit = aim and _settle_at_least(search, _in_steps(search, aim) * (-1 if most else 1))
+        for path in varied:
+            for variable in (v for v in search.variables if is_within(v.path, [path]) and v.like is not None):
+                _settle_at_least(search, _distance(search, variable))
+        with suppress(Stop, OutOfSteps, FactError):
+            found = policy.read_facts(search.facts(search.find()))
+            if Interpreter().evaluate(condition, {"c": found}):
+                old, new = (flat_facts(plain_value(side)) for side in (given, found))
+                changes = {p: (was, new.get(p)) for p, was in old.items() if was not in (BLANK, new.get(p))}
+                limit, outcomes = new[target] if has_limit else None, policy.outcomes_for(found)
+                return Solution("found", plain_value(found), _joined(*bounds), outcomes, changes, limit)
+        return Solution("unknown")
+
+    lengths = [int(step) + 1 for path in free for step in path.split(".") if step.isdecimal()]
+    lengths += [len(value) + 1 for value in given.values() if isinstance(value, tuple)]
+    longest = max([longest_list([policy], condition), *lengths])
+    start = partial(Search, [policy], given, is_free=lambda path: is_within(path, free))
     # The least change, and a limit, are sought among all the lengths at once.
     solution = deepening(start, ask, longest, seconds, shortest=longest if free else 0)
-    bounds = [solution.bounds, presumed and f"the presumed {', '.join(presumed)}"]
-    return replace(solution, bounds=" and ".join(bound for bound in bounds if bound))
+    return replace(
+        solution, bounds=_joined(solution.bounds, presumed and f"the presumed {', '.join(presumed)}")
+    )
 
 
-def _path(policy: Policy, written: Any) -> str:
-    policy.field(written)
-    return fact_path(policy.case, written) or written
+def _path(policy: Policy, written: str) -> str:
+    """A fact's path as the policy spells it. `field` refuses one that it lacks."""
+    return fact_path(policy.case, written) if written and policy.field(written) else ""
 
 
-def _solution(
-    policy: Policy,
-    condition: nodes.Expression,
-    given: dict[str, Any],
-    varied: Sequence[str],
-    target: str,
-    is_most: bool,
-    search: Search,
-) -> Solution | None:
-    run, variables = search.run, search.case.variables
-    case, accepted = search.case.as_read_by(policy)
-    holds = shapes_of(run.conclude(lambda: run.truth(run.evaluate(condition, {"c": case})))).get("number")
-    search.require(accepted, bool(holds) and run.both(holds.condition, holds.value))
-    aim = next((v for v in variables if v.path == target and v.role == "value"), None)
-    if target and aim is None:
-        raise InputError(
-            f"The facts have no {target}. Give the record or the item that holds it, or vary that."
-        )
-    for variable in (v for v in variables if target == v.path or target.startswith(f"{v.path}.")):
-        if variable.role in ("length", "presence"):  # The limit is of a fact that is there.
-            place = target.removeprefix(variable.path).lstrip(".").partition(".")[0]
-            search.require(variable.value > int(place) if variable.role == "length" else variable.value)
-    if search.model() is None:
-        return None
-    bounds, limit, old = [search.bounds], None, flat_facts(given)
-    if aim or varied:
-        # Otherwise one amount could grow without end, as long as another was as far below zero.
-        others = [
-            v
-            for v in variables
-            if v.type.kind in ("int", "float") and v.type.min is None and (is_most or v is not aim)
-        ]
-        if others and search.model(*(not_negative := [v.value >= 0 for v in others])) is not None:
-            search.require(*not_negative)
-            bounds.append("numbers that are not negative")
-    has_limit = aim is not None and _settle_at_least(search, _in_steps(search, aim) * (-1 if is_most else 1))
-    for variable in (v for path in varied for v in variables if f"{v.path}.".startswith(f"{path}.")):
-        if (distance := _distance(search, variable, given)) is not None:
-            _settle_at_least(search, distance)
-    facts = plain_value(search.case.facts(search.find()))
-    if not _holds(policy, condition, facts):
-        return Solution("unknown")
-    new = flat_facts(facts)
-    changes = {
-        path: (plain_value(was), new.get(path))
-        for path, was in old.items()
-        if was != BLANK and plain_value(was) != new.get(path)
-    }
-    limit = new[target] if has_limit else None
-    stated = " and ".join(filter(None, bounds)) if aim or varied else ""
-    return Solution("found", facts, stated, policy.outcomes_for(facts), changes, limit)
+def _joined(*bounds: Any) -> str:
+    return " and ".join(filter(None, bounds))
 
 
-def _holds(policy: Policy, condition: nodes.Expression, facts: dict[str, Any]) -> bool:
-    with suppress(Stop, OutOfSteps, FactError):
-        policy.outcomes_for(facts)
-        return bool(Interpreter().evaluate(condition, {"c": policy.read_facts(facts)}))
-    return False
+def _keep_from_negative(search: Search, spared: FactVariable | None) -> str:
+    """Or else one amount could grow without end, with another as far below zero. It gives this bound."""
+    amounts = (v for v in search.variables if v.type.kind in ("int", "float") and v is not spared)
+    limits = [variable.term >= 0 for variable in amounts if variable.type.min is None]
+    if not limits or search.model(*limits) is None:
+        return ""
+    search.require(*limits)
+    return "numbers that are not negative"
 
 
 def _in_steps(search: Search, variable: FactVariable) -> Any:
-    """The variable as a whole number of its least steps: days, ones or hundredths."""
-    if isinstance(variable.value, Day):
-        return dates.days_between(Day(*map(number, (2000, 1, 1))), variable.value)
+    """The variable as a whole number. An amount is held to hundredths, or if need be to millionths."""
     if variable.type.kind != "float":
-        return variable.value
-    steps = z3.Int(f"{variable.path}/steps")
-    scale = next((s for s in (100, 10**6) if search.model(variable.value * s == steps) is not None), None)
-    if scale is None:
-        raise TimeoutError
-    search.require(variable.value * scale == steps)
-    return steps
+        return variable.term
+    steps = z3.Int(f"steps of {variable.path!a}")
+    for scale in (100, 10**6):
+        if search.model(variable.term * scale == steps) is not None:
+            search.require(variable.term * scale == steps)
+            return steps
+    raise TimeoutError
 
 
-def _distance(search: Search, variable: FactVariable, given: dict[str, Any]) -> Any:
-    """How far a variable is from what was given, as a whole number. It is None if nothing was given."""
-    old: Any = by_path(given).get(variable.path, BLANK)
-    if variable.role == "presence" and old != BLANK:
-        old = old is not None
-    elif variable.role == "length" and isinstance(old, tuple):
-        old = len(old)
-    if old in (None, BLANK, UNKNOWN) or isinstance(old, Between):
-        return None
-    is_same = search.run.equal(variable.value, old)
+def _distance(search: Search, variable: FactVariable) -> Any:
+    """How far a variable is from what was given, as a whole number."""
+    old = search.run.code(variable.like)
+    is_same = search.run.equal(variable.term, old)
     if variable.type.kind not in ("int", "float", "date") or search.model(is_same) is not None:
         return number(search.run.negate(is_same))
+    if variable.type.kind == "date":
+        return z3.Abs(ordinal(variable.term) - ordinal(number(old)))
     _in_steps(search, variable)
-    if isinstance(variable.value, Day):
-        return z3.Abs(dates.days_between(Day(*map(number, (old.year, old.month, old.day))), variable.value))
-    gap = z3.Abs(variable.value - number(old))
-    return gap if gap.is_int() else z3.ToInt(gap * 10**6)
+    return search.run.formula_floor(
+        z3.Abs(variable.term - number(old)) * (1 if variable.term.is_int() else 10**6)
+    )
 
 
 def _settle_at_least(search: Search, cost: Any) -> bool:

@@ -241,12 +241,12 @@ def fee(c: Case) -> int:
 def test_a_table_that_is_laid_out_anew_shows_only_the_cell_that_changed():
     table = "{\n    'permanent': 2400,\n    'fixed-term': 1600,\n}"
     source = changed(POLICY, '{"permanent": 2400, "fixed-term": 1500}', table)
-    (group,) = review_policy(Policy(source), against=Policy(POLICY)).difference.groups
+    (edit,) = review_policy(Policy(source), against=Policy(POLICY)).to_json()["edits"]
     assert (
         review_policy(Policy(source.replace("1600", "1500")), against=Policy(POLICY)).difference.equivalence
         == "same"
     )
-    assert (group.revision.cell, group.first.rule.line) == ("BASIC['fixed-term']", line_of("1600", source))
+    assert (edit["cell"], edit["rule"]["line"]) == ("BASIC['fixed-term']", line_of("1600", source))
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_code_with_no_formula_is_unknown_and_never_proved():
 
 
 def test_a_slip_in_one_cell_has_a_witness_who_looks_real():
-    found = difference([(Policy(HOUSEHOLD), Policy(HOUSEHOLD.replace("6: 600", "6: 650")))], "helped")
+    found = difference([(Policy(HOUSEHOLD), Policy(HOUSEHOLD.replace("6: 600", "6: 650")))], "helped", {})
     members = found.facts["members"]
     assert len(members) == 6 and 600 <= sum(member["wages"] for member in members) < 650
     assert all(0 <= member["age"] <= 100 and member["wages"] >= 0 for member in members)
@@ -107,16 +107,18 @@ def test_a_slip_in_one_cell_has_a_witness_who_looks_real():
     ],
 )
 def test_two_versions_are_never_called_the_same_if_they_differ(old, new, result):
-    assert difference([(Policy(HOUSEHOLD), Policy(HOUSEHOLD.replace(old, new)))], "helped").result == result
+    assert (
+        difference([(Policy(HOUSEHOLD), Policy(HOUSEHOLD.replace(old, new)))], "helped", {}).result == result
+    )
 
 
 def test_the_formulas_agree_with_the_evaluator_on_generated_policies():
     for seed in range(int(os.environ.get("CODE_PROMPTING_GENERATED_POLICIES", "25"))):
         draw = random.Random(seed)
         policy = Policy(random_policy(draw))
-        search = Search([policy], 3, time.monotonic() + 600)
-        run, variables = search.run, search.case.value
-        formula = search.case.outcome(policy.book.functions["result"], variables)
+        search = Search([policy], {}, 3, time.monotonic() + 600)
+        run, variables = search.run, search.case.values[policy]
+        formula = search.case.outcome(policy, "result")
         for facts in (policy.read_facts(random_case(draw)) for _ in range(4)):
             (expected,) = policy.trace(facts).results["result"]
             differs = run.negate(run.equal(formula, expected))
@@ -139,4 +141,4 @@ class Case:
 def grant(c: Case) -> Annotated[float, "USD/month"]:
     return min(1000, 40 * len(c.kids))
 """
-    assert difference([(Policy(source), Policy(source.replace(old, new)))], "grant").result == "found"
+    assert difference([(Policy(source), Policy(source.replace(old, new)))], "grant", {}).result == "found"
