@@ -95,7 +95,7 @@ def _decide(
     )
     warnings, scenarios = [] if connection else cases.check_columns(), None
     if connection:
-        from ..experiments.scenarios import estimate_scenarios, read_scenarios
+        from ..experiments.predicting import estimate_scenarios, read_scenarios
 
         program, rows = connection.policy_program(policy), list(cases)
         texts = list(map(cases.scenario, rows))

@@ -51,15 +51,15 @@ def _tables(results: Results) -> list[Table]:
     if results.comparisons:
         # Runs side by side bring a table of every score. Their pairs have names too long for a third column.
         between = [] if results.means else results.differences
-        pairs = ({"pair": figures.pair_name(d), "points": Quantity.of(d, marked=True)} for d in between)
+        pairs = [
+            {"pair": f"{d.program} vs {d.baseline}", "points": Quantity.of(d, marked=True)} for d in between
+        ]
         return [*results.tables, figures.table("pairs", "Between runs", pairs)]
     title = "Means over seeds" if results.means else ""
     return [
-        figures.table("scores", title, figures.score_rows(results.overall, tokens=True)),
+        figures.table("scores", title, figures.score_rows(results.overall)),
         figures.table("differences", "", figures.difference_rows(results.overall)),
-        figures.table(
-            "files", "Each file", figures.score_rows(results, tokens=True) if results.means else []
-        ),
+        figures.table("files", "Each file", figures.score_rows(results) if results.means else []),
         *results.tables,
     ]
 

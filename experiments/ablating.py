@@ -8,14 +8,14 @@ from typing import Any
 import dspy
 
 from ..models import CallFailed, Model
-from ..optimize.evaluation import Evaluation, evaluate, workers_for
+from ..optimize.evaluation import Evaluation, workers_for
 from ..optimize.parallel import map_calls
 from ..optimize.pool import require_replies
 from ..programs import CodeProgram, Program
 from ..programs.modules import intercept_answers, translates
-from ..results import Results, Run
-from ..results.figures import chart, point
-from ..results.scores import metric_name, scope
+from ..results import Quantity, Results, Run
+from ..results.figures import chart
+from ..results.scores import findings
 from ..signatures.prompt import read_answer
 from ..support import InputError
 from ..tasks import Problem, TaskData, answer_class
@@ -45,38 +45,35 @@ def ablate(
         ablations: Names in `ABLATIONS`, or your own. By default they are all of ours.
         program: What stands as the code program: any subclass of `CodeProgram`, as `compare` takes it.
     """
-    chosen = _choose_ablations(ablations)
+    chosen = {each.name: each for each in map(_ablation, ABLATIONS if ablations is None else ablations)}
+    if not chosen:
+        raise InputError(f"Name at least one ablation: {', '.join(ABLATIONS)}.")
     plan = plan_on_dev(data, model, settings, translator, {"text": "text", "code": program})
     if not isinstance(plan.students["code"], CodeProgram):
         raise InputError("Ablations change the code of a code program. Give a subclass of CodeProgram.")
     dev, own = plan.splits.dev, [] if program == "code" else [type(plan.students["code"]).__name__]
     with RunFolder("ablate", plan, ablations=[*chosen, *own]) as folder:
         (text, _), (code, examples) = teach(folder, "text"), teach(folder, "code")
-        folder.evaluations |= {"code": evaluate(code, dev), "text": evaluate(text, dev)}
-        shown = zip([*examples, *dev], show_all(code, [*examples, *dev]), strict=True)
-        codes = {problem: written for problem, written in shown if isinstance(written, str)}
+        folder.evaluate("code", code, dev)
+        folder.evaluate("text", text, dev)
+        problems = [*examples, *dev]
+        codes = {problems[row]: written for row, written in show_all(code, problems).items()}
         for name, ablation in chosen.items():
             if asked := _askable(ablation, dev):
                 ablated = AblatedProgram(ablation, code, codes, plan.settings.seed)
                 ablated.demonstrate(_askable(ablation, examples))
-                folder.evaluations[name] = evaluate(ablated, asked, task=code.task)
+                folder.evaluate(name, ablated, asked, code.task)
             else:
                 folder.notes.append(f"{name} was left out: it needs questions that yes or no answers.")
         return folder.finish(_summarize(folder.evaluations, plan.settings.seed))
 
 
-def _choose_ablations(wanted: Sequence[str | Ablation] | None) -> dict[str, Ablation]:
-    chosen = {}
-    for item in ABLATIONS if wanted is None else wanted:
-        if isinstance(item, str) and item not in ABLATIONS:
-            raise InputError(f"There is no ablation called {item!r}. Choose from {', '.join(ABLATIONS)}.")
-        ablation = ABLATIONS[item] if isinstance(item, str) else item
-        if ablation.name in TEXT_AND_CODE:
-            raise InputError(f"{ablation.name} is a program's name. Give the ablation another.")
-        chosen[ablation.name] = ablation
-    if not chosen:
-        raise InputError(f"Name at least one ablation: {', '.join(ABLATIONS)}.")
-    return chosen
+def _ablation(choice: str | Ablation) -> Ablation:
+    if isinstance(choice, str) and choice not in ABLATIONS:
+        raise InputError(f"There is no ablation called {choice!r}. Choose from {', '.join(ABLATIONS)}.")
+    if isinstance(choice, Ablation) and choice.name in TEXT_AND_CODE:
+        raise InputError(f"{choice.name} is a program's name. Give the ablation another.")
+    return ABLATIONS[choice] if isinstance(choice, str) else choice
 
 
 def _summarize(evaluations: Mapping[str, Evaluation], seed: int) -> Results:
@@ -99,24 +96,17 @@ def _summarize(evaluations: Mapping[str, Evaluation], seed: int) -> Results:
             warnings=[*results.warnings, *(warning for warning in part.warnings if name in warning)],
             notes=[*results.notes, note],
         )
-    series = {"against code": [point(found.program, found.delta, found) for found in results.differences]}
-    axes = ("what is shown", f"points of {metric_name(results.metric)}")
-    outcomes = [
-        f"{d.program} is {d.verdict} by {abs(d.delta):.1f}" for d in results.differences if d.is_clear
-    ]
-    if unclear := [d.program for d in results.differences if not d.is_clear]:
-        outcomes.append(f"there is no detectable difference for {', '.join(unclear)}")
-    verdict = f"{scope(results.metric, results.rows)}, against code: {'; '.join(outcomes)}."
-    charts = [chart("ablations", "Difference from the code program", "bar", axes, series)]
+    rows = [{"what is shown": d.program, "points": Quantity.of(d)} for d in results.differences]
+    charts = [chart("ablations", "Difference from the code program", "bar", rows, "what is shown", "points")]
+    verdict = f"{results.scope}, {findings(results)}."
     return results.replace(tables=[], charts=charts).concluding(verdict, no_verdict(results.programs))
 
 
 def _askable(ablation: Ablation, problems: Sequence[Problem]) -> list[Problem]:
     """Without a problem's own words, no span can be copied from it."""
-    spans = {
-        p for p in problems if isinstance(p.answer, tuple) and answer_class(p.answer) not in ("yes", "no")
-    }
-    return [problem for problem in problems if ablation.keeps_wording or problem not in spans]
+    if ablation.keeps_wording:
+        return list(problems)
+    return [p for p in problems if not isinstance(p.answer, tuple) or answer_class(p.answer) in ("yes", "no")]
 
 
 class AblatedProgram(dspy.Module):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import nullcontext
 from contextvars import copy_context
 from dataclasses import replace
 from itertools import combinations, product
@@ -11,24 +11,15 @@ from typing import Any
 import dspy
 
 from ..models import BatchPending, BudgetExceeded, Model
-from ..optimize import evaluate
 from ..programs import CheckedProgram
 from ..results import Run, read_run
 from ..results.side_by_side import SideBySide
 from ..support import InputError, report_progress, watching_progress
 from ..tasks import TaskData
+from . import planning
 from .compiling import Compiler, OptimizerChoice, optimizer_named
 from .folder import RunFolder, digest, own_code
-from .planning import (
-    MetricChoice,
-    Plan,
-    ProgramChoice,
-    ProgramChoices,
-    Settings,
-    students_for,
-    taken_together,
-    with_metric,
-)
+from .planning import MetricChoice, Plan, ProgramChoice, ProgramChoices, Settings, with_metric
 from .summary import summarize
 
 
@@ -80,8 +71,8 @@ def compare(
     if len(plans) == 1:
         return _run("compare", plans[0], programs, optimizer)
     runs = digest((plan.data.task.describe(), _choices(plan, programs, optimizer)) for plan in plans)
-    with RunFolder("compare", taken_together(plans), seeds=seeds, runs=runs) as folder:
-        return _run_all(_by_name(plans), folder, programs, optimizer)
+    with RunFolder("compare", planning.taken_together(plans), seeds=seeds, runs=runs) as folder:
+        return _run_all(plans, folder, programs, optimizer)
 
 
 def compile_program(
@@ -107,7 +98,7 @@ def compile_program(
 def _plan(
     data: TaskData, model: Model, settings: Settings, translator: Model | None, programs: ProgramChoices
 ) -> Plan:
-    students = students_for(programs, data, model, translator, settings)
+    students = planning.students_for(programs, data, model, translator, settings)
     return Plan(data, settings, settings.split(data), [model, translator], students)
 
 
@@ -115,85 +106,68 @@ def _choices(plan: Plan, programs: ProgramChoices, optimizer: Any) -> dict[str, 
     """What tells this run from another. A program given by its plain name holds none of the user's code."""
     plain = [] if isinstance(programs, Mapping) else programs
     own = {name: student for name, student in plan.students.items() if name not in plain}
-    return {"programs": list(plan.students)} | own_code(
-        own, metric=plan.data.task.metric, optimizer=optimizer
-    )
+    fingerprints = own_code(own, metric=plan.data.task.metric, optimizer=optimizer)
+    return {"programs": list(plan.students), **fingerprints}
 
 
 def _run(command: str, plan: Plan, programs: ProgramChoices, optimizer: Any) -> Run:
     """One task, model and seed."""
     task, splits = plan.data.task, plan.splits
-    with (
-        RunFolder(command, plan, **_choices(plan, programs, optimizer)) as folder,
-        dspy.context(lm=plan.models[0]),
-    ):
-        compiler, final = Compiler(optimizer, folder), splits.test or splits.dev
+    with RunFolder(command, plan, **_choices(plan, programs, optimizer)) as folder:
         try:
-            compiler.compile_all()
-            for name, program in folder.programs.items():
-                folder.evaluations[name] = evaluate(program, final, task=task, activity=f"{name} final")
+            with folder.study() if plan.settings.keep_study else nullcontext() as storage:
+                compiler = Compiler(optimizer, folder, storage)
+                compiler.compile_all()
+            with dspy.context(lm=plan.models[0]):
+                for name, program in folder.programs.items():
+                    folder.evaluate(name, program, splits.test or splits.dev, task)
         except BudgetExceeded as stop:
             raise BudgetExceeded(f"{stop} The best programs so far are in {folder.path}.") from None
         if not splits.test:
-            folder.notes.append(
-                "The score is on the dev problems that chose the program, so it is flattering."
+            folder.notes.append("The score is on the dev problems that chose the program, and flatters it.")
+        if not task.truth and any(isinstance(each, CheckedProgram) for each in folder.programs.values()):
+            folder.warnings.append(
+                "The check judged nothing, because it needs labels that mean true and false. If the answers "
+                "are labels, give --truth."
             )
-        if not task.truth and any(
-            isinstance(program, CheckedProgram) for program in folder.programs.values()
-        ):
-            cause = (
-                f"it does not judge answers that are {task.answers}s"
-                if task.has_values
-                else "no label is known to mean true or false. Give --truth"
-            )
-            folder.warnings.append(f"The check judged nothing, because {cause}.")
         pairs = [(later, earlier) for earlier, later in combinations(folder.programs, 2)]
-        sizes = {side: len(getattr(splits, side)) for side in ("train", "dev", "test")}
-        results = summarize(folder.evaluations, pairs=pairs, seed=plan.settings.seed)
-        return folder.finish(
-            results.replace(sizes=sizes, trials=compiler.trials, failed_calls=compiler.failed_calls)
+        results = summarize(folder.evaluations, pairs=pairs, seed=plan.settings.seed).replace(
+            sizes={side: len(getattr(splits, side)) for side in ("train", "dev", "test")},
+            trials=compiler.trials,
+            failed_calls=compiler.failed_calls,
         )
+        return folder.finish(results)
 
 
-def _by_name(plans: Sequence[Plan]) -> dict[str, Plan]:
-    """Each plan under a name that is fit for its folder."""
-    named: dict[str, Plan] = {}
+def _run_all(plans: Sequence[Plan], folder: RunFolder, programs: ProgramChoices, optimizer: Any) -> Run:
+    """Each plan has a folder of its own, inside `folder`."""
+    names, waiting, outer = [], [], copy_context()
+
+    def show_progress(activity: str, done: int, total: int) -> None:
+        outer.copy().run(report_progress, f"run {len(names)} of {len(plans)}: {activity}", done, total)
+
     for number, plan in enumerate(plans, 1):
         parts = (plan.data.task.name, plan.models[0].model.rpartition("/")[2], f"seed{plan.settings.seed}")
         name = "_".join(re.sub(r"[^\w.]+", "-", part)[:40].strip("-.") for part in parts)
-        named[f"{name}_{number}" if name.casefold() in map(str.casefold, named) else name] = plan
-    return named
-
-
-def _run_all(plans: Mapping[str, Plan], folder: RunFolder, programs: ProgramChoices, optimizer: Any) -> Run:
-    folder.list_files(*plans)
-    waiting: list[str] = []
-    for number, (name, plan) in enumerate(plans.items(), 1):
-        inside = replace(plan, settings=replace(plan.settings, out=folder.path / name))
+        names.append(f"{name}_{number}" if name.casefold() in map(str.casefold, names) else name)
+        folder.list_files(names[-1])
+        inside = replace(plan, settings=replace(plan.settings, out=folder.path / names[-1]))
         try:
-            with _progress_of(f"run {number} of {len(plans)}"):
+            with watching_progress(show_progress):
                 run = _run("compare", inside, programs, optimizer)
-            folder.programs |= {f"{name}/{key}": program for key, program in run.programs.items()}
+            folder.programs |= {f"{names[-1]}/{key}": program for key, program in run.programs.items()}
         except BatchPending as pending:
             # The other runs can write their requests meanwhile.
             waiting.append(str(pending))
     if waiting:
         raise BatchPending("\n".join(dict.fromkeys(waiting)))
-    side = SideBySide([read_run(folder.path / name) for name in plans])
+    side = SideBySide([read_run(folder.path / name) for name in names])
     found = [run.results for run in side.runs]
     results = side.results().replace(
         model=", ".join(side.subject.models),
         tables=[side.scores()],
-        folders=list(plans),
+        folders=names,
         failed_calls=sum(part.lost_calls for part in found),
         notes=[f"{r.task}: " * (len(side.subject.tasks) > 1) + note for r in found for note in r.notes],
     )
     return folder.write_results(results)
-
-
-def _progress_of(run: str) -> AbstractContextManager[None]:
-    """Passes progress on to the present listener, with the run's name before it."""
-    outer = copy_context()
-    return watching_progress(
-        lambda doing, *steps: outer.copy().run(report_progress, f"{run}: {doing}", *steps)
-    )

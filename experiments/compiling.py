@@ -1,7 +1,7 @@
 """Compile a run's programs, with our search or with any optimizer."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import dspy
@@ -18,9 +18,9 @@ from ..programs.loading import PROGRAMS
 from ..programs.modules import bind_models, name_of
 from ..programs.stage import FORMAT_KEY, messages_of
 from ..results import Trial
-from ..support import CodePromptingError, InputError
+from ..support import InputError
 from ..support.python_code import call_with, load_object
-from .folder import RunFolder
+from .folder import RunFolder, cause_of
 
 # "gepa", "mipro", an optimizer, a class or function that makes one, or "file.py:Name" for either.
 OptimizerChoice = str | Teleprompter | Callable[..., Any] | None
@@ -42,70 +42,58 @@ def optimizer_named(choice: OptimizerChoice) -> Any:
 class Compiler:
     """Compiles the students of a folder's plan, and gathers their `trials` and `failed_calls`."""
 
-    def __init__(self, optimizer: Any, folder: RunFolder) -> None:
-        self._optimizer, self._folder, self._plan = optimizer or DemoSearch, folder, folder.plan
+    def __init__(self, optimizer: Any, folder: RunFolder, storage: Any) -> None:
+        self._optimizer, self._folder, self._plan, self._storage = optimizer, folder, folder.plan, storage
+        self.trials: dict[str, list[Trial]] = {}
+        self.failed_calls = 0
         # A sampled reply is cached only under a rollout id. Without one, a rerun would pay for a new search.
         model = self._plan.models[0]
         self._proposer = model.copy(rollout_id=self._plan.settings.seed) if optimizer else model
-        self.trials: dict[str, list[Trial]] = {}
-        self.failed_calls = 0
 
     def compile_all(self) -> None:
         """Each program is added to the folder's, and saved, as soon as it is compiled."""
-        students, compiled = self._plan.students, self._folder.programs
-        for name, student in students.items():
+        by_start: dict[str | None, dspy.Module] = {}
+        for name, student in self._plan.students.items():
             program = student.program if isinstance(student, Vote) else student
-            may_share = isinstance(student, Vote) or type(student) is CheckedProgram
-            if twin := may_share and _compiled_twin(program, students, compiled):
+            start = _untaught_prompts(program)
+            if start and start in by_start and (program is not student or type(program) is CheckedProgram):
                 # With the same prompts it makes the same requests, so the cache answers all that it can.
-                program.load_state(twin.dump_state())
+                program.load_state(by_start[start].dump_state())
             elif getattr(program, "learns", True):
                 with dspy.context(lm=self._proposer):
                     program = self._compile(name, program)
             if isinstance(student, Vote):
                 program._compiled = False  # DSPy would hide its predictors from the module around it.
                 program = Vote(program, **student.sampling)
-            compiled[name] = program
+            else:
+                by_start.setdefault(start, program)
+            self._folder.programs[name] = program
             self._folder.save_program(name, program)
 
     def _compile(self, name: str, student: dspy.Module) -> dspy.Module:
-        optimizer = self._optimizer_for(name)
-        try:
-            if isinstance(optimizer, DemoSearch):
-                return self._search(name, optimizer, student)
-            return self._optimize(optimizer, student)
-        except BudgetExceeded:
-            if not self._folder.is_finished:
-                best = optimizer.best() if isinstance(optimizer, DemoSearch) else None
-                self._folder.save_program(name, best or student)
-            raise
-
-    def _optimizer_for(self, name: str) -> Any:
-        optimizer, task, settings = self._optimizer, self._plan.data.task, self._plan.settings
+        optimizer, task, settings = self._optimizer or DemoSearch, self._plan.data.task, self._plan.settings
         if callable(optimizer) and (inspect.isclass(optimizer) or not hasattr(optimizer, "compile")):
-            optimizer = call_with(
-                optimizer,
-                metric=example_metric(task),
-                model=self._proposer,
-                task=task,
-                seed=settings.seed,
-                trials=settings.trials,
-                race=settings.race,
-                storage=self._folder.study_storage(),
-                study_name=name,
-            )
+            offered = {key: getattr(settings, key) for key in ("seed", "trials", "race")}
+            offered |= {"model": self._proposer, "storage": self._storage, "study_name": name}
+            optimizer = call_with(optimizer, metric=example_metric(task), task=task, **offered)
         if not hasattr(optimizer, "compile"):
             raise InputError(
                 f"A {type(optimizer).__name__} is not an optimizer: it has no `compile`. Give a DSPy "
                 "optimizer, or a class or function that makes one."
             )
-        return optimizer
+        search = optimizer if isinstance(optimizer, DemoSearch) else None
+        try:
+            return self._search(name, search, student) if search else self._optimize(optimizer, student)
+        except BudgetExceeded:
+            if not self._folder.is_finished:
+                self._folder.save_program(name, (search and search.best()) or student)
+            raise
 
     def _search(self, name: str, search: DemoSearch, student: dspy.Module) -> dspy.Module:
         splits, task = self._plan.splits, self._plan.data.task
         compiled = search.compile(student, trainset=splits.train, valset=splits.dev, task=task)
-        if (storage := self._folder.study_storage()) and name not in optuna.get_all_study_names(storage):
-            search.study(name, storage)
+        if self._storage and name not in optuna.get_all_study_names(self._storage):
+            search.study(name, self._storage)
         self.trials[name] = [Trial(**trial) for trial in search.trials()]
         self.failed_calls += search.failed_calls()
         self._folder.notes += search.notes
@@ -120,42 +108,31 @@ class Compiler:
             with dspy.context(callbacks=[*dspy.settings.callbacks, watch]):
                 compiled = optimizer.compile(student, **sets)
         finally:
-            if watch.fatal:
-                raise watch.fatal from None
+            if fatal := [error for error in watch.errors if not isinstance(error, CallFailed)]:
+                raise fatal[0] from None
         if not isinstance(compiled, dspy.Module):
             raise InputError(f"Make {type(optimizer).__name__}.compile return the compiled module.")
-        self.failed_calls += len(watch.failed)
+        self.failed_calls += len(watch.errors)
         bind_models(compiled, *self._plan.models)
         if list(map(messages_of, compiled.predictors())) == before:
             self._folder.notes.append(f"The optimizer left the prompts of {name_of(student)} as they were.")
         return compiled
 
 
-def _compiled_twin(
-    program: dspy.Module, students: Mapping[str, dspy.Module], compiled: Mapping[str, dspy.Module]
-) -> dspy.Module | None:
-    """One of ours that began with the same prompts, as the code program does for the checked one."""
-
-    def prompts(module: dspy.Module) -> Any:
-        kind = CodeProgram if type(module) is CheckedProgram else type(module)
-        state = module.dump_state() if kind in PROGRAMS.values() else None
-        return state and (kind, state | {FORMAT_KEY: state[FORMAT_KEY] | {"program": ""}})
-
-    wanted = prompts(program)
-    return next((compiled[name] for name in compiled if wanted and prompts(students[name]) == wanted), None)
+def _untaught_prompts(program: dspy.Module) -> str | None:
+    """Equal for two of ours that begin with the same prompts, as the code and checked programs do."""
+    kind = CodeProgram if type(program) is CheckedProgram else type(program)
+    if kind not in PROGRAMS.values():
+        return None
+    state = program.dump_state()
+    return str([kind, state | {FORMAT_KEY: state[FORMAT_KEY] | {"program": ""}}])
 
 
 class _FaultWatch(BaseCallback):
     """DSPy's optimizers take any error for a wrong answer, which hides a spent budget or a dead server."""
 
     def __init__(self) -> None:
-        self.fatal: CodePromptingError | None = None
-        self.failed: list[CallFailed] = []
+        self.errors: list[BaseException] = []
 
     def on_lm_end(self, call_id: str, outputs: Any, exception: BaseException | None = None) -> None:
-        while exception and not isinstance(exception, CodePromptingError):
-            exception = exception.__cause__
-        if isinstance(exception, CallFailed):
-            self.failed.append(exception)
-        elif isinstance(exception, CodePromptingError):
-            self.fatal = self.fatal or exception
+        self.errors += filter(None, [cause_of(exception)])

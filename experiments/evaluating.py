@@ -5,7 +5,6 @@ from dataclasses import replace
 import dspy
 
 from ..models import Model
-from ..optimize import evaluate
 from ..programs.modules import models_of, name_of, program_state, task_of
 from ..programs.policy import expect_problems
 from ..results import Run
@@ -47,15 +46,12 @@ def evaluate_program(
     choices |= own_code({name: type(program)}, metric=task.metric)
     named = replace(data, task=replace(task, name=data.task.name))
     with RunFolder("evaluate", Plan(named, settings, Splits([], [], problems), models), **choices) as folder:
-        folder.programs[name], folder.evaluations[name] = program, evaluate(program, problems, task=task)
+        folder.programs[name] = program
+        folder.evaluate(name, program, problems, task)
         if own and own.name == data.task.name and (split not in (None, "test") or "test" not in data.parts):
-            remedy = (
-                "They are unseen only if its run held out as many. By default, compile holds out none."
-                if split == "test"
-                else "--split test takes only those that compare holds out."
-            )
             folder.warnings.append(
-                f"The program was compiled on a task of this name, and may have seen these problems. {remedy}"
+                "The program was compiled on a task of this name, and may have seen these problems. --split "
+                "test takes those that compare holds out, which are unseen if its run held out as many."
             )
         return folder.finish(summarize(folder.evaluations, seed=settings.seed))
 
@@ -65,9 +61,7 @@ def uncompiled_program(
 ) -> dspy.Module:
     """A user's module, as "file.py:Name", or else the program that follows the policy at this path."""
     if not is_python_reference(reference):
-        return students_for(["policy"], data, model, translator, replace(settings, policy=reference))[
-            "policy"
-        ]
+        reference, settings = "policy", replace(settings, policy=reference)
     ((name, program),) = students_for([reference], data, model, translator, settings).items()
     program.name = name
     return program

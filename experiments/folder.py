@@ -6,8 +6,8 @@ import json
 import platform
 import re
 import sqlite3
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -18,7 +18,7 @@ import optuna
 import polars as pl
 
 from ..models import Ledger, Model
-from ..optimize import Evaluation
+from ..optimize import Evaluation, evaluate
 from ..policies import Policy
 from ..programs.modules import program_state, save_program
 from ..results import Manifest, Results, Run, Usage, runs
@@ -29,7 +29,7 @@ from .planning import Plan
 from .summary import cases_of
 
 _PACKAGES = ("code-prompting", "dspy", "optuna", "openai", "xllamacpp")
-_OUR_PACKAGE = __name__.partition(".")[0]
+_JOURNAL = f"{STUDY}-journal"
 
 
 class RunFolder:
@@ -41,7 +41,7 @@ class RunFolder:
     """
 
     def __init__(self, command: str, plan: Plan, **choices: Any) -> None:
-        self.plan, self._models = plan, [model for model in plan.models if model is not None]
+        self.plan, self._models, task = plan, list(filter(None, plan.models)), plan.data.task
         self.programs: dict[str, dspy.Module] = {}
         self.evaluations: dict[str, Evaluation] = {}
         self.notes = [f"{count} rows were skipped: {why}." for why, count in plan.data.skipped.items()]
@@ -49,10 +49,8 @@ class RunFolder:
         self.warnings: list[str] = []
         identity: dict[str, Any] = {
             "command": command,
-            "task": plan.data.task.name,
-            "data_hash": digest(
-                [plan.data.task.describe(), *(problem.identity() for problem in plan.problems)]
-            ),
+            "task": task.name,
+            "data_hash": digest([task.describe(), *(problem.identity() for problem in plan.problems)]),
             "models": [m.describe() if isinstance(m, Model) else {"name": m.model} for m in self._models],
             "settings": json.loads(json.dumps(plan.settings.deciding() | choices, default=str)),
         }
@@ -64,144 +62,180 @@ class RunFolder:
             versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
             **identity,
         )
-        task = re.sub(r"\W+", "-", plan.data.task.name).strip("-")[:40]
-        self.path = Path(plan.settings.out or f"runs/{command}-{task}-{self._manifest.id[:8]}").expanduser()
-        # The system releases this lock when its process ends, however that happens.
-        self._lock = filelock.FileLock(self.path / ".lock", blocking=False)
-        self._study = StudyFile(self.path / STUDY)
+        name = re.sub(r"\W+", "-", task.name).strip("-")[:40]
+        self.path = Path(plan.settings.out or f"runs/{command}-{name}-{self._manifest.id[:8]}").expanduser()
         self._files: set[str] = set()
-        self._outdated: set[str] = set()
-        self._is_ours, self._has_kept = True, False
+        self._holds_another = self._has_kept = False
         self._spent_before = self._spent()
 
     def __enter__(self) -> Self:
         require_writable(self.path / MANIFEST)
         # The predictions, programs and report all quote the data.
         self.path.mkdir(0o700 if self.plan.data.private else 0o777, parents=True, exist_ok=True)
-        try:
-            self._lock.acquire()
-        except filelock.Timeout:
-            raise InputError(
-                f"Another run is writing to {self.path}. Wait for it to end, or choose another --out."
-            ) from None
-        try:
-            self._check_contents()
-        except BaseException:
-            self._unlock()
-            raise
+        with ExitStack() as lock:
+            lock.enter_context(_locked(self.path))
+            earlier = _manifest_in(self.path)
+            if earlier and earlier.id == self._manifest.id:
+                self._files = set(earlier.files)
+            elif _holds_nothing(self.path):
+                _remove_listed(self.path)
+            elif self.plan.settings.overwrite:
+                self._holds_another = True
+            else:
+                what = "a different run" if earlier else "other files"
+                raise InputError(f"{self.path} holds {what}. Choose another --out, or add --overwrite.")
+            self._lock = lock.pop_all()
         return self
 
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        try:
-            self._study.close(keep=self._has_kept and (error is None or not self.is_finished))
-            for path in (self.path / name for name in self._files):
-                if path.is_dir() and _holds_nothing(path):
-                    _remove(path)
-        finally:
-            self._unlock()
-        self._study.explain(error)
+    def __exit__(self, *_: object) -> None:
+        self._lock.close()
 
     @property
     def is_finished(self) -> bool:
         """Whether this run has been taken to its end, now or by an earlier command."""
         return RESULTS in self._files and (self.path / RESULTS).is_file()
 
-    def list_files(self, *names: str) -> None:
-        """List what others write here for this run. Unlike `_claim`, this leaves an earlier run whole."""
-        self._files.update(names)
-        if self._is_ours:
-            self._write_manifest()
+    @property
+    def failed_calls(self) -> int:
+        return sum(evaluation.status.get("failed", 0) for evaluation in self.evaluations.values())
 
-    def study_storage(self) -> optuna.storages.RDBStorage | None:
-        """Where searches record their trials as they go, so that a dashboard can follow them."""
-        if not self.plan.settings.keep_study:
-            return None
+    def evaluate(self, name: str, program: dspy.Module, problems: Any, task: Any = None) -> Evaluation:
+        """As `optimize.evaluate`, but the predictions are kept under this name."""
+        self.evaluations[name] = evaluate(program, problems, task=task, activity=name)
+        return self.evaluations[name]
+
+    def list_files(self, *names: str) -> None:
+        """List what others write here for this run. Unlike `claim`, this leaves an earlier run whole."""
+        self._files.update(names)
+        if not self._holds_another:
+            manifest = self._manifest.replace(files=sorted(self._files))
+            write_text(self.path / MANIFEST, json.dumps(manifest.to_json(), indent=2) + "\n")
+
+    def claim(self, name: str) -> Path:
+        """List a file that is to be kept, and give its path. An earlier run's files are removed first."""
+        remove_report(self.path / REPORT)
+        if self._holds_another:
+            _remove_listed(self.path, sparing=self._files)
+        self._holds_another, self._has_kept = False, True
+        self.list_files(name)
+        return self.path / name
+
+    @contextmanager
+    def study(self) -> Iterator[optuna.storages.RDBStorage]:
+        """Where searches record their trials as they go, so that a dashboard can follow them.
+
+        Every run starts a new file: its searches replay from the cache, and a killed one leaves open trials.
+        The earlier file is set aside, and comes back if this run fails with nothing to keep.
+        """
+        path, earlier = self.path / STUDY, self.path / f".{STUDY}.earlier"
         self.list_files(STUDY)
-        return self._study.storage()
+        (self.path / _JOURNAL).unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            path.replace(earlier)
+        try:
+            with _storage_in(path) as storage:
+                yield storage
+        except BaseException:
+            if earlier.exists() and (self.is_finished or not self._has_kept):
+                earlier.replace(path)
+            raise
+        finally:
+            earlier.unlink(missing_ok=True)
 
     def save_program(self, name: str, program: dspy.Module) -> None:
-        save_program(program, self._claim(f"{name}.json"), self.plan.data.task)
+        save_program(program, self.claim(f"{name}.json"), self.plan.data.task)
 
     def save_table(self, name: str, table: pl.DataFrame) -> None:
-        with replacing(self._claim(name)) as scratch, scratch.open("wb") as file:
+        with replacing(self.claim(name)) as scratch, scratch.open("wb") as file:
             table.write_parquet(file)
 
     def finish(self, results: Results) -> Run:
-        """Write the programs, every prediction and, last, the results."""
+        """Write the programs, the policies that decided cases, every prediction and, last, the results."""
         for name, program in self.programs.items():
             self.save_program(name, program)
-        self._save_policies()
+        predictions = (made for evaluation in self.evaluations.values() for made in evaluation.predictions)
+        for source in {made.code for made in predictions if made.get("decided_by") == "policy"}:
+            policy = Policy(source)
+            path = self.path / "policies" / f"{policy.outcomes[0].name[:40]}-{policy.digest[:8]}.policy"
+            if not path.exists():  # One that does may hold a reviewer's edits.
+                write_text(path, source)
         self.save_table(runs.PREDICTIONS, runs.case_table(cases_of(self.evaluations)))
         return self.write_results(results)
 
     def write_results(self, results: Results) -> Run:
         stored = self.completed(results).replace(out=str(self.path)).to_json()
-        write_text(self._claim(RESULTS), json.dumps(stored, indent=2) + "\n")
+        write_text(self.claim(RESULTS), json.dumps(stored, indent=2) + "\n")
         return Run(stored, self.path, self.programs)
 
     def completed(self, results: Results) -> Results:
         """`results` with what every run says of its task, its models and its spending."""
-        data, spent = self.plan.data, self._spent()
+        data, usage = self.plan.data, self._spent() + self._spent_before * -1
         if tolerance := data.task.tolerance:
             amount = tolerance if isinstance(tolerance, str) else f"{tolerance:g}"
             days = " day" if amount in ("1", "1.0") else " days"
             results = results.replace(tolerance=amount + days * (data.task.answers == "date"))
+        usage = usage.replace(cached_share=100 * usage.cached_tokens / max(usage.prompt_tokens, 1))
         return results.replace(
             command=self._manifest.command,
             task=data.task.name,
             model=results.model or next((model.model for model in self._models), None),
             notes=list(dict.fromkeys([*self.notes, *results.notes])),
             warnings=list(dict.fromkeys([*data.warnings, *results.warnings, *self.warnings])),
-            # The models' ledgers also count the runs that used them earlier.
-            usage=spent and self._spent_before and spent + self._spent_before * -1,
+            # A `dspy.LM` keeps no ledger.
+            usage=usage if all(isinstance(model, Model) for model in self._models) else None,
         )
 
-    def _spent(self) -> Usage | None:
-        """None if a model is a `dspy.LM`, which keeps no ledger."""
-        if not all(isinstance(model, Model) for model in self._models):
-            return None
-        ledgers = {id(model.ledger): model.ledger for model in self._models}
-        return sum((Usage(**ledger.usage()) for ledger in ledgers.values()), Usage(**Ledger().usage()))
+    def _spent(self) -> Usage:
+        """All that the models have sent, for this run and for any that used them earlier."""
+        ledgers = {model.ledger for model in self._models if isinstance(model, Model)}
+        return sum((Usage(**ledger.usage()) for ledger in ledgers), Usage(**Ledger().usage()))
 
-    def _save_policies(self) -> None:
-        """The policies that decided cases, to review and pin. None is replaced, as it may hold edits."""
-        predictions = (made for evaluation in self.evaluations.values() for made in evaluation.predictions)
-        for source in {made.code for made in predictions if made.get("decided_by") == "policy"}:
-            policy = Policy(source)
-            path = self.path / "policies" / f"{policy.outcomes[0].name[:40]}-{policy.digest[:8]}.policy"
-            if not path.exists():
-                write_text(path, source)
 
-    def _check_contents(self) -> None:
-        earlier = _manifest_in(self.path)
-        if earlier and earlier.id == self._manifest.id:
-            self._files = set(earlier.files)
-        elif _holds_nothing(self.path):
-            self._outdated = _held(self.path) - {MANIFEST}
-        elif self.plan.settings.overwrite:
-            self._is_ours, self._outdated = False, _listed(self.path)
-        else:
-            what = "a different run" if earlier else "other files"
-            raise InputError(f"{self.path} holds {what}. Choose another --out, or add --overwrite.")
-
-    def _claim(self, name: str) -> Path:
-        """List a file in the manifest, and give its path. An earlier run's files are removed first."""
-        remove_report(self.path / REPORT)
-        for outdated in self._outdated - self._files:
-            _remove(self.path / outdated)
-        self._outdated, self._is_ours, self._has_kept = set(), True, True
-        self._files.add(name)
-        self._write_manifest()
-        return self.path / name
-
-    def _write_manifest(self) -> None:
-        manifest = self._manifest.replace(files=sorted(self._files))
-        write_text(self.path / MANIFEST, json.dumps(manifest.to_json(), indent=2) + "\n")
-
-    def _unlock(self) -> None:
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The system releases this lock when its process ends, however that happens."""
+    lock = filelock.FileLock(folder / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(
+            f"Another run is writing to {folder}. Wait for it, or choose another --out."
+        ) from None
+    try:
+        yield
+    finally:
         with suppress(OSError):  # Windows removes the file only on release.
-            Path(self._lock.lock_file).unlink()
-        self._lock.release()
+            Path(lock.lock_file).unlink()
+        lock.release()
+
+
+@contextmanager
+def _storage_in(path: Path) -> Iterator[optuna.storages.RDBStorage]:
+    def connect() -> sqlite3.Connection:
+        connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
+        connection.execute("PRAGMA synchronous = OFF")  # A crash loses nothing that a rerun does not rebuild.
+        return connection
+
+    try:
+        # A URL could not hold every path, such as one with a question mark.
+        storage = optuna.storages.RDBStorage("sqlite://", engine_kwargs={"creator": connect})
+        try:
+            yield storage
+        finally:
+            storage.remove_session()
+            storage.engine.dispose()
+    except Exception as error:
+        if isinstance(cause := cause_of(error, sqlite3.Error), sqlite3.Error):
+            advice = "Free some space, then run the same command again."
+            raise CodePromptingError(f"Cannot write {path}: {cause}. {advice}") from error
+        raise
+
+
+def cause_of(error: BaseException | None, *kinds: type[BaseException]) -> BaseException | None:
+    """The error of ours, or of these kinds, that a library has wrapped in its own."""
+    while error and not isinstance(error, (CodePromptingError, *kinds)):
+        error = error.__cause__
+    return error
 
 
 def _manifest_in(folder: Path) -> Manifest | None:
@@ -209,82 +243,30 @@ def _manifest_in(folder: Path) -> Manifest | None:
         return read_manifest(folder)
 
 
-def _listed(folder: Path) -> set[str]:
-    """A run's own files. Whatever its manifest does not list is the user's, and is never removed."""
-    manifest = _manifest_in(folder)
-    return {Path(name).name for name in manifest.files} - {"", ".."} if manifest else set()
-
-
-def _held(folder: Path) -> set[str]:
-    return {path.name for path in folder.iterdir() if not path.name.startswith(".")}
-
-
 def _holds_nothing(folder: Path) -> bool:
     """A run that ended in its first search has left nothing that the cache does not hold."""
-    if not _manifest_in(folder):
-        return not _held(folder)
-    listed = _listed(folder)
-    others = _held(folder) - {MANIFEST, *((STUDY, f"{STUDY}-journal") if STUDY in listed else ())}
-    return others <= listed and all(
-        (folder / name).is_dir() and _holds_nothing(folder / name) for name in others
+    manifest = _manifest_in(folder)
+    own = {MANIFEST, _JOURNAL, *manifest.files} if manifest else set()
+    return all(
+        path.name in own
+        and (_holds_nothing(path) if path.is_dir() else path.name in (MANIFEST, STUDY, _JOURNAL))
+        for path in folder.glob("[!.]*")
     )
 
 
-def _remove(path: Path) -> None:
-    """Remove a run's file, or a run inside it."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-    elif _manifest_in(path):
-        with suppress(OSError):
-            for name in (*_listed(path), MANIFEST):
-                (path / name).unlink(missing_ok=True)
-            remove_report(path / REPORT)
-            path.rmdir()
-
-
-class StudyFile:
-    """Every run starts a new file: its searches replay from the cache, and a killed one leaves open trials.
-
-    The earlier file is set aside, and comes back if this run ends with nothing to keep.
-    """
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._journal = path, path.with_name(f"{path.name}-journal")
-        self._earlier = path.with_name(f".{path.name}.earlier")
-        self._is_started = False
-        self._storage: optuna.storages.RDBStorage | None = None
-
-    def storage(self) -> optuna.storages.RDBStorage:
-        if self._storage is None:
-            self._is_started = True
-            self._journal.unlink(missing_ok=True)
-            if self._path.exists():
-                self._path.replace(self._earlier)
-            # A URL could not hold every path, such as one with a question mark.
-            self._storage = optuna.storages.RDBStorage("sqlite://", engine_kwargs={"creator": self._connect})
-        return self._storage
-
-    def close(self, *, keep: bool) -> None:
-        if self._storage:
-            self._storage.remove_session()
-            self._storage.engine.dispose()
-        if self._is_started and not keep and self._earlier.exists():
-            self._earlier.replace(self._path)
-        self._earlier.unlink(missing_ok=True)
-
-    def explain(self, error: BaseException | None) -> None:
-        """If the database is what failed, say so plainly. Optuna and SQLAlchemy each wrap its error."""
-        while error and not isinstance(error, sqlite3.Error | CodePromptingError):
-            error = error.__cause__
-        if self._is_started and isinstance(error, sqlite3.Error):
-            raise CodePromptingError(
-                f"Cannot write {self._path}: {error}. Free some space, then run the same command again."
-            ) from error
-
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self._path, timeout=30, check_same_thread=False)
-        connection.execute("PRAGMA synchronous = OFF")  # A crash loses nothing that a rerun does not rebuild.
-        return connection
+def _remove_listed(folder: Path, sparing: Iterable[str] = ()) -> None:
+    """Remove a run and the runs inside it. What no manifest lists is the user's, and is never removed."""
+    if not (manifest := _manifest_in(folder)):
+        return
+    remove_report(folder / REPORT)
+    for name in {Path(name).name for name in manifest.files} - {"", "..", *sparing}:
+        if (path := folder / name).is_symlink() or not path.is_dir():
+            path.unlink(missing_ok=True)
+        else:
+            _remove_listed(path)
+            with suppress(OSError):
+                path.rmdir()
+    (folder / MANIFEST).unlink()
 
 
 def digest(items: Iterable[Any]) -> str:
@@ -303,7 +285,7 @@ def own_code(things: Mapping[str, Any], **more: Any) -> dict[str, dict[str, str]
 def _fingerprint(thing: Any) -> str:
     definition = thing if inspect.isclass(thing) or inspect.isfunction(thing) else type(thing)
     parts: list[Any] = [definition.__qualname__]
-    if not definition.__module__.startswith((_OUR_PACKAGE, "dspy")):
+    if not definition.__module__.startswith(("code_prompting", "dspy")):
         with suppress(OSError, TypeError):  # Code that was typed at a prompt has no source.
             parts.append(inspect.getsource(definition))
     if isinstance(thing, dspy.Module):

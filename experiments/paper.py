@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from ..models import CallFailed, Model
+from ..models import Model
 from ..optimize.evaluation import workers_for
 from ..optimize.parallel import map_calls
 from ..optimize.pool import Pool, pool_size
@@ -93,14 +93,15 @@ def teach(folder: RunFolder, name: str) -> tuple[Program, Sequence[Problem]]:
     return program, pool.choose(first.per_class, first.seed)
 
 
-def show_all(program: Program, problems: Sequence[Problem]) -> list[str | CallFailed]:
-    """What the program's answering stage sees of each problem. After `evaluate`, it is all cached."""
-    return map_calls(
+def show_all(program: Program, problems: Sequence[Problem]) -> dict[int, str]:
+    """What the answering stage sees of each problem, by its row. One whose translation failed is left out."""
+    shown = map_calls(
         lambda problem: shown_to_answer(program, **problem.inputs()),
         problems,
         concurrency=workers_for(program),
         activity=f"{program.name}: showing",
     )
+    return {row: text for row, text in enumerate(shown) if isinstance(text, str)}
 
 
 def neighbours(items: Sequence[Item], place: int) -> list[Item]:
@@ -109,10 +110,6 @@ def neighbours(items: Sequence[Item], place: int) -> list[Item]:
     They are taken from before it where possible, so that a larger run repeats a smaller one's requests.
     """
     return [*items[max(place - _MOST_NEIGHBOURS, 0) : place], *items[place + 1 : _FEWEST_NEIGHBOURS + 1]]
-
-
-def count_failed(folder: RunFolder) -> int:
-    return sum(evaluation.status.get("failed", 0) for evaluation in folder.evaluations.values())
 
 
 def paper_task(data: TaskData) -> str:
@@ -125,7 +122,7 @@ def published_scores(data: TaskData) -> list[Published]:
     if not (task := paper_task(data)):
         return []
     n = _TASKS.index(task)
-    figures = {
-        row: {"test": _TEST[row][n], "dev": _DEV[row][n], "deviation": _DEVIATION[row][n]} for row in _TEST
-    }
-    return [Published(model=model, program=program, **row) for (model, program), row in figures.items()]
+    return [
+        Published(model=row[0], program=row[1], test=test[n], dev=_DEV[row][n], deviation=_DEVIATION[row][n])
+        for row, test in _TEST.items()
+    ]

@@ -166,7 +166,10 @@ def _build(choice: ProgramChoice, data: TaskData, options: dict[str, Any]) -> ds
     maker = (PROGRAMS.get(choice) or load_object(choice)) if isinstance(choice, str) else choice
     if isinstance(maker, dspy.Module):
         module = maker.deepcopy()
-    elif isinstance(maker, type) and issubclass(maker, Program) and _takes_our_options(maker):
+    # A subclass may have an `__init__` that takes only a task, or nothing.
+    elif (
+        isinstance(maker, type) and issubclass(maker, Program) and _takes(maker.__init__, 2, max_tokens=None)
+    ):
         module = maker.for_data(data, **options)
     else:
         module = call_with(maker, task=data.task) if callable(maker) else maker
@@ -183,13 +186,12 @@ def _build(choice: ProgramChoice, data: TaskData, options: dict[str, Any]) -> ds
     return module
 
 
-def _takes_our_options(kind: type[Program]) -> bool:
-    """A subclass may have an `__init__` that takes only a task, or nothing."""
+def _takes(function: Callable[..., Any], count: int, **keywords: Any) -> bool:
+    """Whether a function can be called with so many arguments, and with these keywords."""
     try:
-        inspect.signature(kind.__init__).bind("self", "task", max_tokens=None)
+        return bool(inspect.signature(function).bind(*[None] * count, **keywords))
     except TypeError:
         return False
-    return True
 
 
 def with_metric(data: TaskData, metric: MetricChoice) -> TaskData:
@@ -199,11 +201,8 @@ def with_metric(data: TaskData, metric: MetricChoice) -> TaskData:
         if not callable(metric):
             raise InputError(f"{reference} is not a function. A metric takes (example, prediction).")
     task = replace(data.task, metric=metric) if metric else data.task
-    if callable(task.metric):
-        try:
-            inspect.signature(task.metric).bind(None, None)
-        except TypeError:
-            raise InputError(f"Make the metric {task.metric_name} take (example, prediction).") from None
+    if callable(task.metric) and not _takes(task.metric, 2):
+        raise InputError(f"Make the metric {task.metric_name} take (example, prediction).")
     labelled = (problem for part in data.parts.values() for problem in part if problem.answer is not None)
     if problem := next(labelled, None):
         task.tallies([problem], [dspy.Prediction(answer=None)])

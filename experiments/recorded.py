@@ -14,7 +14,7 @@ from ..optimize.evaluation import is_scored
 from ..programs.checked import check_answer
 from ..replies.reading import read_follow_up
 from ..results import Comparison, Results, Run
-from ..results.scores import mean_difference, mean_score, verdict_of
+from ..results.scores import SETTING, mean_difference, mean_score, verdict_of
 from ..results.side_by_side import without_seed
 from ..signatures.prompt import read_answer, reply_status
 from ..support import InputError
@@ -62,27 +62,21 @@ def score_replies(
     settings, data = settings or Settings(), with_metric(data, metric)
     paths = _numbered([(Path(file).stem, Path(file)) for file in files])
     problems = problems_of(data, split or ("dev" if "dev" in data.parts else None))
-    reader, evaluations, ids = _Reader(data, problems, stored, check), {}, {}
+    evaluations, ids = {}, {}
     for name, path in paths.items():
-        evaluations[name], ids[name] = reader.read(path)
+        evaluations[name], ids[name] = _read_file(path, data, problems, stored, check)
     rows = list(zip(*(evaluation.predictions for evaluation in evaluations.values()), strict=True))
     if not any(all(map(is_scored, row)) for row in rows):
         raise InputError("No problem is answered in every file, so none can be paired. Score each by itself.")
     if check and not any(made.get("check") for row in rows for made in row):
         raise InputError("--check needs rows that have a `code` field, and none does. Leave it out.")
     results = _summarize(evaluations, _by_program(paths), settings.seed)
-    results = results.replace(
-        programs={name: s.replace(ids=ids[name]) for name, s in results.programs.items()}
-    )
-
+    programs = {name: score.replace(ids=ids[name]) for name, score in results.programs.items()}
+    results = results.replace(programs=programs)
     # Files count by their contents, so that scoring new replies does not replace an earlier run.
-    choices = {
-        "files": {str(path): _digest(path) for path in paths.values()},
-        "stored": stored,
-        "check": check,
-    }
-    plan = Plan(data, settings, Splits([], [], problems))
-    folder = RunFolder("score", plan, **choices, **own_code({}, metric=data.task.metric))
+    contents = {str(path): _digest(path) for path in paths.values()}
+    choices = {"files": contents, "stored": stored, "check": check, **own_code({}, metric=data.task.metric)}
+    folder = RunFolder("score", Plan(data, settings, Splits([], [], problems)), **choices)
     folder.evaluations |= evaluations
     folder.warnings += (warning for name, path in paths.items() for warning in _warnings(path, ids[name]))
     if settings.out is None:
@@ -102,7 +96,7 @@ def _summarize(evaluations: Mapping[str, Evaluation], seeds: Mapping[str, list[s
     results = summarize(evaluations, pairs=list(wanted), seed=seed)
     found = dict(zip(wanted, results.differences, strict=True))
     means = Comparison(
-        **results.model_dump(include={"task", "metric", "rows"}),
+        **results.model_dump(include=SETTING, exclude_unset=True),
         programs={name: mean_score([results.programs[file] for file in seeds[name]]) for name in seeds},
         differences=[
             mean_difference([found[pair] for pair in pairs[name]]).replace(program=name, baseline=first)
@@ -143,82 +137,61 @@ def _warnings(path: Path, faults: Mapping[str, list[str]]) -> Iterator[str]:
             yield f"{path.name}: {len(ids)} {kind} ids ({shown}) {_FAULTS[kind]}."
 
 
-class _Reader:
-    """Reads files of replies to the same problems. The arguments are those of `score_replies`."""
+def _read_file(
+    path: Path, data: TaskData, problems: Sequence[Problem], stored: bool, check: bool
+) -> tuple[Evaluation, dict[str, list[str]]]:
+    """The file's predictions, and its ids that have each of the `_FAULTS`."""
+    # A row names its problem by `id`, or else by `index`, its position in the split from 0.
+    positions = {"id": {problem.id: n for n, problem in enumerate(problems)}}
+    positions["index"] = {str(n): n for n in range(len(problems))}
+    asks_back = any(problem.follow_up for problem in problems)
+    found: dict[int, dspy.Prediction] = {}
+    faults: dict[str, list[str]] = {kind: [] for kind in _FAULTS}
+    for number, line in _lines(path):
+        try:
+            row = _parse_row(line)
+            if not (key := next((key for key in positions if row.get(key) is not None), None)):
+                raise InputError("has neither an id nor an index. Add one to every row.")
+            # Data frames write whole numbers as 3.0 when a column has a gap.
+            name = str(row[key]).strip().removesuffix(".0" if isinstance(row[key], float) else "")
+            if (place := positions[key].get(name)) is None or place in found:
+                faults["unknown" if place is None else "repeated"].append(name)
+                continue
+            found[place] = made = _prediction(row, problems[place], data, stored, asks_back)
+            if check and "code" in made:
+                checked = check_answer(made.code, made.answer, data.task)
+                found[place] = made.copy(**{"model_answer": made.answer} | checked)
+        except InputError as fault:
+            raise InputError(f"{path}, line {number}, {fault}") from None
+    if not found:
+        raise InputError(f"No row of {path} matches a problem of this task. Check TASK, --split and the ids.")
+    faults["missing"] = [problem.id for n, problem in enumerate(problems) if n not in found]
+    made = [found.get(n, dspy.Prediction(answer=None, status="missing")) for n in range(len(problems))]
+    return Evaluation(data.task, problems, made), {kind: list(dict.fromkeys(faults[kind])) for kind in faults}
 
-    def __init__(self, data: TaskData, problems: Sequence[Problem], stored: bool, check: bool) -> None:
-        self._data, self._problems, self._stored, self._check = data, problems, stored, check
-        self._asks_back = any(problem.follow_up for problem in problems)
-        # A row names its problem by `id`, or else by `index`, its position in the split from 0.
-        self._positions = {
-            "id": {problem.id: position for position, problem in enumerate(problems)},
-            "index": {str(position): position for position in range(len(problems))},
-        }
 
-    def read(self, path: Path) -> tuple[Evaluation, dict[str, list[str]]]:
-        """The file's predictions, and its ids that have each of the `_FAULTS`."""
-        found: dict[int, dspy.Prediction] = {}
-        faults: dict[str, list[str]] = {kind: [] for kind in _FAULTS}
-        for number, line in _lines(path):
-            try:
-                row = _parse_row(line)
-                name, position = self._find(row)
-                if position is None or position in found:
-                    faults["unknown" if position is None else "repeated"].append(name)
-                else:
-                    found[position] = self._prediction(row, self._problems[position])
-            except InputError as fault:
-                raise InputError(f"{path}, line {number}, {fault}") from None
-        if not found:
-            raise InputError(
-                f"No row of {path} matches a problem of this task. Check TASK, --split and the ids."
-            )
-        faults["missing"] = [problem.id for n, problem in enumerate(self._problems) if n not in found]
-        missing = dspy.Prediction(answer=None, status="missing")
-        made = Evaluation(
-            self._data.task, self._problems, [found.get(n, missing) for n in range(len(self._problems))]
-        )
-        return made, {kind: list(dict.fromkeys(ids)) for kind, ids in faults.items()}
-
-    def _find(self, row: Mapping[str, Any]) -> tuple[str, int | None]:
-        key = next((key for key in self._positions if row.get(key) is not None), None)
-        if key is None:
-            raise InputError("has neither an id nor an index. Add one to every row.")
-        # Data frames write whole numbers as 3.0 when a column has a gap.
-        name = str(row[key]).strip().removesuffix(".0" if isinstance(row[key], float) else "")
-        return name, self._positions[key].get(name)
-
-    def _prediction(self, row: Mapping[str, Any], problem: Problem) -> dspy.Prediction:
-        task, (wanted, remedy) = (
-            self._data.task,
-            ("prediction", "leave out") if self._stored else ("output", "use"),
-        )
-        if wanted not in row:
-            raise InputError(f"has no `{wanted}`. Add it, or {remedy} --stored.")
-        texts = [row.get(name) or "" for name in ("output", "question_code", "code")]
-        if not all(isinstance(text, str) for text in texts):
-            raise InputError("has an `output` or `code` that is not text. Write it as a JSON string.")
-        reply, *codes = (text.encode(errors="replace").decode() for text in texts)
-        fields: dict[str, Any] = {"reply": reply}
-        if follow_up := self._asks_back and read_follow_up(str(row[wanted] or "")):
-            fields |= {"answer": task.truth.get("unknown"), "status": "ok", "follow_up": follow_up}
-        elif self._stored:
-            answer = _stored_answer(row["prediction"], self._data)
-            fields |= {"answer": answer, "status": "unreadable" if answer is None else "ok"}
-        else:
-            fields = (
-                read_answer(problem.question, reply, reply_status(reply, str(row.get("finish_reason"))), task)
-                | fields
-            )
-        if isinstance(row.get("follow_up"), str):
-            fields["follow_up"] = row["follow_up"]
-        if "code" in row:
-            fields["code"] = "\n".join(filter(None, codes))
-            if self._check:
-                fields |= {"model_answer": fields["answer"]} | check_answer(
-                    fields["code"], fields["answer"], task
-                )
-        return dspy.Prediction(**fields)
+def _prediction(row: Any, problem: Problem, data: TaskData, stored: bool, asks_back: bool) -> dspy.Prediction:
+    """If the task `asks_back`, a reply that is only a question says that the answer is unknown."""
+    wanted, remedy = ("prediction", "leave out") if stored else ("output", "use")
+    if wanted not in row:
+        raise InputError(f"has no `{wanted}`. Add it, or {remedy} --stored.")
+    texts = [row.get(name) or "" for name in ("output", "question_code", "code")]
+    if not all(isinstance(text, str) for text in texts):
+        raise InputError("has an `output` or `code` that is not text. Write it as a JSON string.")
+    reply, *codes = (text.encode(errors="replace").decode() for text in texts)
+    if follow_up := asks_back and read_follow_up(str(row[wanted] or "")):
+        fields = {"answer": data.task.truth.get("unknown"), "status": "ok", "follow_up": follow_up}
+    elif stored:
+        answer = _stored_answer(row["prediction"], data)
+        fields = {"answer": answer, "status": "unreadable" if answer is None else "ok"}
+    else:
+        status = reply_status(reply, str(row.get("finish_reason")))
+        fields = read_answer(problem.question, reply, status, data.task)
+    if isinstance(row.get("follow_up"), str):
+        fields["follow_up"] = row["follow_up"]
+    if "code" in row:
+        fields["code"] = "\n".join(filter(None, codes))
+    return dspy.Prediction(**fields | {"reply": reply})
 
 
 def _stored_answer(value: Any, data: TaskData) -> AnswerValue | None:

@@ -1,21 +1,19 @@
 """Table 1 of the paper: its own protocol, with no search, beside its published figures."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..models import Model
-from ..optimize import evaluate
 from ..optimize.pool import Pool
 from ..optimize.space import Setting, build_program
-from ..results import Comparison, Results, Run, Table
-from ..results.figures import chart, difference_cells, point, table
+from ..results import Comparison, Quantity, Results, Run, Table
+from ..results.figures import chart, difference_rows, table
 from ..results.runs import Reproduction
-from ..results.scores import metric_name
 from ..tasks import TaskData
 from .folder import RunFolder
-from .paper import TEXT_AND_CODE, count_failed, paper_task, published_scores, require_dev
+from .paper import TEXT_AND_CODE, paper_task, published_scores, require_dev
 from .planning import Plan, Settings, students_for, taken_together
-from .summary import no_verdict, pooled_warnings, summarize, summarize_draws
+from .summary import no_verdict, summarize, summarize_draws, warnings_about
 
 _SEEDS = (0, 1)
 # The authors draw from 9 prepared problems on BoardgameQA depths 1 and 2, and from 11 on ShARC.
@@ -42,10 +40,8 @@ def reproduce(
         model, settings, translator: As for `compare`.
     """
     settings = replace(settings or Settings(), style="rewrite").completed_for(model)
-    plans = [
-        _plan(data, model, settings, translator)
-        for data in ([tasks] if isinstance(tasks, TaskData) else tasks)
-    ]
+    tasks = [tasks] if isinstance(tasks, TaskData) else tasks
+    plans = [_plan(data, model, settings, translator) for data in tasks]
     described = [plan.data.task.describe() for plan in plans]
     with RunFolder("reproduce", taken_together(plans), tasks=described) as folder:
         found = {}
@@ -54,7 +50,7 @@ def reproduce(
             prefix = f"{paper_task(plan.data) or f'task{number}'}-" if len(plans) > 1 else ""
             found[plan.data.task.name] = _run(plan, prefix, folder)
         folder.notes += [_CAVEAT] * any(task.published for task in found.values())
-        return folder.finish(_results(found).replace(failed_calls=count_failed(folder)))
+        return folder.finish(_results(found).replace(failed_calls=folder.failed_calls))
 
 
 def _plan(data: TaskData, model: Model, settings: Settings, translator: Model | None) -> Plan:
@@ -71,59 +67,54 @@ def _plan(data: TaskData, model: Model, settings: Settings, translator: Model | 
 
 def _run(plan: Plan, prefix: str, folder: RunFolder) -> Reproduction:
     """One task. `prefix` tells its programs from those of the run's other tasks."""
-    splits, seed, notes = plan.splits, plan.settings.seed, list(plan.splits.notes)
+    task, splits, seed, notes = plan.data.task, plan.splits, plan.settings.seed, list(plan.splits.notes)
     translations = 5 if paper_task(plan.data) == "sharc" else 4
     draws = [Setting(seed=s, translator_count=translations, translator_seed=s) for s in _SEEDS]
-    programs, on_dev, final = {}, {}, {}
+    programs, on_dev, warnings = {}, {}, []
     for kind, student in plan.students.items():
         name, pool = prefix + kind, Pool(student, splits.train, _POOL_PER_CLASS)
+        programs[name] = [build_program(student, pool, draw) for draw in draws]
+        on_dev[name] = [
+            folder.evaluate(f"{name}, dev, seed {s}", programs[name][s], splits.dev) for s in _SEEDS
+        ]
         notes += pool.notes
-        programs[name], on_dev[name] = [build_program(student, pool, draw) for draw in draws], []
-        for draw, program in zip(draws, programs[name], strict=True):
-            label = f"{name}, dev, seed {draw.seed}"
-            folder.evaluations[label] = evaluate(program, splits.dev, activity=label)
-            on_dev[name].append(folder.evaluations[label])
+        warnings += [f"On dev: {warning}" for warning in warnings_about(name, on_dev[name])]
     dev = summarize_draws(on_dev, seed).replace(rows=len(splits.dev))
     best = {name: score.scores.index(max(score.scores)) for name, score in dev.programs.items()}
     for name, draw in best.items():
-        folder.programs[name], final[name] = programs[name][draw], on_dev[name][draw]
+        folder.programs[name], folder.evaluations[name] = programs[name][draw], on_dev[name][draw]
         if splits.test:
-            final[name] = evaluate(programs[name][draw], splits.test, activity=f"{name}, test")
-    folder.evaluations |= final
-    summary = summarize(final, seed=seed)
-    warnings = [f"On dev: {warning}" for warning in pooled_warnings(on_dev)]
+            folder.evaluate(name, programs[name][draw], splits.test)
+    final = summarize({name: folder.evaluations[name] for name in best}, seed=seed)
     if splits.test:
-        warnings += [f"On test: {warning}" for warning in summary.warnings]
+        warnings += [f"On test: {warning}" for warning in final.warnings]
     else:
-        notes.append(
-            "With no test, the programs' scores are those of the better seed on dev, and flatter it."
-        )
-    opening = f"{plan.data.task.name}: " if prefix else ""
+        notes.append("With no test, the scores are those of the better seed on dev, and flatter it.")
+    opening = f"{task.name}: " if prefix else ""
     folder.notes += [opening + note for note in notes]
     folder.warnings += [opening + warning for warning in warnings]
     return Reproduction(
-        metric=plan.data.task.metric_name,
+        metric=task.metric_name,
         dev=dev,
         best_seed=best,
-        final=Comparison(**summary.given(), split="test" if splits.test else "dev"),
+        final=Comparison(**final.given(), split="test" if splits.test else "dev"),
         published=published_scores(plan.data),
     )
 
 
 def _results(tasks: Mapping[str, Reproduction]) -> Results:
     metrics, finals = {found.metric for found in tasks.values()}, [found.final for found in tasks.values()]
-    verdicts, refusals, series = [], [], {kind: [] for kind in TEXT_AND_CODE}
-    for task, found in tasks.items():
+    verdicts, refusals, tables, means, gains = [], [], [], [], []
+    for number, (task, found) in enumerate(tasks.items(), 1):
         # The better seed on dev is flattered, so without a test it is the mean that is judged.
         judged = found.final if found.final.split == "test" else found.dev
         finding = judged.differences[0].replace(program="code", baseline="text").finding()
         refusals.append(no_verdict(judged.programs))
-        verdicts.append(
-            refusals[-1] or f"On {task} {found.final.split}, in {metric_name(found.metric)}, {finding}."
-        )
+        verdicts.append(refusals[-1] or f"On {task} {found.final.split}, in {judged.measure}, {finding}.")
+        tables.append(_score_table(f"scores_{number}", found))
+        gains += [{"task": task, **row} for row in difference_rows(found.dev)]
         for kind, score in zip(TEXT_AND_CODE, found.dev.programs.values(), strict=True):
-            series[kind].append(point(task, score.score, score))
-    gains = ({"task": task, **difference_cells(found.dev.differences[0])} for task, found in tasks.items())
+            means.append({"task": task, "program": kind, "score": Quantity.of(score)})
     return Results(
         metric=metrics.pop() if len(metrics) == 1 else "score",
         rows=sum(final.rows or 0 for final in finals),
@@ -132,24 +123,23 @@ def _results(tasks: Mapping[str, Reproduction]) -> Results:
         programs={name: score for final in finals for name, score in final.programs.items()},
         differences=[entry for final in finals for entry in final.differences],
         tasks=dict(tasks),
-        tables=[
-            *_score_tables(tasks),
-            table("dev_differences", "Code minus text on dev, as the mean of the seeds", gains),
-        ],
-        charts=[chart("reproduction", "Mean score on dev", "bar", ("task", "score"), series)],
+        tables=[*tables, table("dev_differences", "Code minus text on dev, as the mean of the seeds", gains)],
+        charts=[chart("reproduction", "Mean score on dev", "bar", means, "task", "score")],
     )
 
 
-def _score_tables(tasks: Mapping[str, Reproduction]) -> Iterator[Table]:
+def _score_table(name: str, found: Reproduction) -> Table:
+    dev, final, is_tested = found.dev, found.final, found.final.split == "test"
+    cells = [
+        [kind, *mean.scores, mean.score, mean.deviation, best.score if is_tested else None]
+        for kind, mean, best in zip(
+            TEXT_AND_CODE, dev.programs.values(), final.programs.values(), strict=True
+        )
+    ]
+    cells += [
+        [f"paper: {p.model} {p.program}", None, None, p.dev, p.deviation, p.test] for p in found.published
+    ]
+    sizes = f"{dev.rows:,} dev" + f" and {final.rows:,} test" * is_tested
     columns = ["program", "seed 0", "seed 1", "dev mean", "deviation", "test"]
-    for number, (task, found) in enumerate(tasks.items(), 1):
-        is_tested, rows = found.final.split == "test", []
-        for kind, (name, score) in zip(TEXT_AND_CODE, found.dev.programs.items(), strict=True):
-            test = found.final.programs[name].score if is_tested else None
-            rows.append([kind, *score.scores, score.score, score.deviation, test])
-        rows += [
-            [f"paper: {p.model} {p.program}", None, None, p.dev, p.deviation, p.test] for p in found.published
-        ]
-        sizes = f"{found.dev.rows:,} dev" + f" and {found.final.rows:,} test" * is_tested
-        title = f"{task}: {metric_name(found.metric)} on {sizes} problems"
-        yield Table(name=f"scores_{number}", title=title, columns=columns, cells=rows)
+    rows = [dict(zip(columns, row, strict=True)) for row in cells]
+    return table(name, f"{dev.task}: {dev.measure} on {sizes} problems", rows)

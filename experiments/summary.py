@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import dspy
@@ -14,30 +15,15 @@ from ..metrics import Tally, confusion_matrix, sample_warning, tally_difference,
 from ..models import CallFailed
 from ..optimize.evaluation import Evaluation, is_scored
 from ..programs.layout import problem_parts
-from ..results import Case, CheckCounts, Comparison, Cost, QuotedFact, Results, Score, Unchecked
-from ..results.scores import (
-    LOST_REPLIES,
-    SHARE_WORTH_A_WARNING,
-    difference,
-    over_seeds,
-    policy_warnings,
-    verdict_of,
-)
+from ..results import Case, CheckCounts, Comparison, Cost, QuotedFact, Results, Score, Unchecked, scores
 from ..signatures.prompt import write_answer
 from ..tasks import document_key
 
 # For each status of a lost reply: what happened, and what to do about it.
 _FAULTS = {
     "truncated": ("were cut short", "Build the program with a higher --max-tokens."),
-    "unreadable": (
-        "state no answer that can be read",
-        "Read a few of them in the report, then try a stronger model, or --base-model if it has no chat "
-        "template.",
-    ),
-    "overflow": (
-        "did not fit the context",
-        "Use a larger context. For Ollama, raise OLLAMA_CONTEXT_LENGTH on the server.",
-    ),
+    "unreadable": ("could not be read", "See the report, then try a stronger model, or --base-model."),
+    "overflow": ("did not fit the context", "Use a larger context. On Ollama, raise OLLAMA_CONTEXT_LENGTH."),
     "filtered": ("were blocked by a content filter", "Change the service's filter, or use another model."),
     "empty": ("were empty", "Check that the server runs the model well, or raise --max-tokens."),
 }
@@ -64,14 +50,14 @@ def summarize(
         for name, made in scored.items()
     }
     differences = [
-        difference(
+        scores.difference(
             *pair,
             tally_difference(*(tallies[name][task.metric_name] for name in pair), groups=groups, seed=seed),
             usable=all(programs[name].is_usable for name in pair),
         )
         for pair in ([(other, first) for other in others] if pairs is None else pairs)
     ]
-    warnings = pooled_warnings({name: [made] for name, made in scored.items()})
+    warnings = [line for name, made in scored.items() for line in warnings_about(name, [made])]
     if left_out := len(evaluations[first].problems) - len(problems):
         warnings.append(
             f"{left_out} of {left_out + len(problems)} problems lack a reply from some program, and are left "
@@ -85,14 +71,14 @@ def summarize(
         programs=programs,
         differences=differences,
     )
-    results = results.replace(warnings=[*policy_warnings(results), *warnings])
-    return results.concluding(verdict_of(results), no_verdict(programs))
+    results = results.replace(warnings=[*scores.policy_warnings(results), *dict.fromkeys(warnings)])
+    return results.concluding(scores.verdict_of(results), no_verdict(programs))
 
 
 def summarize_draws(evaluations: Mapping[str, Sequence[Evaluation]], seed: int) -> Comparison:
     """The means of programs that were each run with several draws of demonstrations."""
     draws = (dict(zip(evaluations, runs, strict=True)) for runs in zip(*evaluations.values(), strict=True))
-    return over_seeds([summarize(draw, seed=seed) for draw in draws])
+    return scores.over_seeds([summarize(draw, seed=seed) for draw in draws])
 
 
 def _on_shared_problems(evaluations: Mapping[str, Evaluation]) -> dict[str, Evaluation]:
@@ -115,21 +101,19 @@ def _score(evaluation: Evaluation, tallies: Mapping[str, Tally], groups: Sequenc
     gold: list[Any] = [problem.answer for problem in problems]
     answers = [made.answer for made in predictions]
 
-    def bounded(tally: Tally) -> dict[str, Any]:
-        return dict(
-            zip(("score", "low", "high"), tally_interval(tally, groups=groups, seed=seed), strict=True)
-        )
+    def bounded(tally: Tally) -> Unchecked:
+        score, low, high = tally_interval(tally, groups=groups, seed=seed)
+        return Unchecked(score=score, low=low, high=high)
 
-    found = bounded(tallies[task.metric_name]) | _translations(evaluation)
+    found = bounded(tallies[task.metric_name]).given() | _translations(evaluation)
     if all("charges" in made for made in predictions):
         found["cost"] = _cost_per_question(predictions)
     if any("decided_by" in made for made in predictions):
-        found["decided_by_policy"] = (
-            100 * sum(m.get("decided_by") == "policy" for m in predictions) / len(gold)
-        )
+        decided = sum(made.get("decided_by") == "policy" for made in predictions)
+        found["decided_by_policy"] = 100 * decided / len(predictions)
     if checked := [(right, made) for right, made in zip(gold, predictions, strict=True) if _is_checked(made)]:
         own = [made.copy(answer=made.model_answer) if _is_checked(made) else made for made in predictions]
-        found["unchecked"] = Unchecked(**bounded(task.tallies(problems, own)[task.metric_name]))
+        found["unchecked"] = bounded(task.tallies(problems, own)[task.metric_name])
         outcomes = Counter(made.check for _, made in checked)
         gains = Counter(task.is_correct(g, m.answer) - task.is_correct(g, m.model_answer) for g, m in checked)
         counts = {outcome: outcomes[outcome] for outcome in ("confirmed", "changed", "undecided")}
@@ -147,23 +131,17 @@ def _is_checked(made: dspy.Prediction) -> bool:
 
 
 def _translations(evaluation: Evaluation) -> dict[str, Any]:
-    # A recorded reply has no charges and no gaps. Any other module's `code` need not be a translation.
-    rows = zip(evaluation.problems, evaluation.predictions, strict=True)
-    translated = [
-        (p, made) for p, made in rows if "gaps" in made or ("code" in made and "charges" not in made)
+    """Any module's `code` is a translation if it comes with `gaps`. So is that of a recorded reply."""
+    translations = [
+        (list(chain(*problem_parts(**problem.inputs()).values())), made.code)
+        for problem, made in zip(evaluation.problems, evaluation.predictions, strict=True)
+        if "gaps" in made or ("code" in made and "charges" not in made)
     ]
-    if not translated:
-        return {}
-    quality = translation_quality(
-        ([sentence for part in problem_parts(**p.inputs()).values() for sentence in part], made.code)
-        for p, made in translated
-    )
-    if not (counted := [made for _, made in translated if "gaps" in made]):
-        return {"translation": quality}
-    return {
-        "translation": {**quality, "gaps": sum(made.gaps for made in counted)},
-        "translation_status": Counter(made.translation_status for made in counted),
-    }
+    found: dict[str, Any] = {"translation": translation_quality(translations)} if translations else {}
+    if counted := [made for made in evaluation.predictions if "gaps" in made]:
+        found["translation"]["gaps"] = sum(made.gaps for made in counted)
+        found["translation_status"] = Counter(made.translation_status for made in counted)
+    return found
 
 
 def _cost_per_question(predictions: Sequence[dspy.Prediction]) -> Cost:
@@ -185,7 +163,7 @@ def no_verdict(programs: Mapping[str, Score]) -> str | None:
     if not lost:
         return None
     counts = sum(map(Counter, lost.values()), Counter[str]())
-    status = max(LOST_REPLIES, key=counts.__getitem__)
+    status = max(scores.LOST_REPLIES, key=counts.__getitem__)
     cause, remedy = _FAULTS[status]
     return (
         f"No verdict: {counts[status]:,} of the {counts.total():,} replies of {', '.join(lost)} {cause}, so "
@@ -193,34 +171,20 @@ def no_verdict(programs: Mapping[str, Score]) -> str | None:
     )
 
 
-def pooled_warnings(evaluations: Mapping[str, Sequence[Evaluation]]) -> list[str]:
+def warnings_about(name: str, runs: Sequence[Evaluation]) -> Iterator[str]:
     """Each warning is given once for all the runs of a program on the same problems."""
-    warnings: list[str | None] = []
-    for name, runs in evaluations.items():
-        problems = runs[0].problems
-        warnings.append(sample_warning(len(problems), len(set(map(document_key, problems)))))
-        warnings += _program_warnings(name, runs)
-    return list(dict.fromkeys(filter(None, warnings)))
-
-
-def _program_warnings(name: str, runs: Sequence[Evaluation]) -> Iterator[str]:
-    predictions = [made for run in runs for made in run.predictions]
+    problems, predictions = runs[0].problems, [made for run in runs for made in run.predictions]
+    if too_small := sample_warning(len(problems), len(set(map(document_key, problems)))):
+        yield too_small
     given = {made.answer for made in predictions} - {None}
-    if len(given) == 1 < len({problem.answer for problem in runs[0].problems}):
+    if len(given) == 1 < len({problem.answer for problem in problems}):
         yield f"{name} gave one answer throughout: {write_answer(*given)}."
     for kind, field in (("replies", "status"), ("translations", "translation_status")):
-        for status, count in Counter(made.get(field) for made in predictions).items():
-            if status in _FAULTS and count >= SHARE_WORTH_A_WARNING * len(predictions):
-                cause, remedy = _FAULTS[status]
-                if status == "overflow":
-                    sizes = (made.get("reason") for made in predictions if made.get(field) == status)
-                    remedy = f"{next(sizes) or ''} {remedy}".strip()
-                if status != "unreadable":
-                    yield f"{count} of {name}'s {kind} {cause}. {remedy}"
-                elif kind == "replies":
-                    yield f"{count} of {name}'s replies state no answer, and count as wrong."
-                else:
-                    yield f"{count} of {name}'s translations could not be read."
+        for status, (cause, remedy) in _FAULTS.items():
+            lost = [made for made in predictions if made.get(field) == status]
+            if len(lost) >= scores.SHARE_WORTH_A_WARNING * len(predictions):
+                sizes = f"{lost[0].reason} " if status == "overflow" and lost[0].get("reason") else ""
+                yield f"{len(lost)} of {name}'s {kind} {cause}. {sizes}{remedy}"
 
 
 def cases_of(evaluations: Mapping[str, Evaluation]) -> Iterator[Case]:

@@ -1,14 +1,11 @@
 """A table as CSV, Markdown and LaTeX, and the captions and names that say what a file is about."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-import polars as pl
+from collections.abc import Callable, Sequence
+from itertools import compress
 
 from ..results.figures import Quantity, Subject, Table
-from ..tasks import write_table
+from ..tables.writing import encode_rows
 
 _MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]<>|&~$]")
 _LATEX_MARKS = str.maketrans(
@@ -67,32 +64,22 @@ def _slug(names: Sequence[str]) -> str:
 
 
 def _csv(table: Table) -> bytes:
-    columns: dict[str, pl.Series] = {}
-    for title, values in _bare_columns(table):
-        while title in columns:  # A user's label may repeat one of our headings.
-            title += " "
-        columns[title] = pl.Series(values, dtype=pl.Object)
-    with TemporaryDirectory() as scratch:
-        path = Path(scratch, "table.csv")
-        write_table(pl.DataFrame(columns), path)
-        return path.read_bytes()
-
-
-def _bare_columns(table: Table) -> Iterator[tuple[str, list[str | float | None]]]:
     """Unrounded numbers, with a column for each end of an interval."""
-    rows = table.quantities
-    for position, title in enumerate(table.columns):
-        cells = [row[position] for row in rows]
+    columns: list[list[object]] = []
+    for title, *cells in zip(table.columns, *table.cells, strict=True):
         numbers = [cell if isinstance(cell, Quantity) else Quantity() for cell in cells]
-        values = [cell.value if isinstance(cell, Quantity) else cell for cell in cells]
-        bounded = any(number.bounds for number in numbers)
-        if not bounded or any(value is not None for value in values):
-            yield title, values
-        if bounded:
-            for side, name in enumerate(("low", "high")):
-                yield f"{title} {name}", [number.bounds and number.bounds[side] for number in numbers]
-        if any(number.unchecked is not None for number in numbers):
-            yield f"{title} unchecked", [number.unchecked for number in numbers]
+        parts = {
+            title: [getattr(cell, "value", cell) for cell in cells],
+            f"{title} low": [number.bounds and number.bounds[0] for number in numbers],
+            f"{title} high": [number.bounds and number.bounds[1] for number in numbers],
+            f"{title} unchecked": [number.unchecked for number in numbers],
+        }
+        is_filled = [any(value is not None for value in values) for values in parts.values()]
+        columns += [[name, *parts[name]] for name in compress(parts, is_filled)] or [[title, *cells]]
+    keys = list(map(str, range(len(columns))))
+    return encode_rows(
+        "table.csv", (dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)), keys
+    )
 
 
 def _written(

@@ -20,7 +20,7 @@ from ..results.runs import MANIFEST, REPORT, RESULTS, refusing_damage, remove_re
 from ..results.side_by_side import SideBySide, by_task
 from ..support import InputError, replacing, write_text
 from ..support.files import require_writable
-from . import one_run
+from . import sections
 from .cases import pack_cases
 from .drawing import chart_files, colours_for
 from .formats import file_stem, table_files
@@ -151,14 +151,14 @@ class _Figures:
 
 
 def _page_of_one(run: SavedRun) -> tuple[str, _Figures]:
-    results, cases = run.results, pack_cases(run.answers.table) if run.answers else None
-    labels = {name: results.label(name) for name in (cases.programs if cases else results.programs)}
+    results, names = run.results, run.table["program"].unique(maintain_order=True).to_list()
+    cases, labels = names and pack_cases(run.table, names), {name: results.label(name) for name in names}
     means = map(results.overall.label, results.overall.programs)
-    figures = _Figures(Subject.of(by_task(results)), [*means, *labels.values()])
+    figures = _Figures(Subject.of(list(by_task(results))), [*means, *labels.values()])
     programs = [
         {"name": name, "label": label, "colour": figures.colours[label]} for name, label in labels.items()
     ]
-    content = {"run": run, "results": results, "cases": cases, "programs": programs, "shown": one_run}
+    content = {"run": run, "results": results, "cases": cases, "programs": programs, "shown": sections}
     return render_page(_TEMPLATES / "run.html", scripts=["cases.js"], figures=figures, **content), figures
 
 
@@ -167,10 +167,12 @@ def _page_of_several(runs: Sequence[SavedRun], path: Path) -> tuple[str, _Figure
     side = SideBySide(runs)
     pages = {run.folder: run.folder / REPORT for run in side.runs}
     links = {folder: _link(page, path.parent) for folder, page in pages.items() if page.is_file()}
-    figures = _Figures(side.subject, (name for entry in side.entries for name in entry.scores.programs))
+    figures = _Figures(side.subject, (name for entry in side.entries for name in entry.found.programs))
     whole = runs[0] if len(runs) == 1 else None
     content = {"side": side, "whole": whole, "results": whole.results if whole else side.results()}
-    return render_page(_TEMPLATES / "runs.html", figures=figures, links=links, **content), figures
+    return render_page(
+        _TEMPLATES / "runs.html", figures=figures, links=links, shown=sections, **content
+    ), figures
 
 
 def _link(page: Path, start: Path) -> str:

@@ -1,11 +1,11 @@
-"""Tables and charts. The terminal, the JSON and the report all show these same records."""
+"""Tables and charts, which are both made from rows. The terminal, the JSON and the report all show them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any, Self
 
-from pydantic import model_validator
-
-from .scores import Bounded, Comparison, Cost, Difference, Record, Score
+from .scores import Comparison, Difference, Record, Score, Unchecked
 
 POLICY_SHARE = "decided by policy (%)"
 
@@ -26,12 +26,14 @@ class Quantity(Record):
     link: str = ""
 
     @classmethod
-    def of(cls, found: Score | Difference, *, marked: bool = False) -> Self:
+    def of(cls, found: Score | Unchecked | Difference, *, marked: bool = False) -> Self:
         """A score or a difference, with its interval. If `marked`, a detectable difference has a dagger."""
         bounds = (found.low, found.high)
-        if isinstance(found, Score):
-            return cls(value=found.score, bounds=bounds, signed=False)
-        return cls(value=found.delta, bounds=bounds, signed=True, mark="†" * (marked and found.is_clear))
+        if not isinstance(found, Difference):
+            return cls(value=found.score, bounds=bounds)
+        return cls(
+            value=found.delta, bounds=bounds, signed=True, mark="†" if marked and found.is_clear else ""
+        )
 
     @property
     def digits(self) -> str:
@@ -53,7 +55,7 @@ class Quantity(Record):
 
 
 Cell = Quantity | str | int | float | None
-Row = dict[str, Cell]
+Row = Mapping[str, Cell]
 
 
 class Subject(Record):
@@ -69,7 +71,7 @@ class Subject(Record):
         return cls(
             tasks=list(dict.fromkeys(part.task for part in parts)),
             models=list(dict.fromkeys(part.model or "" for part in parts)),
-            metrics=list(dict.fromkeys(part.measure for part in parts if "metric" in part.given())),
+            metrics=list(dict.fromkeys(part.measure for part in parts)),
             sizes=[part.rows for part in parts if part.rows],
         )
 
@@ -94,16 +96,10 @@ class Table(Figure):
     rows: list[list[str | int | float | None]] = []
     groups: int = 0
 
-    @model_validator(mode="before")
-    @classmethod
-    def _with_rows(cls, given: Any) -> Any:
-        rows = [[str(cell) if isinstance(cell, Quantity) else cell for cell in row] for row in given["cells"]]
-        return {"rows": rows} | given
-
     @property
     def quantities(self) -> list[list[Quantity | str | None]]:
         """The cells, with every bare number as a quantity."""
-        return [[_as_quantity(cell) for cell in row] for row in self.cells]
+        return [list(map(_as_quantity, row)) for row in self.cells]
 
     @property
     def numeric(self) -> list[bool]:
@@ -112,17 +108,12 @@ class Table(Figure):
 
 
 class Point(Record):
-    """A point of a chart, with the interval around its `y` if it has one.
-
-    It takes the colour of the `program` that it names, or else that of its series. In a scatter, the
-    `model` decides its shape.
-    """
+    """A point of a chart, with the interval around its `y` if it has one. The `model` decides its shape."""
 
     x: int | float | str
     y: float
     low: float | None = None
     high: float | None = None
-    program: str = ""
     model: str = ""
     hollow: bool = False
     label: str = ""
@@ -144,96 +135,82 @@ class Chart(Figure):
     series: list[Series]
 
 
-def table(name: str, title: str, rows: Iterable[Mapping[str, Cell]], **more: Any) -> Table:
-    """A table with the columns that the rows name, in the order met."""
-    rows = list(rows)
-    columns = list(dict.fromkeys(column for row in rows for column in row))
+def table(name: str, title: str, rows: Sequence[Row], **more: Any) -> Table:
+    """A table with the columns that some row fills, in the order met."""
+    columns = [key for key in dict.fromkeys(chain(*rows)) if any(row.get(key) is not None for row in rows)]
     cells = [[row.get(column) for column in columns] for row in rows]
-    return Table(name=name, title=title, columns=columns, cells=cells, **more)
+    texts = [[str(cell) if isinstance(cell, Quantity) else cell for cell in row] for row in cells]
+    return Table(name=name, title=title, columns=columns, cells=cells, rows=texts, **more)
 
 
-def without_empty_columns(rows: Sequence[Mapping[str, Cell]]) -> list[Row]:
-    filled = {column for row in rows for column, cell in row.items() if cell is not None}
-    return [{column: cell for column, cell in row.items() if column in filled} for row in rows]
+def chart(name: str, title: str, kind: str, rows: Iterable[Any], x: str, y: str, **more: Any) -> Chart:
+    """Column `y` against column `x`, with a series for each program. A row may hold a point's looks too."""
+    points: dict[str, list[Point]] = defaultdict(list)
+    for row in rows:
+        across, up = row.get(x), _as_quantity(row.get(y))
+        if across is not None and isinstance(up, Quantity) and up.value is not None:
+            place = getattr(across, "value", across)
+            low, high = up.bounds or (None, None)
+            looks = {key: row[key] for key in ("model", "hollow", "label") if key in row}
+            points[row.get("program", "")].append(Point(x=place, y=up.value, low=low, high=high, **looks))
+    series = [Series(name=program, points=own) for program, own in points.items()]
+    return Chart(name=name, title=title, kind=kind, series=series, x_label=x, y_label=y).replace(**more)
 
 
-def chart(
-    name: str, title: str, kind: str, axes: tuple[str, str], series: dict[str, list[Point]], **more: Any
-) -> Chart:
-    lines = [Series(name=label, points=points) for label, points in series.items()]
-    return Chart(name=name, title=title, kind=kind, x_label=axes[0], y_label=axes[1], series=lines, **more)
-
-
-def point(x: float | str, y: float, bounds: Bounded, **more: Any) -> Point:
-    return Point(x=x, y=y, low=bounds.low, high=bounds.high, **more)
-
-
-def interval_cell(found: Bounded) -> Row:
-    return {"95% interval": Quantity(bounds=(found.low, found.high), signed=isinstance(found, Difference))}
-
-
-def difference_cells(found: Difference) -> Row:
-    points = Quantity(value=found.delta, signed=True)
-    return {"points": points, **interval_cell(found), "verdict": found.verdict}
-
-
-def score_cells(score: Score, heading: str = "score") -> Row:
+def score_cells(score: Score, heading: str = "score", *, tokens: bool = True) -> dict[str, Cell]:
     """A score, and what must stand beside it in any table."""
+    cost = score.cost if tokens else None
     return {
         heading: Quantity.of(score),
         "deviation": score.deviation,
         "unchecked": score.unchecked and score.unchecked.score,
         POLICY_SHARE: score.decided_by_policy,
-    }
-
-
-def token_cells(cost: Cost | None) -> Row:
-    return {
+        "no answer": score.unanswered,
         "tokens in": cost and Quantity(value=cost.prompt_tokens, decimals=0),
         "tokens out": cost and Quantity(value=cost.completion_tokens, decimals=0),
     }
 
 
-def score_rows(found: Comparison, heading: str = "score", *, tokens: bool = False) -> list[Row]:
-    rows = [
-        {"program": found.label(name), **score_cells(score, heading), "no answer": score.unanswered}
-        | token_cells(score.cost if tokens else None)
+def score_rows(found: Comparison, heading: str = "score", *, tokens: bool = True) -> list[Row]:
+    return [
+        {"program": found.label(name)} | score_cells(score, heading, tokens=tokens)
         for name, score in found.programs.items()
     ]
-    return without_empty_columns(rows)
-
-
-def pair_name(found: Difference, label: Callable[[str], str] = str) -> str:
-    return f"{label(found.program)} vs {label(found.baseline)}"
 
 
 def difference_rows(found: Comparison) -> list[Row]:
     return [
-        {"pair": pair_name(d, found.label), "points": Quantity.of(d), "verdict": d.verdict}
+        {
+            "pair": f"{found.label(d.program)} vs {found.label(d.baseline)}",
+            "per class": d.per_class,
+            "measure": d.measure,
+            "points": Quantity.of(d),
+            "problems": d.rows,
+            "verdict": d.verdict,
+        }
         for d in found.differences
     ]
 
 
-def cost_charts(comparisons: Sequence[Comparison]) -> list[Chart]:
-    """Score against cost, for each task. The cost is in dollars if every model has a price."""
-    charts = []
-    for task in dict.fromkeys(found.task for found in comparisons):
-        parts = [found for found in comparisons if found.task == task]
-        costed = [(p, name, s, s.cost) for p in parts for name, s in p.programs.items() if s.cost]
-        if len(costed) < 2:
-            continue
-        in_dollars, series = all(cost.usd for *_, cost in costed), {}
-        for part, name, score, cost in costed:
-            spent = 1000 * (cost.usd or 0) if in_dollars else cost.prompt_tokens + cost.completion_tokens
-            model = (part.model or "").rpartition("/")[2] if len(parts) > 1 else ""
-            series.setdefault(part.label(name), []).append(point(spent, score.score, score, model=model))
-        across = "US dollars for 1,000 questions" if in_dollars else "tokens for each question, in and out"
-        title = "Score against cost" + f" on {task}" * (len(parts) < len(comparisons))
-        axes, note = (across, f"{parts[0].measure} (%)"), "With 95% intervals, and without the cache."
-        charts.append(
-            chart("score-by-cost", title, "scatter", axes, series, note=note, subject=Subject.of(parts))
-        )
-    return charts
+def cost_chart(parts: Sequence[Comparison], title: str) -> Chart | None:
+    """Score against cost on one task. The cost is in dollars if every model has a price."""
+    dollars, tokens = "US dollars for 1,000 questions", "tokens for each question, in and out"
+    heading = f"{parts[0].measure} (%)"
+    rows = [
+        {
+            "program": part.label(name),
+            "model": (part.model or "").rpartition("/")[2] * (len(parts) > 1),
+            heading: Quantity.of(score),
+            dollars: 1000 * (cost.usd or 0),
+            tokens: cost.prompt_tokens + cost.completion_tokens,
+        }
+        for part in parts
+        for name, score in part.programs.items()
+        if (cost := score.cost)
+    ]
+    across = dollars if all(row[dollars] for row in rows) else tokens
+    about = {"note": "With 95% intervals, and without the cache.", "subject": Subject.of(parts)}
+    return chart("score-by-cost", title, "scatter", rows, across, heading, **about) if rows[1:] else None
 
 
 def _as_quantity(cell: Cell) -> Quantity | str | None:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import polars as pl
 from pydantic import JsonValue
@@ -18,19 +18,9 @@ from ..metrics import Tally, tally_difference, tally_interval
 from ..metrics.scores import mean_tally, metric_names, tally
 from ..support import InputError
 from ..support.old_formats import upgrade_results
+from . import scores
 from .figures import Chart, Table
-from .scores import (
-    Bounded,
-    Comparison,
-    Difference,
-    Record,
-    Score,
-    Unchecked,
-    Usage,
-    difference,
-    policy_warnings,
-    verdict_of,
-)
+from .scores import Bounded, Comparison, Difference, Record, Score, Unchecked, Usage
 
 if TYPE_CHECKING:
     import dspy
@@ -184,7 +174,11 @@ class Results(Comparison):
     def headline(self) -> str:
         """The verdict in today's words, even if an earlier version stored it."""
         is_about_scores = self.command in ("compare", "score") and self.programs and not self.inconclusive
-        return verdict_of(self.overall) if is_about_scores else self.verdict
+        return scores.verdict_of(self.overall) if is_about_scores else self.verdict
+
+    def showing(self, tables: Iterable[Table], charts: Iterable[Chart]) -> Self:
+        """With those of these figures that are not empty."""
+        return self.replace(tables=[t for t in tables if t.cells], charts=[c for c in charts if c.series])
 
     @property
     def lost_calls(self) -> int:
@@ -288,11 +282,6 @@ class SavedRun:
     manifest: Manifest
     results: Results
 
-    def files(self, suffix: str) -> list[Path]:
-        """The run's own files of one kind, but for the results."""
-        names = (Path(name).name for name in self.manifest.files)
-        return [self.folder / name for name in names if name.endswith(suffix) and name != RESULTS]
-
     def parts(self) -> list[SavedRun]:
         """The runs inside a comparison of several tasks, models or seeds. Any other run is its only part."""
         return [read_run(self.folder / Path(name).name) for name in self.results.folders] or [self]
@@ -307,74 +296,72 @@ class SavedRun:
             return pl.concat(parts, how="diagonal")
         stored = pl.read_parquet((self.folder / PREDICTIONS).read_bytes())
         # Columns that an earlier version did not write are null.
-        return stored.with_columns(
-            pl.lit(None, kind).alias(c) for c, kind in _SCHEMA.items() if c not in stored
-        )
+        return pl.concat([_SCHEMA.to_frame(), stored], how="diagonal_relaxed")
 
     def cases(self) -> Iterator[Case]:
         """The rows of `predictions` as records."""
         return map(Case.model_validate, self.predictions().iter_rows(named=True))
 
     @cached_property
-    def answers(self) -> StoredAnswers | None:
-        if not (self.folder / PREDICTIONS).is_file():
-            return None
-        seed = self.manifest.settings.get("seed")
-        return StoredAnswers(self.predictions(), self.results, seed if isinstance(seed, int) else 0)
+    def table(self) -> pl.DataFrame:
+        """The run's own `predictions`. It is empty if the file has been removed."""
+        return self.predictions() if (self.folder / PREDICTIONS).is_file() else _SCHEMA.to_frame()
+
+    def answers(self, program: str, metric: str = "") -> StoredAnswers:
+        """`metric` is needed only where the run's tasks differ in theirs."""
+        rows = self.table.filter(pl.col("correct").is_not_null(), program=program)
+        rows = rows.with_columns(group=pl.coalesce("group", "document"), repeat=pl.row_index().over(_PROBLEM))
+        seed: Any = self.manifest.settings.get("seed", 0)
+        return StoredAnswers(
+            program, self.results.programs[program], rows, metric or self.results.metric, seed
+        )
 
 
-@dataclass(frozen=True)
-class StoredAnswers:
-    """A run's answers, to score again: against another run's, or as they were before the check."""
+class StoredAnswers(NamedTuple):
+    """One program's answers, to score again. The column `repeat` tells apart the copies of one problem."""
 
-    table: pl.DataFrame
-    results: Results
+    program: str
+    score: Score
+    rows: pl.DataFrame
+    metric: str
     seed: int
 
-    def against(self, other: StoredAnswers, program: str, baseline: str) -> Difference | None:
-        """The paired difference, or None if the runs share too few problems or were scored differently."""
-        ours, theirs, key = self._scored(program), other._scored(baseline), [*_PROBLEM, "repeat"]
-        enough = min(_ENOUGH_SHARED, ours.height / 2, theirs.height / 2)
-        ours = ours.join(theirs, on=key, how="semi", maintain_order="left")
-        theirs = ours.select(key).join(theirs, on=key, maintain_order="left")
-        if ours.height < max(enough, 1) or self.results.metric != other.results.metric:
+    def against(self, other: StoredAnswers) -> Difference | None:
+        """The paired difference, or None if the two share too few problems or were scored differently."""
+        key = [*_PROBLEM, "repeat"]
+        ours = self.rows.join(other.rows, on=key, how="semi", maintain_order="left")
+        theirs = ours.select(key).join(other.rows, on=key, maintain_order="left")
+        enough = max(1, min(_ENOUGH_SHARED, self.rows.height / 2, other.rows.height / 2))
+        if ours.height < enough or self.metric != other.metric or not (both := self._tallies(ours, theirs)):
             return None
-        if not (tallies := self._tallies(ours, theirs)):
-            return None
-        interval = tally_difference(*tallies, groups=_groups(ours), seed=self.seed)
-        usable = self.results.programs[program].is_usable and other.results.programs[baseline].is_usable
-        return difference(program, baseline, interval, usable=usable).replace(rows=ours.height)
+        interval = tally_difference(*both, groups=ours["group"].to_list(), seed=self.seed)
+        usable = self.score.is_usable and other.score.is_usable
+        found = scores.difference(self.program, other.program, interval, usable=usable)
+        return found.replace(rows=ours.height)
 
-    def unchecked(self, program: str) -> Unchecked:
-        shared = pl.col("correct").is_not_null().all().over("row")
+    def unchecked(self, left_out: Sequence[int]) -> Unchecked:
+        """The score of the model's own answers, in all rows but some."""
         own = pl.when(pl.col("check").is_null()).then("answer").otherwise("model_answer")
-        rows = self.table.filter(shared).filter(program=program).with_columns(answer=own, credit=None)
-        score, low, high = tally_interval(*self._tallies(rows), groups=_groups(rows), seed=self.seed)
+        rows = self.rows.remove(pl.col("row").is_in(left_out)).with_columns(answer=own, credit=None)
+        score, low, high = tally_interval(
+            *self._tallies(rows), groups=rows["group"].to_list(), seed=self.seed
+        )
         return Unchecked(score=score, low=low, high=high)
 
     def problems(self) -> frozenset[int]:
-        return frozenset(self.table.select(_PROBLEM).hash_rows())
-
-    def _scored(self, program: str) -> pl.DataFrame:
-        """`repeat` keeps apart the copies of a problem that the data holds more than once."""
-        rows = self.table.filter(pl.col("correct").is_not_null(), program=program)
-        return rows.with_columns(repeat=pl.int_range(pl.len()).over(_PROBLEM))
+        return frozenset(self.rows.select(_PROBLEM).hash_rows())
 
     def _tallies(self, *sides: pl.DataFrame) -> list[Tally]:
-        """One for each side, or none if the stored columns cannot give the run's metric."""
+        """One for each side, or none if the stored columns cannot give the metric."""
         if all(side["credit"].count() for side in sides):
-            credits = (side.with_row_index().select("index", "credit").drop_nulls() for side in sides)
+            credits = (side.select(pl.row_index(), "credit").drop_nulls() for side in sides)
             return [mean_tally(dict(by_row.iter_rows())) for by_row in credits]
         columns: list[list[Any]] = [sides[0]["gold"].to_list(), *(side["answer"].to_list() for side in sides)]
-        metric, labels = self.results.metric, sorted(set().union(*columns) - {None})
+        metric, labels = self.metric, sorted(set().union(*columns) - {None})
         if metric not in metric_names(labels):
             columns, labels = [list(map(_spans, column)) for column in columns], []
         gold, *answers = columns
         return [tally(gold, given, labels, metric) for given in answers if metric in metric_names(labels)]
-
-
-def _groups(rows: pl.DataFrame) -> list[str]:
-    return rows["group"].fill_null(rows["document"]).to_list()
 
 
 def _spans(written: str | None) -> tuple[str, ...] | None:
@@ -430,20 +417,17 @@ def refusing_damage(*folders: Path) -> Iterator[None]:
 
 def _with_later_figures(run: SavedRun) -> SavedRun:
     """Work out what earlier versions did not store: the scores before the check, and a policy's share."""
-    results, programs = run.results, dict(run.results.programs)
-    if not programs or not (answers := run.answers):
-        return run
-    for name, score in results.programs.items():
-        if score.check and not score.unchecked:
-            programs[name] = score.replace(unchecked=answers.unchecked(name))
-        deciders = answers.table.filter(pl.col("correct").is_not_null(), program=name)["decided_by"]
+    results = run.results
+    for name, score in run.results.programs.items():
+        if score.check and not score.unchecked and run.table.height:
+            unanswered = run.table.filter(pl.col("correct").is_null())["row"].to_list()
+            score = score.replace(unchecked=run.answers(name).unchecked(unanswered))
+        deciders = run.answers(name).rows["decided_by"]
         if score.decided_by_policy is None and deciders.is_in(["policy", "model"]).any():
-            share = 100 * (deciders == "policy").sum() / len(deciders)
-            programs[name] = score.replace(decided_by_policy=share)
-    if programs == results.programs:
-        return run
-    results = results.replace(programs=programs)
-    results = results.replace(warnings=list(dict.fromkeys([*results.warnings, *policy_warnings(results)])))
-    if any(results.label(name).endswith("(checked)") for name in programs):  # The verdict did not say so.
-        results = results.replace(verdict=verdict_of(results))
+            score = score.replace(decided_by_policy=100 * (deciders == "policy").sum() / len(deciders))
+        results = results.replace(programs=results.programs | {name: score})
+    warnings = dict.fromkeys([*results.warnings, *scores.policy_warnings(results)])
+    results = results.replace(warnings=list(warnings))
+    if any(results.label(name).endswith("(checked)") for name in results.programs):
+        results = results.replace(verdict=results.headline)  # The stored verdict may not say so.
     return replace(run, results=results)

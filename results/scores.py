@@ -1,10 +1,8 @@
 """What is measured of programs that answered the same problems, and what can be said of them."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from os.path import commonprefix
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any, Self
 
@@ -18,26 +16,19 @@ SHARE_WORTH_A_WARNING = 0.05
 # These names are recognised within a file's name, and keep their colours from one report to the next.
 USUAL_PROGRAMS = ("text", "code", "checked", "policy")
 LOST_REPLIES = ("truncated", "unreadable", "overflow", "filtered", "empty")
-_METRIC_NAMES = {
-    "macro_f1": "macro F1",
-    "weighted_f1": "weighted F1",
-    "f1": "F1",
-    "em": "exact match",
-    "yes_no_f1": "yes/no F1",
-    "micro_accuracy": "micro accuracy",
-    "macro_accuracy": "macro accuracy",
-    "bleu_1": "BLEU-1",
-    "bleu_4": "BLEU-4",
-}
+# The fields of a comparison that say what was measured.
+SETTING = {"task", "model", "tolerance", "metric", "rows"}
 # A dot parts the words of a file's name, unless it is a decimal point, as in gpt-4.1.
 _DOT = re.compile(r"(?<!\d)\.|\.(?!\d)")
-# With more programs than this, a verdict gives only the differences from the best.
-_MOST_PROGRAMS_IN_FULL = 3
+# A verdict gives the sizes of this many differences, and leaves the rest to the table.
+MOST_SPELT_OUT = 3
 _AVERAGED = {"score", "low", "high", "metrics", "cost", "translation", "unchecked", "decided_by_policy"}
 
 
 def metric_name(key: str) -> str:
-    return _METRIC_NAMES.get(key, key)
+    """A metric's name for readers."""
+    named = {"em": "exact match", "yes_no_f1": "yes/no F1"}.get(key, key)
+    return named.replace("f1", "F1").replace("bleu_", "BLEU-").replace("_", " ")
 
 
 class Record(BaseModel):
@@ -76,9 +67,9 @@ class Cost(Record):
     A program's cost is for each question, as it would be without the cache.
     """
 
-    calls: float = 0
-    prompt_tokens: float = 0
-    completion_tokens: float = 0
+    calls: int | float = 0
+    prompt_tokens: int | float = 0
+    completion_tokens: int | float = 0
     translation_completion_tokens: float = 0
     usd: float | None = 0.0
 
@@ -93,15 +84,8 @@ class Cost(Record):
 class Usage(Cost):
     """What a run sent, not counting what the cache answered."""
 
-    calls: int = 0  # pyright: ignore[reportIncompatibleVariableOverride]
-    prompt_tokens: int = 0  # pyright: ignore[reportIncompatibleVariableOverride]
-    completion_tokens: int = 0  # pyright: ignore[reportIncompatibleVariableOverride]
     cached_tokens: int = 0
     cached_share: float = 0.0
-
-    def __add__(self, other: "Cost") -> Self:
-        total = super().__add__(other)
-        return total.replace(cached_share=100 * total.cached_tokens / max(total.prompt_tokens, 1))
 
 
 class CheckCounts(Record):
@@ -168,14 +152,15 @@ class Difference(Bounded):
 
     def clause(self, label: Callable[[str], str] = str) -> str:
         """As in "code is better than text". `label` gives a program's name for readers."""
-        if self.is_clear:
-            verb = "makes" if self.measure else "is"
-            return f"{label(self.program)} {verb} {self.verdict} than {label(self.baseline)}"
-        return f"there is {self.verdict} between {label(self.program)} and {label(self.baseline)}"
+        ours, theirs = label(self.program), label(self.baseline)
+        if not self.is_clear:
+            return f"there is {self.verdict} between {ours} and {theirs}"
+        return f"{ours} {'makes' if self.measure else 'is'} {self.verdict} than {theirs}"
 
     def finding(self, label: Callable[[str], str] = str) -> str:
         """The clause, with the size of a difference that is clear."""
-        return self.clause(label) + (f" by {abs(self.delta):.1f}" if self.is_clear else "")
+        where = "" if self.per_class is None else f" with {self.per_class} per class"
+        return self.clause(label) + (f" by {abs(self.delta):.1f}{where}" if self.is_clear else "")
 
 
 class Comparison(Record):
@@ -204,10 +189,9 @@ class Comparison(Record):
         return metric_name(self.metric) + within
 
     @property
-    def best(self) -> list[str]:
-        """The programs with the highest score."""
-        highest = max(score.score for score in self.programs.values())
-        return [name for name, score in self.programs.items() if score.score == highest]
+    def scope(self) -> str:
+        """How a verdict opens."""
+        return f"In {metric_name(self.metric)} on {self.rows:,} problem{'s' * (self.rows != 1)}"
 
     def concluding(self, verdict: str, refusal: str | None) -> Self:
         """With this verdict, unless there is a `refusal`, which says why there can be none."""
@@ -223,74 +207,65 @@ class Comparison(Record):
         """For names like sharc.dev.gpt-4.code: the words that all share, and what is left of each."""
         task = re.compile(rf"^{re.escape(self.task)}[._-]((dev|test|train)[._-])?(?=.)")
         words = {name: _DOT.split(task.sub("", name)) for name in self.programs}
-        if not words:
-            return [], {}
-        first = next(iter(words.values()))
-        if len(words) == 1:
-            known = [word for word in first if word in USUAL_PROGRAMS]
-            others = [word for word in first if known and word not in known]
-            return others, dict.fromkeys(words, ".".join(known or first))
-        start = min(len(commonprefix(list(words.values()))), min(map(len, words.values())) - 1)
-        end = len(commonprefix([each[:start:-1] for each in words.values()]))
-        own = {name: ".".join(each[start : len(each) - end]) for name, each in words.items()}
-        if len(set(own.values())) < len(own):
-            return [], {name: name for name in words}
-        return first[:start] + first[len(first) - end :], own
+        first = [word for word in next(iter(words.values()), ()) if word not in USUAL_PROGRAMS]
+        shared = [word for word in first if all(word in each for each in words.values())]
+        own = {name: ".".join(word for word in each if word not in shared) for name, each in words.items()}
+        are_told_apart = len(set(own.values()) - {""}) == len(own)
+        return (shared, own) if are_told_apart else ([], {})
 
 
-def difference(
-    program: str,
-    baseline: str,
-    interval: Interval,
-    *,
-    usable: bool = True,
-    words: tuple[str, str] = ("better", "worse"),
-) -> Difference:
-    """`words` judge a gain and a loss. Where a side mostly gave no answer, it is not `usable`."""
+def difference(program: str, baseline: str, interval: Interval, *, usable: bool) -> Difference:
+    """Where a side mostly gave no answer, it is not `usable`."""
     delta, low, high = interval
-    judged = words[0] if low > 0 else words[1] if high < 0 else "no detectable difference"
+    judged = "better" if low > 0 else "worse" if high < 0 else "no detectable difference"
     verdict = judged if usable else NO_VERDICT
     return Difference(program=program, baseline=baseline, delta=delta, low=low, high=high, verdict=verdict)
 
 
-def scope(metric: str, rows: int | None) -> str:
-    """How a verdict opens."""
-    return f"In {metric_name(metric)} on {rows:,} problem{'' if rows == 1 else 's'}"
-
-
 def verdict_of(comparison: Comparison) -> str:
     """What the scores show, in a few sentences that start with the best program."""
-    label, programs = comparison.label, comparison.programs
-    seeds = any(len(score.scores) > 1 for score in programs.values())
-    opening = scope(comparison.metric, comparison.rows) + (", as means over seeds" if seeds else "")
-    sentences = [f"{opening}, {_findings(comparison)}."]
+    programs = {comparison.label(name): score for name, score in comparison.programs.items()}
+    opening = comparison.scope + ", as means over seeds" * any(s.scores[1:] for s in programs.values())
     if comparison.differences:
-        sentences.insert(0, highest({label(name): score for name, score in programs.items()}))
-    # The program called "checked" has its unchecked twin, "code", beside it.
-    if unchecked := [
-        f"{label(name).removesuffix(' (checked)')} scores {score.unchecked.score:.1f}"
-        for name, score in programs.items()
-        if score.unchecked and not (name == "checked" and "code" in programs)
-    ]:
-        sentences.append(f"Without the check, {', '.join(unchecked)}.")
-    sentences += [
-        f"For {label(name)}, the policy decided {score.decided_by_policy:.0f}% of the problems."
-        for name, score in programs.items()
-        if score.is_left_to_model
-    ]
+        sentences = [highest(programs), f"{opening}, {findings(comparison)}."]
+    else:
+        sentences = [f"{opening}, {highest(programs)}"]
+    for name, score in programs.items():
+        # The program called "checked" has its unchecked twin, "code", beside it.
+        if score.unchecked and not (name == "checked" and "code" in programs):
+            unchecked = f"{name.removesuffix(' (checked)')} scores {score.unchecked.score:.1f}"
+            sentences.append(f"Without the check, {unchecked}.")
+        if score.is_left_to_model:
+            sentences.append(
+                f"For {name}, the policy decided {score.decided_by_policy:.0f}% of the problems."
+            )
     return " ".join(sentences)
 
 
 def highest(scores: Mapping[str, Score]) -> str:
     """A sentence that names the best of some programs, with its interval."""
     top = max(scores.values(), key=lambda score: score.score)
-    best = [name for name, score in scores.items() if score.score == top.score]
-    if len(best) > _MOST_PROGRAMS_IN_FULL:
-        best = [best[0], f"{len(best) - 1} others"]
-    return (
-        f"{_listed(best)} score{'s' * (len(best) == 1)} highest: {top.score:.1f} "
-        f"(95% interval {top.low:.1f} to {top.high:.1f})."
-    )
+    *tied, best = (name for name, score in scores.items() if score.score == top.score)
+    interval = f"{top.score:.1f} (95% interval {top.low:.1f} to {top.high:.1f})"
+    if tied:
+        return f"{', '.join(tied)} and {best} score highest: {interval}."
+    return f"{best} scores{' highest:' * (len(scores) > 1)} {interval}."
+
+
+def findings(comparison: Comparison) -> str:
+    """The clear differences, largest first, and a word on the rest."""
+    differences, label = comparison.differences, comparison.label
+    clear = sorted((d for d in differences if d.is_clear), key=lambda d: -abs(d.delta))
+    if len(differences) == 1:
+        return differences[0].finding(label)
+    if not clear:
+        return f"there is no detectable difference in any of the {len(differences)} comparisons"
+    clauses = [found.finding(label) for found in clear[:MOST_SPELT_OUT]]
+    if clear[MOST_SPELT_OUT:]:
+        clauses.append(f"in all, {len(clear)} of the {len(differences)} comparisons show a difference")
+    elif len(clear) < len(differences):
+        clauses.append("elsewhere there is no detectable difference")
+    return "; ".join(clauses)
 
 
 def policy_warnings(comparison: Comparison) -> list[str]:
@@ -301,29 +276,6 @@ def policy_warnings(comparison: Comparison) -> list[str]:
         for name, score in comparison.programs.items()
         if score.is_left_to_model
     ]
-
-
-def _listed(names: Iterable[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def _findings(comparison: Comparison) -> str:
-    label, programs, differences = comparison.label, comparison.programs, comparison.differences
-    if not differences:
-        return ", ".join(
-            f"{label(name)} scores {s.score:.1f} ({s.low:.1f} to {s.high:.1f})"
-            for name, s in programs.items()
-        )
-    has_every_pair = len(differences) == math.comb(len(programs), 2)
-    if has_every_pair and len(differences) > 1 and not any(d.is_clear for d in differences):
-        return f"there is no detectable difference between {_listed(map(label, programs))}"
-    if has_every_pair and len(programs) > _MOST_PROGRAMS_IN_FULL:
-        differences = [d for d in differences if comparison.best[0] in (d.program, d.baseline)]
-    clauses = [d.finding(label) for d in differences if d.is_clear]
-    if unclear := [f"{label(d.program)} and {label(d.baseline)}" for d in differences if not d.is_clear]:
-        clauses.append(f"there is no detectable difference between {', nor between '.join(unclear)}")
-    return "; ".join(clauses)
 
 
 def mean_score(seeds: Sequence[Score]) -> Score:
@@ -351,6 +303,7 @@ def mean_difference(seeds: Sequence[Difference]) -> Difference:
 def over_seeds(runs: Sequence[Comparison]) -> Comparison:
     """The means of runs that differ only in the seed that drew their demonstrations."""
     return Comparison(
+        **runs[0].model_dump(include=SETTING, exclude_unset=True),
         programs={name: mean_score([run.programs[name] for run in runs]) for name in runs[0].programs},
         differences=list(map(mean_difference, zip(*(run.differences for run in runs), strict=True))),
     )

@@ -7,7 +7,7 @@ const node = (tag, className, ...children) => ({ tag, className, children: child
 
 // The format is described in cases.py. Each text becomes the list of its lines' numbers.
 function readCases(records) {
-  const lines = [], texts = [[]], cases = [];
+  const lines = [], texts = [], cases = [];
   for (const [newLines, newTexts, [kind, key, gold, id, question, scenario, history, rules, given]] of records) {
     for (const line of newLines) lines.push(line);
     for (const text of newTexts) texts.push(text);
@@ -87,7 +87,7 @@ function browse({ lines, texts, cases }, programs) {
       (reply.check || reply.reason) && node("div", "", reply.check && node("b", "", `${checkSentence(reply)} `), stored(reply.reason)),
       field("It rests on", reply.sources, "list"),
       field("Missing facts", reply.missing, "list"),
-      reply.more.map(([title, text, form]) => field(title, text, form)),
+      reply.more.map(([title, text, isTable]) => field(title, text, isTable ? "table" : "text")),
     ];
     return parts.flat().some(Boolean) && node("div", "finding", parts);
   }
