@@ -1,13 +1,13 @@
 """Check a model's answer by evaluating the code that it answered from."""
 
 import re
-from dataclasses import dataclass
 from typing import Literal
 
 from ..support import InputError
-from .finding import PastLimit, Ruling, Truth
-from .policy_answer import evaluate_policy
-from .rule_proof import evaluate_rules
+from .listing import read_listing
+from .policy_answer import check_policy
+from .rule_proof import check_rules
+from .verdict import CannotJudge, Check, Truth
 
 Dialect = Literal["policy", "logic"]
 
@@ -18,25 +18,6 @@ _PREDICATE = re.compile(
     r"^[ \t]*(?:rule_?\d+ ?\(|question ?= ?(?:not )?(?!(?:any|all|min|max)\()\w+\()", re.M | re.I
 )
 _BRANCH = re.compile(r"^[ \t]*if\b.*:", re.M)
-
-
-@dataclass(frozen=True)
-class Check:
-    """The answer after the check, and why.
-
-    Attributes:
-        outcome: "confirmed" or "changed", or "undecided" if the check could not judge.
-        value: The answer after the check.
-        sources: The sentences that the answer rests on.
-        missing: For "unknown", the facts that would settle it.
-        reason: One sentence on why.
-    """
-
-    outcome: Literal["confirmed", "changed", "undecided"]
-    value: Truth | None
-    sources: tuple[str, ...] = ()
-    missing: tuple[str, ...] = ()
-    reason: str = ""
 
 
 def check_code(code: str, claimed: Truth | None, *, dialect: Dialect | None = None) -> Check:
@@ -58,23 +39,15 @@ def check_code(code: str, claimed: Truth | None, *, dialect: Dialect | None = No
     if dialect not in ("policy", "logic", None):
         raise InputError(f"The dialect must be policy or logic, not {dialect!r}.")
     try:
-        finding = _evaluate(code, claimed, dialect)
-    except PastLimit as limit:
-        finding = Ruling(reason=str(limit))
-    if len(finding.possible) == 1 and "unknown" not in finding.possible:
-        value = min(finding.possible)
-    else:
-        value = claimed if claimed is None or claimed in finding.possible else "unknown"
-    outcome = "changed" if value != claimed else "confirmed" if finding.possible == {value} else "undecided"
-    missing = finding.missing if value == "unknown" else ()
-    return Check(outcome, value, finding.sources, missing, finding.reason)
+        if len(code) > MAX_CHECKED_CHARACTERS:
+            raise CannotJudge(f"The code is longer than {MAX_CHECKED_CHARACTERS:,} characters.")
+        is_logic = dialect == "logic" if dialect else _looks_like_logic(code)
+        return (check_rules if is_logic else check_policy)(read_listing(code), claimed)
+    except CannotJudge as reason:
+        return Check("undecided", claimed, reason=str(reason))
+    except RecursionError:
+        return Check("undecided", claimed, reason="The code is too deeply nested to judge.")
 
 
-def _evaluate(code: str, claimed: Truth | None, dialect: Dialect | None) -> Ruling:
-    if len(code) > MAX_CHECKED_CHARACTERS:
-        raise PastLimit(f"The code is longer than {MAX_CHECKED_CHARACTERS:,} characters.")
-    if dialect is None and (
-        _IMPLICATION.search(code) or (_PREDICATE.search(code) and not _BRANCH.search(code))
-    ):
-        dialect = "logic"
-    return evaluate_rules(code, claimed) if dialect == "logic" else evaluate_policy(code)
+def _looks_like_logic(code: str) -> bool:
+    return bool(_IMPLICATION.search(code) or (_PREDICATE.search(code) and not _BRANCH.search(code)))

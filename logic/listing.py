@@ -4,6 +4,7 @@ import keyword
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ..tasks.listing import PART_HEADINGS, split_blocks
 
@@ -23,7 +24,7 @@ LOOSE_KEYWORDS = {
     **{word: word for word in (*BRANCH_WORDS, "and", "or", "not", "in", "is")},
     **{"true": "True", "false": "False", "none": "None", "null": "None", "unknown": "None"},
 }
-_ENDS_IN_ZERO = re.compile(r"\d+\.[1-9]0")
+_SHORT_DECIMAL = re.compile(r"(?<![\w.$£€])\d{1,4}\.\d\d?(?![\w.])")
 _BRACKET_DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _OUR_PARTS = {heading: part for part, heading in PART_HEADINGS.items()}
 _PAPER_PARTS = {"Question": "scenario", "Conversation history": "history", "Document": "document"}
@@ -57,6 +58,17 @@ class Listing:
     parts: list[str]
     lines: list[CodeLine]
 
+    @cached_property
+    def _decimals(self) -> set[str]:
+        return set(_SHORT_DECIMAL.findall("\n".join(line.text for line in self.lines)))
+
+    def may_be_version(self, literal: str) -> bool:
+        """3.10 is below 3.9, but version 3.10 is above it. Only such a final zero sets a version apart."""
+        number = literal.strip("\"'")
+        if number not in self._decimals or not re.fullmatch(r"\d+\.[1-9]0", number):
+            return False
+        return any(f"{number[:-2]}{last}" in self._decimals for last in range(int(number[-2]), 10))
+
     def states_facts(self, block: int) -> bool:
         return self.parts[block] in ("scenario", "history", "question")
 
@@ -69,15 +81,6 @@ def is_code_name(token: str) -> bool:
     match = CODE_TOKEN.match(token)
     is_word = match is not None and match.lastgroup == "word"
     return is_word and not keyword.iskeyword(token) and token.lower() not in LOOSE_KEYWORDS
-
-
-def may_be_versions(one: str, other: str) -> bool:
-    """Whether a final zero may decide how two numbers compare: 3.10 is below 3.9, but version 3.10 is above.
-
-    Without such a zero, nothing in the spelling sets a version apart, so 3.11 is always a decimal.
-    """
-    shorter, longer = sorted((one, other), key=len)
-    return bool(_ENDS_IN_ZERO.fullmatch(longer)) and shorter[:-1] == longer[:-2] and shorter >= longer[:-1]
 
 
 def outside_brackets(tokens: Sequence[str]) -> Iterator[tuple[int, str]]:

@@ -1,314 +1,307 @@
 """Answer the question of policy code, by handing its facts and rules to the evaluator of policy files."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import date
 from fractions import Fraction
+from functools import lru_cache, reduce
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..policies.evaluation.comparisons import truth
 from ..policies.evaluation.functions import BUILTINS
 from ..policies.evaluation.interpreter import Interpreter
-from ..policies.evaluation.lists import items_of
 from ..policies.evaluation.values import OutOfSteps, Stop, Unknown, leaves
 from ..policies.types import ANY
-from .finding import PastLimit, Ruling, Truth
-from .listing import may_be_versions
-from .policy_names import Names, orders_of
-from .policy_syntax import TOO_COMPLEX, Assignment, CodeTerm, constant, read_policy_code
+from ..support.spellings import read_date, read_number
+from .listing import Listing
+from .policy_code import TOO_COMPLEX, Assignment, PolicyCode, is_quantity
+from .policy_gaps import Gaps
+from .terms import COMPARISONS, FALSE, NONE, CodeTerm
+from .verdict import CannotJudge, Check, Truth, verdict
 
 MAX_STEPS = 20_000
 MAX_RULES_FOR_ONE_NAME = 100
 # A little past this the evaluator approximates, and its "unknown" would be no ground to withdraw an answer.
 MAX_SPLITS_FOR_ONE_STEP = 3_000
-_SHORT_DECIMAL = re.compile(r"(?<![\w.$£€])\d{1,4}\.\d\d?(?![\w.])")
+
+# "30.000" may be thirty or thirty thousand, and "30days" has a unit that the other side may not share.
+_AMOUNT = re.compile(r"[$£€]?(?![1-9]\d{0,2}\.\d\d0\b)-?\d[\d,_]*(\.\d+)?([kKM]|bn|e\d)?")
+_REASONS = {
+    ("true",): "The rules and facts make the answer true.",
+    ("false",): "The rules and facts make the answer false.",
+    ("unknown",): "The facts given do not settle the rules.",
+    ("true", "unknown"): "No rule makes the answer false.",
+    ("false", "unknown"): "No rule makes the answer true.",
+    ("false", "true"): "It depends on what holds where no rule applies.",
+    ("false", "true", "unknown"): "It depends on code or wording that the check cannot judge.",
+}
 
 
-def evaluate_policy(code: str) -> Ruling:
-    """What the rules and facts say about the question, in whatever order they are written.
-
-    A fact that is never set, or set to None, leaves unknown whatever depends on it. If the answer depends
-    on code that may be lost, misnamed or misread, every answer stays possible.
-    """
+def check_policy(listing: Listing, claimed: Truth | None) -> Check:
+    """What the rules and facts say about the question, in whatever order they are written."""
+    policy = PolicyCode(listing)
+    subject, rules = policy.spellings[policy.subject], policy.rules.get(policy.subject, [])
+    # A bare `may_borrow = True` is most often a rule that lost its `if`.
+    if not any(rule.reads for rule in rules):
+        raise CannotJudge(f"No rule makes {subject} depend on a fact.")
+    if any(is_quantity(rule.value) for rule in rules):
+        raise CannotJudge(f"{subject} is not a yes or a no.")
+    # If no rule for a name applies, "no" and "unknown" are both fair, so the code is read both ways.
+    gaps = Gaps(policy)
+    closed, open_ended = (_Evaluation(policy, gaps, silence_means_no) for silence_means_no in (True, False))
     try:
-        policy = read_policy_code(code)
-        if not policy.question:
-            return Ruling(reason="The code has no question variable.")
-        names = Names(policy)
-        subject, rules = policy.spellings[names.subject], names.rules.get(names.subject, [])
-        # A bare `may_borrow = True` is most often a rule that lost its `if`.
-        if not any(rule.reads for rule in rules):
-            return Ruling(reason=f"No rule makes {subject} depend on a fact.")
-        if any(rule.value.is_quantity for rule in rules):
-            return Ruling(reason=f"{subject} is not a yes or a no.")
-        # If no rule for a name applies, "no" and "unknown" are both fair, so the code is read both ways.
-        findings = [_Reading(names, silence_means_no).finding() for silence_means_no in (True, False)]
-    except (RecursionError, Stop, OutOfSteps):
-        raise PastLimit(TOO_COMPLEX) from None
-    possible = findings[0].possible | findings[1].possible
-    missing = findings[0].missing or findings[1].missing
-    return Ruling(possible, findings[0].sources, missing, _reason(possible))
+        allowed = closed.answers() | open_ended.answers()
+    except (Stop, OutOfSteps):
+        raise CannotJudge(TOO_COMPLEX) from None
+    reason = _REASONS[tuple(sorted(allowed))]
+    sources = (listing.sentences[at] for at in sorted(closed.cited) if listing.parts[at] != "question")
+    return verdict(claimed, allowed, reason, sources, closed.missing or open_ended.missing)
 
 
-def _reason(possible: frozenset[Truth]) -> str:
-    if possible == {"unknown"}:
-        return "The facts given do not settle the rules."
-    if len(possible) == 1:
-        return f"The rules and facts make the answer {min(possible)}."
-    if len(possible) == 2:
-        return f"No rule makes the answer {'false' if 'true' in possible else 'true'}."
-    return "It depends on code or wording that the check cannot judge."
-
-
-class _Result(NamedTuple):
-    """A value of the evaluator's, and the indexes of the sentences that it rests on."""
-
-    value: Any
-    blocks: frozenset[int] = frozenset()
-
-
-def _resting_on(value: Any, *grounds: _Result) -> _Result:
-    return _Result(value, frozenset[int]().union(*(ground.blocks for ground in grounds)))
-
-
-class _Evaluator(Interpreter):
-    """The policy language's operations, on values whose types are not declared."""
-
-    def unknown(self, name: str) -> Any:
-        return self.unknown_of(ANY, self.fact, name)
-
-    def result(self, operator: str, values: list[Any]) -> Any:
-        """Raises a `Stop` if the operation fails for any values of the unknowns."""
-        builtin = BUILTINS[operator]
-        if operator in ("min", "max") and len(values) > 1:
-            values = [tuple(values)]
-        if not values or (builtin.takes and not builtin.required <= len(values) <= len(builtin.takes)):
-            raise Stop("The arguments do not fit.")
-        if builtin.folds:
-            values = [items_of(self, values[0], 0), *values[1:]]
-        value = self.conclude(self.operate, operator, values, 0)
-        for stop in (leaf for leaf in leaves(value) if type(leaf) is Stop):
-            raise stop
-        return value
-
-
-class _Reading:
+class _Evaluation:
     """Works back from the question, finding each name's value once.
 
     Missing facts and doubts about the code are both unknowns to the evaluator. An answer that is open for
     want of facts is "unknown". One that a doubt could change is left to the model.
     """
 
-    def __init__(self, names: Names, silence_means_no: bool) -> None:
-        self.names = names
-        self.silence_means_no = silence_means_no
-        self.evaluator = _Evaluator()
-        self.comparisons = _Comparisons(names)
-        self.known: dict[str, _Result] = {}
+    def __init__(self, policy: PolicyCode, gaps: Gaps, silence_means_no: bool) -> None:
+        self.policy, self.gaps, self.silence_means_no = policy, gaps, silence_means_no
+        self.run = Interpreter()
+        self.cited: list[int] = []  # The sentences that the values so far rest on.
+        self.missing: list[str] = []
+        self.known: dict[str, tuple[Any, set[int]]] = {}
         self.doubts: set[str] = set()
         self.steps = 0
+        rules = [rule for group in policy.rules.values() for rule in group if rule.reads]
+        terms = {term for rule in rules for term in (*rule.guards, rule.value)}
+        self.in_rules = {_literal(text) for term in terms for text in term.texts("literal")}
 
-    def finding(self) -> Ruling:
-        policy = self.names.policy
-        answer = self.truth(CodeTerm("name", value=policy.question))
-        for rule in self.names.lost_rules():
-            answer = self.apply(rule, answer)
+    def answers(self) -> set[Truth]:
+        answer = self.truth(self.variable(self.policy.resolve(self.policy.question)))
+        answer = reduce(self.apply, self.gaps.lost_rules(), answer)
         self.spend(0)
-        told = (b for b in sorted(answer.blocks) if policy.listing.parts[b] != "question")
-        sources = tuple(dict.fromkeys(filter(None, (policy.listing.sentences[block] for block in told))))
-        if not isinstance(answer.value, Unknown):
-            return Ruling(frozenset({"true" if answer.value else "false"}), sources)
-        if answer.value.facts & self.doubts:
-            return Ruling(sources=sources)
-        wanted = {label.removesuffix(" is None") for label in answer.value.facts} - self.names.asked
-        missing = tuple(spelling for name, spelling in policy.spellings.items() if name in wanted)
-        return Ruling(frozenset({"unknown"}), sources, missing)
+        if not isinstance(answer, Unknown):
+            return {"true" if answer else "false"}
+        if answer.facts & self.doubts:
+            return {"true", "false", "unknown"}
+        wanted = {label.removesuffix(" is None") for label in answer.facts} - self.policy.asked
+        self.missing = [spelling for name, spelling in self.policy.spellings.items() if name in wanted]
+        return {"unknown"}
 
-    def doubt(self, *grounds: _Result) -> _Result:
+    def unknown(self, name: str) -> Any:
+        return self.run.unknown_of(ANY, self.run.fact, name)
+
+    def doubt(self) -> Any:
         self.doubts.add(label := f"doubt {len(self.doubts)}")
-        return _resting_on(self.evaluator.unknown(label), *grounds)
+        return self.unknown(label)
 
-    def one_of(self, results: list[_Result]) -> _Result:
-        """A value that may be any of these. It is in doubt only where they differ."""
-        value = results[0].value
-        for other in results[1:]:
-            value = self.evaluator.choose(truth(self.evaluator, self.doubt().value), other.value, value)
-        return _resting_on(value, *results)
+    def either_one(self, one: Any, other: Any) -> Any:
+        """A value that may be either. It is in doubt only where they differ."""
+        return self.run.choose(self.truth(self.doubt()), one, other)
 
-    def truth(self, term: CodeTerm) -> _Result:
-        return self.as_truth(self.value(term))
-
-    def as_truth(self, result: _Result) -> _Result:
+    def truth(self, value: Any) -> Any:
         # `employed = "retired"` is true in Python, but it is not a yes.
-        if any(isinstance(option, str | tuple) for option in leaves(result.value)):
-            result = self.doubt(result)
-        return result._replace(value=truth(self.evaluator, result.value))
+        is_text = any(isinstance(option, str | tuple) for option in leaves(value))
+        return self.run.truth(self.doubt() if is_text else value)
 
-    def value(self, term: CodeTerm) -> _Result:
+    def value(self, term: CodeTerm) -> Any:
         self.spend(1)
-        match term.operator, term.operands, term.value:
-            case ("constant", _, None) | ("doubt", _, _):
+        match term.operator, term.operands, term.text:
+            case ("literal", _, text) if _literal(text) is not None:
+                return self.doubt() if self.policy.listing.may_be_version(text) else _literal(text)
+            case ("literal" | "doubt", _, _):
                 return self.doubt()
-            case ("constant", _, value):
-                return _Result(value)
             case ("name", _, name):
-                return self.variable(self.names.resolve(name))
-            case ("and" | "or", operands, _):
-                return self.connect(map(self.truth, operands), decisive=term.operator == "or")
+                return self.variable(self.policy.resolve(name))
+            case ("and" | "or" as word, terms, _) | ("call", [("list", terms, _)], "all" | "any" as word):
+                return self.connect(terms, decisive=word in ("or", "any"))
             case ("not" | "else", [operand], _):
-                held = self.truth(operand)
-                return held._replace(value=self.evaluator.negate(held.value))
-            case ("if", [condition, then, otherwise], _):
-                return self.choose(self.truth(condition), then, self.value(otherwise))
+                return self.run.negate(self.truth(self.value(operand)))
+            case ("if", [then, condition, otherwise], _):
+                return self.choose(self.truth(self.value(condition)), then, self.value(otherwise))
+            case ("==", [operand, right], _) if right == NONE:  # A missing fact may yet have a value.
+                labels = sorted(self.run.facts_of(self.value(operand)))
+                is_doubted = self.doubts.intersection(labels)
+                return self.doubt() if is_doubted else bool(labels) and self.unknown(f"{labels[0]} is None")
         return self.operate(term)
 
-    def connect(self, truths: Iterable[_Result], *, decisive: bool) -> _Result:
+    def connect(self, terms: Iterable[CodeTerm], *, decisive: bool) -> Any:
         """`or` if True is decisive, `and` if False is. A decisive operand is the result's only ground."""
-        join = self.evaluator.either if decisive else self.evaluator.both
-        result = _Result(not decisive)
-        for held in truths:
-            if held.value is decisive:
+        result, start = not decisive, len(self.cited)
+        for term in terms:
+            end = len(self.cited)
+            if (held := self.truth(self.value(term))) is decisive:
+                del self.cited[start:end]
                 return held
-            result = _resting_on(join(result.value, held.value), result, held)
+            result = (self.run.either if decisive else self.run.both)(result, held)
         return result
 
-    def choose(self, condition: _Result, term: CodeTerm, otherwise: _Result, name: str = "") -> _Result:
-        if condition.value is False:
-            return _resting_on(otherwise.value, condition, otherwise)
-        then = _Result(self.evaluator.unknown(name)) if name and term == constant(None) else self.value(term)
-        if condition.value is True:
-            return _resting_on(then.value, condition, then)
-        value = self.evaluator.choose(condition.value, then.value, otherwise.value)
-        return _resting_on(value, condition, then, otherwise)
+    def choose(self, condition: Any, then: CodeTerm, otherwise: Any, name: str = "") -> Any:
+        if condition is False:
+            return otherwise
+        value = self.unknown(name) if name and then == NONE else self.value(then)
+        return value if condition is True else self.run.choose(condition, value, otherwise)
 
-    def apply(self, clause: Assignment, otherwise: _Result) -> _Result:
-        condition = self.connect(map(self.truth, clause.guards), decisive=False)
-        cited = condition._replace(blocks=condition.blocks | clause.blocks)
-        return self.choose(cited, clause.value, otherwise, clause.name)
+    def apply(self, otherwise: Any, assignment: Assignment) -> Any:
+        self.cited += assignment.blocks
+        condition = self.connect(assignment.guards, decisive=False)
+        return self.choose(condition, assignment.value, otherwise, assignment.name)
 
-    def operate(self, term: CodeTerm) -> _Result:
-        operands = [self.value(operand) for operand in term.operands]
-        values = [operand.value for operand in operands]
+    def operate(self, term: CodeTerm) -> Any:
+        operator, values = term.text or term.operator, list(map(self.value, term.operands))
         options = [list(leaves(value)) for value in values]
-        if term.operator == "list":
+        if operator == "list":
             is_nested = any(isinstance(option, tuple) for item in options for option in item)
-            return self.doubt(*operands) if is_nested else _resting_on(tuple(values), *operands)
-        if term.operator == "absent":  # A fact that was not given may yet have a value.
-            labels = sorted(values[0].facts) if isinstance(values[0], Unknown) else []
-            if self.doubts.intersection(labels):
-                return self.doubt(*operands)
-            return _resting_on(bool(labels) and self.evaluator.unknown(f"{labels[0]} is None"), *operands)
+            return self.doubt() if is_nested else tuple(values)
         self.spend(prod(map(len, options)))
-        if term.operator in ("<", "==", "in") and not self.comparisons.is_plain(term, options):
-            return self.doubt(*operands)
+        if operator in COMPARISONS and not self.is_plain(term, options):
+            return self.doubt()
+        if operator in ("min", "max") and values[1:]:
+            values = [tuple(values)]
+        builtin = BUILTINS[operator]
+        misfits = builtin.takes and not builtin.required <= len(values) <= len(builtin.takes)
+        if misfits or operator in ("all", "any"):
+            return self.doubt()
         try:
-            return _resting_on(self.evaluator.result(term.operator, values), *operands)
+            values[0] = self.run.items_of(values[0], 0) if builtin.folds else values[0]
+            value = self.run.conclude(self.run.operate, operator, values, 0)
         except Stop:
-            return self.doubt(*operands)
+            return self.doubt()
+        return self.doubt() if Stop in map(type, leaves(value)) else value
 
-    def variable(self, name: str) -> _Result:
+    def is_plain(self, comparison: CodeTerm, options: list[list[Any]]) -> bool:
+        """Whether a comparison needs no common sense, given the values that each side may have."""
+        operator, right = comparison.operator, comparison.operands[1]
+        items = right.operands if right.operator == "list" else [right]
+        if operator in ("==", "in") and any(map(self.gaps.may_be_text, items)):
+            return False
+        return all(_are_comparable(operator, one, other, self.in_rules) for one, other in product(*options))
+
+    def variable(self, name: str) -> Any:
         if name not in self.known:
-            self.known[name] = self.doubt()  # For a fact that is defined by itself.
-            self.known[name] = self.work_out(name)
-        return self.known[name]
+            self.known[name] = self.doubt(), set()  # For a fact that is defined by itself.
+            outer, self.cited = self.cited, []
+            self.known[name] = self.work_out(name), set(self.cited)
+            self.cited = outer
+        value, blocks = self.known[name]
+        self.cited += blocks
+        return value
 
-    def work_out(self, name: str) -> _Result:
-        names, rules = self.names, self.names.rules.get(name, [])
+    def work_out(self, name: str) -> Any:
+        rules = self.policy.rules.get(name, [])
         if len(rules) > MAX_RULES_FOR_ONE_NAME:
-            raise PastLimit(TOO_COMPLEX)
-        self.spend(len(rules) ** 2 // 10 + len(names.policy.listing.lines) // 50)
-        if facts := names.facts.get(name):
+            raise CannotJudge(TOO_COMPLEX)
+        self.spend(len(rules) ** 2 // 10 + len(self.policy.listing.lines) // 50)
+        if facts := self.policy.facts.get(name):
             # The user's word stands, unless a rule that applies contradicts it.
-            stated = self.one_of([self.apply(fact, _Result(None)) for fact in facts])
+            stated = reduce(self.either_one, [self.apply(None, fact) for fact in facts])
             ruled = self.apply_all(name, [rule for rule in rules if rule.reads], stated)
-            return stated if isinstance(ruled.value, Unknown) else self.one_of([stated, ruled])
-        if name in names.policy.garbled or names.is_unclear(name):
+            return stated if isinstance(ruled, Unknown) else self.either_one(stated, ruled)
+        if name in self.policy.garbled or self.gaps.is_unclear(name):
             return self.doubt()
         default = self.default(name, rules)
-        readings = [self.apply_all(name, order, default) for order in orders_of(rules)]
-        if not (readings[1:] and names.has_joint_requirements(name)):
-            return self.one_of(readings)
-        return self.connect(map(self.as_truth, readings), decisive=False)
+        readings = [self.apply_all(name, order, default) for order in _orders(rules)]
+        if readings[1:] and self.gaps.has_joint_requirements(name):
+            return reduce(self.run.both, map(self.truth, readings))
+        return reduce(self.either_one, readings)
 
-    def default(self, name: str, rules: list[Assignment]) -> _Result:
+    def default(self, name: str, rules: list[Assignment]) -> Any:
         """The value of a name when none of its rules applies."""
-        if name not in self.names.asked and self.names.may_be_stated(name):
-            return self.doubt()
-        if any(rule.value.is_quantity for rule in rules):
+        may_be_stated = name not in self.policy.asked and self.gaps.may_be_stated(name)
+        if may_be_stated or any(is_quantity(rule.value) for rule in rules):
             return self.doubt()
         if rules and self.silence_means_no:  # Where the rules only refuse, silence is a yes.
-            return _Result(all(rule.value == constant(False) for rule in rules))
-        return _Result(self.evaluator.unknown(name))
+            return all(rule.value == FALSE for rule in rules)
+        return self.unknown(name)
 
-    def apply_all(self, name: str, clauses: list[Assignment], result: _Result) -> _Result:
+    def apply_all(self, name: str, assignments: list[Assignment], value: Any) -> Any:
         rule = None
-        for clause in clauses:
-            if clause.rule != rule:  # All branches of one `if` see the name's value from before it.
-                rule, self.known[name] = clause.rule, result
-            result = self.apply(clause, result)
-        return result
+        for assignment in assignments:
+            if assignment.rule != rule:  # All branches of one `if` see the name's value from before it.
+                rule, self.known[name] = assignment.rule, (value, set())
+            value = self.apply(value, assignment)
+        return value
 
     def spend(self, steps: int) -> None:
         """Count steps against the limit. Each case that the evaluator splits an unknown into is one."""
-        splits, self.evaluator.splits = self.evaluator.splits, 0
+        splits, self.run.splits = self.run.splits, 0
         self.steps += steps + splits
         if self.steps > MAX_STEPS or splits > MAX_SPLITS_FOR_ONE_STEP:
-            raise PastLimit(TOO_COMPLEX)
+            raise CannotJudge(TOO_COMPLEX)
 
 
-class _Comparisons:
-    """Tells the comparisons that Python's meaning settles from those that need common sense."""
-
-    def __init__(self, names: Names) -> None:
-        self._names = names
-        rules = (rule for rules in names.rules.values() for rule in rules if rule.reads)
-        terms = (term for rule in rules for root in (*rule.guards, rule.value) for term in root.walk())
-        self._in_rules = {term.value for term in terms if term.operator == "constant"}
-        self._spellings: dict[Fraction, set[str]] = defaultdict(set)
-        for written in _SHORT_DECIMAL.findall("\n".join(line.text for line in names.policy.listing.lines)):
-            self._spellings[Fraction(written)].add(written)
-
-    def is_plain(self, term: CodeTerm, options: list[list[Any]]) -> bool:
-        """Whether a `<`, `==` or `in` means what it says, given the values that each side may have."""
-        right = term.operands[1]
-        items = right.operands if right.operator == "list" else [right]
-        if term.operator != "<" and any(map(self._names.may_be_text, items)):
-            return False
-        return all(
-            self._fit(term.operator, *pair) and not self._are_versions(*pair) for pair in product(*options)
-        )
-
-    def _are_versions(self, left: Any, right: Any) -> bool:
-        items = right if isinstance(right, tuple) else [right]
-        others = [text for item in items if isinstance(item, Fraction) for text in self._spellings[item]]
-        return isinstance(left, Fraction) and any(
-            may_be_versions(*pair) for pair in product(self._spellings[left], others)
-        )
-
-    def _fit(self, operator: str, left: Any, right: Any) -> bool:
-        match operator, left, right:
-            case (_, Unknown(), _) | (_, _, Unknown()):
-                return True
-            case "==", str(), str():
-                # A text that no rule mentions needs common sense: a "drill" may well be a "power tool".
-                return left == right or {left, right} <= self._in_rules
-            case "in", str(), str():
-                return f" {left} " in f" {right} "
-            case "in", _, tuple():
-                items = [item for item in right if not isinstance(item, Unknown)]
-                return left in items or not any(self._may_be_same(left, item) for item in items)
-        return _kind(left) == _kind(right) and _kind(left) in (bool, Fraction, date)
-
-    def _may_be_same(self, one: Any, other: Any) -> bool:
-        if not (isinstance(one, str) and isinstance(other, str)):
-            return _kind(one) != _kind(other)
-        overlap = one in other or other in one or bool(set(one.split()) & set(other.split()))
-        # Texts with digits, such as "18-65" or "March 2024", may be ranges or other spellings of one thing.
-        return (overlap or any(map(str.isdigit, one + other))) and not {one, other} <= self._in_rules
+@lru_cache(maxsize=4096)
+def _literal(written: str) -> Any:
+    """A truth value, a number, a date, or a text in a standard form. None if it has no one meaning."""
+    if written in ("True", "False"):
+        return written == "True"
+    text = written[1:-1].replace("\\", "") if written[0] in "'\"" else written
+    if _AMOUNT.fullmatch(text) and (number := read_number(text.replace("_", ""))) is not None:
+        return int(number) if number.denominator == 1 else number
+    words = " ".join(text.casefold().replace("_", " ").split())
+    return read_date(text) or (None if text == written else words)
 
 
-def _kind(value: Any) -> type:
-    return Fraction if type(value) is int else type(value)
+def _are_comparable(operator: str, left: Any, right: Any, in_rules: set[Any]) -> bool:
+    match operator, left, right:
+        case (_, Unknown(), _) | (_, _, Unknown()):
+            return True
+        case "==", str(), str():
+            # A text that no rule mentions needs common sense: a "drill" may well be a "power tool".
+            return left == right or {left, right} <= in_rules
+        case "in", str(), str():
+            return f" {left} " in f" {right} "
+        case "in", _, tuple():
+            items = [item for item in right if not isinstance(item, Unknown)]
+            return left in items or not any(_may_be_same(left, item, in_rules) for item in items)
+    return {type(left), type(right)} in ({bool}, {date}, {int}, {Fraction}, {int, Fraction})
+
+
+def _may_be_same(one: Any, other: Any, in_rules: set[Any]) -> bool:
+    if not (isinstance(one, str) and isinstance(other, str)):
+        return not _are_comparable("==", one, other, in_rules)
+    overlap = one in other or other in one or bool(set(one.split()) & set(other.split()))
+    # Texts with digits, such as "18-65" or "March 2024", may be ranges or other spellings of one thing.
+    return (overlap or any(map(str.isdigit, one + other))) and not {one, other} <= in_rules
+
+
+def _orders(rules: list[Assignment]) -> Iterator[list[Assignment]]:
+    """Yield each reasonable order of one name's rules. Within an order, the last that applies wins.
+
+    Run as written, a later `if ... else` would erase every earlier rule, which no author means. So its
+    `else` is moved to the front, as the default. Two such complete rules may be alternatives or joint
+    requirements, so each gets an order of its own.
+    """
+    guarded = {each.guards for each in rules}
+    general = {each.rule: each for each in rules if _is_catch_all(each, guarded)}
+    if len(general) > 1 and rules[0].is_constant:  # An opening `x = False` is only a default.
+        rules = rules[1:]
+        general = {rule: each for rule, each in general.items() if rule >= rules[0].rule}
+    for catch_all in general.values() or [None]:
+        rivals = general.keys() - {catch_all and catch_all.rule}
+        written = [each for each in rules if each is not catch_all and each.rule not in rivals]
+        start = [replace(catch_all, guards=())] if catch_all else []
+        exceptions = [each for each in written if _is_early_exception(each, written)]
+        yield start + [each for each in written if each not in exceptions] + exceptions
+        # A refusal before a complete rule is an exception to it. Otherwise a later grant may override it.
+        if exceptions and not (catch_all and catch_all.rule > exceptions[-1].rule):
+            yield start + written
+
+
+def _is_catch_all(assignment: Assignment, guarded: set[tuple]) -> bool:
+    """An unconditional assignment, or the `else` of an `if` whose other branches all set the name too."""
+    return assignment.name not in assignment.reads and all(
+        guard.operator == "else" and (*assignment.guards[:index], *guard.operands) in guarded
+        for index, guard in enumerate(assignment.guards)
+    )
+
+
+def _is_early_exception(refusal: Assignment, rules: list[Assignment]) -> bool:
+    """Whether this sets False before other rules set True, and none of those tests its conditions."""
+    if refusal.value != FALSE or any(guard.operator == "else" for guard in refusal.guards[-1:]):
+        return False
+    grants = [other for other in rules if other.rule > refusal.rule and other.value != FALSE]
+    return bool(grants) and not any(refusal.reads <= grant.reads for grant in grants)

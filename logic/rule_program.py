@@ -6,20 +6,14 @@ Models write such code loosely, so each piece of it is corrected by the sentence
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import combinations
 
-from ..tasks.listing import PART_HEADINGS, Block, split_blocks
 from . import english
 from .english import ANY_PARTY, NEGATING_WORDS, SimpleSentence, content_stems, identifier_words, party_name
-from .finding import PastLimit
-from .rule_syntax import Atom, BrokenLine, RuleLine, parse_rule_line
+from .listing import QUESTION_NAME, Listing
+from .rule_code import Atom, Passage, RuleLine, read_passages, rule_names
 
-MAX_ATOMS = 1_000
-MAX_LINE_CHARACTERS = 2_000
 UNNAMED_PARTY = "something"
 
-_RULE_NAME = re.compile(r"rule[ _]?(\d+)", re.IGNORECASE)
-_CONTROL_FLOW = re.compile(r"^[ \t]*(?:if|elif|else|for|def)\b.*:", re.MULTILINE)
 _DENYING_WORDS = NEGATING_WORDS | {"unless", "except", "false"}
 
 
@@ -76,121 +70,59 @@ class LogicRule:
     """False when its sentence seems to have a condition that its code lacks."""
 
 
-@dataclass
 class RuleProgram:
-    facts: list[Statement] = field(default_factory=list)
-    rules: list[LogicRule] = field(default_factory=list)
-    preferences: dict[tuple[str, str], str] = field(default_factory=dict)
-    """The source sentence for each pair of a stronger and a weaker rule."""
-    question: Statement | None = None
-    uncoded: list[Statement] = field(default_factory=list)
-    """Statements that are in a sentence but missing from its code."""
-    unreadable: list[str] = field(default_factory=list)
-    """Lines that cannot be parsed and have no sentence to show what they meant."""
-    parties: set[str] = field(default_factory=set)
-    """Such as `cat` and `dog` in `give(cat, food, dog)`, where `food` is part of the action."""
-    actors: set[str] = field(default_factory=set)
-    """The parties that are the subject of something."""
+    """What all the passages state.
 
+    The parties are such as `cat` and `dog` in `give(cat, food, dog)`, where `food` is part of the action.
+    The actors are those parties that are the subject of something.
+    """
 
-@dataclass
-class _Passage:
-    """A sentence, and the lines of code under it that could and could not be parsed."""
+    def __init__(self, listing: Listing) -> None:
+        self.listing, passages = listing, read_passages(listing)
+        self.actors, self.parties = _find_parties(passages)
+        self.preferences = {pair: source for each in passages for pair, source in each.preferences.items()}
+        self.facts: list[Statement] = []
+        self.rules: list[LogicRule] = []
+        self.questions: list[Statement] = []
+        self.uncoded: list[Statement] = []  # In a sentence, but missing from its code.
+        for passage in passages:
+            self._add(passage)
+        # A broken line matters only where no sentence shows what it meant.
+        broken = (line for passage in passages if not passage.phrases for line in passage.broken)
+        self.unreadable = [line for line in broken if re.search("[(=]", line)]
 
-    sentence: str
-    phrases: list[list[str]]
-    lines: list[RuleLine] = field(default_factory=list)
-    broken: list[str] = field(default_factory=list)
-
-
-def read_rule_program(code: str) -> RuleProgram:
-    if any(len(line) > MAX_LINE_CHARACTERS for line in code.splitlines()):
-        raise PastLimit(f"A line is longer than {MAX_LINE_CHARACTERS:,} characters.")
-    program = RuleProgram()
-    blocks: list[_Passage] = []
-    for block in split_blocks(code):
-        blocks.append(_read_passage(block, program))
-        # Models run on after the question, with their own reasoning or another problem.
-        if any(line.name == "question" for line in blocks[-1].lines) and any(b.lines for b in blocks[:-1]):
-            break
-    if sum(len(line.atoms) for block in blocks for line in block.lines) > MAX_ATOMS:
-        raise PastLimit(f"The code has more than {MAX_ATOMS:,} conditions and facts.")
-    program.actors, program.parties = _find_parties(blocks)
-    for block in blocks:
-        _add_passage(block, program)
-    return program
-
-
-def _read_passage(block: Block, program: RuleProgram) -> _Passage:
-    """Parse one sentence's code. A preference between rules is added to `program` instead of returned."""
-    sentence = "" if block.sentence in PART_HEADINGS.values() else block.sentence
-    stated = re.match(r"rule ?\d+ (?:is preferred|overrides|takes precedence|has priority)", sentence, re.I)
-    if stated:
-        stronger, *weaker = _rule_names(sentence)
-        program.preferences.update({(stronger, name): sentence for name in weaker})
-    parsed = _Passage(sentence, [] if stated else english.sentence_phrases(sentence))
-    if _CONTROL_FLOW.search(block.code):  # An assignment under an `if` is not a fact.
-        parsed.broken.append(block.code)
-        return parsed
-    for line in block.code.splitlines():
-        if _RULE_NAME.search(line) and not re.search("[=-]>|[→⇒]|implies", line):
-            if stated:
-                continue
-            if pairs := list(_coded_preferences(line)):
-                program.preferences.update(dict.fromkeys(pairs, sentence or line.strip()))
-                continue
-        try:
-            parsed.lines += parse_rule_line(line)
-        except BrokenLine:
-            parsed.broken.append(line.strip())
-    return parsed
-
-
-def _rule_names(text: str) -> list[str]:
-    return [f"rule{number}" for number in _RULE_NAME.findall(text)]
-
-
-def _coded_preferences(line: str) -> Iterator[tuple[str, str]]:
-    for part in line.split(";"):
-        names = list(dict.fromkeys(_rule_names(part)))
-        yield from combinations(reversed(names) if "<" in part else names, 2)
-
-
-def _add_passage(block: _Passage, program: RuleProgram) -> None:
-    sentence = block.sentence
-    clauses = english.sentence_clauses(block.phrases, program.parties)
-    coded = [
-        _coded_statement(atom, sentence or str(atom), program.parties, variables)
-        for line in block.lines
-        for variables in [_variables(line, block, program.parties)]
-        for atom in line.atoms
-    ]
-    negations = sum(word in _DENYING_WORDS for word in english.words_of(re.sub(r"\([^()]*\)", "", sentence)))
-    statements, spare = _aligned(coded, clauses, negations)
-    remaining = iter(statements)
-    for line in block.lines:
-        alternatives = [[next(remaining) for _ in atoms] for atoms in line.alternatives]
-        claims = [next(remaining) for _ in line.claims]
-        if line.alternatives:
-            name = (_rule_names(sentence.partition(":")[0]) or _rule_names(line.name) or [line.name])[0]
-            complete = not any(clause.target and clause.topic for clause in spare)
-            program.rules += [
-                _link_variables(LogicRule(name, conditions, claim, complete))
-                for conditions in alternatives
-                for claim in claims
-            ]
-        elif line.name != "question":
-            program.facts += [_with_subject(claim, UNNAMED_PARTY) for claim in claims]
-        elif len(claims) == 1:
-            program.question = program.question or _with_subject(claims[0], UNNAMED_PARTY)
-    if block.broken or not any(line.alternatives or line.name for line in block.lines):
-        for clause in spare:
-            terms = (clause.topic or ANY_PARTY, *filter(None, [clause.target]))
-            program.uncoded.append(
-                Statement(not clause.negated, terms, sentence, clause=clause, doubtful=True)
-            )
-    if not block.phrases:
-        program.unreadable += [line for line in block.broken if re.search("[(=]", line)]
+    def _add(self, passage: Passage) -> None:
+        sentence = passage.sentence
+        clauses = english.sentence_clauses(passage.phrases, self.parties)
+        coded = [
+            _coded_statement(atom, sentence or str(atom), self.parties, variables)
+            for line in passage.lines
+            for variables in [_variables(line, passage, self.parties)]
+            for atom in line.atoms
+        ]
+        statements, spare = _aligned(coded, clauses, sentence)
+        remaining = iter(statements)
+        for line in passage.lines:
+            alternatives = [[next(remaining) for _ in atoms] for atoms in line.alternatives]
+            claims = [next(remaining) for _ in line.claims]
+            if alternatives:
+                name = (rule_names(f"{sentence.partition(':')[0]} {line.name}") or [line.name])[0]
+                complete = not any(clause.target and clause.topic for clause in spare)
+                self.rules += [
+                    _link_variables(LogicRule(name, conditions, claim, complete))
+                    for conditions in alternatives
+                    for claim in claims
+                ]
+            elif line.name != QUESTION_NAME:
+                self.facts += [_with_subject(claim, UNNAMED_PARTY) for claim in claims]
+            elif len(claims) == 1:
+                self.questions.append(_with_subject(claims[0], UNNAMED_PARTY))
+        if passage.broken or not any(line.alternatives or line.name for line in passage.lines):
+            for clause in spare:
+                terms = (clause.topic or ANY_PARTY, *filter(None, [clause.target]))
+                self.uncoded.append(
+                    Statement(not clause.negated, terms, sentence, clause=clause, doubtful=True)
+                )
 
 
 def _with_subject(statement: Statement, subject: str) -> Statement:
@@ -208,9 +140,9 @@ def _link_variables(rule: LogicRule) -> LogicRule:
     return rule
 
 
-def _find_parties(blocks: list[_Passage]) -> tuple[set[str], set[str]]:
+def _find_parties(passages: list[Passage]) -> tuple[set[str], set[str]]:
     """The actors, and all the parties."""
-    lines = [line for block in blocks for line in block.lines]
+    lines = [line for passage in passages for line in passage.lines]
     given = {name for line in lines if not line.alternatives for name in line.argument_names}
     # "The player" is a party if a fact names it, and otherwise stands for anyone.
     generic = {
@@ -222,29 +154,29 @@ def _find_parties(blocks: list[_Passage]) -> tuple[set[str], set[str]]:
     verbs = {stem for name in predicates for stem in content_stems(identifier_words(name)[:1])}
     actors: set[str] = set()
     targets: set[str] = set()
-    for block in blocks:
-        actors.update(_named_subjects(block.phrases, names, verbs))
-        targets.update(_named_targets(block.phrases, names))
-        words = {word for phrase in block.phrases for word in phrase}
-        for line in block.lines:
+    for passage in passages:
+        actors.update(_named_subjects(passage.phrases, names, verbs))
+        targets.update(_named_targets(passage.phrases, names))
+        sentence, words = passage.sentence, {word for phrase in passage.phrases for word in phrase}
+        for line in passage.lines:
             constants = names.difference(map(party_name, line.parameters))
             for atom in line.atoms:
                 first, last = _outer_arguments(atom)
                 # With no help from the sentence, the first argument is the subject and the last the object.
                 by_place = all(words.isdisjoint(identifier_words(name)) for name in atom.arguments)
-                likely = {name for name in (first, last) if by_place or _is_proper_name(name, block.sentence)}
+                likely = {name for name in (first, last) if by_place or _is_proper_name(name, sentence)}
                 actors |= {first} & likely & constants
                 if not atom.describes:
                     targets |= {last} & likely & constants
     return actors - {""}, (actors | targets) - {""}
 
 
-def _variables(line: RuleLine, block: _Passage, parties: set[str]) -> set[str]:
+def _variables(line: RuleLine, passage: Passage, parties: set[str]) -> set[str]:
     """A rule's variables: arguments like `x` or `someone`, and parameters that name no real party."""
     if not line.alternatives:
         return set()
     declared = set(map(party_name, line.parameters))
-    named = parties.intersection(_named_subjects(block.phrases, declared, set())) if declared else ()
+    named = parties.intersection(_named_subjects(passage.phrases, declared, set())) if declared else ()
     return declared.difference(named).union(filter(english.is_generic_name, line.argument_names - parties))
 
 
@@ -302,12 +234,9 @@ def _coded_statement(atom: Atom, sentence: str, parties: set[str], variables: se
 
 
 def _aligned(
-    statements: list[Statement], clauses: list[SimpleSentence], negations: int
+    statements: list[Statement], clauses: list[SimpleSentence], sentence: str
 ) -> tuple[list[Statement], list[SimpleSentence]]:
-    """Correct each statement by the clause most like it. Also returns the clauses that have no code.
-
-    `negations` counts the negating words of the whole sentence.
-    """
+    """Correct each statement by the clause most like it. Also returns the clauses that have no code."""
     chosen: list[SimpleSentence | None] = []
     spare = dict.fromkeys(clauses)
     for statement in statements:
@@ -317,6 +246,7 @@ def _aligned(
         if clause and affinity:
             spare.pop(clause, None)
     # Keep the code's `not` if the sentence negates outside these clauses, as in "it is not true that ...".
+    negations = sum(word in _DENYING_WORDS for word in english.words_of(re.sub(r"\([^()]*\)", "", sentence)))
     placed = sum(word in NEGATING_WORDS for clause in set(chosen) if clause for word in clause.words)
     mentioned = {party for clause in clauses for party in (clause.subject, clause.target)}
     corrected = [

@@ -1,14 +1,15 @@
 """Prove the question twice, strictly and generously, and say what the result rests on."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
 
 from .english import party_name
-from .finding import PastLimit, Ruling, Truth
+from .listing import Listing
 from .rule_matching import Evidence, Matcher
-from .rule_program import UNNAMED_PARTY, LogicRule, RuleProgram, Statement, read_rule_program
+from .rule_program import UNNAMED_PARTY, LogicRule, RuleProgram, Statement
+from .verdict import CannotJudge, Check, Truth, verdict
 
 MAX_STEPS = 100_000
 
@@ -35,7 +36,7 @@ class Goal:
 # A goal, with True to prove it or False to prove its opposite.
 SignedGoal = tuple[Goal, bool]
 # What holds in one reading, each with its first justification.
-Reading = dict[SignedGoal, Evidence | Use]
+Held = dict[SignedGoal, Evidence | Use]
 
 
 class Proof:
@@ -53,7 +54,7 @@ class Proof:
         self.root = Goal(question, question.terms)
         self._steps = 0
         self._goals = self._expand_goals()
-        self.sure: Reading = {}
+        self.sure: Held = {}
         while True:
             self.possible = self._derive(self.sure, strict=False)
             known, self.sure = len(self.sure), self._derive(self.possible, strict=True)
@@ -63,7 +64,7 @@ class Proof:
     def _spend(self, steps: int) -> None:
         self._steps += steps
         if self._steps > MAX_STEPS:
-            raise PastLimit(f"The rules take more than {MAX_STEPS:,} steps to evaluate.")
+            raise CannotJudge(f"The rules take more than {MAX_STEPS:,} steps to evaluate.")
 
     def _expand_goals(self) -> list[Goal]:
         matcher = Matcher(self.program)
@@ -91,8 +92,8 @@ class Proof:
             self._spend(len(rule.conditions))
             yield bound | dict(zip(free, parties, strict=True))
 
-    def _derive(self, opposed: Reading, strict: bool) -> Reading:
-        held: Reading = {
+    def _derive(self, opposed: Held, strict: bool) -> Held:
+        held: Held = {
             (goal, evidence.positive): evidence
             for goal in self._goals
             for evidence in goal.evidence
@@ -122,35 +123,36 @@ class Proof:
                 return held
 
 
-def _applicable(goal: Goal, sign: bool, held: Reading, strict: bool) -> list[Use]:
+def _applicable(goal: Goal, sign: bool, held: Held, strict: bool) -> list[Use]:
     uses = [use for use in goal.uses if use.rule.conclusion.positive == sign and (use.sure or not strict)]
     return [use for use in uses if all(need in held for need in use.needs)]
 
 
-def evaluate_rules(code: str, claimed: Truth | None) -> Ruling:
-    """What the facts and rules allow. Where they rule out the `claimed` answer, the finding says why."""
-    program = read_rule_program(code)
-    if program.question is None:
-        return Ruling(reason="The code has no readable question.")
-    if program.question.clause is None and program.question.sentence.endswith("?"):
-        return Ruling(reason="The question's code has nothing in common with its sentence.")
+def check_rules(listing: Listing, claimed: Truth | None) -> Check:
+    """What the facts and rules allow. Where they rule out the `claimed` answer, the reason says why."""
+    program = RuleProgram(listing)
+    if not program.questions:
+        raise CannotJudge("The code has no readable question.")
+    question = program.questions[0]
+    if question.clause is None and question.sentence.endswith("?"):
+        raise CannotJudge("The question's code has nothing in common with its sentence.")
     if program.unreadable:
-        return Ruling(reason=f"A line cannot be read: {program.unreadable[0][:80]}")
-    return _explain(Proof(program, program.question), claimed, code)
+        raise CannotJudge(f"A line cannot be read: {program.unreadable[0][:80]}")
+    return _judge(Proof(program, question), claimed)
 
 
-def _explain(proof: Proof, claimed: Truth | None, code: str) -> Ruling:
+def _judge(proof: Proof, claimed: Truth | None) -> Check:
     asked = proof.root.statement.positive
     signs: dict[Truth, bool] = {"true": asked, "false": not asked}
     proved: list[Truth] = [answer for answer, sign in signs.items() if (proof.root, sign) in proof.sure]
     if len(proved) == 2:
-        return Ruling(reason="The facts contradict each other.")
+        raise CannotJudge("The facts contradict each other.")
     if proved:
-        sources = _distinct(_sources(proof, [(proof.root, signs[proved[0]])], strict=True))
-        return Ruling(frozenset(proved), sources, reason=f"The facts and rules make it {proved[0]}.")
+        sources = _sources(proof, [(proof.root, signs[proved[0]])], strict=True)
+        return verdict(claimed, set(proved), f"The facts and rules make it {proved[0]}.", sources, ())
     possible: list[Truth] = [answer for answer, sign in signs.items() if (proof.root, sign) in proof.possible]
     gaps = list(_gaps(proof))
-    missing = _distinct(_spell_goal(goal, proof, code) for goal, _ in gaps if goal)
+    missing = [_spell_goal(goal, proof) for goal, _ in gaps if goal]
     leads = [(proof.root, signs[answer]) for answer in possible]
     sources = list(_sources(proof, leads, strict=False))
     # The rules that were tried and failed are the grounds for withdrawing an answer.
@@ -164,10 +166,10 @@ def _explain(proof: Proof, claimed: Truth | None, code: str) -> Ruling:
         sources = tried + sources
     else:
         reason, sources = "No chain of rules leads from the facts to an answer.", tried
-    return Ruling(frozenset({*possible, "unknown"}), _distinct(sources), missing, reason)
+    return verdict(claimed, {*possible, "unknown"}, reason, sources, missing)
 
 
-def _spell_goal(goal: Goal, proof: Proof, code: str) -> str:
+def _spell_goal(goal: Goal, proof: Proof) -> str:
     """Write a missing fact in its sentence's words, or else as code, with its variables filled in."""
     statement = goal.statement
     bound = dict(zip(statement.terms, goal.terms, strict=True))
@@ -175,15 +177,13 @@ def _spell_goal(goal: Goal, proof: Proof, code: str) -> str:
     plain = len(goal.terms) == 1 or (clause and statement.terms[1:] == (clause.target,))
     if clause is None or not plain or goal is proof.root:
         return re.sub(r"\w+", lambda name: bound.get(f"?{party_name(name[0])}", name[0]), str(statement.atom))
-    mention = re.search(rf"^[ \t]*#.*?\b((?:the )?{re.escape(goal.terms[0])})\b", code, re.I | re.M)
+    text = "\n".join(proof.program.listing.sentences)
+    mention = re.search(rf"\b((?:the )?{re.escape(goal.terms[0])})\b", text, re.I)
     is_named = goal.terms[0] != UNNAMED_PARTY
     subject = re.sub("^The ", "the ", mention[1]) if mention and is_named else goal.terms[0]
     capitals = {word.lower(): word for word in re.findall(r"(?<=[a-z] )[A-Z]\w*", statement.sentence)}
-    return " ".join([subject, *(capitals.get(word, word) for word in clause.words if word != "also")])
-
-
-def _distinct(texts: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(texts))
+    words = (capitals.get(word, word) for word in clause.words if word != "also")
+    return " ".join([subject, *words]).replace(" s ", "'s ")
 
 
 def _sources(proof: Proof, start: list[SignedGoal], strict: bool) -> Iterator[str]:

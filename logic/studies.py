@@ -8,9 +8,9 @@ from textwrap import dedent
 
 from ..tasks.listing import PART_HEADINGS, Block, join_blocks, split_blocks
 from .listing import CODE_TOKEN, QUESTION_NAME, CodeLine, is_code_name, outside_brackets, read_listing
+from .rule_code import ARROWS
 
 _RULE_LABEL = re.compile(r"(?<![a-z])rule_?\d+", re.IGNORECASE)
-_IMPLICATIONS = ("=>", "->")
 _BUILT_IN = frozenset({"abs", "all", "any", "len", "max", "min", "print", "range", "round", "sum"})
 
 
@@ -101,7 +101,7 @@ def fact_assignments(code: str) -> list[tuple[str, str]]:
 
 
 def _plain_facts(line: CodeLine) -> list[tuple[str, str]]:
-    if {"=>", "->", "|", "or"} & set(line.tokens) or line.tokens[0] == QUESTION_NAME:
+    if {*ARROWS, "|", "or"} & set(line.tokens) or line.tokens[0] == QUESTION_NAME:
         return []
     matches = list(CODE_TOKEN.finditer(line.text))
     cuts = [index for index, token in outside_brackets(line.tokens) if token in ("&", "&&", "and")]
@@ -189,7 +189,7 @@ def _comparable(sentence: str) -> str:
 
 
 def _implication(line: CodeLine) -> int | None:
-    return next((index for index, token in enumerate(line.tokens) if token in _IMPLICATIONS), None)
+    return next((index for index, token in enumerate(line.tokens) if token in ARROWS), None)
 
 
 def _unset_names(lines: list[CodeLine]) -> set[str]:
