@@ -12,7 +12,6 @@ from .cells import BLANK, UNKNOWN, Between, plain_value
 from .checking.book import Book
 from .decision import Decision, Open, Question
 from .errors import FactError
-from .evaluation.comparisons import look_up, truth
 from .evaluation.interpreter import Interpreter, call_key
 from .evaluation.shortcuts import GIVES_UP, Shortcuts
 from .evaluation.tracing import Step, Tracer
@@ -122,7 +121,7 @@ class CaseRun:
             return False
         if field.presumed_if is None:
             return True
-        holds = truth(self.run, self.run.conclude(self.run.evaluate, field.presumed_if, earlier))
+        holds = self.run.truth(self.run.conclude(self.run.evaluate, field.presumed_if, earlier))
         self._presumed_if[path] = sorted(filter(self._may_presume, self.run.facts_of(holds)))
         return holds is True
 
@@ -156,7 +155,7 @@ class CaseRun:
         if not self.has_members(outcome):
             return [whole]
         places = range(len(self.case[outcome.each]))
-        return [self.run.apply(partial(look_up, self.run), whole, place) for place in places]
+        return [self.run.apply(self.run.look_up, whole, place) for place in places]
 
     def has_members(self, outcome: Outcome) -> bool:
         """Whether the outcome is for each member of a list, and their number is known."""
@@ -236,12 +235,12 @@ def _within(bounds: Between, unknown: Term) -> Any:
     )
     if variable.low is None or variable.low != variable.high:
         return unknown
-    return date.fromordinal(int(variable.low)) if unknown.kind == "date" else variable.low
+    return date.fromordinal(int(variable.low)) if unknown.type.kind == "date" else variable.low
 
 
 def _as_declared(run: Interpreter, function: Function, value: Any) -> Any:
     if function.type == BOOL:
-        return truth(run, value)
+        return run.truth(value)
     run.weigh(value)
     _require_type(value, function.declared, function)
     return int(value) if type(value) is bool and function.declared.kind in ("int", "float") else value

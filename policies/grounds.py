@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 from . import nodes
 from .comments import Rule
 from .deciding import MISSING, CaseRun
-from .evaluation.comparisons import COMPARISONS
-from .evaluation.interpreter import GOES_ON, MayReturn
+from .evaluation.operators import COMPARISONS
 from .evaluation.tracing import Step
-from .evaluation.values import NUMBERS, Stop, Unknown
+from .evaluation.values import NUMBERS, Maybe, Stop, Unknown
 from .questions import deciding_facts
 from .types import ANY, Type
 
@@ -240,7 +239,7 @@ def _would_differ(step: Step, result: bool) -> bool:
     """Whether this is an `if` that did not return, and whose other arm could have returned something else."""
     if not isinstance(step.node, nodes.If) or (holds := _holds(step.parts[0].value)) is None:
         return False
-    if holds and step.value is not GOES_ON and not isinstance(step.value, MayReturn):
+    if holds and not isinstance(step.value, Maybe):
         return False
     other_arm = (node for part in (step.node.otherwise if holds else step.node.body) for node in part.walk())
     values = (node.value for node in other_arm if isinstance(node, nodes.Return))

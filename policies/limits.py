@@ -10,8 +10,3 @@ MAX_LIST_ITEMS = 10_000  # In one list of facts.
 MAX_STEPS = 1_000_000  # For one outcome of one case.
 MAX_STEPS_FOR_PRESUMED = 30_000  # To find the presumptions that matter. Past it, more of them are listed.
 MAX_DIGITS = 4_000  # Enough for exact monthly interest over 50 years.
-
-# Reasoning about unknown facts gets coarser past these. It may then leave an outcome open, but never errs.
-MAX_SPLITS_FOR_OPERATION = 4_000
-MAX_SPLITS_AMONG_AMOUNTS = 40  # For an operation on sums of unknown numbers, which seldom turn out alike.
-MAX_SPLITS_FOR_OUTCOME = 25_000

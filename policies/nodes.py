@@ -42,13 +42,7 @@ class Node:
 
     def walk(self) -> Iterator[Node]:
         """This node and all those inside it, once each, in the order in which they are written."""
-        waiting: list[Node] = [self]
-        seen: set[Node] = set()
-        while waiting:
-            if (node := waiting.pop()) not in seen:
-                seen.add(node)
-                yield node
-                waiting += reversed(node.parts)
+        return walk(self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,6 +210,16 @@ class Definition(Node):
     name: str
     expression: Expression
     value: Any
+
+
+def walk(root: Any) -> Iterator[Any]:
+    """`root` and all its `parts` at any depth, once each and in order."""
+    waiting, seen = [root], set()
+    while waiting:
+        if (part := waiting.pop()) not in seen:
+            seen.add(part)
+            yield part
+            waiting += reversed(part.parts)
 
 
 def names_in(target: Target) -> list[str]:

@@ -8,7 +8,7 @@ from itertools import accumulate, islice
 from typing import Any
 
 from .decision import Question
-from .evaluation.run import Reasoner
+from .evaluation.reasoning import Reasoner
 from .evaluation.values import Choice, OutOfSteps, Stop, Term, Variable, key_of, leaves
 from .facts import field_at
 from .types import Type

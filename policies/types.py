@@ -10,6 +10,16 @@ _FAMILIES = {
     **dict.fromkeys(("bool", "int", "float"), "number"),
     **{"str": "text", "tuple": "list", "never": "any"},
 }
+FAMILY_WORDS = {
+    "number": "a number",
+    "text": "text",
+    "date": "a date",
+    "list": "a list",
+    "dict": "a table",
+    "dated": "a dated table",
+    "none": "None",
+    "any": "an unknown value",
+}
 _LARGEST_TYPE = 200
 
 
@@ -169,6 +179,11 @@ def container(kind: str, item: Type, parts: Iterable[Type] = ()) -> Type:
     if not waiting:
         return made
     return Type("list", item=ANY) if made.family == "list" else Type(kind, item=ANY, parts=(ANY,))
+
+
+def item_type(items: Type) -> Type:
+    """What a loop through a list or a table gives."""
+    return items.parts[0] if items.kind == "dict" else items.item or ANY
 
 
 def row_type(*parts: Type) -> Type:

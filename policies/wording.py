@@ -9,8 +9,8 @@ from typing import Any
 from ..support.units import currency_symbol
 from . import nodes
 from .checking.book import Book
-from .evaluation.comparisons import OPPOSITES
 from .evaluation.functions import BUILTINS
+from .evaluation.operators import OPPOSITES
 from .evaluation.tracing import Step
 from .evaluation.values import NUMBERS, Stop, Unknown
 from .facts import field_at
@@ -171,13 +171,12 @@ class Wording:
                 return ""
             case nodes.Name(name=name) | nodes.Call(function=nodes.Function(name=name)):
                 return self._of(self._label(name, unit), item)
+            case nodes.Operation(name="list") if depth and len(step.parts) == 2:
+                first, second = (self._name(part, item, unit, depth) for part in step.parts)
+                return first and second and say("{0} and {1}", first, second)
             case nodes.Operation(name=name) as node if depth < _MOST_DEPTH:
-                words = (
-                    phrase("{0} and {1}") if name == "list" and len(step.parts) == 2 else BUILTINS[name].words
-                )
-                if words and all(
-                    names := self._operand_names(step, node, item, unit, depth + (name != "list"))
-                ):
+                words = BUILTINS[name].words
+                if words and all(names := self._operand_names(step, node, item, unit, depth + 1)):
                     return say(words, *names)
         return self._of(say("the amount"), item) if type(step.value) in NUMBERS and not depth else ""
 
@@ -228,7 +227,8 @@ def _needs_brackets(outer: nodes.Operation, operand: Step, place: int) -> bool:
 def _is_fixed(step: Step) -> bool:
     """Whether the value comes from the policy's own figures, though the facts may choose among them."""
     if isinstance(step.node, nodes.Operation | nodes.Either):
-        return bool(table_of(step)) or all(map(_is_fixed, step.parts))
+        is_look_up = isinstance(step.node, nodes.Operation) and step.node.name == "index"
+        return all(map(_is_fixed, step.parts[:1] if is_look_up else step.parts))
     return isinstance(step.node, nodes.Constant | nodes.Global)
 
 

@@ -6,10 +6,10 @@ from functools import partial, partialmethod, reduce
 from typing import Any
 
 from ..policies import nodes
-from ..policies.evaluation.comparisons import COMPARISONS, OPPOSITES
 from ..policies.evaluation.functions import BUILTINS
 from ..policies.evaluation.interpreter import Interpreter, Names
-from ..policies.evaluation.run import FAILED
+from ..policies.evaluation.operators import COMPARISONS, OPPOSITES
+from ..policies.evaluation.reasoning import FAILED
 from ..policies.evaluation.values import Dated, Maybe, Stop
 from . import dates
 from .dates import z3

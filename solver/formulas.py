@@ -13,7 +13,7 @@ from functools import reduce
 from typing import Any
 
 from ..policies.evaluation.interpreter import Interpreter
-from ..policies.evaluation.run import FAILED
+from ..policies.evaluation.reasoning import FAILED
 from ..policies.evaluation.values import Maybe, Stop
 from .dates import rank_of, z3
 

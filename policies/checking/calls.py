@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from .. import nodes
-from ..evaluation.functions import BUILTINS, item_type, make_date
+from ..evaluation.functions import BUILTINS, make_date
 from ..evaluation.values import Stop
 from ..nodes import Constant, Expression
-from ..types import ANY, BOOL, DATE, INT, Type, container, join, related, row_type
+from ..types import ANY, BOOL, DATE, INT, Type, container, item_type, join, related, row_type
 from .expressions import Expressions, Scope
 from .syntax import Mistake, shown, suggestion
 
@@ -92,7 +92,10 @@ class Calls(Expressions):
         if name == "date" and len(parts) == 3:
             with suppress(Stop):
                 return Constant(self.span(node), DATE, make_date(*parts))
-        return self.operation(node, builtin.gives(*(operand.type for operand in operands)), name, *operands)
+        result = (
+            builtin.gives(*(part.type for part in operands)) if callable(builtin.gives) else builtin.gives
+        )
+        return self.operation(node, result, name, *operands)
 
     def _either(self, name: str, node: ast.Call, scope: Scope) -> Expression:
         chosen, other = (self.expression(part, scope) for part in bind(node, ("chosen", "other"), 2).values())

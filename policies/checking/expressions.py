@@ -8,11 +8,25 @@ from typing import Any
 
 from ...support.units import currency_symbol, unit_in_name
 from .. import nodes
-from ..evaluation.arithmetic import exact
-from ..evaluation.functions import item_type
+from ..evaluation.operators import exact
 from ..limits import MAX_STEPS
 from ..nodes import Constant, Expression, Operation, Span
-from ..types import ANY, BOOL, FLOAT, INT, NONE, STR, Type, container, join, number_type, related, row_type
+from ..types import (
+    ANY,
+    BOOL,
+    FAMILY_WORDS,
+    FLOAT,
+    INT,
+    NONE,
+    STR,
+    Type,
+    container,
+    item_type,
+    join,
+    number_type,
+    related,
+    row_type,
+)
 from .syntax import Mistake, shown, suggestion
 
 Scope = dict[str, Type]
@@ -30,10 +44,6 @@ _SIGNS: dict[type, str] = {
     },
     **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
     **{ast.In: "in", ast.NotIn: "not in", ast.Is: "is", ast.IsNot: "is not"},
-}
-_WORDS = {
-    **{"number": "a number", "text": "text", "date": "a date", "list": "a list"},
-    **{"dict": "a table", "dated": "a dated table"},
 }
 _SPANS = "Use days_between, months_between or years_between, as in `days_between(c.start, c.end) <= 30`."
 
@@ -325,7 +335,7 @@ def require(node: ast.expr, found: Type, *families: str) -> None:
         test = shown(node)[:-1] + " is not None`"
         raise Mistake(f"{shown(node)} may be None. Test {test} before you use it.", node)
     if families and found.family not in (*families, "any"):
-        wanted = " or ".join(_WORDS[name] for name in families)
+        wanted = " or ".join(FAMILY_WORDS[name] for name in families)
         advice = _SPANS if found.kind == "date" and "number" in families else f"Use {wanted} here."
         raise Mistake(f"{shown(node)} is of type {found}, not {wanted}. {advice}", node)
 

@@ -6,58 +6,49 @@ A function of numbers and dates is plain Python under `@scalar`, and needs nothi
 import calendar
 import inspect
 import math
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date
 from fractions import Fraction
 from functools import partial
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from ..language import phrase
 from ..limits import MAX_DIGITS, MAX_STEPS
-from ..types import ANY, BOOL, DATE, FLOAT, INT, NEVER, Type, container, number_type, row_type
-from .arithmetic import calculate, exact, monotonic
-from .comparisons import COMPARISONS, compare, look_up, truth
-from .lists import LIST, add_up, any_is, extreme, in_order, sequence, take_slice, without_repeats
-from .run import Reasoner
-from .values import NUMBERS, Dated, Maybe, Number, Stop, Term, describe, on_scale
+from ..types import ANY, BOOL, DATE, FLOAT, INT, NEVER, Type, container, item_type, number_type, row_type
+from .lists import LIST, Lists
+from .operators import COMPARISONS, exact
+from .values import Dated, Maybe, Number, Stop, Term, as_maybe, describe, family_of, on_scale
 
-_ITEMS = ("list", "dict")
 _PAST_CALENDAR = "The date is outside the years 1 to 9999."
 
 
-@dataclass(frozen=True)
-class Builtin:
+class Builtin(NamedTuple):
     """An operator or a function.
 
     Attributes:
-        compute: Takes the `Reasoner`, and then the operands. An operand may be a `Term`, but not a `Choice`.
+        compute: Takes the interpreter, and then the operands. An operand may be a `Term`, but not a `Choice`.
         words: How a reason speaks of the result, with `{0}` for the first operand.
         takes: For a function that is called by name, the families of types that each parameter takes.
+        gives: The type of the result, or a function that finds it from the types of the arguments.
         required: How many of those parameters must be given.
-        gives: The type of the result, from the types of the arguments.
         folds: Whether the first operand comes as a stream of items, with a `Maybe` for one that is in doubt.
-        plain: Gives the same from operands that are all whole numbers or dates.
+        plain: Gives the same from known operands, with no interpreter, or else raises.
     """
 
     compute: Callable[..., Any]
     words: str = ""
-    takes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    takes: Mapping[str, tuple[str, ...]] = {}
+    gives: Type | Callable[..., Type] = ANY
     required: int = 1
-    gives: Callable[..., Type] = lambda *_: ANY
     folds: bool = False
     plain: Callable[..., Any] | None = None
 
 
 BUILTINS: dict[str, Builtin] = {}
-_SCALARS: dict[Any, tuple[str, frozenset[type]]] = {
-    date: ("date", frozenset({date})),
-    int: ("number", frozenset({int, bool})),
-    Number: ("number", NUMBERS),
-}
 
 
-def scalar(words: str, *, name: str = "", follows: Iterable[int] = ()) -> Callable[[Any], Any]:
+def scalar(words: str, *, name: str = "", follows: Collection[int] = ()) -> Callable[[Any], Any]:
     """Make a function of `date`s, `int`s and `Number`s a built-in one.
 
     Args:
@@ -69,32 +60,28 @@ def scalar(words: str, *, name: str = "", follows: Iterable[int] = ()) -> Callab
 
     def register(plain: Callable[..., Any]) -> Callable[..., Any]:
         signature, called = inspect.signature(plain), name or plain.__name__
-        wanted = {key: _SCALARS[parameter.annotation] for key, parameter in signature.parameters.items()}
+        classes = [parameter.annotation for parameter in signature.parameters.values()]
+        families = ["date" if wanted is date else "number" for wanted in classes]
         result = {date: DATE, int: INT}.get(signature.return_annotation, FLOAT)
 
-        def compute(run: Reasoner, *values: Any) -> Any:
-            for value, (family, classes) in zip(values, wanted.values(), strict=False):
-                if type(value) not in classes and type(value) is not Term:
-                    needed = "whole number" if type(value) is Fraction and family == "number" else family
-                    raise Stop(f"It gives {describe(value)} to `{called}`, where a {needed} is needed.")
-            places = [at for at, value in enumerate(values) if type(value) is Term]
-            if not places:
+        def compute(run: Lists, *values: Any) -> Any:
+            if all(map(isinstance, values, classes)):
                 return plain(*values)
-            (at, *others), families = places, [family for family, _ in wanted.values()]
-            if not others and at in follows and values[at].kind == families[at]:
-                return monotonic(run, (called, at, *values[:at], *values[at + 1 :]), values[at],
-                                 partial(_along, plain, values, at), result)  # fmt: skip
-            variable = run.derived(called, values, result)
-            variable.needs = values if follows else ()
+            at, *others = places = [
+                at for at, value in enumerate(values) if not isinstance(value, classes[at])
+            ]
+            if any(type(values[place]) is not Term for place in places):
+                raise Stop(f"`{called}` cannot take these values, which are {describe(*values)}.")
+            if not others and at in follows and family_of(values[at]) == families[at]:
+                rest = (called, at, *values[:at], *values[at + 1 :])
+                return run.monotonic(rest, values[at], partial(_along, plain, values, at), result)
+            variable = run.derived(called, values, result, needs=values if follows else ())
             return run.unknown_of(result, lambda *_: variable)
 
-        def gives(first: Type, *others: Type) -> Type:
-            is_rounding = next(iter(wanted.values()))[1] is NUMBERS
-            return Type(result.kind if others else "int", unit=first.unit) if is_rounding else result
-
-        required = sum(parameter.default is parameter.empty for parameter in signature.parameters.values())
-        takes = {key: (family,) for key, (family, _) in wanted.items()}
-        BUILTINS[called] = Builtin(compute, words, takes, required, gives, plain=plain)
+        takes = {key: (family,) for key, family in zip(signature.parameters, families, strict=True)}
+        required = len(classes) - len(plain.__defaults__ or ())
+        gives = _rounded_type if classes[0] == Number else result
+        BUILTINS[called] = Builtin(compute, words, takes, gives, required, plain=plain)
         return plain
 
     return register
@@ -102,14 +89,18 @@ def scalar(words: str, *, name: str = "", follows: Iterable[int] = ()) -> Callab
 
 def _along(plain: Callable[..., Any], values: tuple[Any, ...], place: int, point: Any) -> Number:
     """`plain` with the unknown value at one point of its scale."""
-    value = date.fromordinal(point) if values[place].kind == "date" else point
-    arguments: tuple[Any, ...] = (*values[:place], value, *values[place + 1 :])
+    arguments = list(values)
+    arguments[place] = date.fromordinal(point) if family_of(values[place]) == "date" else point
     try:
         return on_scale(plain(*arguments))
     except Stop as stop:
         if stop.reason != _PAST_CALENDAR:
             raise
         return on_scale(date.max if arguments[1] > 0 else date.min)
+
+
+def _rounded_type(number: Type, *digits: Type) -> Type:
+    return Type("float" if digits else "int", unit=number.unit)
 
 
 @scalar(phrase("{0}, rounded down"), follows=[0])
@@ -186,46 +177,28 @@ def add_years(start: date, count: int) -> date:
     return add_months(start, 12 * count)
 
 
-def _abs(run: Reasoner, number: Any) -> Any:
-    opposite = calculate(run, "-", 0, number)
-    return run.choose(compare(run, "<", number, 0), opposite, number)
+def _abs(run: Lists, number: Any) -> Any:
+    opposite = run.calculate(0, "-", number)
+    return run.choose(run.compare(number, "<", 0), opposite, number)
 
 
-def _len(run: Reasoner, items: Any) -> Any:
-    return run.length(items) if type(items) is Term else len(sequence(run, items))
+def _count(run: Lists, items: Iterable[Any]) -> Any:
+    return run.add_up(Maybe(item.condition, 1, item.many) for item in map(as_maybe, items))
 
 
-def _count(run: Reasoner, items: Iterable[Any]) -> Any:
-    return add_up(run, (Maybe(item.condition, 1, item.many) if type(item) is Maybe else 1 for item in items))
-
-
-def _range(run: Reasoner, *limits: Any) -> Any:
-    if Term in map(type, limits):
-        return run.opaque("range", limits, Type("list", item=INT))
+def _series(name: str, make: Callable[..., Iterable[Any]], run: Lists, *values: Any) -> Any:
+    """The list that one of Python's own functions makes."""
+    if Term in map(type, values):
+        return run.opaque(name, values, Type("list", item=INT) if make is range else LIST)
     try:
-        numbers = range(*limits)
-    except (TypeError, ValueError):
-        raise Stop("`range` takes whole numbers, and a step that is not 0.") from None
-    run.spend(len(numbers[: MAX_STEPS + 1]))
-    return tuple(numbers)
+        items = tuple(islice(make(*values), MAX_STEPS + 1))
+    except (TypeError, ValueError) as error:
+        raise Stop(f"`{name}` fails on {describe(*values)}: {error}.") from None
+    run.spend(len(items))
+    return items
 
 
-def _enumerate(run: Reasoner, items: Any, start: Any = 0) -> Any:
-    if type(items) is Term:
-        return run.opaque("enumerate", (items, start), LIST)
-    return tuple((calculate(run, "+", start, at), item) for at, item in enumerate(sequence(run, items)))
-
-
-def _zip(run: Reasoner, strict: Any, *lists: Any) -> Any:
-    if Term in map(type, (strict, *lists)):
-        return run.opaque("zip", (strict, *lists), LIST)
-    try:
-        return tuple(zip(*(sequence(run, items) for items in lists), strict=strict))
-    except ValueError:
-        raise Stop("The lists given to `zip` differ in length.") from None
-
-
-def _table(run: Reasoner, entries: Any) -> Any:
+def _table(run: Lists, entries: Any) -> Any:
     run.weigh(entries)
     try:
         return dict(entries)
@@ -235,7 +208,7 @@ def _table(run: Reasoner, entries: Any) -> Any:
         return run.opaque("table", (entries,))
 
 
-def _dated(run: Reasoner, table: Any) -> Any:
+def _dated(run: Lists, table: Any) -> Any:
     if run.facts_of(table):
         return run.opaque("dated", (table,))
     if type(table) is not dict or set(map(type, table)) != {date}:
@@ -243,85 +216,67 @@ def _dated(run: Reasoner, table: Any) -> Any:
     return Dated(sorted(table.items()))
 
 
-def _stop(kind: str, run: Reasoner, reason: Any) -> Any:
+def _stop(kind: str, run: Lists, reason: Any) -> Any:
     raise Stop(reason if type(reason) is str else phrase("The document does not say."), kind=kind)
 
 
-def _in_turn(function: Callable[..., Any], sign: str) -> Callable[[Reasoner, Any, Any], Any]:
-    return lambda run, left, right: function(run, sign, left, right)
+def _infix(method: Callable[..., Any], sign: str, words: str = "") -> None:
+    BUILTINS[sign] = Builtin(lambda run, left, right: method(run, left, sign, right), words)
 
 
-def item_type(items: Type) -> Type:
-    return items.parts[0] if items.kind == "dict" else items.item or ANY
+_infix(Lists.calculate, "+", phrase("{0} plus {1}"))
+_infix(Lists.calculate, "-", phrase("{0} minus {1}"))
+_infix(Lists.calculate, "*", phrase("{0} times {1}"))
+_infix(Lists.calculate, "/", phrase("{0} divided by {1}"))
+_infix(Lists.calculate, "//", phrase("{0} divided by {1}, rounded down"))
+_infix(Lists.calculate, "%", phrase("the remainder of {0} divided by {1}"))
+_infix(Lists.calculate, "**", phrase("{0} to the power of {1}"))
+for _sign in (*COMPARISONS, "is", "is not"):
+    _infix(Lists.compare, _sign)
 
-
-_SIGN_WORDS = {
-    "+": phrase("{0} plus {1}"),
-    "-": phrase("{0} minus {1}"),
-    "*": phrase("{0} times {1}"),
-    "/": phrase("{0} divided by {1}"),
-    "//": phrase("{0} divided by {1}, rounded down"),
-    "%": phrase("the remainder of {0} divided by {1}"),
-    "**": phrase("{0} to the power of {1}"),
-}
-_NUMBER, _SERIES = ("number",), {"iterable": _ITEMS}
-_LEAST, _GREATEST, _HOW_MANY = (
-    phrase("the least of {0}"),
-    phrase("the greatest of {0}"),
-    phrase("the number of {0}"),
-)
-
-BUILTINS |= {sign: Builtin(_in_turn(calculate, sign), words) for sign, words in _SIGN_WORDS.items()}
-BUILTINS |= {sign: Builtin(_in_turn(compare, sign)) for sign in (*COMPARISONS, "is", "is not")}
-# These have syntax or keywords of their own, so the checker works out their types.
+_NUMBER, _ITEMS = ("number",), {"iterable": ("list", "dict")}
 BUILTINS |= {
-    "not": Builtin(lambda run, value: run.negate(truth(run, value))),
-    "list": Builtin(lambda run, *items: items),
-    "set": Builtin(without_repeats, "{0}"),
-    "table": Builtin(_table),
-    "index": Builtin(look_up),
-    "slice": Builtin(take_slice, "{0}"),
-    "zip": Builtin(_zip),
-    "count": Builtin(_count, _HOW_MANY, folds=True),
-    "min": Builtin(partial(extreme, "<", False), _LEAST),
-    "max": Builtin(partial(extreme, ">", False), _GREATEST),
-    "sorted": Builtin(partial(in_order, False), "{0}"),
-    "min_by": Builtin(partial(extreme, "<", True)),
-    "max_by": Builtin(partial(extreme, ">", True)),
-    "sorted_by": Builtin(partial(in_order, True)),
-    "invalid": Builtin(partial(_stop, "invalid")),
-}
-BUILTINS |= {
-    "abs": Builtin(_abs, phrase("the size of {0}"), {"number": _NUMBER}, gives=number_type),
-    "len": Builtin(_len, _HOW_MANY, {"iterable": (*_ITEMS, "text")}, gives=lambda _: INT),
-    "any": Builtin(
-        lambda run, items: any_is(run, True, items), "", _SERIES, gives=lambda _: BOOL, folds=True
-    ),
-    "all": Builtin(
-        lambda run, items: run.negate(any_is(run, False, items)),
-        "",
-        _SERIES,
-        gives=lambda _: BOOL,
-        folds=True,
-    ),
+    "abs": Builtin(_abs, phrase("the size of {0}"), {"number": _NUMBER}, number_type),
+    "len": Builtin(Lists.length, phrase("the number of {0}"), {"iterable": ("list", "dict", "text")}, INT),
+    "any": Builtin(lambda run, items: run.any_is(True, items), "", _ITEMS, BOOL, folds=True),
+    "all": Builtin(lambda run, items: run.negate(run.any_is(False, items)), "", _ITEMS, BOOL, folds=True),
     "sum": Builtin(
-        add_up,
+        Lists.add_up,
         phrase("the total of {0}"),
-        _SERIES | {"start": _NUMBER},
-        gives=lambda items, *start: number_type(item_type(items), *start),
+        _ITEMS | {"start": _NUMBER},
+        lambda items, *start: number_type(item_type(items), *start),
         folds=True,
     ),
     "enumerate": Builtin(
-        _enumerate,
+        partial(_series, "enumerate", enumerate),
         "{0}",
-        _SERIES | {"start": _NUMBER},
-        gives=lambda items, *_: container("list", row_type(INT, item_type(items))),
+        _ITEMS | {"start": _NUMBER},
+        lambda items, *start: container("list", row_type(INT, item_type(items))),
     ),
     "range": Builtin(
-        _range, "", dict.fromkeys(("start", "stop", "step"), _NUMBER), gives=lambda *_: container("list", INT)
+        partial(_series, "range", range),
+        "",
+        dict.fromkeys(("start", "stop", "step"), _NUMBER),
+        container("list", INT),
     ),
     "dated": Builtin(
-        _dated, "", {"table": ("dict",)}, gives=lambda table: container("dated", table.item or ANY, [DATE])
+        _dated, "", {"table": ("dict",)}, lambda table: container("dated", table.item or ANY, [DATE])
     ),
-    "undecided": Builtin(partial(_stop, "undecided"), "", {"reason": ("text",)}, gives=lambda _: NEVER),
+    "undecided": Builtin(partial(_stop, "undecided"), "", {"reason": ("text",)}, NEVER),
+    # These have syntax or keywords of their own, so the checker works out their types.
+    "not": Builtin(lambda run, value: run.negate(run.truth(value))),
+    "list": Builtin(lambda run, *items: items),
+    "set": Builtin(Lists.without_repeats, "{0}"),
+    "table": Builtin(_table),
+    "index": Builtin(Lists.look_up),
+    "slice": Builtin(Lists.take_slice, "{0}"),
+    "zip": Builtin(partial(_series, "zip", lambda strict, *lists: zip(*lists, strict=strict))),
+    "count": Builtin(_count, phrase("the number of {0}"), folds=True),
+    "min": Builtin(partial(Lists.extreme, best=min), phrase("the least of {0}")),
+    "max": Builtin(partial(Lists.extreme, best=max), phrase("the greatest of {0}")),
+    "sorted": Builtin(Lists.in_order, "{0}"),
+    "min_by": Builtin(partial(Lists.extreme, best=min, has_keys=True)),
+    "max_by": Builtin(partial(Lists.extreme, best=max, has_keys=True)),
+    "sorted_by": Builtin(partial(Lists.in_order, has_keys=True)),
+    "invalid": Builtin(partial(_stop, "invalid")),
 }

@@ -6,46 +6,53 @@ unknown value, or fails in any other way, raises, and the interpreter then start
 
 import operator
 from collections.abc import Callable, Sequence
-from datetime import date
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 from .. import nodes
-from .arithmetic import calculate
-from .comparisons import COMPARISONS
 from .functions import BUILTINS
 from .interpreter import Interpreter, Names, call_key
+from .operators import ARITHMETIC, COMPARISONS
 from .values import Choice, OutOfSteps, Stop, Unknown
 
-Closure = Callable[[Names, Interpreter], Any]
+Closure = Callable[[Names], Any]
 GIVES_UP = (
     TypeError,
     AttributeError,
     LookupError,
     ValueError,
     ArithmeticError,
-    RecursionError,
+    RuntimeError,
     Stop,
     OutOfSteps,
 )
-_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_RUN = "the run"  # The names hold the interpreter under this key.
 _SIMPLE = ("number", "date", "text")
-_FOLDS = {"sum": sum, "min": min, "max": max}
-_WHOLE, _WHOLE_OR_DATE = frozenset({int}), frozenset({int, date})
 _LARGE = 10**60
-_SHORT = 100  # Comparing with a list or a text of up to this length is not worth counting.
+_SHORT = 100  # Looking through a list or a text of up to this length is not worth counting.
+_PLAIN = {
+    "not": operator.not_,
+    "len": len,
+    "list": lambda *items: items,
+    "is": lambda value, other: _known(value) is other,
+    "is not": lambda value, other: _known(value) is not other,
+}
 
 
 class Shortcuts(dict[nodes.Function, Closure]):
     """Each function as a closure that takes its arguments as the names. It is compiled when first needed."""
 
     def __missing__(self, node: nodes.Function) -> Closure:
-        self[node] = self._block(node.body, _constant(None) if node.may_end else _give_up)
+        self[node] = self._block(
+            node.body, (lambda names: None) if node.may_end else operator.itemgetter("return")
+        )
         return self[node]
 
-    def call(self, function: nodes.Function, case: Any, run: Any) -> Any:
+    def call(self, function: nodes.Function, case: Any, run: Interpreter) -> Any:
+        """The result of a function whose only parameter is the case. It may raise one of `GIVES_UP`."""
         if function not in (results := run.quick_results):
-            results[function] = self[function]({function.parameters[0]: case}, run)
+            results[function] = self[function]({function.parameters[0]: case, _RUN: run})
         return results[function]
 
     def _block(self, statements: Sequence[nodes.Statement], rest: Closure) -> Closure:
@@ -63,128 +70,100 @@ class Shortcuts(dict[nodes.Function, Closure]):
         return rest
 
     def _choose(self, test: nodes.Expression, yes: Closure, no: Closure) -> Closure:
-        match test:
-            case nodes.Operation(name="not", operands=[denied]):
-                return self._choose(denied, no, yes)
-            case _ if field := _field(test):
-                owner, name = field
-                return lambda names, run: yes(names, run) if names[owner][name] else no(names, run)
+        if isinstance(test, nodes.Operation) and test.name == "not":
+            return self._choose(test.operands[0], no, yes)
         holds = self._expression(test)
-        return lambda names, run: yes(names, run) if holds(names, run) else no(names, run)
+        return lambda names: yes(names) if holds(names) else no(names)
 
     def _expression(self, node: nodes.Expression) -> Closure:
         match node:
-            case _ if fixed := _fixed(node):
-                return _constant(*fixed)
+            case _ if (value := _fixed(node)) is not None or isinstance(node, nodes.Constant):
+                return lambda names: value
+            case nodes.Name():
+                return operator.itemgetter(node.name)
             case _ if field := _field(node):
                 owner, name = field
-                return lambda names, run: names[owner][name]
-            case nodes.Name(name=name):
-                return lambda names, run: names[name]
-            case nodes.Attribute(name=name) if node.owner.type.kind == "record":
+                return lambda names: names[owner][name]
+            case nodes.Attribute(name=name) if node.owner.type.fields:
                 record = self._expression(node.owner)
-                return lambda names, run: record(names, run)[name]
+                return lambda names: record(names)[name]
             case nodes.Either():
                 return self._expression(node.chosen)
             case nodes.Choose():
                 return self._choose(node.test, self._expression(node.yes), self._expression(node.no))
             case nodes.Logic():
-                *first, joined = map(self._expression, node.operands)
-                for operand in reversed(first):
-                    joined = _connect(node.word, operand, joined)
-                return joined
+                return self._connect(node.word, node.operands)
             case nodes.Call():
                 return self._call(node)
             case nodes.Comprehension(clauses=[_]):
                 return self._loop(node, "list")
+            case nodes.Operation(
+                name="any" | "all", operands=[nodes.Comprehension(clauses=[_], is_lazy=True) as loop]
+            ):
+                return self._loop(loop, node.name)
             case nodes.Operation():
                 return self._operation(node)
-        return lambda names, run: run.evaluate(node, names)
+        return lambda names: names[_RUN].evaluate(node, names)
+
+    def _connect(self, word: str, operands: Sequence[nodes.Expression]) -> Closure:
+        if len(operands) == 1:
+            return self._expression(operands[0])
+        first, rest = self._expression(operands[0]), self._connect(word, operands[1:])
+        if word == "and":
+            return lambda names: first(names) and rest(names)
+        return lambda names: first(names) or rest(names)
 
     def _call(self, node: nodes.Call) -> Closure:
-        function, body, arguments = (
-            node.function,
-            self[node.function],
-            [*map(self._expression, node.arguments)],
-        )
-        steps, parameters = function.size, function.parameters
+        function, arguments = node.function, [*map(self._expression, node.arguments)]
+        if [argument.type.name for argument in node.arguments] == ["Case"]:  # There is only one case.
+            return lambda names: self.call(function, arguments[0](names), names[_RUN])
 
-        def call(names: Names, run: Interpreter) -> Any:
-            values = [argument(names, run) for argument in arguments]
-            if (found := run.quick_results.get(key := call_key(function, values))) is None:
-                run.spend(steps)
-                found = run.quick_results[key] = (
-                    body(dict(zip(parameters, values, strict=True)), run),
-                    values,
-                )
-            return found[0]
+        def call(names: Names) -> Any:
+            values, run = [argument(names) for argument in arguments], names[_RUN]
+            if (key := call_key(function, values)) not in run.quick_results:
+                run.spend(function.size)
+                result = self[function](dict(zip((*function.parameters, _RUN), (*values, run), strict=True)))
+                run.quick_results[key] = (result, values)
+            return run.quick_results[key][0]
 
-        match node.arguments:
-            case [nodes.Name(name=name) as case] if case.type.name == "Case":
-
-                def call_on_case(names: Names, run: Interpreter) -> Any:
-                    if function not in (results := run.quick_results):  # There is only one case.
-                        results[function] = body({parameters[0]: names[name]}, run)
-                    return results[function]
-
-                return call_on_case
         return call
 
     def _operation(self, node: nodes.Operation) -> Closure:
-        name, builtin = node.name, BUILTINS[node.name]
-        match name, node.operands:
-            case "any" | "all", [nodes.Comprehension(clauses=[_], is_lazy=True) as loop]:
-                return self._loop(loop, name)
-            case _ if builtin.folds and not isinstance(node.operands[0], nodes.Comprehension):
-                return lambda names, run: run.evaluate(node, names)
-            case "<" | "<=" | ">" | ">=", sides if any(map(_has_fractions, sides)):
-                return _compared_ratios(COMPARISONS[name], *map(self._ratio, sides))
-            case _ if _has_fractions(node):
-                return _as_number(self._ratio(node))
-        operands = [self._expression(operand) for operand in node.operands]
-        if name == "list":
-            return lambda names, run: tuple([operand(names, run) for operand in operands])
-        first, last, family = operands[0], operands[-1], node.operands[0].type.family
-        if name in COMPARISONS and family in _SIMPLE and (closure := _comparison(node, first, last)):
-            return closure
-        if name in _ARITHMETIC:
-            return _arithmetic(name, first, last)
-        if name == "index" and node.operands[1].type.family in _SIMPLE:
-            return lambda names, run: first(names, run)[last(names, run)]
-        if name == "not":
-            return lambda names, run: not first(names, run)
-        if name == "len" and family == "list":
-            return lambda names, run: len(first(names, run))
-        if name in ("is", "is not") and isinstance(limit := node.operands[1], nodes.Constant):
-            return lambda names, run: (_known(first(names, run)) is limit.value) is (name == "is")
-
-        plain, fold = builtin.plain, _FOLDS.get(name) if len(operands) == 1 else None
-
-        def operate(names: Names, run: Interpreter) -> Any:
-            values = [operand(names, run) for operand in operands]
-            if plain and _WHOLE_OR_DATE.issuperset(map(type, values)):
-                return plain(*values)
-            if fold and _WHOLE.issuperset(map(type, values[0])):
-                return fold(values[0])
-            if Choice in map(type, values) or (builtin.folds and type(values[0]) is not tuple):
-                raise TypeError
-            return _known(builtin.compute(run, *values))
-
-        return operate
+        if node.name in ("<", "<=", ">", ">=") and any(map(_has_fractions, node.operands)):
+            test, difference = COMPARISONS[node.name], self._ratio(replace(node, name="-"))
+            return lambda names: test(difference(names)[0], 0)
+        if _has_fractions(node):
+            ratio = self._ratio(node)
+            return lambda names: _quotient(*ratio(names))
+        operands, plain = [*map(self._expression, node.operands)], _plain(node)
+        if plain is None:
+            return (_arithmetic if node.name in ("+", "-", "*") else _computed)(node.name, *operands)
+        match operands, node.operands:
+            case [only], _:
+                return lambda names: plain(only(names))
+            case [left, _], [first, last] if (limit := _fixed(last)) is not None:
+                if field := _field(first):
+                    owner, name = field
+                    return lambda names: plain(names[owner][name], limit)
+                return lambda names: plain(left(names), limit)
+            case [_, right], [first, _] if (limit := _fixed(first)) is not None:
+                return lambda names: plain(limit, right(names))
+            case [left, right], _:
+                return lambda names: plain(left(names), right(names))
+        return lambda names: plain(*[operand(names) for operand in operands])
 
     def _ratio(self, node: nodes.Expression) -> Closure:
         """Gives a numerator and a positive denominator. Making a `Fraction` at each step is far slower."""
-        if fixed := _fixed(node):
-            return (
-                _constant(fixed[0].as_integer_ratio()) if isinstance(fixed[0], int | Fraction) else _give_up
-            )
+        if type(fixed := _fixed(node)) is Fraction:
+            pair = fixed.as_integer_ratio()
+            return lambda names: pair
         if not isinstance(node, nodes.Operation) or not _has_fractions(node):
             number = self._expression(node)
-            return lambda names, run: number(names, run).as_integer_ratio()
+            return lambda names: number(names).as_integer_ratio()
         sign, (left, right) = node.name, map(self._ratio, node.operands)
 
-        def ratio(names: Names, run: Interpreter) -> tuple[int, int]:
-            (a, b), (c, d) = left(names, run), right(names, run)
+        def ratio(names: Names) -> tuple[int, int]:
+            (a, b), (c, d) = left(names), right(names)
             if sign == "*":
                 above, below = a * c, b * d
             elif sign == "/":
@@ -199,44 +178,36 @@ class Shortcuts(dict[nodes.Function, Closure]):
 
     def _loop(self, node: nodes.Comprehension, purpose: str) -> Closure:
         """The `list` that a comprehension with one clause makes, or `any` or `all` of it."""
-        (clause,) = node.clauses
+        (clause,), steps, is_list, is_any = node.clauses, node.size, purpose == "list", purpose == "any"
         items, element, target = self._expression(clause.items), self._expression(node.element), clause.target
-        test = (
-            self._expression(nodes.Logic(node.span, node.type, "and", clause.tests)) if clause.tests else None
-        )
-        steps, is_name, is_list, is_any = (
-            node.size,
-            isinstance(target, str),
-            purpose == "list",
-            purpose == "any",
-        )
+        test = self._connect("and", clause.tests) if clause.tests else None
 
-        def loop(names: Names, run: Interpreter) -> Any:
-            values, inner, made = items(names, run), names.copy(), []
-            run.spend(steps * len(values))
+        def loop(names: Names) -> Any:
+            values, inner, made = items(names), names.copy(), []
+            names[_RUN].spend(steps * len(values))
             for item in values:
-                if is_name:
+                if type(target) is str:
                     inner[target] = item
                 else:
-                    run.bind(target, item, inner, 0)
-                if test is None or test(inner, run):
+                    names[_RUN].bind(target, item, inner, 0)
+                if test is None or test(inner):
                     if is_list:
-                        made.append(element(inner, run))
-                    elif (not element(inner, run)) is not is_any:
+                        made.append(element(inner))
+                    elif (not element(inner)) is not is_any:
                         return is_any
             return tuple(made) if is_list else not is_any
 
         return loop
 
 
-def _give_up(names: Names, run: Interpreter) -> Any:
-    raise LookupError
-
-
 def _known(value: Any) -> Any:
     if isinstance(value, Unknown):
         raise TypeError
     return value
+
+
+def _quotient(above: int, below: int) -> int | Fraction:
+    return Fraction(above, below) if above % below else above // below
 
 
 def _field(node: nodes.Expression) -> tuple[str, str] | None:
@@ -246,83 +217,65 @@ def _field(node: nodes.Expression) -> tuple[str, str] | None:
     return None
 
 
-def _fixed(node: nodes.Expression) -> tuple[Any] | None:
-    """The value in a tuple of its own, if it is the same for every case."""
-    match node:
-        case nodes.Constant():
-            return (node.value,)
-        case nodes.Global():
-            return (node.definition.value,)
-        case nodes.Operation(name="list") if all(isinstance(item, nodes.Constant) for item in node.operands):
-            return (tuple(value for item in node.operands for value in _fixed(item) or ()),)
-    return None
+def _fixed(node: nodes.Expression) -> Any:
+    """The value, if it is the same for every case. Or else None."""
+    if isinstance(node, nodes.Operation) and node.name == "list":
+        items = tuple(map(_fixed, node.operands))
+        return None if None in items else items
+    return node.definition.value if isinstance(node, nodes.Global) else getattr(node, "value", None)
 
 
 def _has_fractions(node: nodes.Expression) -> bool:
     """Whether this is arithmetic that divides, or that has a decimal written in it."""
     if isinstance(node, nodes.Operation) and node.name in ("+", "-", "*", "/"):
         return node.name == "/" or any(map(_has_fractions, node.operands))
-    return type(*_fixed(node) or [None]) is Fraction
+    return type(_fixed(node)) is Fraction
 
 
-def _constant(value: Any) -> Closure:
-    return lambda names, run: value
-
-
-def _connect(word: str, first: Closure, rest: Closure) -> Closure:
-    if word == "and":
-        return lambda names, run: first(names, run) and rest(names, run)
-    return lambda names, run: first(names, run) or rest(names, run)
+def _plain(node: nodes.Operation) -> Callable[..., Any] | None:
+    """Python's own form of the operation, if that raises on an unknown value and is always quick."""
+    match node.name, node.operands:
+        case "in" | "not in", [_, items] if len(_fixed(items) or range(_SHORT)) >= _SHORT:
+            return None
+        case name, [value, _] if name in COMPARISONS and value.type.family in _SIMPLE:
+            return COMPARISONS[name]
+        case "index", [_, key] if key.type.family in _SIMPLE:
+            return operator.getitem
+    return _PLAIN.get(node.name) or BUILTINS[node.name].plain
 
 
 def _assign(targets: Sequence[nodes.Target], value: Closure, rest: Closure) -> Closure:
-    def assign(names: Names, run: Interpreter) -> Any:
-        result = value(names, run)
+    def assign(names: Names) -> Any:
+        result = value(names)
         for target in targets:
-            run.bind(target, result, names, 0)
-        return rest(names, run)
+            if type(target) is str:
+                names[target] = result
+            else:
+                names[_RUN].bind(target, result, names, 0)
+        return rest(names)
 
     return assign
 
 
-def _comparison(node: nodes.Operation, left: Closure, right: Closure) -> Closure | None:
-    test, (limit,) = COMPARISONS[node.name], _fixed(node.operands[1]) or (None,)
-    if limit is None and node.name not in ("in", "not in"):
-        if (fixed := _fixed(node.operands[0])) and (field := _field(node.operands[1])):
-            (least,), (owner, name) = fixed, field
-            return lambda names, run: test(least, names[owner][name])
-        return lambda names, run: test(left(names, run), right(names, run))
-    if limit is None or (isinstance(limit, tuple | str) and len(limit) > _SHORT):
-        return None
-    if field := _field(node.operands[0]):
-        owner, name = field
-        return lambda names, run: test(names[owner][name], limit)
-    return lambda names, run: test(left(names, run), limit)
+def _computed(name: str, *operands: Closure) -> Closure:
+    compute, folds = BUILTINS[name].compute, BUILTINS[name].folds
 
+    def computed(names: Names) -> Any:
+        values = [operand(names) for operand in operands]
+        if Choice in map(type, values) or (folds and type(values[0]) is not tuple):
+            raise TypeError
+        return _known(compute(names[_RUN], *values))
 
-def _compared_ratios(test: Callable[[int, int], bool], left: Closure, right: Closure) -> Closure:
-    def compare(names: Names, run: Interpreter) -> bool:
-        (a, b), (c, d) = left(names, run), right(names, run)
-        return test(a * d, c * b)
-
-    return compare
-
-
-def _as_number(ratio: Closure) -> Closure:
-    def number(names: Names, run: Interpreter) -> int | Fraction:
-        above, below = ratio(names, run)
-        return Fraction(above, below) if above % below else above // below
-
-    return number
+    return computed
 
 
 def _arithmetic(sign: str, left: Closure, right: Closure) -> Closure:
-    quick = _ARITHMETIC[sign]
+    quick = ARITHMETIC[sign]
 
-    def evaluate(names: Names, run: Interpreter) -> Any:
-        first, second = left(names, run), right(names, run)
+    def evaluate(names: Names) -> Any:
+        first, second = left(names), right(names)
         if type(first) is int and type(second) is int and -_LARGE < (result := quick(first, second)) < _LARGE:
             return result
-        return calculate(run, sign, _known(first), _known(second))
+        return names[_RUN].calculate(_known(first), sign, _known(second))
 
     return evaluate

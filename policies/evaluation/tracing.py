@@ -32,14 +32,7 @@ class Step:
     item: str = ""
 
     def walk(self) -> Iterator[Step]:
-        """This step and all those inside it, once each, in order."""
-        waiting: list[Step] = [self]
-        seen: set[Step] = set()
-        while waiting:
-            if (step := waiting.pop()) not in seen:
-                seen.add(step)
-                yield step
-                waiting += reversed(step.parts)
+        return nodes.walk(self)
 
     def last_return(self) -> nodes.Return | None:
         """The last `return` that a function ran, or that of the helper whose result it only hands on."""

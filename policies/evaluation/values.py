@@ -7,13 +7,13 @@ TypeError, so the evaluator simply tries an operation, and thinks about unknowns
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
 from typing import Any, NoReturn
 
-from ..types import Type
+from ..types import FAMILY_WORDS, FLOAT, Type
 
 Number = int | Fraction
 NUMBERS = frozenset({int, bool, Fraction})
@@ -77,33 +77,24 @@ class Variable:
 class Unknown:
     """A value that depends on unknown facts, whose paths are in `facts`."""
 
-    __slots__ = ("facts", "key")
     facts: frozenset[str]
     key: Hashable
 
-    def __bool__(self) -> NoReturn:
+    def __bool__(self, *other: object) -> NoReturn:
         raise TypeError("The value is not known.")
 
-    def __eq__(self, other: object) -> NoReturn:
-        raise TypeError("The value is not known.")
+    __eq__ = __bool__
 
 
 class Term(Unknown):
     """A constant plus multiples of variables. An unknown text, date or list is one variable, once."""
 
-    __slots__ = ("constant", "parts")
-
     def __init__(self, parts: tuple[tuple[Variable, Number], ...], constant: Number = 0) -> None:
         self.parts, self.constant = parts, constant
         self.facts = frozenset().union(*(variable.facts for variable, _ in parts))
         self.key = ("term", constant, *((variable.rank, factor) for variable, factor in parts))
-
-    @property
-    def kind(self) -> str:
-        """`number`, `date`, `str`, `list`, or `any` if even that is not known."""
-        kind = self.parts[0][0].type.kind
-        is_alone = len(self.parts) == 1 and self.parts[0][1] == 1 and not self.constant
-        return kind if is_alone and kind not in ("int", "float") else "number"
+        is_alone = len(parts) == 1 and parts[0][1] == 1 and not constant
+        self.type = parts[0][0].type if is_alone else FLOAT
 
 
 class Choice(Unknown):
@@ -113,11 +104,7 @@ class Choice(Unknown):
     never a `Choice`, and a fact that cannot change the value does not appear in it.
     """
 
-    __slots__ = ("branches", "can_stop", "cuts", "has_terms", "is_boolean", "variable")
-
-    def __init__(
-        self, number: int, variable: Variable, cuts: tuple[Cut, ...], branches: tuple[Any, ...]
-    ) -> None:
+    def __init__(self, number: int, variable: Variable, cuts: Sequence[Cut], branches: Sequence[Any]) -> None:
         self.key, self.variable, self.cuts, self.branches = ("choice", number), variable, cuts, branches
         self.can_stop, self.has_terms, self.is_boolean = False, False, True
         for branch in branches:
@@ -129,14 +116,22 @@ class Choice(Unknown):
 
 @dataclass(eq=False)
 class Maybe:
-    """An item that a list holds only if `condition` does. With `many`, it stands for any number of items."""
+    """A list's item, a name's value or a function's result that is there only if `condition` holds.
+
+    With `many`, it stands for any number of items.
+    """
 
     condition: Any
     value: Any
     many: bool = False
 
 
+def as_maybe(value: Any) -> Maybe:
+    return value if type(value) is Maybe else Maybe(True, value)
+
+
 def has_terms(value: Any) -> bool:
+    """Whether it may be a `Term`, or a list that starts with something unknown."""
     if type(value) is Choice:
         return value.has_terms
     return type(value) is Term or (type(value) is tuple and any(map(isinstance, value[:4], [Unknown] * 4)))
@@ -156,9 +151,9 @@ def key_of(value: Any, depth: int = 0) -> Hashable:
     return ("stop", value.kind, value.reason, value.line) if kind is Stop else value
 
 
-def leaves(value: Any) -> Iterator[Any]:
-    """Each of the values that `value` may turn out to be, once."""
-    waiting, seen = [value], set()
+def leaves(*values: Any) -> Iterator[Any]:
+    """Each of the values that these may turn out to be, once."""
+    waiting, seen = list(values), set()
     while waiting:
         value = waiting.pop()
         if (key := key_of(value)) not in seen:
@@ -169,15 +164,15 @@ def leaves(value: Any) -> Iterator[Any]:
                 yield value
 
 
-def bounds(value: Any) -> tuple[Number | None, Number | None]:
-    """The least and the most that a number can be, with None where there is no limit."""
-    if type(value) in NUMBERS:
-        return value, value
-    if type(value) is Choice:
-        lows, highs = zip(*map(bounds, leaves(value)), strict=True)
-        return None if None in lows else min(lows), None if None in highs else max(highs)
+def bounds(*numbers: Any) -> tuple[Number | None, Number | None]:
+    """The least and the most that any of these can be, with None where there is no limit."""
+    lows, highs = zip(*map(_bounds_of_leaf, leaves(*numbers)), strict=True)
+    return None if None in lows else min(lows), None if None in highs else max(highs)
+
+
+def _bounds_of_leaf(value: Any) -> tuple[Any, Any]:
     if type(value) is not Term:
-        return None, None
+        return (value, value) if type(value) in NUMBERS else (None, None)
     low = high = value.constant
     for variable, factor in value.parts:
         least, most = (variable.low, variable.high) if factor > 0 else (variable.high, variable.low)
@@ -186,19 +181,19 @@ def bounds(value: Any) -> tuple[Number | None, Number | None]:
     return low, high
 
 
-def describe(value: Any) -> str:
-    """What sort of value this is, for a message."""
-    kinds = {str: "text", tuple: "a list", dict: "a record or table", Dated: "a dated table", date: "a date"}
+def family_of(value: Any) -> str:
+    """The `Type.family` of a value. It is `any` if even that is not known."""
     if type(value) in NUMBERS:
-        return "a number"
-    return "None" if value is None else kinds.get(type(value), "an unknown value")
+        return "number"
+    families = {str: "text", date: "date", tuple: "list", dict: "dict", Dated: "dated", type(None): "none"}
+    return value.type.family if type(value) is Term else families.get(type(value), "any")
+
+
+def describe(*values: Any) -> str:
+    """What sort of values these are, for a message."""
+    return " and ".join(FAMILY_WORDS.get(family_of(value), "a value") for value in values)
 
 
 def on_scale(value: Any) -> Any:
     """A date as the number of its day, which is how variables hold one."""
     return value.toordinal() if type(value) is date else value
-
-
-def is_number(value: Any) -> bool:
-    """Whether a value that is not a `Choice` is certainly a number."""
-    return type(value) in NUMBERS or (type(value) is Term and value.kind == "number")
