@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,6 +17,9 @@ from .inputs import Connection, is_policy_file, require_not_an_input
 from .options import BatchOptions, ModelOptions, TableOptions, flag, switch
 from .summary import print_estimate
 from .terminal import INCOMPLETE, calling_models, plain, print_json, usage_sentence, warn, wrap
+
+if TYPE_CHECKING:
+    from ..policies import CaseTable
 
 _FAULTS_SHOWN = 10
 
@@ -58,11 +61,17 @@ def predict(
     the facts of a case, and a column is added for each outcome. That needs no model, unless the facts are to
     be read from a `scenario` column.
     """
+    from ..policies import CaseTable, load_policy
+
     require_not_an_input("--out", output.out, source, program_file, table.document)
     if Path(output.out).expanduser().is_file() and not (output.overwrite or output.dry_run):
         raise InputError(f"{output.out} exists. Choose another --out, or add --overwrite.")
     if is_policy_file(program_file):
-        _decide(program_file, source, workers, output, table, models, batch)
+        notation = {"decimal_mark": table.decimal_mark, "date_order": table.date_order}
+        cases = CaseTable(source, load_policy(program_file), columns=table.columns, **notation)
+        # Beside columns of facts, a scenario is read only if a model is named for it.
+        reads_scenarios = cases.has_scenarios and (models.model or not cases.facts)
+        _decide(cases, source, workers, output, Connection(models, batch) if reads_scenarios else None)
     elif workers > 1:
         raise InputError("--workers is for a policy. For more calls to a model at once, give --concurrency.")
     else:
@@ -71,28 +80,13 @@ def predict(
 
 
 def _decide(
-    path: str,
-    source: str,
-    workers: int,
-    output: OutputOptions,
-    table: TableOptions,
-    models: ModelOptions,
-    batch: BatchOptions,
+    cases: CaseTable, source: str, workers: int, output: OutputOptions, connection: Connection | None
 ) -> None:
-    from ..policies import load_policy
-    from ..policies.case_table import CaseTable
-    from ..policies.deciding_tables import decide_table
+    from ..policies import decide_table
     from ..tables.writing import check_table_path
 
-    policy = load_policy(path)
-    cases = CaseTable(
-        source, policy, columns=table.columns, decimal_mark=table.decimal_mark, date_order=table.date_order
-    )
     check_table_path(output.out)
-    # Beside columns of facts, a scenario is read only if a model is named for it.
-    connection = (
-        Connection(models, batch) if cases.has_scenarios and (models.model or not cases.facts) else None
-    )
+    (policy,) = cases.policies
     warnings, scenarios = [] if connection else cases.check_columns(), None
     if connection:
         from ..experiments.predicting import estimate_scenarios, read_scenarios

@@ -122,12 +122,10 @@ class CellReader:
             "bool": (spellings.read_boolean, "yes or no"),
             "str": (self._text, "text"),
         }.get(type.kind, (self._anything, "a value"))
-        # Columns repeat their values, and reading a spelling takes far longer than remembering it.
-        self._remembered = lru_cache(2000)(self._value)
 
     def read(self, cell: Any, path: str, notes: Notes) -> Any:
         try:
-            value = self._remembered(cell) if cell.__class__ is str and len(cell) < 50 else self._value(cell)
+            value = self._value(cell)
         except FactError as error:
             return refused(FactError(path, error.problem), notes)
         if value is BLANK or value is UNKNOWN or value.__class__ is Between:

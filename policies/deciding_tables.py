@@ -6,7 +6,7 @@ import json
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import starmap
 from pathlib import Path
@@ -20,7 +20,9 @@ from .case_table import CaseRow, CaseTable
 from .cells import json_value
 from .errors import FactError
 from .facts import flat_facts
-from .policy import Policy, verdicts_for
+from .language import ENGLISH
+from .policy import Policy
+from .reasons import verdicts_of
 from .types import Type
 
 if TYPE_CHECKING:
@@ -74,14 +76,18 @@ class _Decider:
         try:
             # A column outranks what the model read.
             facts = read.facts | flat_facts(self.policy.read_facts(case.facts)) if read else case.facts
-            decision = self.policy.decide(facts, explain=False)
+            traced = self.policy.trace(facts) if self.explain else None
+            if traced:
+                decision = replace(traced.decision, presumptions=traced.presumptions())
+            else:
+                decision = self.policy.decide(facts, explain=False)
         except FactError as error:
             return self._undecided("invalid", self.table.describe(case, error))
         note = "" if (status := decision.status) == "decided" else decision.note
         note = f"{note} {read.refused}".strip() if read else note
         added = [*decision.outcomes.values(), status, note or None, self.policy.digest]
-        if self.explain:
-            reasons = [reason for verdict in verdicts_for(self.policy, facts) for reason in verdict.reasons]
+        if traced:
+            reasons = [reason for verdict in verdicts_of(traced, ENGLISH, {}) for reason in verdict.reasons]
             found = dict.fromkeys(sentence for reason in reasons for sentence in reason.found)
             sources = dict.fromkeys(text for each in reasons for text in (each.rule, *each.notes) if text)
             added += [" ".join(found), " ".join(sources), *([read.note] if read else [])]

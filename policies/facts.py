@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from math import inf
 from typing import Any
@@ -17,6 +17,7 @@ Reader = Callable[[Any, str, Notes], Any]  # It takes a cell and its dotted path
 
 _FIRST_STEP = re.compile(r"\[?([^.\[\]]*)\]?\.?(.*)", re.DOTALL)
 _READY = {"bool": bool, "int": int, "float": int}  # A cell of this class needs no reading.
+_MOST_REMEMBERED = 2000
 _A_LIST = "a list, such as [1, 2]"
 _ONE_NUMBER_OR_SEVERAL = re.compile(r"[\d.]+(?:[, ][\d.]+)+|.*\d,\d{3},\d.*")
 
@@ -35,7 +36,7 @@ def read_value(type: Type, cell: Any, path: str = "", question: str = "") -> Any
     """
     notes: Notes = []
     value = reader_for(type, re.sub(r"\.\d+$", "", path).rpartition(".")[2], question)(cell, path, notes)
-    for fault in filter(None, notes):
+    if fault := next(filter(None, notes), None):
         raise fault
     return value
 
@@ -46,9 +47,12 @@ class _PartsReader:
     def __init__(self, type: Type, name: str, question: str) -> None:
         self._type, self._is_record = type, type.kind == "record"
         self._read_item = reader_for(type.item or ANY, name, question)
-        self._parts = [(f.name, *_ready(f.type), reader_for(f.type, f.name, f.question)) for f in type.fields]
+        self._fields = [
+            (field.name, *_ready(field.type), {}, reader_for(field.type, field.name, field.question))
+            for field in type.fields
+        ]
         self._names = {field.name for field in type.fields}
-        self._path_of = lru_cache(2000)(partial(fact_path, type))
+        self._path_of = lru_cache(_MOST_REMEMBERED)(partial(fact_path, type))
 
     def read(self, cell: Any, path: str, notes: Notes) -> Any:
         parts = cell
@@ -68,12 +72,18 @@ class _PartsReader:
         prefix, record, path_of = path and f"{path}.", {}, self._path_of
         if not self._names.issuperset(cells) and any(map(path_of, cells.keys() - self._names)):
             cells = _regrouped(((path_of(key), cells[key]) for key in cells if path_of(key)), prefix, notes)
-        for name, ready, limits, read in self._parts:
+        for name, ready, limits, remembered, read in self._fields:
             cell = cells.get(name, BLANK)
             if cell.__class__ is ready and (limits is None or limits[0] <= cell <= limits[1]):
                 record[name] = cell
+            elif cell.__class__ is str and cell in remembered:
+                record[name] = remembered[cell]
             elif (value := read(cell, prefix + name, notes)) is not BLANK:
                 record[name] = value
+                # Columns repeat their values, and reading a spelling takes far longer than remembering it.
+                may_keep = cell.__class__ is str and len(cell) < 50 and len(remembered) < _MOST_REMEMBERED
+                if may_keep and value is not UNKNOWN and not isinstance(value, (dict, tuple, Between)):
+                    remembered[cell] = value
         return record
 
     def _list(self, cells: Any, path: str, notes: Notes) -> Any:
@@ -139,10 +149,11 @@ def _regrouped(cells: Iterable[tuple[Any, Any]], prefix: str, notes: Notes) -> d
     return wholes
 
 
-def _parts_of(value: Any) -> Iterable[tuple[Any, Any]]:
+def _parts_of(value: Any) -> Collection[tuple[Any, Any]]:
     """The fields of a record, or the items of a list by their places. Anything else has none."""
-    is_list = isinstance(value, list | tuple)
-    return value.items() if isinstance(value, Mapping) else enumerate(value) if is_list else ()
+    if isinstance(value, Mapping):
+        return value.items()
+    return list(enumerate(value)) if isinstance(value, list | tuple) else ()
 
 
 def _first_step(key: Any) -> tuple[str, str]:
@@ -187,16 +198,20 @@ def fact_paths(type: Type, prefix: str = "") -> Iterator[str]:
         yield from fact_paths(field.type, f"{prefix}{field.name}.")
 
 
-def flat_facts(facts: Any, path: str = "") -> dict[str, Any]:
+def walk_facts(facts: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each record, list and value within nested facts, with its dotted path."""
+    for name, part in _parts_of(facts):
+        yield f"{prefix}{name}", part
+        yield from walk_facts(part, f"{prefix}{name}.")
+
+
+def flat_facts(facts: Any) -> dict[str, Any]:
     """Nested facts by their dotted paths. An empty record or list is kept as a value.
 
     >>> flat_facts({"bikes": [{"price": 90}], "partner": {}})
     {'bikes.0.price': 90, 'partner': {}}
     """
-    flat = {}
-    for name, part in _parts_of(facts):
-        flat |= flat_facts(part, f"{path}.{name}" if path else str(name))
-    return flat or ({} if not path and isinstance(facts, Mapping | list | tuple) else {path: facts})
+    return {path: part for path, part in walk_facts(facts) if not _parts_of(part)}
 
 
 def merged_facts(*layers: Mapping[str, Any]) -> dict[str, Any]:

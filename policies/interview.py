@@ -17,7 +17,7 @@ from .cells import BLANK, UNKNOWN, Between, json_value, name_key, refusal, says_
 from .deciding import Facts, ShouldStop
 from .decision import Decision, Verdict
 from .errors import FactError
-from .facts import flat_facts, merged_facts, read_value, with_fact
+from .facts import flat_facts, merged_facts, read_value, walk_facts, with_fact
 from .language import ENGLISH, Language, phrase
 from .policy import Policy, verdicts_for
 from .types import BOOL, INT, Type
@@ -143,7 +143,12 @@ class Interview:
 
     def answers(self) -> dict[str, Missing]:
         """What was understood of each fact, so that the person can see if it was misread."""
-        given = dict(_by_path(self.policy.read_facts(self.facts)))
+        given = {
+            path: value
+            for path, value in walk_facts(self.policy.read_facts(self.facts))
+            # The plain items of a list were given in one answer.
+            if value != BLANK and (isinstance(value, dict | tuple) or not path.split(".")[-1].isdecimal())
+        }
         given |= dict.fromkeys(filter(self.policy.has_fact, self.skipped), UNKNOWN)
         said = {path: self.said(value, self.policy.field(path).type) for path, value in given.items()}
         return {path: replace(self.ask(path), said=said[path]) for path in said}
@@ -209,14 +214,6 @@ def is_counted(type: Type) -> bool:
     return type.item is not None and type.item.kind in ("record", "list")
 
 
-def _by_path(whole: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Every record, list and value inside some facts."""
-    for key, part in whole.items() if isinstance(whole, dict) else enumerate(whole):
-        if part != BLANK and (isinstance(whole, dict) or isinstance(part, dict | tuple)):
-            yield f"{prefix}{key}", part
-            yield from _by_path(part, f"{prefix}{key}.") if isinstance(part, dict | tuple) else ()
-
-
 def as_typed(answer: Any, language: Language) -> Any:
     """Speakers of a language with a decimal comma may mean two things by 33,000, so it is then refused."""
     if isinstance(answer, dict):
@@ -237,7 +234,7 @@ def _spelt_otherwise(type: Type, whole: Any, prefix: str) -> Iterator[str]:
     types = {fact.name: fact.type for fact in type.fields}
     for key, part in whole.items() if isinstance(whole, dict) else enumerate(whole):
         if not (inner := type.item if isinstance(whole, list) else types.get(str(key))):
-            yield from flat_facts(part, f"{prefix}{key}")
+            yield from flat_facts({f"{prefix}{key}": part})
         elif isinstance(part, dict | list):
             yield from _spelt_otherwise(inner, part, f"{prefix}{key}.")
 

@@ -15,7 +15,7 @@ from itertools import accumulate, takewhile
 from pathlib import Path
 
 from ..policies.cells import name_key
-from ..support.spellings import WrittenNumber, find_dates, find_numbers
+from ..support.spellings import Written, find_dates, find_numbers
 from ..support.units import factors
 from ..tasks.sentences import split_sentences
 
@@ -192,7 +192,7 @@ def values_in(text: str) -> set[Figure]:
     return {value for figure in stated_figures(text) for value in figure.values}
 
 
-def _names_a_year(text: str, number: WrittenNumber) -> bool:
+def _names_a_year(text: str, number: Written[Fraction]) -> bool:
     """As in "the 2024 table", where the year is no limit."""
     is_year = re.fullmatch(r"20[1-9]\d", text[number.start : number.end]) and not factors(number.unit)
     return bool(is_year) and not _LIMITING.search(text, 0, number.start)
@@ -204,7 +204,7 @@ def _years_parted_by(day: date) -> set[Fraction]:
     return {Fraction(day.year), Fraction(day.year + step)} if step else set()
 
 
-def _ways_to_write(number: WrittenNumber, written: str) -> frozenset[Figure]:
+def _ways_to_write(number: Written[Fraction], written: str) -> frozenset[Figure]:
     value = abs(number.value or Fraction(0))
     if number.unit == "%":
         return frozenset({value, value / 100, 1 + value / 100, abs(1 - value / 100), abs(100 - value)})

@@ -68,10 +68,8 @@ def _put_guidance_in_instructions(state: Json, about: Json) -> None:
     by_document = "translate_document" in state
     kinds = {"translate_document": whole, "translate": "case"} if by_document else {"translate": whole}
     for name, kind in kinds.items():
-        added, signature = (
-            f"{_LAYOUTS[about['options']['style']]} {_GUIDANCE[kind]}",
-            state[name]["signature"],
-        )
+        added = f"{_LAYOUTS[about['options']['style']]} {_GUIDANCE[kind]}"
+        signature = state[name]["signature"]
         if added not in signature["instructions"]:
             signature["instructions"] += f" {added}"
 
@@ -122,10 +120,10 @@ def _form_as_code(form: str, filled: Json) -> Iterator[str]:
                 code = f"{path} += {[] if value is None else [value]!r}"
             elif f"{path} (true if there is one" in form:
                 code = f"{path} = {'{}' if value else None}"
+            elif f"{path} (number" in form:
+                code = f"{path} = {_converted(path, quote, value)}"
             else:
-                code = (
-                    f"{path} = {_converted(path, quote, value) if f'{path} (number' in form else repr(value)}"
-                )
+                code = f"{path} = {value!r}"
             yield f'# "{quote}"\n{code}'
 
 
@@ -135,8 +133,6 @@ def _converted(path: str, quote: str, value: object) -> str:
     if len(numbers) == 1 and numbers[0].value is not None and unit:
         with suppress(InputError):
             factor = convert(Fraction(1), quote[numbers[0].end :].strip(" ."), unit)
-            steps = [f" * {factor.numerator}"] * (factor.numerator > 1) + [f" / {factor.denominator}"] * (
-                factor.denominator > 1
-            )
-            return write_number(numbers[0].value) + "".join(steps)
+            steps = {" * ": factor.numerator, " / ": factor.denominator}
+            return write_number(numbers[0].value) + "".join(f"{op}{n}" for op, n in steps.items() if n > 1)
     return repr(value)

@@ -10,10 +10,12 @@ from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
+
+_Value = TypeVar("_Value")
 
 # No ordinary spelling of one value is longer, and the limit keeps reading quick.
-LONGEST_SPELLING = 200
+_LONGEST_SPELLING = 200
 
 _WRAPPING = " \t\r\n\u00a0\u200b\ufeff*_`\"'“”‘’"
 _BOOLEAN_SPELLINGS = {
@@ -26,6 +28,19 @@ _FAILED_FORMULA = re.compile(r"\s*(?:#(?:[A-Z][A-Z/0 ]{1,12}[!?]|N/[AD]|NV|###+)
 FORMULA_ADVICE = (
     "is a formula that failed, or has no saved value. Correct it in a spreadsheet, and save again."
 )
+
+
+class Written(NamedTuple, Generic[_Value]):
+    """A number or a date in a text, at `text[start:end]`.
+
+    `value` is None where it can be read in no way, or in several, as with `1.2.3`, `5m` and `01/02/2024`.
+    A number's `unit` is "%", a currency as it was written, or else any next word, in lower case.
+    """
+
+    value: _Value | None
+    start: int
+    end: int
+    unit: str = ""
 
 
 class Spelled(str):
@@ -89,14 +104,6 @@ _TIME_OF_DAY = re.compile(
 )
 
 
-class WrittenDate(NamedTuple):
-    """A date in a text, at `text[start:end]`. `value` is None where it is ambiguous or does not exist."""
-
-    value: date | None
-    start: int
-    end: int
-
-
 def read_date(value: object, *, day_first: bool | None = None) -> date | None:
     """The date that a whole cell or a Python value holds, or None. A weekday or a time of day is dropped.
 
@@ -112,16 +119,16 @@ def read_date(value: object, *, day_first: bool | None = None) -> date | None:
         with suppress(ValueError):  # Most dates are written so, and this is far quicker.
             return date.fromisoformat(value)
     text = " ".join(bare_value(str(value)).split())
-    match = _DATE_SPELLING.search(text) if len(text) <= LONGEST_SPELLING else None
+    match = _DATE_SPELLING.search(text) if len(text) <= _LONGEST_SPELLING else None
     if match and _BEFORE_DATE.fullmatch(text, 0, match.start()) and _TIME_OF_DAY.fullmatch(text, match.end()):
         return _spelled_date(match, day_first)
     return None
 
 
-def find_dates(text: str, *, day_first: bool | None = None) -> list[WrittenDate]:
+def find_dates(text: str, *, day_first: bool | None = None) -> list[Written[date]]:
     """Every date in `text` that has a day, a month and a year."""
     return [
-        WrittenDate(_spelled_date(match, day_first), *match.span()) for match in _DATE_SPELLING.finditer(text)
+        Written(_spelled_date(match, day_first), *match.span()) for match in _DATE_SPELLING.finditer(text)
     ]
 
 
@@ -233,24 +240,11 @@ _MINUS_LAST = re.compile(rf"({_CURRENCY})? ?([\d.,' ]*\d)[-−]( ?{_CURRENCY})?"
 _NEXT_WORD = re.compile(rf"[- ]?({_UNIT_WORD})\b")
 
 
-class WrittenNumber(NamedTuple):
-    """A number in a text, at `text[start:end]`.
-
-    `value` is None where the digits can be read in no way, or in several, as in `1.2.3` or `5m`.
-    `unit` is "%", a currency as it was written, or else the next word in lower case, if there is one.
-    """
-
-    value: Fraction | None
-    start: int
-    end: int
-    unit: str = ""
-
-
-def read_number(value: object, *, decimal_comma: bool = False) -> Fraction | None:
+def read_number(value: object) -> Fraction | None:
     """The number that a whole cell or a Python value holds, or None.
 
     A currency or a unit is dropped, so `13.10%` is 13.1. A range, a bound such as `5+` and a date are
-    not numbers. `1,250` is 1250 and `1.250` is 1.25, unless `decimal_comma` swaps the two.
+    not numbers. `1,250` is 1250 and `1.250` is 1.25.
 
     >>> [write_number(read_number(cell)) for cell in ("$1,250", "30k", "two weeks", "1.234,5")]
     ['1250', '30000', '2', '1234.5']
@@ -260,14 +254,14 @@ def read_number(value: object, *, decimal_comma: bool = False) -> Fraction | Non
     if isinstance(value, int | Fraction):
         return Fraction(value)
     text = str(value)
-    if _PLAIN_NUMBER.fullmatch(text) and not decimal_comma:
+    if _PLAIN_NUMBER.fullmatch(text):
         whole, _, decimals = text.partition(".")
         return Fraction(int(whole + decimals), 10 ** len(decimals))
-    number = read_quantity(text, decimal_comma=decimal_comma and isinstance(value, str))
+    number = read_quantity(text)
     return number.value if number else None
 
 
-def read_quantity(text: str, *, decimal_comma: bool = False) -> WrittenNumber | None:
+def read_quantity(text: str) -> Written[Fraction] | None:
     """As `read_number`, but with the unit, for callers that must tell `4 weeks` from `4 days`."""
     bare = _signed(text)
     if re.fullmatch(r"\(\d\d?\)", bare_value(text)):  # It may number a clause.
@@ -279,8 +273,8 @@ def read_quantity(text: str, *, decimal_comma: bool = False) -> WrittenNumber | 
     name = rest["name"] or ""
     if name and (_NOT_A_UNIT.fullmatch(name) or (match["words"] and not _UNIT_AFTER_WORDS.fullmatch(name))):
         return None
-    value = _spelled_value(match, decimal_comma)
-    return None if value is None else WrittenNumber(value, 0, len(text), _unit_symbol(match) or name.lower())
+    value = _spelled_value(match)
+    return None if value is None else Written(value, 0, len(text), _unit_symbol(match) or name.lower())
 
 
 def split_amount(text: str) -> tuple[Fraction, str] | None:
@@ -292,7 +286,7 @@ def split_amount(text: str) -> tuple[Fraction, str] | None:
     bare = re.sub(r"(?<=\d)(?=m\b)", " ", _signed(text))
     bare = re.sub(rf"^({_CURRENCY}) ?-$", r"\1 0", bare)  # An accountant's zero.
     match = _NUMBER_SPELLING.match(bare)
-    value = match and _spelled_value(match, False)
+    value = match and _spelled_value(match)
     if not match or value is None:
         return None
     rest = bare[match.end() :]
@@ -301,7 +295,7 @@ def split_amount(text: str) -> tuple[Fraction, str] | None:
     return value, " ".join(f"{match['currency'] or ''} {match['symbol'] or ''} {rest}".split())
 
 
-def find_numbers(text: str) -> list[WrittenNumber]:
+def find_numbers(text: str) -> list[Written[Fraction]]:
     """Every number in `text`, in digits or in words, other than the parts of dates and of names like `B12`.
 
     >>> [(write_number(number.value), number.unit) for number in find_numbers("$30k over two years")]
@@ -316,7 +310,7 @@ def find_numbers(text: str) -> list[WrittenNumber]:
             continue
         word = _NEXT_WORD.match(text, position)
         unit = _unit_symbol(match) or (word[1].lower() if word else "")
-        numbers.append(WrittenNumber(_spelled_value(match, False), *match.span(), unit))
+        numbers.append(Written(_spelled_value(match), *match.span(), unit))
     return numbers
 
 
@@ -332,7 +326,7 @@ def write_number(number: Fraction | int) -> str:
 def _signed(text: str) -> str:
     """A cell with an accountant's brackets or closing minus as a leading minus. Empty if it is too long."""
     bare = " ".join(bare_value(text).replace("**", "").split())
-    if len(bare) > LONGEST_SPELLING:
+    if len(bare) > _LONGEST_SPELLING:
         return ""
     if negative := _IN_BRACKETS.fullmatch(bare) or _MINUS_LAST.fullmatch(bare):
         return "-" + "".join(filter(None, negative.groups()))
@@ -344,15 +338,15 @@ def _unit_symbol(match: re.Match[str]) -> str:
     return "%" if symbol.lower().startswith("per") else symbol or match["currency"] or ""
 
 
-def _spelled_value(match: re.Match[str], decimal_comma: bool) -> Fraction | None:
-    if len(match[0]) > LONGEST_SPELLING:
+def _spelled_value(match: re.Match[str]) -> Fraction | None:
+    if len(match[0]) > _LONGEST_SPELLING:
         return None
     if match["words"]:
         value = value_of_words(match["words"])
     elif match["fraction"]:
         value = _fraction_value(match["fraction"])
     else:
-        value = _digits_value(match["digits"], decimal_comma)
+        value = _digits_value(match["digits"])
     scale = (match["scale"] or "").strip()
     # Without a currency, "5m" may be metres, minutes, months or millions.
     if value is None or (scale in ("m", "B") and not _unit_symbol(match)):
@@ -370,13 +364,13 @@ def _fraction_value(text: str) -> Fraction | None:
     return sum(whole) + Fraction(above, below) if below else None
 
 
-def _digits_value(digits: str, decimal_comma: bool) -> Fraction | None:
+def _digits_value(digits: str) -> Fraction | None:
     """The last separator among the digits is the decimal point, unless it marks thousands."""
     unspaced = re.sub(r"[^\d.,]", "", digits)
     marks = re.findall("[.,]", unspaced)
     if not marks:
         return Fraction(int(unspaced))
-    may_group = unspaced == digits and (len(marks) > 1 or marks[0] == ("." if decimal_comma else ","))
+    may_group = unspaced == digits and (len(marks) > 1 or marks[0] == ",")
     if may_group and _GROUPED_DIGITS.fullmatch(digits):
         return Fraction(int(re.sub("[.,]", "", digits)))
     whole, point, decimals = unspaced.rpartition(marks[-1])

@@ -1,9 +1,9 @@
-"""Long work: telling a listener how far it has come, and spreading it over the cores."""
+"""Work on many items: dividing them, spreading them over the cores, and telling how far it has come."""
 
 import os
 import signal
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -42,6 +42,13 @@ def report_progress(activity: str, done: int, total: int) -> None:
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     remaining = iter(items)
     return iter(lambda: list(islice(remaining, size)), [])
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> defaultdict[Any, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
 
 
 def map_in_processes(

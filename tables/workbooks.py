@@ -12,12 +12,10 @@ from decimal import Decimal
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, iterparse
 
-import fastexcel
 import openpyxl
-import xlrd
 from openpyxl.utils import coordinate_to_tuple, range_boundaries
 
 from ..support import InputError
@@ -119,6 +117,8 @@ def _xlsx_sheets(path: Path) -> Iterator[_Sheet]:
 
 
 def _xls_sheets(path: Path) -> Iterator[_Sheet]:
+    import xlrd
+
     book = xlrd.open_workbook(str(path), logfile=io.StringIO(), formatting_info=True, ragged_rows=True)
 
     def text(cell: Any) -> str:
@@ -138,6 +138,8 @@ def _xls_sheets(path: Path) -> Iterator[_Sheet]:
 
 def _xlsb_sheets(path: Path) -> Iterator[_Sheet]:
     """fastexcel gives neither merged cells nor formats, and holds every cell up to the furthest."""
+    import fastexcel
+
     check_unpacked(path, lambda _: None)
     with zipfile.ZipFile(path) as archive:
         starts = [archive.open(part).read(1024) for part in archive.namelist() if "worksheets/" in part]
@@ -228,22 +230,30 @@ def _shown(value: object, number_format: str = "") -> str:
         return str(value).lower()
     if not isinstance(value, int | float):
         return str(value).removesuffix(" 00:00:00" if isinstance(value, datetime) else "")
-    before, after, code, is_share = _number_format(number_format)
+    style = _number_format(number_format)
     number = Decimal(f"{abs(value):.15g}") if isinstance(value, float) else Decimal(abs(value))
-    sign, digits = "-" * (value < 0), f"{(number * 100).normalize() if is_share else number:f}"
+    sign, digits = "-" * (value < 0), f"{(number * 100).normalize() if style.is_share else number:f}"
     whole, _, decimals = digits.partition(".")
-    if not (before or after or code) and len(decimals) != 3:
+    if style == _Format() and len(decimals) != 3:
         return sign + digits
-    if digits.isdecimal() and len(digits) <= code.count("0"):
-        digits = code.replace("0", "{}").format(*digits.zfill(code.count("0")))
-    unit = "%" if is_share else words if is_known(words := f"{before} {after}".strip()) else ""
-    meaning = f"{sign}{whole}.{decimals:0<4} {unit}"  # Four decimals cannot be a group of thousands.
-    return Spelled.of(f"{sign}{before}{digits}{after}", meaning, is_formatted=True)
+    if digits.isdecimal() and len(digits) <= (places := style.code.count("0")):
+        digits = style.code.replace("0", "{}").format(*digits.zfill(places))
+    meaning = f"{sign}{whole}.{decimals:0<4} {style.unit}"  # Four decimals cannot be a group of thousands.
+    return Spelled.of(f"{sign}{style.before}{digits}{style.after}", meaning, is_formatted=True)
+
+
+class _Format(NamedTuple):
+    """What stands around a number, the unit among that, and for a code its pattern, such as 00000-0000."""
+
+    before: str = ""
+    after: str = ""
+    unit: str = ""
+    code: str = ""
+    is_share: bool = False  # It is shown as a hundred times its value.
 
 
 @lru_cache(maxsize=1024)
-def _number_format(code: str) -> tuple[str, str, str, bool]:
-    """The text before and after a number, the pattern of a code such as 00000, and whether it is in %."""
+def _number_format(code: str) -> _Format:
     texts, patterns, is_share = [""], [], False
     for quoted, escaped, currency, digits, other in _FORMAT_TOKEN.findall(code):
         if other == ";":  # The sections after the first are for negative numbers, zero and text.
@@ -256,8 +266,9 @@ def _number_format(code: str) -> tuple[str, str, str, bool]:
     before, after = texts[0].lstrip(), texts[-1].rstrip()
     is_code = set("".join(patterns)) == {"0"} and set("".join(texts[1:-1])) <= set("-(). ")
     if not is_code and len(patterns) != 1:  # A fraction or an exponent is left as the plain number.
-        return "", "", "", False
+        return _Format()
     if patterns[-1].endswith(",") or re.fullmatch(r"(?i) ?(?:k|mn|bn|thousands?|[mb]illions?)|M", after):
         after = ""  # It names a scale, and the number is shown whole.
     pattern = "".join(map("".join, zip(patterns, [*texts[1:-1], ""], strict=True))) if is_code else ""
-    return before, after, "" if pattern == "0" else pattern, is_share
+    unit = "%" if is_share else words if is_known(words := f"{before} {after}".strip()) else ""
+    return _Format(before, after, unit, "" if pattern == "0" else pattern, is_share)

@@ -98,7 +98,8 @@ def stated_truth(truth: Sequence[str], labels: Sequence[str]) -> dict[str, str]:
     if isinstance(truth, str) or len(truth) not in (2, 3) or len(set(map(label_key, truth))) < len(truth):
         raise InputError(f"--truth takes two or three different labels (TRUE,FALSE,UNKNOWN), not {truth!r}.")
     matched = [match_label(text, labels) or "" if labels else _plain_spelling(text) for text in truth]
-    for text in (text for text, label in zip(truth, matched, strict=True) if not label):
+    if "" in matched:
+        text = truth[matched.index("")]
         raise InputError(f"--truth names {text!r}, which is not a label. Choose from: {', '.join(labels)}.")
     return dict(zip(_TRUTHS, matched, strict=False))
 

@@ -12,13 +12,13 @@ from ..support import InputError
 from ..support.files import is_private
 from ..support.spellings import Spelled, find_dates, meaning_of, read_date, read_quantity, write_number
 from ..support.units import units_differ
+from ..support.work import grouped
 from ..tables.notation import DateOrder, DecimalMark, how_to_settle
 from ..tables.rows import ColumnChoices, Row, cell_text, is_blank, quoted, short_list
 from ..tables.sources import SUFFIXES, TableSource
 from .answers import AnswerValue, are_opposites, infer_truth, label_key, name_labels, stated_truth
 from .benchmarks import BENCHMARKS
 from .questions import RowReader, for_all_rows
-from .splits import grouped
 from .task import Problem, Task, TaskData, case_key
 
 _EXAMPLE = Path(__file__).parent / "data" / "example.csv"
@@ -84,7 +84,7 @@ def load_task(
     if isinstance(source, str) and source in BENCHMARKS:
         flags = {"column": columns, "document": document, "question": question, "answers": answers}
         flags |= {"truth": truth, "dev-file": dev_file, "test-file": test_file, "where": where}
-        for flag in filter(flags.get, flags):
+        if flag := next(filter(flags.get, flags), None):
             raise InputError(f"{source} is a benchmark, and --{flag} is for tables. Leave it out.")
         data = BENCHMARKS[source].load(data_dir, cache_dir)
     else:
@@ -286,7 +286,7 @@ def _read_values(cases: list[_Case], kind: Literal["number", "date"]) -> Task:
             case.answer = day.isoformat()
         elif number and number.value is not None and number.unit != "o":  # "5O" is a slip for 50.
             case.answer = write_number(number.value)
-            for other in (other for other in units if units_differ(other, number.unit)):
+            if other := next((unit for unit in units if units_differ(unit, number.unit)), None):
                 raise InputError(f"{case.answer_place}: {cell!r} is not in {other}, as others are. {_MEND}")
             units[number.unit].add(cell)
         else:

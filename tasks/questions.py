@@ -113,8 +113,8 @@ class RowReader:
         for ours, (title, *more) in chosen.items():
             if ours != "ignore" and title != "*" and not more:
                 self._columns[ours] = self._find(ours, title)
-        for ours in (ours for ours, text in given.items() if not text and ours not in self._columns):
-            raise InputError(f"{self.table.name} has {self._lack_of(ours, ours)}")
+        if lacking := [ours for ours, text in given.items() if not text and ours not in self._columns]:
+            raise InputError(f"{self.table.name} has {self._lack_of(lacking[0], lacking[0])}")
         ignored = [self._find("ignore", title) for title in chosen.get("ignore", ())]
         self._facts = [] if "scenario" in self._columns else self._choose(chosen.get("scenario", []), ignored)
         for ours in filter(given.get, self._columns):
@@ -170,7 +170,7 @@ class RowReader:
         if row.fault:
             raise InputError(f"{self.place(row)}: {row.fault}")
         inputs = {ours: self._given[ours] or self.text(row, ours) for ours in _FOR_ALL_ROWS}
-        for ours in (ours for ours, text in inputs.items() if not text):
+        if ours := next((ours for ours, text in inputs.items() if not text), None):
             raise InputError(f"{self.place(row, ours)}: the cell is empty. Fill it in{_FOR_ALL_ROWS[ours]}.")
         facts = {name: row.cells[name] for name in self._facts if name in row.cells}
         facts = facts if self._facts else self.value(row, "scenario")

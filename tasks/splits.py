@@ -1,15 +1,14 @@
 """Sample a task's problems, and divide them so that nothing held out was seen before."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from ..support import InputError
+from ..support.work import grouped
 from .answers import answer_class
 from .task import Problem, Task, TaskData, case_key, document_key, fingerprint
 
-Item = TypeVar("Item")
 _Sides = dict[str, list[Problem]]
 _Key = Callable[[Problem], str]
 
@@ -30,7 +29,8 @@ def sample_problems(
         seed: Decides the order.
         task: Give it if the answers may be numbers or dates, so that each value is not taken for a class.
     """
-    check_size(size, "The sample size")
+    if size is not None and size < 0:
+        raise InputError(f"The sample size must be 0 or more, not {size}.")
     class_of = task.answer_class if task else answer_class
     shuffled = sorted(problems, key=lambda p: fingerprint(f"sample {seed} {case_key(p)} {p.id}"))
     by_class = grouped(shuffled, lambda problem: class_of(problem.answer))
@@ -41,11 +41,6 @@ def sample_problems(
     ]
     placed.sort(key=lambda entry: entry[:3])
     return [problem for *_, problem in placed[:size]]
-
-
-def check_size(size: int | None, name: str) -> None:
-    if size is not None and size < 0:
-        raise InputError(f"{name} must be 0 or more, not {size}.")
 
 
 @dataclass(frozen=True)
@@ -79,7 +74,8 @@ def split_task(
     """
     sizes = {"train": train_size, "dev": dev_size, "test": test_size}
     for name, size in sizes.items():
-        check_size(size, f"--{name}-size")
+        if size is not None and size < 0:
+            raise InputError(f"--{name}-size must be 0 or more, not {size}.")
     sides, notes = _distinct_parts(data)
 
     source, shares = _plan_division(sides)
@@ -190,9 +186,8 @@ def _move_boundary(
     taken = [problem for problem in sides[giver] if key(problem) in moved]
     sides[giver] = [problem for problem in sides[giver] if key(problem) not in moved]
     sides[taker] += taken
-    return (
-        [f"To meet --{taker}-size, {len(taken):,} problems moved from {giver} to {taker}."] if taken else []
-    )
+    note = f"To meet --{taker}-size, {len(taken):,} problems moved from {giver} to {taker}."
+    return [note] if taken else []
 
 
 def _describe_division(source: str, pool: list[Problem], names: list[str], key: _Key) -> list[str]:
@@ -212,13 +207,6 @@ def _describe_division(source: str, pool: list[Problem], names: list[str], key: 
         f"Too few documents ({documents:,}) to keep each on one side with every label represented: "
         "scores describe new cases under these documents, not new documents.",
     ]
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups
 
 
 def _classes(problems: list[Problem], task: Task) -> Counter[str]:

@@ -187,8 +187,8 @@ class Task:
         answers = [prediction.answer for prediction in predictions]
         if self.has_values:
             check_rows(gold, answers)
-            for wanted in (wanted for wanted in gold if self.normalise(wanted) is None):
-                raise InputError(f"The gold answer {wanted!r} is not a {self.answers}. Correct it.")
+            if unread := [wanted for wanted in gold if self.normalise(wanted) is None]:
+                raise InputError(f"The gold answer {unread[0]!r} is not a {self.answers}. Correct it.")
             judges = {"accuracy": self} | ({"em": replace(self, tolerance=0)} if self.tolerance else {})
             scores = {name: map(judge.is_correct, gold, answers) for name, judge in judges.items()}
             tallies = {name: mean_tally(dict(enumerate(each))) for name, each in scores.items()}

@@ -280,7 +280,7 @@ def _figures_in(found: Found) -> set[Fraction]:
 def _readings(number: str) -> set[Fraction]:
     """`1.250` is either of two numbers, and `12.03.2024`, which is none, is three."""
     digits = "".join(str(unicodedata.decimal(character, character)) for character in number[:100])
-    values = {read_number(digits, decimal_comma=comma) for comma in (False, True)}
+    values = {read_number(digits), read_number(digits.translate(str.maketrans(".,", ",.")))}
     return {v for v in values if v is not None} or {Fraction(part) for part in re.findall(r"\d+", digits)}
 
 

@@ -10,12 +10,14 @@ import pytest
 from code_prompting.support.spellings import (
     find_dates,
     find_numbers,
+    meaning_of,
     read_boolean,
     read_date,
     read_number,
     read_quantity,
     write_number,
 )
+from code_prompting.tables.notation import Notation
 
 NUMBERS = {
     "1250": [
@@ -89,11 +91,8 @@ def test_what_is_not_one_plain_number_is_not_read():
 
 
 def test_a_decimal_comma_can_be_stated():
-    assert [read_number(cell, decimal_comma=True) for cell in ("1.250", "1,250", 1.125)] == [
-        1250,
-        1.25,
-        1.125,
-    ]
+    cells = map(Notation(decimal_mark="comma").read, ("1.250", "1,250", 1.125))
+    assert [read_number(meaning_of(cell)) for cell in cells] == [1250, 1.25, 1.125]
 
 
 def test_the_unit_is_kept_for_those_who_ask():
@@ -132,7 +131,8 @@ def test_an_ambiguous_or_impossible_date_is_not_guessed():
     }
     assert read_date("01/02/2024", day_first=True) == date(2024, 2, 1)
     assert read_date("01/02/2024", day_first=False) == date(2024, 1, 2)
-    assert find_dates("From 01/02/2024 to May 1, 2024.") == [(None, 5, 15), (date(2024, 5, 1), 19, 30)]
+    found = find_dates("From 01/02/2024 to May 1, 2024.")
+    assert [(day.value, day.start, day.end) for day in found] == [(None, 5, 15), (date(2024, 5, 1), 19, 30)]
 
 
 def test_true_and_false():
