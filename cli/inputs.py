@@ -128,7 +128,7 @@ class Connection:
 
     def programs(self, paths: Sequence[str], saved_class: str | None) -> dict[str, Program]:
         """Saved programs by their files' stems, or by their paths where stems repeat."""
-        from ..programs.modules import describe_model
+        from ..programs.saving import describe_model
 
         stems = Counter(Path(path).stem for path in paths)
         programs = {

@@ -21,7 +21,8 @@ from ..models.batches import current_item
 from ..models.calls import TOKENS_AROUND_MESSAGE, TOKENS_AROUND_PROMPT, ModelCall, Reply
 from ..models.model import answering_with
 from ..optimize import DemoSearch, evaluate
-from ..optimize.evaluation import Answerer, Job, answering_through, is_scored
+from ..optimize.evaluation import Answerer, Job, is_scored
+from ..optimize.examples import size_of
 from ..optimize.pool import ATTEMPTS_PER_TRACE
 from ..programs import PolicyProgram
 from ..programs.modules import instances_in
@@ -93,9 +94,8 @@ def estimate(job: Callable[..., Any], *given: Any, **named: Any) -> Estimate:
             job(*call.args, **call.kwargs)
 
     expected = _Rehearsal(worst=False).cost_of(in_scratch_folder)
-    return Estimate(
-        expected, _Rehearsal(worst=True).cost_of(in_scratch_folder) if expected.calls else expected
-    )
+    at_most = _Rehearsal(worst=True).cost_of(in_scratch_folder) if expected.calls else expected
+    return Estimate(expected, at_most)
 
 
 estimate_compare = partial(estimate, compare)
@@ -115,7 +115,7 @@ def estimate_answers(program: dspy.Module, problems: Sequence[Problem]) -> Estim
     """
     program = _with_our_models(program)
     expect_problems(program, problems)
-    return estimate_by_sample(partial(evaluate, program), problems, _size_of)
+    return estimate_by_sample(partial(evaluate, program), problems, size_of)
 
 
 def estimate_by_sample(
@@ -125,14 +125,11 @@ def estimate_by_sample(
     if (step := math.ceil(len(items) / _MOST_ITEMS_REHEARSED)) <= 1:
         return estimate(lambda: work(items))
     by_size = sorted(items, key=size, reverse=True)
+    typical, largest = by_size[step // 2 :: step], by_size[::step]
+    expected = _Rehearsal(worst=False).cost_of(partial(work, typical))
     # For the bound, the largest of each `step` items stands for them all, and none is taken to be cached.
-    runs = {
-        _Rehearsal(False): by_size[step // 2 :: step],
-        _Rehearsal(True, uses_cache=False): by_size[::step],
-    }
-    return Estimate(
-        *(run.cost_of(partial(work, some)) * (len(items) / len(some)) for run, some in runs.items())
-    )
+    at_most = _Rehearsal(worst=True, uses_cache=False).cost_of(partial(work, largest))
+    return Estimate(expected * (len(items) / len(typical)), at_most * (len(items) / len(largest)))
 
 
 class _Charge(NamedTuple):
@@ -172,14 +169,14 @@ class _Rehearsal(Answerer, BaseCallback):
     def cost_of(self, job: Callable[[], object]) -> Cost:
         outside, figure = copy_context(), "at most" if self._worst else "expected"
         settings = {"lm": _with_our_models(dspy.settings.lm), "callbacks": [*dspy.settings.callbacks, self]}
+        settings |= {"code_prompting_answerer": self, "disable_history": True}
 
         def report(activity: str, done: int, total: int) -> None:
             outside.copy().run(report_progress, f"Dry run, {figure}: {activity}", done, total)
 
         try:
-            with dspy.context(**settings, disable_history=True), watching_progress(report):  # noqa: SIM117
-                with answering_with(self._reply), answering_through(self):
-                    job()
+            with dspy.context(**settings), watching_progress(report), answering_with(self._reply):
+                job()
         except _WouldBeSent as stop:
             raise InputError(
                 f"A dry run cannot stand in for {stop}, which the program calls by itself. Make it a "
@@ -201,27 +198,22 @@ class _Rehearsal(Answerer, BaseCallback):
             return cached
         signature = getattr((dspy.settings.caller_modules or [None])[-1], "signature", None)
         text = StandIn(call, _scene.get(), self._worst).reply(signature)
-        count, usual = _most_tokens if self._worst else _usual_tokens, len(text) / USUAL_BYTES_PER_TOKEN + 1
+        if self._worst:
+            count, reply_tokens = _most_tokens, model.most_reply_tokens(call.max_tokens)
+        else:
+            count, reply_tokens = _usual_tokens, min(call.max_tokens, len(text) / USUAL_BYTES_PER_TOKEN + 1)
+        instruction, fields = call.messages[0]["content"], signature and signature.signature
         book[key] = charge = _Charge(
-            stage=(
-                model.model,
-                call.messages[0]["content"],
-                signature and signature.signature,
-                len(opening) > 1,
-            ),
+            stage=(model.model, instruction, fields, len(opening) > 1),
             opening_tokens=sum(map(count, opening)),
             input_tokens=count(shown) + TOKENS_AROUND_PROMPT * self._worst,
-            reply_tokens=model.most_reply_tokens(call.max_tokens)
-            if self._worst
-            else min(call.max_tokens, usual),
+            reply_tokens=reply_tokens,
             price=model.batch_price if model.batch and current_item() else model.price,
         )
         return Reply(text, "stop", int(charge.opening_tokens + charge.input_tokens), int(charge.reply_tokens))
 
-    def one(
-        self, module: dspy.Module, problem: Problem, task: Task, calls_only_ours: bool
-    ) -> dspy.Prediction:
-        made = _with(_scene, Scene(problem, task), super().one, module, problem, task, calls_only_ours)
+    def one(self, module: dspy.Module, problem: Problem, task: Task) -> dspy.Prediction:
+        made = _with(_scene, Scene(problem, task), super().one, module, problem, task)
         # With `gaps`, a run would take long to measure the quality of this made-up code.
         return made.without("gaps") if "gaps" in made else made
 
@@ -249,7 +241,7 @@ class _Rehearsal(Answerer, BaseCallback):
             return Answerer.together(self, [(module, some)], task, activity, batch=batch)[0]
 
         made, luck, by_document = {}, Random(len(_book.get())), defaultdict(list)
-        for problem in sorted(problems, key=_size_of):
+        for problem in sorted(problems, key=size_of):
             by_document[problem.document].append(problem)
         for document, group in by_document.items():
             typical = group[-1 if self._worst else len(group) // 2]
@@ -300,10 +292,8 @@ class _Rehearsal(Answerer, BaseCallback):
             for name, value in program.answer(code=f"{outputs.code}\n{scenario}\n{scenario}").items():
                 outputs[name] = value
         elif FILLER_TOKEN in outputs.reply:
-            outputs["answer"], outputs["status"] = (
-                _scene.get().made_up_answer(Random(outputs.reply), False),
-                "ok",
-            )
+            outputs["answer"] = _scene.get().made_up_answer(Random(outputs.reply), worst=False)
+            outputs["status"] = "ok"
 
     def on_lm_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
         """Stops the rehearsal before a model that takes no stand-in is really called."""
@@ -314,16 +304,17 @@ class _Rehearsal(Answerer, BaseCallback):
 def _with_our_models(value: Any) -> Any:
     """A copy of a job's argument in which each `dspy.LM` is a `Model`, since only those take a stand-in."""
     if isinstance(value, dspy.BaseLM) and not isinstance(value, Model):
-        sampling = {
-            name: value.kwargs[name] for name in ("temperature", "max_tokens") if value.kwargs.get(name)
-        }
+        sampling = {key: value.kwargs[key] for key in ("temperature", "max_tokens") if value.kwargs.get(key)}
         return Model("vllm/stand-in", price=known_price(value.model)).copy(**sampling)
     if isinstance(value, dspy.Module):
         for predictor in instances_in(value := value.deepcopy()):
             predictor.lm = _with_our_models(predictor.lm)
-    elif type(value) is dict:
+        return value
+    if type(value) is dict:
         return {name: _with_our_models(item) for name, item in value.items()}
-    return type(value)(map(_with_our_models, value)) if type(value) in (list, tuple) else value
+    if type(value) is list or type(value) is tuple:
+        return type(value)(map(_with_our_models, value))
+    return value
 
 
 def _with(variable: ContextVar[Any], value: Any, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -336,10 +327,6 @@ def _with(variable: ContextVar[Any], value: Any, function: Callable[..., Any], *
 def _recorded(function: Callable[..., Any], *arguments: Any) -> tuple[Any, _Book]:
     """What `function` gives, and its calls, which go in a book of their own."""
     return _with(_book, book := {}, function, *arguments), book
-
-
-def _size_of(problem: Problem) -> int:
-    return sum(map(len, problem.inputs().values()))
 
 
 def _total(charges: Iterable[_Charge], typical: Callable[[Any], float]) -> Cost:

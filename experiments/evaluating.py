@@ -5,8 +5,9 @@ from dataclasses import replace
 import dspy
 
 from ..models import Model
-from ..programs.modules import models_of, name_of, program_state, task_of
+from ..programs.modules import models_of, name_of, task_of
 from ..programs.policy import expect_problems
+from ..programs.saving import program_state
 from ..results import Run
 from ..support import InputError
 from ..tasks import Problem, Splits, TaskData, sample_problems

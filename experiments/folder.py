@@ -20,7 +20,7 @@ import polars as pl
 from ..models import Ledger, Model
 from ..optimize import Evaluation, evaluate
 from ..policies import Policy
-from ..programs.modules import program_state, save_program
+from ..programs.saving import program_state, save_program
 from ..results import Manifest, Results, Run, Usage, runs
 from ..results.runs import MANIFEST, REPORT, RESULTS, STUDY, read_manifest, remove_report
 from ..support import CodePromptingError, InputError, replacing, write_text

@@ -54,9 +54,8 @@ class StandIn:
         *earlier, self._shown = texts = [message["content"] for message in call.messages]
         self._demos = list(zip(earlier[1::2], earlier[2::2], strict=False))
         self._random = random.Random("".join([*texts, str(call.options)]))
-        self._reasoning_size = self._size(
-            fmean([len(reply) for _, reply in self._demos] or [_REASONING_SIZE])
-        )
+        usual = fmean([len(reply) for _, reply in self._demos] or [_REASONING_SIZE])
+        self._reasoning_size = self._size(usual)
 
     def reply(self, signature: Any) -> str:
         """`signature` is that of the predictor which calls, if one does."""
@@ -117,10 +116,8 @@ class StandIn:
         """Numbered code, code under comments, or prose, that outgrows its source as the demonstrations do."""
         sources = sum(_source_size(shown) for shown, _ in self._demos)
         growth = sum(len(reply) for _, reply in self._demos) / sources if sources else 1
-        size, example = (
-            self._size(growth * _source_size(self._shown)),
-            self._demos and self._demos[0][1] or "",
-        )
+        size = self._size(growth * _source_size(self._shown))
+        example = self._demos[0][1] if self._demos else ""
         if example.startswith("# "):
             openings = [f"# {line}\n" for line in self._shown.splitlines()]
         else:

@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 from ..logic import translation_quality
 from ..metrics import Tally, confusion_matrix, sample_warning, tally_difference, tally_interval
 from ..models import CallFailed
-from ..optimize.evaluation import Evaluation, is_scored
+from ..optimize.evaluation import Evaluation, cost_per_question, is_scored
 from ..programs.layout import problem_parts
 from ..results import Case, CheckCounts, Comparison, Cost, QuotedFact, Results, Score, Unchecked, scores
 from ..signatures.prompt import write_answer
@@ -107,7 +107,7 @@ def _score(evaluation: Evaluation, tallies: Mapping[str, Tally], groups: Sequenc
 
     found = bounded(tallies[task.metric_name]).given() | _translations(evaluation)
     if all("charges" in made for made in predictions):
-        found["cost"] = _cost_per_question(predictions)
+        found["cost"] = Cost(**cost_per_question(predictions))
     if any("decided_by" in made for made in predictions):
         decided = sum(made.get("decided_by") == "policy" for made in predictions)
         found["decided_by_policy"] = 100 * decided / len(predictions)
@@ -142,19 +142,6 @@ def _translations(evaluation: Evaluation) -> dict[str, Any]:
         found["translation"]["gaps"] = sum(made.gaps for made in counted)
         found["translation_status"] = Counter(made.translation_status for made in counted)
     return found
-
-
-def _cost_per_question(predictions: Sequence[dspy.Prediction]) -> Cost:
-    """What these answers cost without the cache. A translation that questions share is counted once."""
-    charges, count = {charge for made in predictions for charge in made.charges}, len(predictions)
-    prices = sorted(charge.usd for charge in charges if charge.usd is not None)
-    return Cost(
-        calls=len(charges) / count,
-        prompt_tokens=sum(charge.prompt_tokens for charge in charges) / count,
-        completion_tokens=sum(charge.completion_tokens for charge in charges) / count,
-        translation_completion_tokens=sum(c.completion_tokens for c in charges if c.is_translation) / count,
-        usd=sum(prices) / count if prices and len(prices) == len(charges) else None,
-    )
 
 
 def no_verdict(programs: Mapping[str, Score]) -> str | None:

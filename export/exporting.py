@@ -9,7 +9,7 @@ import dspy
 
 from ..policies import Policy, load_policy
 from ..programs import load_program
-from ..programs.modules import our_class
+from ..programs.saving import our_class
 from ..programs.stage import Stage
 from ..signatures import PlainAdapter
 from ..support import InputError, write_text

@@ -76,10 +76,8 @@ def _langchain(whole: Json) -> Files:
     def made(path: str, **arguments: Any) -> Json:
         return {"lc": 1, "type": "constructor", "id": ["langchain", *path.split(".")], "kwargs": arguments}
 
-    files, takes_input = (
-        _guide(whole, "LangChain", _LANGCHAIN_USAGE, "python"),
-        {"input_variables": ["input"]},
-    )
+    files = _guide(whole, "LangChain", _LANGCHAIN_USAGE, "python")
+    takes_input = {"input_variables": ["input"]}
     slot = made("prompts.prompt.PromptTemplate", **takes_input, template=SLOT, template_format="f-string")
     for stage in whole["stages"]:
         # A message object is literal, whereas a template would take the braces in code for variables.

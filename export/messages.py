@@ -7,10 +7,10 @@ from ..models.calls import ModelCall
 from ..models.endpoints import Endpoint
 from ..models.wire import Wire
 from ..programs import Program
-from ..programs.modules import describe_model, our_class
+from ..programs.saving import describe_model, our_class
 from ..programs.stage import Stage
 from ..programs.translation import MOST_REPLY_TOKENS, REPLY_TOKENS_PER_BYTE, SPARE_REPLY_TOKENS
-from ..signatures.prompt import build_messages, rules_in
+from ..signatures.prompt import build_messages
 from ..support import InputError
 
 Json = dict[str, Any]
@@ -63,12 +63,7 @@ _CHECK = (
 def described(program: Program) -> Json:
     """All that the formats which hold only prompts are made from."""
     kind, task = our_class(program).name, program.task
-    about = {
-        "labels": list(task.labels),
-        "truth": task.truth,
-        "dialect": task.dialect,
-        "answers": task.answers,
-    }
+    about = {name: getattr(task, name) for name in ("labels", "truth", "dialect", "answers")}
     return {
         "version": 1,
         "program": kind,
@@ -94,7 +89,7 @@ def _described_stage(name: str, stage: Stage) -> Json:
     if not stage.places.has_answer:
         cap = max(cap, _POLICY_TOKENS if "policy" in stage.signature.output_fields else MOST_REPLY_TOKENS)
     # Demonstrations that share a document are written for a problem about that one.
-    like = turns[0][0] if _shares_document(stage) else ""
+    like = turns[0][0] if stage.shared_rules() else ""
     *fixed, _ = build_messages(stage.system(), turns, like, document_once=True)
     messages = [*fixed, {"role": "user", "content": SLOT}]
     model = describe_model(stage)
@@ -103,11 +98,6 @@ def _described_stage(name: str, stage: Stage) -> Json:
     # Hints for OpenAI's prompt cache change the bill, and not the reply.
     settings = {key: body[key] for key in body if not key.startswith(("model", "messages", "prompt_cache"))}
     return {"name": name, "model": model and endpoint.name, "settings": settings, "messages": messages}
-
-
-def _shares_document(stage: Stage) -> bool:
-    rules = {rules_in(shown) for shown, _ in stage.turns()}
-    return stage.sends_document_once and len(rules) == 1 and all(rules)
 
 
 def _chain(program: Program, kind: str) -> Iterator[str]:
@@ -120,7 +110,7 @@ def _chain(program: Program, kind: str) -> Iterator[str]:
             f"The exported cap on a translation is the highest. The program's is {SPARE_REPLY_TOKENS} tokens "
             f"plus {REPLY_TOKENS_PER_BYTE[style]} for each UTF-8 byte of the input, or `max_tokens` if more."
         )
-    if _shares_document(program.answer):
+    if program.answer.shared_rules():
         yield (
             "The first demonstration of `answer` holds the document. For a problem about that one, write "
             "`The same as above.` in place of its rules, as a comment if the input is code."

@@ -16,7 +16,7 @@ from .. import __version__
 from ..models.endpoints import catalogue_entry
 from ..policies import Policy
 from ..programs import Program
-from ..programs.modules import describe_model, our_class
+from ..programs.saving import describe_model, our_class
 from ..programs.stage import Stage
 from ..support import InputError
 from .messages import Json, sampling_of
@@ -68,10 +68,12 @@ def _filled(template: str, entries: list[str], **values: str) -> str:
     # Two exports can share a process, even if they come from different releases.
     package = f"_code_prompting_{hashlib.sha256(listed.encode()).hexdigest()[:12]}"
     values |= {"package": package, "version": __version__, "sources": listed}
-    text, importer = (
-        (_ROOT / f"export/templates/{n}.py.txt").read_text("utf-8") for n in (template, "modules")
-    )
-    return re.sub(r"\$(\w+)", lambda name: values[name[1]], text.replace("$modules", importer.rstrip()))
+    text = _template(template).replace("$modules", _template("modules").rstrip())
+    return re.sub(r"\$(\w+)", lambda name: values[name[1]], text)
+
+
+def _template(name: str) -> str:
+    return (_ROOT / f"export/templates/{name}.py.txt").read_text("utf-8")
 
 
 def _sources(waiting: list[str]) -> dict[str, str]:
@@ -79,19 +81,16 @@ def _sources(waiting: list[str]) -> dict[str, str]:
     sources = {}
     while waiting:
         module = waiting.pop()
-        if module in sources or any(
-            origin.partition(".")[0] not in _AVAILABLE for origin, _ in _imports(module)
-        ):
+        packages = {origin.partition(".")[0] for origin, _ in _imports(module)}
+        if module in sources or not packages <= _AVAILABLE:
             continue
         # The file has no module of this name, so DSPy gets the same stand-in as a module that is left out.
         stand_in = f"from {'.' * (module.count('.') + 1)} import dspy"
         sources[module] = re.sub(r"(?m)^import dspy$", stand_in, _path_of(module).read_text("utf-8"))
         waiting += [_home_of(origin[1:], name) for origin, name in _imports(module) if origin[0] == "."]
     # A package comes without the modules that it offers, unless those are in use.
-    packages = {
-        f"{name.rsplit('.', up)[0]}.__init__" for name in sources for up in range(1, name.count(".") + 1)
-    }
-    return {package: _path_of(package).read_text("utf-8") for package in packages} | sources
+    folders = {name.rsplit(".", up)[0] for name in sources for up in range(1, name.count(".") + 1)}
+    return {f"{name}.__init__": _path_of(f"{name}.__init__").read_text("utf-8") for name in folders} | sources
 
 
 @cache

@@ -65,9 +65,8 @@ class ExportedProgram:
         stages = {name: ExportedStage(self, name) for name in self.saved["stages"]}
         # Its `__init__` would build DSPy's predictors, for which these stages stand in.
         self._program = object.__new__(self.steps)
-        vars(self._program).update(
-            stages, task=self.task, options=self.saved["options"], predictors=stages.values
-        )
+        vars(self._program).update(stages, predictors=stages.values)
+        self._program.task, self._program.options = self.task, self.saved["options"]
 
     def __call__(self, *, document: str = "", **inputs: Any) -> Values:
         """Takes a `question`, and any `document`, `scenario` and `history`. Gives the prediction's fields."""
@@ -75,10 +74,9 @@ class ExportedProgram:
 
     def complete(self, stage: str, messages: list[dict[str, str]], max_tokens: int) -> tuple[str, str]:
         """The reply and its finish reason. Override this to call the model through a client of your own."""
+        call = ModelCall(messages, max_tokens, self.saved["stages"][stage]["sampling"])
         try:
-            reply = self.client(stage).send(
-                ModelCall(messages, max_tokens, self.saved["stages"][stage]["sampling"])
-            )
+            reply = self.client(stage).send(call)
         except dspy.ContextWindowExceededError as error:
             return error.message, "overflow"
         return reply.text, reply.finish
@@ -141,12 +139,9 @@ class ExportedStage:
         return context and context - estimate_tokens(self._saved.system, *chain(*turns))
 
     def longest_reply(self) -> int | None:
-        has_own_client = type(self._program).complete is not ExportedProgram.complete
-        return (
-            None
-            if has_own_client
-            else self._program.client(self._name).endpoint.listed.get("max_output_tokens")
-        )
+        if type(self._program).complete is not ExportedProgram.complete:
+            return None  # The user's own client calls a model that we know nothing of.
+        return self._program.client(self._name).endpoint.listed.get("max_output_tokens")
 
     def _send(self, shown: str, max_tokens: int) -> tuple[str, str]:
         saved = self._saved
@@ -169,14 +164,12 @@ def run_command(program: type[ExportedProgram]) -> None:
         parser.add_argument(f"--{role}model", metavar="KIND/NAME", help="openai/, azure/, vllm/ or ollama/")
         parser.add_argument(f"--{role}base-url", metavar="URL", help="its address, which may get your key")
     flags = vars(parser.parse_args())
-    path, history, question, scenario = map(flags.pop, ("document", "history", "question", "scenario"))
+    path, question, scenario = flags.pop("document"), flags.pop("question"), flags.pop("scenario")
+    history = "\n".join(flags.pop("history") or ())
     if not question.strip():
         parser.error("the question is empty")
     try:
-        document, history = (
-            "" if path is None else _read_document(path.expanduser()),
-            "\n".join(history or ()),
-        )
+        document = "" if path is None else _read_document(path.expanduser())
         result = program(**flags)(document=document, question=question, scenario=scenario, history=history)
     except CodePromptingError as error:
         parser.exit(2 if isinstance(error, InputError) else 1, f"Error: {error}\n")

@@ -63,6 +63,10 @@ class Reply:
             text = text[tags[-1].end() :] if "/" in tags[-1][0] else ""
         return len(text.encode()) // 3
 
+    @property
+    def was_cut_while_thinking(self) -> bool:
+        return self.finish == "length" and self.tokens_after_thinking < self.completion_tokens / 2
+
 
 def estimate_tokens(*messages: str, bytes_per_token: float = 3) -> int:
     """A count that needs no tokenizer. The default errs high on prose and code; at 1 it is a bound.

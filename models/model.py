@@ -184,13 +184,9 @@ class Model(dspy.BaseLM):
         elif key and self.batch and (item := current_item()):
             reply = item.reply(self._batcher, key, call)
         else:
-            reply = self._sender.reply(
-                call, None if dspy.settings.get("code_prompting_keeps_nothing") else key
-            )
-        must_finish = reply.finish == "length" and (request.config.extensions or {}).get(
-            _MUST_FINISH_THINKING
-        )
-        if must_finish and reply.tokens_after_thinking < reply.completion_tokens / 2:
+            keeps_nothing = dspy.settings.get("code_prompting_keeps_nothing")
+            reply = self._sender.reply(call, None if keeps_nothing else key)
+        if reply.was_cut_while_thinking and (request.config.extensions or {}).get(_MUST_FINISH_THINKING):
             raise CallFailed(
                 f"{self.model} spent most of {reply.completion_tokens:,} tokens on thinking, and was cut "
                 "off. It can be given no more room, so use another model, or a larger context."
@@ -202,7 +198,6 @@ class Model(dspy.BaseLM):
             finish_reason=reply.finish,
             usage=lm15.Usage(input_tokens=reply.prompt_tokens, output_tokens=reply.completion_tokens),
         )
-        # A DSPy callback would do the same, but slows every module's call by inspecting its arguments.
         if listener := dspy.settings.get("on_model_call"):
             listener(self, request, response)
         return response

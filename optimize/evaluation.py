@@ -1,10 +1,9 @@
 """Call a module on problems, and score what it answers."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import dspy
@@ -50,17 +49,23 @@ class _Meter(BaseCallback):
         self.charges: list[Charge] = []
         self._open: dict[str, tuple[Any, Any]] = {}
 
+    def listening_to(self, module: dspy.Module) -> dict[str, Any]:
+        """The DSPy settings for that. A callback hears any model, but takes a sixth more processor time."""
+        models = (predictor.lm or dspy.settings.lm for predictor in module.predictors())
+        if type(module) in PROGRAMS.values() and all(isinstance(model, Model) for model in models):
+            return {"on_model_call": self.note}
+        return {"callbacks": [*dspy.settings.callbacks, self]}
+
     def note(self, model: Any, request: Any, response: Any) -> None:
-        if not (isinstance(request, lm15.Request) and (usage := getattr(response, "usage", None))):
+        if not isinstance(response, lm15.Response):
             return
-        texts = (getattr(part, "text", "") for message in request.messages for part in message.parts)
+        identity: Hashable = response.id
+        if not isinstance(model, Model):  # Each of its samples is paid for.
+            sample = len(self.charges) if request.config.temperature else None
+            identity = hash(str((request.system, request.messages, sample)))
         caller: Any = (dspy.settings.caller_modules or [None])[-1]
-        tokens, price = (usage.input_tokens or 0, usage.output_tokens or 0), getattr(model, "price", None)
-        identity: Hashable = hash((str(request.system), *texts))
-        if isinstance(model, Model):
-            identity = response.id
-        elif request.config.temperature:
-            identity = (identity, len(self.charges))  # Each sample is paid for.
+        tokens = response.usage.input_tokens or 0, response.usage.output_tokens or 0
+        price = getattr(model, "price", None)
         self.charges.append(Charge(identity, translates(caller), *tokens, price and price.of(*tokens)))
 
     def on_lm_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
@@ -68,6 +73,21 @@ class _Meter(BaseCallback):
 
     def on_lm_end(self, call_id: str, outputs: Any, exception: BaseException | None = None) -> None:
         self.note(*self._open.pop(call_id), outputs)
+
+
+def cost_per_question(predictions: Sequence[dspy.Prediction]) -> dict[str, Any]:
+    """What these answers cost without the cache. A translation that questions share is counted once."""
+    charges = {charge for made in predictions for charge in made.charges}
+    count = len(predictions) or 1
+    prices = sorted(charge.usd for charge in charges if charge.usd is not None)
+    totals = {
+        "calls": len(charges),
+        "prompt_tokens": sum(charge.prompt_tokens for charge in charges),
+        "completion_tokens": sum(charge.completion_tokens for charge in charges),
+        "translation_completion_tokens": sum(c.completion_tokens for c in charges if c.is_translation),
+        "usd": sum(prices) if prices and len(prices) == len(charges) else None,
+    }
+    return {name: None if total is None else total / count for name, total in totals.items()}
 
 
 @dataclass(frozen=True)
@@ -138,7 +158,7 @@ def evaluate(
 
 
 class Answerer:
-    """Puts problems to modules. Inside `answering_through`, a subclass does so in its place."""
+    """Puts problems to modules. A dry run has a subclass, which spares itself some of the work."""
 
     def together(
         self, jobs: Sequence[Job], task: Task, activity: str, *, batch: bool = False
@@ -148,33 +168,20 @@ class Answerer:
         Requests that begin alike are made in a row, so that a server's prefix cache hits: a program's
         together, and within those a document's. With `batch`, a `Model` that is set to send batches does so.
         """
-        order = [
-            (job, row)
-            for job, (_, problems) in enumerate(jobs)
-            for _, row in sorted((problem.document, row) for row, problem in enumerate(problems))
-        ]
-        ours = all(_calls_only_ours(module) for module, _ in jobs)
-        made = (map_in_batches if batch else map_calls)(
-            lambda place: self.one(jobs[place[0]][0], jobs[place[0]][1][place[1]], task, ours),
-            order,
-            concurrency=workers_for(jobs[0][0]),
-            activity=activity,
-        )
-        found = dict(zip(order, map(as_prediction, made), strict=True))
+        asked = {
+            (job, row): (module, problem)
+            for job, (module, problems) in enumerate(jobs)
+            for row, problem in sorted(enumerate(problems), key=lambda numbered: numbered[1].document)
+        }
+        run_all = partial(map_in_batches if batch else map_calls, concurrency=workers_for(jobs[0][0]))
+        made = run_all(lambda pair: self.one(pair[0], pair[1], task), list(asked.values()), activity=activity)
+        found = dict(zip(asked, map(as_prediction, made), strict=True))
         return [[found[job, row] for row in range(len(problems))] for job, (_, problems) in enumerate(jobs)]
 
-    def one(
-        self, module: dspy.Module, problem: Problem, task: Task, calls_only_ours: bool
-    ) -> dspy.Prediction:
+    def one(self, module: dspy.Module, problem: Problem, task: Task) -> dspy.Prediction:
         meter = _Meter()
-        # A `Model` reports its own calls, which takes far less processor time than a callback.
-        metering: dict[str, Any] = (
-            {"on_model_call": meter.note}
-            if calls_only_ours
-            else {"callbacks": [*dspy.settings.callbacks, meter]}
-        )
         try:
-            with dspy.context(**metering), numbering_samples():
+            with dspy.context(**meter.listening_to(module)), numbering_samples():
                 made: Any = module(**inputs_for(module, problem))
         except AdapterParseError as error:
             made = {"answer": None, "reply": error.lm_response}
@@ -186,27 +193,17 @@ class Answerer:
 
     def attempt(self, copy: dspy.Module, problem: Problem, task: Task) -> dspy.Prediction:
         """One try at making a demonstration, by a copy of a module that serves for nothing else."""
-        return self.one(copy, problem, task, False)
+        return self.one(copy, problem, task)
 
 
-_answerer = ContextVar("answerer", default=Answerer())  # noqa: B039
-answerer = _answerer.get
+def answerer() -> Answerer:
+    """A dry run sets its own, in DSPy's settings."""
+    return dspy.settings.get("code_prompting_answerer") or Answerer()
 
 
-@contextmanager
-def answering_through(answerer: Answerer) -> Iterator[None]:
-    token = _answerer.set(answerer)
-    try:
-        yield
-    finally:
-        _answerer.reset(token)
-
-
-def answer_one(
-    module: dspy.Module, problem: Problem, task: Task, *, calls_only_ours: bool = False
-) -> dspy.Prediction:
+def answer_one(module: dspy.Module, problem: Problem, task: Task) -> dspy.Prediction:
     """The module's outputs, with the `answer` in the task's form, and `status`, `cot`, `reply`, `charges`."""
-    return answerer().one(module, problem, task, calls_only_ours)
+    return answerer().one(module, problem, task)
 
 
 def _in_usual_form(made: Any, module: dspy.Module, task: Task) -> dspy.Prediction:
@@ -223,11 +220,6 @@ def _in_usual_form(made: Any, module: dspy.Module, task: Task) -> dspy.Predictio
     }
     status = "unreadable" if answer is None and status == "ok" else status
     return dspy.Prediction(usual | given, answer=answer, status=status)
-
-
-def _calls_only_ours(module: dspy.Module) -> bool:
-    """Whether every call is sure to go to a `Model`. A user's own `forward` may call any model."""
-    return type(module) in PROGRAMS.values() and all(isinstance(model, Model) for model in models_of(module))
 
 
 def slots_for(module: dspy.Module) -> int:

@@ -37,6 +37,10 @@ def as_examples(problems: Iterable[Problem], module: dspy.Module) -> list[dspy.E
     return examples
 
 
+def size_of(problem: Problem) -> int:
+    return sum(map(len, problem.inputs().values()))
+
+
 def task_for(module: dspy.Module, examples: Sequence[Problem | dspy.Example], given: Task | None) -> Task:
     """The task that is given, or else the module's own, or else one with the labels of `examples`."""
     if task := given or task_of(module):

@@ -1,9 +1,9 @@
 """The pool of demonstrations that candidates draw on, bootstrapped from the training problems."""
 
 import random
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
 import dspy
 
@@ -14,7 +14,7 @@ from ..signatures.prompt import write_answer
 from ..support import InputError
 from ..tasks import Problem, Task
 from .evaluation import answerer, workers_for
-from .examples import task_for
+from .examples import size_of, task_for
 from .parallel import map_calls
 
 # "annotation" takes the problem's own reasoning as the reply, at no call. "hint" tells the model the answer.
@@ -29,8 +29,7 @@ _LARGEST_POOL = 6
 _LONGEST_TRACE = 1000
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Trace(NamedTuple):
     """A prediction, and the last call of each predictor on the way to it."""
 
     prediction: dspy.Prediction
@@ -121,32 +120,23 @@ class Pool:
             )
             return [self._keep(problem, trace)]
         corrected = {
-            name: {
-                key: trace.demos[name][key]
-                for key in predictor.signature.input_fields
-                if key in trace.demos[name]
-            }
-            | {"cot": "", "answer": problem.answer}
+            name: _only(predictor.signature.input_fields, demo) | {"cot": "", "answer": problem.answer}
             for name, predictor in stages_of(self._program).items()
-            if "answer" in trace.demos.get(name, ())
+            if "answer" in (demo := trace.demos.get(name, {}))
         }
         if not corrected:
             self.notes.append(f"{opening} it has no demonstration.")
             return []
         self.notes.append(f"{opening} its demonstration shows the answer with no reasoning.")
-        return [self._keep(problem, Attempt(dspy.Prediction(cot=""), corrected))]
+        return [self._keep(problem, Trace(dspy.Prediction(cot=""), corrected))]
 
-    def _traces(self, lessons: Sequence[tuple[Problem, Help]]) -> list[Attempt]:
-        traces = map_calls(
-            lambda lesson: self._trace(*lesson),
-            lessons,
-            concurrency=workers_for(self._program),
-            activity=f"{name_of(self._program)} demonstrations",
-        )
-        return require_replies(traces)
+    def _traces(self, lessons: Sequence[tuple[Problem, Help]]) -> list[Trace]:
+        activity, workers = f"{name_of(self._program)} demonstrations", workers_for(self._program)
+        return require_replies(map_calls(self._trace, lessons, concurrency=workers, activity=activity))
 
-    def _trace(self, problem: Problem, help_given: Help) -> Attempt:
+    def _trace(self, lesson: tuple[Problem, Help]) -> Trace:
         """Run a copy of the program, with its answering stages told the answer or given the whole reply."""
+        problem, help_given = lesson
         hint = f"\nThe right answer is {write_answer(problem.answer or ())}. Explain why."
         calls: list[Any] = []
 
@@ -167,17 +157,13 @@ class Pool:
         with dspy.context(trace=calls, max_trace_size=_LONGEST_TRACE):
             prediction = answerer().attempt(module, problem, self.task)
         demos = {
-            names[id(predictor)]: {
-                name: value
-                for name, value in {**inputs, **outputs}.items()
-                if name in predictor.signature.fields
-            }
+            names[id(predictor)]: _only(predictor.signature.fields, {**inputs, **outputs})
             for predictor, inputs, outputs in calls
             if id(predictor) in names
         }
-        return Attempt(prediction, demos)
+        return Trace(prediction, demos)
 
-    def _is_sound(self, problem: Problem, trace: Attempt) -> bool:
+    def _is_sound(self, problem: Problem, trace: Trace) -> bool:
         made = trace.prediction
         # A trace is judged by the model's own answer, not by one that the check put right.
         is_right = self.task.is_correct(problem.answer or (), made.get("model_answer", made.answer))
@@ -185,10 +171,14 @@ class Pool:
         lacks_reasoning = must_reason and any(demo.get("cot") == "" for demo in trace.demos.values())
         return made.status == "ok" and is_right and not lacks_reasoning
 
-    def _keep(self, problem: Problem, trace: Attempt) -> Problem:
+    def _keep(self, problem: Problem, trace: Trace) -> Problem:
         member = replace(problem, rationale=trace.prediction.cot)
         self._demos[member] = trace.demos
         return member
+
+
+def _only(names: Container[str], values: Demo) -> Demo:
+    return {name: value for name, value in values.items() if name in names}
 
 
 def _takes_annotation(predictor: dspy.Predict) -> bool:
@@ -201,7 +191,7 @@ def _takes_annotation(predictor: dspy.Predict) -> bool:
 def _group_by_class(problems: Sequence[Problem], task: Task) -> dict[str, list[Problem]]:
     """The labelled problems of each class, shortest first."""
     by_class: dict[str, list[Problem]] = {}
-    for problem in sorted(problems, key=lambda p: sum(map(len, p.inputs().values())) + len(p.rationale)):
+    for problem in sorted(problems, key=lambda p: size_of(p) + len(p.rationale)):
         if problem.answer is not None:
             by_class.setdefault(task.answer_class(problem.answer), []).append(problem)
     return dict(sorted(by_class.items()))

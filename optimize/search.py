@@ -1,7 +1,7 @@
 """The DSPy optimizer: bootstrap a pool, and run an Optuna study over the demonstrations drawn from it."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,7 +16,7 @@ from ..programs.modules import name_of
 from ..programs.stage import messages_of
 from ..support import InputError
 from ..tasks import Problem, Task, sample_problems
-from .evaluation import Evaluation, answerer, is_scored, workers_for
+from .evaluation import Evaluation, answerer, cost_per_question, is_scored, workers_for
 from .examples import as_problems, task_for
 from .pool import Pool, pool_size
 from .race import POINTS_TO_TELL_APART, Race, winner
@@ -53,13 +53,8 @@ class Candidate:
 
     def describe(self, dev_size: int) -> dict[str, Any]:
         """The tokens are for each question, as they would be without the cache."""
-        charges = {charge for made in self.predictions for charge in made.charges}
-        tokens = {
-            kind: sum(getattr(charge, kind) for charge in charges) / len(self.predictions)
-            if charges
-            else None
-            for kind in ("prompt_tokens", "completion_tokens")
-        }
+        cost = cost_per_question(self.predictions)
+        tokens = {key: cost[key] if cost["calls"] else None for key in ("prompt_tokens", "completion_tokens")}
         state = {0: "unscored", dev_size: "complete"}.get(self.rows, "dropped") if self.fits else "too long"
         scored = {"score": self.scores.get(self.rows), "rows": self.rows, "state": state}
         return {"number": self.trial.number, "params": self.trial.params, **scored, **tokens}
@@ -125,22 +120,20 @@ class DemoSearch(Teleprompter):
         train, self._dev = as_problems(trainset, self._task), as_problems(valset, self._task)
         self._require_labels(train)
         self._name, self._study, self._candidates = name_of(student), None, []
-        pool = Pool(student, train, pool_size(self._most_trials), self._task)
-        self.notes, self._student, self._pool = list(pool.notes), student, pool
-        first = self._first_setting(student, pool)
-        space = Space(student, pool, demonstrations=first.per_class > 0)
-        race = Race(min(self._most_trials, len(space.distinct)), len(self._dev), prunes=self._races)
+        self._student, self._pool = student, Pool(student, train, pool_size(self._most_trials), self._task)
+        self.notes = list(self._pool.notes)
+        first = self._first_setting()
+        space, race = self._plan(demonstrations=first.per_class > 0)
         if len(race.rounds) > 1:
             # Early rounds see only the start of the problems, which must hold every class however they came.
             self._dev = sample_problems(self._dev, None, self._seed, task=self._task)
         study = self._study = self._create_study(space, race)
         study.enqueue_trial(space.params(first))
         try:
-            self._run_trials(lambda: self._enter(study.ask(space.distributions), student, pool, space), race)
+            self._run_trials(study, space, race)
         finally:
             self._close(study)
-        best: Any = self.best()
-        return best
+        return self.best()
 
     def best(self) -> Any:
         """The best program so far, or None if none has been scored."""
@@ -156,8 +149,7 @@ class DemoSearch(Teleprompter):
         That is the candidate with the longest prompts, the task, and each round's further dev problems with
         the number of candidates that can reach it.
         """
-        space = Space(self._student, self._pool, demonstrations=True)
-        race = Race(min(self._most_trials, len(space.distinct)), len(self._dev), prunes=self._races)
+        space, race = self._plan(demonstrations=True)
         starts = [0, *(each.problems for each in race.rounds)]
         rounds: list[tuple[Sequence[Problem], int]] = [
             (self._dev[start : each.problems], sum(race.places(each, wave) for wave in race.waves))
@@ -182,6 +174,10 @@ class DemoSearch(Teleprompter):
         copy.add_trials(self._study.trials if self._study else ())
         return copy
 
+    def _plan(self, *, demonstrations: bool) -> tuple[Space, Race]:
+        space = Space(self._student, self._pool, demonstrations=demonstrations)
+        return space, Race(min(self._most_trials, len(space.distinct)), len(self._dev), prunes=self._races)
+
     def _create_study(self, space: Space, race: Race) -> optuna.Study:
         if self.storage is not None and self._study_name:
             # A search that is run again replays its replies from the cache, and so starts afresh.
@@ -198,27 +194,36 @@ class DemoSearch(Teleprompter):
             study_name=self._study_name,
         )
 
-    def _enter(self, trial: optuna.Trial, student: dspy.Module, pool: Pool, space: Space) -> Candidate:
-        program = build_program(student, pool, Setting(**trial.params))
+    def _next_candidate(self, study: optuna.Study, space: Space) -> Candidate:
+        trial = study.ask(space.distributions)
+        program = build_program(self._student, self._pool, Setting(**trial.params))
         messages = (message for predictor in program.predictors() for message in messages_of(predictor))
         size = estimate_tokens(*(str(message["content"]) for message in messages))
         candidate = Candidate(trial, program, fits_context(program, self._dev), size)
         trial.set_user_attr("prompt_tokens", size)
         self._candidates.append(candidate)
         if not candidate.fits:
-            trial.study.tell(trial, state=TrialState.FAIL)
+            study.tell(trial, state=TrialState.FAIL)
         return candidate
 
-    def _run_trials(self, propose: Callable[[], Candidate], race: Race) -> None:
-        first = propose()
+    def _run_trials(self, study: optuna.Study, space: Space, race: Race) -> None:
+        first = self._next_candidate(study, space)
         if len(race.rounds) > 1 and self._is_unbeatable(first, race):
-            first.trial.study.tell(first.trial, first.score)
+            study.tell(first.trial, first.score)
             self.notes.append(
                 f"The first {self._name} candidate left nothing to gain, so no other was tried."
             )
             return
         for wave in race.waves:
-            self._run_wave([propose() if number else first for number in wave], race)
+            entered = [self._next_candidate(study, space) if number else first for number in wave]
+            running = [candidate for candidate in entered if candidate.fits]
+            for size, _ in race.rounds:
+                self._score(running, size)
+                for dropped in [candidate for candidate in running if candidate.trial.should_prune()]:
+                    study.tell(dropped.trial, state=TrialState.PRUNED)
+                    running.remove(dropped)
+            for finalist in running:
+                study.tell(finalist.trial, finalist.score)
 
     def _is_unbeatable(self, first: Candidate, race: Race) -> bool:
         """Whether the first candidate is nearly perfect. Its prompt is the shortest, so it wins a tie."""
@@ -227,17 +232,6 @@ class DemoSearch(Teleprompter):
             if first.score < 100 - POINTS_TO_TELL_APART:
                 return False
         return True
-
-    def _run_wave(self, wave: Sequence[Candidate], race: Race) -> None:
-        running = [candidate for candidate in wave if candidate.fits]
-        for size, _ in race.rounds:
-            self._score(running, size)
-            dropped = [candidate for candidate in running if candidate.trial.should_prune()]
-            for candidate in dropped:
-                candidate.trial.study.tell(candidate.trial, state=TrialState.PRUNED)
-                running.remove(candidate)
-        for candidate in running:
-            candidate.trial.study.tell(candidate.trial, candidate.score)
 
     def _score(self, candidates: Sequence[Candidate], size: int) -> None:
         """Score candidates in groups that just fill the server, so a search cut short keeps most scores."""
@@ -258,9 +252,8 @@ class DemoSearch(Teleprompter):
     def _close(self, study: optuna.Study) -> None:
         """End the trials that a stop left running, mark the winner, and note what went wrong."""
         for trial in study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
-            study.tell(
-                trial.number, state=TrialState.PRUNED if trial.intermediate_values else TrialState.FAIL
-            )
+            ended = TrialState.PRUNED if trial.intermediate_values else TrialState.FAIL
+            study.tell(trial.number, state=ended)
         study.set_user_attr("chosen_trial", next((t["number"] for t in self.trials() if t["chosen"]), None))
         if too_long := sum(not candidate.fits for candidate in self._candidates):
             self.notes.append(
@@ -271,21 +264,18 @@ class DemoSearch(Teleprompter):
                 f"Some calls failed in the {self._name} search, and were left out of the candidates' scores."
             )
 
-    def _first_setting(self, student: dspy.Module, pool: Pool) -> Setting:
-        first = next(
-            (s for s in _FIRST_SETTINGS if fits_context(build_program(student, pool, s), self._dev)), None
+    def _first_setting(self) -> Setting:
+        for setting in _FIRST_SETTINGS:
+            if fits_context(build_program(self._student, self._pool, setting), self._dev):
+                if not setting.per_class:
+                    self.notes.append(
+                        f"The {self._name} program has no demonstrations: they did not fit the context."
+                    )
+                return setting
+        raise InputError(
+            f"The longest problem does not fit the model's context, even with no demonstration ({self._name} "
+            "program). Use a model or server with a larger context, or a lower --max-tokens."
         )
-        if first is None:
-            raise InputError(
-                "The longest problem does not fit the model's context, even with no demonstration "
-                f"({self._name} program). Use a model or server with a larger context, "
-                "or a lower --max-tokens."
-            )
-        if not first.per_class:
-            self.notes.append(
-                f"The {self._name} program has no demonstrations: they did not fit the context."
-            )
-        return first
 
     def _require_labels(self, train: Sequence[Problem]) -> None:
         if not self._dev or any(problem.answer is None for problem in self._dev):

@@ -16,9 +16,10 @@ from ..models import estimate_tokens
 from ..programs import CodeProgram, Program
 from ..programs.code import DEFAULT_TRANSLATOR_DEMOS
 from ..programs.layout import problem_parts
+from ..programs.modules import instances_in
 from ..programs.stage import Stage
-from ..signatures.prompt import rules_in
 from ..tasks import Problem, Task, translation_demonstrations
+from .examples import size_of
 from .pool import SHORTEST, Pool
 
 Params = dict[str, Any]
@@ -59,29 +60,26 @@ def build_program(student: Student, pool: Pool, setting: Setting) -> Student:
 
 def code_programs(module: dspy.Module) -> list[Any]:
     """The module itself if it is a code program, and those inside it that are not compiled already."""
-    inner = module.named_sub_modules(CodeProgram)
-    return [program for _, program in inner if program is module or not getattr(program, "_compiled", False)]
+    return [each for each in instances_in(module, CodeProgram) if each is module or not each._compiled]
 
 
 def fits_context(module: dspy.Module, problems: Sequence[Problem]) -> bool:
     """Whether each of our stages has room for its reply to the longest problem, if the context is known."""
-    longest = max(problems, key=lambda problem: sum(map(len, problem.inputs().values())))
+    longest = max(problems, key=size_of)
     shared = longest.document if all(problem.document == longest.document for problem in problems) else ""
-    programs: list[Any] = [program for _, program in module.named_sub_modules(Program)]
     return all(
         (room := stage.room()) is None or needed <= room + _tokens_spared(stage, shared)
-        for program in programs
+        for program in instances_in(module, Program)
         for stage, needed in program.room_needed(longest)
     )
 
 
 def _tokens_spared(stage: Stage, document: str) -> int:
     """What sending `document` only once saves, if every demonstration is about it."""
-    rules = [rules_in(shown) for shown, _ in stage.turns()]
-    if not (document and stage.places.has_answer and len(set(rules)) == 1) or stage.adapter.repeat_document:
-        return 0
     sentences = problem_parts(document, "", "", "").get("document", [])
-    return estimate_tokens(*rules) if all(sentence in rules[0] for sentence in sentences) else 0
+    if not (document and (rules := stage.shared_rules()) and all(each in rules for each in sentences)):
+        return 0
+    return estimate_tokens(rules) * len(stage.turns())
 
 
 class Space:
@@ -146,9 +144,8 @@ class WithoutRepeats(BaseSampler):
                     params[name] = self.sample_independent(study, trial, name, distribution)
             if self._space.prompts(params) not in tried:
                 return params
-        return self._generator.choice(
-            [params for key, params in self._space.distinct.items() if key not in tried]
-        )
+        untried = [params for prompts, params in self._space.distinct.items() if prompts not in tried]
+        return self._generator.choice(untried)
 
     def sample_independent(
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: Any

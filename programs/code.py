@@ -81,10 +81,8 @@ class CodeProgram(Program):
         self, *, document: str, question: str, scenario: str = "", history: str = "", **further: Any
     ) -> dspy.Prediction:
         problem = self.problem(document, scenario, history, question, further)
-        parts, translated = (
-            problem_parts(document, scenario, history, question),
-            partial(self._piece, problem),
-        )
+        parts = problem_parts(document, scenario, history, question)
+        translated = partial(self._piece, problem)
 
         if self.options["by_document"]:
             sections = translation.document_sections(document)
@@ -128,16 +126,12 @@ class CodeProgram(Program):
         whole = lay_out_numbered(parts)
         texts = [(self.translate, whole)]
         if self.options["by_document"]:
-            sections = (
-                "\n".join(each["document"]) for each in translation.document_sections(problem.document)
-            )
+            sections = ["\n".join(sentences_in(s)) for s in translation.document_sections(problem.document)]
             case = lay_out_numbered(translation.case_of(parts))
             texts = [(self.translate_document, max(sections, key=len, default="")), (self.translate, case)]
         needs = [(stage, estimate_tokens(t) + translation.translation_cap(t, style)) for stage, t in texts]
-        return [
-            *needs,
-            (self.answer, estimate_tokens(whole) * _CODE_GROWTH + self.answer.config["max_tokens"]),
-        ]
+        code_tokens = estimate_tokens(whole) * _CODE_GROWTH
+        return [*needs, (self.answer, code_tokens + self.answer.config["max_tokens"])]
 
     def _demos(self, listings: Sequence[str]) -> tuple[list[Any], list[Any]]:
         """The demonstrations for `translate_document`, and those for `translate`."""

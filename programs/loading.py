@@ -13,9 +13,10 @@ from ..tasks import Task
 from .baselines import ChainOfThoughtProgram, Vote
 from .checked import CheckedProgram
 from .code import CodeProgram
-from .modules import bind_models, require_loadable, task_of
+from .modules import bind_models, task_of
 from .policy import PolicyProgram
 from .program import Program
+from .saving import require_loadable
 from .stage import FORMAT_KEY, State, messages_of
 from .text import TextProgram, ZeroShotProgram
 

@@ -103,9 +103,8 @@ class PolicyProgram(Program):
         """The document's `policy` and its `source`: pinned, or translated once and then cached."""
         if self.options["pinned"]:
             return pinned_draft(self.options["pinned"], document, question)
-        return Translator(self.translate, brief_from_options(document, self.options, self.task)).write(
-            document
-        )
+        brief = brief_from_options(document, self.options, self.task)
+        return Translator(self.translate, brief).write(document)
 
     def read_facts(self, policy: Policy, scenario: str) -> dspy.Prediction:
         """The `facts` that `scenario` states, their `quotations`, what was `refused`, and a `status`."""

@@ -14,11 +14,10 @@ from ..models import estimate_tokens
 from ..signatures.adapter import PlainAdapter
 from ..signatures.answering import answer_instruction
 from ..support import InputError
-from ..support.old_formats import upgrade_program
 from ..tasks import Problem, Task, TaskData
-from . import modules
+from . import modules, saving
 from .layout import lay_out_numbered, problem_parts
-from .stage import FORMAT_KEY, Stage, State, load_prompt, prompt_state
+from .stage import Stage, State
 
 _ANSWER_TOKENS = {"policy": 512, "logic": 768}
 # asyncio's own pool has a thread or so for each core, which is too few for calls that only wait.
@@ -82,7 +81,8 @@ class Program(dspy.Module):
         adapter = PlainAdapter(self.task, reasoning=self.options["reasoning"], repeat_document=repeats)
         signature = signature.with_instructions(answer_instruction(self.task))
         stage = Stage(signature, adapter, max_tokens=self.answer_cap())
-        stage.describe_program, stage.load_program = partial(modules.description_of, self), self._load_nested
+        stage.describe_program = partial(saving.description_of, self)
+        stage.load_program = partial(saving.load_nested, self)
         return stage
 
     def answer_cap(self) -> int:
@@ -93,12 +93,8 @@ class Program(dspy.Module):
         stages: list[Any] = self.predictors() if further else []
         if unknown := further.keys() - {name for stage in stages for name in stage.signature.input_fields}:
             raise TypeError(f"No signature of {type(self).__name__} has the input {min(unknown)!r}.")
-        return {
-            "document": document,
-            "scenario": scenario,
-            "history": history,
-            "question": question,
-        } | further
+        usual = {"document": document, "scenario": scenario, "history": history, "question": question}
+        return usual | further
 
     async def aforward(self, **inputs: Any) -> dspy.Prediction:
         """Runs `forward` in a thread, so that a subclass need not be written twice."""
@@ -121,53 +117,12 @@ class Program(dspy.Module):
         return [(answer, tokens + answer.config["max_tokens"])] if isinstance(answer, Stage) else []
 
     def dump_state(self, json_mode: bool = True) -> State:
-        return modules.program_state(self)
+        return saving.program_state(self)
 
     def save(self, path: str | Path, save_program: bool = False, modules_to_serialize: Any = None) -> None:
         """Write DSPy's JSON to `path`, with the task and the models' names added, whole or not at all."""
-        modules.save_program(self, "" if save_program else path)
+        saving.save_program(self, "" if save_program else path)
 
     def load_state(self, state: State, *, allow_unsafe_lm_state: bool = False) -> None:
         """Takes on the saved task and options too, since the prompts are right only for those."""
-        modules.require_loadable(state[FORMAT_KEY], self)
-        state = upgrade_program(state)
-        # A first try on a copy leaves this program as it was if the state is damaged.
-        for program in (self.deepcopy(), self):
-            program._rebuild(state[FORMAT_KEY])
-            for name, predictor in program.named_predictors():
-                if isinstance(predictor, Stage):
-                    predictor.load_state(state[name])
-                # The file of a base class lacks the predictors that a subclass adds.
-                elif name in state or "class" in state[FORMAT_KEY]:
-                    load_prompt(predictor, state[name])
-
-    def _rebuild(self, about: State) -> None:
-        """Take the stages that the saved task and options call for."""
-        kind, saved = modules.our_class(self), about["program"]
-        if saved not in (*(getattr(each, "name", "") for each in kind.__mro__), *self._also_loads):
-            raise InputError(f"This is a {saved} program, not {self.name}. Load it with load_program.")
-        # A file holds only the name of a metric that is a function.
-        task = self.task if about["task"] == self.task.describe() else Task.from_description(about["task"])
-        built = kind.from_options(task, about["options"])
-        built.set_lm(next((stage.lm for stage in self.stages().values() if stage.lm), None))
-        own = kind.from_options(self.task, self.options).stages()
-        before = {name: vars(self).pop(name, None) for name in own}
-        self.task, self.options = built.task, built.options
-        for name, new in vars(built).items():
-            if isinstance(old := before.get(name), Stage):
-                # It keeps its model, and what a subclass did to its signature.
-                old.adapter, old.written, old.config = new.adapter, new.written, old.config | new.config
-            if isinstance(new, dspy.Module):
-                setattr(self, name, old or new)
-
-    def _load_nested(self, answer_state: State) -> None:
-        """Inside another module, which has loaded the other stages already. They must stay the same ones."""
-        state = {name: prompt_state(predictor) for name, predictor in self.named_predictors()}
-        about, kind = answer_state[FORMAT_KEY], modules.our_class(self)
-        saved = kind.from_options(Task.from_description(about["task"]), about["options"])
-        if saved.stages().keys() != kind.from_options(self.task, self.options).stages().keys():
-            raise InputError(
-                f"The {self.name} program in this file has other stages than the one it is loaded into. "
-                f"Build that one with the dialect {saved.task.dialect}, and {saved.options}."
-            )
-        self.load_state(state | {FORMAT_KEY: about, "answer": answer_state | {FORMAT_KEY: None}})
+        saving.load_state(self, state)

@@ -12,7 +12,7 @@ from dspy.adapters.base import prompt_to_openai_messages
 
 from ..models import Model, estimate_tokens
 from ..signatures.adapter import PlainAdapter
-from ..signatures.prompt import Fields, build_messages
+from ..signatures.prompt import Fields, build_messages, rules_in
 
 # The key under which a saved program says what it is: its kind, task, options and models.
 FORMAT_KEY = "code_prompting"
@@ -110,6 +110,11 @@ class Stage(dspy.Predict):
     @property
     def sends_document_once(self) -> bool:
         return self.places.has_answer and not self.adapter.repeat_document
+
+    def shared_rules(self) -> str:
+        """The rules that all the demonstrations are about, if a prompt holds those only once."""
+        rules = {rules_in(shown) for shown, _ in self.turns()}
+        return rules.pop() if self.sends_document_once and len(rules) == 1 else ""
 
     def dump_state(self, json_mode: bool = True) -> State:
         about = {FORMAT_KEY: self.describe_program()} if self.describe_program else {}

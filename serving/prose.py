@@ -14,7 +14,8 @@ from ..optimize.evaluation import answer_one, workers_for
 from ..policies import Open, Policy, Reason, Verdict
 from ..policies.questions import is_within
 from ..programs import PolicyProgram
-from ..programs.modules import program_state, task_of
+from ..programs.modules import task_of
+from ..programs.saving import program_state
 from ..signatures.prompt import write_answer
 from ..support import CodePromptingError, InputError
 from ..tasks import Problem, Task

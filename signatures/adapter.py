@@ -152,10 +152,8 @@ class _OtherAdapter(PlainAdapter):
         if Fields.of(signature).has_answer:
             wanted = f"The answer is {answer_forms(self.task)}."
             demos = [{**demo, "answer": write_answer(demo["answer"])} for demo in demos]
-        told, last = (
-            signature.with_instructions(_with_format(signature.instructions, wanted)),
-            _LastResponse(),
-        )
+        told = signature.with_instructions(_with_format(signature.instructions, wanted))
+        last = _LastResponse()
         try:
             with dspy.context(adapter=self._other, callbacks=[*dspy.settings.callbacks, last]):
                 found = self._other(lm, config, told, demos, sent)

@@ -14,7 +14,8 @@ from ..tasks import Task
 from ..tasks.listing import PART_HEADINGS, split_blocks
 
 # The values of a call's fields, by name.
-Values, Outputs = Mapping[str, Any], dict[str, Any]
+Values = Mapping[str, Any]
+Outputs = dict[str, Any]
 Convert = Callable[[str, str], Any]
 
 _MAIN_NAMES = ("code", "nl")
