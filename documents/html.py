@@ -1,17 +1,17 @@
 """Read a web page as Markdown."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-from bs4 import BeautifulSoup, Tag
+from bs4 import BeautifulSoup, Tag, XMLParsedAsHTMLWarning
 from bs4.element import NavigableString
 from markdownify import MarkdownConverter
 from soupsieve import SelectorSyntaxError
 
-from ..support import InputError
 from ..tables.text import MAX_CELL_CHARACTERS, MAX_COLUMNS, check_limit, read_text, tidy_text
 from . import markdown
 from .markdown import FRACTION, ICON_POINTS, INDEX, INDEX_AND_POWER, NAMELESS, POWER, ROOT, gap
@@ -41,13 +41,8 @@ class _Converter(MarkdownConverter):
 
 
 def read_html(path: Path) -> str:
-    try:
-        return re.sub(r"\n{3,}", "\n\n", _read_page(path))
-    except RecursionError:
-        raise InputError(f"{path} nests its elements too deeply. Save it as plain text.") from None
-
-
-def _read_page(path: Path) -> str:
+    # XHTML is read as a browser would read it, which bs4 would warn of.
+    warnings.filterwarnings("ignore", category=XMLParsedAsHTMLWarning)
     # Unlike the built-in parser, lxml closes the <li> and <p> tags that pages leave open.
     page = BeautifulSoup(tidy_text(read_text(path)), "lxml")
     for element in page.select("head > title, nav, noscript, template, annotation, annotation-xml"):
@@ -72,7 +67,7 @@ def _read_page(path: Path) -> str:
         wrap=True,
         wrap_width=None,
     )
-    return converter.convert_soup(page)
+    return re.sub(r"\n{3,}", "\n\n", converter.convert_soup(page))
 
 
 def _show(element: Tag, text: str) -> None:
@@ -160,17 +155,14 @@ def _write_pictures(page: BeautifulSoup) -> None:
     for picture in page.find_all(["img", "svg", "canvas", "object", "embed", "iframe"]):
         is_alone, label = _is_alone_in_cell(picture), _label(picture)
         height = _integer(picture, "height", 1000) * _POINTS_A_PIXEL
-        follows_text = id(picture) not in above_text
         if label and (height <= ICON_POINTS or (is_alone and not picture.has_attr("height"))):
             _show(picture, f" {label} ")
         else:
             is_plain_drawing = picture.name == "svg" and not picture.find("text")
             # Editors give every picture an empty description, so that alone does not make it an ornament.
             adorns = (picture.get("alt") == "" and height <= ICON_POINTS) or is_plain_drawing or height <= 1
-            is_logo = (
-                markdown.is_letterhead(follows_text, height)
-                or "logo" in f"{label} {picture.get('src')}".lower()
-            )
+            is_named_logo = "logo" in f"{label} {picture.get('src')}".lower()
+            is_logo = is_named_logo or markdown.is_letterhead(id(picture) not in above_text, height)
             _show(picture, "" if (adorns or is_logo) and not is_alone else gap("a picture"))
     # An empty element may be an icon that a style sheet draws.
     for icon in page.find_all(["i", "span", "td"]):

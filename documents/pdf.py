@@ -10,10 +10,10 @@ from pathlib import Path
 import pdfplumber
 
 from ..support import InputError
-from ..tables.text import MAX_CELL_CHARACTERS, check_limit, library_errors
+from ..tables.text import MAX_CELL_CHARACTERS, check_limit
 from . import markdown
 from .markdown import GAP
-from .pdf_page import MARKER, Cell, Line, page_lines
+from .pdf_page import MARKER, Box, Line, page_lines
 
 _PAGE_NUMBER = re.compile(r"(?i)[-– ]*(?:page )?\d{1,4}(?: ?(?:of|/) ?\d{1,4})?[-– ]*")
 _PAGE_COUNTER = re.compile(r"(?i)page \d+|\d+ ?(?:of|/) ?\d+$|(?<=\| )\d+$")
@@ -26,10 +26,7 @@ logging.getLogger("pdfminer").addHandler(logging.NullHandler())
 
 def read_pdf(path: Path) -> str:
     pages, size = [], 0
-    with (
-        library_errors(path, "a PDF", "Remove any password, or export it again."),
-        pdfplumber.open(path) as pdf,
-    ):
+    with pdfplumber.open(path) as pdf:
         check_limit(path, len(pdf.pages), _MAX_PAGES, "pages")
         for page in pdf.pages:
             is_numbered = any(line.had_number for lines in pages[-1:] for line in lines)
@@ -72,7 +69,7 @@ def _write_lines(lines: list[Line]) -> Iterator[str]:
     indents: list[float] = []
     for is_table, run in groupby(_paragraphs(lines), key=lambda block: block[0].is_row):
         if is_table:
-            yield "\n\n" + "\n".join(_write_table([block[0] for block in run]))
+            yield "\n\n" + _write_table([block[0] for block in run])
             indents = []
             continue
         for block in run:
@@ -131,20 +128,18 @@ def _joined(block: list[Line]) -> str:
     return re.sub(r"\xad\n?|(?<=\w[-‐])\n", "", text).replace("\n", " ")
 
 
-def _write_table(rows: list[Line]) -> Iterator[str]:
+def _write_table(rows: list[Line]) -> str:
     """Without ruled lines an empty cell leaves no trace, so cells are put under those of the fullest row."""
     columns = max((row.cells for row in rows), key=len)
 
-    def column_of(cell: Cell) -> int:
+    def column_of(cell: Box) -> int:
         overlaps = [min(cell.right, column.right) - max(cell.left, column.left) for column in columns]
         return overlaps.index(max(overlaps))
 
-    for index, row in enumerate(rows):
-        places = list(map(column_of, row.cells))
-        texts = [cell.text for cell in row.cells]
-        if not row.is_ruled and len(set(places)) == len(places):
-            by_place = dict(zip(places, texts, strict=True))
-            texts = [by_place.get(place, "") for place in range(len(columns))]
-        yield markdown.row(texts)
-        if index == 0 and len(rows) > 1:
-            yield markdown.row(["---"] * len(texts))
+    def texts(row: Line) -> list[str]:
+        by_column = {column_of(cell): cell.text for cell in row.cells}
+        if row.is_ruled or len(by_column) < len(row.cells):
+            return [cell.text for cell in row.cells]
+        return [by_column.get(column, "") for column in range(len(columns))]
+
+    return markdown.table(list(map(texts, rows))) if len(rows) > 1 else markdown.row(texts(rows[0]))

@@ -33,14 +33,18 @@ Mark = dict[str, Any]  # A character, shape, picture or annotation, as pdfplumbe
 
 
 class Box(NamedTuple):
+    """A rectangle, in points from the top left of the page. A word or a cell also has its text."""
+
     left: float
     top: float
     right: float
     bottom: float
+    text: str = ""
+    size: float = 0
 
     @classmethod
-    def of(cls, mark: Mark) -> "Box":
-        return cls(mark["x0"], mark["top"], mark["x1"], mark["bottom"])
+    def of(cls, mark: Mark, text: str = "", size: float = 0) -> "Box":
+        return cls(mark["x0"], mark["top"], mark["x1"], mark["bottom"], text, size)
 
     @property
     def width(self) -> float:
@@ -55,23 +59,11 @@ class Box(NamedTuple):
         return self.left <= across < self.right and self.top <= down < self.bottom
 
 
-class Word(NamedTuple):
-    text: str
-    box: Box
-    size: float
-
-
-class Cell(NamedTuple):
-    text: str
-    left: float
-    right: float
-
-
 @dataclass(frozen=True)
 class Line:
-    """Positions are in points from the top left of the page. A line of running text has one cell."""
+    """A row of a table, or a line of running text, which has one cell."""
 
-    cells: list[Cell]
+    cells: list[Box]
     top: float
     bottom: float
     size: float = 0
@@ -107,14 +99,17 @@ def page_lines(page: Page, *, after_numbered_lines: bool) -> list[Line]:
     ruled: list[Line] = []
     for table in tables:
         box = Box(*table.bbox)
-        inside = [word for word in words if box.holds(word.box)]
+        inside = list(filter(box.holds, words))
         rows = list(_table_rows(table, inside + list(_drawn_signs(page, table, inside))))
         if len(rows) > 1 and rows[0].is_row:  # Anything less is a box around some text.
             ruled += rows
-            words = [word for word in words if not box.holds(word.box)]
-    lines = _running_lines(page, words)
+            words = [word for word in words if not box.holds(word)]
+    # Browsers draw a bullet as a small shape, and not as a character.
+    shapes = [shape for shape in page.curves + page.rects if 1 < shape["width"] < 7 > shape["height"] > 1]
+    bullets = [Box.of(shape) for shape in shapes[:_MOST_RULED_LINES]]
+    lines = _lines(words, bullets, page.height)
     if numbers := _line_numbers(words, page.height):
-        bare = _running_lines(page, [word for word in words if word not in numbers])
+        bare = _lines([word for word in words if word not in numbers], bullets, page.height)
         if after_numbered_lines or _interrupt_sentences(numbers, bare):
             lines = [replace(line, had_number=True) for line in bare]
     for row in ruled:
@@ -127,13 +122,6 @@ def page_lines(page: Page, *, after_numbered_lines: bool) -> list[Line]:
         for line in lines
         if line.text.strip()
     ]
-
-
-def _running_lines(page: Page, words: list[Word]) -> list[Line]:
-    # Browsers draw a bullet as a small shape, and not as a character.
-    shapes = [shape for shape in page.curves + page.rects if 1 < shape["width"] < 7 > shape["height"] > 1]
-    bullets = [Box.of(shape) for shape in shapes[:_MOST_RULED_LINES]]
-    return [_line(group, bullets, page.height) for group in _group_lines(words)]
 
 
 def _angle(character: Mark) -> int:
@@ -150,7 +138,7 @@ def _upright(page: Page) -> Page:
     return Page(page.pdf, page.page_obj, page.page_number)
 
 
-def _words(page: Page) -> list[Word]:
+def _words(page: Page) -> list[Box]:
     strokes: defaultdict[int, list[Box]] = defaultdict(list)
     for box in map(Box.of, page.lines + page.rects + page.curves):
         if box.height < 2:
@@ -170,7 +158,7 @@ def _words(page: Page) -> list[Word]:
         characters, use_text_flow=True, extra_attrs=["size", "struck"], x_tolerance_ratio=0.15
     )
     texts = (markdown.struck(word["text"]) if word["struck"] else word["text"] for word in found)
-    return [Word(text, Box.of(word), round(word["size"], 1)) for text, word in zip(texts, found, strict=True)]
+    return [Box.of(word, text, round(word["size"], 1)) for text, word in zip(texts, found, strict=True)]
 
 
 def _drawn_once(characters: list[Mark]) -> Iterator[Mark]:
@@ -187,9 +175,8 @@ def _drawn_once(characters: list[Mark]) -> Iterator[Mark]:
 
 def _shown_text(character: Mark) -> str:
     text, font = character["text"], str(character["fontname"])
-    if (
-        not markdown.symbol_font(font) or text in "×÷¬µ"
-    ):  # These can only come from a font that names its signs.
+    # These four can only come from a font that names its signs.
+    if not markdown.symbol_font(font) or text in "×÷¬µ":
         return text
     code = re.fullmatch(r"\(cid:(\d{1,3})\)", text)
     return markdown.symbols(chr(int(code[1])) if code else chr(_STANDARD_CODES.get(text, ord(text[0]))), font)
@@ -207,14 +194,14 @@ def _marked(note: Mark) -> list[Box]:
     return [Box(min(xs), foot - max(ys), max(xs), foot - min(ys)) for xs, ys in quads] or [box]
 
 
-def _other_marks(page: Page, words: list[Word]) -> Iterator[Word]:
+def _other_marks(page: Page, words: list[Box]) -> Iterator[Box]:
     """What the page shows beside its upright text: form fields, and the marks for what cannot be read."""
     size = words[len(words) // 2].size if words else 10
 
-    def mark(text: str, box: Box) -> Word:
-        return Word(text, box._replace(bottom=min(box.bottom, box.top + ICON_POINTS)), size)
+    def mark(text: str, box: Box) -> Box:
+        return box._replace(bottom=min(box.bottom, box.top + ICON_POINTS), text=text, size=size)
 
-    def unread(what: str, box: Box) -> Word:
+    def unread(what: str, box: Box) -> Box:
         return mark(gap(f"{what} on page {page.page_number}"), box)
 
     for note in page.annots:
@@ -230,7 +217,7 @@ def _other_marks(page: Page, words: list[Word]) -> Iterator[Word]:
     }
     fields = [Box.of(note) for note in page.annots if _kind(note) == "Widget"]
     for box in squares.values():
-        is_read = any(map(box.holds, (*fields, *(word.box for word in words))))
+        is_read = any(map(box.holds, fields + words))
         if not is_read and any(_is_level(word, mark("", box)) for word in words):
             yield unread("a drawn check box or sign", box)
 
@@ -249,55 +236,55 @@ def _other_marks(page: Page, words: list[Word]) -> Iterator[Word]:
         yield unread("a scan that needs text recognition (OCR)", body)
         return
     for box in pictures:
-        above = (word for word in words if word.box.bottom < box.top and body.holds(word.box))
+        above = (word for word in words if word.bottom < box.top and body.holds(word))
         follows_text = page.page_number > 1 or any(above)
         # A picture under several words is a background, or a scan whose text has been recognised.
-        is_background = sum(box.holds(word.box) for word in words) > (2 if box.height > ICON_POINTS else 0)
+        is_background = sum(map(box.holds, words)) > (2 if box.height > ICON_POINTS else 0)
         is_rule = min(box.height, box.width) < 5
         if not (is_background or is_rule or markdown.is_letterhead(follows_text, box.height)):
             yield unread("a picture", box)
 
 
-def _drawn_signs(page: Page, table: Table, words: list[Word]) -> Iterator[Word]:
+def _drawn_signs(page: Page, table: Table, words: list[Box]) -> Iterator[Box]:
     """Marks for the cells that hold a drawing, such as a tick, and no text."""
     slanted = [line for line in page.lines if min(line["width"], line["height"]) > 2]
     shapes = [Box.of(shape) for shape in page.curves + slanted if 2 < shape["height"] < ICON_POINTS]
     for cell in (Box(*cell) for cell in table.cells) if shapes else ():
         drawn = (box for box in shapes if cell.holds(box) and box.width < cell.width - 2)
-        if (box := next(drawn, None)) and not any(cell.holds(word.box) for word in words):
-            yield Word(gap(f"a picture on page {page.page_number}"), box, 10)
+        if (box := next(drawn, None)) and not any(map(cell.holds, words)):
+            yield box._replace(text=gap(f"a picture on page {page.page_number}"), size=10)
 
 
-def _is_after(word: Word, other: Word) -> bool:
-    return word.box.left >= other.box.left if _is_level(word, other) else word.box.top > other.box.top
+def _is_after(word: Box, other: Box) -> bool:
+    return word.left >= other.left if _is_level(word, other) else word.top > other.top
 
 
-def _line_numbers(words: list[Word], page_height: float) -> set[Word]:
+def _line_numbers(words: list[Box], page_height: float) -> set[Box]:
     """Numbers that stand apart beside the text, and count up by one or by five."""
-    text = [word for word in words if not word.text.isdecimal() and not _in_margin(word.box, page_height)]
-    left = min((word.box.left for word in text), default=0)
-    right = max((word.box.right for word in text), default=math.inf)
-    numbers = sorted((word for word in words if word.text.isdecimal()), key=lambda word: word.box.top)
+    text = [word for word in words if not word.text.isdecimal() and not _in_margin(word, page_height)]
+    left = min((word.left for word in text), default=0)
+    right = max((word.right for word in text), default=math.inf)
+    numbers = sorted((word for word in words if word.text.isdecimal()), key=lambda word: word.top)
     for beside in (
-        [word for word in numbers if word.box.right < left - word.size / 2],
-        [word for word in numbers if word.box.left > right + word.size],
+        [word for word in numbers if word.right < left - word.size / 2],
+        [word for word in numbers if word.left > right + word.size],
     ):
         # A page's own number may stand in the same column.
-        for run in (beside, [word for word in beside if not _in_margin(word.box, page_height)]):
+        for run in (beside, [word for word in beside if not _in_margin(word, page_height)]):
             steps = {int(below.text) - int(above.text) for above, below in pairwise(run)}
             if run and (steps <= {1} or steps == {5}):
                 return set(run)
     return set()
 
 
-def _interrupt_sentences(numbers: set[Word], lines: list[Line]) -> bool:
+def _interrupt_sentences(numbers: set[Box], lines: list[Line]) -> bool:
     """Whether the numbers often fall inside a sentence, as those of clauses and of a table's rows do not."""
     inside = [
         len(above.text) > 40
         and not (above.is_row or line.is_row or line.text[:1].isupper())
         and not re.search(r"[.:;?!]$|[,;] (and|or)$", above.text)
         for above, line in pairwise(lines)
-        if any(number.box.top < line.bottom and line.top < number.box.bottom for number in numbers)
+        if any(number.top < line.bottom and line.top < number.bottom for number in numbers)
     ]
     return len(numbers) > 1 and sum(inside) >= max(1, len(inside) / 5)
 
@@ -306,8 +293,8 @@ def _in_margin(box: Box, page_height: float) -> bool:
     return min(box.bottom, page_height - box.top) < page_height * _MARGIN_SHARE
 
 
-def _group_lines(words: list[Word]) -> list[list[Word]]:
-    lines: list[list[Word]] = []
+def _lines(words: list[Box], bullets: list[Box], page_height: float) -> list[Line]:
+    lines: list[list[Box]] = []
     for word in words:
         # A list's numbers may be drawn before or after all its text.
         earlier = (line for line in reversed(lines[-100:]) if _are_marked(line, word))
@@ -316,52 +303,50 @@ def _group_lines(words: list[Word]) -> list[list[Word]]:
             lines.append([word])
         else:
             line.append(word)
-    return [sorted(line, key=lambda word: word.box.left) for line in lines]
+    return [_line(sorted(line, key=lambda word: word.left), bullets, page_height) for line in lines]
 
 
-def _is_level(one: Word, other: Word) -> bool:
-    overlap = min(one.box.bottom, other.box.bottom) - max(one.box.top, other.box.top)
+def _is_level(one: Box, other: Box) -> bool:
+    overlap = min(one.bottom, other.bottom) - max(one.top, other.top)
     return overlap > min(one.size, other.size) * 0.4
 
 
-def _are_marked(line: list[Word], word: Word) -> bool:
+def _are_marked(line: list[Box], word: Box) -> bool:
     """Whether `word` is the marker of `line`, or `line` is nothing but the marker of `word`."""
     if not _is_level(line[0], word):
         return False
-    marker, text = (word, line[0]) if word.box.left < line[0].box.left else (line[-1], word)
-    is_near = text.box.left - marker.box.right < 4 * text.size and (marker is word or len(line) == 1)
+    marker, text = (word, line[0]) if word.left < line[0].left else (line[-1], word)
+    is_near = text.left - marker.right < 4 * text.size and (marker is word or len(line) == 1)
     return is_near and bool(MARKER.fullmatch(_BULLET.sub("-", marker.text)))
 
 
-def _line(words: list[Word], bullets: list[Box], page_height: float) -> Line:
-    main, first = max(words, key=lambda word: (word.size, len(word.text))), words[0].box
+def _line(words: list[Box], bullets: list[Box], page_height: float) -> Line:
+    main, first = max(words, key=lambda word: (word.size, len(word.text))), words[0]
     size = max(words, key=lambda word: len(word.text)).size
-    cells: list[Cell] = []
+    cells: list[Box] = []
     before = Box(first.left - 2 * size, first.top, first.left, first.bottom)
     if bullet := next(filter(before.holds, bullets), None):
-        cells.append(Cell("-", bullet.left, bullet.left))
+        cells.append(bullet._replace(text="-", right=bullet.left))
     for word in words:
-        is_raised = word.size < main.size * 0.9 and word.box.bottom < main.box.bottom - main.size / 4
+        is_raised = word.size < main.size * 0.9 and word.bottom < main.bottom - main.size / 4
         text = markdown.raised(word.text) if is_raised else word.text
-        space = word.box.left - cells[-1].right if cells else 0
-        if not cells:
-            # A dot that is alone in a table's cell is a value.
-            text = _BULLET.sub("- ", text).strip() if page_height or len(words) > 1 else text
-            cells.append(Cell(text, word.box.left, word.box.right))
-        elif space > 1.5 * size and not (len(cells) == 1 and MARKER.fullmatch(cells[0].text)):
-            cells.append(Cell(text, word.box.left, word.box.right))
+        # A dot that is alone in a table's cell is a value.
+        if not cells and (page_height or len(words) > 1):
+            text = _BULLET.sub("- ", text).strip()
+        space = word.left - cells[-1].right if cells else math.inf
+        if space > 1.5 * size and not (len(cells) == 1 and MARKER.fullmatch(cells[0].text)):
+            cells.append(word._replace(text=text))
         else:
             joint = " " if space > size * 0.12 else ""
-            cells[-1] = Cell(cells[-1].text + joint + text, cells[-1].left, word.box.right)
-    in_margin = _in_margin(main.box, page_height)
-    return Line(cells, main.box.top, main.box.bottom, size, first.width, in_margin)
+            cells[-1] = cells[-1]._replace(text=cells[-1].text + joint + text, right=word.right)
+    return Line(cells, main.top, main.bottom, size, first.width, _in_margin(main, page_height))
 
 
-def _table_rows(table: Table, words: list[Word]) -> Iterator[Line]:
+def _table_rows(table: Table, words: list[Box]) -> Iterator[Line]:
     """A merged cell is repeated wherever it reaches, so that each row can be read alone."""
     boxes = [Box(*cell) for cell in table.cells]
-    groups = {box: _group_lines([word for word in words if box.holds(word.box)]) for box in boxes}
-    texts = {box: " ".join(_line(group, [], 0).text for group in groups[box]) for box in boxes}
+    lines = {box: _lines(list(filter(box.holds, words)), [], 0) for box in boxes}
+    texts = {box: " ".join(line.text for line in lines[box]) for box in boxes}
     # Padding and shading make cells without text, which are no rows or columns of their own.
     filled = [box for box in boxes if texts[box]]
     # A whole column may be empty on one page of a long table.
@@ -374,6 +359,9 @@ def _table_rows(table: Table, words: list[Word]) -> Iterator[Line]:
         row = [next((box for box in crossing if box.left <= left < box.right), None) for left in lefts]
         if len(crossing) == 1:  # A cell that has a row to itself is a title.
             row = [box if box and box.left == left else None for box, left in zip(row, lefts, strict=True)]
-        spans = pairwise([*lefts, table.bbox[2]])
-        cells = [Cell(texts[box] if box else "", *span) for box, span in zip(row, spans, strict=True)]
-        yield Line(cells, top, min(box.bottom for box in crossing), is_ruled=True)
+        bottom, spans = min(box.bottom for box in crossing), pairwise([*lefts, table.bbox[2]])
+        cells = [
+            Box(left, top, right, bottom, texts[box] if box else "")
+            for box, (left, right) in zip(row, spans, strict=True)
+        ]
+        yield Line(cells, top, bottom, is_ruled=True)

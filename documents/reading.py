@@ -7,13 +7,17 @@ from pathlib import Path
 
 from ..support import InputError
 from ..support.files import is_private, require_writable, write_text
-from ..tables.text import MAX_CELL_CHARACTERS, check_file, check_limit, read_text, tidy_text
+from ..tables.text import MAX_CELL_CHARACTERS, check_file, check_limit, library_errors, read_text, tidy_text
 from .markdown import GAP, NAMELESS, gap
 
-_MAX_TEXT_BYTES, _MAX_OFFICE_BYTES = 2_000_000, 50_000_000
 _GAPS_NAMED, _CHARACTERS_QUOTED = 5, 40
-_HTML_SUFFIXES = (".html", ".htm", ".xhtml")
-_OFFICE_SUFFIXES = (".pdf", ".docx")
+_MAX_TEXT_BYTES, _MAX_OFFICE_BYTES = 2_000_000, 50_000_000
+# The formats that become Markdown: what each is called, and what to do if it cannot be read.
+_CONVERTED = {
+    ".pdf": ("a PDF", "Remove any password, or export it again."),
+    ".docx": ("a Word document", "Remove any password, and save it again as .docx."),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), ("a web page", "Save it as plain text.")),
+}
 # Policies, catalogues of phrases and tables of cases, which may lie beside the documents.
 _OTHER_SUFFIXES = (".policy", ".draft", ".po", ".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
 _UNREAD_SUFFIXES = (".doc", ".docm", ".odt", ".rtf", ".pages")
@@ -37,7 +41,7 @@ def read_document(path: str | Path, *, keep_lines: bool = False) -> str:
         return text
     more = f"; and {len(gaps) - _GAPS_NAMED} more" if len(gaps) > _GAPS_NAMED else ""
     remedy = f"Replace each {gap('...')} mark with what the document says there, or delete it."
-    if Path(path).suffix.lower() in _OFFICE_SUFFIXES + _HTML_SUFFIXES:
+    if Path(path).suffix.lower() in _CONVERTED:
         saving = shlex.join(["code-prompting", "data", "--document", str(path), "--save-text", "rules.md"])
         remedy = f"Save the text with `{saving}`. {remedy} Then use rules.md as the document."
     raise InputError(f"{path} cannot be read whole: {'; '.join(gaps[:_GAPS_NAMED])}{more}. {remedy}")
@@ -75,10 +79,10 @@ def documents_in(path: str | Path) -> list[Path]:
 
 def _marked_text(path: Path, *, keep_lines: bool) -> str:
     suffix = path.suffix.lower()
-    check_file(path, _MAX_OFFICE_BYTES if suffix in _OFFICE_SUFFIXES else _MAX_TEXT_BYTES)
+    check_file(path, _MAX_OFFICE_BYTES if suffix in (".pdf", ".docx") else _MAX_TEXT_BYTES)
     if suffix in _UNREAD_SUFFIXES:
         raise InputError(f"{path} is a {path.suffix} file. Save it as .docx, PDF or plain text.")
-    saved = _read_any_format(path)
+    saved = _converted(path, suffix) if suffix in _CONVERTED else read_text(path)
     text = tidy_text(saved)
     if not text:
         raise InputError(
@@ -89,17 +93,15 @@ def _marked_text(path: Path, *, keep_lines: bool) -> str:
     return "\n" * saved.removesuffix(saved.lstrip()).count("\n") + text if keep_lines else text
 
 
-def _read_any_format(path: Path) -> str:
-    suffix = path.suffix.lower()
+def _converted(path: Path, suffix: str) -> str:
     if suffix == ".pdf":
         from .pdf import read_pdf as read
     elif suffix == ".docx":
         from .word import read_word as read
-    elif suffix in _HTML_SUFFIXES:
-        from .html import read_html as read
     else:
-        return read_text(path)
-    text = NAMELESS.sub(gap("a symbol from a special font"), read(path))
+        from .html import read_html as read
+    with library_errors(path, *_CONVERTED[suffix]):
+        text = NAMELESS.sub(gap("a symbol from a special font"), read(path))
     # One struck passage may be stored in several pieces.
     return re.sub(r"~~( ?)~~", r"\1", text)
 

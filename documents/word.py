@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,7 +10,7 @@ import docx
 from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.oxml import parse_xml
 
-from ..tables.text import MAX_CELL_CHARACTERS, MAX_COLUMNS, check_limit, check_unpacked, library_errors
+from ..tables.text import MAX_CELL_CHARACTERS, MAX_COLUMNS, check_limit, check_unpacked
 from . import markdown
 from .markdown import FRACTION, ICON_POINTS, INDEX, INDEX_AND_POWER, POWER, ROOT, gap
 
@@ -39,9 +38,8 @@ _MAX_XML_BYTES = 20_000_000
 
 
 def read_word(path: Path) -> str:
-    with library_errors(path, "a Word document", "Remove any password, and save it again as .docx."):
-        check_unpacked(path, lambda part: _MAX_XML_BYTES if part.endswith(".xml") else None)
-        return _WordReader(path).read()
+    check_unpacked(path, lambda part: _MAX_XML_BYTES if part.endswith(".xml") else None)
+    return _WordReader(path).read()
 
 
 class _WordReader:
@@ -80,7 +78,7 @@ class _WordReader:
     def _paragraph(self, paragraph: Element) -> tuple[str, bool]:
         """Its text, and whether it is an item of a list."""
         text = re.sub(r"\^(\w+)\0\^", r"^\1", self._text(paragraph)).replace("\0", "").strip()
-        if not text and paragraph.find(f"{W}pPr/{W}rPr/{W}del") is not None:
+        if not text and _setting(paragraph, "pPr/rPr/del") is not None:
             return "", False
         depth, marker = self._numbers.next_marker(paragraph)
         if not text:
@@ -161,7 +159,7 @@ class _WordReader:
         """A merged cell is repeated wherever it reaches, so that each row can be read alone."""
         rows: list[list[str]] = []
         for row in _within(table, "tr"):
-            if row.find(f"{W}trPr/{W}del") is not None:
+            if _setting(row, "trPr/del") is not None:
                 continue
             cells, above = [""] * _columns(row, "trPr/gridBefore", 0), rows[-1] if rows else []
             own = list(_within(row, "tc"))
@@ -211,13 +209,8 @@ def _columns(element: Element, path: str, default: int) -> int:
 
 def _setting(element: Element | None, path: str) -> str | None:
     """The value at a path such as "pPr/pStyle". It is "" for a setting that is given without one."""
-    found = None if element is None else element.find(_qualified(path))
+    found = None if element is None else element.find(path, {None: W.strip("{}")})
     return None if found is None else found.get(W + "val", "")
-
-
-@cache
-def _qualified(path: str) -> str:
-    return "/".join(W + step for step in path.split("/"))
 
 
 def _by_id(parent: Element | None, name: str, attribute: str) -> dict[str, Element]:

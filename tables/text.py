@@ -83,6 +83,7 @@ def library_errors(path: object, kind: str, advice: str) -> Iterator[None]:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
     except Exception as error:
         reason = str(error).partition("\n")[0][:200] or "it is damaged or locked"
+        reason = "it is nested too deeply" if isinstance(error, RecursionError) else reason
         raise InputError(f"Cannot read {path} as {kind} ({reason}). {advice}") from error
 
 

@@ -39,6 +39,12 @@ def test_html_reads_as_it_looks(tmp_path, html, text):
     assert read_document(tmp_path / "rules.html") == text
 
 
+@pytest.mark.filterwarnings("error")
+def test_xhtml_is_read_without_a_warning(tmp_path):
+    (tmp_path / "rules.xhtml").write_text('<?xml version="1.0"?>\n<body><p>Pay first.</p></body>')
+    assert read_document(tmp_path / "rules.xhtml") == "Pay first."
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("name", ["rules.txt", "rules.html"])
 def test_short_texts_in_the_usual_encodings(tmp_path, name, encoding):
@@ -146,6 +152,7 @@ REFUSED = {
     "text.docx": (lambda: b"Pay first.", "as a Word document"),
     "old.doc": (lambda: b"Pay first.", "Save it as .docx"),
     "picture.txt": (lambda: b"\xff\xd8\xff\xe0\x00\x10JFIF\x00", "as text"),
+    "deep.html": (lambda: b"<b>" * 5000 + b"Pay first.", "too deeply.*plain text"),
     "spans.html": (lambda: b"<table><tr><td><td colspan=999 rowspan=999>x" + b"<tr>" * 999, "the limit is"),
 }
 
