@@ -48,7 +48,7 @@ def main() -> None:
     To compare text and code prompts, start with `compare`. To turn a document into a policy file that decides
     cases, start with `translate`, and then `review` and `serve`.
 
-    TASK is example, bgqa1, bgqa2, bgqa3, sharc, conditionalqa, a table file, or hf:ID.
+    TASK is example, a benchmark such as bgqa1 or sharc, a table file, or hf:ID.
     """
 
 

@@ -29,9 +29,9 @@ class Benchmark:
     """A task, where its files are, and how their rows become problems.
 
     `urls` is one zip archive, or the JSON files themselves. `folders` are the places that may hold the
-    files, in the archive or under a data directory. `files` names each split's file. `convert` takes
-    one split's rows, then the rows of each `shared_files` entry, and yields for each row a problem or
-    the reason for skipping it.
+    files, in the archive or under a data directory. `files` names each split's file, and must have "dev".
+    `convert` takes one split's rows, then the rows of each `shared_files` entry, and yields for each row a
+    problem or the reason for skipping it.
     """
 
     task: Task
