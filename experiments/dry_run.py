@@ -132,7 +132,7 @@ def estimate_by_sample(
     return Estimate(expected * (len(items) / len(typical)), at_most * (len(items) / len(largest)))
 
 
-class _Charge(NamedTuple):
+class _RehearsedCall(NamedTuple):
     """One call's tokens. Its `opening` is every message but the last: the instructions and demonstrations."""
 
     stage: Hashable
@@ -144,7 +144,7 @@ class _Charge(NamedTuple):
 
 
 # The charge for each request. One that the cache answered has None.
-_Book = dict[Hashable, _Charge | None]
+_Book = dict[Hashable, _RehearsedCall | None]
 
 _book: ContextVar[_Book] = ContextVar("book")
 _scene = ContextVar("scene", default=Scene())  # noqa: B039
@@ -203,7 +203,7 @@ class _Rehearsal(Answerer, BaseCallback):
         else:
             count, reply_tokens = _usual_tokens, min(call.max_tokens, len(text) / USUAL_BYTES_PER_TOKEN + 1)
         instruction, fields = call.messages[0]["content"], signature and signature.signature
-        book[key] = charge = _Charge(
+        book[key] = charge = _RehearsedCall(
             stage=(model.model, instruction, fields, len(opening) > 1),
             opening_tokens=sum(map(count, opening)),
             input_tokens=count(shown) + TOKENS_AROUND_PROMPT * self._worst,
@@ -329,7 +329,7 @@ def _recorded(function: Callable[..., Any], *arguments: Any) -> tuple[Any, _Book
     return _with(_book, book := {}, function, *arguments), book
 
 
-def _total(charges: Iterable[_Charge], typical: Callable[[Any], float]) -> Cost:
+def _total(charges: Iterable[_RehearsedCall], typical: Callable[[Any], float]) -> Cost:
     """Each call is charged for its stage's `typical` opening, since luck picks a rehearsal's winner."""
     by_stage, total = defaultdict(list), Cost()
     for charge in charges:

@@ -1,5 +1,6 @@
 """Made-up replies, of the form and length of real ones, so that the steps after a call run as they would."""
 
+import json
 import random
 import re
 import string
@@ -60,6 +61,8 @@ class StandIn:
     def reply(self, signature: Any) -> str:
         """`signature` is that of the predictor which calls, if one does."""
         adapter: Any = dspy.settings.adapter or dspy.XMLAdapter()
+        if schema := self._call.schema:
+            return json.dumps(self._value("", schema, schema.get("$defs"), self._reasoning_size))
         if self._call.choices or not signature:
             return next(iter(self._call.choices), self._prose(self._reasoning_size))
         if isinstance(adapter, PlainAdapter):

@@ -14,7 +14,7 @@ from .messages import SLOT, Json
 Files = dict[str, str]
 
 NOTES = {
-    "messages": [f"Put a stage's input in place of its last message, {SLOT}. All other text is literal."],
+    "messages": [f"Put a stage's input in place of {SLOT} in its last message. All other text is literal."],
     "langchain": ["Each prompt's `metadata` holds its `model` and `settings`. Pass them to your chat model."],
     "promptfoo": [
         'Give a stage\'s input as the variable `input`. As `{"text": ...}` it is sent exactly. In a plain '
@@ -35,7 +35,8 @@ _PROMPTFOO_USAGE = """echo '[{"vars": {"input": {"text": "..."}}}]' > tests.json
 promptfoo eval --config answer.promptfooconfig.json --tests tests.json"""
 _PROMPTY_USAGE = """import prompty
 
-messages = prompty.prepare(prompty.load("answer.prompty"), {"turn": [{"role": "user", "content": "..."}]})"""
+agent = prompty.load("answer.prompty")
+messages = prompty.prepare(agent, {"turn": [{"role": "user", "content": "..."}]})"""
 
 _LANGCHAIN_TYPES = {"system": "SystemMessage", "user": "HumanMessage", "assistant": "AIMessage"}
 # Nunjucks acts on the first four, and promptfoo puts a file's content in place of a string that names one.
@@ -47,11 +48,21 @@ _PROMPTY_OPTIONS |= {"max_completion_tokens": "maxOutputTokens"}
 # of the kind `thread` pass its parser untouched, so the fixed messages are the default of one.
 _PROMPTY_FILE = """---
 name: %(stage)s
-model: {id: %(model)s, provider: openai, apiType: chat, options: %(options)s}
+model:
+  id: %(model)s
+  provider: openai
+  apiType: chat
+  options: %(options)s
 inputs:
-  - {name: demonstrations, kind: thread, default: "${file:%(stage)s.demonstrations.json}"}
-  - {name: turn, kind: thread, description: The stage's input as one message from the user.}
-  - {name: input, kind: string, description: The same as text if no line of it looks like a role.}
+  - name: demonstrations
+    kind: thread
+    default: ${file:%(stage)s.demonstrations.json}
+  - name: turn
+    kind: thread
+    description: The stage's input as one message from the user, which is sent exactly.
+  - name: input
+    kind: string
+    description: In place of turn, the stage's input as text, if no line of it looks like a role.
 template: {format: {kind: jinja2}, parser: {kind: prompty}}
 ---
 system:

@@ -25,8 +25,8 @@ _ANSWERS = {
     "date": "a date",
 }
 # None of these sentences quotes the user or a model, so they are safe in any page.
-_TEXT = "those of `Rules:`, `Facts:`, `History:` and `Question:` that are not empty, a sentence to a line"
-_NUMBERED = f"{_TEXT}, numbered `1. `, `2. ` throughout"
+_TEXT = "the sentences, one to a line, under whichever apply of `Rules:`, `Facts:`, `History:`, `Question:`"
+_NUMBERED = f"{_TEXT}, and numbered `1. `, `2. ` throughout"
 _FROM_NUMBERED_CODE = (
     "Call `answer` on every heading and sentence as a `# ` comment, with under each sentence the code that a "
     "reply gave for its number, unless that is `pass`."

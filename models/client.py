@@ -2,6 +2,7 @@
 
 import json
 import random
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -36,7 +37,7 @@ class Client:
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         self.endpoint, self.wire = endpoint, Wire(endpoint, self.context_tokens)
         self._timeout, self._reached = timeout, False
-        self._reported_context = cache(self._ask_context)
+        self._reported_context, self._asking = cache(self._ask_context), threading.Lock()
 
     def send(self, call: ModelCall) -> Reply:
         # Ollama cuts a prompt that is too long, or drops its demonstrations, and answers all the same.
@@ -52,9 +53,10 @@ class Client:
     def context_tokens(self, reported: Callable[[], int | None] | None = None) -> int | None:
         """The context's size, if that is known. `reported` stands in for asking the server."""
         given, reported = self.endpoint.context_tokens, reported or self._reported_context
-        if self.endpoint.provider == "ollama":  # The user's figure can lower its own, but cannot raise it.
-            return min(filter(None, (given, reported())), default=_OLLAMA_DEFAULT_CONTEXT)
-        return given or reported() or self.endpoint.listed.get("max_input_tokens")
+        with self._asking:  # The first calls of a run come together, and one question serves them all.
+            if self.endpoint.provider == "ollama":  # The user's figure can lower its own, but not raise it.
+                return min(filter(None, (given, reported())), default=_OLLAMA_DEFAULT_CONTEXT)
+            return given or reported() or self.endpoint.listed.get("max_input_tokens")
 
     def exchange(self, method: str, path: str, body: Any = None, **form: Any) -> httpx2.Response:
         """One request, with a JSON `body` or the parts of a `form`. No redirect takes the key elsewhere."""

@@ -1,15 +1,24 @@
+import json
 import random
 import re
 from functools import partial
 from pathlib import Path
 
+import dspy
 import optuna
 import pytest
 from policy_scripts import is_extraction, is_writing
 from scripted import guess, is_translation
 from simulated import Simulation
 
-from code_prompting.experiments import Settings, compare, compile_program, estimate_compare
+from code_prompting.experiments import (
+    Settings,
+    compare,
+    compile_program,
+    estimate,
+    estimate_answers,
+    estimate_compare,
+)
 from code_prompting.models import Model, Price
 from code_prompting.optimize import DemoSearch
 from code_prompting.programs import CodeProgram
@@ -136,6 +145,20 @@ def test_from_python_each_model_has_its_own_price():
     assert alone.usd == pytest.approx((alone.prompt_tokens + alone.completion_tokens) * 10 / 1e6)
     assert foresee_code(dear, translator=cheap).expected.usd < alone.usd
     assert foresee_code(dear, translator=Model("vllm/unpriced")).at_most.usd is None
+
+
+def test_a_plain_language_model_is_stood_in_for_and_never_called(server):
+    program = dspy.Predict("document, question -> answer")
+    program.set_lm(dspy.LM("hosted_vllm/scripted", api_base=server.url, api_key="none"))
+    assert estimate_answers(program, load_task("example").parts["all"][:1]).expected.calls == 1
+    assert not server.requests
+
+
+def test_a_call_with_a_schema_is_given_json_that_fits_it(server):
+    schema = {"type": "object", "properties": {"due": {"type": "boolean"}}}
+    wanted, replies = {"type": "json_schema", "json_schema": {"name": "fee", "schema": schema}}, []
+    estimate(lambda: replies.extend(priced(server)("Is it due?", response_format=wanted)))
+    assert list(map(json.loads, replies)) == [{"due": True}] * 2
 
 
 def long_document_job(server, tmp_path, size=24):

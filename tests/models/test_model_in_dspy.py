@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -12,6 +13,7 @@ from scripted import Raw
 
 from code_prompting.models import Ledger, Model, ModelError
 from code_prompting.models.calls import Reply
+from code_prompting.models.client import Client
 from code_prompting.models.model import answering_with, numbering_samples
 
 
@@ -59,6 +61,15 @@ def test_async_calls_fill_the_slots_and_share_the_cache(server):
 
     assert asyncio.run(ask_all()) == [[str(number)] for number in range(12)]
     assert (model("3"), model.ledger.usage()["calls"]) == (["3"], 12)
+
+
+def test_calls_that_come_together_ask_once_for_the_context(server, monkeypatch):
+    asked = []
+    monkeypatch.setattr(Client, "_ask_context", lambda self: asked.append(time.sleep(0.05)) or 900)
+    model = connect(server)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: model.context_tokens(), range(4))) == [900] * 4
+    assert len(asked) == 1
 
 
 def test_samples_are_cached_by_rollout_id(server):
