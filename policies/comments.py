@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import attrgetter
 
-from .nodes import Assign, Function, If, Name, Statement, names_in
+from .nodes import Assign, Function, If, Name, Node, Statement, names_in
 from .source import Source
 
 _MARK = re.compile(r"(assumed|fitted|note|accepted)\s*:\s*", re.IGNORECASE)
@@ -35,7 +35,7 @@ class Comment:
 
 
 @dataclass(frozen=True)
-class Rule:
+class QuotedRule:
     """The code that starts at `line`, under these comments."""
 
     file: str
@@ -66,19 +66,15 @@ def read_comments(source: str, first_line: int = 1) -> tuple[Comment, ...]:
         if waiting and line == wrapping_line + 1 and not mark and (is_long or text[0].islower()):
             waiting[-1] = replace(waiting[-1], text=f"{waiting[-1].text} {text}")
         else:
-            comment = Comment(
-                mark[1].lower() if mark else "quote", text[mark.end() if mark else 0 :], line, line
-            )
-            (placed if line == code_line else waiting).append(comment)
+            kind, words = (mark[1].lower(), text[mark.end() :]) if mark else ("quote", text)
+            (placed if line == code_line else waiting).append(Comment(kind, words, line, line))
         is_whole = text.rstrip("\"')”").endswith((".", "!", "?")) or (mark and mark[1].lower() == "accepted")
         wrapping_line = 0 if is_whole else line
         is_long = token.end[1] >= _WRAPPED_WIDTH or text.endswith(",")
     return tuple(comment for comment in (*placed, *waiting) if comment.kind not in ("note", "accepted"))
 
 
-def rules_by_line(
-    source: Source, comments: Iterable[Comment], functions: Iterable[Function]
-) -> dict[int, Rule]:
+def rules_by_line(source: Source, comments: Iterable[Comment], code: Iterable[Node]) -> dict[int, QuotedRule]:
     """The rule at each line of code that has comments, or that carries on the rule before it.
 
     A rule may first name a value and then test it. A statement with no comment carries it on if it uses the
@@ -86,13 +82,13 @@ def rules_by_line(
     """
     code_line = attrgetter("code_line")
     by_line = groupby(sorted(comments, key=code_line), code_line)
-    rules = {line: Rule(source.place(line)[0], line, tuple(over)) for line, over in by_line}
+    rules = {line: QuotedRule(source.place(line)[0], line, tuple(over)) for line, over in by_line}
 
-    def visit(statements: Sequence[Statement], named_under: dict[str, Rule]) -> None:
+    def visit(statements: Sequence[Statement], named_under: dict[str, QuotedRule]) -> None:
         before = None
         for statement in statements:
-            code = statement.test if isinstance(statement, If) else statement.value
-            used = {named_under.get(node.name) for node in code.walk() if isinstance(node, Name)}
+            value = statement.test if isinstance(statement, If) else statement.value
+            used = {named_under.get(node.name) for node in value.walk() if isinstance(node, Name)}
             if before and used - {None} == {before}:
                 rules.setdefault(statement.span.line, before)
             before = rules.get(statement.span.line) if isinstance(statement, Assign) else None
@@ -102,6 +98,6 @@ def rules_by_line(
                 visit(statement.body, named_under)
                 visit(statement.otherwise, named_under)
 
-    for function in functions:
-        visit(function.body, {})
+    for node in code:
+        visit(node.body if isinstance(node, Function) else (), {})
     return rules

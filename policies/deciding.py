@@ -13,7 +13,7 @@ from .checking.book import Book
 from .decision import Decision, Open, Question
 from .errors import FactError
 from .evaluation.interpreter import Interpreter, call_key
-from .evaluation.shortcuts import GIVES_UP, Shortcuts
+from .evaluation.shortcuts import GIVES_UP
 from .evaluation.tracing import Step, Tracer
 from .evaluation.values import NUMBERS, OutOfSteps, Stop, Term, Unknown, Variable, describe, leaves, on_scale
 from .language import phrase
@@ -34,7 +34,6 @@ class Terms(NamedTuple):
     """How to decide a case, as in `Policy.decide`. If it `is_traced`, every step is recorded."""
 
     book: Book
-    shortcuts: Shortcuts
     outcomes: Sequence[Outcome]
     is_traced: bool = False
     skipped: Collection[str] = ()
@@ -45,12 +44,12 @@ class Terms(NamedTuple):
 
 def quick_outcomes(facts: dict[str, Any], terms: Terms) -> dict[str, Any] | None:
     """The usual row of a table, which gives every fact. It is None unless every outcome has a value."""
-    run, values, shortcuts = Interpreter(terms.should_stop), {}, terms.shortcuts
+    run, values, shortcuts = Interpreter(terms.should_stop), {}, terms.book.shortcuts
     try:
         for check in terms.book.checks:
-            shortcuts.call(check, facts, run)
+            shortcuts.on_case(check, facts, run)
         for outcome in terms.outcomes:
-            value = shortcuts.call(function := terms.book.functions[outcome.name], facts, run)
+            value = shortcuts.on_case(function := terms.book.functions[outcome.name], facts, run)
             is_ready = type(value) is bool and outcome.type.kind == "bool"
             values[outcome.name] = value if is_ready else plain_value(_as_declared(run, function, value))
     except GIVES_UP:
@@ -88,9 +87,7 @@ class CaseRun:
         self.facts, self.terms, self.book, self._may_presume = facts, terms, terms.book, may_presume
         self.run = (Tracer if terms.is_traced else Interpreter)(terms.should_stop)
         self.presumed: list[str] = []
-        self._presumed_if: dict[
-            str, list[str]
-        ] = {}  # The unknown facts that settle whether each is presumed.
+        self._presumed_if: dict[str, list[str]] = {}  # The unknown facts that settle whether each is.
         self._most_steps, self._ran_out = MAX_STEPS, False
         self.case = self._filled(self.book.case, facts, "")
 
@@ -131,7 +128,7 @@ class CaseRun:
         run.allow(self._most_steps)
         if not self.terms.is_traced:
             try:
-                value = self.terms.shortcuts.call(function, self.case, run)
+                value = self.book.shortcuts.on_case(function, self.case, run)
                 if not run.stops and not run.facts_of(value):
                     return _as_declared(run, function, value)
             except GIVES_UP:

@@ -8,6 +8,7 @@ from . import nodes
 from .nodes import Expression, Function, Operation
 from .types import Type
 
+_Words = dict[tuple[str, str], list[str]]  # By the names of the class and of the field.
 # These give their first operand, or some of its items.
 _PASSING = ("slice", "set", "sorted", "min", "max", "index")
 
@@ -72,7 +73,7 @@ class Flow:
 
     def with_words(self, case: Type) -> Type:
         """`case`, with the words that each `str` is compared with as its `options`."""
-        words: dict[tuple[str, str], dict[str, None]] = {}
+        words: _Words = {}
         for node in self._owners:
             match node:
                 case Operation(name="==" | "!=" | "index", operands=[one, other]):
@@ -83,15 +84,11 @@ class Flow:
                     continue
             for fact, fixed in ((one, other), (other, one)):
                 for origin in self.origins(fact):
-                    if (
-                        isinstance(origin, nodes.Attribute)
-                        and (origin.type.item or origin.type).kind == "str"
-                    ):
-                        found = (word for source in self.origins(fixed) for word in _words_of(source))
-                        words.setdefault((origin.owner.type.name, origin.name), {}).update(
-                            dict.fromkeys(found)
-                        )
-        return _with_options(case, words, ()) if any(words.values()) else case
+                    is_text = (origin.type.item or origin.type).kind == "str"
+                    if is_text and isinstance(origin, nodes.Attribute):
+                        found = words.setdefault((origin.owner.type.name, origin.name), [])
+                        found += (word for source in self.origins(fixed) for word in _words_of(source))
+        return _with_options(case, words, ())
 
 
 def _words_of(node: Expression) -> Iterator[str]:
@@ -103,12 +100,13 @@ def _words_of(node: Expression) -> Iterator[str]:
             yield from map(str, node.type.parts[0].options)
 
 
-def _with_options(type: Type, words: dict[tuple[str, str], dict[str, None]], own: Iterable[str]) -> Type:
+def _with_options(type: Type, words: _Words, own: Iterable[str]) -> Type:
     if type.item:
         return replace(type, item=_with_options(type.item, words, own))
     if type.kind == "str":
-        return replace(type, options=tuple(own))
-    fields = (
-        replace(f, type=_with_options(f.type, words, words.get((type.name, f.name), ()))) for f in type.fields
-    )
+        return replace(type, options=tuple(dict.fromkeys(own)))
+    fields = []
+    for field in type.fields:
+        inner = _with_options(field.type, words, words.get((type.name, field.name), ()))
+        fields.append(replace(field, type=inner))
     return replace(type, fields=tuple(fields))

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from . import nodes
-from .comments import Rule
+from .comments import QuotedRule
 from .deciding import MISSING, CaseRun
 from .evaluation.operators import COMPARISONS
 from .evaluation.tracing import Step
@@ -15,7 +15,7 @@ from .questions import deciding_facts
 from .types import ANY, Type
 
 _MOST_GROUNDS = 1000
-_NO_RULE = Rule("", 0)
+_NO_RULE = QuotedRule("", 0)
 # The operands of these are in the unit of the result.
 _KEEPING_UNIT = ("+", "-", "list", "sum", "min", "max", "abs", "round", "round_half_even", "floor", "ceil")
 
@@ -31,7 +31,7 @@ class Ground(NamedTuple):
     """
 
     step: Step
-    rule: Rule = _NO_RULE
+    rule: QuotedRule = _NO_RULE
     kind: str = "rule"
     unit: str = ""
     about: str = ""
@@ -70,7 +70,7 @@ class _Search:
 
     def _add(self, kind: str, here: Ground, **changes: Any) -> None:
         ground = here._replace(kind=kind, **changes)
-        unquoted = Rule(ground.step.node.span.file, ground.step.node.span.line)
+        unquoted = QuotedRule(ground.step.node.span.file, ground.step.node.span.line)
         self.found.append(ground._replace(rule=unquoted) if ground.rule is _NO_RULE else ground)
 
     def gaps(self, step: Step, outer: Ground, needed: set[str]) -> None:

@@ -6,7 +6,8 @@ is an `Operation`, and the checker rewrites the rest of Python's sugar in these 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import operator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -192,10 +193,16 @@ class Function(Node):
     """
 
     name: str
-    parameters: tuple[str, ...]
+    parameters: Mapping[str, Type]
+    defaults: Mapping[str, Expression]
     body: tuple[Statement, ...]
     type: Type
     declared: Type
+
+    @cached_property
+    def depth(self) -> int:
+        """How deeply its calls are nested."""
+        return 1 + max((node.function.depth for node in self.walk() if isinstance(node, Call)), default=0)
 
     @property
     def may_end(self) -> bool:
@@ -226,24 +233,18 @@ def names_in(target: Target) -> list[str]:
     return [target] if isinstance(target, str) else [name for t in target.targets for name in names_in(t)]
 
 
-class Substitution:
-    """Copies nodes with some replaced, following calls and constants. What does not change is shared."""
+def rewritten(value: Any, done: dict[Node, Node], amend: Callable[[Node], Node] = lambda node: node) -> Any:
+    """A node or a tuple of them, with those in `done` replaced, following calls and constants.
 
-    def __init__(self, replacements: Mapping[Node, Node]) -> None:
-        self._done: dict[Node, Any] = dict(replacements)
-
-    def rewrite(self, value: Any) -> Any:
-        if type(value) is tuple:
-            items = tuple(map(self.rewrite, value))
-            return value if all(new is old for new, old in zip(items, value, strict=True)) else items
-        if not isinstance(value, Node):
-            return value
-        if value not in self._done:
-            held = {name: getattr(value, name) for name in value.__dataclass_fields__}
-            changes = {name: new for name, old in held.items() if (new := self.rewrite(old)) is not old}
-            self._done[value] = self.changed(replace(value, **changes)) if changes else value
-        return self._done[value]
-
-    def changed(self, node: Node) -> Node:
-        """A subclass may amend each node that was copied."""
-        return node
+    What does not change is shared. Each copy goes through `amend`, and is added to `done`.
+    """
+    if type(value) is tuple:
+        items = tuple(rewritten(item, done, amend) for item in value)
+        return value if all(map(operator.is_, items, value)) else items
+    if not isinstance(value, Node):
+        return value
+    if value not in done:
+        held = {name: getattr(value, name) for name in value.__dataclass_fields__}
+        changes = {name: new for name, old in held.items() if (new := rewritten(old, done, amend)) is not old}
+        done[value] = amend(replace(value, **changes)) if changes else value
+    return done[value]

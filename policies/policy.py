@@ -9,12 +9,11 @@ from ..support import InputError
 from . import nodes
 from .cells import name_key, refusal
 from .checking.book import check, check_expression
-from .comments import Comment, Rule
+from .comments import Comment
 from .deciding import CaseRun, Facts, ShouldStop, Terms, decide_case, quick_outcomes
 from .decision import Decision, Question, Verdict
 from .errors import FactError, PolicyError
 from .evaluation.interpreter import Interpreter
-from .evaluation.shortcuts import Shortcuts
 from .evaluation.values import OutOfSteps, Stop
 from .facts import Notes, field_at, reader_for
 from .language import ENGLISH, Language
@@ -52,7 +51,7 @@ class Policy:
         self.source, self.digest, self.case = self.book.source.text, self.book.source.digest, self.book.case
         self.outcomes: tuple[Outcome, ...] = self.book.outcomes
         self.facts: tuple[Field, ...] = self.case.fields
-        self._reader, self._shortcuts = reader_for(self.case), Shortcuts()
+        self._reader = reader_for(self.case)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.source, self.name)
@@ -74,10 +73,6 @@ class Policy:
     def comments(self) -> tuple[Comment, ...]:
         """The quotations, assumptions and fitted changes, in the order of the file."""
         return self.book.comments
-
-    @property
-    def rules(self) -> dict[int, Rule]:
-        return self.book.rules
 
     def place(self, line: int) -> tuple[str, int]:
         """The file that a line of `source` is in, and its number there."""
@@ -189,11 +184,8 @@ class Policy:
 
     def with_nodes(self, replacements: Mapping[nodes.Node, nodes.Node]) -> "Policy":
         """A policy that decides as this one would with these nodes replaced. Its text stays the same."""
-        rewrite, changed = _Recomputing(replacements).rewrite, object.__new__(Policy)
-        functions = {name: rewrite(function) for name, function in self.book.functions.items()}
-        checks, definitions = rewrite(self.book.checks), rewrite(self.book.definitions)
-        book = replace(self.book, functions=functions, checks=checks, definitions=definitions)
-        changed.__dict__ = self.__dict__ | {"book": book, "_shortcuts": Shortcuts()}
+        changed = object.__new__(Policy)  # A copy would check the text again.
+        changed.__dict__ = self.__dict__ | {"book": self.book.with_nodes(replacements)}
         return changed
 
     def _read(self, facts: Facts) -> tuple[dict[str, Any], bool]:
@@ -207,12 +199,12 @@ class Policy:
         return record, not notes
 
     def _terms(self, names: Collection[str] | None, *terms: Any, **named: Any) -> Terms:
-        outcomes = self.outcomes if names is None else [each for each in self.outcomes if each.name in names]
-        for name in set(names).difference(self.book.functions) if names else ():
-            raise InputError(
-                f"{self.name} has no outcome {name!r}. Choose from {', '.join(self.book.functions)}."
-            )
-        return Terms(self.book, self._shortcuts, outcomes, *terms, **named)
+        if names is None:
+            return Terms(self.book, self.outcomes, *terms, **named)
+        known = self.book.functions
+        for name in set(names).difference(known):
+            raise InputError(f"{self.name} has no outcome {name!r}. Choose from {', '.join(known)}.")
+        return Terms(self.book, [each for each in self.outcomes if each.name in names], *terms, **named)
 
 
 def load_policy(path: str | Path) -> Policy:
@@ -260,13 +252,3 @@ def verdicts_for(
     """
     case = policy.trace(facts, outcomes, skipped=skipped, presume=presume, should_stop=should_stop)
     return tuple(verdicts_of(case, language or ENGLISH, names or {}))
-
-
-class _Recomputing(nodes.Substitution):
-    def changed(self, node: nodes.Node) -> nodes.Node:
-        if not isinstance(node, nodes.Definition):
-            return node
-        try:
-            return replace(node, value=Interpreter().evaluate(node.expression, {}))
-        except (Stop, OutOfSteps):
-            raise PolicyError(f"`{node.name}` would have no value.", node.span.line) from None

@@ -5,7 +5,7 @@ from itertools import islice
 
 from . import nodes
 from .cells import UNKNOWN, plain_value
-from .comments import Rule
+from .comments import QuotedRule
 from .deciding import CaseRun, decide_case
 from .decision import Condition, Explanation, Reason, Value, Verdict
 from .evaluation.tracing import Step
@@ -67,7 +67,7 @@ def _further_failures(case: CaseRun, outcome: Outcome, grounds: list[Ground]) ->
 
 
 def _reasons(grounds: list[Ground], wording: Wording) -> Iterator[Reason]:
-    say, by_rule = wording.language.say, dict[Rule, list[Ground]]()
+    say, by_rule = wording.language.say, dict[QuotedRule, list[Ground]]()
     for ground in grounds:
         by_rule.setdefault(ground.rule, []).append(ground)
     for rule, under in by_rule.items():

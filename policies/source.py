@@ -7,7 +7,7 @@ as one file is, and a line's number means one place in it.
 import hashlib
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,9 +61,8 @@ def joined(files: Mapping[str, str], imported: Collection[str] = ()) -> str:
     texts = {name: _with_unix_ends(files[name]) for name in sorted(files, key=lambda n: (n != FACTS_FILE, n))}
     for name in (name for name, text in texts.items() if _HEADING.search(f"{text}\n")):
         raise InputError(f"{name} has a line that starts with `#===`, which marks a book's files. Delete it.")
-    return "".join(
-        f"#=== {'imported ' * (name in imported)}file: {name}\n{text}\n" for name, text in texts.items()
-    )
+    kinds = {name: "imported file" if name in imported else "file" for name in texts}
+    return "".join(f"#=== {kinds[name]}: {name}\n{text}\n" for name, text in texts.items())
 
 
 def read_source(path: Path) -> str:
@@ -87,9 +86,28 @@ def read_source(path: Path) -> str:
     if len(files) == 1 or _HEADING.match(files[path.name]):
         return files[path.name]
     own = f"{path.stem}.policy"
-    return joined(
-        {own if name == path.name else name: text for name, text in files.items()}, files.keys() - {own}
-    )
+    files[own] = files.pop(path.name)
+    return joined(files, imported=files.keys() - {own})
+
+
+class Edit(NamedTuple):
+    """Lines that stand once in a policy, and the lines to put in their place."""
+
+    old: tuple[str, ...]
+    new: tuple[str, ...]
+
+
+def edited(source: str, edits: Iterable[Edit]) -> str:
+    """`source` with each edit made in turn. Raises an `InputError` if an edit has no one place in it."""
+    lines = source.split("\n")
+    for old, new in edits:
+        sought, present = [line.rstrip() for line in old], [line.rstrip() for line in lines]
+        places = [at for at in range(len(lines)) if present[at : at + len(old)] == sought]
+        if len(places) != 1:
+            where = "more than once" if places else "nowhere"
+            raise InputError("\n".join([f"These lines stand {where} in the policy:", *sought]))
+        lines[places[0] : places[0] + len(old)] = new
+    return "\n".join(lines)
 
 
 def _read(path: Path) -> str:

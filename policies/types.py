@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 _FAMILIES = {
@@ -64,6 +65,19 @@ class Type:
             families = {"text" if isinstance(option, str) else "number" for option in self.options}
             return families.pop() if len(families) == 1 else "any"
         return _FAMILIES.get(self.kind, self.kind)
+
+    @property
+    def _inner(self) -> list[Type]:
+        return [*self.parts, *filter(None, [self.item]), *(field.type for field in self.fields)]
+
+    @cached_property
+    def size(self) -> int:
+        """How many plain values it describes. It is kept, since types can hold each other many times."""
+        return sum(inner.size for inner in self._inner) or 1
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max((inner.depth for inner in self._inner), default=0)
 
     def field(self, name: str) -> Field | None:
         """The field of a record that has this name, if there is one."""

@@ -13,7 +13,7 @@ from babel.messages.pofile import read_po, write_po
 from ..models import estimate_tokens
 from ..policies import Policy
 from ..policies.catalogues import catalogue_path, read_catalogue, texts_of
-from ..policies.edits import Edit, edited
+from ..policies.source import Edit, edited
 from ..replies.text import without_thinking
 from ..signatures import PlainAdapter
 from ..signatures.policy import PHRASES_FORMAT, REPAIR_FORMAT, RepairPolicy, TranslatePhrases

@@ -81,7 +81,7 @@ class Outline:
 
     def _carries_on(self, statement: Node, head: int) -> bool:
         """Whether it uses a value that the rule named, or has a figure that the rule's words state."""
-        if (rule := self.policy.rules.get(statement.span.line)) and rule.line == head:
+        if (rule := self.policy.book.rules.get(statement.span.line)) and rule.line == head:
             return True
         stated = values_in(" ".join(quote.text for quote in self.quotes_at(head))) - {0, 1}
         code = statement.test if isinstance(statement, If) else statement

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from ..policies import Policy, load_policy
 from ..policies.cells import json_value, write_value
-from ..policies.edits import Edit, edited
 from ..policies.nodes import Assign
+from ..policies.source import Edit, edited
 from ..support import InputError
 from .agreement import CheckedCase
 from .findings import CONTRADICTIONS, DECLARED, id_of, rewrite, unused_names

@@ -50,9 +50,8 @@ def bind(
     are_all_used = len(given) == len(call.args) + len(call.keywords) and given.keys() <= set(names)
     if not are_all_used or not given.keys() >= set(names[:required]) or _has_star(call):
         called = ast.unparse(call.func)
-        raise Mistake(
-            f"These arguments do not fit `{called}`. Call it as `{called}({', '.join(names)})`.", call
-        )
+        advice = f"Call it as `{called}({', '.join(names)})`."
+        raise Mistake(f"These arguments do not fit `{called}`. {advice}", call)
     return {name: given[name] for name in names if name in given}
 
 
@@ -80,30 +79,26 @@ class Calls(Expressions):
         builtin = BUILTINS[name]
         given = bind(node, list(builtin.takes), builtin.required)
         operands = [self.present(argument, scope, *builtin.takes[key]) for key, argument in given.items()]
-        first = operands[0]
-        if name == "sum" and (
-            (item := item_type(first.type)).family not in ("number", "any") or item.optional
-        ):
+        types = [operand.type for operand in operands]
+        item = item_type(types[0])
+        if name == "sum" and (item.family not in ("number", "any") or item.optional):
             problem = f"`sum` adds numbers, and these are of type {item}."
             raise Mistake(f"{problem} Write it as in `sum(b.price for b in c.bikes)`.", given["iterable"])
-        if name == "len" and isinstance(first, nodes.Comprehension):
-            return self.operation(node, INT, "count", first)
+        if name == "len" and isinstance(operands[0], nodes.Comprehension):
+            return self.operation(node, INT, "count", *operands)
         parts = [part.value for part in operands if isinstance(part, Constant) and type(part.value) is int]
         if name == "date" and len(parts) == 3:
             with suppress(Stop):
                 return Constant(self.span(node), DATE, make_date(*parts))
-        result = (
-            builtin.gives(*(part.type for part in operands)) if callable(builtin.gives) else builtin.gives
-        )
+        result = builtin.gives(*types) if callable(builtin.gives) else builtin.gives
         return self.operation(node, result, name, *operands)
 
     def _either(self, name: str, node: ast.Call, scope: Scope) -> Expression:
         chosen, other = (self.expression(part, scope) for part in bind(node, ("chosen", "other"), 2).values())
-        if not related(chosen.type, other.type) and "none" not in (chosen.type.kind, other.type.kind):
-            raise Mistake(
-                f"The readings are of types {chosen.type} and {other.type}. Give them one type.", node
-            )
-        return nodes.Either(self.span(node), join([chosen.type, other.type]), chosen, other)
+        first, second = chosen.type, other.type
+        if not related(first, second) and "none" not in (first.kind, second.kind):
+            raise Mistake(f"The readings are of types {first} and {second}. Give them one type.", node)
+        return nodes.Either(self.span(node), join([first, second]), chosen, other)
 
     def _zip(self, name: str, node: ast.Call, scope: Scope) -> Expression:
         given = bind(ast.copy_location(ast.Call(node.func, [], node.keywords), node), ["strict"], 0)
@@ -121,32 +116,27 @@ class Calls(Expressions):
         key = item = item_type(items.type)
         last = [self.expression(given[_ORDERING[name]], scope)] if _ORDERING[name] in given else []
         type = container("list", item) if name == "sorted" else join([item, *(value.type for value in last)])
-        if has_key := getattr(given.get("key", ast.Constant(None)), "value", True) is not None:
+        if has_key := "key" in given and ast.unparse(given["key"]) != "None":
             items, key = self._keyed(items, given["key"], scope)
-        if key.optional or key.family in ("record", "dict"):
-            advice = (
-                "Leave out None with `if x is not None`." if key.optional else "Add `key=lambda x: x.field`."
-            )
-            raise Mistake(f"`{name}` cannot order values of type {key}. {advice}", given["iterable"])
-        for part in () if has_key else items.type.parts:
-            if items.type.kind == "tuple" and not related(first := items.type.parts[0], part):
+        problem = f"`{name}` cannot order values of type {key}."
+        if key.optional:
+            raise Mistake(f"{problem} Leave out None with `if x is not None`.", given["iterable"])
+        if key.family in ("record", "dict"):
+            raise Mistake(f"{problem} Add `key=lambda x: x.field`.", given["iterable"])
+        for part in items.type.parts if items.type.kind == "tuple" else ():
+            if not related(first := items.type.parts[0], part):
                 raise Mistake(f"`{name}` compares {first} with {part}. Give it values of one type.", node)
         return self.operation(node, type, f"{name}_by" if has_key else name, items, *last)
 
     def _keyed(self, items: Expression, key: ast.expr, scope: Scope) -> tuple[Expression, Type]:
         """The list of (sort key, item) pairs, and the type of the keys."""
+        name, body = "_", ast.copy_location(ast.Call(key, [ast.copy_location(ast.Name("_"), key)], []), key)
         if isinstance(key, ast.Lambda):
             if len(key.args.args) != 1 or len(list(ast.iter_child_nodes(key.args))) != 1:
                 raise Mistake("A key takes one item, as in `key=lambda b: b.price`.", key)
             name, body = key.args.args[0].arg, key.body
-        else:
-            name, body = (
-                "_",
-                ast.copy_location(ast.Call(key, [ast.copy_location(ast.Name("_"), key)], []), key),
-            )
         span, type = self.span(key), item_type(items.type)
         found = self.expression(body, {**scope, name: type})
         pair = self.operation(key, ANY, "list", found, nodes.Name(span, type, name))
-        return nodes.Comprehension(
-            span, container("list", ANY), (nodes.Clause(span, name, items),), pair
-        ), found.type
+        clause = nodes.Clause(span, name, items)
+        return nodes.Comprehension(span, container("list", ANY), (clause,), pair), found.type

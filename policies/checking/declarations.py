@@ -9,27 +9,28 @@ from ...support import InputError
 from ...support.units import check_unit
 from ..cells import BLANK, UNKNOWN
 from ..errors import FactError
-from ..evaluation.interpreter import Interpreter
+from ..evaluation.interpreter import Names
 from ..evaluation.values import NUMBERS, OutOfSteps, Stop
 from ..facts import read_value
 from ..limits import MAX_FACTS, MAX_TYPE_DEPTH
-from ..nodes import Expression
+from ..nodes import Choose, Expression, Node
 from ..types import ANY, BOOL, DATE, FLOAT, INT, NONE, STR, Field, Type, container, fits, join
 from .calls import Calls, bind
 from .expressions import Scope, check_option
 from .syntax import Mistake, shown, suggestion, text_of
 
+_LITERAL = '`Literal["new", "used"]`'
 _SIMPLE = {"bool": BOOL, "int": INT, "float": FLOAT, "str": STR, "date": DATE}
+_LIMITS = {"date": ([date], "`date(2000, 1, 1)`"), "list": ([int], "the number of items")}
+_LIMITS |= dict.fromkeys(("int", "float"), (NUMBERS, "a number"))
 _TYPES = "Use bool, int, float, str, date, Literal[...], a class of this file, list[T] or T | None."
 
 
-def is_type_alias(node: ast.stmt) -> bool:
+def is_type_alias(node: ast.stmt | None) -> bool:
     """Whether the statement is like `Cabin = Literal["first", "economy"]`."""
     match node:
-        case ast.Assign(
-            [ast.Name()], ast.Subscript(ast.Name(name)) | ast.BinOp(ast.Subscript(ast.Name(name)))
-        ):
-            return name in ("Literal", "list", "Optional", "Annotated")
+        case ast.Assign([ast.Name()], ast.Subscript(generic) | ast.BinOp(ast.Subscript(generic))):
+            return getattr(generic, "id", "") in ("Literal", "list", "Optional", "Annotated")
     return False
 
 
@@ -38,17 +39,15 @@ def default_question(name: str, type: Type) -> str:
     return f"{words[:1].upper()}{words[1:]}?" if type.kind == "bool" else f"What is the {words}?"
 
 
-def constant_value(expression: Expression, run: Interpreter, place: ast.AST) -> Any:
-    try:
-        return run.evaluate(expression, {})
-    except Stop as stop:
-        raise Mistake(f"This constant has no value. {stop.reason} Write its value.", place) from None
-    except OutOfSteps:
-        raise Mistake("This constant takes too long to compute. Write its value.", place) from None
-
-
 class Declarations(Calls):
-    run: Interpreter  # Computes the constants.
+    def computed(self, node: Node, names: Names, place: ast.AST) -> Any:
+        """The value of what uses no facts."""
+        try:
+            return self.shared.run.evaluate(node, names)
+        except Stop as stop:
+            raise Mistake(f"This constant has no value. {stop.reason} Write its value.", place) from None
+        except OutOfSteps:
+            raise Mistake("This constant takes too long to compute. Write its value.", place) from None
 
     def annotation(self, node: ast.expr | None, *, of_fact: bool = False) -> Type:
         """The type that an annotation names. Helpers may also take and give tuples and dicts."""
@@ -105,23 +104,7 @@ class Declarations(Calls):
     def fitted(self, node: ast.expr, scope: Scope, wanted: Type, what: str) -> Expression:
         """A value that must be of a declared type. `what` starts a sentence that the type ends."""
         made = self.expression(node, scope)
-        waiting: list[tuple[ast.expr, Any]] = [(node, made)]
-        for written, part in waiting:
-            if isinstance(written, ast.IfExp):
-                waiting += [(written.body, part.yes), (written.orelse, part.no)]
-                continue
-            check_option(written, wanted)
-            if not fits(part.type, wanted):
-                advice = "Change the value, or the declared type."
-                if part.type.kind == "none":
-                    advice = (
-                        'Write `undecided("reason")` where the document does not say, or declare `T | None`.'
-                    )
-                elif fits(part.type.present, wanted):
-                    advice = "Test that it `is not None` first."
-                raise Mistake(
-                    f"{shown(written)} is of type {part.type}, but {what} {wanted}. {advice}", written
-                )
+        _check_fit(node, made, wanted, what)
         return made
 
     def record(self, node: ast.ClassDef) -> Type:
@@ -158,7 +141,7 @@ class Declarations(Calls):
             return replace(field, type=type)
         value = self.fitted(given["presumed"], {}, type, f"`{field.name}` is")
         try:
-            presumed = read_value(type, constant_value(value, self.run, written))
+            presumed = read_value(type, self.computed(value, {}, written))
         except FactError as error:
             raise Mistake(f"This cannot be presumed. {error.problem}", given["presumed"]) from None
         if presumed is BLANK or presumed is UNKNOWN:
@@ -167,31 +150,36 @@ class Declarations(Calls):
         return replace(field, type=type, presumed=presumed, presumed_if=condition)
 
     def _limit(self, node: ast.expr, limited: Type) -> Any:
-        if limited.kind not in ("int", "float", "date", "list"):
+        if limited.kind not in _LIMITS:
             raise Mistake("Only a number, a date or a list has `min` and `max`. Delete this.", node)
-        value = constant_value(self.expression(node, {}), self.run, node)
-        classes = {"date": [date], "list": [int]}.get(limited.kind, NUMBERS)
+        value = self.computed(self.expression(node, {}), {}, node)
+        classes, wanted = _LIMITS[limited.kind]
         if value is not None and type(value) not in classes:
-            wanted = {"date": "`date(2000, 1, 1)`", "list": "the number of items"}.get(
-                limited.kind, "a number"
-            )
             raise Mistake(f"This is no limit for a {limited.kind}. Write {wanted}.", node)
         return value
 
 
-def check_size(type: Type, name: str, place: ast.AST) -> None:
-    """Refuse a type with too many facts. Classes can hold each other many times, so this counts in layers."""
-    layer, count = [type], 0
-    for _ in range(MAX_TYPE_DEPTH):
-        count += sum(not part.item and not part.fields for part in layer)
-        layer = [
-            inner for part in layer for inner in ([part.item] if part.item else [f.type for f in part.fields])
-        ]
-        if count + len(layer) > MAX_FACTS:
-            break
-    if layer or count > MAX_FACTS:
+def _check_fit(written: ast.expr, made: Expression, wanted: Type, what: str) -> None:
+    if isinstance(written, ast.IfExp) and isinstance(made, Choose):
+        _check_fit(written.body, made.yes, wanted, what)
+        _check_fit(written.orelse, made.no, wanted, what)
+        return
+    check_option(written, wanted)
+    if not fits(made.type, wanted):
+        advice = "Change the value, or the declared type."
+        if made.type.kind == "none":
+            advice = 'Write `undecided("reason")` where the document does not say, or declare `T | None`.'
+        elif fits(made.type.present, wanted):
+            advice = "Test that it `is not None` first."
+        raise Mistake(f"{shown(written)} is of type {made.type}, but {what} {wanted}. {advice}", written)
+
+
+def check_size(type: Type, name: str, place: ast.AST) -> Type:
+    """Refuse a type with too many facts."""
+    if type.size > MAX_FACTS or type.depth > MAX_TYPE_DEPTH:
         limits = f"{MAX_FACTS:,} facts, nested at most {MAX_TYPE_DEPTH} deep"
         raise Mistake(f"`{name}` is too large. A type can hold {limits}. Use fewer.", place)
+    return type
 
 
 def _with_unit(type: Type, unit: ast.expr) -> Type:
@@ -217,10 +205,8 @@ def _literal(node: ast.expr, inside: list[ast.expr]) -> Type:
             case ast.UnaryOp(ast.USub(), ast.Constant(int(value))):
                 options.append(-value)
             case _:
-                raise Mistake(
-                    'A Literal lists texts or whole numbers, as in `Literal["new", "used"]`.', option
-                )
+                raise Mistake(f"A Literal lists texts or whole numbers, as in {_LITERAL}.", option)
     made = Type("literal", options=tuple(dict.fromkeys(option for option in options if option is not None)))
     if not made.options:
-        raise Mistake('A Literal needs a value, as in `Literal["new", "used"]`.', node)
+        raise Mistake(f"A Literal needs a value, as in {_LITERAL}.", node)
     return replace(made, optional=None in options)

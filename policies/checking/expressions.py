@@ -2,12 +2,13 @@
 
 import ast
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
 from ...support.units import currency_symbol, unit_in_name
 from .. import nodes
+from ..evaluation.interpreter import Interpreter
 from ..evaluation.operators import exact
 from ..limits import MAX_STEPS
 from ..nodes import Constant, Expression, Operation, Span
@@ -32,20 +33,28 @@ from .syntax import Mistake, shown, suggestion
 Scope = dict[str, Type]
 Meaning = Type | nodes.Definition | nodes.Function
 
-_SIGNS: dict[type, str] = {
-    **{
-        ast.Add: "+",
-        ast.Sub: "-",
-        ast.Mult: "*",
-        ast.Div: "/",
-        ast.FloorDiv: "//",
-        ast.Mod: "%",
-        ast.Pow: "**",
-    },
-    **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
-    **{ast.In: "in", ast.NotIn: "not in", ast.Is: "is", ast.IsNot: "is not"},
-}
+_SIGNS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//"}
+_SIGNS |= {ast.Mod: "%", ast.Pow: "**", ast.In: "in", ast.NotIn: "not in", ast.Is: "is", ast.IsNot: "is not"}
+_SIGNS |= {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _SPANS = "Use days_between, months_between or years_between, as in `days_between(c.start, c.end) <= 30`."
+
+
+@dataclass
+class Shared:
+    """What the files of one policy share while they are checked."""
+
+    lines: Sequence[str]
+    files: dict[str, Any] = field(default_factory=dict)
+    mistakes: list[Mistake] = field(default_factory=list)
+    checking: list[ast.AST] = field(default_factory=list)
+    field_names: set[str] = field(default_factory=set)
+    # A value that may be None can be used once the policy tests it anywhere. That is looser than
+    # following each path, and so never refuses a sound policy. A slip that is left fails its case.
+    tested: set[str | None] = field(default_factory=set)
+    run: Interpreter = field(default_factory=Interpreter)  # Computes the constants.
+    # Whether an `if` has an arm that neither returns nor names a value, where another arm does. Only
+    # running the policy on unknown facts shows whether that arm can be reached.
+    has_gaps: bool = False
 
 
 class Expressions:
@@ -53,23 +62,17 @@ class Expressions:
 
     file: str
     version: int
-    lines: Sequence[str]
+    shared: Shared
     written: dict[str, Any]  # The names at the top level.
-    field_names: set[str]
-    # A value that may be None can be used once the policy tests it anywhere. That is looser than
-    # following each path, and so never refuses a sound policy. A slip that is left fails its case.
-    tested: set[str | None]
 
     def meaning(self, name: str, place: ast.AST) -> Meaning | None:
         raise NotImplementedError
 
     def span(self, node: Any) -> Span:
-        line: int = node.lineno
-        end_line: int = node.end_lineno
-        first = column_of(self.lines[line - 1], node.col_offset)
-        return Span(
-            self.file, line, first, end_line, column_of(self.lines[end_line - 1], node.end_col_offset)
-        )
+        lines, line, end_line = self.shared.lines, int(node.lineno), int(node.end_lineno)
+        first = column_of(lines[line - 1], node.col_offset)
+        last = column_of(lines[end_line - 1], node.end_col_offset)
+        return Span(self.file, line, first, end_line, last)
 
     def expression(self, node: ast.expr, scope: Scope) -> Expression:
         method = getattr(self, f"_{type(node).__name__}", None)
@@ -79,11 +82,8 @@ class Expressions:
         made = method(node, scope)
         if made.size > MAX_STEPS:
             raise Mistake("This is too intricate to compute. Name some of its parts.", node)
-        return (
-            replace(made, type=made.type.present)
-            if made.type.optional and subject(node) in self.tested
-            else made
-        )
+        is_tested = made.type.optional and subject(node) in self.shared.tested
+        return replace(made, type=made.type.present) if is_tested else made
 
     def present(self, node: ast.expr, scope: Scope, *families: str) -> Expression:
         """A value that must not be None, and must be of one of `families` if any is given."""
@@ -106,20 +106,13 @@ class Expressions:
         if value.family not in ("list", "any") or wrong_length or len(stars) > 1:
             problem = f"A value of type {value} cannot be unpacked into {shown(node)}."
             raise Mistake(f"{problem} Write one name for each of its parts.", node)
-        targets = [
-            self.target(part.value, container("list", value.item or ANY), scope)
-            if isinstance(part, ast.Starred)
-            else self.target(
-                part, value.parts[place] if value.parts and not stars else value.item or ANY, scope
-            )
-            for place, part in enumerate(node.elts)
-        ]
+        targets = []
+        for place, part in enumerate(node.elts):
+            type = value.parts[place] if value.parts and not stars else value.item or ANY
+            if isinstance(part, ast.Starred):
+                part, type = part.value, container("list", type)
+            targets.append(self.target(part, type, scope))
         return nodes.Unpack(tuple(targets), *stars)
-
-    def each(self, node: ast.AST, items: Expression) -> tuple[nodes.Clause, nodes.Name]:
-        """A clause that goes through `items`, and the name of the item."""
-        span = self.span(node)
-        return nodes.Clause(span, "_", items), nodes.Name(span, item_type(items.type), "_")
 
     def _Constant(self, node: ast.Constant, scope: Scope) -> Expression:
         if node.value is ...:
@@ -139,24 +132,22 @@ class Expressions:
         elif is_function:
             advice = f"To use the function, call it, as in `{node.id}(c)`."
         else:
-            known = {*scope, *self.written, "True", "False", "None"} - {node.id}
-            advice = suggestion(
-                node.id, sorted(known), "Name it above this line, or make it a field of `Case`."
-            )
+            known = sorted({*scope, *self.written, "True", "False", "None"} - {node.id})
+            advice = suggestion(node.id, known, "Name it above this line, or make it a field of `Case`.")
         raise Mistake(f"`{node.id}` has no value here. {advice}", node)
 
     def _Attribute(self, node: ast.Attribute, scope: Scope) -> Expression:
         owner = self.present(node.value, scope)
-        if field := owner.type.field(node.attr):
-            type = with_named_unit(field.type, field.name, field.question)
-        elif owner.type.family == "any" and node.attr in self.field_names:
+        if fact := owner.type.field(node.attr):
+            type = with_named_unit(fact.type, fact.name, fact.question)
+        elif owner.type.family == "any" and node.attr in self.shared.field_names:
             type = ANY
         elif owner.type.family in ("date", "any") and node.attr in ("year", "month", "day"):
             type = INT
         else:
             advice = "Use a field of a record, or the year, month or day of a date."
             if owner.type.kind == "record":
-                names = [field.name for field in owner.type.fields]
+                names = [fact.name for fact in owner.type.fields]
                 advice = suggestion(node.attr, names, f"Declare it in `class {owner.type.name}`.")
             start = (node.end_col_offset or 0) - len(node.attr.encode())
             problem = f"{shown(node.value)} has no field `{node.attr}`. {advice}"
@@ -177,10 +168,8 @@ class Expressions:
         if items.type.kind in ("dict", "dated"):
             check_option(node.slice, items.type.parts[0])
             if not related(key.type, items.type.parts[0]):
-                problem = (
-                    f"{shown(node.slice)} is of type {key.type}, unlike the keys of {shown(node.value)}."
-                )
-                raise Mistake(f"{problem} Use one of its keys.", node.slice)
+                problem = f"is of type {key.type}, unlike the keys of {shown(node.value)}."
+                raise Mistake(f"{shown(node.slice)} {problem} Use one of its keys.", node.slice)
         elif items.type.family != "any":
             require(node.slice, key.type, "number")
             if isinstance(key, Constant) and key.value in range(len(items.type.parts)):
@@ -190,12 +179,8 @@ class Expressions:
     def _BinOp(self, node: ast.BinOp, scope: Scope) -> Expression:
         if isinstance(node.op, ast.BitOr):
             raise Mistake("`|` is only for types. Use `or`.", node)
-        sign, left, right = (
-            _SIGNS[type(node.op)],
-            self.present(node.left, scope),
-            self.present(node.right, scope),
-        )
-        families = {left.type.family, right.type.family}
+        left, right = self.present(node.left, scope), self.present(node.right, scope)
+        sign, families = _SIGNS[type(node.op)], {left.type.family, right.type.family}
         if sign == "+" and "list" in families and families <= {"list", "any"}:
             result = container("list", join([left.type.item or ANY, right.type.item or ANY]))
         elif sign == "+" and families <= {"text", "any"}:
@@ -211,10 +196,8 @@ class Expressions:
     def _UnaryOp(self, node: ast.UnaryOp, scope: Scope) -> Expression:
         if isinstance(node.op, ast.Not):
             return self.operation(node, BOOL, "not", self.expression(node.operand, scope))
-        operand, sign = (
-            self.present(node.operand, scope, "number"),
-            -1 if isinstance(node.op, ast.USub) else 1,
-        )
+        operand = self.present(node.operand, scope, "number")
+        sign = -1 if isinstance(node.op, ast.USub) else 1
         if isinstance(operand, Constant):
             return Constant(self.span(node), number_type(operand.type), sign * operand.value)
         zero = Constant(self.span(node), INT, 0)
@@ -247,9 +230,8 @@ class Expressions:
             items = [self.expression(item, scope) for item in node.elts]
             types = [item.type for item in items]
             is_row = isinstance(node, ast.Tuple) and len(items) <= 12
-            return self.operation(
-                node, row_type(*types) if is_row else container("list", join(types)), "list", *items
-            )
+            type = row_type(*types) if is_row else container("list", join(types))
+            return self.operation(node, type, "list", *items)
         # `[*a, b]` is `[x for part in [a, [b]] for x in part]`.
         parts = [
             self.present(item.value, scope, "list", "dict")
@@ -257,10 +239,11 @@ class Expressions:
             else self.expression(ast.copy_location(ast.List([item]), item), scope)
             for item in node.elts
         ]
-        type = container("list", join(item_type(part.type) for part in parts))
-        outer, part = self.each(node, self.operation(node, container("list", type), "list", *parts))
-        inner, item = self.each(node, part)
-        return nodes.Comprehension(self.span(node), type, (outer, inner), item)
+        span, item = self.span(node), join(item_type(part.type) for part in parts)
+        type = container("list", item)
+        outer = nodes.Clause(span, "_", self.operation(node, container("list", type), "list", *parts))
+        inner = nodes.Clause(span, "_", nodes.Name(span, type, "_"))
+        return nodes.Comprehension(span, type, (outer, inner), nodes.Name(span, item, "_"))
 
     _Tuple = _List
 
@@ -271,28 +254,23 @@ class Expressions:
     _SetComp = _Set
 
     def _Dict(self, node: ast.Dict, scope: Scope) -> Expression:
-        pairs = []
-        for key, value in zip(node.keys, node.values, strict=True):
-            if key is None:
+        keys, values, pairs, seen = [], [], [], set()
+        for written, value in zip(node.keys, node.values, strict=True):
+            if written is None:
                 raise Mistake("`**` is not allowed. Write out each entry of the table.", node)
-            pairs.append(
-                self.operation(key, ANY, "list", self.expression(key, scope), self.expression(value, scope))
-            )
-        keys, seen = [pair.operands[0] for pair in pairs], set()
-        for key, written in zip(keys, node.keys, strict=True):
+            keys.append(key := self.expression(written, scope))
             if isinstance(key, Constant) and key.value in seen and self.version > 1:
                 raise Mistake("This key is in the table twice. Keep one.", written)
             seen.add(getattr(key, "value", key))
-        words = tuple(key.value for key in keys if isinstance(key, Constant) and isinstance(key.value, str))
-        key_type = (
-            Type("literal", options=words) if 0 < len(words) == len(keys) else join(k.type for k in keys)
-        )
-        type = container("dict", join(pair.operands[1].type for pair in pairs), [key_type])
+            values.append(self.expression(value, scope))
+            pairs.append(self.operation(written, ANY, "list", key, values[-1]))
+        key_type = join(key.type for key in keys)
+        if keys and all(isinstance(key, Constant) and key.type == STR for key in keys):
+            key_type = Type("literal", options=tuple(key.value for key in keys))
+        type = container("dict", join(value.type for value in values), [key_type])
         return self.operation(node, type, "table", self.operation(node, ANY, "list", *pairs))
 
-    def _ListComp(
-        self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp, scope: Scope
-    ) -> Expression:
+    def _ListComp(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp, scope: Scope) -> Expression:
         if sum(1 + len(clause.ifs) for clause in node.generators) > 20:
             raise Mistake("This has more than 20 `for` and `if` clauses. Split it into helpers.", node)
         inner, clauses = dict(scope), []
@@ -301,19 +279,15 @@ class Expressions:
             target = self.target(clause.target, item_type(items.type), inner)
             tests = tuple(self.expression(test, inner) for test in clause.ifs)
             clauses.append(nodes.Clause(self.span(clause.iter), target, items, tests))
-        written = (
-            ast.copy_location(ast.Tuple([node.key, node.value]), node)
-            if isinstance(node, ast.DictComp)
-            else node.elt
-        )
-        element = self.expression(written, inner)
+        element = self.expression(node.elt, inner)
         type, is_lazy = container("list", element.type), isinstance(node, ast.GeneratorExp)
         return nodes.Comprehension(self.span(node), type, tuple(clauses), element, is_lazy)
 
     _GeneratorExp = _ListComp
 
     def _DictComp(self, node: ast.DictComp, scope: Scope) -> Expression:
-        pairs = self._ListComp(node, scope)
+        pair = ast.copy_location(ast.Tuple([node.key, node.value]), node)
+        pairs = self._ListComp(ast.copy_location(ast.ListComp(pair, node.generators), node), scope)
         key, value = item_type(pairs.type).parts or (ANY, ANY)
         return self.operation(node, container("dict", value, [key]), "table", pairs)
 
@@ -342,11 +316,8 @@ def require(node: ast.expr, found: Type, *families: str) -> None:
 
 def check_option(node: ast.expr, wanted: Type) -> None:
     """Refuse a misspelt value of a Literal, which would silently never match."""
-    if (
-        wanted.kind == "literal"
-        and isinstance(node, ast.Constant)
-        and node.value not in (*wanted.options, None)
-    ):
+    allowed = (*wanted.options, None)
+    if wanted.kind == "literal" and isinstance(node, ast.Constant) and node.value not in allowed:
         listed = ", ".join(map(repr, wanted.options[:20]))
         close = suggestion(repr(node.value), map(repr, wanted.options), "Use one of them, or add this one.")
         raise Mistake(f"{shown(node)} is not one of the values {listed}. {close}", node)

@@ -93,10 +93,9 @@ def _syntax_mistake(error: SyntaxError, lines: list[str]) -> Mistake:
         advice = "Use straight quotes."
     elif re.search(r"[$£€]\s*\d|\d%(\s*$|\s*[:,)])", code):
         advice = "Write amounts as plain numbers, such as 1250 or 0.4."
-    problem = (
-        f"This cannot be read: {error.msg[:120].rstrip('.')}{'' if error.msg.endswith('?') else '.'} {advice}"
-    )
-    return Mistake(problem, line=line, offset=len(code[: max((error.offset or 1) - 1, 0)].encode()))
+    problem = error.msg[:120].rstrip(".") + ("" if error.msg.endswith("?") else ".")
+    offset = len(code[: max((error.offset or 1) - 1, 0)].encode())
+    return Mistake(f"This cannot be read: {problem} {advice}", line=line, offset=offset)
 
 
 def _refuse_other_python(tree: ast.Module) -> None:
@@ -106,11 +105,8 @@ def _refuse_other_python(tree: ast.Module) -> None:
         place = node if hasattr(node, "lineno") else place
         if depth > MAX_NESTING:
             raise Mistake(_TOO_DEEP, place)
-        if (
-            not isinstance(node, _ALLOWED)
-            or getattr(node, "is_async", False)
-            or getattr(node, "type_params", ())
-        ):
+        is_special_form = getattr(node, "is_async", False) or getattr(node, "type_params", ())
+        if is_special_form or not isinstance(node, _ALLOWED):
             fallback = "This is not in the policy language. Use `if`, `return`, and naming a value."
             raise Mistake(_REFUSALS.get(type(node), fallback), place)
         if isinstance(node, ast.Constant):

@@ -65,14 +65,12 @@ def scalar(words: str, *, name: str = "", follows: Collection[int] = ()) -> Call
         result = {date: DATE, int: INT}.get(signature.return_annotation, FLOAT)
 
         def compute(run: Lists, *values: Any) -> Any:
-            if all(map(isinstance, values, classes)):
+            places = [at for at, value in enumerate(values) if not isinstance(value, classes[at])]
+            if not places:
                 return plain(*values)
-            at, *others = places = [
-                at for at, value in enumerate(values) if not isinstance(value, classes[at])
-            ]
-            if any(type(values[place]) is not Term for place in places):
+            if any(type(values[at]) is not Term for at in places):
                 raise Stop(f"`{called}` cannot take these values, which are {describe(*values)}.")
-            if not others and at in follows and family_of(values[at]) == families[at]:
+            if not places[1:] and (at := places[0]) in follows and family_of(values[at]) == families[at]:
                 rest = (called, at, *values[:at], *values[at + 1 :])
                 return run.monotonic(rest, values[at], partial(_along, plain, values, at), result)
             variable = run.derived(called, values, result, needs=values if follows else ())

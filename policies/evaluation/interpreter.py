@@ -169,9 +169,8 @@ class Interpreter(Lists):
             return result
         if node.may_end:
             return self.choose(result.condition, result.value, None)
-        return self._required(
-            result, f"`{node.name}` can reach its end without a `return`.", node.span.end_line
-        )
+        problem = f"`{node.name}` can reach its end without a `return`."
+        return self._required(result, problem, node.span.end_line)
 
     def _block(self, statements: Sequence[nodes.Node], names: Names) -> Any:
         result = GOES_ON
@@ -200,9 +199,8 @@ class Interpreter(Lists):
             raise Stop("Neither arm of the `if` has a value.", node.span.line, "noted")
         if type(yes) is type(no) is Maybe:
             for name in yes_names | no_names:
-                names[name] = self._merged(
-                    condition, yes_names.get(name, GOES_ON), no_names.get(name, GOES_ON)
-                )
+                first, second = yes_names.get(name, GOES_ON), no_names.get(name, GOES_ON)
+                names[name] = self._merged(condition, first, second)
         else:
             names |= yes_names if type(yes) is Maybe else no_names
         return no if yes is FAILED else yes if no is FAILED else self._merged(condition, yes, no)

@@ -117,9 +117,8 @@ class Lists(Operators):
     def take_slice(self, items: Any, *limits: Any) -> Any:
         if Term in map(type, (items, *limits)):
             is_list = type(items) is Term and items.type.kind == "list"
-            return self.opaque(
-                "slice", (items, *limits), Type("list", item=items.type.item) if is_list else ANY
-            )
+            result = Type("list", item=items.type.item) if is_list else ANY
+            return self.opaque("slice", (items, *limits), result)
         self.spend(self.length(items))
         try:
             return items[slice(*limits)]

@@ -130,9 +130,8 @@ class Operators(Reasoner):
             ends = sorted((function(low), function(high)))
         elif low is not None and function(low) < function(low + _FARTHEST):
             ends = [function(low)]
-        return self.opaque(
-            name, (term,), type, *ends, follows=follows if inner.is_whole and not others else None
-        )
+        is_exact = inner.is_whole and not others
+        return self.opaque(name, (term,), type, *ends, follows=follows if is_exact else None)
 
     def truth(self, value: Any) -> Any:
         """Whether any value counts as true: True, False or a `Choice` between the two."""
@@ -244,9 +243,8 @@ class Operators(Reasoner):
             high = _FARTHEST if inner.high is None else math.floor(inner.high)
             at_first = below(function(low), limit)
             if below(function(high), limit) != at_first and high - low <= 2 * _FARTHEST:
-                gone = bisect_left(
-                    range(low, high), True, key=lambda n: below(function(n), limit) != at_first
-                )
+                points = range(low, high)
+                gone = bisect_left(points, True, key=lambda n: below(function(n), limit) != at_first)
                 is_before = self._is_negative(Term(((inner, 1),), -low - gone))
                 return self.choose(is_before, at_first, not at_first)
         return self.choice(variable, [(limit, or_equal)], (True, False))
@@ -275,14 +273,11 @@ class Operators(Reasoner):
             if not isinstance(items, tuple | dict) or not self.facts_of(key):
                 raise Stop(f"It looks up {describe(key)} in {describe(items)}.") from None
         self.spend(len(items))
-        is_dated = isinstance(items, Dated)
-        found = (
-            items.too_early() if isinstance(items, Dated) else Stop("The table or list has no such entry.")
-        )
+        sign, found = "==", Stop("The table or list has no such entry.")
+        if isinstance(items, Dated):
+            sign, found = ">=", items.too_early()
         for candidate in items if isinstance(items, dict) else range(-len(items), len(items)):
-            found = self.choose(
-                self.compare(key, ">=" if is_dated else "==", candidate), items[candidate], found
-            )
+            found = self.choose(self.compare(key, sign, candidate), items[candidate], found)
         return found
 
     def item_of(self, items: Any, *which: Any) -> Any:

@@ -41,7 +41,6 @@ class Reasoner:
         self.facts_used: dict[str, None] = {}  # The unknown ones, in the order of their first use.
         self.limits: dict[str, set[Any]] = {}  # What each unknown fact was compared with.
         self.spellings: dict[str, int] = {}  # A number for each text that an unknown one was compared with.
-        self.asked_before: dict[str, frozenset[str]] = {}  # The facts that settle whether each is presumed.
 
     def allow(self, steps: int) -> None:
         """Start a new budget of steps and splits."""

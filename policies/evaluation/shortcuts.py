@@ -29,6 +29,7 @@ GIVES_UP = (
 )
 _RUN = "the run"  # The names hold the interpreter under this key.
 _SIMPLE = ("number", "date", "text")
+_WHOLE = frozenset({int})
 _LARGE = 10**60
 _SHORT = 100  # Looking through a list or a text of up to this length is not worth counting.
 _PLAIN = {
@@ -44,16 +45,13 @@ class Shortcuts(dict[nodes.Function, Closure]):
     """Each function as a closure that takes its arguments as the names. It is compiled when first needed."""
 
     def __missing__(self, node: nodes.Function) -> Closure:
-        self[node] = self._block(
-            node.body, (lambda names: None) if node.may_end else operator.itemgetter("return")
-        )
+        self[node] = self._block(node.body, (lambda names: None) if node.may_end else _give_up)
         return self[node]
 
-    def call(self, function: nodes.Function, case: Any, run: Interpreter) -> Any:
+    def on_case(self, function: nodes.Function, case: Any, run: Interpreter) -> Any:
         """The result of a function whose only parameter is the case. It may raise one of `GIVES_UP`."""
-        if function not in (results := run.quick_results):
-            results[function] = self[function]({function.parameters[0]: case, _RUN: run})
-        return results[function]
+        (name,) = function.parameters
+        return self[function]({name: case, _RUN: run})
 
     def _block(self, statements: Sequence[nodes.Statement], rest: Closure) -> Closure:
         """Each statement's closure goes on to that of the next, so none need ask whether it returned."""
@@ -62,9 +60,8 @@ class Shortcuts(dict[nodes.Function, Closure]):
                 case nodes.Return():
                     rest = self._expression(node.value)
                 case nodes.If():
-                    rest = self._choose(
-                        node.test, self._block(node.body, rest), self._block(node.otherwise, rest)
-                    )
+                    yes, no = self._block(node.body, rest), self._block(node.otherwise, rest)
+                    rest = self._choose(node.test, yes, no)
                 case nodes.Assign():
                     rest = _assign(node.targets, self._expression(node.value), rest)
         return rest
@@ -72,6 +69,9 @@ class Shortcuts(dict[nodes.Function, Closure]):
     def _choose(self, test: nodes.Expression, yes: Closure, no: Closure) -> Closure:
         if isinstance(test, nodes.Operation) and test.name == "not":
             return self._choose(test.operands[0], no, yes)
+        if field := _field(test):
+            owner, name = field
+            return lambda names: yes(names) if names[owner][name] else no(names)
         holds = self._expression(test)
         return lambda names: yes(names) if holds(names) else no(names)
 
@@ -79,8 +79,8 @@ class Shortcuts(dict[nodes.Function, Closure]):
         match node:
             case _ if (value := _fixed(node)) is not None or isinstance(node, nodes.Constant):
                 return lambda names: value
-            case nodes.Name():
-                return operator.itemgetter(node.name)
+            case nodes.Name(name=name):
+                return lambda names: names[name]
             case _ if field := _field(node):
                 owner, name = field
                 return lambda names: names[owner][name]
@@ -97,10 +97,6 @@ class Shortcuts(dict[nodes.Function, Closure]):
                 return self._call(node)
             case nodes.Comprehension(clauses=[_]):
                 return self._loop(node, "list")
-            case nodes.Operation(
-                name="any" | "all", operands=[nodes.Comprehension(clauses=[_], is_lazy=True) as loop]
-            ):
-                return self._loop(loop, node.name)
             case nodes.Operation():
                 return self._operation(node)
         return lambda names: names[_RUN].evaluate(node, names)
@@ -115,20 +111,31 @@ class Shortcuts(dict[nodes.Function, Closure]):
 
     def _call(self, node: nodes.Call) -> Closure:
         function, arguments = node.function, [*map(self._expression, node.arguments)]
-        if [argument.type.name for argument in node.arguments] == ["Case"]:  # There is only one case.
-            return lambda names: self.call(function, arguments[0](names), names[_RUN])
+        body, parameters = self[function], [*function.parameters]
+
+        def call_on_case(names: Names) -> Any:
+            run = names[_RUN]
+            if function not in (results := run.quick_results):  # There is only one case.
+                results[function] = body({parameters[0]: arguments[0](names), _RUN: run})
+            return results[function]
 
         def call(names: Names) -> Any:
             values, run = [argument(names) for argument in arguments], names[_RUN]
             if (key := call_key(function, values)) not in run.quick_results:
                 run.spend(function.size)
-                result = self[function](dict(zip((*function.parameters, _RUN), (*values, run), strict=True)))
-                run.quick_results[key] = (result, values)
+                inner = {_RUN: run, **dict(zip(parameters, values, strict=True))}
+                run.quick_results[key] = (body(inner), values)
             return run.quick_results[key][0]
 
+        match node.arguments:
+            case [nodes.Name() as case] if case.type.name == "Case":
+                return call_on_case
         return call
 
     def _operation(self, node: nodes.Operation) -> Closure:
+        match node.name, node.operands:
+            case "any" | "all", [nodes.Comprehension(clauses=[_], is_lazy=True) as loop]:
+                return self._loop(loop, node.name)
         if node.name in ("<", "<=", ">", ">=") and any(map(_has_fractions, node.operands)):
             test, difference = COMPARISONS[node.name], self._ratio(replace(node, name="-"))
             return lambda names: test(difference(names)[0], 0)
@@ -170,7 +177,7 @@ class Shortcuts(dict[nodes.Function, Closure]):
                 above, below = (a * d, b * c) if c > 0 else (-a * d, -b * c)
             else:
                 above, below = a * d + c * b if sign == "+" else a * d - c * b, b * d
-            if 0 < below < _LARGE > abs(above):
+            if 0 < below < _LARGE and -_LARGE < above < _LARGE:
                 return above, below
             raise OverflowError
 
@@ -198,6 +205,10 @@ class Shortcuts(dict[nodes.Function, Closure]):
             return tuple(made) if is_list else not is_any
 
         return loop
+
+
+def _give_up(names: Names) -> Any:
+    raise LookupError
 
 
 def _known(value: Any) -> Any:
@@ -259,9 +270,12 @@ def _assign(targets: Sequence[nodes.Target], value: Closure, rest: Closure) -> C
 
 def _computed(name: str, *operands: Closure) -> Closure:
     compute, folds = BUILTINS[name].compute, BUILTINS[name].folds
+    own = {"sum": sum, "min": min, "max": max}.get(name) if len(operands) == 1 else None
 
     def computed(names: Names) -> Any:
         values = [operand(names) for operand in operands]
+        if own and _WHOLE.issuperset(map(type, values[0])):
+            return own(values[0])
         if Choice in map(type, values) or (folds and type(values[0]) is not tuple):
             raise TypeError
         return _known(compute(names[_RUN], *values))
