@@ -245,5 +245,5 @@ def listed_facts(facts: Facts) -> str:
     """Of many facts, those that are zero or no tell a reader least, and so come last."""
     telling = sorted(facts.items(), key=lambda fact: len(facts) > _FACTS_SHOWN and not fact[1])
     shown = [f"{path} is {write_value(value)}" for path, value in telling[:_FACTS_SHOWN]]
-    more = f"; and {len(facts) - len(shown)} more" * (len(facts) > len(shown))
+    more = f"; and {len(facts) - len(shown)} more" if len(facts) > len(shown) else ""
     return f"Facts: {'; '.join(shown)}{more}." if facts else ""

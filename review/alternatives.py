@@ -67,7 +67,8 @@ class Alternative:
     """
 
     def __init__(self, outline: Outline, node: Either, seen: Counter[Any]) -> None:
-        policy, at, self.node, self.mended = outline.policy, node.span.line, node, []
+        policy, at = outline.policy, node.span.line
+        self.node, self.mended = node, []
         starts = (whole.span.line for whole in outline.nodes if isinstance(whole, Statement | Definition))
         self.start = max(line for line in starts if line <= at)
         over = [c for c in policy.comments if c.kind == "assumed" and self.start <= c.code_line <= at]
@@ -83,20 +84,18 @@ class Alternative:
         self._versions = policy, policy.with_nodes({node: node.other})
 
     def add(self, case: CheckedCase, cells: Facts) -> None:
-        reading = self.reading
-        if case.decision and (effect := case.effect_of(self._versions[1])) != "same":
-            self.mended += [case.row] if effect == "right" else []
-            reading.changed += 1
-            reading.put_right += effect == "right"
-            reading.put_wrong += effect == "wrong"
-            if not reading.example:
-                before, after = case.decision.outcomes, outcomes_of(self._versions[1], case.facts)
-                name = next(
-                    name for name in (*case.statuses, *before) if before[name] != after.get(name, ...)
-                )
-                reading.example = replace(
-                    change_in(self._versions, name, case.facts), row=case.row, place=case.place
-                )
+        reading, other = self.reading, self._versions[1]
+        if not case.decision or (effect := case.effect_of(other)) == "same":
+            return
+        self.mended += [case.row] if effect == "right" else []
+        reading.changed += 1
+        reading.put_right += effect == "right"
+        reading.put_wrong += effect == "wrong"
+        if not reading.example:
+            before, after = case.decision.outcomes, outcomes_of(other, case.facts)
+            name = next(name for name in (*case.statuses, *before) if before[name] != after.get(name, ...))
+            change = change_in(self._versions, name, case.facts)
+            reading.example = replace(change, row=case.row, place=case.place)
 
     def result(self, like: Facts) -> Reading:
         """If no row turns on it, the solver looks for a case that does."""
@@ -133,9 +132,8 @@ def choose_reading(reading: Reading, path: str | Path) -> Policy:
     # A comment that other readings share still holds for them, so this one gets its own.
     if comment and comment.line < comment.code_line and [a.comment for a in alternatives].count(comment) == 1:
         start, end = comment.line, 1 + max(at for at, c in outline.comment_at.items() if c is comment)
-    lines[start - 1 : end - 1] = [
-        f"{indent_of(lines[start - 1])}# assumed: {found.other}. Or else: {found.chosen}."
-    ]
+    note = f"# assumed: {found.other}. Or else: {found.chosen}."
+    lines[start - 1 : end - 1] = [indent_of(lines[start - 1]) + note]
     return rewrite(path, policy, "\n".join(lines))
 
 
@@ -171,9 +169,8 @@ def find_suspects(
     doubt is changed a little, in each way that people slip, and tried on a few of the rows. Lines that the
     document has made `doubted` rank higher.
     """
-    failing, passing = (
-        [c for c in cases if c.ran and c.status == status] for status in ("disagree", "agree")
-    )
+    failing = [case for case in cases if case.ran and case.status == "disagree"]
+    passing = [case for case in cases if case.ran and case.status == "agree"]
     hits, misses = (Counter(node for case in side for node in case.ran) for side in (failing, passing))
 
     def likeness(hits: int, misses: int) -> float:

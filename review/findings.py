@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import textwrap
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -90,7 +91,7 @@ def accept_findings(findings: Iterable[Finding], reason: str, path: str | Path) 
         raise InputError('A finding is accepted with a reason. Add one, as in --reason "It states no rule".')
 
     def note(finding: Finding) -> str:
-        reminder = finding.message[:_LONGEST_REMINDER] + "…" * (len(finding.message) > _LONGEST_REMINDER)
+        reminder = textwrap.shorten(finding.message, _LONGEST_REMINDER, placeholder="…")
         return " ".join(f"# accepted: {finding.id} {reason} [{reminder}]".split())
 
     policy, parts = load_policy(path), (part for whole in findings for part in whole.parts or [whole])
@@ -100,9 +101,8 @@ def accept_findings(findings: Iterable[Finding], reason: str, path: str | Path) 
     # The notes go last in their files, so that no rule moves.
     for file in (file for file in reversed(files.values()) if file in by_file):
         end = file.first_line + file.text.rstrip("\n").count("\n")
-        lines[end:end] = [""] * (not ACCEPTED.match(lines[end - 1])) + [
-            *dict.fromkeys(map(note, by_file[file]))
-        ]
+        notes = list(dict.fromkeys(map(note, by_file[file])))
+        lines[end:end] = notes if ACCEPTED.match(lines[end - 1]) else ["", *notes]
     return rewrite(path, policy, "\n".join(lines))
 
 
@@ -136,9 +136,8 @@ def in_code(outline: Outline, reached: Container[Node], like: Facts) -> Iterator
         message = f"{step.value.reason} Such a case gets no outcome. {shown}".strip()
         kind = "table_gap" if is_gap else "failure"
         yield in_policy(outline, kind, step.node.span.line, message, policy.code(step.node), facts)
-    dead = dead_statements(
-        policy, [n for n in outline.nodes if isinstance(n, Statement) and n not in reached]
-    )
+    unreached = [node for node in outline.nodes if isinstance(node, Statement) and node not in reached]
+    dead = dead_statements(policy, unreached)
     # A last `undecided` after every option has been dealt with is a precaution, not a mistake.
     for node in (node for node in outline.first_among(dead) if not is_undecided(node.parts[0])):
         message = f"No case can reach `{outline.rule_at(node.span.line).code}`. "

@@ -36,6 +36,7 @@ def write_review(review: Review, path: str | Path, repairs: Sequence[Repair] = (
     for constant in review.outline.cells:
         tables |= dict.fromkeys(lines_of(constant), _grid(constant.name, constant.value))
     gaps = (part for found in review.findings if found.file == "document" for part in found.parts or [found])
+    by_table = groupby(_lines(review), lambda line: tables.get(line.at))
     page = render_page(
         _TEMPLATE,
         scripts=["reading.js", "cases.js"],
@@ -46,9 +47,7 @@ def write_review(review: Review, path: str | Path, repairs: Sequence[Repair] = (
         blocks=review.coverage and _blocks(review.coverage.document.sentences),
         cells_of=_cells,
         gaps={gap.at: gap.message for gap in gaps},
-        code=[
-            (grid, list(lines)) for grid, lines in groupby(_lines(review), lambda line: tables.get(line.at))
-        ],
+        code=[(grid, list(lines)) for grid, lines in by_table],
         pack=review.agreement and pack_records(_records(review, review.agreement.cases)),
         repairs=repairs,
         words=summary,
@@ -100,9 +99,9 @@ def _lines(review: Review) -> Iterator[_Line]:
         is_marked = found[at] != mistakes or bool(comment and comment.kind in DECLARED)
         head = outline.heads.get(comment.code_line if comment else at, 0)
         quoted = [s.index for s in coverage.carried_out.get(comment, ())] if coverage and comment else []
-        number, text = (
-            (0, policy.place(at + 1)[0]) if text.startswith("#=== ") else (policy.place(at)[1], text)
-        )
+        number = policy.place(at)[1]
+        if text.startswith("#=== "):
+            number, text = 0, policy.place(at + 1)[0]
         yield _Line(at, number, text, head, quoted, is_marked, mistakes)
 
 
@@ -142,17 +141,15 @@ def _records(review: Review, cases: list[CheckedCase]) -> Iterator[Any]:
                 label = capitalised(where(policy.place(reason.line)[1], reason.file))
                 decides = reason.line == (review.outline.heads.get(at) or at)
                 steps.append(shared((reason.line, label, decides, reason.rule, reason.found)))
+            gives = summary.policy_gives(case, name)
             decided = write_value(case.decided[name]) if name in case.decided else None
             values = summary.value_or_open(given[name]), decided, before.get((case.row, name))
-            yield (
-                shared((name, case.statuses.get(name, ""), *values, summary.policy_gives(case, name), at)),
-                steps,
-            )
+            yield shared((name, case.statuses.get(name, ""), *values, gives, at)), steps
 
-    order = (*STATUSES, "").index
-    for case in sorted(
-        cases, key=lambda c: (c.status != "disagree", c.row not in marks, order(c.status), c.size)
-    ):
+    def order(case: CheckedCase) -> Any:
+        return case.status != "disagree", case.row not in marks, (*STATUSES, "").index(case.status), case.size
+
+    for case in sorted(cases, key=order):
         facts = flat_facts(case.facts)
         names, values = shared(tuple(facts)), [shared(write_value(value)) for value in facts.values()]
         marked = shared(tuple(marks.get(case.row, ())))

@@ -100,9 +100,8 @@ def _phrase(text: str, figures: list[StatedFigure], at: int) -> _Phrase | None:
         return _Phrase("<=" if after[2] else ">=", figure.start, after.end())
     # "After 2020" and "after 3 days" may be meant either way.
     for words, sign in (_BEFORE if figure.written.isdigit() else _BEFORE | {"after": ">"}).items():
-        if before := re.compile(rf"\b(?:{words}){_FILLER}", re.I).search(
-            text, figure.start - 80, figure.start
-        ):
+        pattern = re.compile(rf"\b(?:{words}){_FILLER}", re.I)
+        if before := pattern.search(text, figure.start - 80, figure.start):
             return _Phrase(sign, before.start(), figure.end)
     for low, high in pairwise(figures[max(0, at - 1) : at + 2]):
         start = _RANGE_START.search(text, low.start - 20, low.start)
@@ -124,9 +123,8 @@ def joining_slips(outline: Outline, node: Node, sentences_at: SentencesAt) -> It
         lead = _CLAUSE_START.split(text[: places[0][0]])[-1]
         # "Students and pensioners go free" lists two kinds of case, and so means `or`.
         lists_kinds = "and" in joins and not _CONDITIONAL.search(text, 0, places[-1][0])
-        if (node.word in joins) != places[0][2] and not (
-            lists_kinds or any(map(_NEGATION.search, [lead, *gaps]))
-        ):
+        is_in_doubt = lists_kinds or any(map(_NEGATION.search, [lead, *gaps]))
+        if (node.word in joins) != places[0][2] and not is_in_doubt:
             code, other = outline.policy.code(node), "or" if node.word == "and" else "and"
             message = f"`{code}` has `{node.word}` where the words call for `{other}`: “{text}”"
             yield in_policy(outline, "and_or", node.span.line, message, (code, text))

@@ -88,9 +88,8 @@ class Coverage:
         code = with_what_they_use(outline.nodes_under.get(comment.code_line, ()))
         read = {node.name for node in code if isinstance(node, Attribute)}
         said, others = _stems(comment.text), [fact for fact in self.facts if fact.name not in read]
-        if figures := {
-            v for f in stated_figures(without_marker(comment.text)) if f.is_needed for v in f.values
-        }:
+        needed = (figure for figure in stated_figures(without_marker(comment.text)) if figure.is_needed)
+        if figures := {value for figure in needed for value in figure.values}:
             is_about_others = any(said & _stems(_wording_of(fact)) for fact in others)
             return is_about_others and figures.isdisjoint(self.in_words | _figures_in(code))
         names = (str(name) for fact in others for name in (fact.name, *fact.type.options))

@@ -16,6 +16,7 @@ from ..policies.cells import json_value, write_value
 from ..policies.nodes import Assign
 from ..policies.source import Edit, edited
 from ..support import InputError
+from ..tables.rows import short_list
 from .agreement import CheckedCase
 from .findings import CONTRADICTIONS, DECLARED, id_of, rewrite, unused_names
 from .outline import Outline, grouped, indent_of, is_code
@@ -40,7 +41,6 @@ _EVEN_IF_UNCONFIRMED = (
 )
 _ABOUT_CASES = "Were these cases decided wrongly, or is there a rule that the document leaves unclear?"
 _ABOUT_DOCUMENT = "The change has something that the document does not say. Is it meant?"
-_ROWS_NAMED = 4
 _FITTED = re.compile(r"#\s*fitted\s*:", re.IGNORECASE)
 _MARK = "# fitted: the document does not confirm this change."
 
@@ -102,7 +102,7 @@ class Repair:
         yield from self.faults
 
     def _some(self, rows: Sequence[int], effect: str) -> str:
-        named = ", ".join(self.places[row] for row in rows[:_ROWS_NAMED]) + ", …" * (len(rows) > _ROWS_NAMED)
+        named = short_list([self.places[row] for row in rows])
         return f"{len(rows):,} {effect} ({named})" if rows else f"0 {effect}"
 
     def to_json(self) -> dict[str, Any]:
@@ -148,21 +148,20 @@ def _problems(review: Review, cases: list[CheckedCase]) -> Iterator[_Problem]:
     if review.coverage and any(finding.kind not in _OMISSIONS or not disagreeing for finding in mistakes):
         listed = (f"- {place(finding)}: {finding.message}" for finding in mistakes[:_MOST_FINDINGS_SHOWN])
         yield _Problem(f"{counted(len(mistakes), 'finding')} against the document", [_IF_REVISED, *listed])
-    suspects = [f"- {s.rule}{f', in {s.cell}' * bool(s.cell)}" for s in review.suspects]
+    suspects = [f"- {s.rule}, in {s.cell}" if s.cell else f"- {s.rule}" for s in review.suspects]
     for group in disagreeing[:_MOST_GROUPS]:
         outcome, rule = group.outcome, group.rule
         alike = (other for other in groups if other.status == "agree" and other.outcome == outcome)
-        agreeing = [
-            row for other in sorted(alike, key=lambda g: g.rule != rule)[:2] for row in other.rows[:50]
-        ]
+        nearest = sorted(alike, key=lambda other: other.rule != rule)[:2]
+        agreeing = [row for other in nearest for row in other.rows[:50]]
         # At least half of the group is held back, unless it is a single row, to test the repair on.
         wrong = _varied(cases, set(group.rows), max(1, len(group.rows) // 2))
         right = _varied(cases, set(agreeing), len(agreeing) // 2)
         lines = [f"People decided {outcome} otherwise than the file does at {rule}:"]
         lines += [_described(case, outcome) + _working(review, case, outcome) for case in wrong]
-        lines += ["These agree with the file, and should go on agreeing:"] * bool(right)
+        lines += ["These agree with the file, and should go on agreeing:"] if right else []
         lines += [_described(case, outcome) for case in right]
-        lines += ["The rows that disagree use these rules more than other rows do:"] * bool(suspects)
+        lines += ["The rows that disagree use these rules more than other rows do:"] if suspects else []
         title = f"{counted(len(group.rows), 'disagreement')} on {outcome} at {rule}"
         yield _Problem(title, [*lines, *suspects, _EVEN_IF_UNCONFIRMED], group.rows, [*wrong, *right])
 
@@ -184,7 +183,7 @@ def _working(review: Review, case: CheckedCase, outcome: str) -> str:
     steps = review.policy.trace(case.facts, [outcome]).steps[outcome].walk()
     named = ((step.node.targets[0], step.parts[0].value) for step in steps if isinstance(step.node, Assign))
     amounts = {f"{name} = {write_value(v)}": None for name, v in named if isinstance(v, int | Fraction)}
-    return f"\n  Worked out, in order: {'; '.join(list(amounts)[-_MOST_VALUES_SHOWN:])}." * bool(amounts)
+    return f"\n  Worked out, in order: {'; '.join(list(amounts)[-_MOST_VALUES_SHOWN:])}." if amounts else ""
 
 
 def _repair(
@@ -233,8 +232,8 @@ def _faults(policy: Policy, problem: _Problem, changed: Policy) -> list[str]:
     dropped = (c for c in policy.comments if c.kind != "assumed" and c.text not in kept)
     faults += [f"The change drops the comment “{comment.text}”" for comment in dropped]
     effects = [case.effect_of(changed) for case in problem.shown]
-    faults += ["The change puts none of the listed cases right."] * ("right" not in effects)
-    return faults + ["The change puts a listed case wrong."] * ("wrong" in effects)
+    faults += ["The change puts none of the listed cases right."] if "right" not in effects else []
+    return faults + (["The change puts a listed case wrong."] if "wrong" in effects else [])
 
 
 def _with_marks(review: Review, edits: Sequence[Edit], *, for_cases: bool, in_doubt: bool) -> Iterator[Edit]:
@@ -275,9 +274,8 @@ def _marked(edit: Edit) -> Edit:
     old, new = (list(filter(is_code, side)) for side in (edit.old, edit.new))
     same = len(commonprefix([old, new]))
     at = [*(at for at, line in enumerate(edit.new) if is_code(line)), len(edit.new)][same]
-    return Edit(
-        edit.old, (*edit.new[:at], indent_of([*new[same:], *old[same:], ""][0]) + _MARK, *edit.new[at:])
-    )
+    indent = indent_of([*new[same:], *old[same:], ""][0])
+    return Edit(edit.old, (*edit.new[:at], indent + _MARK, *edit.new[at:]))
 
 
 def accept_repair(repair: Repair, path: str | Path) -> Policy:

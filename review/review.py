@@ -138,9 +138,7 @@ def review_policy(
     """
     outline, coverage, agreement, warnings = Outline(policy := _loaded(policy)), None, None, []
     if document is not None:
-        coverage = Coverage(
-            outline, Document(_texts_at(document) if isinstance(document, Path) else document)
-        )
+        coverage = Coverage(outline, Document(_texts_of(document)))
     old = [] if against is None else [_loaded(against)]
     alternatives, versions = alternatives_in(outline), [Versions(Outline(each), outline) for each in old]
     if cases is not None:
@@ -158,6 +156,7 @@ def review_policy(
     findings = [finding for finding in found if finding.id not in quiet]
     doubted = {finding.at for finding in findings if finding.kind in CONTRADICTIONS}
     explained = {row for a in alternatives if a.reading.put_right > a.reading.put_wrong for row in a.mended}
+    unexplained = [case for case in checked.cases if case.row not in explained]
     readings = [alternative.result(like) for alternative in alternatives]
     return Review(
         policy=policy,
@@ -165,9 +164,7 @@ def review_policy(
         accepted=tuple(finding for finding in found if finding.id in quiet),
         readings=tuple(sorted(readings, key=lambda reading: (-reading.changed, not reading.example))),
         agreement=agreement,
-        suspects=find_suspects(
-            outline, [case for case in checked.cases if case.row not in explained], doubted
-        ),
+        suspects=find_suspects(outline, unexplained, doubted),
         difference=versions[0].result(like) if versions else None,
         warnings=tuple(warnings),
         outline=outline,
@@ -180,10 +177,11 @@ def _loaded(policy: Policy | str | Path) -> Policy:
     return policy if isinstance(policy, Policy) else load_policy(policy)
 
 
-def _texts_at(path: Path) -> str | dict[str, str]:
-    if not path.expanduser().is_dir():
-        return read_document(path, keep_lines=True)
-    return {file.name: read_document(file, keep_lines=True) for file in documents_in(path)}
+def _texts_of(document: str | Path | Mapping[str, str]) -> str | Mapping[str, str]:
+    if not isinstance(document, Path):
+        return document
+    texts = {file.name: read_document(file, keep_lines=True) for file in documents_in(document)}
+    return texts if document.expanduser().is_dir() else "".join(texts.values())
 
 
 def _real_case(agreement: Agreement | None) -> Facts:

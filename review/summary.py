@@ -9,7 +9,7 @@ from ..policies.cells import plain_value, write_value
 from .agreement import CaseGroup, CheckedCase, facts_that_matter, listed_facts
 from .alternatives import Reading, Suspect
 from .findings import HEADINGS, Finding
-from .outline import capitalised, grouped, where
+from .outline import Rule, capitalised, grouped, where
 from .review import Review
 from .versions import ChangeGroup, Difference, Revision
 
@@ -33,11 +33,7 @@ def sections(review: Review) -> Iterator[tuple[str, list[list[str]]]]:
     readings = [[f"{place(r)}: {r.question}", *reading_sentences(review, r)] for r in review.open_readings]
     yield "Readings to choose between", readings
     for kind, findings in grouped(listed_findings(review), lambda finding: finding.kind).items():
-        texts = ((finding, *finding.message.split("\n")) for finding in findings)
-        yield (
-            HEADINGS[kind],
-            [[f"{place(f)}: {first} [{f.id}]", *_some(rest, 5)] for f, first, *rest in texts],
-        )
+        yield HEADINGS[kind], list(map(_finding_entry, findings))
     suspects = [[capitalised(str(suspect.rule)), suspect_sentence(suspect)] for suspect in review.suspects]
     yield "Where to look for the cause of the disagreements", suspects
     if agreement := review.agreement:
@@ -45,7 +41,7 @@ def sections(review: Review) -> Iterator[tuple[str, list[list[str]]]]:
             entries = [_group_entry(review, group) for group in groups[:_MOST_LISTED]]
             yield f"Cases that {status_verb(status, 2)}", entries + [[more] for more in _more(groups)]
         # One sentence may have several branches, so the code is shown too.
-        rules = [[capitalised(str(r)), *[f"`{r.code}`"] * bool(r.quote)] for r in agreement.unreached]
+        rules = [[capitalised(str(r)), *([f"`{r.code}`"] if r.quote else [])] for r in agreement.unreached]
         yield "Rules that no case in the table reaches", rules[:_MOST_LISTED] + [[m] for m in _more(rules)]
     if difference := review.difference:
         entries = [_revision_entry(revision, difference) for revision in difference.revisions]
@@ -53,11 +49,12 @@ def sections(review: Review) -> Iterator[tuple[str, list[list[str]]]]:
 
 
 def _more(items: Sequence[Any], most: int = _MOST_LISTED) -> list[str]:
-    return [f"And {len(items) - most:,} more, which --out and --json show."] * (len(items) > most)
+    return [f"And {len(items) - most:,} more, which --out and --json show."] if len(items) > most else []
 
 
-def _some(sentences: list[str], most: int) -> list[str]:
-    return sentences[:most] + _more(sentences, most)
+def _finding_entry(finding: Finding) -> list[str]:
+    first, *listed = finding.message.split("\n")
+    return [f"{place(finding)}: {first} [{finding.id}]", *listed[:5], *_more(listed, 5)]
 
 
 def _group_entry(review: Review, group: CaseGroup) -> list[str]:
@@ -77,16 +74,16 @@ def verdict(review: Review) -> str:
     """The whole review in a sentence or three."""
     count, readings = len(listed_findings(review)), len(review.open_readings)
     findings = f"{counted(count, 'finding')} to read" if count else "no findings"
-    findings += f", and {counted(readings, 'reading')} to choose" * bool(readings)
-    findings += f", besides {len(review.accepted):,} accepted" * bool(review.accepted)
+    findings += f", and {counted(readings, 'reading')} to choose" if readings else ""
+    findings += f", besides {len(review.accepted):,} accepted" if review.accepted else ""
     sentences = [f"There {'is' if count == 1 else 'are'} {findings}.", change_verdict(review)]
     if (agreement := review.agreement) and (total := sum(agreement.counts.values())):
         agree, disagree, unsettled = agreement.counts.values()
         cases = f"{'all' if agree == total > 1 else f'{agree:,} of'} {counted(total, 'decided case')}"
-        cases += f", and disagrees with {disagree:,}" * bool(disagree)
-        cases += f", and leaves {unsettled:,} open" * bool(unsettled)
+        cases += f", and disagrees with {disagree:,}" if disagree else ""
+        cases += f", and leaves {unsettled:,} open" if unsettled else ""
         rows = 0 if review.difference else agreement.unlabelled
-        left_out = f" Left out for want of a decided outcome: {counted(rows, 'row')}." * bool(rows)
+        left_out = f" Left out for want of a decided outcome: {counted(rows, 'row')}." if rows else ""
         sentences.insert(0, f"The policy agrees with {cases}.{left_out}")
     return " ".join(sentences).strip()
 
@@ -97,7 +94,7 @@ def change_verdict(review: Review) -> str:
     if difference.rows:
         return f"The new version changes {len(difference.rows):,} of {counted(difference.tried, 'row')}."
     proof = _PROOFS[str(difference.equivalence)].format(difference.bounds and f" for {difference.bounds}")
-    return "No row of the table changes. " * bool(difference.tried) + proof
+    return ("No row of the table changes. " if difference.tried else "") + proof
 
 
 def listed_findings(review: Review) -> list[Finding]:
@@ -106,17 +103,15 @@ def listed_findings(review: Review) -> list[Finding]:
     return [finding for finding in review.findings if finding.id not in asked]
 
 
-def place(found: Any) -> str:
-    """Where a finding, a reading or a rule stands."""
-    return capitalised(
-        where(found.line, found.path or "document" * (getattr(found, "file", "") == "document"))
-    )
+def place(found: Finding | Reading | Rule) -> str:
+    file = "document" if isinstance(found, Finding) and found.file == "document" else ""
+    return capitalised(where(found.line, found.path or file))
 
 
 def reading_sentences(review: Review, reading: Reading) -> Iterator[str]:
     right, wrong = reading.put_right, reading.put_wrong
     if review.agreement:
-        effect = f": it puts {right:,} right and {wrong:,} wrong" * bool(right or wrong)
+        effect = f": it puts {right:,} right and {wrong:,} wrong" if right or wrong else ""
         yield f"The other reading changes {counted(reading.changed, 'row')}{effect}."
     if right != wrong:
         yield f"The decided cases bear out the {'other' if right > wrong else 'present'} reading."
@@ -143,14 +138,13 @@ def revision_sentence(revision: Revision) -> str:
     swapped = dict.fromkeys((was, now) for was, now in zip(old, new, strict=False) if was != now)
     if len(old) == len(new) and swapped and all(word[0].isdigit() for pair in swapped for word in pair):
         return lead + ", and ".join(f"{was} becomes {now}" for was, now in swapped) + "."
-    texts, form = (
-        (codes, "`{}`") if any(map(_NOT_PLAIN.search, codes)) else (map("".join, (old, new)), "“{}”")
-    )
+    is_plain = not any(map(_NOT_PLAIN.search, codes))
+    texts, form = (map("".join, (old, new)), "“{}”") if is_plain else (codes, "`{}`")
     short = (textwrap.shorten(text, _LONGEST_CODE).lstrip(")]}").strip(":, ") for text in texts)
     was, now = (text and form.format(text) for text in short)
-    return lead + (
-        f"{was} becomes {now}." if was and now else f"{was} is removed." if was else f"{now} is added."
-    )
+    if was and now:
+        return f"{lead}{was} becomes {now}."
+    return f"{lead}{was} is removed." if was else f"{lead}{now} is added."
 
 
 def _in_words(token: str) -> str:
@@ -177,15 +171,15 @@ def _effect(group: ChangeGroup, difference: Difference) -> str:
     parts = [f"{way} in {counted(len(by), 'row')} ({_signed(sum(by))} in all)" for way, by in ways.items()]
     parts += [f"goes {movement} in {counted(count, 'row')}" for movement, count in group.moves.items()]
     net = f" That comes to {_signed(group.total)}." if len(ways) > 1 else ""
-    together = ", with all the changes" * (len(difference.revisions) > 1)
+    together = ", with all the changes" if len(difference.revisions) > 1 else ""
     return f"{change.outcome} {'; '.join(parts)}.{net} In {change.place} it goes {group.movement}{together}."
 
 
 def change_totals(difference: Difference) -> Iterator[str]:
     for name, by in difference.totals.items():
-        count = difference.left_out[name]
-        left_out = f" That leaves out {counted(count, 'row')} in which it goes to or from open." * bool(count)
-        yield f"In total, {name} changes by {_signed(by)}.{left_out}"
+        count, total = difference.left_out[name], f"In total, {name} changes by {_signed(by)}."
+        left_out = f"That leaves out {counted(count, 'row')} in which it goes to or from open."
+        yield f"{total} {left_out}" if count else total
     yield from (f"The outcome {name} is new." for name in difference.added)
     yield from (f"The outcome {name} is gone." for name in difference.dropped)
 
@@ -195,12 +189,10 @@ def policy_gives(case: CheckedCase, outcome: str) -> str:
     if not (why := case.decision.open.get(outcome)):
         return f"the policy gives {write_value(case.decision.outcomes[outcome])}"
     if why.kind == "missing":
-        return (
-            f"the policy needs {', '.join(asked.fact for asked in case.decision.missing[:6]) or 'more facts'}"
-        )
-    return (
-        f"the policy {'fails' if why.kind == 'error' else 'leaves it undecided'} ({why.reason.rstrip('.')})"
-    )
+        needed = ", ".join(asked.fact for asked in case.decision.missing[:6])
+        return f"the policy needs {needed or 'more facts'}"
+    ending = "fails" if why.kind == "error" else "leaves it undecided"
+    return f"the policy {ending} ({why.reason.rstrip('.')})"
 
 
 def group_example(review: Review, group: CaseGroup) -> str:
@@ -219,7 +211,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def status_verb(status: str, count: int) -> str:
-    return ("stay{} open" if status == "unsettled" else status + "{}").format("s" * (count == 1))
+    return ("stay{} open" if status == "unsettled" else status + "{}").format("s" if count == 1 else "")
 
 
 def _signed(amount: Any) -> str:

@@ -143,14 +143,13 @@ class Versions:
         if not cells or not (changed := [name for name in self._shared if was.get(name) != now.get(name)]):
             return
         found.rows.append(case.row)
-        chain = [outcomes_of(revision.policy, cells) for revision in found.revisions]
+        chain = [(revision, outcomes_of(revision.policy, cells)) for revision in found.revisions]
         for name in changed:
             change, last = Change(case.row, case.place, name, was.get(name), now.get(name)), was.get(name)
             amounts, causes = is_amount(change.before) + is_amount(change.after), []
             found.left_out.update([name] if amounts == 1 else [])
-            for revision, value in zip(
-                found.revisions, (outcomes.get(name) for outcomes in chain), strict=True
-            ):
+            for revision, outcomes in chain:
+                value = outcomes.get(name)
                 # A version half way that leaves the outcome open is passed over.
                 if value == last or (value is None and change.after is not None):
                     continue
@@ -183,11 +182,9 @@ class Versions:
 
     def _add_witnesses(self, name: str, known: Facts | None, like: Facts) -> None:
         """Find a case for each edit that no row shows. The `known` one may do."""
-        revisions = self._found.revisions
-        for earlier, revision in zip(
-            [self._both[0], *(r.policy for r in revisions)], revisions, strict=False
-        ):
-            edit, facts = (earlier, revision.policy), known
+        earlier = self._both[0]
+        for revision in self._found.revisions:
+            edit, facts, earlier = (earlier, revision.policy), known, revision.policy
             if name in revision.groups or not all(policy.outcome_for(name) for policy in edit):
                 continue
             before, after = (outcomes_of(policy, facts or {}).get(name) for policy in edit)
@@ -210,7 +207,8 @@ class Versions:
             with suppress(FactError):
                 decision = policy.trace(facts, [outcome]).decision
                 value, why = decision.outcomes[outcome], decision.open.get(outcome)
-                return _OPEN_STATES[why.kind] if why else any_amount * is_amount(value) or write_value(value)
+                written = any_amount if any_amount and is_amount(value) else write_value(value)
+                return _OPEN_STATES[why.kind] if why else written
             return "invalid"
 
         return "from {} to {}".format(*map(state, self._both))
@@ -247,16 +245,10 @@ def _revisions(old: Outline, new: Outline) -> Iterator[Revision]:
     was, now = list(_pieces(old)), list(_pieces(new))
 
     def revision(edits: list[_Edit], policy: Policy) -> Revision:
-        removed, added = (
-            [p for gone, _ in edits for p in was[gone]],
-            [p for _, come in edits for p in now[come]],
-        )
+        removed = [piece for gone, _ in edits for piece in was[gone]]
+        added = [piece for _, come in edits for piece in now[come]]
         cell = "".join(commonprefix([piece.cell for piece in added or removed]).rpartition("]")[:2])
-        # Of several lines, the first that stands under a quotation names the edit.
-        rules = (
-            min((p.rule for p in side), key=lambda r: not r.quote, default=None) for side in (removed, added)
-        )
-        return Revision(next(rules), next(rules), _text_of(removed), _text_of(added), cell, policy)
+        return Revision(_rule_of(removed), _rule_of(added), _text_of(removed), _text_of(added), cell, policy)
 
     waiting, made = _edits_between(was, now), []
     if not waiting and _text_of(was) != _text_of(now):  # That only the layout differs is still to be proved.
@@ -273,6 +265,11 @@ def _revisions(old: Outline, new: Outline) -> Iterator[Revision]:
                 waiting.remove(edits)
     if waiting:
         yield revision([edit for edits in waiting for edit in edits], new.policy)
+
+
+def _rule_of(pieces: list[_Piece]) -> Rule | None:
+    """Of several lines, the first that stands under a quotation names the edit."""
+    return min((piece.rule for piece in pieces), key=lambda rule: not rule.quote, default=None)
 
 
 def _text_of(pieces: list[_Piece]) -> str:

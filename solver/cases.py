@@ -75,9 +75,7 @@ class AnyCase:
             path, is_unsaid = prefix + field.name, False
             first, *others = self._declared(path)
             # To say nothing is a case of its own only where the versions may presume differently.
-            if any(
-                other.presumed != first.presumed or other.presumed_if or first.presumed_if for other in others
-            ):
+            if any(o.presumed != first.presumed or o.presumed_if or first.presumed_if for o in others):
                 is_unsaid = self._variable(path, "unsaid", BOOL, False, False)
             part = given.get(field.name, BLANK) if isinstance(given, dict) else BLANK
             value = self._value(field.type, part, path, run.both(is_given, run.negate(is_unsaid)))

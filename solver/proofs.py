@@ -3,6 +3,7 @@
 In each question, `like` is a real case, which those that are found are to resemble.
 """
 
+import re
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -23,6 +24,7 @@ from .search import LONGEST_LIST, SECONDS, Search, Solution, attempting, deepeni
 
 Facts = dict[str, Any]
 _MOST_SITUATIONS = 16
+_LATER_ITEM = re.compile(r"\.[1-9]")
 
 
 def difference(
@@ -104,7 +106,7 @@ def failures(policy: Policy, like: Facts) -> list[tuple[Step, str, Facts]]:
         for name, function in policy.book.functions.items():
             value, stops = run.isolated(run.call, function, [search.case.values[policy]])
             is_reached = True
-            for holds, stop in [*stops.values(), *[(True, value)] * isinstance(value, Stop)]:
+            for holds, stop in [*stops.values(), *([(True, value)] if isinstance(value, Stop) else [])]:
                 with search.briefly(), suppress(FactError):
                     is_new = stop.kind == "error" and stop.line not in found
                     if is_new and (model := search.find(holds, is_reached)) is not None:
@@ -184,9 +186,7 @@ class _Limits:
         """A case for each yes or no, option and key of a table that can change an outcome."""
         for choice in (*(v.term for v in self._search.variables if v.type.kind == "bool"), *self._choices):
             paths = [variable.path for variable in self._variables(choice)]
-            is_of_first_item = paths and not any(
-                step.isdecimal() and int(step) for step in paths[0].split(".")
-            )
+            is_of_first_item = paths and not _LATER_ITEM.search(paths[0])
             if is_of_first_item and (model := self._find(choice, self._matters(choice))) is not None:
                 yield f"a choice of {paths[0]}", self._search.facts(model)
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from fractions import Fraction
 from functools import cached_property, partial
+from itertools import compress
 from typing import Any
 
 from ..policies import Policy
@@ -95,7 +96,7 @@ class Search:
     def bounds(self) -> str:
         has_lists = any(variable.role == "length" for variable in self.variables)
         lists, ranges = f"lists of up to {self._longest} items", f"ranges of up to {LONGEST_RANGE} numbers"
-        return " and ".join([lists] * has_lists + [ranges] * bool(self._ranges_fit()))
+        return " and ".join(compress([lists, ranges], [has_lists, self._ranges_fit()]))
 
     def _ranges_fit(self) -> list[Any]:
         return [self.run.negate(holds) for holds, stop in self.run.stops.values() if stop.kind == PAST_BOUNDS]

@@ -99,9 +99,8 @@ def solve(
     start = partial(Search, [policy], given, is_free=lambda path: is_within(path, free))
     # The least change, and a limit, are sought among all the lengths at once.
     solution = deepening(start, ask, longest, seconds, shortest=longest if free else 0)
-    return replace(
-        solution, bounds=_joined(solution.bounds, presumed and f"the presumed {', '.join(presumed)}")
-    )
+    kept = presumed and f"the presumed {', '.join(presumed)}"
+    return replace(solution, bounds=_joined(solution.bounds, kept))
 
 
 def _path(policy: Policy, written: str) -> str:
@@ -144,9 +143,8 @@ def _distance(search: Search, variable: FactVariable) -> Any:
     if variable.type.kind == "date":
         return z3.Abs(ordinal(variable.term) - ordinal(number(old)))
     _in_steps(search, variable)
-    return search.run.formula_floor(
-        z3.Abs(variable.term - number(old)) * (1 if variable.term.is_int() else 10**6)
-    )
+    scale = 1 if variable.term.is_int() else 10**6
+    return search.run.formula_floor(z3.Abs(variable.term - number(old)) * scale)
 
 
 def _settle_at_least(search: Search, cost: Any) -> bool:
