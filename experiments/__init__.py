@@ -1,7 +1,7 @@
 """Whole jobs, each of which writes a run folder."""
 
 from ..results import Run
-from .ablating import ablate
+from .ablations import ablate
 from .comparing import compare, compile_program
 from .curves import curve
 from .dry_run import (

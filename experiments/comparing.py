@@ -162,12 +162,12 @@ def _run_all(plans: Sequence[Plan], folder: RunFolder, programs: ProgramChoices,
     if waiting:
         raise BatchPending("\n".join(dict.fromkeys(waiting)))
     side = SideBySide([read_run(folder.path / name) for name in names])
-    found = [run.results for run in side.runs]
+    found, has_tasks = [run.results for run in side.runs], len(side.subject.tasks) > 1
     results = side.results().replace(
         model=", ".join(side.subject.models),
         tables=[side.scores()],
         folders=names,
         failed_calls=sum(part.lost_calls for part in found),
-        notes=[f"{r.task}: " * (len(side.subject.tasks) > 1) + note for r in found for note in r.notes],
+        notes=[f"{part.task}: {note}" if has_tasks else note for part in found for note in part.notes],
     )
     return folder.write_results(results)

@@ -1,6 +1,6 @@
 """Score against the number of demonstrations per class (section 5.4 of the paper)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..models import Model
 from ..optimize import Evaluation
@@ -8,14 +8,17 @@ from ..optimize.pool import SHORTEST, Pool
 from ..optimize.space import Setting, build_program, fits_context
 from ..results import Comparison, Results, Run
 from ..results.figures import chart, difference_rows, score_cells, table
-from ..results.runs import Curve, ScoredPoint, UnscoredPoint
+from ..results.runs import Curve, CurvePoint
 from ..results.scores import findings, mean_score
 from ..support import InputError
 from ..tasks import TaskData
 from .folder import RunFolder
 from .paper import TEXT_AND_CODE, plan_on_dev
-from .planning import Settings
+from .planning import Plan, Settings
 from .summary import no_verdict, summarize_draws, warnings_about
+
+# For each count per class, an evaluation for each draw of demonstrations, or why there is none.
+_Measured = dict[int, list[Evaluation] | str]
 
 
 def curve(
@@ -40,27 +43,10 @@ def curve(
     plan = plan_on_dev(data, model, settings, translator)
     with RunFolder("curve", plan, per_class=counts, seeds=seeds) as folder:
         measured = {name: _measure(folder, name, counts, draws) for name in TEXT_AND_CODE}
-        points, differences = [], []
-        for count in counts:
-            here = {name: measured[name][count] for name in measured}
-            scored = {name: runs for name, runs in here.items() if not isinstance(runs, str)}
-            mean = summarize_draws(scored, plan.settings.seed) if scored else Comparison()
-            differences += [found.replace(per_class=count) for found in mean.differences]
-            points += [
-                UnscoredPoint(program=name, per_class=count, state=runs, score=None)
-                if isinstance(runs, str)
-                else ScoredPoint(program=name, per_class=count, state="scored", **mean.programs[name].given())
-                for name, runs in here.items()
-            ]
-        sample = Results(metric=data.task.metric_name, rows=len(plan.splits.dev))
-        found = Curve(seeds=draws, points=points, differences=differences)
-        return folder.finish(_with_curve(sample, found).replace(failed_calls=folder.failed_calls))
+        return folder.finish(_summarize(measured, draws, plan).replace(failed_calls=folder.failed_calls))
 
 
-def _measure(
-    folder: RunFolder, name: str, counts: Sequence[int], draws: Sequence[int]
-) -> dict[int, list[Evaluation] | str]:
-    """For each count, an evaluation for each draw of demonstrations, or why there is none."""
+def _measure(folder: RunFolder, name: str, counts: Sequence[int], draws: Sequence[int]) -> _Measured:
     student, dev, measured = folder.plan.students[name], folder.plan.splits.dev, {}
     # The pool is twice the largest draw, so that seeds differ even there.
     pool = Pool(student, folder.plan.splits.train, max(2 * max(counts), 1))
@@ -83,14 +69,23 @@ def _measure(
     return dict.fromkeys(counts, "too few to draw") | measured
 
 
-def _with_curve(results: Results, found: Curve) -> Results:
-    metric, gains = results.measure, Comparison(differences=found.differences)
-    scored = [entry for entry in found.points if isinstance(entry, ScoredPoint)]
-    rows = [
-        {"program": entry.program, "per class": entry.per_class}
-        | (score_cells(entry, metric) if isinstance(entry, ScoredPoint) else {"state": entry.state})
-        for entry in found.points
-    ]
+def _summarize(measured: Mapping[str, _Measured], draws: list[int], plan: Plan) -> Results:
+    results = Results(metric=plan.data.task.metric_name, rows=len(plan.splits.dev))
+    metric, points, rows, differences, lines = results.measure, [], [], [], {}
+    for count in sorted(measured["text"]):
+        here = {name: by_count[count] for name, by_count in measured.items()}
+        scored = {name: runs for name, runs in here.items() if not isinstance(runs, str)}
+        mean = summarize_draws(scored, plan.settings.seed) if scored else Comparison()
+        differences += [found.replace(per_class=count) for found in mean.differences]
+        for name, runs in here.items():
+            if isinstance(runs, str):
+                fields, cells = {"state": runs, "score": None}, {"state": runs}
+            else:
+                lines.setdefault(name, []).append(score := mean.programs[name])
+                fields, cells = {"state": "scored", **score.given()}, score_cells(score, metric)
+            points.append(CurvePoint(program=name, per_class=count, **fields))
+            rows.append({"program": name, "per class": count, **cells})
+    gains = Comparison(differences=differences)
     tables = [
         table("curve", f"Mean {metric} over seeds, and tokens for each question", rows),
         table("curve_differences", "Code minus text", difference_rows(gains)),
@@ -100,7 +95,8 @@ def _with_curve(results: Results, found: Curve) -> Results:
         chart("curve_tokens", "Score by cost", "line", rows, "tokens in", metric),
     ]
     verdict = "No point could be scored for both programs. Lower --per-class, or use a larger context."
-    if found.differences:
+    if differences:
         verdict = f"{results.scope}, {findings(gains)}."
-    means = {e.program: mean_score([other for other in scored if other.program == e.program]) for e in scored}
-    return results.replace(curve=found).showing(tables, charts).concluding(verdict, no_verdict(means))
+    refusal = no_verdict({name: mean_score(line) for name, line in lines.items()})
+    results = results.replace(curve=Curve(seeds=draws, points=points, differences=differences))
+    return results.showing(tables, charts).concluding(verdict, refusal)

@@ -30,7 +30,7 @@ from ..programs.policy import expect_problems
 from ..results import Cost
 from ..support import InputError, report_progress, watching_progress
 from ..tasks import Problem, Task
-from .ablating import ablate
+from .ablations import ablate
 from .comparing import compare, compile_program
 from .curves import curve
 from .planning import Settings

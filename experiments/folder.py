@@ -14,8 +14,8 @@ from typing import Any, Self
 
 import dspy
 import filelock
-import optuna
 import polars as pl
+from optuna.storages import RDBStorage
 
 from ..models import Ledger, Model
 from ..optimize import Evaluation, evaluate
@@ -121,7 +121,7 @@ class RunFolder:
         return self.path / name
 
     @contextmanager
-    def study(self) -> Iterator[optuna.storages.RDBStorage]:
+    def study(self) -> Iterator[RDBStorage]:
         """Where searches record their trials as they go, so that a dashboard can follow them.
 
         Every run starts a new file: its searches replay from the cache, and a killed one leaves open trials.
@@ -210,7 +210,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _storage_in(path: Path) -> Iterator[optuna.storages.RDBStorage]:
+def _storage_in(path: Path) -> Iterator[RDBStorage]:
     def connect() -> sqlite3.Connection:
         connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
         connection.execute("PRAGMA synchronous = OFF")  # A crash loses nothing that a rerun does not rebuild.
@@ -218,7 +218,7 @@ def _storage_in(path: Path) -> Iterator[optuna.storages.RDBStorage]:
 
     try:
         # A URL could not hold every path, such as one with a question mark.
-        storage = optuna.storages.RDBStorage("sqlite://", engine_kwargs={"creator": connect})
+        storage = RDBStorage("sqlite://", engine_kwargs={"creator": connect}, skip_compatibility_check=True)
         try:
             yield storage
         finally:

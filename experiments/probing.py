@@ -317,7 +317,7 @@ def _with_figures(results: Results, memory: Memory, published: Mapping[str, tupl
         table(*by_step, steps),
     ]
     charts = [
-        chart(*by_kind, "bar", kinds, "probe", "errors"),
-        chart(*by_step, "line", steps, "step", "stated"),
+        chart(*by_kind, "bar", kinds, "probe", "errors", y_label="errors (%)"),
+        chart(*by_step, "line", steps, "step", "stated", y_label="errors on stated facts (%)"),
     ]
     return results.showing(tables, charts)

@@ -1,8 +1,7 @@
 """Score replies that were made elsewhere. No model is called."""
 
 import hashlib
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain, product
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,9 @@ from ..results.scores import SETTING, mean_difference, mean_score, verdict_of
 from ..results.side_by_side import without_seed
 from ..signatures.prompt import read_answer, reply_status
 from ..support import InputError
+from ..tables.json_records import read_json
+from ..tables.rows import short_list
+from ..tables.text import check_file
 from ..tasks import AnswerValue, Problem, Splits, TaskData, match_label
 from .evaluating import problems_of
 from .folder import RunFolder, own_code
@@ -25,7 +27,6 @@ from .planning import MetricChoice, Plan, Settings, with_metric
 from .summary import summarize
 
 _MOST_BYTES = 1_000_000_000
-_IDS_SHOWN = 5
 _FAULTS = {
     "missing": "have no reply, and are not scored",
     "repeated": "come more than once; the first reply to each is scored",
@@ -78,7 +79,12 @@ def score_replies(
     choices = {"files": contents, "stored": stored, "check": check, **own_code({}, metric=data.task.metric)}
     folder = RunFolder("score", Plan(data, settings, Splits([], [], problems)), **choices)
     folder.evaluations |= evaluations
-    folder.warnings += (warning for name, path in paths.items() for warning in _warnings(path, ids[name]))
+    for name, path in paths.items():
+        folder.warnings += [
+            f"{path.name}: {len(listed)} {kind} ids ({short_list(listed)}) {_FAULTS[kind]}."
+            for kind, listed in ids[name].items()
+            if listed
+        ]
     if settings.out is None:
         return Run(folder.completed(results).to_json())
     with folder:
@@ -130,13 +136,6 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _warnings(path: Path, faults: Mapping[str, list[str]]) -> Iterator[str]:
-    for kind, ids in faults.items():
-        if ids:
-            shown = ", ".join(ids[:_IDS_SHOWN]) + ", ..." * (len(ids) > _IDS_SHOWN)
-            yield f"{path.name}: {len(ids)} {kind} ids ({shown}) {_FAULTS[kind]}."
-
-
 def _read_file(
     path: Path, data: TaskData, problems: Sequence[Problem], stored: bool, check: bool
 ) -> tuple[Evaluation, dict[str, list[str]]]:
@@ -147,9 +146,12 @@ def _read_file(
     asks_back = any(problem.follow_up for problem in problems)
     found: dict[int, dspy.Prediction] = {}
     faults: dict[str, list[str]] = {kind: [] for kind in _FAULTS}
-    for number, line in _lines(path):
+    check_file(path, _MOST_BYTES)
+    for line in read_json(path, {"id", "index"}):
+        row = {name.strip().casefold(): value for name, value in line.cells.items()}
         try:
-            row = _parse_row(line)
+            if line.fault:
+                raise InputError(f"cannot be read: {line.fault}")
             if not (key := next((key for key in positions if row.get(key) is not None), None)):
                 raise InputError("has neither an id nor an index. Add one to every row.")
             # Data frames write whole numbers as 3.0 when a column has a gap.
@@ -162,7 +164,7 @@ def _read_file(
                 checked = check_answer(made.code, made.answer, data.task)
                 found[place] = made.copy(**{"model_answer": made.answer} | checked)
         except InputError as fault:
-            raise InputError(f"{path}, line {number}, {fault}") from None
+            raise InputError(f"{path}, line {line.number}, {fault}") from None
     if not found:
         raise InputError(f"No row of {path} matches a problem of this task. Check TASK, --split and the ids.")
     faults["missing"] = [problem.id for n, problem in enumerate(problems) if n not in found]
@@ -209,22 +211,3 @@ def _stored_answer(value: Any, data: TaskData) -> AnswerValue | None:
     if not all(isinstance(span, str) for span in spans):
         raise InputError("has a prediction that is not text. Write a string, or a list of them.")
     return tuple(spans)
-
-
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    try:
-        if path.stat().st_size > _MOST_BYTES:
-            raise InputError(f"{path} is over {_MOST_BYTES:,} bytes. Keep only the fields that are scored.")
-        with path.open(encoding="utf-8-sig") as lines:
-            yield from ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-
-
-def _parse_row(line: str) -> dict[str, Any]:
-    try:
-        return {name.strip().casefold(): value for name, value in json.loads(line).items()}
-    except (ValueError, RecursionError, AttributeError):
-        raise InputError("is not a JSON object. Write JSON Lines: one whole object on each line.") from None

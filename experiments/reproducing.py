@@ -49,7 +49,7 @@ def reproduce(
             # The prefix becomes part of a file's name, which a table's name may not be fit for.
             prefix = f"{paper_task(plan.data) or f'task{number}'}-" if len(plans) > 1 else ""
             found[plan.data.task.name] = _run(plan, prefix, folder)
-        folder.notes += [_CAVEAT] * any(task.published for task in found.values())
+        folder.notes += [_CAVEAT] if any(task.published for task in found.values()) else []
         return folder.finish(_results(found).replace(failed_calls=folder.failed_calls))
 
 
@@ -139,7 +139,7 @@ def _score_table(name: str, found: Reproduction) -> Table:
     cells += [
         [f"paper: {p.model} {p.program}", None, None, p.dev, p.deviation, p.test] for p in found.published
     ]
-    sizes = f"{dev.rows:,} dev" + f" and {final.rows:,} test" * is_tested
+    sizes = f"{dev.rows:,} dev" + (f" and {final.rows:,} test" if is_tested else "")
     columns = ["program", "seed 0", "seed 1", "dev mean", "deviation", "test"]
     rows = [dict(zip(columns, row, strict=True)) for row in cells]
     return table(name, f"{dev.task}: {dev.measure} on {sizes} problems", rows)

@@ -97,7 +97,11 @@ def _draw(chart: Chart, axes: Axes, colours: Mapping[str, str]) -> dict[str, Lin
         if isinstance(point.x, str):
             rows.setdefault(point.x, []).append(name)
     shapes = dict(zip(dict.fromkeys(point.model for _, point in points if point.model), cycle(_MARKERS)))
-    legend, turn = {}, -1 if rows else 1
+    legend = {}
+
+    def turned(x: Any, y: Any) -> tuple[Any, Any]:
+        return (y, x) if rows else (x, y)
+
     for series, marker in zip(chart.series, cycle(_MARKERS)):
         colour, places = colours[series.name], []
         legend[_label(series.name, 48)] = Line2D([], [], color=colour, marker="" if shapes else marker)
@@ -105,17 +109,18 @@ def _draw(chart: Chart, axes: Axes, colours: Mapping[str, str]) -> dict[str, Lin
             x: Any = point.x
             if sharing := rows.get(x):
                 x = list(rows).index(x) + 0.7 * ((sharing.index(series.name) + 0.5) / len(sharing) - 0.5)
-            places.append((x, point.y)[::turn])
+            places.append(turned(x, point.y))
             shape, fill = shapes.get(point.model, marker), "none" if point.hollow else "full"
             axes.plot(*places[-1], shape, color=colour, fillstyle=fill)
             if point.low is not None and point.high is not None:
-                axes.plot(*([x, x], [point.low, point.high])[::turn], color=colour, alpha=0.45)
+                axes.plot(*turned([x, x], [point.low, point.high]), color=colour, alpha=0.45)
             axes.annotate(point.label, places[-1], (0, 7), textcoords="offset points", ha="center", size=8)
         if chart.kind == "line":
             axes.plot(*zip(*sorted(places), strict=True), color=colour)
-    across, up = (chart.x_label, chart.y_label)[::turn]
+    across, up = turned(chart.x_label, chart.y_label)
     axes.set(xlabel=_label(across, 44), ylabel=_label(up, 36), xmargin=0.1, ymargin=0.14)
-    axes.locator_params("x", nbins=5, integer=all(isinstance(point.x, int) for _, point in points))
+    is_counted = all(isinstance(point.x, int) for _, point in points)
+    axes.locator_params("x", nbins=5, min_n_ticks=1, integer=is_counted)
     if rows:
         labels = [_label(row, 26) for row in rows]
         lines = max(*map(len, rows.values()), *(label.count("\n") + 1 for label in labels))

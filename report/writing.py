@@ -20,9 +20,8 @@ from ..results.runs import MANIFEST, REPORT, RESULTS, refusing_damage, remove_re
 from ..results.side_by_side import SideBySide, by_task
 from ..support import InputError, replacing, write_text
 from ..support.files import require_writable
-from . import sections
+from . import drawing, sections
 from .cases import pack_cases
-from .drawing import chart_files, colours_for
 from .formats import file_stem, table_files
 
 RunSource = Run | str | Path
@@ -124,7 +123,7 @@ class _Figures:
     """Gathers the files of the tables and charts, by their kind and stem, while a page is rendered."""
 
     def __init__(self, subject: Subject, programs: Iterable[str]) -> None:
-        self.subject, self.colours = subject, colours_for(programs)
+        self.subject, self.colours = subject, drawing.colours_for(programs)
         self.files: dict[tuple[str, str], dict[str, bytes]] = {}
 
     def publish(self, figure: Table | Chart) -> dict[str, Any]:
@@ -133,11 +132,10 @@ class _Figures:
         wanted = file_stem(figure.name, subject)
         stems = chain([wanted], (f"{wanted}_{number}" for number in count(2)))
         stem = next(stem for stem in stems if (kind, stem) not in self.files)
-        files = (
-            table_files(figure, subject, stem)
-            if isinstance(figure, Table)
-            else chart_files(figure, self.colours)
-        )
+        if isinstance(figure, Table):
+            files = table_files(figure, subject, stem)
+        else:
+            files = drawing.chart_files(figure, self.colours)
         self.files[kind, stem] = files
         # An address holds the file itself, so that the link works in a mailed page.
         downloads = [
@@ -146,8 +144,8 @@ class _Figures:
             if suffix in files
         ]
         # matplotlib has escaped the text in it. A page wants it without the XML prologue.
-        drawing = "".join(files.get("svg", b"").decode().partition("<svg")[1:])
-        return {"downloads": downloads, "svg": Markup(drawing)}
+        svg = "".join(files.get("svg", b"").decode().partition("<svg")[1:])
+        return {"downloads": downloads, "svg": Markup(svg)}
 
 
 def _page_of_one(run: SavedRun) -> tuple[str, _Figures]:
@@ -170,9 +168,8 @@ def _page_of_several(runs: Sequence[SavedRun], path: Path) -> tuple[str, _Figure
     figures = _Figures(side.subject, (name for entry in side.entries for name in entry.found.programs))
     whole = runs[0] if len(runs) == 1 else None
     content = {"side": side, "whole": whole, "results": whole.results if whole else side.results()}
-    return render_page(
-        _TEMPLATES / "runs.html", figures=figures, links=links, shown=sections, **content
-    ), figures
+    html = render_page(_TEMPLATES / "runs.html", figures=figures, links=links, shown=sections, **content)
+    return html, figures
 
 
 def _link(page: Path, start: Path) -> str:

@@ -20,7 +20,7 @@ from ..support import InputError
 from ..support.old_formats import upgrade_results
 from . import scores
 from .figures import Chart, Table
-from .scores import Bounded, Comparison, Difference, Record, Score, Unchecked, Usage
+from .scores import Bounded, Comparison, Cost, Difference, Record, Score, Unchecked, Usage
 
 if TYPE_CHECKING:
     import dspy
@@ -96,24 +96,19 @@ class Memory(Record):
     differences: list[Difference]
 
 
-class ScoredPoint(Score):
-    program: str
-    per_class: int
-    state: str
-
-
-class UnscoredPoint(Record):
-    """`state` says why there is no score."""
+class CurvePoint(Record):
+    """Unless `state` says why there is no `score`, it has the other fields of a mean `Score` too."""
 
     program: str
     per_class: int
     state: str
-    score: None
+    score: float | None = None
+    cost: Cost | None = None
 
 
 class Curve(Record):
     seeds: list[int]
-    points: list[ScoredPoint | UnscoredPoint]
+    points: list[CurvePoint]
     differences: list[Difference]
 
 

@@ -225,7 +225,8 @@ def difference(program: str, baseline: str, interval: Interval, *, usable: bool)
 def verdict_of(comparison: Comparison) -> str:
     """What the scores show, in a few sentences that start with the best program."""
     programs = {comparison.label(name): score for name, score in comparison.programs.items()}
-    opening = comparison.scope + ", as means over seeds" * any(s.scores[1:] for s in programs.values())
+    has_seeds = any(len(score.scores) > 1 for score in programs.values())
+    opening = f"{comparison.scope}, as means over seeds" if has_seeds else comparison.scope
     if comparison.differences:
         sentences = [highest(programs), f"{opening}, {findings(comparison)}."]
     else:

@@ -65,6 +65,7 @@ class SideBySide:
         every, tasks = [entry.found for entry in self.entries], self.subject.tasks
         differences, grid = self.between().differences, self.models_by_tasks(links={})
         numbers = [[getattr(cell, "value", cell) for cell in row] for row in grid.cells]
+        grid = grid.replace(cells=numbers, rows=numbers, note="")
         has_seeds = any(score.scores for found in every for score in found.programs.values())
         charts = (cost_chart([f for f in every if f.task == t], f"Score against cost on {t}") for t in tasks)
         results = Results(
@@ -73,7 +74,7 @@ class SideBySide:
             inconclusive=any(found.inconclusive for found in every),
             differences=differences,
             comparisons=every,
-            tables=[grid.replace(cells=numbers, rows=numbers, note=""), *[self.scores()] * has_seeds],
+            tables=[grid, self.scores()] if has_seeds else [grid],
             charts=list(filter(None, charts)),
             notes=list(self._notes()),
             warnings=list(dict.fromkeys(self._warnings())),
@@ -135,7 +136,7 @@ class SideBySide:
     def _verdict(self, differences: list[Difference]) -> Iterator[str]:
         for task in self.subject.tasks:
             usable = {
-                name + f" with {found.model}" * (len(self.subject.models) > 1): score
+                name + (f" with {found.model}" if len(self.subject.models) > 1 else ""): score
                 for (found, *_), name, score, _ in self._programs()
                 if found.task == task and score.is_usable
             }
@@ -168,7 +169,7 @@ class SideBySide:
                     "within a run, or by a paired difference. Runs that share few problems are not paired."
                 )
         for results in (run.results for run in self.runs):
-            for warning in [results.verdict] * results.inconclusive + results.warnings:
+            for warning in ([results.verdict] if results.inconclusive else []) + results.warnings:
                 is_common = all(warning in other.results.warnings for other in self.runs)
                 yield warning if is_common else f"{results.title}: {warning}"
 

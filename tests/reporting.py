@@ -25,7 +25,7 @@ question = may_enter"""
 @pytest.fixture
 def undrawn(monkeypatch):
     """Leaves the charts out of reports, since they take most of the time."""
-    monkeypatch.setattr("code_prompting.report.writing.chart_files", lambda chart, colours: {})
+    monkeypatch.setattr("code_prompting.report.drawing.chart_files", lambda chart, colours: {})
 
 
 def run_of(folder, problems, replies, task=None, **options):

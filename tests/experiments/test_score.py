@@ -87,7 +87,7 @@ def test_files_with_one_stem_are_both_scored(cli, tmp_path):
         ('{"index": 0, "output": 7}', [], "not text"),
         ('{"index": 0, "prediction": "perhaps"}', ["--stored"], "perhaps"),
         ('{"index": 0, "output": "no"}', ["--check"], "`code`"),
-        ("", [], "No row"),
+        ("", [], "has no rows"),
     ],
 )
 def test_a_bad_file_is_explained(cli, tmp_path, content, flags, message):
