@@ -21,6 +21,7 @@ from ..results.figures import chart, difference_rows, table
 from ..results.runs import Memory, MemoryRates, Rate, StepRates
 from ..results.scores import difference
 from ..support import InputError
+from ..support.work import grouped
 from ..tasks import TaskData, document_key
 from ..tasks.task import case_key
 from .folder import RunFolder
@@ -208,9 +209,7 @@ class _Rates:
         return found.replace(verdict=verdict, measure=measure, rows=len(rows))
 
     def all(self, asked: list[_Probe], readable: list[_Probe]) -> MemoryRates:
-        by_step: dict[int, list[_Probe]] = {}
-        for probe in readable:
-            by_step.setdefault(min(probe.step or 0, _LAST_STEP), []).append(probe)
+        by_step = grouped(readable, lambda probe: min(probe.step or 0, _LAST_STEP))
         return MemoryRates(
             **{measure: self.of(readable, measure) for measure in _MEASURES},
             right_answers=self.of([probe for probe in readable if probe.answered_right], "stated"),

@@ -12,8 +12,9 @@ from ..policies.nodes import Assign, Attribute, Name, Node, Operation, Statement
 from ..solver.proofs import dead_statements, failures
 from ..support import InputError
 from ..support.files import replacing
+from ..support.work import grouped
 from .agreement import Facts, facts_that_matter, listed_facts
-from .outline import Outline, grouped, with_what_they_use
+from .outline import Outline, with_what_they_use
 
 # Each kind with its heading, in the order of the report: likely mistakes first.
 HEADINGS = {

@@ -1,20 +1,19 @@
 """A policy as rules: each stretch of code under the sentences that it quotes, and each cell of its tables."""
 
 import textwrap
-from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ..policies import Comment, Policy
 from ..policies.nodes import Call, Definition, Function, Global, If, Node, Operation, Statement
+from ..support.work import grouped
 from .document import Figure, values_in
 
 _LONGEST_QUOTE = 240
-_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -184,13 +183,6 @@ def figure_of(node: Node) -> Figure | None:
     """The number or date that a node writes out, or names as a constant."""
     value: Any = node.definition.value if isinstance(node, Global) else getattr(node, "value", None)
     return Fraction(value) if type(value) in (int, Fraction) else value if isinstance(value, date) else None
-
-
-def grouped(items: Iterable[_Item], key: Callable[[_Item], Any]) -> defaultdict[Any, list[_Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups
 
 
 def lines_of(node: Node) -> range:

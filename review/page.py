@@ -11,11 +11,12 @@ from ..policies import verdicts_for
 from ..policies.cells import write_value
 from ..policies.facts import flat_facts
 from ..support import write_text
+from ..support.work import grouped
 from . import summary
 from .agreement import STATUSES, CheckedCase
 from .document import Sentence
 from .findings import DECLARED, HEADINGS, Finding
-from .outline import capitalised, grouped, lines_of, where
+from .outline import capitalised, lines_of, where
 from .repair import Repair
 from .review import Review
 from .versions import Difference

@@ -12,6 +12,7 @@ from functools import cached_property
 from ..policies import Comment, Field
 from ..policies.cells import write_value
 from ..policies.nodes import Attribute, Call, Constant, Name, Node, Operation, Return
+from ..support.work import grouped
 from .document import (
     Document,
     Figure,
@@ -23,7 +24,7 @@ from .document import (
     words_of,
 )
 from .findings import Finding, facts_in, id_of, in_policy, is_undecided
-from .outline import Outline, capitalised, figure_of, grouped, indent_of, where, with_what_they_use
+from .outline import Outline, capitalised, figure_of, indent_of, where, with_what_they_use
 from .phrases import boundary_slip, joining_slips
 
 _MOST_APART = 2  # Sentences left out together, and still listed one by one.

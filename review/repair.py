@@ -16,10 +16,11 @@ from ..policies.cells import json_value, write_value
 from ..policies.nodes import Assign
 from ..policies.source import Edit, edited
 from ..support import InputError
+from ..support.work import grouped
 from ..tables.rows import short_list
 from .agreement import CheckedCase
 from .findings import CONTRADICTIONS, DECLARED, id_of, rewrite, unused_names
-from .outline import Outline, grouped, indent_of, is_code
+from .outline import Outline, indent_of, is_code
 from .quotations import Coverage
 from .review import Review, plain_json
 from .summary import counted, place, policy_gives

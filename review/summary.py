@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..policies.cells import plain_value, write_value
+from ..support.work import grouped
 from .agreement import CaseGroup, CheckedCase, facts_that_matter, listed_facts
 from .alternatives import Reading, Suspect
 from .findings import HEADINGS, Finding
-from .outline import Rule, capitalised, grouped, where
+from .outline import Rule, capitalised, where
 from .review import Review
 from .versions import ChangeGroup, Difference, Revision
 

@@ -19,8 +19,9 @@ from ..policies.cells import plain_value, write_value
 from ..solver import Solution
 from ..solver.proofs import difference
 from ..support import InputError
+from ..support.work import grouped
 from .agreement import MOST_KEPT, CheckedCase, Facts, facts_that_matter, is_amount, outcomes_of
-from .outline import Outline, Rule, grouped, is_code, lines_of
+from .outline import Outline, Rule, is_code, lines_of
 
 _MOST_EDITS = 200  # Past this, the versions are two translations, and are compared as one edit.
 _SECONDS_FOR_EDIT = 10

@@ -88,6 +88,8 @@ class Encoder(Formulas):
     def _operate(self, name: str, *values: Any) -> Any:
         if not BUILTINS[name].folds and is_known(values):
             return BUILTINS[name].compute(Interpreter(), *values)
+        if name in ("not", "any", "all"):  # The interpreter's own work with any kind of condition.
+            return BUILTINS[name].compute(self, *values)
         if name in (*COMPARISONS, "is", "is not"):
             return self._compare(name, *values)
         if not name.isidentifier():
@@ -100,9 +102,6 @@ class Encoder(Formulas):
         """The terms of values that must all be numbers, or all be dates."""
         self.fail_if(any(shape_of(value) != shape for value in values))
         return [number(self.code(value)) for value in values]
-
-    def formula_not(self, value: Any) -> Any:
-        return self.negate(self.truth(value))
 
     def formula_undecided(self, reason: Any) -> None:
         self.fail_if(True, "undecided")
@@ -296,21 +295,6 @@ class Encoder(Formulas):
             if part is not FAILED:
                 total = self.operate("+", [total, self.choose(item.condition, part, 0)], 0)
         return total
-
-    def formula_any(self, items: Iterable[Any], wanted: bool = True) -> Any:
-        """An item is worked out only if no earlier one was the wanted kind, since it may fail."""
-        found, remaining = False, iter(items)
-        while found is not True:
-            item = self.assuming(self.negate(found), next, remaining, FAILED)
-            if item is FAILED:
-                break
-            (item,) = maybes([item])
-            holds = self.truth(item.value) if wanted else self.formula_not(item.value)
-            found = self.either(found, self.both(item.condition, holds))
-        return found
-
-    def formula_all(self, items: Iterable[Any]) -> Any:
-        return self.negate(self.formula_any(items, wanted=False))
 
     def _keyed(self, items: Any, has_keys: bool) -> list[tuple[Any, Any, Any]]:
         """The condition, the sort key and the value of each item."""

@@ -14,7 +14,7 @@ from typing import Any
 
 from ..policies.evaluation.interpreter import Interpreter
 from ..policies.evaluation.reasoning import FAILED
-from ..policies.evaluation.values import Maybe, Stop
+from ..policies.evaluation.values import Maybe, Stop, as_maybe
 from .dates import rank_of, z3
 
 
@@ -85,8 +85,7 @@ def is_whole(value: Any) -> Any:
 
 
 def maybes(items: Iterable[Any] | UnknownList) -> list[Maybe]:
-    listed = items.items if isinstance(items, UnknownList) else items
-    return [item if type(item) is Maybe else Maybe(True, item) for item in listed]
+    return list(map(as_maybe, items.items if isinstance(items, UnknownList) else items))
 
 
 def variables_in(term: Any) -> list[str]:
