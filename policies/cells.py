@@ -88,10 +88,6 @@ def absence(cell: Any) -> Any:
     return BLANK if isinstance(cell, float) and cell != cell else cell
 
 
-def says_none(cell: Any) -> bool:
-    return absence(cell) is None
-
-
 def refusal(cell: Any, wanted: str, path: str = "") -> FactError:
     if isinstance(cell, dict | list | tuple):
         written = "A record" if isinstance(cell, dict) else "A list"
@@ -133,7 +129,8 @@ class CellReader:
         return value
 
     def _value(self, cell: Any) -> Any:
-        type, is_exact = self._type, cell.__class__ is not float and isinstance(cell, (int, Fraction))
+        type = self._type
+        is_exact = cell.__class__ is not float and isinstance(cell, (int, Fraction))
         is_scalar = abs(cell) < _LARGEST_NUMBER if is_exact else isinstance(cell, _SCALARS)
         value = self._parse(cell) if is_scalar else None
         if value is not None and (type.kind != "int" or isinstance(value, int)):

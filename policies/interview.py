@@ -13,7 +13,7 @@ from typing import Any
 
 from ..support.units import currency_symbol
 from ..tables.notation import Notation
-from .cells import BLANK, UNKNOWN, Between, json_value, name_key, refusal, says_none
+from .cells import BLANK, UNKNOWN, Between, absence, json_value, name_key, refusal
 from .deciding import Facts, ShouldStop
 from .decision import Decision, Verdict
 from .errors import FactError
@@ -185,7 +185,7 @@ class Interview:
         A record is answered with yes or no, and a list of records with their number.
         """
         fact, said, text = self.policy.field(path), name_key(text), as_typed(text, self.language)
-        type, is_none = fact.type, says_none(text)
+        type, is_none = fact.type, absence(text) is None
         if text.casefold() not in (str(option).casefold() for option in type.options):
             if text in ("", "?") or _DOES_NOT_KNOW.fullmatch(said):
                 return UNKNOWN

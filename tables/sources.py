@@ -38,22 +38,30 @@ def open_rows(source: TableSource, expected: Iterable[str] = (), max_bytes: int 
         max_bytes: The size above which a file is refused.
     """
     if isinstance(source, str | Path) and not str(source).startswith("hf:"):
-        check_file(source := Path(source).expanduser(), max_bytes)
-        suffix, names = source.suffix.lower(), set(map(column_key, expected)) - {""}
-        if suffix not in SUFFIXES:
-            raise InputError(f"Cannot tell the format of {source}. Save it as one of {', '.join(SUFFIXES)}.")
-        if suffix in _WORKBOOKS:
-            from .workbooks import read_workbook
-
-            return read_workbook(source, names)
-        if suffix != ".parquet":
-            return read_json(source, names) if suffix in _JSON else read_delimited(source, names)
-    elif isinstance(source, Sequence) and not isinstance(source, str):
+        path = Path(source).expanduser()
+        check_file(path, max_bytes)
+        return _read_file(path, set(map(column_key, expected)) - {""})
+    if isinstance(source, Sequence) and not isinstance(source, str):
         records = ({str(k): v for k, v in r.items()} if hasattr(r, "items") else r for r in source)
         return Rows("the list", {}, enumerate(records, 1), fixed=False)
-    from .frames import read_object, read_parquet
+    from .frames import read_object
 
-    return read_parquet(source) if isinstance(source, Path) else read_object(source)
+    return read_object(source)
+
+
+def _read_file(path: Path, expected: set[str]) -> Rows:
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise InputError(f"Cannot tell the format of {path}. Save it as one of {', '.join(SUFFIXES)}.")
+    if suffix in _WORKBOOKS:
+        from .workbooks import read_workbook
+
+        return read_workbook(path, expected)
+    if suffix == ".parquet":
+        from .frames import read_parquet
+
+        return read_parquet(path)
+    return read_json(path, expected) if suffix in _JSON else read_delimited(path, expected)
 
 
 def read_whole(source: TableSource, expected: Iterable[str]) -> tuple[Rows, list[Row]]:

@@ -62,7 +62,8 @@ def read_workbook(path: Path, expected: Set[str]) -> Rows:
         if start := list(islice(lines, SEARCHED_ROWS)):
             sheets[name], merits[name] = chain(start, lines), find_header(start, expected)[:2]
     best = max(merits, key=merits.__getitem__, default="")
-    if len(rivals := [repr(name) for name in merits if merits[name][0] == merits[best][0] > 0]) > 1:
+    rivals = [repr(name) for name, (known, _) in merits.items() if known == merits[best][0] > 0]
+    if len(rivals) > 1:
         advice = "Hide all but one, or join them into one sheet with a split column."
         raise InputError(f"{path}: the sheets {', '.join(rivals)} all hold cases. {advice}")
     name = f"{path}, sheet {best!r}" if len(sheets) > 1 else str(path)
@@ -93,7 +94,8 @@ def _xlsx_sheets(path: Path) -> Iterator[_Sheet]:
             cells = ["" if cell.value is None else _shown(cell.value, cell.number_format) for cell in row]
             for column in unsaved.get(number, ()):
                 cells[column - 1 : column] = [_UNSAVED]
-            yield from [(number, cells)] if cells else ()
+            if cells:
+                yield number, cells
 
     # openpyxl warns of features that it would lose on saving, which we never do.
     warnings.filterwarnings("ignore", module="openpyxl")

@@ -107,7 +107,8 @@ class RowReader:
         claimed = {*chosen, *map(column_key, chain(*chosen.values()))}
         own = [ours for ours in _COLUMNS if ours not in claimed]
         self.table, self.rows = read_whole(source, chain(own, *chosen.values()))
-        self.notation, self.warnings, self._given = notation_of(self.table, *notation), list[str](), given
+        self.notation, self._given = notation_of(self.table, *notation), given
+        self.warnings: list[str] = []
 
         self._columns = {ours: name for ours in own if (name := self.table.find(ours))}
         for ours, (title, *more) in chosen.items():
@@ -151,9 +152,8 @@ class RowReader:
             advice = "If one of these is an outcome and not a fact, leave it out with --column ignore=NAME."
             note = f" Left out as likely outcomes: {quoted(left_out)}. To keep them, give 'scenario=*'."
             self.warn(f"the scenario is made of {quoted(facts)}. {advice}{note if left_out else ''}")
-        elif (
-            len(self.rows) > 1 and self._given["question"] and not {"document", "history"} & {*self._columns}
-        ):
+        rows_differ = facts or "document" in self._columns or "history" in self._columns
+        if self._given["question"] and len(self.rows) > 1 and not rows_differ:
             raise InputError(f"{self.table.name} has no column of facts. Give --column scenario=NAME.")
         return facts
 
