@@ -50,8 +50,10 @@ class Shortcuts(dict[nodes.Function, Closure]):
 
     def on_case(self, function: nodes.Function, case: Any, run: Interpreter) -> Any:
         """The result of a function whose only parameter is the case. It may raise one of `GIVES_UP`."""
-        (name,) = function.parameters
-        return self[function]({name: case, _RUN: run})
+        if function not in (results := run.quick_results):  # There is only one case.
+            (name,) = function.parameters
+            results[function] = self[function]({name: case, _RUN: run})
+        return results[function]
 
     def _block(self, statements: Sequence[nodes.Statement], rest: Closure) -> Closure:
         """Each statement's closure goes on to that of the next, so none need ask whether it returned."""
@@ -111,25 +113,18 @@ class Shortcuts(dict[nodes.Function, Closure]):
 
     def _call(self, node: nodes.Call) -> Closure:
         function, arguments = node.function, [*map(self._expression, node.arguments)]
-        body, parameters = self[function], [*function.parameters]
-
-        def call_on_case(names: Names) -> Any:
-            run = names[_RUN]
-            if function not in (results := run.quick_results):  # There is only one case.
-                results[function] = body({parameters[0]: arguments[0](names), _RUN: run})
-            return results[function]
+        match node.arguments:
+            case [nodes.Name(name=name) as case] if case.type.name == "Case":
+                return lambda names: self.on_case(function, names[name], names[_RUN])
 
         def call(names: Names) -> Any:
             values, run = [argument(names) for argument in arguments], names[_RUN]
             if (key := call_key(function, values)) not in run.quick_results:
                 run.spend(function.size)
-                inner = {_RUN: run, **dict(zip(parameters, values, strict=True))}
-                run.quick_results[key] = (body(inner), values)
+                inner = {_RUN: run, **dict(zip(function.parameters, values, strict=True))}
+                run.quick_results[key] = (self[function](inner), values)
             return run.quick_results[key][0]
 
-        match node.arguments:
-            case [nodes.Name() as case] if case.type.name == "Case":
-                return call_on_case
         return call
 
     def _operation(self, node: nodes.Operation) -> Closure:
