@@ -154,9 +154,8 @@ def _report_reading(read: Any, is_interactive: bool, as_json: bool) -> None:
 
 
 def _read_lines(quotations: list[dict[str, str]]) -> list[str]:
-    return listed(
-        "Read from the scenario:", ['{fact} is {value}: "{quotation}"'.format(**q) for q in quotations]
-    )
+    lines = ['{fact} is {value}: "{quotation}"'.format(**read) for read in quotations]
+    return listed("Read from the scenario:", lines)
 
 
 def _answer(path: str, case: CaseOptions, rules: RuleOptions, show_code: bool, as_json: bool) -> None:
@@ -174,9 +173,8 @@ def _answer(path: str, case: CaseOptions, rules: RuleOptions, show_code: bool, a
     with calling_models(rules.connection.ledger, as_json):
         (made,) = evaluate(program, [problem]).predictions
     if made.status == "failed":
-        raise CallFailed(
-            f"The call failed after its retries: {made.reason}. Check the server and --base-url."
-        )
+        advice = "Check the server and --base-url."
+        raise CallFailed(f"The call failed after its retries: {made.reason}. {advice}")
     fields = {name: value for name, value in made.items() if name != "charges"}
     if as_json:
         print_json(fields | {"usage": rules.connection.ledger.usage()})
@@ -190,21 +188,18 @@ def _answer_lines(made: dict[str, Any], show_code: bool) -> Iterator[str]:
     from ..signatures.prompt import write_answer
 
     status, check, decided_by = made["status"], made.get("check"), made.get("decided_by")
-    if made["answer"] is None:
-        yield (
-            "No answer yet: facts are missing."
-            if status == "open"
-            else f"No answer: the reply's status is {status}."
-        )
-    else:
+    if made["answer"] is not None:
         yield wrap(_shortened(write_answer(made["answer"])), "Answer: ")
+    elif status == "open":
+        yield "No answer yet: facts are missing."
+    else:
+        yield f"No answer: the reply's status is {status}."
     if decided_by != "policy" and (reasoning := made["reply" if made["answer"] is None else "cot"]):
-        heading = (
-            f"The model answered {write_answer(made['model_answer'])}:"
-            if check == "changed"
-            else "Reasoning:"
-        )
-        yield from ("", plain(heading))
+        yield ""
+        if check == "changed":
+            yield plain(f"The model answered {write_answer(made['model_answer'])}:")
+        else:
+            yield "Reasoning:"
         yield from (wrap(line, "  ") for line in _shortened(reasoning).splitlines() if line.strip())
     if check or decided_by:
         by_check = f"The check {'could not judge' if check == 'undecided' else check} the answer. "
@@ -265,14 +260,11 @@ def _solution_lines(solution: Any, sought: SolveOptions) -> Iterator[str]:
 
     if solution.result in _NO_CASE_FOUND:
         yield wrap(_NO_CASE_FOUND[solution.result])
-    elif sought.most or sought.least:
+    elif fact := sought.most or sought.least:
         limit = "there is no limit" if solution.limit is None else write_value(solution.limit)
-        yield wrap(
-            f"The {'most' if sought.most else 'least'} that {sought.most or sought.least} can be: {limit}"
-        )
-    changes = [
-        f"{path}: from {write_value(a)} to {write_value(b)}" for path, (a, b) in solution.changes.items()
-    ]
+        yield wrap(f"The {'most' if sought.most else 'least'} that {fact} can be: {limit}")
+    moves = solution.changes.items()
+    changes = [f"{path}: from {write_value(old)} to {write_value(new)}" for path, (old, new) in moves]
     yield from listed("What would have to change:", changes)
     if solution.bounds:
         yield wrap(f"This is proved for {solution.bounds}.")

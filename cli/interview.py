@@ -43,9 +43,8 @@ class Conversation:
         opening, decision = [self._say(_OPENING)], self.turns[-1].case.decide()
         while True:
             turn = self.turns[-1]
-            paths = [path for path in turn.doubted if path not in turn.asked] + [
-                q.fact for q in decision.missing
-            ]
+            paths = [path for path in turn.doubted if path not in turn.asked]
+            paths += (question.fact for question in decision.missing)
             if not (paths or decision.presumed):
                 return True
             asked = turn.case.ask(paths[0]) if paths else None
@@ -72,10 +71,8 @@ class Conversation:
         word = {self._say(word): word for word in _WORDS}.get(text.casefold(), text)
         if word.casefold() != "back" or text.casefold() in options:
             text = options.get(text.casefold(), word)
-            return [
-                *self.turns,
-                _answered(last, asked.fact, text) if asked else _checked(last, presumed, text),
-            ]
+            turn = _answered(last, asked.fact, text) if asked else _checked(last, presumed, text)
+            return [*self.turns, turn]
         if len(self.turns) == 1:
             raise FactError("", self._say("There is no earlier answer."))
         return self.turns[:-1]
@@ -97,9 +94,8 @@ def _checked(turn: Turn, presumed: Sequence[str], text: str) -> Turn:
     doubted = tuple(numbered.get(number, "") for number in re.findall(r"[^\s,]+", text) if text != "?")
     if "" in doubted:
         raise FactError("", case.language.say("Give a number from {0} to {1}.", 1, len(presumed)))
-    true = {
-        p: UNKNOWN if text == "?" else case.policy.field(p).presumed for p in presumed if p not in doubted
-    }
+    kept = (path for path in presumed if path not in doubted)
+    true = {path: UNKNOWN if text == "?" else case.policy.field(path).presumed for path in kept}
     return Turn(case.with_answers(true), turn.asked, (*turn.confirmed, *true), turn.doubted + doubted)
 
 
@@ -118,9 +114,8 @@ def _is_numbered(asked: Missing) -> bool:
 
 def _question_lines(case: Interview, asked: Missing) -> list[str]:
     say, is_numbered = case.language.say, _is_numbered(asked)
-    how = (
-        [say("Or type something else.")] * (asked.type == "str") if is_numbered else [case.wanted(asked.fact)]
-    )
+    how = [] if is_numbered else [case.wanted(asked.fact)]
+    how += [say("Or type something else.")] if is_numbered and asked.type == "str" else []
     how += [say('Or type "none".')] if asked.optional and asked.type != "record" else []
     options = (wrap(label, f"  {place}. ") for place, label in enumerate(asked.labels * is_numbered, 1))
     return [wrap(_in_words(asked)), *options, *filter(None, [wrap(" ".join(how), "  ")])]
@@ -151,10 +146,8 @@ def decision_lines(
             above = set()
             yield from (plain(section.heading), "-" * len(section.heading))
         for place in section.verdicts:
-            yield from (
-                wrap(_in_words(verdict := verdicts[place])),
-                wrap(verdict.answer, say("Answer") + ": "),
-            )
+            verdict = verdicts[place]
+            yield from (wrap(_in_words(verdict)), wrap(verdict.answer, say("Answer") + ": "))
             if is_repeat := verdict.reasons and above.issuperset(verdict.reasons):
                 yield "- " + say("For the reasons above.")
             for reason in () if is_repeat else verdict.reasons:
@@ -166,11 +159,10 @@ def decision_lines(
     needed = [f"{asked.fact}: {asked.question}" for asked in ending.needed[:_QUESTIONS_SHOWN]]
     if (rest := len(ending.needed) - _QUESTIONS_SHOWN) > 0:
         needed.append(say("And {0} more.", rest))
-    yield from listed(say("Still needed, with --fact NAME=VALUE or --interactive:"), needed) + [""] * bool(
-        needed
-    )
-    taken = [f"{path}: {_presumption(case, path)}" for path in presumed]
-    yield from listed(say("Presumed, since nothing was said:"), taken) + [""] * bool(taken)
+    if needed:
+        yield from (*listed(say("Still needed, with --fact NAME=VALUE or --interactive:"), needed), "")
+    if taken := [f"{path}: {_presumption(case, path)}" for path in presumed]:
+        yield from (*listed(say("Presumed, since nothing was said:"), taken), "")
     yield from (plain(ending.dated), plain(say("Policy {0}", case.policy.digest[:12])))
 
 

@@ -40,9 +40,8 @@ class RuleOptions:
     def open(self, path: str, question: str | None, reads_prose: bool, as_json: bool = False) -> Rules:
         if is_policy_file(path):
             if self.document or self.policy or self.saved_class:
-                raise InputError(
-                    f"{path} is a policy. Each of --document, --policy and --class is for a saved program."
-                )
+                advice = "Each of --document, --policy and --class is for a saved program."
+                raise InputError(f"{path} is a policy. {advice}")
             policy = load_policy(path)
             return policy, self.connection.policy_program(policy) if reads_prose else None, ""
         from ..programs import PolicyProgram

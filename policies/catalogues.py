@@ -42,10 +42,8 @@ class CatalogueLanguage(Language):
     def money(self, amount: Decimal, currency: str) -> str:
         if not is_currency(currency):
             return super().money(amount, currency)
-        usual, places = (
-            Locale.parse(self._locale).currency_formats["standard"],
-            f"{amount:f}".partition(".")[2],
-        )
+        usual = Locale.parse(self._locale).currency_formats["standard"]
+        places = f"{amount:f}".partition(".")[2]
         pattern = usual.pattern.replace(".00", places and f".{'0' * len(places)}")
         with localcontext(prec=MAX_PREC):
             return format_currency(amount, currency, pattern, self._locale, currency_digits=False)
@@ -65,9 +63,8 @@ def languages_of(policy: Policy | None, first: str = "en") -> dict[str, Language
     own, first = dict(_beside(Path(policy.name).expanduser())) if policy else {}, _code(first)
     if first.partition("-")[0] != "en" and not _for(first, _OURS, own):
         wanted = catalogue_path(policy.name, first) if policy else "a catalogue"
-        raise InputError(
-            f"Nothing is translated into {first!r}. Write {wanted}, or draft it with `translate`."
-        )
+        advice = f"Write {wanted}, or draft it with `translate`."
+        raise InputError(f"Nothing is translated into {first!r}. {advice}")
     languages = {}
     # A policy that needs no catalogue to speak `first` is written in it, and so does not speak English.
     for code in [first, *own, "en" if _for(first, own) else first]:
@@ -100,9 +97,8 @@ def _code(written: str, where: str = "") -> str:
     try:
         return str(Locale.parse(written.strip().replace("-", "_"))).replace("_", "-")
     except (ValueError, UnknownLocaleError):
-        raise InputError(
-            f"{written!r}{where} is not a language's code. Use one such as es or pt_BR."
-        ) from None
+        problem = f"{written!r}{where} is not a language's code."
+        raise InputError(f"{problem} Use one such as es or pt_BR.") from None
 
 
 def read_catalogue(path: Path) -> dict[str, str]:

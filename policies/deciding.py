@@ -227,9 +227,8 @@ def _within(bounds: Between, unknown: Term) -> Any:
     variable.low = max((end for end in (low, variable.low) if end is not None), default=None)
     variable.high = min((end for end in (high, variable.high) if end is not None), default=None)
     open_ends = () if variable.is_whole else (low,) * bounds.low_open + (high,) * bounds.high_open
-    variable.excluded = tuple(
-        end for end in (variable.low, variable.high) if end is not None and end in open_ends
-    )
+    ends = (end for end in (variable.low, variable.high) if end is not None)
+    variable.excluded = tuple(end for end in ends if end in open_ends)
     if variable.low is None or variable.low != variable.high:
         return unknown
     return date.fromordinal(int(variable.low)) if unknown.type.kind == "date" else variable.low

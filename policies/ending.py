@@ -19,7 +19,6 @@ from .facts import flat_facts, merged_facts, with_fact
 from .interview import Interview, Missing
 from .language import Language, phrase
 from .types import Type
-from .wording import Wording
 
 # A refusal is a near one if it would be lifted by moving one number by this share, or one date by these days.
 _NEAR_SHARE, _NEAR_DAYS = Fraction(15, 100), 31
@@ -74,20 +73,16 @@ class Ending:
 def ending_of(verdicts: Sequence[Verdict], language: Language, case: Interview | None = None) -> Ending:
     """Without the `case`, as when a model has answered, nothing is near or needed."""
     changes, needed = (_near_misses(case, verdicts), _needed(case)) if case else ([], [])
-    places, near, today = (
-        {kind: list[int]() for kind in _HEADINGS},
-        {c.verdict for c in changes},
-        date.today(),
-    )
+    places, near = {kind: list[int]() for kind in _HEADINGS}, {change.verdict for change in changes}
     for place, verdict in enumerate(verdicts):
         kind = "nearly" if place in near else "needed" if verdict.status == "missing" else "other"
         places["qualifies" if verdict.value else kind].append(place)
     # A policy that only works out amounts, such as a tax, has nothing to qualify for.
     is_grouped = len(verdicts) > FEW_VERDICTS and any(type(verdict.value) is bool for verdict in verdicts)
     places["qualifies"].sort(key=lambda place: is_grouped and verdicts[place].value is True)  # Amounts first.
-    groups = [
-        VerdictGroup(k, language.say(_HEADINGS[k]) * is_grouped, places[k]) for k in places if places[k]
-    ]
+    headings = {kind: language.say(_HEADINGS[kind]) if is_grouped else "" for kind in places}
+    groups = [VerdictGroup(kind, headings[kind], under) for kind, under in places.items() if under]
+    today = date.today()
     return Ending(str(today), language.say("Decided on {0}.", language.day(today)), groups, changes, needed)
 
 
@@ -118,10 +113,9 @@ def _moves(
     lifted_at = cache(lambda steps: _lifted(case, refused, with_fact(case.facts, path, moved(steps))))
     for place in lifted_at(reach):
         steps = bisect_left(range(reach), True, lo=1, key=lambda n, place=place: place in lifted_at(n))
-        parts = [Wording(case.policy.book, case.language, case.names).question(path)]
-        parts.append(
-            say(_MOVES[type.kind == "date", way > 0], case.said(moved(steps), type), case.said(old, type))
-        )
+        parts = [case.wording.question(path)]
+        words = _MOVES[type.kind == "date", way > 0]
+        parts.append(say(words, case.said(moved(steps), type), case.said(old, type)))
         parts += [] if lifted_at(steps)[place] else [say("There would then be more to ask.")]
         yield steps / reach, NearMiss(place, path, json_value(moved(steps)), " ".join(parts))
 

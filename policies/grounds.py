@@ -43,11 +43,10 @@ def grounds_of(case: CaseRun, name: str, member: int | None = None) -> list[Grou
     search, step, type = _Search(case, member), case.steps[name], case.book.functions[name].type
     results = case.results[name] if member is None else [case.results[name][member]]
     unknown = [result for result in results if case.why_open(result) is MISSING]
+    needed = {fact for result in unknown for fact in deciding_facts(case.run, result)}
     with suppress(RecursionError):
         if unknown:
-            search.gaps(
-                step, Ground(step), {f for result in unknown for f in deciding_facts(case.run, result)}
-            )
+            search.gaps(step, Ground(step), needed)
         else:
             search.visit(step, Ground(step, unit=(type.item or type).unit))
     return search.found
@@ -75,10 +74,8 @@ class _Search:
 
     def gaps(self, step: Step, outer: Ground, needed: set[str]) -> None:
         """Find the places at which an open outcome turns on the `needed` facts."""
-        is_settled = isinstance(step.node, nodes.Expression) and needed.isdisjoint(
-            self._run.facts_of(step.value)
-        )
-        if is_settled or not self._is_new(step):
+        is_settled = needed.isdisjoint(self._run.facts_of(step.value))
+        if (is_settled and isinstance(step.node, nodes.Expression)) or not self._is_new(step):
             return
         here, values = self._at(step, outer), step.value if type(step.value) is tuple else [step.value]
         if step.path and any(isinstance(value, Unknown) for value in values):
@@ -152,9 +149,8 @@ class _Search:
         certain = [step for step in returns if not _is_in_doubt(step)]
         ends = certain or returns or [step for step in statements if isinstance(step.value, Stop)][-1:]
         # A rule that was passed matters to a yes or no only if it would have given the other answer.
-        passed = [
-            step.parts[0] for step in statements if type(result) is bool and _would_differ(step, result)
-        ]
+        forks = statements if type(result) is bool else []
+        passed = [step.parts[0] for step in forks if _would_differ(step, result)]
         self._all(passed if result is True else (), here)
         for end in (self._at(step, here) for step in ends):
             if type(result) is not bool:
@@ -211,9 +207,8 @@ def _is_amount(value: Any) -> bool:
 
 def _item_path(step: Step) -> str:
     """The step's path, if its value is a record in a list."""
-    return (
-        step.path if step.path and type(step.value) is dict and step.path.split(".")[-1].isdecimal() else ""
-    )
+    path = step.path or ""
+    return path if type(step.value) is dict and path.split(".")[-1].isdecimal() else ""
 
 
 def _ancestors(step: Step) -> Iterator[Step]:
@@ -249,11 +244,8 @@ def _would_differ(step: Step, result: bool) -> bool:
 def _loop_of(step: Step) -> nodes.Comprehension | None:
     """The comprehension whose turns are the step's parts, as they are for `sum` and its like."""
     node = next(iter(step.node.parts), None) if isinstance(step.node, nodes.Operation) else step.node
-    return (
-        node
-        if isinstance(node, nodes.Comprehension) and all(p.node is not node for p in step.parts)
-        else None
-    )
+    is_own_step = any(part.node is node for part in step.parts)
+    return node if isinstance(node, nodes.Comprehension) and not is_own_step else None
 
 
 def _tests_of(loop: nodes.Comprehension | None) -> list[nodes.Node]:

@@ -80,6 +80,10 @@ class Interview:
     def terms(self) -> dict[str, Any]:
         return {"outcomes": self.outcomes, "skipped": self.skipped, "should_stop": self.should_stop}
 
+    @property
+    def wording(self) -> Wording:
+        return Wording(self.policy.book, self.language, self.names)
+
     def decide(self, explain: bool = False) -> Decision:
         return self.policy.decide(self.facts, explain=explain, order=self.order, **self.terms)
 
@@ -99,7 +103,7 @@ class Interview:
         return Missing(
             fact=path,
             question=say(fact.question),
-            about=capitalised(Wording(self.policy.book, self.language, self.names).about(owner)),
+            about=capitalised(self.wording.about(owner)),
             type=type.kind,
             optional=type.optional,
             options=each.options or None,
@@ -121,10 +125,10 @@ class Interview:
         if unit := currency_symbol(measure) or say(measure):
             parts.append(say("In {0}.", say("{0} per {1}", unit, say(period)) if period else unit))
         least, most = self.language.value(each.min), self.language.value(each.max)
-        if each.max is not None:
-            parts.append(
-                say("Up to {0}.", most) if each.min is None else say("From {0} to {1}.", least, most)
-            )
+        if each.min is not None and each.max is not None:
+            parts.append(say("From {0} to {1}.", least, most))
+        elif each.max is not None:
+            parts.append(say("Up to {0}.", most))
         elif each.min is not None:
             parts.append(say("From {0}.", least) if each.kind == "date" else say("{0} or more.", least))
         return " ".join(parts)
@@ -132,26 +136,24 @@ class Interview:
     def wanted(self, path: str) -> str:
         """What kind of answer a question takes, where no control on a page shows that."""
         say, type = self.language.say, self.policy.field(path).type
+        if is_counted(type):
+            return self._hint(type)
         choices = ", ".join(map(self.language.value, (each := type.item or type).options))
         kind = say("Choose from {0}.", choices) if choices else say(_WANTED.get(each.kind, ""))
         several = say('Put commas between them, or type "none".') if type.item else ""
-        return (
-            self._hint(type)
-            if is_counted(type)
-            else " ".join(filter(None, (kind, self._hint(type), several)))
-        )
+        return " ".join(filter(None, (kind, self._hint(type), several)))
 
     def answers(self) -> dict[str, Missing]:
         """What was understood of each fact, so that the person can see if it was misread."""
-        given = {
-            path: value
-            for path, value in walk_facts(self.policy.read_facts(self.facts))
-            # The plain items of a list were given in one answer.
-            if value != BLANK and (isinstance(value, dict | tuple) or not path.split(".")[-1].isdecimal())
-        }
+        given = dict(walk_facts(self.policy.read_facts(self.facts)))
         given |= dict.fromkeys(filter(self.policy.has_fact, self.skipped), UNKNOWN)
-        said = {path: self.said(value, self.policy.field(path).type) for path, value in given.items()}
-        return {path: replace(self.ask(path), said=said[path]) for path in said}
+        answers = {}
+        for path, value in given.items():
+            # The plain items of a list were given in one answer.
+            is_plain_item = path.split(".")[-1].isdecimal() and not isinstance(value, dict | tuple)
+            if value is UNKNOWN or not (value == BLANK or is_plain_item):
+                answers[path] = replace(self.ask(path), said=self.said(value, self.policy.field(path).type))
+        return answers
 
     def said(self, value: Any, type: Type) -> str:
         if value is UNKNOWN:
@@ -165,16 +167,11 @@ class Interview:
     def problem_with(self, error: FactError) -> str:
         """A policy's own message is translated. A reader's is English, and gives way to what is wanted."""
         say = self.language.say
-        if (
-            error.problem in self.language.words
-            or self.language is ENGLISH
-            or not self.policy.has_fact(error.fact)
-        ):
+        is_translated = error.problem in self.language.words or self.language is ENGLISH
+        if is_translated or not self.policy.has_fact(error.fact):
             return say(error.problem)
-        type, parts = (
-            self.policy.field(error.fact).type,
-            [say("That answer cannot be used."), self.wanted(error.fact)],
-        )
+        type = self.policy.field(error.fact).type
+        parts = [say("That answer cannot be used."), self.wanted(error.fact)]
         if self.language.has_decimal_comma and (type.item or type).kind in ("int", "float"):
             parts.append(say("Put no mark between the thousands."))
         return " ".join(parts)
@@ -189,9 +186,8 @@ class Interview:
         if text.casefold() not in (str(option).casefold() for option in type.options):
             if text in ("", "?") or _DOES_NOT_KNOW.fullmatch(said):
                 return UNKNOWN
-            if (type.optional or type.item) and (
-                is_none or (said in _NOTHING and type.kind not in ("bool", "str"))
-            ):
+            means_none = is_none or (said in _NOTHING and type.kind not in ("bool", "str"))
+            if means_none and (type.optional or type.item):
                 return None if type.optional else []
         if is_none and type.kind in ("int", "float", "bool"):
             return False if type.kind == "bool" else 0
@@ -275,11 +271,10 @@ def answer_in(case: Any, path: str) -> Any:
 
 
 def _questions_asked(policy: Policy, case: dict[str, Any], order: Sequence[str]) -> int:
-    facts, asked = {}, []
+    facts, skipped, asked = {}, [], 0
     with suppress(FactError):
-        while question := policy.next_question(
-            facts, [p for p in asked if answer_in(case, p) is UNKNOWN], order
-        ):
-            facts = with_fact(facts, question.fact, answer_in(case, question.fact))
-            asked.append(question.fact)
-    return len(asked)
+        while question := policy.next_question(facts, skipped, order):
+            if (answer := answer_in(case, question.fact)) is UNKNOWN:
+                skipped.append(question.fact)
+            facts, asked = with_fact(facts, question.fact, answer), asked + 1
+    return asked

@@ -64,9 +64,8 @@ class Language:
         if isinstance(value, bool) or value is None:
             return self.say({True: phrase("yes"), False: phrase("no"), None: phrase("none")}[value])
         if isinstance(value, int | float | Fraction):
-            return self._amount(
-                Fraction(str(value) if isinstance(value, float) else value), type.unit, places
-            )
+            number = Fraction(str(value) if isinstance(value, float) else value)
+            return self._amount(number, type.unit, places)
         if not isinstance(value, tuple | list | dict):
             return self.day(value) if isinstance(value, date) else self.say(str(value)[:300])
         parts = list(value.values() if isinstance(value, dict) else value)

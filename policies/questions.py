@@ -31,9 +31,8 @@ def in_order_of_asking(
             # Whether there is a record at all is asked before anything in it.
             outermost = next(path for path in with_holders(asked) if path in run.ranks)
             wanted[outermost] = max(wanted[outermost], needed[fact])
-    return sorted(
-        wanted, key=lambda f: (places.get(f, len(places)), -wanted[f], len(run.limits.get(f, ())) < 2)
-    )
+    has_few_limits = {fact: len(run.limits.get(fact, ())) < 2 for fact in wanted}
+    return sorted(wanted, key=lambda f: (places.get(f, len(places)), -wanted[f], has_few_limits[f]))
 
 
 def with_holders(fact: str) -> list[str]:

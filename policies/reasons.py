@@ -24,7 +24,7 @@ _FAILS = phrase("The policy fails on this case. {0}: {1}")
 def verdicts_of(case: CaseRun, language: Language, names: Mapping[str, str]) -> Iterator[Verdict]:
     """The verdicts of a traced case. An item of a list is called by its `name`, unless `names` has one."""
     facts = ((*path.rpartition("."), value) for path, value in flat_facts(case.facts).items())
-    own = {item: value for item, _, fact, value in facts if fact == "name" and type(value) is str}
+    own = {item: value for item, _, fact, value in facts if fact == "name" and isinstance(value, str)}
     wording = Wording(case.book, language, {**own, **names}, set(case.presumed))
     for outcome in case.terms.outcomes:
         question, has_members = capitalised(language.say(question_of(outcome))), case.has_members(outcome)
@@ -36,15 +36,13 @@ def verdicts_of(case: CaseRun, language: Language, names: Mapping[str, str]) -> 
                 parts = (_FAILS, why.place, why.reason) if why.kind == "error" else (why.reason,)
                 status, value, answer = why.kind, None, language.say(*parts)
             else:
-                said = language.value(
-                    result, outcome.type.item or outcome.type if has_members else outcome.type
-                )
+                type = outcome.type.item if has_members else outcome.type
+                said = language.value(result, type or outcome.type)
                 status, value = "decided", plain_value(result)
-                answer = capitalised(said) if type(result) is bool else said
+                answer = capitalised(said) if isinstance(result, bool) else said
             member = capitalised(wording.about(f"{outcome.each}.{place}")) if has_members else ""
-            yield Verdict(
-                outcome.name, question, status, answer, tuple(_reasons(grounds, wording)), value, member
-            )
+            reasons = tuple(_reasons(grounds, wording))
+            yield Verdict(outcome.name, question, status, answer, reasons, value, member)
 
 
 def _further_failures(case: CaseRun, outcome: Outcome, grounds: list[Ground]) -> list[Ground]:
@@ -94,13 +92,11 @@ def _explanation(case: CaseRun, name: str, function: Step, wording: Wording) -> 
     lines = tuple(dict.fromkeys(node.span.line for node in used))
     sources = [comment for ground in grounds for comment in ground.rule.comments]
     if not why:  # An assumption that was only passed through may still have changed the outcome.
-        sources += (
-            note for line in lines if line in rules for note in rules[line].comments if note.kind in _NOTES
-        )
+        passed = (comment for line in lines if line in rules for comment in rules[line].comments)
+        sources += (comment for comment in passed if comment.kind in _NOTES)
     values = {repr(value): value for step in steps if (value := _named_value(step, source))}
-    tests = (
-        g for g in grounds if g.kind in ("test", "fact") and type(g.step.value) is bool and not g.is_detail
-    )
+    stated = (ground for ground in grounds if ground.kind in ("test", "fact") and not ground.is_detail)
+    tests = (ground for ground in stated if type(ground.step.value) is bool)
     found = {wording.sentence(ground): ground.step for ground in islice(tests, _MOST_EXPLAINED)}
     return Explanation(
         sources=tuple(dict.fromkeys(sources)),

@@ -115,9 +115,8 @@ class Wording:
     def _fact(self, step: Step) -> str:
         value, say, path = step.value, self.language.say, step.path or ""
         if type_of(step).kind == "record":
-            return say(
-                phrase("There is no {0}.") if value is None else phrase("The {0} is given."), self.about(path)
-            )
+            words = phrase("There is no {0}.") if value is None else phrase("The {0} is given.")
+            return say(words, self.about(path))
         if value is None or isinstance(value, bool):
             return f"{self.question(path)} {capitalised(self.language.value(value))}."
         if isinstance(value, tuple) and not can_show(value):
@@ -186,23 +185,16 @@ class Wording:
         loop, first, say = node.operands[0], step.parts[0], self.language.say
         if not isinstance(loop, nodes.Comprehension):
             names = [self._name(part, item, unit if node.name in "+-" else "", depth) for part in step.parts]
-            return [
-                f"({n})" if n and _needs_brackets(node, step.parts[at], at) else n
-                for at, n in enumerate(names)
-            ]
+            needs = (_needs_brackets(node, part, place) for place, part in enumerate(step.parts))
+            return [f"({name})" if need and name else name for name, need in zip(names, needs, strict=True)]
         items = self._name(first.parts[0] if first.node is loop else first, item, depth=depth)
-        is_count = (
-            node.name == "count"
-            or isinstance(loop.element, nodes.Constant)
-            or loop.element.type.kind == "bool"
-        )
+        element = loop.element
+        is_count = node.name == "count" or isinstance(element, nodes.Constant) or element.type.kind == "bool"
         if items and (is_count or loop.clauses[0].tests):
             items = say("{0} that count", items)
-        match loop.element:
-            case nodes.Attribute(name=name) | nodes.Call(function=nodes.Function(name=name)) if (
-                items and not is_count
-            ):
-                return [say("{0} over {1}", self._label(name, unit), items)]
+        if items and not is_count and isinstance(element, nodes.Attribute | nodes.Call):
+            name = element.name if isinstance(element, nodes.Attribute) else element.function.name
+            return [say("{0} over {1}", self._label(name, unit), items)]
         return [items]
 
 
@@ -218,10 +210,9 @@ def _meant(step: Step) -> Step:
 
 def _needs_brackets(outer: nodes.Operation, operand: Step, place: int) -> bool:
     inner = _meant(operand)
-    binding = _BINDING.get(inner.node.name) if isinstance(inner.node, nodes.Operation) else None
-    return (
-        binding is not None and not _is_fixed(inner) and binding < _BINDING.get(outer.name, 3) + bool(place)
-    )
+    if not isinstance(inner.node, nodes.Operation) or inner.node.name not in _BINDING or _is_fixed(inner):
+        return False
+    return _BINDING[inner.node.name] < _BINDING.get(outer.name, 3) + bool(place)
 
 
 def _is_fixed(step: Step) -> bool:

@@ -14,6 +14,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import HTMLResponse, JSONResponse
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
 from pydantic_core import from_json, to_json
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -154,31 +155,23 @@ class _Gate:
             has_replied = True
             return send(message)
 
+        refused = self._fault(scope["path"].removeprefix(scope.get("root_path", "")), Headers(scope=scope))
         try:
-            refused = self._fault(
-                scope["path"].removeprefix(scope.get("root_path", "")), dict(scope["headers"])
-            )
             await (_refusal(self.service, refused) if refused else self.app)(scope, receive, reply)
         except asyncio.CancelledError:
             if not has_replied:
                 await _refusal(self.service, Refused(503, _STOPPING))(scope, receive, send)
 
-    def _fault(self, path: str, headers: dict[bytes, bytes]) -> Refused | None:
-        if path in (
-            "/",
-            "/health",
-        ):  # A load balancer has no token, and nor has a page until it is given one.
+    def _fault(self, path: str, headers: Headers) -> Refused | None:
+        # A load balancer has no token, and nor has a page until it is given one.
+        if path in ("/", "/health"):
             return None
-        scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
-        if self.token and not (
-            scheme.lower() == b"bearer" and compare_digest(given.strip(), self.token.encode())
-        ):
+        scheme, _, given = headers.get("authorization", "").encode("latin-1").partition(b" ")
+        has_token = scheme.lower() == b"bearer" and compare_digest(given.strip(), (self.token or "").encode())
+        if self.token and not has_token:
             return Refused(401, "Send the server's token, in the header `Authorization: Bearer TOKEN`.")
         # Any web page can make a browser call a loopback address, and under a name of its own choosing.
-        host, origin = (
-            headers.get(b"host", b"").decode("latin-1"),
-            headers.get(b"origin", b"").decode("latin-1"),
-        )
+        host, origin = headers.get("host", ""), headers.get("origin", "")
         if self.is_private and not LOOPBACK.fullmatch(host):
             return Refused(403, _LOCAL_ONLY)
         is_foreign = origin and not LOOPBACK.fullmatch(origin) and origin not in self.origins

@@ -158,9 +158,8 @@ def _listening_on(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:
         reason = str(getattr(error, "strerror", error)).partition(" (")[0]
-        raise InputError(
-            f"Cannot listen on {host}:{port}: {reason}. Choose another --port or --host."
-        ) from None
+        advice = "Choose another --port or --host."
+        raise InputError(f"Cannot listen on {host}:{port}: {reason}. {advice}") from None
     # Connections inherit this. Without it, a reply's body waits for the caller to acknowledge its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

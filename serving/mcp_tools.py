@@ -52,9 +52,8 @@ def mcp_server(service: Service) -> Server:
             if len(json.dumps(sent, ensure_ascii=False)) > MAX_BODY_BYTES:  # Standard input has no limit.
                 raise Refused(413, TOO_LARGE)
             if params.name == "decide":
-                return _turn(
-                    await service.decide({"interview": sent.get("explain") is not False} | sent, has_hung_up)
-                )
+                asked = {"interview": sent.get("explain") is not False} | sent
+                return _turn(await service.decide(asked, has_hung_up))
             if params.name == "solve":
                 solved = asdict(await service.solve(sent, has_hung_up))
                 return _result(solved, structured_content=solved)
@@ -87,9 +86,8 @@ def _turn(reply: DecisionReply) -> types.CallToolResult:
 
 
 def _result(value: object, **more: Any) -> types.CallToolResult:
-    return types.CallToolResult(
-        content=[types.TextContent(type="text", text=to_json(value).decode())], **more
-    )
+    text = types.TextContent(type="text", text=to_json(value).decode())
+    return types.CallToolResult(content=[text], **more)
 
 
 def serve_stdio(service: Service | Policy) -> None:

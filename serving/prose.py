@@ -44,10 +44,8 @@ class ProseReader:
         """The `read` and the `unread` of a reply."""
         made, read = await self._call(lambda: self._program.read_facts(policy, scenario), has_hung_up), []
         for path, value in made.facts.items():  # Each part of a record or a list may have its own words.
-            words = dict.fromkeys(
-                each["quotation"] for each in made.quotations if is_within(each["fact"], [path])
-            )
-            read.append({"fact": path, "value": value, "quotation": " … ".join(words)})
+            words = (each["quotation"] for each in made.quotations if is_within(each["fact"], [path]))
+            read.append({"fact": path, "value": value, "quotation": " … ".join(dict.fromkeys(words))})
         return read, made.refused
 
     async def answer(self, asked: Asked, question: str, has_hung_up: HasHungUp) -> DecisionReply:
@@ -62,9 +60,8 @@ class ProseReader:
             verdict = Verdict("answer", question, "missing", made.reason, ())
         else:
             reason = Reason("", tuple(filter(str.strip, made.cot.splitlines())), (_BY_A_MODEL,), 0)
-            verdict = Verdict(
-                "answer", question, "decided", write_answer(made.answer), (reason,), made.answer
-            )
+            said = write_answer(made.answer)
+            verdict = Verdict("answer", question, "decided", said, (reason,), made.answer)
         reply.verdicts = (verdict,) if asked.explain or asked.interview else None
         return reply
 

@@ -45,11 +45,8 @@ def _schema_of(type: Type, question: str = "", presumed: Any = BLANK) -> Schema:
         return schema | {"type": "object", "title": type.name, "properties": fields}
     if type.kind == "list" and type.item:
         schema |= {"type": "array", "items": _schema_of(type.item)}
-    more = {
-        "type": _JSON_TYPES.get("str" if type.family == "text" else type.kind),
-        least: type.min,
-        most: type.max,
-    }
+    json_type = _JSON_TYPES.get("str" if type.family == "text" else type.kind)
+    more = {"type": json_type, least: type.min, most: type.max}
     more |= {"format": "date" if type.kind == "date" else None, "x-unit": type.unit or None}
     more |= {"enum" if type.kind == "literal" else "examples": type.options or None}
     return schema | {key: json_value(value) for key, value in more.items() if value is not None}
@@ -70,21 +67,16 @@ def _outcomes_schema(service: Service) -> Schema:
     """Any outcome may be null, and so may its value for any one member."""
     schemas = {}
     for outcome in service.policy.outcomes if service.policy else ():
-        item = (
-            replace(outcome.type.item, optional=True)
-            if outcome.each and outcome.type.item
-            else outcome.type.item
-        )
+        item = outcome.type.item
+        item = replace(item, optional=True) if outcome.each and item else item
         schemas[outcome.name] = _schema_of(replace(outcome.type, optional=True, item=item), outcome.question)
     return {"type": "object", "properties": schemas}
 
 
 def openapi(service: Service, needs_token: bool) -> Schema:
     def holding(name: str, description: str = "The answer.") -> Schema:
-        return {
-            "description": description,
-            "content": {"application/json": {"schema": {"$ref": _PLACE + name}}},
-        }
+        content = {"application/json": {"schema": {"$ref": _PLACE + name}}}
+        return {"description": description, "content": content}
 
     replies = TypeAdapter(DecisionReply | Solved | Refusal).json_schema(ref_template=_PLACE + "{model}")
     schemas = replies["$defs"] | {"Health": {"type": "object", "required": ["status", "policy"]}}

@@ -138,9 +138,8 @@ class Service:
         if not set(asked.outcomes).issubset(names := policy.book.functions):
             raise Refused(422, f"outcomes: Choose from {', '.join(names)}.", "outcomes")
         facts = as_typed(asked.facts, language) if asked.interview else asked.facts
-        case = Interview(
-            policy, facts, asked.skipped, asked.outcomes or None, self.order, language, asked.names
-        )
+        outcomes = asked.outcomes or None
+        case = Interview(policy, facts, asked.skipped, outcomes, self.order, language, asked.names)
         read = unread = None
         try:
             if self.prose and asked.scenario.strip():
@@ -149,9 +148,8 @@ class Service:
                 case.facts = merged_facts({each["fact"]: each["value"] for each in read}, given)
             reply = await without_blocking(lambda stop: self._reply(case, asked, stop), has_hung_up)
         except FactError as error:
-            raise Refused(
-                422, str(FactError(error.fact, case.problem_with(error))), error.fact or None
-            ) from None
+            translated = FactError(error.fact, case.problem_with(error))
+            raise Refused(422, str(translated), error.fact or None) from None
         asked.facts = dict(case.facts)  # For the log, so that the case can be decided again with no model.
         reply.read, reply.unread = json_value(read), unread
         return reply
@@ -160,18 +158,14 @@ class Service:
         policy, case.should_stop = case.policy, should_stop
         unknown = policy.unknown_facts(case.facts) if self._has_lists else ()
         if len(lists := [item[1] for item in map(_LIST_OF_ITEM.match, unknown) if item]) > _MOST_UNKNOWN:
-            problem = (
-                f"Over {_MOST_UNKNOWN} facts in lists are unknown. Give fewer items, or more of their facts."
-            )
-            raise Refused(413, f"{lists[-1]}: {problem}", lists[-1])
+            problem = f"Over {_MOST_UNKNOWN} facts in lists are unknown."
+            raise Refused(413, f"{lists[-1]}: {problem} Give fewer items, or more of their facts.", lists[-1])
         decision = case.decide()
         missing = [case.ask(question.fact) for question in decision.missing]
         reply = DecisionReply(decision.outcomes, missing, decision.open, self.digest)
         reply.presumed, reply.presumptions = decision.presumed, list(map(case.ask, decision.presumed))
-        reply.ignored, has_ended = (
-            ignored_keys(policy, asked.facts, asked.skipped),
-            asked.interview and not missing,
-        )
+        reply.ignored = ignored_keys(policy, asked.facts, asked.skipped)
+        has_ended = asked.interview and not missing
         if asked.explain or has_ended:
             reply.verdicts = case.verdicts()
             reply.ending = ending_of(reply.verdicts, case.language, case) if has_ended else None

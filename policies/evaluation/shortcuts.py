@@ -69,11 +69,18 @@ class Shortcuts(dict[nodes.Function, Closure]):
         return rest
 
     def _choose(self, test: nodes.Expression, yes: Closure, no: Closure) -> Closure:
-        if isinstance(test, nodes.Operation) and test.name == "not":
-            return self._choose(test.operands[0], no, yes)
-        if field := _field(test):
-            owner, name = field
-            return lambda names: yes(names) if names[owner][name] else no(names)
+        """`not`, `and` and `or` in a test become jumps, and so need no closures of their own."""
+        match test:
+            case nodes.Operation(name="not", operands=[denied]):
+                return self._choose(denied, no, yes)
+            case nodes.Logic(word=word, operands=[first, *others]):
+                for operand in reversed(others):
+                    rest = self._choose(operand, yes, no)
+                    yes, no = (rest, no) if word == "and" else (yes, rest)
+                return self._choose(first, yes, no)
+            case _ if field := _field(test):
+                owner, name = field
+                return lambda names: yes(names) if names[owner][name] else no(names)
         holds = self._expression(test)
         return lambda names: yes(names) if holds(names) else no(names)
 
