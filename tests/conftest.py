@@ -1,9 +1,11 @@
 import gc
 import json
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
+from alembic.util import pyfiles
 from browsing import browser, visit  # noqa: F401
 from click.testing import CliRunner
 from reviewing import review  # noqa: F401
@@ -13,6 +15,8 @@ from code_prompting.cli import main
 
 # With DSPy and thousands of tests in memory, the usual threshold spends much of the time collecting.
 gc.set_threshold(100_000)
+# Each time that Optuna opens a study's file, Alembic runs all its migration scripts' modules again.
+pyfiles.load_module_py = cache(pyfiles.load_module_py)
 
 
 @pytest.fixture(scope="session")
@@ -49,9 +53,16 @@ def cli(tmp_path, monkeypatch):
     return run
 
 
+@pytest.fixture(autouse=True)
+def undrawn(request, monkeypatch):
+    """Charts take most of a report's time, so only the tests that are marked `charts` draw them."""
+    if not request.node.get_closest_marker("charts"):
+        monkeypatch.setattr("code_prompting.report.drawing.chart_files", lambda chart, colours: {})
+
+
 @pytest.fixture
 def unreported(monkeypatch):
-    """Skips the report, which takes half the time of a small run."""
+    """Skips the report altogether."""
     monkeypatch.setattr("code_prompting.report.write_report", lambda run: Path("report.html"))
 
 

@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 from xml.etree import ElementTree
 
-import pytest
 from bs4 import BeautifulSoup
 
 from code_prompting.experiments import Settings, score_replies
@@ -20,12 +19,6 @@ else:
 is_cat = True
 # May I enter?
 question = may_enter"""
-
-
-@pytest.fixture
-def undrawn(monkeypatch):
-    """Leaves the charts out of reports, since they take most of the time."""
-    monkeypatch.setattr("code_prompting.report.drawing.chart_files", lambda chart, colours: {})
 
 
 def run_of(folder, problems, replies, task=None, **options):

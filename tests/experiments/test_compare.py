@@ -7,7 +7,6 @@ import optuna
 import polars as pl
 import pytest
 from policy_scripts import DOCUMENT, QUESTION, playing
-from reporting import undrawn  # noqa: F401
 from scripted import Raw, ScriptedServer, completion, guess, is_translation
 
 from code_prompting.experiments import Settings, compare
@@ -34,7 +33,6 @@ def knows_code_only(body):
     return f"Answer: {right}"
 
 
-@pytest.mark.usefixtures("undrawn")
 def test_compare_prints_one_object_and_writes_the_run_folder(cli, server):
     results = cli("compare", *server.flags, *SMALL, "--out", "run", "--json").json
     assert results["metric"] == "macro_f1"

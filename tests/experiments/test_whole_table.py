@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 import polars as pl
 import pytest
 from policy_scripts import playing
-from reporting import read_csv, read_page, undrawn, words_in_chart  # noqa: F401
+from reporting import read_csv, read_page, words_in_chart
 from scripted import ScriptedServer
 from scripted_batches import as_file, output_line
 
@@ -77,6 +77,7 @@ def test_tasks_models_and_seeds_make_one_table_and_a_stopped_one_resumes(cli, se
     assert "Sent no calls." in printed and max(map(len, printed.splitlines())) <= 80
 
 
+@pytest.mark.charts
 def test_the_page_of_seeds_holds_their_means_and_leads_to_each(cli, server):
     results = cli(
         "compare", *server.flags, "--seeds", 2, "--price", "1,2", *SMALL, "--out", "run", "--json"
@@ -142,7 +143,6 @@ def test_python_takes_lists(server, tmp_path):
     assert run.record.usage.calls == len(server.requests)
 
 
-@pytest.mark.usefixtures("undrawn")
 def test_a_policy_that_decided_nothing_says_so_in_every_table(cli, server, pets):
     server.script = playing()  # Its policy is about vans, whatever the document.
     settings = Settings(train_size=6, dev_size=3, test_size=6, trials=1, out="run")
@@ -178,7 +178,6 @@ def test_every_run_writes_its_batch_before_the_table_waits(cli, server, unreport
     assert len(cli(*job, "--json").json["comparisons"]) == 2
 
 
-@pytest.mark.usefixtures("undrawn")
 def test_private_data_makes_a_private_run_and_report(cli, server, pets):
     Path(pets).chmod(0o600)
     cli("compile", pets, "--program", "text", *server.flags, "--dev-size", 3, "--trials", 1, "--out", "run")

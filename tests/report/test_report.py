@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from reporting import exported, read_csv, read_page, undrawn, words_in_chart  # noqa: F401
+from reporting import exported, read_csv, read_page, words_in_chart
 from rich.cells import cell_len
 
 from code_prompting.experiments import Settings, score_replies
@@ -43,6 +43,7 @@ def scored(tmp_path):
     return write
 
 
+@pytest.mark.charts
 def test_a_run_writes_its_report_in_order_and_rebuilds_it_without_a_model(cli, server):
     printed = cli(*COMPARE, *server.flags, "--price", "1,2", "--out", "run").stdout
     assert printed.splitlines()[-1] == f"Report: {Path('run/report.html')}"
@@ -77,6 +78,7 @@ def test_a_run_writes_its_report_in_order_and_rebuilds_it_without_a_model(cli, s
     assert len(server.requests) == sent
 
 
+@pytest.mark.charts
 @pytest.mark.parametrize(
     "job",
     [
@@ -101,6 +103,7 @@ def test_each_experiment_shows_its_own_figures(cli, server, job):
         assert not any(cell.startswith("'") for row in rows for cell in row.values())
 
 
+@pytest.mark.charts
 def test_text_stays_text_in_every_format(scored):
     points = [
         {"x": MARKED_UP, "y": 1, "low": 0, "high": 2},
@@ -135,6 +138,7 @@ def test_text_stays_text_in_every_format(scored):
     ) in latex
 
 
+@pytest.mark.charts
 def test_an_overwritten_run_leaves_no_stale_table_or_chart(cli, server, scored):
     write_report(scored())
     assert exported("run/report_charts/differences.svg").exists()
@@ -158,7 +162,6 @@ def test_an_overwritten_run_leaves_no_stale_table_or_chart(cli, server, scored):
     assert not [name for name in files_in("run") if re.search("differences|confusion-code|old", name)]
 
 
-@pytest.mark.usefixtures("undrawn")
 def test_several_runs_make_a_table_of_models_by_tasks(cli, scored):
     for name, model, task in (
         ("a", "big", "one"),
@@ -187,7 +190,6 @@ def test_several_runs_make_a_table_of_models_by_tasks(cli, scored):
     assert not list(Path().glob("?/report*"))
 
 
-@pytest.mark.usefixtures("undrawn")
 def test_runs_on_other_problems_are_warned_about(cli, scored):
     scored("a"), scored("b", rows=20, model="other")
     printed = cli("report", "a", "b").stdout
@@ -206,7 +208,6 @@ def test_runs_on_other_problems_are_warned_about(cli, scored):
         ("predictions.parquet", "PAR1", "damaged"),
     ],
 )
-@pytest.mark.usefixtures("undrawn")
 def test_a_broken_run_gets_one_clear_error_and_keeps_its_report(cli, scored, file, content, message):
     folder = scored().folder
     (folder / "report.html").write_text("the old report")
@@ -236,7 +237,6 @@ def test_a_report_needs_a_run_with_a_folder(scored, tmp_path):
         write_report(score_replies(EXAMPLE, [tmp_path / "text.jsonl"]))
 
 
-@pytest.mark.usefixtures("undrawn")
 def test_the_summary_fits_80_columns_is_plain_and_cuts_nothing(cli, scored):
     rng = random.Random(0)
 
@@ -256,6 +256,7 @@ def test_the_summary_fits_80_columns_is_plain_and_cuts_nothing(cli, scored):
     assert sorted(map(int, re.findall(r"\d{4}", printed))) == list(range(1000, next(numbers)))
 
 
+@pytest.mark.charts
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on the path")
 def test_the_latex_tables_compile(scored, tmp_path):
     name = MARKED_UP.removesuffix("表")

@@ -8,7 +8,7 @@ from dataclasses import replace
 import polars as pl
 import pytest
 from browsing import MARKUP
-from reporting import CODE, run_of, undrawn  # noqa: F401
+from reporting import CODE, run_of
 
 from code_prompting.report import write_report
 from code_prompting.results import Case, QuotedFact
@@ -142,6 +142,7 @@ def test_a_case_has_its_own_link_and_back_returns_from_it(visit, report):
     assert 0 < page.locator("#absent").bounding_box()["y"] < 800
 
 
+@pytest.mark.charts
 def test_on_a_phone_the_verdict_and_a_cases_explanation_come_first(visit, report):
     page = visit(report, width=360)
     parts = ("h1", ".subject", ".case[open] .finding", ".case[open] .reply .prose", ".case[open] .columns")
@@ -149,7 +150,6 @@ def test_on_a_phone_the_verdict_and_a_cases_explanation_come_first(visit, report
     assert tops == sorted(tops)
 
 
-@pytest.mark.usefixtures("undrawn")
 def test_a_nearly_right_span_shows_its_credit_and_quotes_match_in_either_form(visit, tmp_path):
     problems = [
         Problem(document="Rules.", question=question, answer=("within ten working days",))
@@ -163,7 +163,6 @@ def test_a_nearly_right_span_shows_its_credit_and_quotes_match_in_either_form(vi
         assert listed(page) == [0, 1]
 
 
-@pytest.mark.usefixtures("undrawn")
 def test_any_program_shows_its_own_outputs_and_every_word_is_found(visit, report, tmp_path):
     policy = "def fee(c):\n    # Members pay\n    # nothing.\n    # assumed: paid up.\n    if c.member:\n"
     policy += "        return 0\n    # Others pay $12.\n    return 12\n"
@@ -198,7 +197,6 @@ def test_any_program_shows_its_own_outputs_and_every_word_is_found(visit, report
     assert "rests on" not in case.inner_text() and case.locator(".source").count() == 0
 
 
-@pytest.mark.usefixtures("undrawn")
 def test_the_side_by_side_page_leads_to_its_runs_in_the_same_colours(visit, report, tmp_path):
     other = shutil.copytree(report.parent, tmp_path / "last week #2")
     page = visit(write_report(report.parent, other, out=tmp_path / "paper"), mailed=False)
@@ -209,6 +207,7 @@ def test_the_side_by_side_page_leads_to_its_runs_in_the_same_colours(visit, repo
     assert page.locator(".headline .dot").evaluate_all(colours) * 2 == beside
 
 
+@pytest.mark.charts
 def test_a_mailed_page_carries_its_tables_and_charts(visit, report):
     page = visit(report)
     for suffix in ("tex", "svg", "pdf", "png"):
@@ -218,6 +217,7 @@ def test_a_mailed_page_carries_its_tables_and_charts(visit, report):
         assert started.value.path().read_bytes() == file.read_bytes()
 
 
+@pytest.mark.charts
 def test_markup_stays_text_and_nothing_spills_off_a_phone(visit, tmp_path):
     labels = ("<i>'a'</i>", "right")
     problem = Problem(
@@ -235,6 +235,7 @@ def test_markup_stays_text_and_nothing_spills_off_a_phone(visit, tmp_path):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
+@pytest.mark.charts
 def test_a_compiled_run_and_several_runs_fit_a_phone(visit, cli, server, report):
     cli(
         "compare",
@@ -257,7 +258,6 @@ def test_a_compiled_run_and_several_runs_fit_a_phone(visit, cli, server, report)
     assert visit("run/report.html").locator("#prompts .comment").count() > 0
 
 
-@pytest.mark.usefixtures("undrawn")
 def test_programs_that_answered_different_samples_meet_on_the_same_problem(visit, report, tmp_path):
     folder = shutil.copytree(report.parent, tmp_path / "run")
     table = pl.read_parquet(folder / "predictions.parquet")

@@ -4,13 +4,12 @@ import json
 import shutil
 
 import pytest
-from reporting import CODE, exported, read_csv, read_page, run_of, undrawn, words_in_chart  # noqa: F401
+from reporting import CODE, exported, read_csv, read_page, run_of, words_in_chart
 
 from code_prompting.report import write_report
 from code_prompting.tasks import Problem, Task
 
 # The module's own `checked` run is made first, and so has its charts.
-pytestmark = pytest.mark.usefixtures("undrawn")
 
 PROBLEMS = [Problem(document=f"Cats may enter room {n}.", question="May I?", answer="yes") for n in range(40)]
 PETS = Task(name="pets", metric="accuracy")
