@@ -47,9 +47,10 @@ def quick_outcomes(facts: dict[str, Any], terms: Terms) -> dict[str, Any] | None
     run, values, shortcuts = Interpreter(terms.should_stop), {}, terms.book.shortcuts
     try:
         for check in terms.book.checks:
-            shortcuts.on_case(check, facts, run)
+            shortcuts[check](run, facts)
         for outcome in terms.outcomes:
-            value = shortcuts.on_case(function := terms.book.functions[outcome.name], facts, run)
+            function = terms.book.functions[outcome.name]
+            value = shortcuts[function](run, facts)
             is_ready = type(value) is bool and outcome.type.kind == "bool"
             values[outcome.name] = value if is_ready else plain_value(_as_declared(run, function, value))
     except GIVES_UP:
@@ -128,7 +129,7 @@ class CaseRun:
         run.allow(self._most_steps)
         if not self.terms.is_traced:
             try:
-                value = self.book.shortcuts.on_case(function, self.case, run)
+                value = self.book.shortcuts[function](run, self.case)
                 if not run.stops and not run.facts_of(value):
                     return _as_declared(run, function, value)
             except GIVES_UP:

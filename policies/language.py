@@ -58,7 +58,7 @@ class Language:
     def value(self, value: Any, type: Type = ANY, places: int | None = None) -> str:
         """A value as a person reads it, in the unit of its type.
 
-        >>> Language().value(Fraction(38407, 10), Type("float", unit="GBP/year"))
+        >>> ENGLISH.value(Fraction(38407, 10), Type("float", unit="GBP/year"))
         '£3,840.70 per year'
         """
         if isinstance(value, bool) or value is None:

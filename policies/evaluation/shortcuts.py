@@ -41,19 +41,28 @@ _PLAIN = {
 }
 
 
-class Shortcuts(dict[nodes.Function, Closure]):
-    """Each function as a closure that takes its arguments as the names. It is compiled when first needed."""
+class Shortcuts(dict[nodes.Function, Callable[..., Any]]):
+    """Each function as one that takes the interpreter and the arguments, and may raise one of `GIVES_UP`."""
 
-    def __missing__(self, node: nodes.Function) -> Closure:
-        self[node] = self._block(node.body, (lambda names: None) if node.may_end else _give_up)
-        return self[node]
+    def __missing__(self, function: nodes.Function) -> Callable[..., Any]:
+        body = self._block(function.body, (lambda names: None) if function.may_end else _give_up)
+        parameters = [*function.parameters]
 
-    def on_case(self, function: nodes.Function, case: Any, run: Interpreter) -> Any:
-        """The result of a function whose only parameter is the case. It may raise one of `GIVES_UP`."""
-        if function not in (results := run.quick_results):  # There is only one case.
-            (name,) = function.parameters
-            results[function] = self[function]({name: case, _RUN: run})
-        return results[function]
+        def call(run: Interpreter, *values: Any) -> Any:
+            if (key := call_key(function, values)) not in run.quick_results:
+                run.spend(function.size)
+                names = {_RUN: run, **dict(zip(parameters, values, strict=True))}
+                run.quick_results[key] = (body(names), values)
+            return run.quick_results[key][0]
+
+        def call_on_case(run: Interpreter, case: Any) -> Any:
+            if function in (results := run.quick_results):  # There is only one case.
+                return results[function]
+            result = results[function] = body({parameters[0]: case, _RUN: run})
+            return result
+
+        self[function] = call_on_case if [*map(str, function.parameters.values())] == ["Case"] else call
+        return self[function]
 
     def _block(self, statements: Sequence[nodes.Statement], rest: Closure) -> Closure:
         """Each statement's closure goes on to that of the next, so none need ask whether it returned."""
@@ -103,7 +112,10 @@ class Shortcuts(dict[nodes.Function, Closure]):
             case nodes.Logic():
                 return self._connect(node.word, node.operands)
             case nodes.Call():
-                return self._call(node)
+                call, arguments = self[node.function], [*map(self._expression, node.arguments)]
+                if len(arguments) == 1:
+                    return lambda names: call(names[_RUN], arguments[0](names))
+                return lambda names: call(names[_RUN], *[argument(names) for argument in arguments])
             case nodes.Comprehension(clauses=[_]):
                 return self._loop(node, "list")
             case nodes.Operation():
@@ -117,22 +129,6 @@ class Shortcuts(dict[nodes.Function, Closure]):
         if word == "and":
             return lambda names: first(names) and rest(names)
         return lambda names: first(names) or rest(names)
-
-    def _call(self, node: nodes.Call) -> Closure:
-        function, arguments = node.function, [*map(self._expression, node.arguments)]
-        match node.arguments:
-            case [nodes.Name(name=name) as case] if case.type.name == "Case":
-                return lambda names: self.on_case(function, names[name], names[_RUN])
-
-        def call(names: Names) -> Any:
-            values, run = [argument(names) for argument in arguments], names[_RUN]
-            if (key := call_key(function, values)) not in run.quick_results:
-                run.spend(function.size)
-                inner = {_RUN: run, **dict(zip(function.parameters, values, strict=True))}
-                run.quick_results[key] = (self[function](inner), values)
-            return run.quick_results[key][0]
-
-        return call
 
     def _operation(self, node: nodes.Operation) -> Closure:
         match node.name, node.operands:
