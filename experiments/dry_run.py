@@ -3,6 +3,7 @@
 import inspect
 import math
 import string
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextvars import ContextVar, copy_context
@@ -25,8 +26,9 @@ from ..optimize.evaluation import Answerer, Job, is_scored
 from ..optimize.examples import size_of
 from ..optimize.pool import ATTEMPTS_PER_TRACE
 from ..programs import PolicyProgram
-from ..programs.modules import instances_in
+from ..programs.modules import copy_of, instances_in, translates
 from ..programs.policy import expect_problems
+from ..programs.stage import Stage, messages_of
 from ..results import Cost
 from ..support import InputError, report_progress, watching_progress
 from ..tasks import Problem, Task
@@ -163,8 +165,14 @@ class _Rehearsal(Answerer, BaseCallback):
 
     def __init__(self, worst: bool, uses_cache: bool = True) -> None:
         self._worst, self._uses_cache, self._book = worst, uses_cache, _Book()
+        self._translations: dict[Hashable, tuple[Any, _Book]] = {}
+        self._translating: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
         self._searches: dict[str, tuple[DemoSearch, Any]] = {}
         self._policy_calls: dict[str, tuple[PolicyProgram, str]] = {}
+
+    def __deepcopy__(self, _: Any) -> "_Rehearsal":
+        """Copies of a program that is being rehearsed are charged to the same book."""
+        return self
 
     def cost_of(self, job: Callable[[], object]) -> Cost:
         outside, figure = copy_context(), "at most" if self._worst else "expected"
@@ -219,7 +227,7 @@ class _Rehearsal(Answerer, BaseCallback):
 
     def attempt(self, copy: dspy.Module, problem: Problem, task: Task) -> dspy.Prediction:
         """At worst, a demonstration takes every attempt and then a hint. What problems share is paid once."""
-        made, book = _recorded(super().attempt, copy, problem, task)
+        made, book = _recorded(super().attempt, self._remembering(copy), problem, task)
         for key, charge in book.items():
             may_recur = self._worst and key not in self._book
             self._book[key] = charge and charge._replace(times=1 + ATTEMPTS_PER_TRACE * may_recur)
@@ -236,6 +244,7 @@ class _Rehearsal(Answerer, BaseCallback):
         self, module: dspy.Module, problems: Sequence[Problem], task: Task, activity: str, batch: bool
     ) -> list[dspy.Prediction]:
         """Each problem about a long document is charged as a typical one, but for calls that they share."""
+        module = self._remembering(copy_of(module))
 
         def rehearsed(*some: Problem) -> list[dspy.Prediction]:
             return Answerer.together(self, [(module, some)], task, activity, batch=batch)[0]
@@ -259,6 +268,33 @@ class _Rehearsal(Answerer, BaseCallback):
         rest = [problem for problem in problems if id(problem) not in made]
         made |= dict(zip(map(id, rest), rehearsed(*rest), strict=True))
         return [made[id(problem)] for problem in problems]
+
+    def _remembering(self, copy: Any) -> Any:
+        """Every problem asks for its document's translation again, and that is most of a rehearsal's work."""
+        for stage in copy.predictors():
+            if translates(stage) and not stage.config.get("temperature"):
+                stage.forward = partial(self._translate_once, stage, _prompt_of(stage))
+        for program in instances_in(copy, PolicyProgram):
+            if not program.options["pinned"]:
+                program.draft_for = partial(self._draft_once, program, _prompt_of(program.translate))
+        return copy
+
+    def _translate_once(self, stage: Stage, prompt: str, /, **inputs: Any) -> dspy.Prediction:
+        own = [inputs.get(name) for name in (*stage.places.inputs, "reply_tokens", "config")]
+        return self._once((prompt, repr(own)), partial(type(stage).forward, stage, **inputs))
+
+    def _draft_once(self, program: PolicyProgram, prompt: str, document: str, question: str = "") -> Any:
+        key = (prompt, repr(program.options), document)
+        return self._once(key, partial(type(program).draft_for, program, document, question))
+
+    def _once(self, key: Hashable, work: Callable[[], Any]) -> Any:
+        """Work that comes again is not done again, but its calls go into the book that is open now."""
+        with self._translating[key]:
+            if key not in self._translations:
+                self._translations[key] = _recorded(work)
+        made, book = self._translations[key]
+        _book.get().update(book)
+        return made
 
     def on_compile_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
         """A search keeps its made-up trials in memory, and leaves the user's study as it is."""
@@ -315,6 +351,10 @@ def _with_our_models(value: Any) -> Any:
     if type(value) is list or type(value) is tuple:
         return type(value)(map(_with_our_models, value))
     return value
+
+
+def _prompt_of(stage: Stage) -> str:
+    return repr((getattr(stage.model(), "model", None), stage.config, messages_of(stage)))
 
 
 def _with(variable: ContextVar[Any], value: Any, function: Callable[..., Any], *arguments: Any) -> Any:
