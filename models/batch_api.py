@@ -224,7 +224,8 @@ class BatchService(Batcher):
         if response.is_success:
             return response
         fault = Fault(response)
-        raise fault.explained(self._endpoint) if fault.is_temporary else fault
+        may_retry = fault.is_temporary and _QUEUE_FULL not in fault.words
+        raise fault.explained(self._endpoint) if may_retry else fault
 
 
 def _wait(times_before: int, longest: float) -> None:

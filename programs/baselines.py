@@ -21,11 +21,16 @@ _VOTE_NAME = re.compile(r"(?:(?P<program>.+)-)?vote(?P<samples>\d{0,9})")
 
 
 class ChainOfThoughtProgram(Program):
-    """`dspy.ChainOfThought` in DSPy's own prompt format, on the text program's input, labels and cap."""
+    """`dspy.ChainOfThought` in DSPy's own prompt format, on the text program's input, labels and cap.
+
+    It always reasons. It takes `reasoning` so that it can be built as the other programs are.
+    """
 
     name = "cot"
 
-    def __init__(self, task: Task | None = None, *, max_tokens: int | None = None, **_: Any) -> None:
+    def __init__(
+        self, task: Task | None = None, *, reasoning: bool = True, max_tokens: int | None = None
+    ) -> None:
         super().__init__(task, max_tokens=max_tokens)
         instruction = f"{answer_instruction(self.task)} The answer is {answer_forms(self.task)}."
         signature = AnswerFromText.delete("cot").with_instructions(instruction)

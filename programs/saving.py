@@ -102,7 +102,8 @@ def _rebuild(program: Any, about: State) -> None:
     program.task, program.options = built.task, built.options
     for name, new in vars(built).items():
         if isinstance(old := before.get(name), Stage):
-            # It keeps its model, and what a subclass did to its signature.
+            # It keeps its model, and what a subclass did to its signature. The cap is among the options.
+            old.config.pop("max_tokens", None)
             old.adapter, old.written, old.config = new.adapter, new.written, old.config | new.config
         if isinstance(new, dspy.Module):
             setattr(program, name, old or new)

@@ -70,7 +70,9 @@ def documents_to_translate(paths: Sequence[str], book: Files, *, overwrite: bool
             if _STAMP + fingerprint(text)[:16] in old or (old and _STAMP not in old and file != given):
                 continue
             if old and not overwrite:
-                raise InputError(f"{name} is from another text, and may hold edits. Add --overwrite.")
+                raise InputError(
+                    f"{name} is from another text than {file}, and may hold edits. Add --overwrite."
+                )
             wanted[file.stem] = text
     return wanted
 

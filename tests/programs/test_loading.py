@@ -102,6 +102,12 @@ def test_any_one_wrong_value_is_refused_or_harmless(server, tmp_path, state):
                 assert program(**PROBLEM).status == "ok", (place, value)
 
 
+def test_a_loaded_program_keeps_no_cap_of_the_one_it_replaces():
+    program = CodeProgram(max_tokens=9999)
+    program.load_state(CodeProgram().dump_state())
+    assert [stage.config for stage in program.predictors()] == [s.config for s in CodeProgram().predictors()]
+
+
 def test_a_saved_program_exports_as_the_program_itself_does(tmp_path):
     program = CodeProgram(max_tokens=99)
     program.set_models(Model("openai/gpt-6-luna"), Model("local/owner/never-fetched"))
