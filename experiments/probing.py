@@ -110,7 +110,7 @@ def _for_compiled(plan: Plan, programs: Mapping[str, Program]) -> Plan:
     """The plan with these programs, and with its dev problems in their labels."""
     for name, program in programs.items():
         if not (isinstance(program, Program) and hasattr(program, "answer")):
-            raise InputError(f"Only text and code programs and their subclasses can be probed, not {name}.")
+            raise InputError(f"Only our programs and their subclasses can be probed. Leave out {name}.")
     first, *others = programs.values()
     if any(set(other.task.labels) != set(first.task.labels) for other in others):
         raise InputError("These programs have different labels. Probe them in separate runs.")

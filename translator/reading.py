@@ -96,7 +96,7 @@ def read_case(policy: Policy, scenario: str, question: str, extract: Callable[..
     def attempt(**feedback: Any) -> CaseReading:
         made = extract(form=form, scenario=said, reply_tokens=min(cap, _MOST_REPLY_TOKENS), **feedback)
         failed = CaseReading(reply=made.facts, status=made.status)
-        return read_reply(policy, said, made.facts) if made.status == "ok" else failed
+        return read_case_code(policy, said, made.facts) if made.status == "ok" else failed
 
     reading = attempt()
     if choices and reading.status == "ok" and _ASKED not in reading.reply:
@@ -132,7 +132,7 @@ def _types_in(kind: Type) -> Iterator[Type]:
         yield from _types_in(inner)
 
 
-def read_reply(policy: Policy, scenario: str, reply: str) -> CaseReading:
+def read_case_code(policy: Policy, scenario: str, reply: str) -> CaseReading:
     """Compute each statement of a reply whose words and figures the scenario bears out."""
     code, text = textwrap.dedent(code_in(reply)) + "\n", Text(scenario)
     statements = [(line, {quote: text.find(quote) for quote in quotes}) for line, quotes in _statements(code)]

@@ -21,7 +21,7 @@ from code_prompting.optimize import evaluate
 from code_prompting.policies import load_policy
 from code_prompting.programs import TextProgram, load_program
 from code_prompting.tasks import Problem
-from code_prompting.translator.reading import read_reply
+from code_prompting.translator.reading import read_case_code
 
 RELEASED = Path(__file__).parent.parent / "data" / "released"
 # A cache key holds the server's address, so the server must be where it was.
@@ -120,5 +120,7 @@ def test_the_search_opens_in_optuna(released, run):
 def test_a_saved_demonstration_that_was_a_form_teaches_the_same_facts_as_code():
     booking, *_, member, _ = load_program(RELEASED / "second" / "compare" / "policy.json").extract.demos
     assert '# "90 minutes"\nlength_hours = 90 / 60' in booking["facts"]
-    read = read_reply(load_policy(RELEASED / "second" / "vans.policy"), member["scenario"], member["facts"])
+    read = read_case_code(
+        load_policy(RELEASED / "second" / "vans.policy"), member["scenario"], member["facts"]
+    )
     assert read.facts == {"member": True, "licence_months": 24, "convicted": False}

@@ -11,7 +11,7 @@ from code_prompting.models import Model
 from code_prompting.policies import Policy
 from code_prompting.policies.cells import UNKNOWN
 from code_prompting.programs import PolicyProgram
-from code_prompting.translator.reading import read_reply
+from code_prompting.translator.reading import read_case_code
 
 POLICY = Policy("""# policy 2
 class Pupil:
@@ -75,7 +75,7 @@ def is_young(c: Case) -> bool:
     ],
 )
 def test_code_computes_what_the_words_state(scenario, reply, facts):
-    read = read_reply(POLICY, scenario, reply)
+    read = read_case_code(POLICY, scenario, reply)
     assert (read.facts, read.refused, read.status) == (facts, [], "ok")
 
 
@@ -104,7 +104,7 @@ def test_code_computes_what_the_words_state(scenario, reply, facts):
     ],
 )
 def test_a_refused_reading_says_why_and_is_never_presumed(scenario, reply, why):
-    read = read_reply(POLICY, scenario, reply)
+    read = read_case_code(POLICY, scenario, reply)
     ((fact, value),) = read.facts.items()
     assert value is UNKNOWN
     assert read.refused[0].startswith(f"{fact} was not read")
@@ -123,13 +123,13 @@ def test_a_refused_reading_says_why_and_is_never_presumed(scenario, reply, why):
     ],
 )
 def test_a_bound_is_a_range_and_not_a_value(bound, words, is_young):
-    read = read_reply(POLICY, "Between 25 and 30.", f'# "25 and 30"\n{bound}')
+    read = read_case_code(POLICY, "Between 25 and 30.", f'# "25 and 30"\n{bound}')
     assert read.quotations[-1]["value"] == words
     assert POLICY.decide(read.facts).outcomes == {"is_young": is_young}
 
 
 def test_people_are_shown_the_scenarios_own_words_with_none_left_out():
-    read = read_reply(POLICY, "I am, sadly, not a student.", '# "i am ... a student"\nis_student = True')
+    read = read_case_code(POLICY, "I am, sadly, not a student.", '# "i am ... a student"\nis_student = True')
     assert read.quotations[0]["quotation"] == "I am, sadly, not a student"
 
 
@@ -177,6 +177,6 @@ def test_no_reply_crashes_the_reader_or_brings_in_a_large_figure():
     ]
     for _ in range(3000):
         reply = '# "I am 19"\n' + "".join(generator.choices(pieces, k=generator.randint(1, 8)))
-        read = read_reply(POLICY, "I am 19.", reply)
+        read = read_case_code(POLICY, "I am 19.", reply)
         assert 4711 not in read.facts.values(), reply
         POLICY.decide(read.facts, explain=False)
