@@ -42,10 +42,6 @@ class QuotedRule:
     line: int
     comments: tuple[Comment, ...] = ()
 
-    @property
-    def quotation(self) -> str:
-        return " ".join(comment.text for comment in self.comments if comment.kind == "quote")
-
 
 def read_comments(source: str, first_line: int = 1) -> tuple[Comment, ...]:
     """The comments of one file, without those marked `note` or `accepted`, which no decision cites."""

@@ -48,11 +48,11 @@ class Builtin(NamedTuple):
 BUILTINS: dict[str, Builtin] = {}
 
 
-def scalar(words: str, *, name: str = "", follows: Collection[int] = ()) -> Callable[[Any], Any]:
+def scalar(words: str = "", *, name: str = "", follows: Collection[int] = ()) -> Callable[[Any], Any]:
     """Make a function of `date`s, `int`s and `Number`s a built-in one.
 
     Args:
-        words: See `Builtin`.
+        words: See `Builtin`. A `phrase` also goes in `locales/es.po`. With none, reasons say "the amount".
         name: What a policy calls it, if not its own name.
         follows: The places of the parameters with which the result only rises or only falls. A limit on the
             result then becomes a limit on an unknown fact there.

@@ -99,3 +99,10 @@ def test_a_reason_keeps_brackets_and_units(test, sentence):
     policy = Policy(f"class Case:\n  {fields}\ndef f(c: Case) -> bool:\n  return {test}")
     (verdict,) = verdicts_for(policy, {"low": 10, "high": 50, "rent": 20, "pay": 90})
     assert verdict.reasons[0].found[0] == sentence
+
+
+def test_a_comparison_of_pairs_is_not_worded_as_one_of_values():
+    source = "class Case:\n  month: int\n  day: int\n"
+    source += "def early(c: Case) -> bool:\n  return (c.month, c.day) < (4, 6)"
+    (verdict,) = verdicts_for(Policy(source), {"month": 3, "day": 9})
+    assert [found for reason in verdict.reasons for found in reason.found] == ["Month: 3.", "Day: 9."]

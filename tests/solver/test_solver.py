@@ -142,3 +142,9 @@ def grant(c: Case) -> Annotated[float, "USD/month"]:
     return min(1000, 40 * len(c.kids))
 """
     assert difference([(Policy(source), Policy(source.replace(old, new)))], "grant", {}).result == "found"
+
+
+def test_a_fact_that_breaks_a_rule_can_be_varied():
+    source = 'class Case:\n  age: int\ndef born(c: Case) -> None:\n  assert c.age >= 0, "Not born."\n'
+    policy = Policy(source + "def adult(c: Case) -> bool:\n  return c.age >= 18")
+    assert solve(policy, "adult(c)", {"age": -1}, vary=["age"]).changes == {"age": (-1, 18)}
