@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -56,6 +57,21 @@ class Pack:
 
     text: str
     count: int
+
+
+class Numbering(dict[Any, int]):
+    """Numbers values in the order met, so that what many records share is packed once, with the first."""
+
+    def __init__(self) -> None:
+        self._new: list[Any] = []
+
+    def __missing__(self, value: Any) -> int:
+        self._new.append(value)
+        return self.setdefault(value, len(self))
+
+    def take_new(self) -> list[Any]:
+        new, self._new = self._new, []
+        return new
 
 
 def pack_records(records: Iterable[object]) -> Pack:

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from ..pages import pack_records
+from ..pages import Numbering, pack_records
 
 # With more replies than this, the page would be slow to open.
 _MOST_REPLIES = 60_000
@@ -52,7 +52,7 @@ def pack_cases(predictions: pl.DataFrame, programs: list[str]) -> dict[str, Any]
 
 
 def _records(table: pl.DataFrame, programs: list[str], further: list[str]) -> Iterator[object]:
-    texts, lines, count = _Numbering(), _Numbering(), 0
+    texts, lines, count = Numbering(), Numbering(), 0
     texts[""]  # The page takes text 0 for the empty one.
     for _, group in groupby(table.iter_rows(named=True), key=lambda row: row["_case"]):
         rows = list(group)
@@ -83,18 +83,3 @@ def _as_text(value: Any) -> str:
         return str(value or "")
     rows = [value[0], *map(dict.values, value)] if isinstance(value[0], dict) else zip(value)
     return "\n".join("\t".join(" ".join((cell or "–").split()) for cell in row) for row in rows)
-
-
-class _Numbering(dict[str, int]):
-    """Numbers texts in the order met."""
-
-    def __init__(self) -> None:
-        self._new: list[str] = []
-
-    def __missing__(self, text: str) -> int:
-        self._new.append(text)
-        return self.setdefault(text, len(self))
-
-    def take_new(self) -> list[str]:
-        new, self._new = self._new, []
-        return new

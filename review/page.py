@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..pages import pack_records, render_page
+from ..pages import Numbering, pack_records, render_page
 from ..policies import verdicts_for
 from ..policies.cells import write_value
 from ..policies.facts import flat_facts
@@ -128,12 +128,7 @@ def _records(review: Review, cases: list[CheckedCase]) -> Iterator[Any]:
     for number, revision in enumerate(difference.revisions, 1):
         for row in {row for group in revision.groups.values() for row in group.rows}:
             marks[row].append(f"edit-{number}")
-    numbers, fresh = {}, []
-
-    def shared(value: Any) -> int:
-        """What many cases have in common is written once, by the first case that has it."""
-        fresh.extend([] if value in numbers else [value])
-        return numbers.setdefault(value, len(numbers))
+    shared = Numbering()
 
     def outcomes(case: CheckedCase, given: dict[str, Any]) -> Iterator[Any]:
         for name, verdicts in groupby(verdicts_for(policy, case.facts), lambda verdict: verdict.outcome):
@@ -141,19 +136,18 @@ def _records(review: Review, cases: list[CheckedCase]) -> Iterator[Any]:
             for reason in (reason for verdict in verdicts for reason in verdict.reasons):
                 label = capitalised(where(policy.place(reason.line)[1], reason.file))
                 decides = reason.line == (review.outline.heads.get(at) or at)
-                steps.append(shared((reason.line, label, decides, reason.rule, reason.found)))
+                steps.append(shared[reason.line, label, decides, reason.rule, reason.found])
             gives = summary.policy_gives(case, name)
             decided = write_value(case.decided[name]) if name in case.decided else None
             values = summary.value_or_open(given[name]), decided, before.get((case.row, name))
-            yield shared((name, case.statuses.get(name, ""), *values, gives, at)), steps
+            yield shared[name, case.statuses.get(name, ""), *values, gives, at], steps
 
     def order(case: CheckedCase) -> Any:
         return case.status != "disagree", case.row not in marks, (*STATUSES, "").index(case.status), case.size
 
     for case in sorted(cases, key=order):
         facts = flat_facts(case.facts)
-        names, values = shared(tuple(facts)), [shared(write_value(value)) for value in facts.values()]
-        marked = shared(tuple(marks.get(case.row, ())))
+        names, values = shared[tuple(facts)], [shared[write_value(value)] for value in facts.values()]
+        marked = shared[tuple(marks.get(case.row, ()))]
         paths = list(outcomes(case, case.decision.outcomes)) if case.decision else []
-        yield [list(fresh), case.place, case.status, case.fault, names, values, marked, paths]
-        fresh.clear()
+        yield [shared.take_new(), case.place, case.status, case.fault, names, values, marked, paths]
