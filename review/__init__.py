@@ -1,7 +1,7 @@
 """Helps a person to check a policy against its document, decided cases and an earlier version."""
 
 from .agreement import Agreement, CaseGroup
-from .alternatives import Reading, Suspect, choose_reading
+from .alternatives import Alternative, Suspect, choose_reading
 from .findings import Finding, accept_findings
 from .outline import Rule
 from .page import write_review
@@ -11,11 +11,11 @@ from .versions import Change, Difference
 
 __all__ = [
     "Agreement",
+    "Alternative",
     "CaseGroup",
     "Change",
     "Difference",
     "Finding",
-    "Reading",
     "Repair",
     "Review",
     "Rule",

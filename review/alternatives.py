@@ -30,7 +30,7 @@ _OTHER_SIGN = {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "and": "or", "or": "a
 
 
 @dataclass
-class Reading:
+class Alternative:
     """An `either`, and what its other reading would do.
 
     Attributes:
@@ -57,7 +57,7 @@ class Reading:
     at: int = field(default=0, repr=False)
 
 
-class Alternative:
+class EitherTrial:
     """An `either` as it is written, with the `reading` that it builds one case at a time.
 
     Attributes:
@@ -80,7 +80,9 @@ class Alternative:
         seen[content := (path, policy.code(node), *outline.content_at(at))] += 1
         question = f"Which is meant: that {self.chosen}, as now, or that {self.other}?"
         finding = in_policy(outline, "assumed", comment.line, "", comment.text).id if comment else ""
-        self.reading = Reading(line, path, id_of(content, seen[content]), question, finding=finding, at=at)
+        self.reading = Alternative(
+            line, path, id_of(content, seen[content]), question, finding=finding, at=at
+        )
         self._versions = policy, policy.with_nodes({node: node.other})
 
     def add(self, case: CheckedCase, cells: Facts) -> None:
@@ -97,7 +99,7 @@ class Alternative:
             change = change_in(self._versions, name, case.facts)
             reading.example = replace(change, row=case.row, place=case.place)
 
-    def result(self, like: Facts) -> Reading:
+    def result(self, like: Facts) -> Alternative:
         """If no row turns on it, the solver looks for a case that does."""
         for name, function in self._versions[0].book.functions.items():
             if not self.reading.example and self.node in with_what_they_use([function]):
@@ -106,12 +108,12 @@ class Alternative:
         return self.reading
 
 
-def alternatives_in(outline: Outline) -> list[Alternative]:
+def trials_in(outline: Outline) -> list[EitherTrial]:
     seen: Counter[Any] = Counter()  # Two that are written alike still get ids of their own.
-    return [Alternative(outline, node, seen) for node in outline.nodes if isinstance(node, Either)]
+    return [EitherTrial(outline, node, seen) for node in outline.nodes if isinstance(node, Either)]
 
 
-def choose_reading(reading: Reading, path: str | Path) -> Policy:
+def choose_reading(reading: Alternative, path: str | Path) -> Policy:
     """Take the other reading of an `either`. The present one stays in the file as the alternative.
 
     Args:
@@ -122,15 +124,15 @@ def choose_reading(reading: Reading, path: str | Path) -> Policy:
         InputError: If that `either` has changed since the review. Nothing is written.
     """
     outline = Outline(policy := load_policy(path))
-    alternatives, lines = alternatives_in(outline), list(outline.lines)
-    if not (found := next((each for each in alternatives if each.reading.id == reading.id), None)):
+    trials, lines = trials_in(outline), list(outline.lines)
+    if not (found := next((each for each in trials if each.reading.id == reading.id), None)):
         raise InputError(f"{path} has changed at the reading {reading.id}. Review it again.")
     span, comment, start, end = found.node.span, found.comment, found.start, found.start
     swapped = f"either({policy.code(found.node.other)}, {policy.code(found.node.chosen)})"
     code = lines[span.line - 1][: span.column] + swapped + lines[span.end_line - 1][span.end_column :]
     lines[span.line - 1 : span.end_line] = [code]
     # A comment that other readings share still holds for them, so this one gets its own.
-    if comment and comment.line < comment.code_line and [a.comment for a in alternatives].count(comment) == 1:
+    if comment and comment.line < comment.code_line and [t.comment for t in trials].count(comment) == 1:
         start, end = comment.line, 1 + max(at for at, c in outline.comment_at.items() if c is comment)
     note = f"# assumed: {found.other}. Or else: {found.chosen}."
     lines[start - 1 : end - 1] = [indent_of(lines[start - 1]) + note]

@@ -15,7 +15,7 @@ from ..support.files import is_private
 from ..tables.notation import DateOrder, DecimalMark
 from ..tables.rows import ColumnChoices
 from .agreement import Agreement, CheckedCase, Facts, compare_cases
-from .alternatives import Reading, Suspect, alternatives_in, find_suspects
+from .alternatives import Alternative, Suspect, find_suspects, trials_in
 from .document import Document
 from .findings import ACCEPTED, CONTRADICTIONS, HEADINGS, Finding, in_code, unused_names
 from .outline import Outline
@@ -45,7 +45,7 @@ class Review:
     policy: Policy
     findings: tuple[Finding, ...]
     accepted: tuple[Finding, ...]
-    readings: tuple[Reading, ...]
+    readings: tuple[Alternative, ...]
     agreement: Agreement | None
     suspects: tuple[Suspect, ...]
     difference: Difference | None
@@ -60,7 +60,7 @@ class Review:
         return not self.agreement or sum(self.agreement.counts.values()) == self.agreement.counts["agree"]
 
     @property
-    def open_readings(self) -> list[Reading]:
+    def open_readings(self) -> list[Alternative]:
         """The readings whose assumptions nobody has accepted."""
         return [reading for reading in self.readings if all(f.id != reading.finding for f in self.accepted)]
 
@@ -140,13 +140,13 @@ def review_policy(
     if document is not None:
         coverage = Coverage(outline, Document(_texts_of(document)))
     old = [] if against is None else [_loaded(against)]
-    alternatives, versions = alternatives_in(outline), [Versions(Outline(each), outline) for each in old]
+    trials, versions = trials_in(outline), [Versions(Outline(each), outline) for each in old]
     if cases is not None:
         table = CaseTable(
             cases, [policy, *old], columns=columns, decimal_mark=decimal_mark, date_order=date_order
         )
         warnings = table.check_columns()
-        agreement = compare_cases(outline, table, [each.add for each in (*alternatives, *versions)])
+        agreement = compare_cases(outline, table, [each.add for each in (*trials, *versions)])
         warnings += _check_table(table, agreement, needs_outcomes=not old)
     like, checked = _real_case(agreement), agreement or Agreement()
     found = [*in_code(outline, checked.reached, like), *unused_names(outline)]
@@ -155,9 +155,9 @@ def review_policy(
     found = sorted(dict.fromkeys(found), key=lambda finding: (kinds.index(finding.kind), finding.at))
     findings = [finding for finding in found if finding.id not in quiet]
     doubted = {finding.at for finding in findings if finding.kind in CONTRADICTIONS}
-    explained = {row for a in alternatives if a.reading.put_right > a.reading.put_wrong for row in a.mended}
+    explained = {row for t in trials if t.reading.put_right > t.reading.put_wrong for row in t.mended}
     unexplained = [case for case in checked.cases if case.row not in explained]
-    readings = [alternative.result(like) for alternative in alternatives]
+    readings = [trial.result(like) for trial in trials]
     return Review(
         policy=policy,
         findings=tuple(coverage.gathered(findings) if coverage else findings),

@@ -8,7 +8,7 @@ from typing import Any
 from ..policies.cells import plain_value, write_value
 from ..support.work import grouped
 from .agreement import CaseGroup, CheckedCase, facts_that_matter, listed_facts
-from .alternatives import Reading, Suspect
+from .alternatives import Alternative, Suspect
 from .findings import HEADINGS, Finding
 from .outline import Rule, capitalised, where
 from .review import Review
@@ -104,12 +104,12 @@ def listed_findings(review: Review) -> list[Finding]:
     return [finding for finding in review.findings if finding.id not in asked]
 
 
-def place(found: Finding | Reading | Rule) -> str:
+def place(found: Finding | Alternative | Rule) -> str:
     file = "document" if isinstance(found, Finding) and found.file == "document" else ""
     return capitalised(where(found.line, found.path or file))
 
 
-def reading_sentences(review: Review, reading: Reading) -> Iterator[str]:
+def reading_sentences(review: Review, reading: Alternative) -> Iterator[str]:
     right, wrong = reading.put_right, reading.put_wrong
     if review.agreement:
         effect = f": it puts {right:,} right and {wrong:,} wrong" if right or wrong else ""
