@@ -19,7 +19,6 @@ FAMILY_WORDS = {
     "dict": "a table",
     "dated": "a dated table",
     "none": "None",
-    "any": "an unknown value",
 }
 _LARGEST_TYPE = 200
 

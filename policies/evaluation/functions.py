@@ -10,7 +10,6 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date
 from fractions import Fraction
 from functools import partial
-from itertools import islice
 from typing import Any, NamedTuple
 
 from ..language import phrase
@@ -68,8 +67,9 @@ def scalar(words: str = "", *, name: str = "", follows: Collection[int] = ()) ->
             places = [at for at, value in enumerate(values) if not isinstance(value, classes[at])]
             if not places:
                 return plain(*values)
-            if any(type(values[at]) is not Term for at in places):
-                raise Stop(f"`{called}` cannot take these values, which are {describe(*values)}.")
+            for at in (at for at in places if type(values[at]) is not Term):
+                needed = "whole number" if classes[at] is int else families[at]
+                raise Stop(f"It gives {describe(values[at])} to `{called}`, where a {needed} is needed.")
             if not places[1:] and (at := places[0]) in follows and family_of(values[at]) == families[at]:
                 rest = (called, at, *values[:at], *values[at + 1 :])
                 return run.monotonic(rest, values[at], partial(_along, plain, values, at), result)
@@ -184,16 +184,32 @@ def _count(run: Lists, items: Iterable[Any]) -> Any:
     return run.add_up(Maybe(item.condition, 1, item.many) for item in map(as_maybe, items))
 
 
-def _series(name: str, make: Callable[..., Iterable[Any]], run: Lists, *values: Any) -> Any:
-    """The list that one of Python's own functions makes."""
-    if Term in map(type, values):
-        return run.opaque(name, values, Type("list", item=INT) if make is range else LIST)
+def _range(run: Lists, *limits: Any) -> Any:
+    if Term in map(type, limits):
+        return run.opaque("range", limits, Type("list", item=INT))
     try:
-        items = tuple(islice(make(*values), MAX_STEPS + 1))
-    except (TypeError, ValueError) as error:
-        raise Stop(f"`{name}` fails on {describe(*values)}: {error}.") from None
-    run.spend(len(items))
-    return items
+        numbers = range(*limits)
+    except (TypeError, ValueError):
+        raise Stop("`range` takes whole numbers, and a step that is not 0.") from None
+    run.spend(len(numbers[: MAX_STEPS + 1]))
+    return tuple(numbers)
+
+
+def _enumerate(run: Lists, items: Any, start: Any = 0) -> Any:
+    if type(items) is Term:
+        return run.opaque("enumerate", (items, start), LIST)
+    run.spend(run.length(items))
+    return tuple((run.calculate(start, "+", at), item) for at, item in enumerate(items))
+
+
+def _zip(run: Lists, strict: Any, *lists: Any) -> Any:
+    if Term in map(type, (strict, *lists)):
+        return run.opaque("zip", (strict, *lists), LIST)
+    lengths = [run.length(items) for items in lists]
+    run.spend(sum(lengths))
+    if strict and len(set(lengths)) > 1:
+        raise Stop("The lists given to `zip` differ in length.")
+    return tuple(zip(*lists, strict=False))
 
 
 def _table(run: Lists, entries: Any) -> Any:
@@ -246,17 +262,12 @@ BUILTINS |= {
         folds=True,
     ),
     "enumerate": Builtin(
-        partial(_series, "enumerate", enumerate),
+        _enumerate,
         "{0}",
         _ITEMS | {"start": _NUMBER},
         lambda items, *start: container("list", row_type(INT, item_type(items))),
     ),
-    "range": Builtin(
-        partial(_series, "range", range),
-        "",
-        dict.fromkeys(("start", "stop", "step"), _NUMBER),
-        container("list", INT),
-    ),
+    "range": Builtin(_range, "", dict.fromkeys(("start", "stop", "step"), _NUMBER), container("list", INT)),
     "dated": Builtin(
         _dated, "", {"table": ("dict",)}, lambda table: container("dated", table.item or ANY, [DATE])
     ),
@@ -268,7 +279,7 @@ BUILTINS |= {
     "table": Builtin(_table),
     "index": Builtin(Lists.look_up),
     "slice": Builtin(Lists.take_slice, "{0}"),
-    "zip": Builtin(partial(_series, "zip", lambda strict, *lists: zip(*lists, strict=strict))),
+    "zip": Builtin(_zip),
     "count": Builtin(_count, phrase("the number of {0}"), folds=True),
     "min": Builtin(partial(Lists.extreme, best=min), phrase("the least of {0}")),
     "max": Builtin(partial(Lists.extreme, best=max), phrase("the greatest of {0}")),

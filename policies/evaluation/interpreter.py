@@ -104,7 +104,7 @@ class Interpreter(Lists):
         count, star = len(target.targets), target.star
         is_whole = type(value) is tuple and (len(value) == count if star is None else len(value) >= count - 1)
         if not is_whole and type(value) is not Term:
-            raise Stop(f"It unpacks {describe(value)} that does not have {count} parts.")
+            raise Stop(f"It unpacks {describe(value)} into {count} names, which need one item each.")
         if place == star:
             return self.take_slice(value, place, place + 1 - count or None, None)
         return self.look_up(value, place if star is None or place < star else place - count)

@@ -81,7 +81,7 @@ class Operators(Reasoner):
         if sign == "+" and "number" not in families and Term in (type(left), type(right)):
             return self.opaque("+", (left, right))
         if not families <= {"number", "any"}:
-            raise Stop(f"It uses `{sign}` on {describe(left, right)}.")
+            raise Stop(f"It uses `{sign}` on {describe(left)} and {describe(right)}.")
         return self._calculate_with_terms(left, sign, right)
 
     def _calculate_with_terms(self, left: Any, sign: str, right: Any) -> Any:
@@ -152,7 +152,7 @@ class Operators(Reasoner):
         if type(items) is Term:
             ends = (items.type.min or 0, items.type.max) if items.type.kind == "list" else (0, None)
             return self.opaque("len", (items,), INT, *ends)
-        if type(items) not in (tuple, dict, str):
+        if not isinstance(items, tuple | dict | str):
             raise Stop(f"It uses {describe(items)} as a list.")
         return len(items)
 
@@ -177,7 +177,7 @@ class Operators(Reasoner):
                 same_keys = left.keys() == right.keys()
                 return same_keys and self.compare(tuple(left.values()), sign, tuple(map(right.get, left)))
             if type(left) is not tuple or type(right) is not tuple:
-                raise Stop(f"It compares {describe(left, right)}.") from None
+                raise Stop(f"It compares {describe(left)} with {describe(right)}.") from None
         result = COMPARISONS[sign](len(left), len(right))
         for first, second in reversed(list(zip(left, right, strict=False))):
             otherwise = sign != "==" and self.compare(first, "<", second)
@@ -190,7 +190,7 @@ class Operators(Reasoner):
         if len(families) > 1:
             if sign == "==":
                 return False
-            raise Stop(f"It compares {describe(left, right)}.")
+            raise Stop(f"It compares {describe(left)} with {describe(right)}.")
         if families & {"number", "date"} or type(other) is Term:
             excess = self.weighted_sum((left, 1), (right, -1))
             is_less = self._is_negative(excess, or_zero=sign != "<")
@@ -271,7 +271,7 @@ class Operators(Reasoner):
             raise Stop(f"The {place} {_written(key)}.") from None
         except TypeError:
             if not isinstance(items, tuple | dict) or not self.facts_of(key):
-                raise Stop(f"It looks up {describe(key)} in {describe(items)}.") from None
+                raise Stop(f"It cannot use {describe(key)} as a key of {describe(items)}.") from None
         self.spend(len(items))
         sign, found = "==", Stop("The table or list has no such entry.")
         if isinstance(items, Dated):

@@ -210,7 +210,7 @@ def _give_up(names: Names) -> Any:
 
 
 def _known(value: Any) -> Any:
-    if isinstance(value, Unknown):
+    if isinstance(value, Unknown | Stop):  # A comparison that fails gives its `Stop` as a value.
         raise TypeError
     return value
 

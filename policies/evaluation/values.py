@@ -189,9 +189,9 @@ def family_of(value: Any) -> str:
     return value.type.family if type(value) is Term else families.get(type(value), "any")
 
 
-def describe(*values: Any) -> str:
-    """What sort of values these are, for a message."""
-    return " and ".join(FAMILY_WORDS.get(family_of(value), "a value") for value in values)
+def describe(value: Any) -> str:
+    """What sort of value this is, for a message."""
+    return FAMILY_WORDS.get(family_of(value), "an unknown value")
 
 
 def on_scale(value: Any) -> Any:

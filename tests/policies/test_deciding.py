@@ -123,6 +123,8 @@ def test_a_bad_fact_is_named(given, fact, advice):
         ("any(p.age < 5 for p in c.children)", {"children": [{}, {"age": 9}]}, None, ["children.0.age"]),
         ("sum(p.age > c.n for p in c.children) >= 0", {}, True, []),
         ("sum(p.age > c.n for p in c.children)", {}, None, ["n", "children"]),
+        ("sum(x for x in ([1, 2] if c.a else [3]))", {}, 3, []),
+        ("[x for i, x in enumerate([5, 6], c.n)][0]", {}, 5, []),
         ("undecided('why') if c.a else 1", {}, None, ["a"]),
         ("undecided('one') if c.a else undecided('other')", {}, None, []),
         ("all(p.age > 1 or undecided('why') for p in c.children) or True", {}, None, ["children"]),

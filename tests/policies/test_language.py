@@ -241,3 +241,14 @@ def test_comments_are_tied_to_the_code_under_them():
         ("fitted", "was 2", 16, 17),
         ("quote", "Three.", 17, 17),
     ]
+
+
+@pytest.mark.parametrize("explain", [False, True])
+def test_a_comparison_that_fails_in_an_untyped_helper_is_an_error_and_no_value(explain):
+    policy = Policy(source_of("return is_late(c.left)", helpers="def is_late(day): return day > 1"))
+    decision = policy.decide(FACTS, explain=explain)
+    assert (decision.outcomes, decision.status, decision.open["result"].line) == (
+        {"result": None},
+        "error",
+        12,
+    )
