@@ -15,8 +15,8 @@ import dspy
 
 from ..logic import anonymize, randomize_code, remove_comments, split_blocks
 from ..models import CallFailed, Model
-from ..optimize.evaluation import Evaluation, workers_for
-from ..optimize.parallel import map_calls
+from ..optimize.evaluation import Evaluation
+from ..optimize.parallel import map_calls, workers_for
 from ..optimize.pool import require_replies
 from ..programs import CodeProgram, Program
 from ..programs.layout import lay_out_text, problem_parts

@@ -11,8 +11,7 @@ from dspy.utils.callback import BaseCallback
 
 from ..models import BudgetExceeded, CallFailed
 from ..optimize import DemoSearch, example_metric
-from ..optimize.examples import as_examples
-from ..optimize.named import OPTIMIZERS
+from ..optimize.examples import OPTIMIZERS, as_examples
 from ..programs import CheckedProgram, CodeProgram, Vote
 from ..programs.loading import PROGRAMS
 from ..programs.modules import bind_models, name_of

@@ -18,7 +18,6 @@ import dspy
 from dspy.utils.callback import BaseCallback
 
 from ..models import Model, Price, known_price
-from ..models.batches import current_item
 from ..models.calls import TOKENS_AROUND_MESSAGE, TOKENS_AROUND_PROMPT, ModelCall, Reply
 from ..models.model import answering_with
 from ..optimize import DemoSearch, evaluate
@@ -216,7 +215,7 @@ class _Rehearsal(Answerer, BaseCallback):
             opening_tokens=sum(map(count, opening)),
             input_tokens=count(shown) + TOKENS_AROUND_PROMPT * self._worst,
             reply_tokens=reply_tokens,
-            price=model.batch_price if model.batch and current_item() else model.price,
+            price=model.batch_price if model.is_batching() else model.price,
         )
         return Reply(text, "stop", int(charge.opening_tokens + charge.input_tokens), int(charge.reply_tokens))
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from ..models import Model
-from ..optimize.evaluation import workers_for
-from ..optimize.parallel import map_calls
+from ..optimize.parallel import map_calls, workers_for
 from ..optimize.pool import Pool, pool_size
 from ..optimize.space import Setting, build_program
 from ..programs import Program

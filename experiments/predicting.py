@@ -8,8 +8,8 @@ import dspy
 import polars as pl
 
 from ..models import BudgetExceeded, CallFailed, ModelError
-from ..optimize.evaluation import answer_one, as_prediction, workers_for
-from ..optimize.parallel import map_in_batches
+from ..optimize.evaluation import answerer, as_prediction
+from ..optimize.parallel import map_in_batches, workers_for
 from ..policies import Policy
 from ..programs import PolicyProgram
 from ..programs.modules import name_of, task_of
@@ -51,7 +51,7 @@ def predict(
     expect_problems(program, list(problems.values()))
     # Questions about one document go together, so that the server can reuse their common start.
     order = sorted(problems, key=lambda row: problems[row].document)
-    found, error = _within_budget(lambda row: answer_one(program, problems[row], task), order, program)
+    found, error = _within_budget(lambda row: answerer().one(program, problems[row], task), order, program)
     invalid = dspy.Prediction(answer=None, status="invalid")
     made = [found.get(row, invalid) for row in range(len(table.problems))]
     columns = {

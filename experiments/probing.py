@@ -11,8 +11,8 @@ import polars as pl
 
 from ..metrics import rate_difference, rate_interval
 from ..models import CallFailed, Model
-from ..optimize.evaluation import Evaluation, slots_for
-from ..optimize.parallel import map_calls
+from ..optimize.evaluation import Evaluation
+from ..optimize.parallel import map_calls, slots_for
 from ..programs import Program
 from ..programs.modules import models_of
 from ..programs.studies import Fact, KeyFacts, MemoryProbe, reasoning_steps

@@ -14,8 +14,7 @@ from ..programs.stage import Stage
 from ..signatures import PlainAdapter
 from ..support import InputError, write_text
 from ..support.files import require_writable
-from .formats import NOTES, WRITERS, policy_files
-from .messages import described, model_notes
+from .formats import NOTES, WRITERS, described, model_notes, policy_files
 from .python import policy_file, program_file
 
 FORMATS = (*WRITERS, "python")

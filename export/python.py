@@ -19,7 +19,7 @@ from ..programs import Program
 from ..programs.saving import describe_model, our_class
 from ..programs.stage import Stage
 from ..support import InputError
-from .messages import Json, sampling_of
+from .formats import Json, sampling_of
 from .running import OUTPUT_READERS
 
 _ROOT = Path(__file__).parent.parent

@@ -1,34 +1,45 @@
-"""Run any function's calls in batches, by running the function again after each batch.
+"""Get a model's replies in batches: through the Batch API of OpenAI or Azure, or in files for vLLM.
 
-In a pass, a call that the cache cannot answer is noted, and the function is abandoned there. The noted calls
-go out as one batch, whose replies fill the cache, so that the next pass gets one call further.
+The replies go into the cache. `optimize/parallel.py` finds the calls that make up each batch.
 """
 
 import json
+import os
 import shlex
-from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import partial
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from functools import cached_property, partial
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
 import dspy
+from filelock import FileLock
 from httpx2 import Response
 from pydantic import BaseModel, ValidationError
 
-from ..support import write_text
+from ..support import report_progress, write_text
 from .cache import cache_key
 from .calls import BatchPending, ModelCall, ModelError, Reply, Unanswered
+from .client import Client
 from .endpoints import Price
 from .sender import Sender
-from .wire import Request
+from .wire import Fault, Request
 
 # The status given to a request that was never run, so that it is sent again.
 _NOT_RUN = 503
 # A request that expires or meets a temporary fault goes into this many batches before it counts as failed.
 _MOST_TRIES = 3
-_UNFINISHED = object()
+_MOST_REQUESTS, _MOST_BYTES = 50_000, 190_000_000
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.1, 60
+_LONGEST_QUEUE_PAUSE = _TRANSFER_SECONDS = 600
+# Files are deleted once they are read. Those of a run that never comes back expire as late as is allowed.
+_EXPIRY = {"anchor": "created_at", "seconds": 30 * 24 * 3600}
+_QUEUE_FULL = "token_limit_exceeded"
+# How often to wait for a queue in which no other batch shows, before taking it to be too small.
+_MOST_BLIND_WAITS = 5
+_ENDED = ("completed", "failed", "expired", "cancelled")
 
 
 class Batch(BaseModel):
@@ -49,11 +60,11 @@ class Batch(BaseModel):
             raise ModelError(f"{path} is damaged. Delete it to have that batch's calls sent again.") from None
 
 
-def input_line(key: str, url: str, body: dict[str, Any]) -> str:
+def _input_line(key: str, url: str, body: dict[str, Any]) -> str:
     return json.dumps({"custom_id": key, "method": "POST", "url": url, "body": body}) + "\n"
 
 
-def read_output(content: bytes) -> dict[str, Response]:
+def _read_output(content: bytes) -> dict[str, Response]:
     """The responses by their keys. An unreadable line, such as the last after a crash, is passed over."""
     responses = {}
     for text in content.splitlines():
@@ -75,13 +86,22 @@ class Batcher:
 
     def advance(self, calls: dict[str, ModelCall]) -> None:
         """Get the outcome of one batch of these calls, which need not be all of them."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with suppress(PermissionError):  # A folder that another user owns is theirs to share.
+            self.folder.chmod(0o700)
+        # Calls that begin alike go side by side, so that the server's prefix cache hits.
+        self._advance({key: calls[key] for key in sorted(calls, key=lambda key: calls[key].texts)})
+
+    def _advance(self, calls: dict[str, ModelCall]) -> None:
         raise NotImplementedError
 
     def outcome(self, key: str) -> Reply | Exception | None:
         """The call's reply, or its error if it has failed for good, or None if it has yet to be sent."""
-        errors = self.failures.get(key)
-        is_final = errors and (len(errors) >= _MOST_TRIES or not isinstance(errors[-1], Unanswered))
-        return self._sender.cache.get(key, Reply) or (errors[-1] if errors and is_final else None)
+        reply, errors = self._sender.cache.get(key, Reply), self.failures.get(key)
+        if reply or not errors:
+            return reply
+        may_retry = isinstance(errors[-1], Unanswered) and len(errors) < _MOST_TRIES
+        return None if may_retry else errors[-1]
 
     def _requests(self, calls: dict[str, ModelCall]) -> dict[str, Request]:
         """Requests for the calls that are still open, as many as the budget allows, and at least one."""
@@ -115,13 +135,13 @@ class BatchFiles(Batcher):
     have failed, and what the server has refused.
     """
 
-    def advance(self, calls: dict[str, ModelCall]) -> None:
+    def _advance(self, calls: dict[str, ModelCall]) -> None:
         self.failures.clear()
         number, stop, pending = 1, None, None
         while (record := self._path(number, "record.json")).exists():
             batch, replies = Batch.load(record), self._path(number, "replies.jsonl")
             if replies.exists():
-                stop = self._keep_replies(batch, read_output(replies.read_bytes()))
+                stop = self._keep_replies(batch, _read_output(replies.read_bytes()))
             elif batch.requests.keys() & calls.keys():
                 pending = pending or self._pending(number, batch)
             number += 1
@@ -131,7 +151,7 @@ class BatchFiles(Batcher):
             raise pending
         batch = Batch(requests=self._requests(calls))
         with self._sender.ledger.reserving(batch.requests.values(), self._price):
-            lines = (input_line(key, f"/v1{sent.path}", sent.body) for key, sent in batch.requests.items())
+            lines = (_input_line(key, f"/v1{sent.path}", sent.body) for key, sent in batch.requests.items())
             write_text(self._path(number, "requests.jsonl"), "".join(lines), private=True)
             batch.save(record)
         raise self._pending(number, batch, f"The last batch had an error: {stop}\n" if stop else "")
@@ -150,70 +170,194 @@ class BatchFiles(Batcher):
         )
 
 
-class _Deferred(BaseException):
-    """Not an `Exception`, so that a module's own fallback cannot catch it and make other, needless calls."""
+class BatchService(Batcher):
+    """Submits one batch at a time, and waits for it.
 
-
-class ItemInPass:
-    """One item's run. It adds its calls' keys to `asked`, and the calls that have no reply to `missing`."""
-
-    def __init__(self, index: int, asked: set[str], missing: dict[Batcher, dict[str, ModelCall]]) -> None:
-        self._index, self._asked, self._missing = index, asked, missing
-        self._samples, self.is_deferred = Counter[str](), False
-
-    def sample_key(self, key: str) -> str:
-        """A key for a call that wants a fresh sample, under which the next pass finds the same one."""
-        self._samples[key] += 1
-        return cache_key(key, self._index, self._samples[key])
-
-    def reply(self, batcher: Batcher, key: str, call: ModelCall) -> Reply:
-        self._asked.add(key)
-        if isinstance(outcome := batcher.outcome(key), Reply):
-            return outcome
-        if outcome is None:
-            self._missing.setdefault(batcher, {})[key], self.is_deferred = call, True
-        raise outcome or _Deferred
-
-
-def current_item() -> ItemInPass | None:
-    return dspy.settings.get("code_prompting_batch_item")
-
-
-def in_passes(
-    function: Callable[[Any], Any], items: Sequence[Any], run_all: Callable[..., list[Any]]
-) -> list[Any]:
-    """The result of `function` for each item, while every `Model` that has `batch` set sends batches.
-
-    `run_all` runs one pass. It works like `map`, and may use threads.
+    A batch's record is saved before the batch is created, and deleted once its replies are in the cache.
+    So a run that is stopped at any point finds its batch again, and does not pay for a second.
     """
-    results: dict[int, Any] = dict.fromkeys(range(len(items)), _UNFINISHED)
-    asked, sent, used = set[str](), set[str](), set[Batcher]()
-    missing: dict[Batcher, dict[str, ModelCall]] = {}
 
-    def run(index: int) -> Any:
-        item = ItemInPass(index, asked, missing)
-        # DSPy hands its settings on to the threads that a module starts.
-        with suppress(_Deferred), dspy.context(code_prompting_batch_item=item):
-            result = function(items[index])
-            return _UNFINISHED if item.is_deferred else result
-        return _UNFINISHED
+    # What has been learnt of the account's queue, which holds only so many tokens.
+    _most_requests = _MOST_REQUESTS
+    _waits = _blind_waits = 0
 
-    while waiting := [index for index, result in results.items() if result is _UNFINISHED]:
-        asked.clear()
-        results |= zip(waiting, run_all(run, waiting), strict=True)
-        if missing and sent and sent.isdisjoint(asked):
+    def _advance(self, calls: dict[str, ModelCall]) -> None:
+        try:
+            with ExitStack() as reserved:
+                # The lock keeps two processes from submitting the same calls.
+                with FileLock(self.folder / "submitting.lock", mode=0o600):
+                    batch = self._earlier_batch(calls) or self._new_batch(calls, reserved)
+                if batch:
+                    self._collect(batch)
+        except (Fault, Unanswered) as error:
+            if isinstance(error, Fault) and error.status == 404:
+                raise ModelError(f"{self._endpoint.address} has no Batch API. Drop --batch.") from None
+            reason = str(error.explained(self._endpoint) if isinstance(error, Fault) else error).rstrip(".")
+            raise ModelError(f"{reason}. The same command picks up any batch that was submitted.") from None
+
+    def _earlier_batch(self, calls: dict[str, ModelCall]) -> Batch | None:
+        for batch in map(Batch.load, sorted(self.folder.glob("*.json"))):
+            if batch.requests.keys() & calls.keys():
+                if batch.batch_id or self._find(batch):
+                    return batch
+                self._discard(batch)
+        return None
+
+    def _new_batch(self, calls: dict[str, ModelCall], reserved: ExitStack) -> Batch | None:
+        """Submit as many of the calls as one file can hold, and keep their room in the budget."""
+        # On Azure, a deployment takes either batches or single calls.
+        deployment = self._endpoint.provider == "azure" and os.environ.get("AZURE_OPENAI_BATCH_DEPLOYMENT")
+        batch, lines = Batch(requests={}), bytearray()
+        for key, request in self._requests(calls).items():
+            body = request.body | {"model": deployment or self._endpoint.name}
+            line = _input_line(key, self._url(request), body).encode()
+            if len(batch.requests) == self._most_requests or (lines and len(lines) + len(line) > _MOST_BYTES):
+                break
+            batch.requests[key] = request
+            lines += line
+        if not lines:
+            return None  # Another process has got their replies.
+        reserved.enter_context(self._sender.ledger.reserving(batch.requests.values(), self._price))
+        batch.file_id = self._upload(bytes(lines))
+        return self._created(batch)
+
+    def _upload(self, content: bytes) -> str:
+        form = {"purpose": "batch"}, {f"expires_after[{name}]": value for name, value in _EXPIRY.items()}
+        files = {"file": ("code-prompting.jsonl", content)}
+        file, polls = self._client.retrying(lambda: self._post("/files", "data", *form, files=files)), count()
+        # Azure imports a file before a batch can use it.
+        while str(file.get("status")).lower() in ("pending", "running"):
+            _wait(next(polls), _LONGEST_POLL_SECONDS)
+            file = self._get(f"/files/{file['id']}").json()
+        return file["id"]
+
+    def _created(self, batch: Batch) -> Batch | None:
+        """The batch with its id, or None if the queue has no room for it."""
+        url = self._url(next(iter(batch.requests.values())))
+        job = {"input_file_id": batch.file_id, "endpoint": url, "completion_window": "24h"}
+        batch.save(self._record(batch))
+        try:
+            batch.batch_id = self._post("/batches", "body", job, {"output_expires_after": _EXPIRY})["id"]
+        except Unanswered:
+            # A retry could create a second batch, if only the response to the first was lost.
+            if not self._find(batch):
+                raise
+        except Fault as fault:
+            self._discard(batch)
+            if _QUEUE_FULL not in fault.words:
+                raise
+            # Some of Azure's regions say so here. Elsewhere the batch is created, and then fails.
+            return self._make_way(batch, fault.message)
+        batch.save(self._record(batch))
+        return batch
+
+    def _collect(self, batch: Batch) -> None:
+        """Wait for the batch to end, and cache its replies."""
+        try:
+            state = self._last_state(batch)
+            file_ids = list(filter(None, (state.get("output_file_id"), state.get("error_file_id"))))
+            output = b"\n".join(self._get(f"/files/{file_id}/content").content for file_id in file_ids)
+        except Fault as fault:
+            if not self._record(batch).exists():
+                return None  # Another process has put the replies in the cache, and deleted the files.
+            if fault.status != 404:
+                raise
             raise ModelError(
-                "The program writes different prompts each time that it is run on the same problem, so it "
-                "cannot use a batch's replies. Take the time or random values out of them, or drop --batch."
+                f"{self._endpoint.address} does not have the batch {batch.batch_id} or its output. Use the "
+                f"key that submitted it, or delete {self._record(batch)} to pay for those calls again."
+            ) from None
+        bad_end = {"failed": "failed", "cancelled": "was cancelled"}.get(state["status"].lower())
+        no_reply = Response(_NOT_RUN, text=f"the batch {batch.batch_id} ended with no reply to this call")
+        unanswered = {} if bad_end else dict.fromkeys(batch.requests, no_reply)
+        stop = self._keep_replies(batch, unanswered | _read_output(output))
+        self._discard(batch, *file_ids)
+        errors = (state.get("errors") or {}).get("data") or []
+        reasons = "".join(f" {error.get('code')}: {error.get('message')}" for error in errors[:3])
+        if _QUEUE_FULL in reasons:
+            return self._make_way(batch, reasons.strip())
+        # The queue may only have been busy, so a size that was lowered grows back.
+        self._most_requests = min(4 * self._most_requests, _MOST_REQUESTS)
+        if stop or bad_end:
+            raise stop or ModelError(
+                f"The batch {batch.batch_id} {bad_end}. Any replies that it had are cached, and the same "
+                f"command submits the rest.{self._endpoint.hide_key(reasons)}"
             )
-        sent = {key for calls in missing.values() for key in calls}
-        for batcher in list(missing):
-            used.add(batcher)
-            batcher.folder.mkdir(parents=True, exist_ok=True)
-            with suppress(PermissionError):  # A folder that another user owns is theirs to share.
-                batcher.folder.chmod(0o700)
-            # Calls that begin alike go side by side, so that the server's prefix cache hits.
-            batcher.advance(dict(sorted(missing.pop(batcher).items(), key=lambda keyed: keyed[1].texts)))
-    for batcher in used:
-        batcher.failures.clear()  # Another run may try them again.
-    return list(results.values())
+        return None
+
+    def _last_state(self, batch: Batch) -> Any:
+        activity, total, polls = f"Waiting for {batch.batch_id}", len(batch.requests), count()
+        while (state := self._get(f"/batches/{batch.batch_id}").json())["status"].lower() not in _ENDED:
+            counts = state.get("request_counts") or {}
+            report_progress(activity, (counts.get("completed") or 0) + (counts.get("failed") or 0), total)
+            _wait(next(polls), _LONGEST_POLL_SECONDS)
+        report_progress(activity, total, total)
+        return state
+
+    def _make_way(self, batch: Batch, refusal: str) -> None:
+        """Wait for a queue that is only busy, and send less to one that is too small."""
+        is_busy = any(other["status"].lower() not in _ENDED for other in islice(self._listed(), 100))
+        # The limit also covers the batches of the account's other projects, which this key cannot see.
+        self._blind_waits += not is_busy
+        if is_busy or self._blind_waits <= _MOST_BLIND_WAITS:
+            report_progress("Waiting for room in the account's batch queue", 0, 1)
+            _wait(self._waits, _LONGEST_QUEUE_PAUSE)
+            self._waits += 1
+        elif len(batch.requests) > 1:
+            self._most_requests = len(batch.requests) // 2
+        else:
+            raise ModelError(
+                f"The batch queue at {self._endpoint.address} has no room for one call. Run the same command "
+                f"later, or drop --batch. It says: {self._endpoint.hide_key(refusal)}"
+            )
+
+    def _discard(self, batch: Batch, *outputs: str) -> None:
+        """Delete the batch's record, and its files at the service, which hold people's cases."""
+        self._record(batch).unlink(missing_ok=True)
+        for file_id in (batch.file_id, *outputs):
+            with suppress(Unanswered):  # It will expire.
+                self._client.exchange("DELETE", f"/files/{file_id}")
+
+    def _find(self, batch: Batch) -> str:
+        """Give the batch the id under which the service has its file, if there is one."""
+        batch.batch_id = next(
+            (b["id"] for b in self._listed() if b.get("input_file_id") == batch.file_id), ""
+        )
+        return batch.batch_id
+
+    def _listed(self) -> Iterator[Any]:
+        page = self._get("/batches?limit=100").json()
+        yield from page["data"]
+        while page.get("has_more") and page["data"]:
+            page = self._get(f"/batches?limit=100&after={page['data'][-1]['id']}").json()
+            yield from page["data"]
+
+    def _record(self, batch: Batch) -> Path:
+        return self.folder / f"{cache_key(batch.file_id)[:16]}.json"
+
+    def _url(self, request: Request) -> str:
+        return request.path if self._endpoint.provider == "azure" else f"/v1{request.path}"
+
+    @cached_property
+    def _client(self) -> Client:
+        return Client(self._endpoint, _TRANSFER_SECONDS)
+
+    def _get(self, path: str) -> Response:
+        return self._client.retrying(lambda: self._checked(self._client.exchange("GET", path)))
+
+    def _post(self, path: str, form: str, fields: dict[str, Any], expiry: dict[str, Any], **more: Any) -> Any:
+        """Post the fields as a JSON "body" or as form "data". Azure's older versions refuse an `expiry`."""
+        response = self._client.exchange("POST", path, **{form: fields | expiry}, **more)
+        if response.status_code == 400 and "expires_after" in response.text:
+            response = self._client.exchange("POST", path, **{form: fields}, **more)
+        return self._checked(response).json()
+
+    def _checked(self, response: Response) -> Response:
+        if response.is_success:
+            return response
+        fault = Fault(response)
+        may_retry = fault.is_temporary and _QUEUE_FULL not in fault.words
+        raise fault.explained(self._endpoint) if may_retry else fault
+
+
+def _wait(times_before: int, longest: float) -> None:
+    time.sleep(min(_FIRST_POLL_SECONDS * 2 ** min(times_before, 20), longest))

@@ -15,8 +15,7 @@ import httpx2
 from . import calls
 from .calls import ModelCall, ModelError, Reply, Unanswered, estimate_tokens
 from .endpoints import Endpoint
-from .responses import Fault
-from .wire import Request, Wire
+from .wire import Fault, Request, Wire
 
 Result = TypeVar("Result")
 

@@ -19,20 +19,26 @@ from dspy import lm15
 from dspy.clients.base_lm import LM_CLASS_STATE_KEY
 
 from ..support import CodePromptingError, InputError, cache_directory
-from .batch_api import BatchService
-from .batches import BatchFiles, current_item
+from .batches import BatchFiles, BatchService
 from .cache import cache_key
 from .calls import CallFailed, ModelCall, ModelError, Reply
 from .endpoints import DEFAULT_MODEL, Endpoint, Price, can_batch, known_price
 from .ledger import Ledger
 from .sender import Sender
 
-_MOST_SECONDS, _FEWEST_ASYNC_THREADS = 1_000_000, 32
+_MOST_SECONDS, _MOST_CONCURRENCY = 1_000_000, 1000
 _DEFAULT_MAX_TOKENS, _LONGEST_SCHEMA_NAME = 1024, 64
 # An option of a call, for which a reply that is cut off while thinking is a failure, and not a short reply.
 _MUST_FINISH_THINKING = "must_finish_thinking"
 # What DSPy's request does not carry of a call: whether it may be cached, its rollout id, and a count for `n`.
 _sampling: ContextVar[tuple[bool, Any, "count[int]"]] = ContextVar("sampling")
+# asyncio's own pool has a thread or so for each core, which is too few for calls that only wait.
+_WAITING_THREADS = ThreadPoolExecutor(_MOST_CONCURRENCY)
+
+
+async def in_thread(function: Callable[..., Any], /, *given: Any, **named: Any) -> Any:
+    """Await a function that calls models, so that sync and async calls share the cache, slots and ledger."""
+    return await asyncio.wrap_future(_WAITING_THREADS.submit(copy_context().run, function, *given, **named))
 
 
 def answering_with(stand_in: Callable[[Any, ModelCall, Reply | None], Reply]) -> AbstractContextManager[None]:
@@ -94,8 +100,8 @@ class Model(dspy.BaseLM):
         trust_address: bool = True,
         batch: bool | str | Path = False,
     ) -> None:
-        if concurrency is not None and not 1 <= concurrency <= 1000:
-            raise InputError(f"Concurrency must be from 1 to 1000, not {concurrency}.")
+        if concurrency is not None and not 1 <= concurrency <= _MOST_CONCURRENCY:
+            raise InputError(f"Concurrency must be from 1 to {_MOST_CONCURRENCY}, not {concurrency}.")
         if not 0 < timeout <= _MOST_SECONDS:
             raise InputError(f"--timeout must be above 0 and at most {_MOST_SECONDS:,}, not {timeout}.")
         about: dict[str, Any] = {"base_model": base_model, "context_tokens": context_tokens}
@@ -118,8 +124,6 @@ class Model(dspy.BaseLM):
             self._batcher = BatchService(sender, self.batch_price, sender.cache.folder / "batches")
         else:
             self._batcher = BatchFiles(sender, price, Path("batches" if batch is True else str(batch)))
-        # The event loop's own pool has too few threads to fill a server's slots.
-        self._threads = ThreadPoolExecutor(max(_FEWEST_ASYNC_THREADS, 2 * self.concurrency))
         # DSPy calls its engine's `complete`, and its JSON adapter reads the other two.
         takes_schemas = {"supports_response_schema": True, "supported_params": {"response_format"}}
         engine: Any = SimpleNamespace(complete=self._complete, **takes_schemas)
@@ -141,8 +145,7 @@ class Model(dspy.BaseLM):
             _sampling.reset(token)
 
     async def acall(self, prompt: Any = None, **options: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
-        """The same call in a thread, so that sync and async calls share the cache, slots and ledger."""
-        return await asyncio.wrap_future(self._threads.submit(copy_context().run, self, prompt, **options))
+        return await in_thread(self, prompt, **options)
 
     def dump_state(self) -> dict[str, Any]:
         """What DSPy saves of a predictor's model. It holds no secret."""
@@ -176,13 +179,17 @@ class Model(dspy.BaseLM):
         """The arguments that say which model this is. They hold no secret."""
         return dict(self._description)
 
+    def is_batching(self) -> bool:
+        """Whether a call made here and now would go into a batch."""
+        return self.batch and bool(dspy.settings.get("code_prompting_batch_reply"))
+
     def _complete(self, request: lm15.Request) -> lm15.Response:
         call, cache = _as_call(request), self._sender.cache
         key = self._key(call)
         if stand_in := dspy.settings.get("code_prompting_stand_in"):
             reply = stand_in(self, call, cache.get(key, Reply) if key and cache.path.exists() else None)
-        elif key and self.batch and (item := current_item()):
-            reply = item.reply(self._batcher, key, call)
+        elif key and self.is_batching():
+            reply = dspy.settings.code_prompting_batch_reply(self._batcher, key, call)
         else:
             keeps_nothing = dspy.settings.get("code_prompting_keeps_nothing")
             reply = self._sender.reply(call, None if keeps_nothing else key)
@@ -213,10 +220,11 @@ class Model(dspy.BaseLM):
             return key
         if uses_cache and rollout_id is not None:
             return cache_key(*parts, [repr(rollout_id), next(numbers)])
-        if self.batch and (item := current_item()):
-            return item.sample_key(key)
         samples = dspy.settings.get("code_prompting_samples")
-        return cache_key(key, next(samples[key])) if uses_cache and samples is not None else None
+        # A batch's replies can reach the program only through the cache.
+        if samples is not None and (uses_cache or self.is_batching()):
+            return cache_key(key, next(samples[key]))
+        return None
 
 
 def _as_call(request: lm15.Request) -> ModelCall:

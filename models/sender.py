@@ -8,7 +8,6 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from ..support import report_progress
 from .cache import Cache, cache_key
@@ -123,14 +122,6 @@ class Sender(Client):
             raise type(self._stop)(str(self._stop))
 
 
-class _Waiter(NamedTuple):
-    """`prefix` is a hash of every message but the last."""
-
-    prefix: int
-    opening: str
-    admitted: threading.Event
-
-
 class _Slots:
     """Limits the calls in flight, and orders the waiting ones so that a server's prefix cache stays warm.
 
@@ -138,35 +129,36 @@ class _Slots:
     """
 
     def __init__(self, size: int) -> None:
-        self.size, self._passes, self._lock = size, 0, threading.Lock()
-        self._waiting: list[_Waiter] = []
-        self._admitted: list[_Waiter] = []
-        self._last = _Waiter(0, "", threading.Event())
+        self.size = self._free = size
+        self._passes, self._lock = 0, threading.Lock()
+        # The event that admits each call, and how the call begins: its earlier messages, and its opening.
+        self._waiting: dict[threading.Event, tuple[int, str]] = {}
+        self._last = (0, "")
 
     @contextmanager
     def holding(self, call: ModelCall) -> Iterator[None]:
-        *earlier, last = (message["content"] for message in call.messages)
-        waiter = _Waiter(hash(tuple(earlier)), last[:_OPENING], threading.Event())
+        *earlier, last = call.texts
+        admitted = threading.Event()
         with self._lock:
-            self._waiting.append(waiter)
+            self._waiting[admitted] = hash(tuple(earlier)), last[:_OPENING]
             self._admit()
         try:
-            waiter.admitted.wait()
+            admitted.wait()
             yield
         finally:
             with self._lock:
-                # It is still waiting if Ctrl-C came first.
-                (self._admitted if waiter.admitted.is_set() else self._waiting).remove(waiter)
+                self._waiting.pop(admitted, None)  # It is still waiting if Ctrl-C came first.
+                self._free += admitted.is_set()
                 self._admit()
 
     def _admit(self) -> None:
-        if len(self._admitted) == self.size or not self._waiting:
+        if not (self._free and self._waiting):
             return
-        chosen = oldest = self._waiting[0]
+        chosen = oldest = next(iter(self._waiting))
         if self._passes < self.size * _MOST_PASSES_A_SLOT:
-            alike = [waiter for waiter in self._waiting if waiter.prefix == self._last.prefix] or [oldest]
-            chosen = next((waiter for waiter in alike if waiter.opening == self._last.opening), alike[0])
-        self._last, self._passes = chosen, 0 if chosen is oldest else self._passes + 1
-        self._waiting.remove(chosen)
-        self._admitted.append(chosen)
-        chosen.admitted.set()
+            alike = [call for call, start in self._waiting.items() if start[0] == self._last[0]] or [oldest]
+            chosen = next((call for call in alike if self._waiting[call] == self._last), alike[0])
+        self._passes = 0 if chosen is oldest else self._passes + 1
+        self._last = self._waiting.pop(chosen)
+        self._free -= 1
+        chosen.set()

@@ -9,24 +9,19 @@ from typing import Any, NamedTuple
 import dspy
 from dspy import lm15
 from dspy.utils.callback import BaseCallback
-from dspy.utils.exceptions import AdapterParseError, LMServerError, LMTimeoutError, LMTransportError
+from dspy.utils.exceptions import AdapterParseError, is_retryable_lm_error
 
 from ..models import CallFailed, Model
 from ..models.model import numbering_samples
 from ..programs.loading import PROGRAMS
-from ..programs.modules import models_of, name_of, translates
+from ..programs.modules import name_of, translates
 from ..support import InputError
 from ..tasks import Problem, Task
 from .examples import as_problems, inputs_for, task_for
-from .parallel import map_calls, map_in_batches
+from .parallel import map_calls, map_in_batches, workers_for
 
 # A module, and the problems that it is to answer.
 Job = tuple[dspy.Module, Sequence[Problem]]
-
-# With this many problems under way, a `Model` can send one stage's calls in a row even to a single slot.
-_FEWEST_UNDER_WAY = 32
-# How a `dspy.LM` says that one call failed after its retries.
-_TEMPORARY_FAULTS = (dspy.LMRateLimitError, LMServerError, LMTimeoutError, LMTransportError)
 
 
 class Charge(NamedTuple):
@@ -179,6 +174,7 @@ class Answerer:
         return [[found[job, row] for row in range(len(problems))] for job, (_, problems) in enumerate(jobs)]
 
     def one(self, module: dspy.Module, problem: Problem, task: Task) -> dspy.Prediction:
+        """The outputs, with the `answer` in the task's form, and `status`, `cot`, `reply` and `charges`."""
         meter = _Meter()
         try:
             with dspy.context(**meter.listening_to(module)), numbering_samples():
@@ -187,8 +183,10 @@ class Answerer:
             made = {"answer": None, "reply": error.lm_response}
         except dspy.ContextWindowExceededError as error:
             made = {"answer": None, "status": "overflow", "reason": error.message}
-        except _TEMPORARY_FAULTS as error:
-            raise CallFailed(str(error)) from error
+        except dspy.LMError as error:
+            if is_retryable_lm_error(error):  # A `dspy.LM` has used up its retries.
+                raise CallFailed(str(error)) from error
+            raise
         return _in_usual_form(made, module, task).copy(charges=tuple(meter.charges))
 
     def attempt(self, copy: dspy.Module, problem: Problem, task: Task) -> dspy.Prediction:
@@ -199,11 +197,6 @@ class Answerer:
 def answerer() -> Answerer:
     """A dry run sets its own, in DSPy's settings."""
     return dspy.settings.get("code_prompting_answerer") or Answerer()
-
-
-def answer_one(module: dspy.Module, problem: Problem, task: Task) -> dspy.Prediction:
-    """The module's outputs, with the `answer` in the task's form, and `status`, `cot`, `reply`, `charges`."""
-    return answerer().one(module, problem, task)
 
 
 def _in_usual_form(made: Any, module: dspy.Module, task: Task) -> dspy.Prediction:
@@ -220,20 +213,6 @@ def _in_usual_form(made: Any, module: dspy.Module, task: Task) -> dspy.Predictio
     }
     status = "unreadable" if answer is None and status == "ok" else status
     return dspy.Prediction(usual | given, answer=answer, status=status)
-
-
-def slots_for(module: dspy.Module) -> int:
-    """How many calls the module's models take at once."""
-    models = models_of(module)
-    return max((getattr(model, "concurrency", dspy.settings.num_threads) for model in models), default=1)
-
-
-def workers_for(module: dspy.Module) -> int:
-    """How many problems to have under way at once."""
-    models, slots = models_of(module), slots_for(module)
-    # Only a `Model` queues the calls beyond its slots. A budget should leave few problems half done.
-    can_wait = all(isinstance(model, Model) and not model.ledger.has_budget for model in models)
-    return max(_FEWEST_UNDER_WAY, 2 * slots) if can_wait else slots
 
 
 def as_prediction(outcome: dspy.Prediction | CallFailed) -> dspy.Prediction:

@@ -13,9 +13,9 @@ from ..programs.stage import Stage
 from ..signatures.prompt import write_answer
 from ..support import InputError
 from ..tasks import Problem, Task
-from .evaluation import answerer, workers_for
+from .evaluation import answerer
 from .examples import size_of, task_for
-from .parallel import map_calls
+from .parallel import map_calls, workers_for
 
 # "annotation" takes the problem's own reasoning as the reply, at no call. "hint" tells the model the answer.
 Help = Literal["none", "annotation", "hint"]

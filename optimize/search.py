@@ -16,8 +16,9 @@ from ..programs.modules import name_of
 from ..programs.stage import messages_of
 from ..support import InputError
 from ..tasks import Problem, Task, sample_problems
-from .evaluation import Evaluation, answerer, cost_per_question, is_scored, workers_for
+from .evaluation import Evaluation, answerer, cost_per_question, is_scored
 from .examples import as_problems, task_for
+from .parallel import workers_for
 from .pool import Pool, pool_size
 from .race import POINTS_TO_TELL_APART, Race, winner
 from .space import FEWEST_TRANSLATIONS, Setting, Space, Student, WithoutRepeats, build_program, fits_context

@@ -1,9 +1,6 @@
 """What our programs share: a task, a stage that answers, and a file that remembers both."""
 
-import asyncio
-import contextvars
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -11,6 +8,7 @@ from typing import Any, ClassVar, Self
 import dspy
 
 from ..models import estimate_tokens
+from ..models.model import in_thread
 from ..signatures.adapter import PlainAdapter
 from ..signatures.answering import answer_instruction
 from ..support import InputError
@@ -20,8 +18,6 @@ from .layout import lay_out_numbered, problem_parts
 from .stage import Stage, State
 
 _ANSWER_TOKENS = {"policy": 512, "logic": 768}
-# asyncio's own pool has a thread or so for each core, which is too few for calls that only wait.
-_WAITING_THREADS = ThreadPoolExecutor(256)
 
 
 class Program(dspy.Module):
@@ -99,8 +95,7 @@ class Program(dspy.Module):
     async def aforward(self, **inputs: Any) -> dspy.Prediction:
         """Runs `forward` in a thread, so that a subclass need not be written twice."""
         kind: Any = type(self)
-        call = partial(contextvars.copy_context().run, kind.forward, self, **inputs)
-        return await asyncio.get_running_loop().run_in_executor(_WAITING_THREADS, call)
+        return await in_thread(kind.forward, self, **inputs)
 
     def stages(self) -> dict[str, Any]:
         """The predictors by name, in the order in which they are called."""

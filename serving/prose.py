@@ -10,7 +10,8 @@ import dspy
 
 from ..models import BudgetExceeded
 from ..models.model import keeping_nothing
-from ..optimize.evaluation import answer_one, workers_for
+from ..optimize.evaluation import answerer
+from ..optimize.parallel import workers_for
 from ..policies import Open, Policy, Reason, Verdict
 from ..policies.questions import is_within
 from ..programs import PolicyProgram
@@ -53,7 +54,7 @@ class ProseReader:
             raise Refused(422, "question: Say what is asked about the case.", "question")
         problem = Problem(document=self._document, question=question, scenario=asked.scenario)
         task = task_of(self._program) or Task()
-        made = await self._call(lambda: answer_one(self._program, problem, task), has_hung_up)
+        made = await self._call(lambda: answerer().one(self._program, problem, task), has_hung_up)
         reply = DecisionReply({"answer": made.answer}, [], {}, self.digest)
         if made.status == "open":
             reply.open["answer"] = Open("missing", made.reason)
