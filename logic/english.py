@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from ..support.spellings import NUMBER_IN_WORDS, value_of_words
@@ -127,17 +127,6 @@ class SimpleSentence:
             self.stems.append(stem)
         elif not self.stems:
             self.lead.append(word)
-
-    def from_verb(self, verb: str) -> "SimpleSentence":
-        """Drop filler before the verb, as in "at the same time helps". "Refuses to help" is kept whole."""
-        if self.subject or not self.target or verb not in self.stems[1:] or self.describes:
-            return self
-        start = list(map(word_stem, self.words)).index(verb)
-        if self.words[start - 1] == "to" or self.words[start].endswith("ing"):
-            return self
-        lead = [word for word in self.words[:start] if word in AUXILIARY_VERBS or word in NEGATING_WORDS]
-        stems = self.stems[self.stems.index(verb) :]
-        return replace(self, words=lead + self.words[start:], stems=stems, lead=lead)
 
 
 def sentence_phrases(sentence: str) -> list[list[str]]:

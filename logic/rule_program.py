@@ -271,8 +271,6 @@ def _affinity(statement: Statement, clause: SimpleSentence) -> int:
 def _corrected(
     statement: Statement, clause: SimpleSentence, mentioned: set[str], may_affirm: bool
 ) -> Statement:
-    if statement.coded and not statement.comparator:
-        clause = clause.from_verb(statement.coded[0])
     positive = statement.positive
     if clause.negated:
         positive = False
