@@ -50,6 +50,18 @@ def flag_rows(parameters: list[click.Parameter], context: click.Context) -> list
     return [*rows, ""] if rows else []
 
 
+def named_flags(flags: list[str], earlier: dict[str, list[str]]) -> str:
+    """The flags in full, or else by how they differ from an earlier command's, if that is far shorter."""
+    wordings = [", ".join(flags)]
+    for command, theirs in earlier.items():
+        fewer = ", ".join(flag for flag in theirs if flag not in flags)
+        more = ", ".join(flag for flag in flags if flag not in theirs)
+        wording = f"those of `{command}`" + (fewer and f", without {fewer}") + (more and f"; also {more}")
+        if 2 * len(wording) < len(", ".join(flags)):
+            wordings.append(wording)
+    return min(wordings, key=len)
+
+
 def command_lines() -> Iterator[str]:
     yield from ("# Commands", "", NOTICE, "", inspect.cleandoc(main.help or ""), "", COMMANDS_OPENING, "")
     commands = main.commands.values()
@@ -59,14 +71,18 @@ def command_lines() -> Iterator[str]:
         for option in (p for p in command.params if isinstance(p, click.Option)):
             uses.setdefault(option.get_help_record(contexts[command]), []).append(option)
     shared = {record: options[0] for record, options in uses.items() if len(options) > 2}
+    in_full: dict[str, list[str]] = {}
     for command, context in contexts.items():
         usage = " ".join(["code-prompting", command.name or "", *command.collect_usage_pieces(context)])
         options = [p for p in command.params if isinstance(p, click.Option)]
         common = [option for option in options if option.get_help_record(context) in shared]
         yield from (f"## {command.name}", "", f"`{usage}`", "", inspect.cleandoc(command.help or ""), "")
         yield from flag_rows([option for option in options if option not in common], context)
-        if common:
-            yield from (f"[Shared flags](#shared-flags): {', '.join(f'`{o.opts[0]}`' for o in common)}.", "")
+        if flags := [f"`{option.opts[0]}`" for option in common]:
+            named = named_flags(flags, in_full)
+            if named == ", ".join(flags):
+                in_full[command.name or ""] = flags
+            yield from (f"[Shared flags](#shared-flags): {named}.", "")
     yield from ("## Shared flags", "", *flag_rows(list(shared.values()), click.Context(main)))
 
 
