@@ -15,6 +15,7 @@ from ..programs import PolicyProgram
 from ..programs.modules import name_of, task_of
 from ..programs.policy import expect_problems
 from ..signatures.prompt import write_answer
+from ..tables.rows import unused_title
 from ..tasks import Problem, Table, Task
 from .dry_run import Estimate, estimate_by_sample
 
@@ -66,9 +67,7 @@ def predict(
         columns["missing"] = ["; ".join(one.get("missing") or ()) or None for one in made]
     frame, status = table.frame, dict(Counter(one.status for one in made))
     for name, cells in columns.items():
-        while name in (column.strip().casefold() for column in frame.columns):
-            name = f"predicted_{name}"
-        frame = frame.with_columns(pl.Series(name, cells, dtype=pl.String))
+        frame = frame.with_columns(pl.Series(unused_title(name, frame.columns), cells, dtype=pl.String))
     if error:
         raise PartlyAnswered(str(error), frame, status) from error
     return frame, status

@@ -1,8 +1,15 @@
 """Policy files: checking them, and deciding cases from them. Nothing here calls a model."""
 
-from .case_table import CaseRow, CaseTable
+from .case_table import (
+    CaseRow,
+    CaseTable,
+    TableSummary,
+    decide_batches,
+    decide_frame,
+    decide_table,
+    decided_schema,
+)
 from .comments import Comment
-from .deciding_tables import TableSummary, decide_batches, decide_frame, decide_table, decided_schema
 from .decision import Condition, Decision, Explanation, Open, Question, Reason, Value, Verdict
 from .errors import FactError, PolicyError
 from .interview import learn_order

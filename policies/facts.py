@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from math import inf
 from typing import Any
 
-from ..support.spellings import Spelled
+from ..support.spellings import Spelled, meaning_of
 from .cells import BLANK, UNKNOWN, Between, CellReader, Notes, absence, name_key, refusal, refused
 from .errors import FactError
 from .limits import MAX_LIST_ITEMS
@@ -118,8 +118,10 @@ def _from_text(text: str, item: Type | None) -> Any:
             return None
     if not item or item.kind in ("record", "list"):
         return None
-    if isinstance(text, Spelled) and item.kind in ("int", "float", "date"):
-        return [text] if text.doubt else _from_text(text.meaning, item)  # The item's reader states a doubt.
+    if item.kind in ("int", "float", "date"):
+        if isinstance(text, Spelled) and text.doubt:
+            return [text]  # The item's reader states the doubt.
+        text = meaning_of(text)
     if ";" in text:
         return text.split(";")
     # A comma before a digit may be inside a number, so 120,150 may be one item or two.

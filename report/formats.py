@@ -1,11 +1,12 @@
 """A table as CSV, Markdown and LaTeX, and the captions and names that say what a file is about."""
 
+import io
 import re
 from collections.abc import Callable, Sequence
 from itertools import compress
 
 from ..results.figures import Quantity, Subject, Table
-from ..tables.writing import encode_rows
+from ..tables.writing import write_delimited
 
 _MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]<>|&~$]")
 _LATEX_MARKS = str.maketrans(
@@ -76,10 +77,8 @@ def _csv(table: Table) -> bytes:
         }
         is_filled = [any(value is not None for value in values) for values in parts.values()]
         columns += [[name, *parts[name]] for name in compress(parts, is_filled)] or [[title, *cells]]
-    keys = list(map(str, range(len(columns))))
-    return encode_rows(
-        "table.csv", (dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)), keys
-    )
+    write_delimited(file := io.BytesIO(), zip(*columns, strict=True))
+    return file.getvalue()
 
 
 def _written(

@@ -22,8 +22,8 @@ _BOOLEAN_SPELLINGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "sí", "si", "1", "1.0", "✓", "✔"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "✗", "✘"), False),
 }
-
-
+# East Asian keyboards type digits and their punctuation at full width.
+_HALF_WIDTH = str.maketrans("０１２３４５６７８９．，－／％", "0123456789.,-/%")
 _FAILED_FORMULA = re.compile(r"\s*(?:#(?:[A-Z][A-Z/0 ]{1,12}[!?]|N/[AD]|NV|###+)|Err:5\d\d)\s*")
 FORMULA_ADVICE = (
     "is a formula that failed, or has no saved value. Correct it in a spreadsheet, and save again."
@@ -64,7 +64,9 @@ class Spelled(str):
 
 
 def meaning_of(cell: Any) -> Any:
-    return cell.meaning if isinstance(cell, Spelled) else cell
+    """What to read in place of a cell, where a number or a date is wanted."""
+    text = cell.meaning if isinstance(cell, Spelled) else cell
+    return text.translate(_HALF_WIDTH) if isinstance(text, str) and not text.isascii() else text
 
 
 def is_failed_formula(text: str) -> bool:

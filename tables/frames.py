@@ -1,6 +1,6 @@
 """Tables whose columns have types: polars frames, Parquet files and Hugging Face datasets."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -10,10 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..support import InputError
+from ..support.work import batched
 from .rows import Row, Rows, as_text
 from .text import library_errors
 
-Batch = Sequence[Mapping[str, Any]]
+Records = Iterable[Mapping[str, Any]]
+_PARQUET_GROUP_ROWS = 2_000
 
 
 def read_parquet(path: Path) -> Rows:
@@ -35,11 +37,9 @@ def read_object(source: Any) -> Rows:
     name = "the dataset"
     if isinstance(source, str):
         name, (path, _, config) = source, source.removeprefix("hf:").partition("#")
-        try:
+        advice = "Check the name, and write hf:ID#CONFIG if the dataset has several configurations."
+        with library_errors(name, "a dataset", advice):
             source = datasets.load_dataset(path, config or None)
-        except Exception as error:  # The hub client and each file format raise their own unrelated types.
-            advice = "Check the name, and write hf:ID#CONFIG if the dataset has several configurations."
-            raise InputError(f"Cannot load {name}: {error.__cause__ or error}. {advice}") from error
     if not isinstance(source, datasets.Dataset | datasets.DatasetDict) or source == {}:
         advice = "Pass a file, a polars DataFrame, a datasets.Dataset, or a list of dicts or DSPy examples."
         raise InputError(f"Cannot read rows from this {type(source).__name__}. {advice}")
@@ -68,7 +68,7 @@ def as_frame(table: Rows, rows: list[Row]) -> pl.DataFrame:
         return pl.DataFrame([row.cells for row in rows], schema=table.schema)
     records = [{name: cell for name, cell in row.cells.items() if cell or not table.fixed} for row in rows]
     columns = [name for name, title in table.titles.items() if title or any(name in row for row in records)]
-    return pl.DataFrame(_as_arrow(records, _types([records], columns))).cast({pl.Null: pl.String})
+    return pl.DataFrame(_as_arrow(records, column_types(records, columns))).cast({pl.Null: pl.String})
 
 
 def write_frame(file: IO[bytes], frame: pl.DataFrame) -> None:
@@ -78,18 +78,16 @@ def write_frame(file: IO[bytes], frame: pl.DataFrame) -> None:
         raise InputError(f"Parquet cannot hold this table ({error}). Write .jsonl instead.") from error
 
 
-def write_parquet(file: IO[bytes], batches: Callable[[], Iterable[Batch]], columns: Sequence[str]) -> None:
-    """`batches` is called twice, since the columns' types are known only when every row has been seen."""
-    types = _types(batches(), columns)
+def write_parquet(file: IO[bytes], rows: Records, types: dict[str, pa.DataType]) -> None:
     with pq.ParquetWriter(file, _as_arrow([], types).schema) as writer:
-        for batch in batches():
+        for batch in batched(rows, _PARQUET_GROUP_ROWS):
             writer.write_batch(_as_arrow(batch, types))
 
 
-def _types(batches: Iterable[Batch], columns: Sequence[str]) -> dict[str, pa.DataType]:
+def column_types(rows: Records, columns: Sequence[str]) -> dict[str, pa.DataType]:
     """A column has the type that all its values share, or else is text."""
     types = dict.fromkeys(columns, pa.null())
-    for batch in batches:
+    for batch in batched(rows, _PARQUET_GROUP_ROWS):
         for name, known in types.items():
             try:
                 found = pa.array([row.get(name) for row in batch]).type
@@ -101,7 +99,7 @@ def _types(batches: Iterable[Batch], columns: Sequence[str]) -> dict[str, pa.Dat
     return {name: pa.string() if "struct<>" in str(type) else type for name, type in types.items()}
 
 
-def _as_arrow(rows: Batch, types: dict[str, pa.DataType]) -> pa.RecordBatch:
+def _as_arrow(rows: Records, types: dict[str, pa.DataType]) -> pa.RecordBatch:
     columns = {}
     for name, type in types.items():
         cells = [row.get(name) for row in rows]

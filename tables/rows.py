@@ -9,12 +9,14 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from ..support import InputError
+from ..support.spellings import read_quantity
 from .text import tidy_text
 
 # For each of our names, the user's title or column number, or several.
 ColumnChoices = Mapping[str, str | int | Sequence[str | int]]
 NOT_A_RECORD = 'this is not a record. Write it as {"name": value, ...}.'
 _ROWS_SAMPLED = 1_000
+_TOTAL = re.compile(r"(?i)(?:grand )?totals?:?|sum|average|mean")
 
 
 class Row(NamedTuple):
@@ -95,12 +97,31 @@ class Rows:
             return numbered.get(int(key[:9]))
         return numbered[found[0]] if found else None
 
+    def lack_of(self, ours: str, title: str) -> str:
+        """The message for a column that is wanted as `ours`, and is not there."""
+        advice = f"Name one with --column {ours}=NAME"
+        return f"{self.name} has no column {title!r}; its columns are {quoted(self.titles)}. {advice}"
+
+    def chosen(self, ours: str, title: str) -> str:
+        """The column that `--column OURS=TITLE` names."""
+        if column := self.find(title):
+            return column
+        raise InputError(f"{self.lack_of(ours, title)}.")
+
 
 def chosen_titles(choices: ColumnChoices | None) -> Iterator[tuple[str, str]]:
     """Each of our names with each title that is given for it."""
     for ours, theirs in (choices or {}).items():
         for title in [theirs] if isinstance(theirs, str | int) else theirs:
             yield ours, str(title)
+
+
+def unused_title(name: str, titles: Iterable[str]) -> str:
+    """The title for a column that we add. The table's own columns stay as they are."""
+    taken = {title.strip().casefold() for title in titles}
+    while name.casefold() in taken:
+        name = f"predicted_{name}"
+    return name
 
 
 def column_key(title: str) -> str:
@@ -121,6 +142,13 @@ def quoted(titles: Iterable[str]) -> str:
 def is_blank(value: Any) -> bool:
     """Whether a cell is empty. pandas marks that with NaN, the only value that is unequal to itself."""
     return not value.strip() if isinstance(value, str) else value is None or value != value
+
+
+def is_total(cells: Iterable[Any], above: Iterable[Any]) -> bool:
+    """Whether a row has a word such as "Total", only numbers after it, and gaps that a case would fill."""
+    texts = list(filter(None, map(cell_text, cells)))
+    has_gaps = 0 < len(texts) < sum(not is_blank(cell) for cell in above)
+    return has_gaps and bool(_TOTAL.fullmatch(texts[0])) and all(map(read_quantity, texts[1:]))
 
 
 def cell_text(value: Any) -> str:

@@ -12,19 +12,21 @@ from statistics import median_high
 from typing import Any
 
 from ..support import InputError
-from .rows import Row, Rows, column_key
+from .rows import Row, Rows, column_key, is_total
 from .text import MAX_COLUMNS, read_lines
 
 # A row that is not empty: its number, its cells from the first column on, and why it is unreadable, if it is.
 Line = tuple[int, list[str], str]
 
 SEARCHED_ROWS = 30
+_END: Line = (0, [], "")
 _SEARCHED_CHARACTERS = 200_000
 _LONGEST_CELL = 10_000_000
 _LONGEST_TITLE = 100
 _NUMBER = re.compile(r"[-+$£€\d.,:/% ]+")
 _BROKEN_QUOTES = 'its quotes do not pair up. Put the whole cell in quotes, and double any " inside it.'
 _STRAY_CELL = "Delete it, add a header, or put quotes around any cell that contains the separator."
+_TOTALS = "this is a row of totals, and no case. Delete it, or else fill in its empty cells."
 
 
 class MergedCopy(str):
@@ -116,7 +118,16 @@ def rows_below_header(name: str, lines: Iterator[Line], expected: Set[str]) -> R
             column += f"_{position}"
         titles[column] = title
     repeats = [(cells + [""] * len(header))[: len(header)] for cells in headings]
-    return Rows(name, titles, chain(first[start:], lines), partial(_body, repeats, list(titles)))
+    body = _marking_totals(chain(first[start:], lines))
+    return Rows(name, titles, body, partial(_body, repeats, list(titles)))
+
+
+def _marking_totals(lines: Iterator[Line]) -> Iterator[Line]:
+    """Give a last row of totals a fault, so that nothing takes it for a case."""
+    above = []
+    for (number, cells, fault), following in pairwise(chain(lines, [_END])):
+        yield number, cells, _TOTALS if following is _END and is_total(cells, above) else fault
+        above = cells
 
 
 def _is_untitled(name: str, grid: list[list[str]], header: list[str], expected: Set[str]) -> bool:

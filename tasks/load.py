@@ -14,7 +14,7 @@ from ..support.spellings import Spelled, find_dates, meaning_of, read_date, read
 from ..support.units import units_differ
 from ..support.work import grouped
 from ..tables.notation import DateOrder, DecimalMark, how_to_settle
-from ..tables.rows import ColumnChoices, Row, cell_text, is_blank, quoted, short_list
+from ..tables.rows import ColumnChoices, cell_text, is_blank, is_total, quoted, short_list
 from ..tables.sources import SUFFIXES, TableSource
 from .answers import AnswerValue, are_opposites, infer_truth, label_key, name_labels, stated_truth
 from .benchmarks import BENCHMARKS
@@ -28,9 +28,6 @@ _SPLITS = {
     **dict.fromkeys(("test", "testing", "holdout", "held out"), "test"),
 }
 _MAX_LABELS = 100
-_TOTAL = re.compile(r"(?i)(?:grand )?totals?:?|sum|average|mean")
-# East Asian keyboards type digits and their punctuation at full width.
-_HALF_WIDTH = str.maketrans("０１２３４５６７８９．，－／％", "0123456789.,-/%")
 _MEND = "Correct it, or pass --answers spans."
 
 
@@ -158,7 +155,7 @@ class _Case:
 def _wanted_rows(reader: RowReader, where: Sequence[str], labelled: bool, skipped: Counter[str]) -> set[int]:
     """The numbers of the rows that are cases. A condition is `topic=tax` or `year!=2019`."""
     table, rows = reader.table, reader.rows
-    if len(rows) > 1 and _is_total(rows[-1], rows[-2]):
+    if len(rows) > 1 and is_total(rows[-1].cells.values(), rows[-2].cells.values()):
         reader.warn(f"{table.place(rows.pop())} is a total, so it is skipped.")
     choices = defaultdict(set)  # Two values for one column are a choice.
     for condition in where:
@@ -177,13 +174,6 @@ def _wanted_rows(reader: RowReader, where: Sequence[str], labelled: bool, skippe
         reader.warn(f"skipped for lack of an answer: {short_list(list(map(table.place, unanswered)))}.")
     skipped += Counter({"left out by --where": len(reader.rows) - len(rows), "no answer": len(unanswered)})
     return {row.number for row in rows} - {row.number for row in unanswered}
-
-
-def _is_total(row: Row, above: Row) -> bool:
-    """Whether a row has a word such as "Total", only numbers after it, and gaps that a case would fill."""
-    first, *rest = [text for text in map(cell_text, row.cells.values()) if text] or [""]
-    has_gaps = len(rest) + 1 < sum(not is_blank(cell) for cell in above.cells.values())
-    return has_gaps and bool(_TOTAL.fullmatch(first)) and set(map(_kind_of_value, rest)) <= {"numbers"}
 
 
 def _read_cases(reader: RowReader, wanted: set[int], split: str) -> Iterator[_Case]:
@@ -238,17 +228,13 @@ def _read_answers(
 
 def _infer_values(written: list[AnswerValue]) -> str | None:
     """Whether the answers are "numbers" or "dates". A column of 1 and 0 is true and false."""
-    texts = {answer: answer.translate(_HALF_WIDTH) for answer in set(written) if isinstance(answer, str)}
-    if len(texts) < len(set(written)) or set(map(label_key, texts)) <= {"0", "1"}:
+    texts = {meaning_of(answer) for answer in written}
+    if not all(isinstance(text, str) for text in texts) or set(map(label_key, texts)) <= {"0", "1"}:
         return None
-    kinds = {answer: _kind_of_value(text) for answer, text in texts.items()}
-    kind, count = Counter(kinds[str(answer)] for answer in written).most_common(1)[0]
-    # Among varied numbers, an odd word is a slip that is reported. Among a few grades, it is one more label.
-    if count < len(written) and not (count >= 0.8 * len(written) and _are_spans(written)):
-        return None
+    kinds = set(map(_kind_of_value, texts))
     units = {number.unit for text in texts if (number := read_quantity(text)) and number.unit}
     are_mixed = any(units_differ(min(units), u) for u in units) or len({u.rstrip("s") for u in units}) > 3
-    return None if are_mixed and kind != "dates" else kind
+    return None if len(kinds) > 1 or are_mixed else kinds.pop()
 
 
 def _kind_of_value(text: str) -> str | None:
@@ -280,7 +266,7 @@ def _read_values(cases: list[_Case], kind: Literal["number", "date"]) -> Task:
     """Give each number or date its one spelling, and find the unit that they share."""
     units = defaultdict(set)
     for case in cases:
-        cell = case.cell if isinstance(case.cell, Spelled) else str(case.answer).translate(_HALF_WIDTH)
+        cell = case.cell if isinstance(case.cell, Spelled) else str(case.answer)
         number = None if kind == "date" or getattr(cell, "doubt", "") else read_quantity(meaning_of(cell))
         if kind == "date" and (day := read_date(meaning_of(cell))):
             case.answer = day.isoformat()

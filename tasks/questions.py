@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -78,8 +77,6 @@ def read_table(
 
 def for_all_rows(document: str | Path | None, question: str | None) -> dict[str, str]:
     """The texts that take the place of columns. What could be a mistyped path is not taken for the rules."""
-    if question is not None and not question.strip():
-        raise InputError("The question is empty. Give one in --question.")
     text = document.strip() if isinstance(document, str) else ""
     is_prose = "\n" in text or len(text) > _LONGEST_PATH or re.fullmatch(r"\S+ .+ .+[.!?。]", text)
     if is_prose and not os.path.isfile(text):  # noqa: PTH113 (Path raises on a long name)
@@ -113,10 +110,11 @@ class RowReader:
         self._columns = {ours: name for ours in own if (name := self.table.find(ours))}
         for ours, (title, *more) in chosen.items():
             if ours != "ignore" and title != "*" and not more:
-                self._columns[ours] = self._find(ours, title)
-        if lacking := [ours for ours, text in given.items() if not text and ours not in self._columns]:
-            raise InputError(f"{self.table.name} has {self._lack_of(lacking[0], lacking[0])}")
-        ignored = [self._find("ignore", title) for title in chosen.get("ignore", ())]
+                self._columns[ours] = self.table.chosen(ours, title)
+        for ours, text in given.items():
+            if not text and ours not in self._columns:
+                raise InputError(f"{self.table.lack_of(ours, ours)}{_FOR_ALL_ROWS.get(ours, '')}.")
+        ignored = [self.table.chosen("ignore", title) for title in chosen.get("ignore", ())]
         self._facts = [] if "scenario" in self._columns else self._choose(chosen.get("scenario", []), ignored)
         for ours in filter(given.get, self._columns):
             self.warn(f"--{ours} takes the place of the {ours} column.")
@@ -124,20 +122,9 @@ class RowReader:
     def warn(self, message: str) -> None:
         self.warnings.append(f"{self.table.name}: {message}")
 
-    def _find(self, ours: str, title: str) -> str:
-        if name := self.table.find(title):
-            return name
-        raise InputError(f"{self.table.name} has {self._lack_of(ours, title)}")
-
-    def _lack_of(self, ours: str, wanted: str) -> str:
-        spare = {column_key(title): title for title in self.table.titles if column_key(title) not in _COLUMNS}
-        likely = next((spare[key] for key in get_close_matches(column_key(wanted), spare, n=1)), "NAME")
-        advice = f"Name it with --column {ours}={likely}{_FOR_ALL_ROWS.get(ours, '')}."
-        return f"no column {wanted!r}; its columns are {quoted(self.table.titles)}. {advice}"
-
     def _choose(self, asked: list[str], ignored: list[str]) -> list[str]:
         """The columns that together make the scenario. "*" asks for all that have no other meaning."""
-        named = [self._find("scenario", title) for title in asked if title != "*"]
+        named = [self.table.chosen("scenario", title) for title in asked if title != "*"]
         if asked and "*" not in asked:
             return named
         titled = [name for name, title in self.table.titles.items() if title] or self.table.titles
@@ -145,7 +132,7 @@ class RowReader:
         if not (asked or self._given["question"]):
             if rest:
                 advice = "Until then, questions are asked without facts; 'scenario=*' takes all the rest."
-                self.warn(f"there is {self._lack_of('scenario', 'scenario')} {advice}")
+                self.warnings.append(f"{self.table.lack_of('scenario', 'scenario')}. {advice}")
             return []
         left_out = [] if asked else self._likely_outcomes(rest)
         if facts := named + [name for name in rest if name not in left_out]:

@@ -66,6 +66,13 @@ def test_a_table_that_does_not_suit_the_policy_is_refused(cli, table, advice):
     assert not Path("out.csv").exists()
 
 
+def test_a_last_row_of_totals_is_kept_but_not_decided(cli):
+    policy_file("  pay: float")
+    Path("in.csv").write_text("name,town,pay\nTotal,,4\nAl,Ely,9\nTotal,,13\n")
+    *cases, total = predicted(cli, "in.csv")
+    assert cases == [4, 9] and "a row of totals" in total
+
+
 def test_records_are_decided_without_importing_dspy(tmp_path):
     command = ["-X", "importtime", "-m", "code_prompting.cli", "predict", POLICY, EXAMPLE / "cases.csv"]
     done = subprocess.run(

@@ -98,7 +98,7 @@ def test_a_hugging_face_dataset_keeps_its_splits(saved, tmp_path, monkeypatch):
     saved("train.csv", delimited([HEADER, *ROWS[:4]]))
     saved("validation.csv", delimited([HEADER, *ROWS[4:]]))
     assert load_task(f"hf:{tmp_path}").parts == {"train": CLEAN["all"][:4], "dev": CLEAN["all"][4:]}
-    with pytest.raises(InputError, match="Cannot load hf:.*#other"):
+    with pytest.raises(InputError, match="Cannot read hf:.*#other"):
         load_task(f"hf:{tmp_path}#other")
 
 
@@ -112,7 +112,7 @@ def test_mapped_columns_and_one_policy_for_all_rows(saved):
     )
     with pytest.raises(InputError, match="no column 'document'.*'Facts'.*--document FILE"):
         load_task(table)
-    with pytest.raises(InputError, match="no column 'Outcom'.*--column answer=Outcome"):
+    with pytest.raises(InputError, match="no column 'Outcom'.*'Outcome'.*--column answer=NAME"):
         load_task(table, columns={"answer": "Outcom"})
     with pytest.raises(InputError, match="must be one of document"):
         load_task(table, columns={"Facts": "scenario"})
