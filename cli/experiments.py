@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass, fields
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,8 +17,17 @@ from ..support import InputError
 from . import options
 from .inputs import Connection, is_policy_file, load_data, load_data_for
 from .options import COUNT, POSITIVE, BatchOptions, DataOptions, ModelOptions, flag, option, switch
-from .summary import print_estimate, print_report_path, print_results
-from .terminal import INCOMPLETE, calling_models, plain, print_json, showing_progress, usage_sentence, wrap
+from .terminal import (
+    INCOMPLETE,
+    calling_models,
+    plain,
+    print_estimate,
+    print_json,
+    print_results,
+    showing_progress,
+    usage_sentence,
+    wrap,
+)
 
 if TYPE_CHECKING:
     from ..experiments import Run, Settings
@@ -138,13 +148,18 @@ def _finish(run: Run, as_json: bool) -> None:
 
         if not as_json:
             click.echo(plain(f"Saved in {run.folder}"))
-        print_report_path(write_report(run), as_json)
+        _print_report_path(write_report(run), as_json)
     if results.inconclusive and as_json:
         click.echo(wrap(results.verdict), err=True)
     if results.lost_calls:
         click.echo("Some calls failed after their retries. Run the same command again to finish.", err=True)
     if results.inconclusive or results.lost_calls:
         sys.exit(INCOMPLETE)
+
+
+def _print_report_path(page: Path, as_json: bool) -> None:
+    """A path is never wrapped, so that it can be clicked or copied."""
+    click.echo(plain(f"Report: {page}"), err=as_json)
 
 
 @click.command()
@@ -355,7 +370,7 @@ def report(runs: tuple[str, ...], out: str | None, as_json: bool) -> None:
         print_json(read_results(*runs) | {"report": str(page)})
     else:
         print_results(summarize_runs(*runs), as_json)
-    print_report_path(page, as_json)
+    _print_report_path(page, as_json)
 
 
 COMMANDS = (compare, compile_, evaluate, score, reproduce, ablate, curve, probe, report)

@@ -15,8 +15,16 @@ from ..support.files import is_private
 from . import options
 from .inputs import Connection, is_policy_file, require_not_an_input
 from .options import BatchOptions, ModelOptions, TableOptions, flag, switch
-from .summary import print_estimate
-from .terminal import INCOMPLETE, calling_models, plain, print_json, usage_sentence, warn, wrap
+from .terminal import (
+    INCOMPLETE,
+    calling_models,
+    plain,
+    print_estimate,
+    print_json,
+    usage_sentence,
+    warn,
+    wrap,
+)
 
 if TYPE_CHECKING:
     from ..policies import CaseTable

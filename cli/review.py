@@ -16,8 +16,7 @@ from ..support.files import require_writable
 from . import options, terminal
 from .inputs import Connection, require_not_an_input
 from .options import POSITIVE, ModelOptions, NotationOptions, flag, switch
-from .summary import print_estimate
-from .terminal import DISAGREES, INCOMPLETE, WIDTH, plain, usage_sentence, wrap
+from .terminal import DISAGREES, INCOMPLETE, WIDTH, plain, print_estimate, usage_sentence, wrap
 
 if TYPE_CHECKING:
     from ..review import Repair, Review

@@ -1,4 +1,4 @@
-"""Text, tables and exit codes. Messages and progress go to standard error, which leaves the results alone."""
+"""What commands print, within 80 columns. Messages and progress go to standard error, and results do not."""
 
 from __future__ import annotations
 
@@ -20,10 +20,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..support import watching_progress
+from ..support.work import ProgressListener, watching_progress
 
 if TYPE_CHECKING:
+    from ..experiments import Estimate
     from ..models import Ledger
+    from ..results import Results
 
 # Exit codes. Work is incomplete if a budget stopped it, some rows got no reply, or most replies were lost.
 FAILED, BAD_INPUT, INCOMPLETE, DISAGREES, INTERRUPTED = 1, 2, 3, 4, 130
@@ -114,6 +116,50 @@ def _cell(value: Any) -> str:
     return re.sub(r"\s", " ", plain(text))
 
 
+def print_results(results: Results, as_json: bool) -> None:
+    if as_json:
+        print_json(results.to_json())
+        return
+    lines = [wrap(results.title), "", wrap(results.verdict)]
+    if results.tolerance:
+        lines.append(wrap(f"An answer counts as right within {results.tolerance}."))
+    for shown in results.summary_tables():
+        if shown.cells:
+            lines += ["", wrap(shown.title), *table(shown.columns, shown.cells, shown.groups)]
+            lines += [wrap(shown.note)] if shown.groups and shown.note else []
+    notes = [wrap(note, "Note: ") for note in results.notes]
+    warnings = [wrap(warning, "Warning: ") for warning in results.warnings]
+    click.echo("\n".join([*lines, "", *notes, *warnings]))
+
+
+def print_estimate(estimate: Estimate, ledger: Ledger, as_json: bool) -> None:
+    figures = estimate.describe()
+    notes = list(_estimate_notes(figures["expected"], ledger))
+    if as_json:
+        print_json({"dry_run": True, "estimate": figures, "notes": notes, "usage": ledger.usage()})
+        return
+    rows = [
+        [
+            name.replace("_", " "),
+            *(f"{cost[kind]:,}" for kind in ("calls", "prompt_tokens", "completion_tokens")),
+            "unknown" if cost["usd"] is None else dollars(cost["usd"]),
+        ]
+        for name, cost in figures.items()
+    ]
+    lines = table(["", "calls", "tokens in", "tokens out", "price"], rows)
+    click.echo("\n".join(["Dry run: no model was called.", "", *lines, "", *map(wrap, notes)]))
+
+
+def _estimate_notes(expected: dict[str, Any], ledger: Ledger) -> Iterator[str]:
+    yield "Cached replies are free, and are left out. The upper bound has every reply run to its cap."
+    if expected["usd"] is None:
+        yield "The price is unknown. Give it in dollars per million tokens with --price PROMPT,COMPLETION."
+    totals = {"tokens": expected["prompt_tokens"] + expected["completion_tokens"], "usd": expected["usd"]}
+    for unit, total in totals.items():
+        if (cap := getattr(ledger, f"budget_{unit}")) is not None and total > cap:
+            yield f"The run is likely to stop at --budget-{unit} before it is done."
+
+
 @contextmanager
 def calling_models(ledger: Ledger, as_json: bool = False) -> Iterator[None]:
     """Show progress, and end cleanly at a budget's cap or when a batch file is waiting to be run."""
@@ -122,9 +168,7 @@ def calling_models(ledger: Ledger, as_json: bool = False) -> Iterator[None]:
     # DSPy warns of each truncated reply, in its own terms. The results count them.
     logging.getLogger("dspy.clients.lm").setLevel(logging.ERROR)
     # Optuna announces each study, in the middle of the progress bar.
-    announcers = [logging.getLogger(f"optuna.storages.{name}") for name in ("_rdb.storage", "_in_memory")]
-    for announcer in announcers:
-        announcer.disabled = True
+    logging.getLogger("optuna.storages").setLevel(logging.WARNING)
     try:
         with showing_progress():
             yield
@@ -133,16 +177,13 @@ def calling_models(ledger: Ledger, as_json: bool = False) -> Iterator[None]:
         if as_json:
             print_json({"stopped": str(stop), "usage": ledger.usage()})
         sys.exit(INCOMPLETE)
-    finally:
-        for announcer in announcers:
-            announcer.disabled = False
 
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
     """A bar on a terminal, and otherwise a line now and then."""
     if not sys.stderr.isatty():
-        with watching_progress(_Lines()):
+        with watching_progress(_line_printer()):
             yield
         return
     from rich import progress
@@ -169,16 +210,14 @@ def showing_progress() -> Iterator[None]:
         yield
 
 
-class _Lines:
-    def __init__(self) -> None:
-        self._started = self._printed = time.monotonic()
-        self._stream = sys.stderr  # An optimizer's own output is discarded, by replacing `sys.stderr`.
+def _line_printer() -> ProgressListener:
+    printed = time.monotonic()
+    stream = sys.stderr  # An optimizer's own output is discarded, by replacing `sys.stderr`.
 
-    def __call__(self, activity: str, done: int, total: int) -> None:
-        now = time.monotonic()
-        if not done:
-            self._started = now
-        elif now - self._printed >= _SECONDS_BETWEEN_LINES:
-            self._printed = now
-            minutes, seconds = divmod(round((now - self._started) / done * (total - done)), 60)
-            click.echo(f"{activity} {done}/{total}, {minutes}:{seconds:02} left", self._stream)
+    def show(activity: str, done: int, total: int) -> None:
+        nonlocal printed
+        if time.monotonic() - printed >= _SECONDS_BETWEEN_LINES:
+            printed = time.monotonic()
+            click.echo(f"{activity} {done}/{total}", stream)
+
+    return show

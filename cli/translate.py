@@ -15,8 +15,16 @@ from ..support.files import require_writable
 from . import options
 from .inputs import Connection, require_not_an_input
 from .options import ModelOptions, NotationOptions, flag, switch
-from .summary import print_estimate
-from .terminal import INCOMPLETE, calling_models, plain, print_json, usage_sentence, warn, wrap
+from .terminal import (
+    INCOMPLETE,
+    calling_models,
+    plain,
+    print_estimate,
+    print_json,
+    usage_sentence,
+    warn,
+    wrap,
+)
 
 _REMEDIES = {
     "overflow": "Use a model or server with a larger context.",

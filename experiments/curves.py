@@ -7,7 +7,7 @@ from ..optimize import Evaluation
 from ..optimize.pool import SHORTEST, Pool
 from ..optimize.space import Setting, build_program, fits_context
 from ..results import Comparison, Results, Run
-from ..results.figures import chart, difference_rows, score_cells, table
+from ..results.figures import chart, difference_table, score_cells, table
 from ..results.runs import Curve, CurvePoint
 from ..results.scores import findings, mean_score
 from ..support import InputError
@@ -88,7 +88,7 @@ def _summarize(measured: Mapping[str, _Measured], draws: list[int], plan: Plan) 
     gains = Comparison(differences=differences)
     tables = [
         table("curve", f"Mean {metric} over seeds, and tokens for each question", rows),
-        table("curve_differences", "Code minus text", difference_rows(gains)),
+        difference_table(gains, "curve_differences", "Code minus text"),
     ]
     charts = [
         chart("curve", "Score by demonstrations", "line", rows, "per class", metric),

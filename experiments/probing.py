@@ -17,7 +17,7 @@ from ..programs import Program
 from ..programs.modules import models_of
 from ..programs.studies import Fact, KeyFacts, MemoryProbe, reasoning_steps
 from ..results import Comparison, Difference, Quantity, Results, Run
-from ..results.figures import chart, difference_rows, table
+from ..results.figures import chart, difference_table, table
 from ..results.runs import Memory, MemoryRates, Rate, StepRates
 from ..results.scores import difference
 from ..support import InputError
@@ -306,13 +306,13 @@ def _with_figures(results: Results, memory: Memory, published: Mapping[str, tupl
         kinds += [own | {"probe": measure} | cells(errors=rate) for measure, rate in rates.items()]
         steps += [own | {"step": s.step} | cells(stated=s.stated, balanced=s.balanced) for s in found.by_step]
     stated += [{"program": f"paper: GPT-3.5 {k}", "right": r, "wrong": w} for k, (r, w) in published.items()]
-    pairs = difference_rows(Comparison(differences=memory.differences))
+    pairs = Comparison(differences=memory.differences)
     by_kind = ("memory_controls", "Memory errors (%) by kind of probe")
     by_step = ("memory_by_step", f"Memory errors (%) by step; step {_LAST_STEP} includes those after it")
     tables = [
         table("memory_errors", "Memory errors (%) on stated facts, by the model's own answer", stated),
         table(*by_kind, controls, note="Balanced is half stated, and half controls."),
-        table("memory_differences", "Differences in memory errors", pairs),
+        difference_table(pairs, "memory_differences", "Differences in memory errors"),
         table(*by_step, steps),
     ]
     charts = [

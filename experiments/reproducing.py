@@ -7,7 +7,7 @@ from ..models import Model
 from ..optimize.pool import Pool
 from ..optimize.space import Setting, build_program
 from ..results import Comparison, Quantity, Results, Run, Table
-from ..results.figures import chart, difference_rows, table
+from ..results.figures import chart, difference_table, table
 from ..results.runs import Reproduction
 from ..tasks import TaskData
 from .folder import RunFolder
@@ -112,9 +112,10 @@ def _results(tasks: Mapping[str, Reproduction]) -> Results:
         refusals.append(no_verdict(judged.programs))
         verdicts.append(refusals[-1] or f"On {task} {found.final.split}, in {judged.measure}, {finding}.")
         tables.append(_score_table(f"scores_{number}", found))
-        gains += [{"task": task, **row} for row in difference_rows(found.dev)]
+        gains += [d.replace(program=f"{task}: code", baseline="text") for d in found.dev.differences]
         for kind, score in zip(TEXT_AND_CODE, found.dev.programs.values(), strict=True):
             means.append({"task": task, "program": kind, "score": Quantity.of(score)})
+    title = "Code minus text on dev, as the mean of the seeds"
     return Results(
         metric=metrics.pop() if len(metrics) == 1 else "score",
         rows=sum(final.rows or 0 for final in finals),
@@ -123,7 +124,7 @@ def _results(tasks: Mapping[str, Reproduction]) -> Results:
         programs={name: score for final in finals for name, score in final.programs.items()},
         differences=[entry for final in finals for entry in final.differences],
         tasks=dict(tasks),
-        tables=[*tables, table("dev_differences", "Code minus text on dev, as the mean of the seeds", gains)],
+        tables=[*tables, difference_table(Comparison(differences=gains), "dev_differences", title)],
         charts=[chart("reproduction", "Mean score on dev", "bar", means, "task", "score")],
     )
 

@@ -37,12 +37,9 @@ def pack_cases(predictions: pl.DataFrame, programs: list[str]) -> dict[str, Any]
     disagree = correct.any() | (pl.col("answer").filter(correct.is_not_null()).n_unique() > 1)
     kind = pl.when(correct.count() == 0).then(pl.lit("unscored")).when(correct.all()).then(pl.lit("right"))
     kind = kind.when(disagree).then(pl.lit("disagree")).otherwise(pl.lit("wrong"))
-    # Version 0.1 stored this as its reason for changing some answers.
-    contradicts = (check == "changed") & pl.col("reason").str.ends_with("the check cannot judge.")
     table = table.with_columns(
         _key=key,
         _kind=kind.over("_case").cast(_KINDS),
-        reason=pl.when(contradicts).then(None).otherwise("reason"),
         # A check that could not judge has no grounds to cite.
         sources=pl.when(check.ne_missing("undecided")).then("sources"),
         # A user's module may give its reasoning, but no raw reply.

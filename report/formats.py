@@ -54,14 +54,9 @@ def _size_range(subject: Subject) -> list[int]:
 
 
 def _slug(names: Sequence[str]) -> str:
-    """Safe in a file's name on any system, and in a LaTeX label. Names that do not fit are counted."""
-    slugs = [
-        re.sub(r"[^a-z0-9.]+", "-", name.lower().replace("%", "pct"))[:_MOST_NAME_CHARACTERS].strip("-.")
-        for name in names
-    ]
-    if len("+".join(slugs)) > _MOST_NAME_CHARACTERS:
-        return f"{slugs[0]}+{len(slugs) - 1}-more"
-    return "+".join(slugs)
+    """Safe in a file's name on any system, and in a LaTeX label."""
+    slugs = (re.sub(r"[^a-z0-9.]+", "-", name.lower()).strip("-.") for name in names)
+    return "+".join(slugs)[:_MOST_NAME_CHARACTERS]
 
 
 def _csv(table: Table) -> bytes:

@@ -1,6 +1,6 @@
 """The tables, charts and prompts of a page. Each function gives nothing where there is nothing to show."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,74 +9,55 @@ from ..programs import load_program
 from ..programs.loading import read_program
 from ..programs.modules import stages_of, translates
 from ..programs.stage import FORMAT_KEY, messages_of
-from ..results import Chart, Quantity, Results, SavedRun, Score, Table, figures
-from ..results.figures import POLICY_SHARE, Figure, Row, Subject, chart, table
+from ..results import Chart, Comparison, Quantity, Results, SavedRun, Table, figures
+from ..results.figures import POLICY_SHARE, Figure, Subject, chart, table
 from ..results.runs import RESULTS
 from ..results.scores import metric_name
-from ..results.side_by_side import SideBySide, by_task
 
-_PAIRED = "Paired on the problems that both answered. A 95% interval that spans 0 decides nothing."
+_DETAILS = {"metrics": "metrics (%)", "status": "replies", "check": "check", "translation": "translations"}
 
 
-def scores(results: Results) -> tuple[Table, Chart]:
-    """Where a run has several seeds, these are their means."""
-    named = ("mean-scores", "Mean scores over seeds") if results.means else ("scores", "Scores")
-    rows = figures.score_rows(results.overall, results.measure, tokens=False)
-    note = "In percent, with 95% intervals. A reply with no answer counts as wrong."
-    if any(row["unchecked"] for row in rows):
-        note += " The unchecked score is that of the same replies before the check."
-    points, found = [], results.overall
+def scores(found: Comparison) -> tuple[Table, Chart]:
+    shown, points = figures.score_table(found, tokens=False), []
     plain_scores = [score.score for score in found.programs.values() if not score.unchecked]
-    for label, score in ((found.label(name), score) for name, score in found.programs.items()):
+    for name, score in found.programs.items():
+        label = found.label(name)
         # Another program may have given the very replies that were checked, and then it has the point.
         if (own := score.unchecked) and own.score not in plain_scores:
             before = f"{label.removesuffix(' (checked)')}, before the check"
-            points.append({"program": label, "answers": before, "score": Quantity.of(own), "hollow": True})
-        points.append({"program": label, "answers": label, "score": Quantity.of(score)})
-    drawn = chart(*named, "score", points, "answers", "score", y_label=f"{results.measure} (%)")
-    return table(*named, rows, note=note), drawn
+            points.append({"program": label, "row": before, "score": Quantity.of(own), "hollow": True})
+        points.append({"program": label, "row": label, "score": Quantity.of(score)})
+    axes = {"x_label": "program", "y_label": f"{found.measure} (%)"}
+    return shown, chart(shown.name, shown.title, "score", points, "row", "score", **axes)
 
 
-def differences(results: Results) -> tuple[Table, Chart]:
-    named = ("mean-differences", "Mean differences") if results.means else ("differences", "Differences")
-    found = results.overall
-    rows, colours = figures.difference_rows(found), [found.label(d.program) for d in found.differences]
-    return table(*named, rows, note=_PAIRED), _difference_chart(named, rows, colours)
-
-
-def between_runs(side: SideBySide) -> tuple[Table, Chart]:
-    rows = [
-        {"task": ours.task, "program": " vs ".join(dict.fromkeys((found.program, found.baseline)))}
-        | {"model": ours.model, "against": theirs.model}
-        | {"points": Quantity.of(found), "problems": found.rows, "verdict": found.verdict}
-        for ours, theirs, found in side.pairs
+def differences(found: Comparison, *named: str) -> tuple[Table, Chart]:
+    """`named` may give another name and title. Each difference has the colour of its program."""
+    shown = figures.difference_table(found, *named)
+    points = [
+        {"program": found.label(d.program), "pair": pair, "points": Quantity.of(d)}
+        for d, (pair, *_) in zip(found.differences, shown.cells, strict=True)
     ]
-    subject = Subject.of([each.replace(rows=d.rows) for *both, d in side.pairs for each in reversed(both)])
-    named, colours = ("between-runs", "Differences between runs"), [d.program for *_, d in side.pairs]
-    drawn = _difference_chart(named, figures.difference_rows(side.between()), colours)
-    return table(*named, rows, note=_PAIRED, subject=subject, groups=1), drawn.replace(subject=subject)
-
-
-def _difference_chart(named: tuple[str, str], rows: list[Row], programs: list[str]) -> Chart:
-    """Each difference has the colour of its program."""
-    points = [{**row, "program": program} for row, program in zip(rows, programs, strict=True)]
-    return chart(*named, "difference", points, "pair", "points", y_label="difference (points)")
+    axis = f"difference in {found.measure} (points)"
+    return shown, chart(shown.name, shown.title, "difference", points, "pair", "points", y_label=axis)
 
 
 def costs(results: Results) -> list[Figure]:
-    def cells(score: Score) -> dict[str, Any]:
-        if not (cost := score.cost):
-            return {}
-        return {
+    rows = [
+        {
+            "program": results.label(name),
             "calls": Quantity(value=cost.calls, decimals=2),
             "tokens in": round(cost.prompt_tokens),
             "tokens out": round(cost.completion_tokens),
             "US dollars": cost.usd and Quantity(value=cost.usd, decimals=6),
+            POLICY_SHARE: score.decided_by_policy,
         }
-
+        for name, score in results.programs.items()
+        if (cost := score.cost)
+    ]
     note = "Without the cache. A shared translation is counted once. Dollars need a known price."
     drawn = figures.cost_chart([results], "Score against cost") if results.command == "compare" else None
-    return [*_by_program(results, "cost", "Cost per question", cells, note), *filter(None, [drawn])]
+    return [table("cost", "Cost per question", rows, note=note), *filter(None, [drawn])] if rows else []
 
 
 def confusions(results: Results) -> dict[str, Table]:
@@ -94,38 +75,22 @@ def confusions(results: Results) -> dict[str, Table]:
     }
 
 
-def checks(results: Results) -> list[Table]:
-    note = "Counts of answers. Those put right and put wrong are among the changed."
-    return _by_program(results, "check", "What the check did", lambda score: dict(score.check or {}), note)
-
-
-def details(results: Results) -> list[Table]:
-    """Every metric, how the replies ended, and how good the translations are."""
-    # These measures run down the page. Side by side, they would shrink to nothing in print.
-    measures: dict[str, dict[str, Any]] = {}
-    for name, score in results.programs.items():
-        for key, value in (score.translation or {}).items():
-            measures.setdefault(key, {"measure": metric_name(key)})[results.label(name)] = value
-    note = "Translations and gaps are counts; unset names and lines of code, means; the rest, percentages."
-    no_replies = {status: 0 for score in results.programs.values() for status in score.status}
-    return [
-        *_by_program(results, "metrics", "Every metric (%)", lambda score: score.metrics),
-        *_by_program(results, "status", "Replies by status", lambda score: no_replies | score.status),
-        *([table("translation", "Translations", list(measures.values()), note=note)] if measures else []),
-    ]
-
-
-def _by_program(
-    results: Results, name: str, title: str, cells: Callable[[Score], Mapping[str, Any]], note: str = ""
-) -> list[Table]:
-    rows = [
-        {"program": results.label(program)}
-        | {metric_name(key): value for key, value in found.items()}
-        | {POLICY_SHARE: score.decided_by_policy}
-        for program, score in results.programs.items()
-        if (found := cells(score))
-    ]
-    return [table(name, title, rows, note=note)] if rows else []
+def details(results: Results) -> Table:
+    """Every measure of every program. They run down the page, since across it they would not fit in print."""
+    rows: dict[tuple[str, str], dict[str, Any]] = {}
+    for field, group in _DETAILS.items():
+        for name, score in results.programs.items():
+            for key, value in (score.model_dump()[field] or {}).items():
+                row = rows.setdefault((group, key), {"about": group, "measure": metric_name(key)})
+                row[results.label(name)] = value
+    shares = {results.label(name): score.decided_by_policy for name, score in results.programs.items()}
+    if any(share is not None for share in shares.values()):
+        rows["policy", "share"] = {"about": "policy", "measure": POLICY_SHARE, **shares}
+    note = (
+        "Answers put right and put wrong are among the changed. Translations and gaps are counts; unset "
+        "names and lines of code, means; the other measures of translations, percentages."
+    )
+    return table("details", "Every measure", list(rows.values()), note=note, groups=1)
 
 
 def trials(results: Results, subject: Subject) -> list[Figure]:
@@ -150,12 +115,6 @@ def trials(results: Results, subject: Subject) -> list[Figure]:
         chart("trials", "Score against tokens", "scatter", points, tokens, score, **looks),
         table("trials", "Every trial", rows, note=caution, subject=about),
     ]
-
-
-def findings(results: Results) -> list[Figure]:
-    """The figures that a study brings with it, each with its own run as its subject."""
-    subject = Subject.of(list(by_task(results)))
-    return [figure.replace(subject=subject) for figure in (*results.charts, *results.tables)]
 
 
 class Prompt(NamedTuple):

@@ -26,14 +26,12 @@ class Quantity(Record):
     link: str = ""
 
     @classmethod
-    def of(cls, found: Score | Unchecked | Difference, *, marked: bool = False) -> Self:
-        """A score or a difference, with its interval. If `marked`, a detectable difference has a dagger."""
+    def of(cls, found: Score | Unchecked | Difference) -> Self:
+        """A score or a difference, with its interval."""
         bounds = (found.low, found.high)
-        if not isinstance(found, Difference):
-            return cls(value=found.score, bounds=bounds)
-        return cls(
-            value=found.delta, bounds=bounds, signed=True, mark="†" if marked and found.is_clear else ""
-        )
+        if isinstance(found, Difference):
+            return cls(value=found.delta, bounds=bounds, signed=True)
+        return cls(value=found.score, bounds=bounds)
 
     @property
     def digits(self) -> str:
@@ -120,7 +118,7 @@ class Point(Record):
 
 
 class Series(Record):
-    """One line of a chart, or the bars of one colour."""
+    """One line of a chart, or the marks of one colour."""
 
     name: str
     points: list[Point]
@@ -171,15 +169,19 @@ def score_cells(score: Score, heading: str = "score", *, tokens: bool = True) ->
     }
 
 
-def score_rows(found: Comparison, heading: str = "score", *, tokens: bool = True) -> list[Row]:
-    return [
-        {"program": found.label(name)} | score_cells(score, heading, tokens=tokens)
+def score_table(found: Comparison, *, tokens: bool = True) -> Table:
+    rows = [
+        {"program": found.label(name)} | score_cells(score, found.measure, tokens=tokens)
         for name, score in found.programs.items()
     ]
+    note = "In percent, with 95% intervals. A reply with no answer counts as wrong."
+    if any(row["unchecked"] for row in rows):
+        note += " The unchecked score is that of the same replies before the check."
+    return table("scores", "Means over seeds" if found.has_seeds else "Scores", rows, note=note)
 
 
-def difference_rows(found: Comparison) -> list[Row]:
-    return [
+def difference_table(found: Comparison, name: str = "differences", title: str = "Differences") -> Table:
+    rows = [
         {
             "pair": f"{found.label(d.program)} vs {found.label(d.baseline)}",
             "per class": d.per_class,
@@ -190,6 +192,8 @@ def difference_rows(found: Comparison) -> list[Row]:
         }
         for d in found.differences
     ]
+    note = "Paired on the problems that both answered. A 95% interval that spans 0 decides nothing."
+    return table(name, title, rows, note=note)
 
 
 def cost_chart(parts: Sequence[Comparison], title: str) -> Chart | None:

@@ -19,7 +19,7 @@ from ..metrics.scores import mean_tally, metric_names, tally
 from ..support import InputError
 from ..support.old_formats import upgrade_results
 from . import scores
-from .figures import Chart, Table
+from .figures import Chart, Table, difference_table, score_table, table
 from .scores import Bounded, Comparison, Cost, Difference, Record, Score, Unchecked, Usage
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ PREDICTIONS, STUDY = "predictions.parquet", "study.db"
 _PROBLEM = ("document", "scenario", "history", "question", "gold")
 # Runs are paired if they share this many problems, or half of the smaller one's. Fewer are a chance overlap.
 _ENOUGH_SHARED = 100
+_FOLLOW_UP_METRICS = ("micro_accuracy", "macro_accuracy", "bleu_1", "bleu_4")
 
 
 class Manifest(Record):
@@ -165,11 +166,18 @@ class Results(Comparison):
         means = self.means or self
         return self.replace(programs=means.programs, differences=means.differences)
 
-    @property
-    def headline(self) -> str:
-        """The verdict in today's words, even if an earlier version stored it."""
-        is_about_scores = self.command in ("compare", "score") and self.programs and not self.inconclusive
-        return scores.verdict_of(self.overall) if is_about_scores else self.verdict
+    def summary_tables(self) -> list[Table]:
+        """What a terminal shows. A table may be empty."""
+        if self.comparisons:
+            return [*self.tables, difference_table(self)]
+        overall = self.overall
+        follow_ups = [
+            {"program": overall.label(name)} | {scores.metric_name(key): score.metrics[key] for key in keys}
+            for name, score in overall.programs.items()
+            if (keys := [key for key in _FOLLOW_UP_METRICS if key in score.metrics])
+        ]
+        asked_back = table("follow-up", "With follow-up questions", follow_ups)
+        return [score_table(overall), difference_table(overall), asked_back, *self.tables]
 
     def showing(self, tables: Iterable[Table], charts: Iterable[Chart]) -> Self:
         """With those of these figures that are not empty."""
@@ -423,6 +431,8 @@ def _with_later_figures(run: SavedRun) -> SavedRun:
         results = results.replace(programs=results.programs | {name: score})
     warnings = dict.fromkeys([*results.warnings, *scores.policy_warnings(results)])
     results = results.replace(warnings=list(warnings))
-    if any(results.label(name).endswith("(checked)") for name in results.programs):
-        results = results.replace(verdict=results.headline)  # The stored verdict may not say so.
+    is_checked = any(results.label(name).endswith("(checked)") for name in results.programs)
+    if is_checked and results.command in ("compare", "score") and not results.inconclusive:
+        # The stored verdict may not say that a score is checked.
+        results = results.replace(verdict=scores.verdict_of(results.overall))
     return replace(run, results=results)

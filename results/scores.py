@@ -21,7 +21,7 @@ SETTING = {"task", "model", "tolerance", "metric", "rows"}
 # A dot parts the words of a file's name, unless it is a decimal point, as in gpt-4.1.
 _DOT = re.compile(r"(?<!\d)\.|\.(?!\d)")
 # A verdict gives the sizes of this many differences, and leaves the rest to the table.
-MOST_SPELT_OUT = 3
+_MOST_SPELT_OUT = 3
 _AVERAGED = {"score", "low", "high", "metrics", "cost", "translation", "unchecked", "decided_by_policy"}
 
 
@@ -150,17 +150,14 @@ class Difference(Bounded):
     def is_clear(self) -> bool:
         return self.verdict in ("better", "worse", "more errors", "fewer errors")
 
-    def clause(self, label: Callable[[str], str] = str) -> str:
-        """As in "code is better than text". `label` gives a program's name for readers."""
+    def finding(self, label: Callable[[str], str] = str) -> str:
+        """As in "code is better than text by 4.5". `label` gives a program's name for readers."""
         ours, theirs = label(self.program), label(self.baseline)
         if not self.is_clear:
             return f"there is {self.verdict} between {ours} and {theirs}"
-        return f"{ours} {'makes' if self.measure else 'is'} {self.verdict} than {theirs}"
-
-    def finding(self, label: Callable[[str], str] = str) -> str:
-        """The clause, with the size of a difference that is clear."""
+        verb = "makes" if self.measure else "is"
         where = "" if self.per_class is None else f" with {self.per_class} per class"
-        return self.clause(label) + (f" by {abs(self.delta):.1f}{where}" if self.is_clear else "")
+        return f"{ours} {verb} {self.verdict} than {theirs} by {abs(self.delta):.1f}{where}"
 
 
 class Comparison(Record):
@@ -192,6 +189,10 @@ class Comparison(Record):
     def scope(self) -> str:
         """How a verdict opens."""
         return f"In {metric_name(self.metric)} on {self.rows:,} problem{'s' * (self.rows != 1)}"
+
+    @property
+    def has_seeds(self) -> bool:
+        return any(len(score.scores) > 1 for score in self.programs.values())
 
     def concluding(self, verdict: str, refusal: str | None) -> Self:
         """With this verdict, unless there is a `refusal`, which says why there can be none."""
@@ -225,8 +226,7 @@ def difference(program: str, baseline: str, interval: Interval, *, usable: bool)
 def verdict_of(comparison: Comparison) -> str:
     """What the scores show, in a few sentences that start with the best program."""
     programs = {comparison.label(name): score for name, score in comparison.programs.items()}
-    has_seeds = any(len(score.scores) > 1 for score in programs.values())
-    opening = f"{comparison.scope}, as means over seeds" if has_seeds else comparison.scope
+    opening = f"{comparison.scope}, as means over seeds" if comparison.has_seeds else comparison.scope
     if comparison.differences:
         sentences = [highest(programs), f"{opening}, {findings(comparison)}."]
     else:
@@ -261,8 +261,8 @@ def findings(comparison: Comparison) -> str:
         return differences[0].finding(label)
     if not clear:
         return f"there is no detectable difference in any of the {len(differences)} comparisons"
-    clauses = [found.finding(label) for found in clear[:MOST_SPELT_OUT]]
-    if clear[MOST_SPELT_OUT:]:
+    clauses = [found.finding(label) for found in clear[:_MOST_SPELT_OUT]]
+    if clear[_MOST_SPELT_OUT:]:
         clauses.append(f"in all, {len(clear)} of the {len(differences)} comparisons show a difference")
     elif len(clear) < len(differences):
         clauses.append("elsewhere there is no detectable difference")

@@ -16,14 +16,6 @@ from .scores import Comparison, Difference, Score
 _SEED = re.compile(r"[._ -]?(?<![a-z])seed[._= -]?\d+", re.IGNORECASE)
 
 
-class Pair(NamedTuple):
-    """A program of one entry, set against a program of another."""
-
-    ours: Comparison
-    theirs: Comparison
-    difference: Difference
-
-
 class Entry(NamedTuple):
     """One model on one task. Programs go by their labels, and each has `answers` for each of its seeds."""
 
@@ -31,48 +23,41 @@ class Entry(NamedTuple):
     answers: dict[str, list[StoredAnswers]]
     runs: list[SavedRun]
 
-    def against(self, other: "Entry") -> Iterator[Pair]:
-        """The paired differences, if the two were scored alike on the same problems."""
+    def against(self, other: "Entry") -> Iterator[Difference]:
+        """The paired differences, if the two were scored alike on the same problems. They name the models."""
         for program, baseline in _counterparts(self.found, other.found):
             ours, theirs = self.answers[program], other.answers[baseline]
             seeds = zip(ours, theirs, strict=True) if len(ours) == len(theirs) else product(ours, theirs)
             if paired := [found for one, base in seeds if (found := one.against(base))]:
-                mean = scores.mean_difference(paired).replace(program=program, baseline=baseline)
-                yield Pair(self.found, other.found, mean)
+                yield scores.mean_difference(paired).replace(
+                    program=f"{program} with {self.found.model}",
+                    baseline=f"{baseline} with {other.found.model}",
+                )
 
 
 class SideBySide:
-    """`entries` are in the order of their models. `pairs` set each against the first on the same problems."""
+    """`entries` are in the order of their models. Each is set against the first on the same problems."""
 
     def __init__(self, runs: Sequence[SavedRun]) -> None:
         self.runs = [part for run in runs for part in run.parts()]
         entries = [entry for run in self.runs for entry in _entries_of(run)]
         self.entries = _told_apart(list(map(_averaged, _by_seed(entries))))
         self.subject = Subject.of([entry.found for entry in self.entries])
-        self.pairs = list(_paired(self.entries))
-
-    def between(self) -> Comparison:
-        """The pairs' differences, named with their models, and with their task if there are several."""
-        has_tasks, named = len({pair.ours.task for pair in self.pairs}) > 1, []
-        for ours, theirs, found in self.pairs:
-            task = f"{ours.task}: " if has_tasks else ""
-            program = f"{task}{found.program} with {ours.model}"
-            named.append(found.replace(program=program, baseline=f"{found.baseline} with {theirs.model}"))
-        return Comparison(differences=named)
+        self.between = Comparison(differences=list(self._paired()))
 
     def results(self) -> Results:
         """What heads the page, and what is printed. Its table is that of models by tasks."""
         every, tasks = [entry.found for entry in self.entries], self.subject.tasks
-        differences, grid = self.between().differences, self.models_by_tasks(links={})
+        grid = self.models_by_tasks(links={})
         numbers = [[getattr(cell, "value", cell) for cell in row] for row in grid.cells]
         grid = grid.replace(cells=numbers, rows=numbers, note="")
-        has_seeds = any(score.scores for found in every for score in found.programs.values())
+        has_seeds = any(found.has_seeds for found in every)
         charts = (cost_chart([f for f in every if f.task == t], f"Score against cost on {t}") for t in tasks)
         results = Results(
             task=", ".join(tasks or dict.fromkeys(run.results.task for run in self.runs)),
-            verdict=" ".join(self._verdict(differences)) or "These runs have no scores that can be paired.",
+            verdict=" ".join(self._verdict()) or "These runs have no scores that can be paired.",
             inconclusive=any(found.inconclusive for found in every),
-            differences=differences,
+            differences=self.between.differences,
             comparisons=every,
             tables=[grid, self.scores()] if has_seeds else [grid],
             charts=list(filter(None, charts)),
@@ -85,7 +70,7 @@ class SideBySide:
     def scores(self) -> Table:
         rows = [
             {"model": found.model, "task": found.task, "program": name, **score_cells(score)}
-            | {"gain": gain and Quantity.of(gain, marked=True), "problems": found.rows}
+            | {"gain": gain and Quantity.of(gain).replace(mark=_mark(gain)), "problems": found.rows}
             for (found, *_), name, score, gain in self._programs()
         ]
         note = (
@@ -102,7 +87,7 @@ class SideBySide:
             cells[found.model, name][found.task] = Quantity(
                 value=score.score,
                 bold=len(found.programs) > 1 and score.score == found.programs[_best(found)].score,
-                mark="†" if gain and gain.is_clear else "",
+                mark=_mark(gain),
                 unchecked=score.unchecked.score if score.unchecked else None,
                 link=links.get(runs[0].folder, ""),
             )
@@ -121,6 +106,16 @@ class SideBySide:
             groups=1,
         )
 
+    def _paired(self) -> Iterator[Difference]:
+        baselines: list[Entry] = []
+        for entry in self.entries:
+            others = (base for base in baselines if base.runs[0] is not entry.runs[0])
+            differences = next(filter(None, (list(entry.against(base)) for base in others)), [])
+            if not differences:
+                baselines.append(entry)
+            task = f"{entry.found.task}: " if len(self.subject.tasks) > 1 else ""
+            yield from (found.replace(program=task + found.program) for found in differences)
+
     def _programs(self) -> Iterator[tuple[Entry, str, Score, Difference | None]]:
         """Each program of each entry, with its gain over that entry's first program."""
         for entry in self.entries:
@@ -133,7 +128,7 @@ class SideBySide:
         metrics = dict.fromkeys(f"{entry.found.measure} for {entry.found.task}" for entry in self.entries)
         return f"Scores are {', '.join(metrics)}. " if len(self.subject.metrics) > 1 else ""
 
-    def _verdict(self, differences: list[Difference]) -> Iterator[str]:
+    def _verdict(self) -> Iterator[str]:
         for task in self.subject.tasks:
             usable = {
                 name + (f" with {found.model}" if len(self.subject.models) > 1 else ""): score
@@ -142,15 +137,15 @@ class SideBySide:
             }
             if usable:
                 yield f"On {task}, {scores.highest(usable)}"
-        if 0 < len(differences) <= scores.MOST_SPELT_OUT:
-            for pair, d in zip(self.pairs, differences, strict=True):
-                size = f"{d.delta:+.1f} points, {d.low:+.1f} to {d.high:+.1f}"
-                yield f"{pair.ours.replace(rows=d.rows).scope}, {d.clause()} ({size})."
-        elif gains := [gain for *_, gain in self._programs() if gain]:
+        if judged := [found for found in self.between.differences if found.verdict != scores.NO_VERDICT]:
+            yield f"Between runs, {scores.findings(Comparison(differences=judged))}."
+        if gains := [gain for *_, gain in self._programs() if gain and gain.verdict != scores.NO_VERDICT]:
             baselines = " or ".join(dict.fromkeys(gain.baseline for gain in gains))
-            yield f"Within runs, a gain over {baselines} {_counted(gains)}."
-        elif differences:
-            yield f"Against the first run on the same problems, a gain {_counted(differences)}."
+            counts = Counter(gain.verdict for gain in gains)
+            yield (
+                f"Within runs, a gain over {baselines} shows in {counts['better']} of {len(gains)} "
+                f"comparisons, and a loss in {counts['worse']}."
+            )
 
     def _notes(self) -> Iterator[str]:
         for found, _, runs in self.entries:
@@ -271,22 +266,8 @@ def _told_apart(entries: Sequence[Entry]) -> list[Entry]:
     return [entry for same_model in by_model.values() for entry in same_model]
 
 
-def _paired(entries: Sequence[Entry]) -> Iterator[Pair]:
-    baselines: list[Entry] = []
-    for entry in entries:
-        pairings = (list(entry.against(base)) for base in baselines if base.runs[0] is not entry.runs[0])
-        if not (pairs := next(filter(None, pairings), [])):
-            baselines.append(entry)
-        yield from pairs
-
-
-def _counted(differences: Sequence[Difference]) -> str:
-    counts = Counter(found.verdict for found in differences)
-    unjudged = counts[scores.NO_VERDICT]
-    rest = f"; {unjudged} had too few answers for a verdict" if unjudged else ""
-    return (
-        f"shows in {counts['better']} of {counts.total()} comparisons, and a loss in {counts['worse']}{rest}"
-    )
+def _mark(gain: Difference | None) -> str:
+    return "†" if gain and gain.is_clear else ""
 
 
 def _counterparts(ours: Comparison, theirs: Comparison) -> list[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """What the report's tables and charts say, on the page and away from it."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -62,8 +63,8 @@ def test_every_exported_file_says_what_it_measures(checked):
 
 
 def test_the_measures_of_translations_run_down_the_page(checked):
-    rows = read_csv(checked.parent / "report_tables/translation.csv")
-    assert list(rows[0]) == ["measure", "code (checked)"]
+    rows = read_csv(checked.parent / "report_tables/details.csv")
+    assert list(rows[0]) == ["about", "measure", "text", "code (checked)"]
     assert "lines of code" in [row["measure"] for row in rows]
 
 
@@ -71,11 +72,11 @@ def test_two_runs_are_paired_on_the_problems_that_they_share(cli, tmp_path):
     run_of(tmp_path / "a", PROBLEMS, {"pets.small.code": replies(10)}, PETS)
     run_of(tmp_path / "b", PROBLEMS[29::-1], {"pets.big.code": replies(40)[:30]}, PETS)
     printed = cli("report", "a/run", "b/run", "--out", "paper").stdout
-    sentence = "In accuracy on 30 problems, code with big is better than code with small (+66.7 points,"
+    sentence = "code with big is better than code with small by 66.7"
     assert sentence in " ".join(printed.split())
     assert sentence in read_page("paper/report.html").h1.text
     (row,) = read_csv("paper/report_tables/between-runs.csv")
-    assert (row["program"], row["model"], row["against"], row["problems"]) == ("code", "big", "small", "30")
+    assert (row["pair"], row["problems"]) == ("code with big vs code with small", "30")
     assert 0 < float(row["points low"]) < 200 / 3 < float(row["points high"])
 
 
@@ -113,7 +114,7 @@ def test_a_program_with_no_namesake_is_still_compared(cli, tmp_path, order, delt
         run_of(tmp_path / name, PROBLEMS, files, PETS, check=name == "checked")
     results = cli("report", *(f"{name}/run" for name in order), "--json").json
     assert [d["delta"] for d in results["differences"]] == [0, delta]
-    assert f"{delta:+.1f} points" in results["verdict"]
+    assert re.search(f"{'better' if delta > 0 else 'worse'} than [^;]* by 75.0", results["verdict"])
 
 
 @pytest.mark.parametrize(
