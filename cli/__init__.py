@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from ..support import CodePromptingError, InputError
-from . import ask, data, experiments, export, predict, review, serve, translate
+from . import ask, experiments, export, review, serve, tables, translate
 from .terminal import BAD_INPUT, FAILED, INTERRUPTED, plain
 
 
@@ -55,6 +55,6 @@ def main() -> None:
     """
 
 
-for _module in (experiments, translate, review, ask, predict, serve, data, export):
+for _module in (experiments, translate, review, ask, tables, serve, export):
     for _command in _module.COMMANDS:
         main.add_command(_command)

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from ..support import InputError
 from ..support.files import is_private, require_writable, write_text
+from ..tables.rows import short_list
 from ..tables.text import MAX_CELL_CHARACTERS, check_file, check_limit, library_errors, read_text, tidy_text
 from .markdown import GAP, NAMELESS, gap
 
-_GAPS_NAMED, _CHARACTERS_QUOTED = 5, 40
+_CHARACTERS_QUOTED = 40
 _MAX_TEXT_BYTES, _MAX_OFFICE_BYTES = 2_000_000, 50_000_000
 # The formats that become Markdown: what each is called, and what to do if it cannot be read.
 _CONVERTED = {
@@ -39,12 +40,11 @@ def read_document(path: str | Path, *, keep_lines: bool = False) -> str:
     text = _marked_text(Path(path).expanduser(), keep_lines=keep_lines)
     if not (gaps := list(_gaps_in(text))):
         return text
-    more = f"; and {len(gaps) - _GAPS_NAMED} more" if len(gaps) > _GAPS_NAMED else ""
     remedy = f"Replace each {gap('...')} mark with what the document says there, or delete it."
     if Path(path).suffix.lower() in _CONVERTED:
         saving = shlex.join(["code-prompting", "data", "--document", str(path), "--save-text", "rules.md"])
         remedy = f"Save the text with `{saving}`. {remedy} Then use rules.md as the document."
-    raise InputError(f"{path} cannot be read whole: {'; '.join(gaps[:_GAPS_NAMED])}{more}. {remedy}")
+    raise InputError(f"{path} cannot be read whole: {short_list(gaps, '; ')}. {remedy}")
 
 
 def save_document_text(path: str | Path, out: str | Path) -> list[str]:
@@ -85,10 +85,7 @@ def _marked_text(path: Path, *, keep_lines: bool) -> str:
     saved = _converted(path, suffix) if suffix in _CONVERTED else read_text(path)
     text = tidy_text(saved)
     if not text:
-        raise InputError(
-            f"{path} holds no text. Give a file with the rules in it. If they are pictures of text, "
-            "run text recognition (OCR) on them first."
-        )
+        raise InputError(f"{path} holds no text. If it is a scan, run text recognition (OCR) on it first.")
     check_limit(path, len(text), MAX_CELL_CHARACTERS, "characters")
     return "\n" * saved.removesuffix(saved.lstrip()).count("\n") + text if keep_lines else text
 

@@ -50,7 +50,7 @@ class _WordReader:
         wanted = (RELATIONSHIP_TYPE.NUMBERING, *_NOTES.values())
         links = [link for link in document.part.rels.values() if not link.is_external]
         parts = {link.reltype: parse_xml(link.target_part.blob) for link in links if link.reltype in wanted}
-        self._styles = _Styles(document.styles.element)
+        self._styles = _by_id(document.styles.element, "style", "styleId")
         self._numbers = _ListNumbers(parts.get(RELATIONSHIP_TYPE.NUMBERING), self._styles)
         self._notes = {
             (f"{W}{name}Reference", note.get(W + "id")): note
@@ -84,7 +84,7 @@ class _WordReader:
         if not text:
             return "", False
         text = f"{marker} {text}".strip()
-        outline = int(self._styles.inherited(paragraph, "pPr/outlineLvl") or 9)
+        outline = int(_inherited(self._styles, paragraph, "pPr/outlineLvl") or 9)
         if outline < 6:
             return f"{'#' * (outline + 1)} {text}", False
         indent = "   " * depth
@@ -114,7 +114,7 @@ class _WordReader:
             text = markdown.symbols(text, fonts.get(W + "ascii", ""))
         if self._is_struck(element):
             return markdown.struck(text)
-        if self._styles.inherited(element, "rPr/vertAlign") == "superscript" and text[0] != "^":
+        if _inherited(self._styles, element, "rPr/vertAlign") == "superscript" and text[0] != "^":
             # Word may cut raised text into several runs. The NUL lets `_paragraph` join them again.
             return markdown.raised(text) + "\0"
         return text
@@ -123,7 +123,7 @@ class _WordReader:
         """A run's own setting or style comes before its paragraph's style."""
         owners = (run, next(run.iterancestors(W + "p"), run))
         for effect in ("rPr/strike", "rPr/dstrike"):
-            values = (self._styles.inherited(owner, effect) for owner in owners)
+            values = (_inherited(self._styles, owner, effect) for owner in owners)
             if next((value for value in values if value is not None), None) in _ON:
                 return True
         return False
@@ -217,25 +217,21 @@ def _by_id(parent: Element | None, name: str, attribute: str) -> dict[str, Eleme
     return {} if parent is None else {child.get(W + attribute): child for child in parent.findall(W + name)}
 
 
-class _Styles:
-    def __init__(self, styles: Element) -> None:
-        self.by_id = _by_id(styles, "style", "styleId")
-
-    def inherited(self, element: Element, path: str) -> str | None:
-        """A paragraph's or run's own setting, or else that of its style or of the style's parents."""
-        for _ in range(_MOST_PARENT_STYLES):
-            if (value := _setting(element, path)) is not None:
-                return value
-            parents = (_setting(element, link) for link in ("pPr/pStyle", "rPr/rStyle", "basedOn"))
-            if (element := self.by_id.get(next(filter(None, parents), ""))) is None:
-                break
-        return None
+def _inherited(styles: dict[str, Element], element: Element, path: str) -> str | None:
+    """A paragraph's or run's own setting, or else that of its style or of the style's parents."""
+    for _ in range(_MOST_PARENT_STYLES):
+        if (value := _setting(element, path)) is not None:
+            return value
+        parents = (_setting(element, link) for link in ("pPr/pStyle", "rPr/rStyle", "basedOn"))
+        if (element := styles.get(next(filter(None, parents), ""))) is None:
+            break
+    return None
 
 
 class _ListNumbers:
     """Counts the numbered paragraphs, given in order. The file holds only the rules for counting them."""
 
-    def __init__(self, numbering: Element | None, styles: _Styles) -> None:
+    def __init__(self, numbering: Element | None, styles: dict[str, Element]) -> None:
         self._styles = styles
         self._lists = _by_id(numbering, "num", "numId")
         self._definitions = _by_id(numbering, "abstractNum", "abstractNumId")
@@ -245,7 +241,7 @@ class _ListNumbers:
 
     def next_marker(self, paragraph: Element) -> tuple[int, str]:
         """How deep the paragraph is in its list, and its marker, such as "4.2", "(b)", "-" or ""."""
-        list_id = self._styles.inherited(paragraph, "pPr/numPr/numId") or ""
+        list_id = _inherited(self._styles, paragraph, "pPr/numPr/numId") or ""
         definition_id = self._definition_of(list_id)
         levels = _by_id(self._definitions.get(definition_id), "lvl", "ilvl")
         overrides = _by_id(self._lists.get(list_id), "lvlOverride", "ilvl")
@@ -253,7 +249,7 @@ class _ListNumbers:
             levels |= _by_id(override, "lvl", "ilvl")
         style = _setting(paragraph, "pPr/pStyle")
         of_style = (key for key, level in levels.items() if style and _setting(level, "pStyle") == style)
-        key = self._styles.inherited(paragraph, "pPr/numPr/ilvl") or next(of_style, "0")
+        key = _inherited(self._styles, paragraph, "pPr/numPr/ilvl") or next(of_style, "0")
         if key not in levels or not 0 <= (depth := int(key)) < _LEVELS:
             return 0, ""
 
@@ -288,5 +284,5 @@ class _ListNumbers:
     def _definition_of(self, list_id: str) -> str:
         """A definition may only point to a list style, whose own list has the real one."""
         own = _setting(self._lists.get(list_id), "abstractNumId") or ""
-        style = self._styles.by_id.get(_setting(self._definitions.get(own), "numStyleLink") or "")
+        style = self._styles.get(_setting(self._definitions.get(own), "numStyleLink") or "")
         return _setting(self._lists.get(_setting(style, "pPr/numPr/numId") or ""), "abstractNumId") or own

@@ -7,7 +7,8 @@ import inspect
 import sys
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -31,17 +32,10 @@ def load_object(reference: str) -> Any:
     source, _, name = reference.rpartition(":")
     if not (source and name.isidentifier()):
         raise InputError(f"{reference!r} does not name Python code. Write FILE.py:Name.")
-    try:
+    with _blaming_user_code(f"import {source}", "Correct the file or its name."):
         module = _import_file(source) if source.endswith(".py") else importlib.import_module(source)
-    except CodePromptingError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"Cannot import {source}: {type(error).__name__}: {error}. Correct the file or its name."
-        ) from error
     if not hasattr(module, name):
-        own = [key for key, value in vars(module).items() if inspect.getmodule(value) is module]
-        raise InputError(f"{source} has no {name}. It defines: {', '.join(own) or 'no class or function'}.")
+        raise InputError(f"{source} has no {name}. Give the name of a class or function that it defines.")
     return getattr(module, name)
 
 
@@ -51,21 +45,23 @@ def call_with(maker: Callable[..., Any], **offered: Any) -> Any:
     named = inspect.signature(maker.__init__ if isinstance(maker, type) else maker).parameters
     fixed = getattr(maker, "keywords", {})  # What a functools.partial has chosen already.
     given = {name: value for name, value in offered.items() if name in named and name not in fixed}
-    try:
+    advice = f"It is given those of these arguments that it names: {', '.join(offered)}."
+    with _blaming_user_code(f"build {getattr(maker, '__name__', maker)}", advice):
         return maker(**given)
+
+
+@contextmanager
+def _blaming_user_code(attempt: str, advice: str) -> Iterator[None]:
+    try:
+        yield
     except CodePromptingError:
         raise
     except Exception as error:
-        raise InputError(
-            f"Cannot build {getattr(maker, '__name__', maker)}: {type(error).__name__}: {error}. "
-            f"It is given those of these arguments that it names: {', '.join(offered)}."
-        ) from error
+        raise InputError(f"Cannot {attempt}: {type(error).__name__}: {error}. {advice}") from error
 
 
 def _import_file(source: str) -> ModuleType:
     path = Path(source).expanduser().resolve()
-    if not path.is_file():
-        raise InputError(f"There is no file {source}. Check the path.")
     # A file that several flags name is imported once, and its name never hides an installed package.
     key = f"user_code_{abs(hash((path, path.read_bytes())))}"
     if key not in sys.modules:

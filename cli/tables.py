@@ -1,9 +1,10 @@
-"""The command that answers a table of questions, or decides a table of records."""
+"""The commands on a user's table: answer or decide its rows, and show how it was read."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,14 +14,15 @@ import click
 from ..support import InputError
 from ..support.files import is_private
 from . import options
-from .inputs import Connection, is_policy_file, require_not_an_input
-from .options import BatchOptions, ModelOptions, TableOptions, flag, switch
+from .inputs import Connection, is_policy_file, load_data, require_not_an_input
+from .options import BatchOptions, DataOptions, ModelOptions, TableOptions, flag, switch
 from .terminal import (
     INCOMPLETE,
     calling_models,
     plain,
     print_estimate,
     print_json,
+    table,
     usage_sentence,
     warn,
     wrap,
@@ -28,8 +30,11 @@ from .terminal import (
 
 if TYPE_CHECKING:
     from ..policies import CaseTable
+    from ..tasks import Problem, TaskData
 
 _FAULTS_SHOWN = 10
+_ROWS_SHOWN = 3
+_CHARACTERS_SHOWN = 400
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class OutputOptions:
 @click.option("--workers", type=options.POSITIVE, default=1, help="Processes that decide records. [1]")
 @options.saved_class
 @options.policy
-@options.groups(output=OutputOptions, table=TableOptions, models=ModelOptions, batch=BatchOptions)
+@options.groups(output=OutputOptions, layout=TableOptions, models=ModelOptions, batch=BatchOptions)
 def predict(
     program_file: str,
     source: str,
@@ -59,7 +64,7 @@ def predict(
     saved_class: str | None,
     policy: str | None,
     output: OutputOptions,
-    table: TableOptions,
+    layout: TableOptions,
     models: ModelOptions,
     batch: BatchOptions,
 ) -> None:
@@ -71,12 +76,12 @@ def predict(
     """
     from ..policies import CaseTable, load_policy
 
-    require_not_an_input("--out", output.out, source, program_file, table.document)
+    require_not_an_input("--out", output.out, source, program_file, layout.document)
     if Path(output.out).expanduser().is_file() and not (output.overwrite or output.dry_run):
         raise InputError(f"{output.out} exists. Choose another --out, or add --overwrite.")
     if is_policy_file(program_file):
-        notation = {"decimal_mark": table.decimal_mark, "date_order": table.date_order}
-        cases = CaseTable(source, load_policy(program_file), columns=table.columns, **notation)
+        notation = {"decimal_mark": layout.decimal_mark, "date_order": layout.date_order}
+        cases = CaseTable(source, load_policy(program_file), columns=layout.columns, **notation)
         # Beside columns of facts, a scenario is read only if a model is named for it.
         reads_scenarios = cases.has_scenarios and (models.model or not cases.facts)
         _decide(cases, source, workers, output, Connection(models, batch) if reads_scenarios else None)
@@ -84,7 +89,7 @@ def predict(
         raise InputError("--workers is for a policy. For more calls to a model at once, give --concurrency.")
     else:
         connection = Connection(models, batch)
-        _answer(connection.program(program_file, saved_class, policy), source, output, table, connection)
+        _answer(connection.program(program_file, saved_class, policy), source, output, layout, connection)
 
 
 def _decide(
@@ -116,20 +121,20 @@ def _decide(
         scenarios=scenarios,
     )
     warnings += summary.faults
-    _warn_of(warnings, f"Each row's `{summary.columns['note']}` says why.")
+    _warn_of(warnings)
     _finish(output, summary.status, warnings, connection, columns=summary.columns, policy=policy.digest)
 
 
 def _answer(
-    program: Any, source: str, output: OutputOptions, table: TableOptions, connection: Connection
+    program: Any, source: str, output: OutputOptions, layout: TableOptions, connection: Connection
 ) -> None:
     from ..experiments import PartlyAnswered, estimate_answers, predict
     from ..tasks import Problem, check_table_path, read_table, write_table
 
-    rows = read_table(source, **asdict(table))
+    rows = read_table(source, **asdict(layout))
     check_table_path(output.out, rows.frame)
     warnings = [*rows.warnings, *(str(row) for row in rows.problems if isinstance(row, InputError))]
-    _warn_of(warnings, "--json lists them all.")
+    _warn_of(warnings)
     cause = "Stopped at the budget."
     with calling_models(connection.ledger, output.as_json):
         if output.dry_run:
@@ -144,11 +149,11 @@ def _answer(
     _finish(output, status, warnings, connection, cause)
 
 
-def _warn_of(warnings: list[str], advice: str) -> None:
+def _warn_of(warnings: list[str]) -> None:
     for warning in warnings[:_FAULTS_SHOWN]:
         warn(warning)
     if len(warnings) > _FAULTS_SHOWN:
-        warn(f"More rows cannot be read. {advice}")
+        warn("More rows cannot be read. --json lists them.")
 
 
 def _finish(
@@ -183,4 +188,72 @@ def _finish(
         sys.exit(INCOMPLETE)
 
 
-COMMANDS = (predict,)
+@click.command()
+@options.task
+@options.option("--save-text FILE.md", "Only save the text of --document, to be checked and corrected.")
+@options.split
+@options.as_json
+@options.groups(source=DataOptions)
+def data(task: str, save_text: str | None, split: str | None, as_json: bool, source: DataOptions) -> None:
+    """Show how a task or table was read, without calling a model.
+
+    TASK is example, a benchmark, a table (CSV, Excel, JSON, JSON Lines or Parquet), a folder with a table for
+    each split, or hf:ID.
+    """
+    if save_text:
+        _save_text(source.document, save_text, as_json)
+        return
+
+    from ..experiments.evaluating import problems_of
+
+    read = load_data(task, source)
+    parts = read.parts if split in (None, "all") else {split: problems_of(read, split)}
+    counts = {
+        name: Counter(read.task.answer_class(row.answer) for row in rows) for name, rows in parts.items()
+    }
+    if as_json:
+        rows = [vars(row) | {"split": name} for name, rows in parts.items() for row in rows]
+        for row in rows:
+            del row["facts"]  # The scenario shows them.
+        about = {"task": read.task.name, "labels": read.task.labels, "metric": read.task.metric_name}
+        about |= {name: getattr(read.task, name) for name in ("answers", "unit", "tolerance", "dialect")}
+        about |= {"counts": counts, "skipped": read.skipped, "warnings": read.warnings}
+        print_json(about | {"rows": rows})
+    else:
+        click.echo("\n".join(_data_lines(read, counts, next(iter(parts.values())))))
+
+
+def _save_text(document: str | None, out: str, as_json: bool) -> None:
+    from ..documents import save_document_text
+
+    if not document:
+        raise InputError("--save-text saves the text of a document. Name one with --document.")
+    gaps = save_document_text(document, out)
+    if as_json:
+        print_json({"out": out, "not_read": gaps})
+    else:
+        click.echo("\n".join([wrap(f"Saved {out}."), *(wrap(gap, "Not read: ") for gap in gaps)]))
+
+
+def _data_lines(read: TaskData, counts: dict[str, Counter[str]], first: list[Problem]) -> Iterator[str]:
+    from ..signatures.prompt import write_answer
+
+    task = read.task
+    unit = f" (in {task.unit})" if task.unit else ""
+    within = f" within {task.tolerance}" if task.tolerance else ""
+    yield wrap(f"{task.name}: answers are {task.answers}s{unit}, scored by {task.metric_name}{within}.")
+    if task.truth:
+        yield wrap(f"In code, {', '.join(f'{label} is {value}' for value, label in task.truth.items())}.")
+    classes = task.labels or sorted(set().union(*counts.values()))
+    rows = [[name, *(counted[name] for counted in counts.values())] for name in classes]
+    yield from ("", *table(["answer", *counts], [*rows, ["(total)", *(c.total() for c in counts.values())]]))
+    yield from (wrap(f"{count} rows were skipped: {reason}.") for reason, count in read.skipped.items())
+    for problem in first[:_ROWS_SHOWN]:
+        yield ""
+        parts = {"id": problem.id, **problem.inputs(), "answer": write_answer(problem.answer or ())}
+        for name, text in parts.items():
+            if text:
+                yield wrap(text[:_CHARACTERS_SHOWN] + "..." * (len(text) > _CHARACTERS_SHOWN), f"{name}: ")
+
+
+COMMANDS = (predict, data)
