@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from ..support import InputError
 from ..support.files import is_private
-from ..support.spellings import Spelled, find_dates, meaning_of, read_date, read_quantity, write_number
+from ..support.spellings import Spelled, find_dates, meaning_of, read_date, read_quantity
 from ..support.units import units_differ
 from ..support.work import grouped
 from ..tables.notation import DateOrder, DecimalMark, how_to_settle
@@ -86,8 +86,9 @@ def load_task(
         data = BENCHMARKS[source].load(data_dir, cache_dir)
     else:
         given = for_all_rows(document, question) | ({"answer": ""} if labelled else {})
+        tables = _tables_by_split(source, dev_file, test_file)
         cases, skipped, warnings, names = list[_Case](), Counter[str](), list[str](), list[str]()
-        for split, table in (tables := _tables_by_split(source, dev_file, test_file)).items():
+        for split, table in tables.items():
             reader = RowReader(table, columns, given, (decimal_mark, date_order))
             rows = _wanted_rows(reader, [where] if isinstance(where, str) else where or (), labelled, skipped)
             cases += _read_cases(reader, rows, split)
@@ -181,15 +182,16 @@ def _read_cases(reader: RowReader, wanted: set[int], split: str) -> Iterator[_Ca
     named = [label_key(reader.text(row, "split")) if split == "all" else "" for row in reader.rows]
     has_splits = bool(set(named) - {"", "all"})
     for index, row in enumerate(reader.rows):
-        if row.number in wanted:
-            problem = reader.problem(row, str(index) if split == "all" else f"{split}-{index}")
-            if not (side := _SPLITS.get(named[index]) if has_splits else split):
-                found = f"{named[index][:40]!r} is not a split" if named[index] else "the cell is empty"
-                raise InputError(f"{reader.place(row, 'split')}: {found}. Write train, dev or test.")
-            cell, text = reader.notation.read(reader.value(row, "answer")), reader.text(row, "answer") or None
-            answer = tuple(filter(None, map(cell_text, cell))) if isinstance(cell, list | tuple) else text
-            problem = replace(problem, rationale=reader.text(row, "rationale"))
-            yield _Case(side, problem, answer, cell, reader.table.place(row), reader.place(row, "answer"))
+        if row.number not in wanted:
+            continue
+        problem = reader.problem(row, str(index) if split == "all" else f"{split}-{index}")
+        problem = replace(problem, rationale=reader.text(row, "rationale"))
+        if not (side := _SPLITS.get(named[index]) if has_splits else split):
+            place = reader.place(row, "split")
+            raise InputError(f"{place}: {named[index][:40]!r} is not a split. Write train, dev or test.")
+        cell, text = reader.notation.read(reader.value(row, "answer")), reader.text(row, "answer") or None
+        answer = tuple(filter(None, map(cell_text, cell))) if isinstance(cell, list | tuple) else text
+        yield _Case(side, problem, answer, cell, reader.table.place(row), reader.place(row, "answer"))
 
 
 def _read_answers(
@@ -200,7 +202,8 @@ def _read_answers(
         raise InputError(f"--answers must be labels, spans, numbers or dates, not {kind!r}.")
     cases = [case for case in cases if case.answer is not None]
     written = [case.answer or () for case in cases]
-    found = kind or (not truth and _infer_values(written)) or ("spans" if _are_spans(written) else "labels")
+    found = kind or (None if truth else _infer_values(written))
+    found = found or ("spans" if _are_spans(written) else "labels")
     if found == "spans":
         for case in cases:
             case.answer = _as_spans(case.answer or ())
@@ -232,14 +235,16 @@ def _infer_values(written: list[AnswerValue]) -> str | None:
     if not all(isinstance(text, str) for text in texts) or set(map(label_key, texts)) <= {"0", "1"}:
         return None
     kinds = set(map(_kind_of_value, texts))
-    units = {number.unit for text in texts if (number := read_quantity(text)) and number.unit}
+    units = set(map(_unit_of, texts)) - {""}
     are_mixed = any(units_differ(min(units), u) for u in units) or len({u.rstrip("s") for u in units}) > 3
     return None if len(kinds) > 1 or are_mixed else kinds.pop()
 
 
 def _kind_of_value(text: str) -> str | None:
-    if any(not text[: found.start].strip() for found in find_dates(text[:40])) or read_date(text):
-        return "dates" if read_date(text, day_first=True) or len(text) <= 10 else None
+    # A date that cannot be read, such as 1/3/26, counts too, so that it is refused and not made a label.
+    is_date_like = len(text) <= 10 and any(found.start == 0 for found in find_dates(text))
+    if is_date_like or read_date(text) or read_date(text, day_first=True):
+        return "dates"
     # Codes such as 007 and 1a name a category, and are no amounts.
     return "numbers" if read_quantity(text) and not re.fullmatch(r"0\d+|\d+[a-jA-J]", text) else None
 
@@ -264,24 +269,25 @@ def _as_spans(answer: AnswerValue) -> tuple[str, ...]:
 
 def _read_values(cases: list[_Case], kind: Literal["number", "date"]) -> Task:
     """Give each number or date its one spelling, and find the unit that they share."""
-    units = defaultdict(set)
-    for case in cases:
-        cell = case.cell if isinstance(case.cell, Spelled) else str(case.answer)
-        number = None if kind == "date" or getattr(cell, "doubt", "") else read_quantity(meaning_of(cell))
-        if kind == "date" and (day := read_date(meaning_of(cell))):
-            case.answer = day.isoformat()
-        elif number and number.value is not None and number.unit != "o":  # "5O" is a slip for 50.
-            case.answer = write_number(number.value)
-            if other := next((unit for unit in units if units_differ(unit, number.unit)), None):
-                raise InputError(f"{case.answer_place}: {cell!r} is not in {other}, as others are. {_MEND}")
-            units[number.unit].add(cell)
-        else:
-            advice = how_to_settle(cell)
-            fault = f"has two readings. {advice}" if advice else f"is not a {kind}. {_MEND}"
-            raise InputError(f"{case.answer_place}: {cell[:40]!r} {fault}")
+    cells = [case.cell if isinstance(case.cell, Spelled) else str(case.answer) for case in cases]
+    # "5O" is a slip for 50, and has no unit.
+    units = Counter(unit for unit in map(_unit_of, set(cells)) if unit not in ("", "o"))
     # The unit reaches the prompt, so it must not depend on the order of the rows.
-    unit = min(filter(None, units), key=lambda unit: (-len(units[unit]), -len(unit), unit), default="")
-    return Task(answers=kind, unit=unit)
+    task = Task(answers=kind, unit=min(units, key=lambda unit: (-units[unit], -len(unit), unit), default=""))
+    for case, cell in zip(cases, cells, strict=True):
+        is_unclear = getattr(cell, "doubt", "") or _unit_of(cell) == "o"
+        case.answer = None if is_unclear else task.normalise(meaning_of(cell))
+        if case.answer is None:
+            wanted = f"number in {task.unit}" if kind == "number" and task.unit else kind
+            advice = how_to_settle(cell)
+            fault = f"has two readings. {advice}" if advice else f"is not a {wanted}. {_MEND}"
+            raise InputError(f"{case.answer_place}: {cell[:40]!r} {fault}")
+    return task
+
+
+def _unit_of(cell: str) -> str:
+    number = read_quantity(meaning_of(cell))
+    return number.unit if number else ""
 
 
 def _parts(cases: list[_Case]) -> dict[str, list[Problem]]:

@@ -202,11 +202,8 @@ def _describe_division(source: str, pool: list[Problem], names: list[str], key: 
         return notes
     if key is document_key:
         return [*notes, f"The questions on each of the {documents:,} documents stay on one side."]
-    return [
-        *notes,
-        f"Too few documents ({documents:,}) to keep each on one side with every label represented: "
-        "scores describe new cases under these documents, not new documents.",
-    ]
+    cause = f"Too few documents ({documents:,}) to keep each on one side with every label represented"
+    return [*notes, f"{cause}: scores describe new cases under these documents, not new documents."]
 
 
 def _classes(problems: list[Problem], task: Task) -> Counter[str]:

@@ -124,7 +124,8 @@ class Task:
         labels = () if self.answers != "label" and self.labels is _USUAL_LABELS else self.labels
         if labels and self.has_values:
             raise InputError(f"A task whose answers are {self.answers}s has no labels. Leave them out.")
-        answers, truth = self.answers if self.has_values else "label" if labels else "span", self.truth
+        answers = self.answers if self.has_values else "label" if labels else "span"
+        truth = self.truth
         if not (truth or self.has_values) and set(labels) - {"unknown"} in (set(), {"yes", "no"}):
             truth = {"true": "yes", "false": "no"} | ({"unknown": "unknown"} if "unknown" in labels else {})
         metric = _USUAL_METRICS[answers] if self.metric == "macro_f1" else self.metric
@@ -149,8 +150,10 @@ class Task:
         A label is spelled as in `labels`, spans are a tuple, a number is a string such as "1250.5", and a
         date is a string such as "2024-03-05".
         """
-        if raw is None or self.answers == "span":
-            return None if raw is None else as_spans(raw)
+        if raw is None:
+            return None
+        if self.answers == "span":
+            return as_spans(raw)
         raw = raw[0] if isinstance(raw, list | tuple) and len(raw) == 1 else raw
         raw = raw.value if isinstance(raw, Enum) else raw
         if self.answers == "label":

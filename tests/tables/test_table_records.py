@@ -105,6 +105,11 @@ def test_an_unclear_value_is_not_guessed(written, message):
         load_task(answered(*written))
 
 
+def test_stated_numbers_share_one_unit():
+    with pytest.raises(InputError, match="row 3.*'3 days' is not a number in weeks"):
+        load_task(answered("4 weeks", "2 weeks", "3 days"), answers="numbers")
+
+
 def test_a_record_is_read_as_its_table_writes_values_and_shown_as_it_is():
     rows = [
         {"document": "Bills are paid.", "bill": "1.000", "sent": "01/04/2024", "answer": "yes"},
