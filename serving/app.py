@@ -1,4 +1,4 @@
-"""The HTTP routes, and who may call them."""
+"""The HTTP routes, their description in OpenAPI, and who may call them."""
 
 import asyncio
 import re
@@ -11,7 +11,7 @@ from typing import Any
 from babel import Locale
 from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import HTMLResponse
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
 from pydantic_core import from_json, to_json
 from starlette.datastructures import Headers
@@ -19,15 +19,16 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from .. import __version__
 from ..pages import render_page
 from ..policies import Policy
 from ..policies.catalogues import our_phrases
 from ..policies.interview import MOST_ITEMS_ASKED
 from ..policies.wording import capitalised
 from ..support import InputError
+from . import messages
 from .mcp_tools import mcp_server
-from .messages import MAX_BODY_BYTES, MAX_SCENARIO_CHARACTERS, REPLY, SHAPE, TOO_LARGE, Refused
-from .schemas import openapi
+from .messages import MAX_BODY_BYTES, REPLY, SHAPE, TOO_LARGE, Refused, Schema
 from .service import Service
 
 TOKEN_VARIABLE = "CODE_PROMPTING_TOKEN"
@@ -39,6 +40,21 @@ _PAGE = Path(__file__).with_name("templates") / "interview.html"
 _ROUTES = "The routes are POST /decide, POST /solve, POST /mcp, GET /health, GET /openapi.json and GET /."
 _STOPPING = "The server is stopping. Try again."
 _LOCAL_ONLY = f"Only loopback names are served. To use a proxy, set {TOKEN_VARIABLE} or give --no-token."
+# Generated clients name their classes after these schemas, so the names must not change.
+_OPERATIONS = {
+    "decide": ("Decide one case, or say what to ask next", "Request", "Reply"),
+    "solve": ("Find a case that meets a condition", "Sought", "Solved"),
+}
+_REFUSALS = {
+    400: "The body is not JSON.",
+    401: "The token is absent or wrong.",
+    403: "The request came from another site's page, or under another host's name.",
+    413: TOO_LARGE,
+    422: "A fact or a key cannot be read. `field` names it.",
+    429: "The model's budget is spent, or too many scenarios are waiting for it.",
+    502: "The model failed.",
+    503: f"The case took over {messages.MAX_SECONDS} seconds, too many wait, or the server is stopping.",
+}
 
 
 def create_app(
@@ -67,8 +83,8 @@ def create_app(
         mcp_server(served), json_response=True, stateless=True, max_request_body_size=MAX_BODY_BYTES
     )
     app = FastAPI(docs_url=None, redoc_url=None, lifespan=lambda _: tools.run())
-    schema, page = openapi(served, needs_token=bool(token)), _page(served)
-    app.openapi = lambda: schema
+    schema, page = _openapi(served, needs_token=bool(token)), _page(served)
+    app.openapi, health = lambda: schema, to_json(messages.Health("ok", served.digest))
 
     async def decide(request: Request) -> Response:
         accepted = request.headers.get("accept-language", "")
@@ -88,7 +104,7 @@ def create_app(
     app.add_route("/decide", decide, methods=["POST"])
     app.add_route("/solve", solve, methods=["POST"])
     app.add_route("/mcp", StreamableHTTPASGIApp(tools))  # pyright: ignore[reportArgumentType]
-    app.add_route("/health", lambda _: JSONResponse({"status": "ok", "policy": served.digest}))
+    app.add_route("/health", lambda _: Response(health, media_type=_JSON))
     app.add_route("/", lambda _: HTMLResponse(page, headers={"Cache-Control": "no-cache"}))
     app.add_exception_handler(HTTPException, refuse)
     named = [read_origin(origin) for origin in origins]
@@ -102,6 +118,38 @@ def _refusal(service: Service, error: HTTPException) -> Response:
     return Response(to_json(service.refusal(error)), error.status_code, error.headers, _JSON)
 
 
+def _openapi(service: Service, needs_token: bool) -> Schema:
+    def holding(name: str, description: str = "The answer.") -> Schema:
+        content = {_JSON: {"schema": {"$ref": f"#/components/schemas/{name}"}}}
+        return {"description": description, "content": content}
+
+    schemas = {kind.__name__: messages.record_schema(kind) for kind in (messages.Refusal, messages.Health)}
+    refusals = {str(status): holding("Refusal", why) for status, why in _REFUSALS.items()}
+    health = {"operationId": "health", "summary": "Whether the server is up, and which policy it holds"}
+    paths: Schema = {"/health": {"get": health | {"responses": {"200": holding("Health")}}}}
+    operations = messages.operation_schemas(service.policy, service.takes, service.question)
+    for name, (takes, gives) in operations.items():
+        summary, request, reply = _OPERATIONS[name]
+        schemas[request], schemas[reply] = takes, gives
+        if "facts" in (keys := takes["properties"]):
+            schemas["Case"], keys["facts"] = keys["facts"], {"$ref": "#/components/schemas/Case"}
+        operation = {
+            "operationId": name,
+            "summary": summary,
+            "requestBody": holding(request, takes["description"]) | {"required": True},
+            "responses": {"200": holding(reply), **refusals},
+            "security": [{"token": []}] if needs_token else [],
+        }
+        paths[f"/{name}"] = {"post": operation}
+    token = {"type": "http", "scheme": "bearer"}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "code-prompting", "version": f"{__version__}+{service.digest[:12]}"},
+        "paths": paths,
+        "components": {"schemas": schemas, "securitySchemes": {"token": token}},
+    }
+
+
 def _page(service: Service) -> str:
     """It has only our own phrases, and nothing of the policy, since callers with no token are given it."""
     languages = []
@@ -113,7 +161,7 @@ def _page(service: Service) -> str:
         "takes": service.takes,
         "asksQuestion": not (service.policy or service.question),
         "mostItems": MOST_ITEMS_ASKED,
-        "mostCharacters": MAX_SCENARIO_CHARACTERS,
+        "mostCharacters": messages.MAX_SCENARIO_CHARACTERS,
         "languages": languages,
     }
     return render_page(_PAGE, scripts=["controls.js", "interview.js"], calls_server=True, settings=settings)

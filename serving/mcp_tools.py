@@ -8,13 +8,11 @@ from typing import Any
 from mcp import types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
-from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from .. import __version__
 from ..policies import Policy
-from .messages import MAX_BODY_BYTES, REPLY, TOO_LARGE, DecisionReply, Refused
-from .schemas import REPLIES, request_schemas
+from .messages import MAX_BODY_BYTES, REPLY, TOO_LARGE, Refused, Reply, operation_schemas
 from .service import Service
 
 _WHEN_TO_SOLVE = (
@@ -37,10 +35,10 @@ def mcp_server(service: Service) -> Server:
             name=name,
             description=_description(service, name),
             input_schema=takes,
-            output_schema=TypeAdapter(REPLIES[name]).json_schema(),
+            output_schema=gives,
             annotations=types.ToolAnnotations(read_only_hint=True, open_world_hint=False),
         )
-        for name, takes in request_schemas(service).items()
+        for name, (takes, gives) in operation_schemas(service.policy, service.takes, service.question).items()
     ]
 
     async def list_tools(_context: Any, _params: Any) -> types.ListToolsResult:
@@ -53,7 +51,7 @@ def mcp_server(service: Service) -> Server:
                 raise Refused(413, TOO_LARGE)
             if params.name == "decide":
                 asked = {"interview": sent.get("explain") is not False} | sent
-                return _turn(await service.decide(asked, has_hung_up))
+                return _turn(await service.decide(asked, has_hung_up), is_whole=bool(sent.get("explain")))
             if params.name == "solve":
                 solved = asdict(await service.solve(sent, has_hung_up))
                 return _result(solved, structured_content=solved)
@@ -73,16 +71,17 @@ def _description(service: Service, tool: str) -> str:
     return f"Decides a case by a policy, which answers: {questions} {_HOW_TO_INTERVIEW}"
 
 
-def _turn(reply: DecisionReply) -> types.CallToolResult:
+def _turn(reply: Reply, is_whole: bool) -> types.CallToolResult:
     """An assistant pays for every turn again at each later one, so a turn has only the next question."""
     reply = replace(reply, title=None, answers=None)
     if is_asking := reply.missing and not reply.verdicts:
         stopped = {name: why for name, why in reply.open.items() if why.kind != "missing"}
         question = replace(reply.missing[0], labels=(), hint="")
         reply = replace(reply, missing=[question], open=stopped, presumed=(), presumptions=[])
-    whole = REPLY.dump_python(reply, mode="json", exclude_defaults=True) | {"presumed": list(reply.presumed)}
-    brief = {key: part for key, part in whole.items() if part and key not in ("outcomes", "policy")}
-    return _result(brief if is_asking else whole, structured_content=whole)
+    content = REPLY.dump_python(reply, mode="json", exclude_defaults=not is_whole)
+    content["presumed"] = list(reply.presumed)
+    brief = {key: part for key, part in content.items() if part and key not in ("outcomes", "policy")}
+    return _result(brief if is_asking else content, structured_content=content)
 
 
 def _result(value: object, **more: Any) -> types.CallToolResult:

@@ -1,15 +1,18 @@
-"""What a caller sends, what it gets back, and the limits on a request."""
+"""What a caller sends and gets back, the limits on that, and its JSON schemas for OpenAPI and MCP."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
 
-from ..policies import Open, Verdict
+from ..policies import Open, Policy, Type, Verdict
+from ..policies.cells import BLANK, json_value
 from ..policies.ending import Ending
 from ..policies.interview import Missing
 
+Schema = dict[str, Any]
 MAX_BODY_BYTES, MAX_DEPTH, MAX_SECONDS, MAX_SCENARIO_CHARACTERS = 256 * 1024, 32, 20, 20_000
 TOO_LARGE = f"The body is over {MAX_BODY_BYTES:,} bytes or {MAX_DEPTH} levels deep. Send one case's facts."
 SHAPE = 'Send an object such as {"facts": {"age": 30}}.'
@@ -17,6 +20,12 @@ _Name = Annotated[str, Field(max_length=200)]
 _Prose = Annotated[str, Field(max_length=MAX_SCENARIO_CHARACTERS)]
 _Paths = Annotated[list[str], Field(max_length=500)]
 _Names = Annotated[dict[str, _Name], Field(max_length=500)]
+_JSON_TYPES = {"bool": "boolean", "int": "integer", "float": "number", "str": "string", "date": "string"}
+_RANGE_KEYS = {"list": ("minItems", "maxItems"), "date": ("formatMinimum", "formatMaximum")}
+_FACTS = (
+    "What is known. Leave out a fact that is not known. Null says that there is none, where the fact allows "
+    'that. Text is read by the fact\'s type, as in "$1,250". The reply lists other keys as `ignored`.'
+)
 
 
 class Refused(HTTPException):
@@ -70,12 +79,21 @@ class Solved:
 
 
 @dataclass
-class DecisionReply:
+class Read:
+    """A fact that a model read in the scenario, with the words that bear it out."""
+
+    fact: str
+    value: Any
+    quotation: str
+    asked: Missing
+
+
+@dataclass
+class Reply:
     """A decision. An outcome is null where it is `open`, and `missing` has the best question first.
 
     `presumed` has the path of each fact that was presumed and could change it, and `presumptions` asks about
-    them. `ignored` has the keys that name no fact. `read` has each `fact` that a model read, with its `value`
-    and `quotation`, and `unread` says what it read that could not be used.
+    them. `ignored` has the keys that name no fact. `unread` says what a model read that could not be used.
     """
 
     outcomes: dict[str, Any]
@@ -87,7 +105,7 @@ class DecisionReply:
     presumptions: list[Missing] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
     verdicts: tuple[Verdict, ...] | None = None
-    read: list[dict[str, Any]] | None = None
+    read: list[Read] | None = None
     unread: list[str] | None = None
     title: str | None = None
     answers: dict[str, Missing] | None = None
@@ -103,7 +121,15 @@ class Refusal:
     policy: str
 
 
-REPLY = TypeAdapter(DecisionReply)
+@dataclass
+class Health:
+    """That the server is up, and which policy it holds."""
+
+    status: Literal["ok"]
+    policy: str
+
+
+REPLY = TypeAdapter(Reply)
 Request = TypeVar("Request", Asked, Sought)
 
 
@@ -122,3 +148,54 @@ def read_request(sent: Any, kind: type[Request]) -> Request:
         key = ".".join(map(str, fault["loc"]))[:100]
         problem = "There is no such key" if fault["type"] == "extra_forbidden" else fault["msg"]
         raise Refused(422, f"{key}: {problem}. {SHAPE}" if key else SHAPE, key or None) from None
+
+
+def operation_schemas(policy: Policy | None, takes: Sequence[str], question: str) -> dict[str, list[Schema]]:
+    """The request and the reply of `decide` and, if there is a policy, of `solve`."""
+    asked, sought, reply = Asked.model_json_schema(), Sought.model_json_schema(), record_schema(Reply)
+    keys = asked["properties"] = {key: asked["properties"][key] for key in takes}
+    outcomes = reply["properties"]["outcomes"]["properties"] = {}
+    if not policy:
+        return {"decide": [asked | {"required": [] if question else ["question"]}, reply]}
+    for outcome in policy.outcomes:  # Any may be null, and so may its value for any one member.
+        item = outcome.type.item
+        item = replace(item, optional=True) if outcome.each and item else item
+        outcomes[outcome.name] = _schema_of(replace(outcome.type, optional=True, item=item), outcome.question)
+    keys["facts"] = sought["properties"]["facts"] = _schema_of(policy.case, _FACTS)
+    keys["outcomes"]["items"]["enum"] = list(outcomes)
+    return {"decide": [asked, reply], "solve": [sought, record_schema(Solved)]}
+
+
+def record_schema(record: type) -> Schema:
+    """A schema with no references, which not every MCP client follows."""
+    schema = TypeAdapter(record).json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def resolved(part: Any) -> Any:
+        if isinstance(part, dict) and "$ref" in part:
+            return resolved(definitions[part["$ref"].rpartition("/")[2]])
+        if isinstance(part, dict):
+            return {key: resolved(value) for key, value in part.items()}
+        return [resolved(item) for item in part] if isinstance(part, list) else part
+
+    return resolved(schema)
+
+
+def _schema_of(type: Type, question: str = "", presumed: Any = BLANK) -> Schema:
+    """No field of a record is required, since any fact may be unknown."""
+    unit, (least, most) = (type.item or type).unit, _RANGE_KEYS.get(type.kind, ("minimum", "maximum"))
+    schema: Schema = {"description": f"{question} In {unit}." if unit else question} if question else {}
+    if presumed != BLANK:  # It is not the `default`, which clients would send as if it had been said.
+        schema["x-presumed"] = json_value(presumed)
+    if type.optional:
+        return schema | {"anyOf": [_schema_of(type.present), {"type": "null"}]}
+    if type.kind == "record":
+        fields = {field.name: _schema_of(field.type, field.question, field.presumed) for field in type.fields}
+        return schema | {"type": "object", "title": type.name, "properties": fields}
+    if type.kind == "list" and type.item:
+        schema |= {"type": "array", "items": _schema_of(type.item)}
+    json_type = _JSON_TYPES.get("str" if type.family == "text" else type.kind)
+    more = {"type": json_type, least: type.min, most: type.max}
+    more |= {"format": "date" if type.kind == "date" else None, "x-unit": type.unit or None}
+    more |= {"enum" if type.kind == "literal" else "examples": type.options or None}
+    return schema | {key: json_value(value) for key, value in more.items() if value is not None}

@@ -13,14 +13,13 @@ from ..models.model import keeping_nothing
 from ..optimize.evaluation import answerer
 from ..optimize.parallel import workers_for
 from ..policies import Open, Policy, Reason, Verdict
-from ..policies.questions import is_within
 from ..programs import PolicyProgram
 from ..programs.modules import task_of
 from ..programs.saving import program_state
 from ..signatures.prompt import write_answer
 from ..support import CodePromptingError, InputError
 from ..tasks import Problem, Task
-from .messages import Asked, DecisionReply, Refused
+from .messages import Asked, Refused, Reply
 from .threads import HasHungUp, Queue
 
 _MOST_WAITING = 100
@@ -39,23 +38,16 @@ class ProseReader:
         state = json.dumps([program_state(program), document], sort_keys=True, default=str)
         self.digest = hashlib.sha256(state.encode()).hexdigest()
 
-    async def read_facts(
-        self, policy: Policy, scenario: str, has_hung_up: HasHungUp
-    ) -> tuple[Any, list[str]]:
-        """The `read` and the `unread` of a reply."""
-        made, read = await self._call(lambda: self._program.read_facts(policy, scenario), has_hung_up), []
-        for path, value in made.facts.items():  # Each part of a record or a list may have its own words.
-            words = (each["quotation"] for each in made.quotations if is_within(each["fact"], [path]))
-            read.append({"fact": path, "value": value, "quotation": " … ".join(dict.fromkeys(words))})
-        return read, made.refused
+    async def read_facts(self, policy: Policy, scenario: str, has_hung_up: HasHungUp) -> dspy.Prediction:
+        return await self._call(lambda: self._program.read_facts(policy, scenario), has_hung_up)
 
-    async def answer(self, asked: Asked, question: str, has_hung_up: HasHungUp) -> DecisionReply:
+    async def answer(self, asked: Asked, question: str, has_hung_up: HasHungUp) -> Reply:
         if not question:
             raise Refused(422, "question: Say what is asked about the case.", "question")
         problem = Problem(document=self._document, question=question, scenario=asked.scenario)
         task = task_of(self._program) or Task()
         made = await self._call(lambda: answerer().one(self._program, problem, task), has_hung_up)
-        reply = DecisionReply({"answer": made.answer}, [], {}, self.digest)
+        reply = Reply({"answer": made.answer}, [], {}, self.digest)
         if made.status == "open":
             reply.open["answer"] = Open("missing", made.reason)
             verdict = Verdict("answer", question, "missing", made.reason, ())

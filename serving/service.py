@@ -16,8 +16,9 @@ from ..policies.ending import FEW_VERDICTS, ending_of
 from ..policies.facts import fact_paths, merged_facts
 from ..policies.interview import Interview, as_typed, ignored_keys
 from ..policies.language import Language
+from ..policies.questions import is_within
 from ..support import InputError
-from .messages import MAX_SECONDS, Asked, DecisionReply, Refusal, Refused, Solved, Sought, read_request
+from .messages import MAX_SECONDS, Asked, Read, Refusal, Refused, Reply, Solved, Sought, read_request
 from .threads import HasHungUp, Queue, without_blocking
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ class Service:
         self.takes = ["facts", "skipped", "outcomes", "names"] if policy else ["question"]
         self.takes += ["explain", "id", "language", "interview", *(["scenario"] if self.prose else [])]
 
-    async def decide(self, sent: Any, has_hung_up: HasHungUp = None, accepted: str = "") -> DecisionReply:
+    async def decide(self, sent: Any, has_hung_up: HasHungUp = None, accepted: str = "") -> Reply:
         """The reply to the JSON of a request. `accepted` is its `Accept-Language` header.
 
         Raises:
@@ -134,27 +135,28 @@ class Service:
 
     async def _from_policy(
         self, policy: Policy, asked: Asked, language: Language, has_hung_up: HasHungUp
-    ) -> DecisionReply:
+    ) -> Reply:
         if not set(asked.outcomes).issubset(names := policy.book.functions):
             raise Refused(422, f"outcomes: Choose from {', '.join(names)}.", "outcomes")
         facts = as_typed(asked.facts, language) if asked.interview else asked.facts
         outcomes = asked.outcomes or None
         case = Interview(policy, facts, asked.skipped, outcomes, self.order, language, asked.names)
-        read = unread = None
+        reading = None
         try:
             if self.prose and asked.scenario.strip():
                 given = policy.read_facts(facts)  # A request that will be refused must cost no call.
-                read, unread = await self.prose.read_facts(policy, asked.scenario, has_hung_up)
-                case.facts = merged_facts({each["fact"]: each["value"] for each in read}, given)
+                reading = await self.prose.read_facts(policy, asked.scenario, has_hung_up)
+                case.facts = merged_facts(reading.facts, given)
             reply = await without_blocking(lambda stop: self._reply(case, asked, stop), has_hung_up)
         except FactError as error:
             translated = FactError(error.fact, case.problem_with(error))
             raise Refused(422, str(translated), error.fact or None) from None
         asked.facts = dict(case.facts)  # For the log, so that the case can be decided again with no model.
-        reply.read, reply.unread = json_value(read), unread
+        if reading is not None:
+            reply.read, reply.unread = [_read(reading, case, path) for path in reading.facts], reading.refused
         return reply
 
-    def _reply(self, case: Interview, asked: Asked, should_stop: Callable[[], bool]) -> DecisionReply:
+    def _reply(self, case: Interview, asked: Asked, should_stop: Callable[[], bool]) -> Reply:
         policy, case.should_stop = case.policy, should_stop
         unknown = policy.unknown_facts(case.facts) if self._has_lists else ()
         if len(lists := [item[1] for item in map(_LIST_OF_ITEM.match, unknown) if item]) > _MOST_UNKNOWN:
@@ -162,7 +164,7 @@ class Service:
             raise Refused(413, f"{lists[-1]}: {problem} Give fewer items, or more of their facts.", lists[-1])
         decision = case.decide()
         missing = [case.ask(question.fact) for question in decision.missing]
-        reply = DecisionReply(decision.outcomes, missing, decision.open, self.digest)
+        reply = Reply(decision.outcomes, missing, decision.open, self.digest)
         reply.presumed, reply.presumptions = decision.presumed, list(map(case.ask, decision.presumed))
         reply.ignored = ignored_keys(policy, asked.facts, asked.skipped)
         has_ended = asked.interview and not missing
@@ -175,7 +177,13 @@ class Service:
         return reply
 
 
-def _log(asked: Asked, reply: DecisionReply) -> None:
+def _read(reading: "dspy.Prediction", case: Interview, path: str) -> Read:
+    """Each part of a record or a list may have its own quotation."""
+    words = dict.fromkeys(each["quotation"] for each in reading.quotations if is_within(each["fact"], [path]))
+    return Read(path, json_value(reading.facts[path]), " … ".join(words), case.ask(path))
+
+
+def _log(asked: Asked, reply: Reply) -> None:
     entry = {"time": datetime.now(UTC).isoformat(timespec="milliseconds"), "policy": reply.policy}
     entry |= asked.model_dump(exclude_defaults=True, include={"id", "skipped", "scenario", "question"})
     entry |= json_value({"facts": asked.facts, "outcomes": reply.outcomes, "presumed": reply.presumed})

@@ -90,6 +90,13 @@ def test_units_and_ranges_are_in_the_schema_and_the_questions():
     assert (asked["about"], asked["unit"], asked["min"], asked["max"]) == ("Ana", "USD/year", 0, None)
 
 
+def test_generated_clients_keep_the_names_and_types_of_the_last_release(client):
+    schemas = client.get("/openapi.json").json()["components"]["schemas"]
+    assert schemas.keys() >= {"Request", "Reply", "Refusal", "Health", "Case"}
+    assert schemas["Health"]["properties"].keys() == {"status", "policy"}
+    assert schemas["Reply"]["properties"]["outcomes"]["properties"].keys() == {"eligible", "allowance"}
+
+
 def test_reasons_come_on_request(client):
     verdict = client.post("/decide", json={"facts": {"distance_km": 45}, "explain": True}).json()["verdicts"][
         0
@@ -251,6 +258,7 @@ def test_a_scenario_is_read_and_leaves_no_trace(serving, server, source, tmp_pat
         (True, "I am a member"),
         (24, "two years"),
     ]
+    assert [read["asked"]["type"] for read in reply["read"]] == ["bool", "int"]
     assert client.post("/decide", json=MEMBER | {"facts": {"member": False}}).json()["outcomes"] == {
         "may_hire": False
     }

@@ -18,6 +18,10 @@ async def hold_the_conversation(target, **options):
         tool, solving = (await client.list_tools()).tools
         assert "Can I claim the relocation allowance?" in tool.description
         assert tool.input_schema["properties"]["facts"]["properties"].keys() == MOVED.keys()
+        assert tool.output_schema["properties"]["outcomes"]["properties"].keys() == {"eligible", "allowance"}
+        assert "$ref" not in json.dumps(tool.output_schema)
+        whole = (await client.call_tool("decide", {"explain": True})).structured_content
+        assert (whole["open"]["eligible"]["line"], whole["read"]) == (None, None)
         facts = {}
         while (reply := (await client.call_tool("decide", {"facts": facts})).structured_content)["missing"]:
             fact = reply["missing"][0]["fact"]
