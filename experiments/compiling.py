@@ -92,7 +92,8 @@ class Compiler:
         splits, task = self._plan.splits, self._plan.data.task
         compiled = search.compile(student, trainset=splits.train, valset=splits.dev, task=task)
         if self._storage and name not in optuna.get_all_study_names(self._storage):
-            search.study(name, self._storage)
+            copy = optuna.create_study(direction="maximize", study_name=name, storage=self._storage)
+            copy.add_trials(search.study().trials)
         self.trials[name] = [Trial(**trial) for trial in search.trials()]
         self.failed_calls += search.failed_calls()
         self._folder.notes += search.notes

@@ -132,6 +132,7 @@ def described(program: Program) -> Json:
     """All that the formats which hold only prompts are made from."""
     kind, task = our_class(program).name, program.task
     about = {name: getattr(task, name) for name in ("labels", "truth", "dialect", "answers")}
+    reading = _READING.format(_ANSWERS[task.answers])
     return {
         "version": 1,
         "program": kind,
@@ -139,7 +140,7 @@ def described(program: Program) -> Json:
         "options": program.options,
         "notes": [*_left_to_caller(program, kind), *model_notes(program)],
         "chain": list(_chain(program, kind)),
-        "reading": [_READING.format(_ANSWERS[task.answers]), *[_CHECK] * (kind == "checked")],
+        "reading": [reading, _CHECK] if kind == "checked" else [reading],
         "stages": [_described_stage(name, stage) for name, stage in program.stages().items()],
     }
 
@@ -235,7 +236,8 @@ def _langchain(whole: Json) -> Files:
 def _promptfoo(whole: Json) -> Files:
     files = _guide(whole, "promptfoo", _PROMPTFOO_USAGE, "sh")
     for stage in whole["stages"]:
-        name, model, (*fixed, last) = stage["name"], _untemplated(stage["model"]), stage["messages"]
+        name, model = stage["name"], _untemplated(stage["model"])
+        *fixed, last = stage["messages"]
         fixed = [m | {"content": _PROMPTFOO_SPECIAL.sub(r'{{ "\g<0>" }}', m["content"])} for m in fixed]
         files[f"{name}.prompt.json"] = _json([*fixed, last | {"content": "{{ input.text or input }}"}])
         # promptfoo would otherwise add settings of its own, and drop some of ours by the model's name.

@@ -28,9 +28,11 @@ _AVAILABLE = {"", *sys.stdlib_module_names, "httpx2"}
 
 
 def program_file(program: Program) -> str:
-    kind, stages = our_class(program), {name: _saved(name, stage) for name, stage in program.stages().items()}
+    kind = our_class(program)
+    module = kind.__module__.partition(".")[2]
+    stages = {name: _saved(name, stage) for name, stage in program.stages().items()}
     saved = {"task": program.task.describe(), "options": program.options, "stages": stages}
-    module, written = kind.__module__.partition(".")[2], pformat(saved, width=110, sort_dicts=False)
+    written = pformat(saved, width=110, sort_dicts=False)
     values = {"kind": kind.name, "module": module, "steps": kind.__name__, "saved": written}
     return _filled("program", ["export.running", module], **values)
 

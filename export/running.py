@@ -59,7 +59,8 @@ class ExportedProgram:
         translator_base_url: str | None = None,
         timeout: float = 600,
     ) -> None:
-        self._chosen, self._timeout = (model, base_url, translator_model, translator_base_url), timeout
+        self._chosen = model, base_url, translator_model, translator_base_url
+        self._timeout = timeout
         self._connected = cache(self._connect)
         self.task = Task.from_description(self.saved["task"])
         stages = {name: ExportedStage(self, name) for name in self.saved["stages"]}

@@ -161,12 +161,10 @@ class BatchFiles(Batcher):
 
     def _pending(self, number: int, batch: Batch, note: str = "") -> BatchPending:
         source, target = (str(self._path(number, f"{kind}.jsonl")) for kind in ("requests", "replies"))
-        command = shlex.join(
-            ["vllm", "run-batch", "-i", source, "-o", target, "--model", self._endpoint.name]
-        )
+        command = ["vllm", "run-batch", "-i", source, "-o", target, "--model", self._endpoint.name]
         return BatchPending(
             f"{note}A batch is waiting in a file (calls: {len(batch.requests):,}). Run this, and then run "
-            f"the same command again:\n{command}"
+            f"the same command again:\n{shlex.join(command)}"
         )
 
 
@@ -222,9 +220,10 @@ class BatchService(Batcher):
         return self._created(batch)
 
     def _upload(self, content: bytes) -> str:
-        form = {"purpose": "batch"}, {f"expires_after[{name}]": value for name, value in _EXPIRY.items()}
+        expiry = {f"expires_after[{name}]": value for name, value in _EXPIRY.items()}
         files = {"file": ("code-prompting.jsonl", content)}
-        file, polls = self._client.retrying(lambda: self._post("/files", "data", *form, files=files)), count()
+        post = partial(self._post, "/files", "data", {"purpose": "batch"}, expiry, files=files)
+        file, polls = self._client.retrying(post), count()
         # Azure imports a file before a batch can use it.
         while str(file.get("status")).lower() in ("pending", "running"):
             _wait(next(polls), _LONGEST_POLL_SECONDS)
@@ -319,9 +318,8 @@ class BatchService(Batcher):
 
     def _find(self, batch: Batch) -> str:
         """Give the batch the id under which the service has its file, if there is one."""
-        batch.batch_id = next(
-            (b["id"] for b in self._listed() if b.get("input_file_id") == batch.file_id), ""
-        )
+        ids = (other["id"] for other in self._listed() if other.get("input_file_id") == batch.file_id)
+        batch.batch_id = next(ids, "")
         return batch.batch_id
 
     def _listed(self) -> Iterator[Any]:

@@ -99,7 +99,8 @@ class Client:
 
     def _seconds_before_retry(self, failures: list[Unanswered]) -> float:
         """Raises if the call has failed too often."""
-        last, faults = failures[-1], sum(not isinstance(each, calls.RateLimited) for each in failures)
+        last = failures[-1]
+        faults = sum(not isinstance(each, calls.RateLimited) for each in failures)
         patience = _RETRIES if self._reached else _FIRST_CONTACT_RETRIES
         if isinstance(last, calls.Unreachable) and faults > patience:
             raise ModelError(f"{last}. Start the server or correct --base-url, and run again.") from None

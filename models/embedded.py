@@ -90,7 +90,11 @@ def find_weights(name: str, cache_dir: Path) -> Path:
         with FileLock(converted.with_suffix(".lock")):
             if converted.exists():
                 return converted
-            first = path / _files_to_run(name, _files_in(path, "*"))[0] if path.is_dir() else _download(name)
+            if path.is_dir():
+                files = _files_to_run(name, _files_in(path, "*"))
+                first = path / files[0]
+            else:
+                first = _download(name)
             if first.suffix == ".gguf":
                 return first
             from .conversion import convert_to_gguf

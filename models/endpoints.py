@@ -113,8 +113,11 @@ class Endpoint:
 
     def hide_key(self, text: str) -> str:
         """Servers quote a wrong key whole, or by its first and last characters."""
-        ends = f"{re.escape(self.key[:7])}[\\w*.-]*|[\\w-]*[*.]{{3,}}{re.escape(self.key[-4:])}"
-        return re.sub(ends, "[key]", text.replace(self.key, "[key]")) if self.key else text
+        if not self.key:
+            return text
+        by_start = re.escape(self.key[:7]) + r"[\w*.-]*"
+        by_end = r"[\w-]*[*.]{3,}" + re.escape(self.key[-4:])
+        return re.sub(f"{by_start}|{by_end}", "[key]", text.replace(self.key, "[key]"))
 
     def _cleaned(self, address: str) -> str:
         if not address:

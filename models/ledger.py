@@ -49,7 +49,8 @@ class Ledger:
     def record(self, reply: Reply, price: Price | None) -> None:
         with self._changed:
             self._paid.update(_cost(reply.prompt_tokens, reply.completion_tokens, price))
-            self._paid.update({name: getattr(reply, name) for name in _TOKENS}, calls=1, unpriced=not price)
+            self._paid.update({name: getattr(reply, name) for name in _TOKENS})
+            self._paid.update(calls=1, unpriced=price is None)
 
     @contextmanager
     def reserving(self, requests: Iterable[Request], price: Price | None) -> Iterator[None]:

@@ -110,7 +110,8 @@ class Model(dspy.BaseLM):
         self._description = named | about
         self.concurrency = endpoint.concurrency = concurrency or endpoint.concurrency
         self.ledger, self.batch = ledger or Ledger(), bool(batch)
-        self.price = self.batch_price = price = price or known_price(name)
+        price = price or known_price(name)
+        self.price = self.batch_price = price
         if batch and not can_batch(name):
             raise InputError(f"{name} takes no batches. Drop --batch, or use openai/, azure/ or vllm/.")
         if self.ledger.budget_usd is not None and price is None:
@@ -215,7 +216,8 @@ class Model(dspy.BaseLM):
         if call.response_format:
             # As text, because the order of a schema's fields changes the reply, and keys are sorted.
             parts.append(json.dumps(call.response_format))
-        key, (uses_cache, rollout_id, numbers) = cache_key(*parts), _sampling.get()
+        key = cache_key(*parts)
+        uses_cache, rollout_id, numbers = _sampling.get()
         if not call.options.get("temperature") or "seed" in call.options:
             return key
         if uses_cache and rollout_id is not None:

@@ -66,9 +66,8 @@ class Sender(Client):
     def _start_embedded_server(self) -> None:
         with self._starting:
             if not self.endpoint.address:
-                self._server = start_server(
-                    find_weights(self.endpoint.name, self.cache.folder), self.endpoint
-                )
+                weights = find_weights(self.endpoint.name, self.cache.folder)
+                self._server = start_server(weights, self.endpoint)
 
     def _shared_reply(self, call: ModelCall, key: str) -> Reply:
         """Identical calls that are under way at once share one request."""
@@ -95,7 +94,8 @@ class Sender(Client):
                 raise
             except CallFailed as error:
                 # It counts only if no other call was answered meanwhile, so a few bad rows stop no run.
-                self._failures += self._replies == replies
+                if self._replies == replies:
+                    self._failures += 1
                 is_down = isinstance(error, Unanswered)
                 if self._failures < (_MOST_UNANSWERED if is_down else self._slots.size + _MOST_REFUSED):
                     raise

@@ -256,13 +256,10 @@ class Wire:
         if can_mark and "prompt_cache" not in refused:
             # The prompt is cached up to the last demonstration, since caching each problem would cost extra.
             *earlier, shared, problem = messages
-            part = {
-                "type": "text",
-                "text": shared["content"],
-                "prompt_cache_breakpoint": {"mode": "explicit"},
-            }
+            explicit = {"mode": "explicit"}
+            part = {"type": "text", "text": shared["content"], "prompt_cache_breakpoint": explicit}
             body["messages"] = [*earlier, shared | {"content": [part]}, problem]
-            body["prompt_cache_options"] = {"mode": "explicit"}
+            body["prompt_cache_options"] = explicit
         return "/chat/completions", body
 
     def _plain(self, call: ModelCall, cap: int) -> tuple[str, dict[str, Any]]:
@@ -371,7 +368,7 @@ def _completion_in(response: Response, call: ModelCall) -> tuple[Reply, bool]:
     # A reply cut inside a character can hold half of it, which no later request could carry.
     encoded = text.encode(errors="replace")
     reply = Reply(encoded.decode(), finish, prompt_tokens, completion_tokens, cached_tokens)
-    return reply, (
+    thought = (
         any(str(message.get(name) or "").strip() for name in ("reasoning", "reasoning_content", "thinking"))
         or bool((usage.get("completion_tokens_details") or {}).get("reasoning_tokens"))
         or bool(kinds & {"thinking", "reasoning"})
@@ -379,6 +376,7 @@ def _completion_in(response: Response, call: ModelCall) -> tuple[Reply, bool]:
         # More tokens were spent than the text has bytes, so some are hidden.
         or (finish == "length" and completion_tokens > len(encoded) + 1)
     )
+    return reply, thought
 
 
 def _from_ollama(body: dict[str, Any]) -> dict[str, Any]:

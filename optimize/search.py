@@ -35,29 +35,22 @@ _FILLS_PER_GROUP = 2
 
 @dataclass
 class Candidate:
-    """A trial's program. It has `predictions` for the first n dev problems, and `scores` for each such n."""
+    """A trial's program. It has `predictions` for the first `rows` dev problems, and its `score` on those."""
 
     trial: optuna.Trial
     program: dspy.Module
     fits: bool
     prompt_size: int
     predictions: list[dspy.Prediction] = field(default_factory=list)
-    scores: dict[int, float] = field(default_factory=dict)
-
-    @property
-    def rows(self) -> int:
-        return max(self.scores, default=0)
-
-    @property
-    def score(self) -> float:
-        return self.scores[self.rows]
+    rows: int = 0
+    score: float = 0
 
     def describe(self, dev_size: int) -> dict[str, Any]:
         """The tokens are for each question, as they would be without the cache."""
         cost = cost_per_question(self.predictions)
         tokens = {key: cost[key] if cost["calls"] else None for key in ("prompt_tokens", "completion_tokens")}
         state = {0: "unscored", dev_size: "complete"}.get(self.rows, "dropped") if self.fits else "too long"
-        scored = {"score": self.scores.get(self.rows), "rows": self.rows, "state": state}
+        scored = {"score": self.score if self.rows else None, "rows": self.rows, "state": state}
         return {"number": self.trial.number, "params": self.trial.params, **scored, **tokens}
 
 
@@ -120,10 +113,15 @@ class DemoSearch(Teleprompter):
         self._task = task_for(student, [*trainset, *valset], task)
         train, self._dev = as_problems(trainset, self._task), as_problems(valset, self._task)
         self._require_labels(train)
-        self._name, self._study, self._candidates = name_of(student), None, []
-        self._student, self._pool = student, Pool(student, train, pool_size(self._most_trials), self._task)
+        self._student, self._name = student, name_of(student)
+        self._study, self._candidates = None, []
+        self._pool = Pool(student, train, pool_size(self._most_trials), self._task)
         self.notes = list(self._pool.notes)
         first = self._first_setting()
+        if not first.per_class:
+            self.notes.append(
+                f"The {self._name} program has no demonstrations: they did not fit the context."
+            )
         space, race = self._plan(demonstrations=first.per_class > 0)
         if len(race.rounds) > 1:
             # Early rounds see only the start of the problems, which must hold every class however they came.
@@ -167,13 +165,9 @@ class DemoSearch(Teleprompter):
         best = self.best()
         return [each.describe(len(self._dev)) | {"chosen": each.program is best} for each in self._candidates]
 
-    def study(self, name: str | None = None, storage: Any = None) -> optuna.Study:
-        """The search's own study, or a copy of it under another `name` or in another `storage`."""
-        if self._study and name is None and storage is None:
-            return self._study
-        copy = optuna.create_study(direction="maximize", study_name=name, storage=storage)
-        copy.add_trials(self._study.trials if self._study else ())
-        return copy
+    def study(self) -> optuna.Study:
+        """The search's Optuna study, which is empty until `compile` has begun its trials."""
+        return self._study or optuna.create_study(direction="maximize")
 
     def _plan(self, *, demonstrations: bool) -> tuple[Space, Race]:
         space = Space(self._student, self._pool, demonstrations=demonstrations)
@@ -247,8 +241,9 @@ class DemoSearch(Teleprompter):
             answers = answerer().together([(c.program, unanswered) for c in group], self._task, activity)
             for candidate, predictions in zip(group, answers, strict=True):
                 candidate.predictions += predictions
-                candidate.scores[size] = Evaluation(self._task, self._dev[:size], candidate.predictions).score
-                candidate.trial.report(candidate.scores[size], step=size)
+                candidate.score = Evaluation(self._task, self._dev[:size], candidate.predictions).score
+                candidate.rows = size
+                candidate.trial.report(candidate.score, step=size)
 
     def _close(self, study: optuna.Study) -> None:
         """End the trials that a stop left running, mark the winner, and note what went wrong."""
@@ -268,10 +263,6 @@ class DemoSearch(Teleprompter):
     def _first_setting(self) -> Setting:
         for setting in _FIRST_SETTINGS:
             if fits_context(build_program(self._student, self._pool, setting), self._dev):
-                if not setting.per_class:
-                    self.notes.append(
-                        f"The {self._name} program has no demonstrations: they did not fit the context."
-                    )
                 return setting
         raise InputError(
             f"The longest problem does not fit the model's context, even with no demonstration ({self._name} "

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import count
 
 from ..tasks import split_sentences
 from ..tasks.listing import PART_HEADINGS, Block, join_blocks
@@ -32,11 +33,9 @@ def lay_out_text(parts: Parts) -> str:
 
 
 def lay_out_numbered(parts: Parts) -> str:
-    lines: list[str] = []
-    for headings, (name, sentences) in enumerate(parts.items()):
-        first = len(lines) - headings + 1
-        lines += [PART_HEADINGS[name], *(f"{n}. {sentence}" for n, sentence in enumerate(sentences, first))]
-    return "\n".join(lines)
+    numbers = count(1)
+    numbered = {name: [f"{next(numbers)}. {each}" for each in part] for name, part in parts.items()}
+    return lay_out_text(numbered)
 
 
 def lay_out_code(parts: Parts, codes: Sequence[str | None]) -> str:

@@ -116,6 +116,7 @@ class Program(dspy.Module):
 
     def save(self, path: str | Path, save_program: bool = False, modules_to_serialize: Any = None) -> None:
         """Write DSPy's JSON to `path`, with the task and the models' names added, whole or not at all."""
+        # `save_program` asks for a pickle, and is refused as any path that is not JSON is.
         saving.save_program(self, "" if save_program else path)
 
     def load_state(self, state: State, *, allow_unsafe_lm_state: bool = False) -> None:

@@ -97,14 +97,16 @@ def _rebuild(program: Any, about: State) -> None:
     task = program.task if about["task"] == program.task.describe() else Task.from_description(about["task"])
     built = kind.from_options(task, about["options"])
     built.set_lm(next((stage.lm for stage in program.stages().values() if stage.lm), None))
-    own = kind.from_options(program.task, program.options).stages()
-    before = {name: vars(program).pop(name, None) for name in own}
+    # Stages that a subclass added stay. Ours are taken out, since the saved options may call for others.
+    our_stages = kind.from_options(program.task, program.options).stages()
+    before = {name: vars(program).pop(name, None) for name in our_stages}
     program.task, program.options = built.task, built.options
     for name, new in vars(built).items():
         if isinstance(old := before.get(name), Stage):
             # It keeps its model, and what a subclass did to its signature. The cap is among the options.
             old.config.pop("max_tokens", None)
-            old.adapter, old.written, old.config = new.adapter, new.written, old.config | new.config
+            old.config |= new.config
+            old.adapter, old.written = new.adapter, new.written
         if isinstance(new, dspy.Module):
             setattr(program, name, old or new)
 

@@ -145,14 +145,14 @@ def test_a_small_space_ends_the_search_early_without_repeats():
 
 
 @pytest.mark.parametrize(("context", "per_class"), [(420, {1}), (260, {0})])
-def test_no_candidate_that_overflows_the_context_is_sent(server, tmp_path, context, per_class):
+def test_no_candidate_that_overflows_the_context_is_sent(server, context, per_class):
     model = served(server, context_tokens=context)
     search, _ = run(model, TextProgram(LOGIC, max_tokens=50), dev=DEV[:6], trials=8)
     sizes = [estimate_tokens(*(m["content"] for m in body["messages"])) for body in server.requests]
     assert max(sizes) + 50 <= context
     assert {t["params"]["per_class"] for t in search.trials() if t["state"] != "too long"} == per_class
     assert "did not fit the context" in search.notes[0]
-    assert search.study("text", f"sqlite:///{tmp_path}/study.db").best_trial.params["per_class"] in per_class
+    assert search.study().best_trial.params["per_class"] in per_class
 
 
 def test_a_problem_too_long_for_the_context_is_refused_before_any_call(server):
