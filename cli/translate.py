@@ -182,7 +182,7 @@ def _failure(made: Any, path: Path, overwrite: bool) -> str:
 
 
 def _summary(made: Any, changed: dict[Path, str], review: list[str], usage: Any) -> Iterator[str]:
-    from ..policies.comments import read_comments
+    from ..policies.source import read_comments
 
     in_parts = f", from {made.parts} parts of the document" if made.parts > len(changed) else ""
     yield wrap(f"Wrote {', '.join(map(str, changed))}{in_parts}." if changed else "The book is up to date.")

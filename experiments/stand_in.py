@@ -13,7 +13,7 @@ import dspy
 from pydantic import TypeAdapter
 
 from ..models.calls import ModelCall
-from ..policies.limits import MAX_SOURCE_CHARACTERS
+from ..policies.source import MAX_SOURCE_CHARACTERS
 from ..signatures import PlainAdapter
 from ..signatures.prompt import Fields, write_answer
 from ..tasks import Problem, Task

@@ -9,11 +9,11 @@ from .case_table import (
     decide_table,
     decided_schema,
 )
-from .comments import Comment
+from .cells import FactError
 from .decision import Condition, Decision, Explanation, Open, Question, Reason, Value, Verdict
-from .errors import FactError, PolicyError
 from .interview import learn_order
 from .policy import Policy, load_policy, verdicts_for
+from .source import Comment, PolicyError
 from .types import Field, Outcome, Type
 
 __all__ = [

@@ -27,8 +27,7 @@ from ..tables.rows import (
 )
 from ..tables.sources import TableSource, open_rows
 from ..tables.writing import json_records, write_rows
-from .cells import BLANK, UNKNOWN, json_value, name_key
-from .errors import FactError
+from .cells import BLANK, UNKNOWN, FactError, json_value, name_key
 from .facts import fact_path, fact_paths, flat_facts
 from .language import ENGLISH
 from .policy import Policy

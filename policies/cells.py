@@ -13,8 +13,24 @@ from typing import Any
 
 from ..support import InputError, spellings, units
 from ..support.spellings import Spelled, write_number
-from .errors import FactError
 from .types import Type
+
+
+class FactError(InputError):
+    """A fact that cannot be read as its type.
+
+    Attributes:
+        fact: The dotted path of the fact, such as `applicant.age`.
+        problem: What is wrong with its value, and what to give instead.
+    """
+
+    def __init__(self, fact: str, problem: str) -> None:
+        self.fact, self.problem = fact, problem
+        super().__init__(f"{fact}: {problem}" if fact else problem)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.fact, self.problem)
+
 
 # A reader adds None to this list for each fact that is unsaid, UNKNOWN or a Between, and a FactError for each
 # that is bad, which it reads as UNKNOWN.

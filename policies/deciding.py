@@ -8,16 +8,15 @@ from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple
 
-from .cells import BLANK, UNKNOWN, Between, plain_value
+from .cells import BLANK, UNKNOWN, Between, FactError, plain_value
 from .checking.book import Book
 from .decision import Decision, Open, Question
-from .errors import FactError
 from .evaluation.interpreter import Interpreter, call_key
+from .evaluation.reasoning import MAX_STEPS
 from .evaluation.shortcuts import GIVES_UP
 from .evaluation.tracing import Step, Tracer
 from .evaluation.values import NUMBERS, OutOfSteps, Stop, Term, Unknown, Variable, describe, leaves, on_scale
 from .language import phrase
-from .limits import MAX_STEPS, MAX_STEPS_FOR_PRESUMED
 from .nodes import Function
 from .questions import deciding_facts, in_order_of_asking, is_within, question_for, with_holders
 from .types import ANY, BOOL, Field, Outcome, Type
@@ -25,6 +24,7 @@ from .types import ANY, BOOL, Field, Outcome, Type
 Facts = Mapping[str, Any]
 ShouldStop = Callable[[], bool] | None
 MISSING = Open("missing", phrase("It depends on facts that are not known."))
+MAX_STEPS_FOR_PRESUMED = 30_000  # To find the presumptions that matter. Past it, more of them are listed.
 _LARGEST_OUTCOME = 10**300
 _CLASSES = {"bool": {bool}, "int": {int, bool}, "float": NUMBERS, "str": {str}, "date": {date}}
 _CLASSES |= {"list": {tuple}, "tuple": {tuple}, "record": {dict}}

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from .cells import json_value
-from .comments import Comment
+from .source import Comment
 from .types import Type
 
 

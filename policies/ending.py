@@ -11,10 +11,9 @@ from itertools import product
 from math import ceil, inf
 from typing import Any
 
-from .cells import UNKNOWN, json_value
+from .cells import UNKNOWN, FactError, json_value
 from .deciding import MISSING
 from .decision import Verdict
-from .errors import FactError
 from .facts import flat_facts, merged_facts, with_fact
 from .interview import Interview, Missing
 from .language import Language, phrase

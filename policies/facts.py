@@ -8,16 +8,14 @@ from math import inf
 from typing import Any
 
 from ..support.spellings import Spelled, meaning_of
-from .cells import BLANK, UNKNOWN, Between, CellReader, Notes, absence, name_key, refusal, refused
-from .errors import FactError
-from .limits import MAX_LIST_ITEMS
+from .cells import BLANK, UNKNOWN, Between, CellReader, FactError, Notes, absence, name_key, refusal, refused
 from .types import ANY, Field, Type
 
 Reader = Callable[[Any, str, Notes], Any]  # It takes a cell and its dotted path.
 
 _FIRST_STEP = re.compile(r"\[?([^.\[\]]*)\]?\.?(.*)", re.DOTALL)
 _READY = {"bool": bool, "int": int, "float": int}  # A cell of this class needs no reading.
-_MOST_REMEMBERED = 2000
+MAX_LIST_ITEMS, _MOST_REMEMBERED = 10_000, 2000
 _A_LIST = "a list, such as [1, 2]"
 _ONE_NUMBER_OR_SEVERAL = re.compile(r"[\d.]+(?:[, ][\d.]+)+|.*\d,\d{3},\d.*")
 

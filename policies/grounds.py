@@ -6,12 +6,12 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from . import nodes
-from .comments import QuotedRule
 from .deciding import MISSING, CaseRun
 from .evaluation.operators import COMPARISONS
 from .evaluation.tracing import Step
 from .evaluation.values import NUMBERS, Maybe, Stop, Unknown
 from .questions import deciding_facts
+from .source import QuotedRule
 from .types import ANY, Type
 
 _MOST_GROUNDS = 1000

@@ -13,10 +13,9 @@ from typing import Any
 
 from ..support.units import currency_symbol
 from ..tables.notation import Notation
-from .cells import BLANK, UNKNOWN, Between, absence, json_value, name_key, refusal
+from .cells import BLANK, UNKNOWN, Between, FactError, absence, json_value, name_key, refusal
 from .deciding import Facts, ShouldStop
 from .decision import Decision, Verdict
-from .errors import FactError
 from .facts import flat_facts, merged_facts, read_value, walk_facts, with_fact
 from .language import ENGLISH, Language, phrase
 from .policy import Policy, verdicts_for

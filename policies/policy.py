@@ -7,18 +7,16 @@ from typing import Any
 
 from ..support import InputError
 from . import nodes
-from .cells import name_key, refusal
+from .cells import FactError, name_key, refusal
 from .checking.book import check, check_expression
-from .comments import Comment
 from .deciding import CaseRun, Facts, ShouldStop, Terms, decide_case, quick_outcomes
 from .decision import Decision, Question, Verdict
-from .errors import FactError, PolicyError
 from .evaluation.interpreter import Interpreter
 from .evaluation.values import OutOfSteps, Stop
 from .facts import Notes, field_at, reader_for
 from .language import ENGLISH, Language
 from .reasons import explanations_of, verdicts_of
-from .source import Source, read_source
+from .source import Comment, PolicyError, Source, read_source
 from .types import ANY, Field, Outcome, Type
 
 

@@ -5,14 +5,13 @@ from itertools import islice
 
 from . import nodes
 from .cells import UNKNOWN, plain_value
-from .comments import QuotedRule
 from .deciding import CaseRun, decide_case
 from .decision import Condition, Explanation, Reason, Value, Verdict
 from .evaluation.tracing import Step
 from .facts import flat_facts, with_fact
 from .grounds import Ground, grounds_of
 from .language import ENGLISH, Language, phrase
-from .source import Source
+from .source import QuotedRule, Source
 from .types import Outcome
 from .wording import Wording, can_show, capitalised, question_of
 

@@ -9,14 +9,12 @@ from functools import cached_property, partial
 from graphlib import CycleError, TopologicalSorter
 
 from .. import nodes
-from ..comments import Comment, QuotedRule, read_comments, rules_by_line
-from ..errors import PolicyError
 from ..evaluation.interpreter import Interpreter
 from ..evaluation.shortcuts import Shortcuts
 from ..evaluation.values import OutOfSteps, Stop
 from ..flow import Flow
 from ..nodes import Definition, Expression, Function
-from ..source import FACTS_FILE, Source
+from ..source import FACTS_FILE, Comment, PolicyError, QuotedRule, Source, read_comments, rules_by_line
 from ..types import NONE, Outcome, Type
 from .declarations import default_question
 from .expressions import Meaning, Scope, Shared, column_of, with_named_unit

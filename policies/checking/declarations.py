@@ -7,18 +7,17 @@ from typing import Any
 
 from ...support import InputError
 from ...support.units import check_unit
-from ..cells import BLANK, UNKNOWN
-from ..errors import FactError
+from ..cells import BLANK, UNKNOWN, FactError
 from ..evaluation.interpreter import Names
 from ..evaluation.values import NUMBERS, OutOfSteps, Stop
 from ..facts import read_value
-from ..limits import MAX_FACTS, MAX_TYPE_DEPTH
 from ..nodes import Choose, Expression, Node
 from ..types import ANY, BOOL, DATE, FLOAT, INT, NONE, STR, Field, Type, container, fits, join
 from .calls import Calls, bind
 from .expressions import Scope, check_option
 from .syntax import Mistake, shown, suggestion, text_of
 
+MAX_FACTS, MAX_TYPE_DEPTH = 2_000, 12  # The fields of a record count with those of the records in it.
 _LITERAL = '`Literal["new", "used"]`'
 _SIMPLE = {"bool": BOOL, "int": INT, "float": FLOAT, "str": STR, "date": DATE}
 _LIMITS = {"date": ([date], "`date(2000, 1, 1)`"), "list": ([int], "the number of items")}

@@ -10,7 +10,7 @@ from ...support.units import currency_symbol, unit_in_name
 from .. import nodes
 from ..evaluation.interpreter import Interpreter
 from ..evaluation.operators import exact
-from ..limits import MAX_STEPS
+from ..evaluation.reasoning import MAX_STEPS
 from ..nodes import Constant, Expression, Operation, Span
 from ..types import (
     ANY,

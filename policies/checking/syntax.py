@@ -7,8 +7,10 @@ from difflib import get_close_matches
 from inspect import cleandoc
 
 from ...support.python_code import parse_python
-from ..limits import MAX_DIGITS, MAX_NESTING, MAX_SOURCE_CHARACTERS
+from ..evaluation.operators import MAX_DIGITS
+from ..source import MAX_SOURCE_CHARACTERS
 
+MAX_NESTING = 100  # Expressions and statements inside one another. Each `elif` is one level.
 _LOOP = (
     "Loops are not allowed. Use a generator, as in `sum(b.price for b in c.bikes)`, `any(...)` or `all(...)`."
 )

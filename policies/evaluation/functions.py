@@ -13,10 +13,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..language import phrase
-from ..limits import MAX_DIGITS, MAX_STEPS
 from ..types import ANY, BOOL, DATE, FLOAT, INT, NEVER, Type, container, item_type, number_type, row_type
 from .lists import LIST, Lists
-from .operators import COMPARISONS, exact
+from .operators import COMPARISONS, MAX_DIGITS, exact
+from .reasoning import MAX_STEPS
 from .values import Dated, Maybe, Number, Stop, Term, as_maybe, describe, family_of, on_scale
 
 _PAST_CALENDAR = "The date is outside the years 1 to 9999."

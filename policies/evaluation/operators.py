@@ -10,7 +10,6 @@ from functools import reduce
 from typing import Any
 
 from ...support.spellings import write_number
-from ..limits import MAX_DIGITS
 from ..types import FLOAT, INT, Type
 from .reasoning import Reasoner
 from .values import NUMBERS, Choice, Dated, Number, Stop, Term, Variable, bounds, describe, family_of, key_of
@@ -26,6 +25,7 @@ COMPARISONS = {
     "not in": lambda item, items: item not in items,
 }
 OPPOSITES = {"!=": "==", ">=": "<", ">": "<=", "not in": "in", "is not": "is"}
+MAX_DIGITS = 4_000  # Enough for exact monthly interest over 50 years.
 _MOST_BITS = (10**MAX_DIGITS).bit_length()
 _BITS_FOR_STEP = 100
 _FARTHEST = 10**15  # How far to look along a variable that has no bounds.

@@ -6,10 +6,10 @@ from datetime import date
 from fractions import Fraction
 from typing import Any
 
-from ..limits import MAX_STEPS
 from ..types import ANY, FLOAT, INT, Type
 from .values import Choice, Cut, OutOfSteps, Stop, Term, Unknown, Variable, bounds, has_terms, key_of, leaves
 
+MAX_STEPS = 1_000_000  # For one outcome of one case.
 FAILED = object()  # What `Reasoner.assuming` gives for an evaluation that stopped.
 Stops = dict[Hashable, tuple[Any, Stop]]  # Each stop, with the condition under which it happens.
 
