@@ -27,9 +27,8 @@ import optuna
 
 from code_prompting.experiments import Settings, compare, estimate_compare
 from code_prompting.models import Model, Price
-from code_prompting.programs.policy import read_pinned
+from code_prompting.programs.policy import pinned_draft, read_pinned
 from code_prompting.tasks import TaskData, load_task
-from code_prompting.translator.answering import pinned_draft
 
 ROOT = Path(__file__).parents[1]
 sys.path[:0] = [str(ROOT / "tests"), str(ROOT / "tests" / "experiments")]

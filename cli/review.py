@@ -6,6 +6,7 @@ import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +15,10 @@ import click
 from ..support import InputError
 from ..support.files import require_writable
 from . import options, terminal
-from .inputs import Connection, require_not_an_input
+from .inputs import require_not_an_input
 from .options import POSITIVE, ModelOptions, NotationOptions, flag, switch
-from .terminal import DISAGREES, INCOMPLETE, WIDTH, plain, print_estimate, usage_sentence, wrap
+from .terminal import DISAGREES, INCOMPLETE, WIDTH, plain, usage_sentence, wrap
+from .translate import with_translator
 
 if TYPE_CHECKING:
     from ..review import Repair, Review
@@ -80,7 +82,7 @@ def review(policy_file: str, evidence: EvidenceOptions, actions: Actions, models
 
     Only --repair uses a model. The exit code is 4 unless the policy agrees with every decided case.
     """
-    from ..review import summary, write_review
+    from ..review import propose_repairs, summary, write_review
 
     _check(policy_file, evidence, actions)
     found, repairs, results = evidence.review(policy_file), [], {}
@@ -95,11 +97,11 @@ def review(policy_file: str, evidence: EvidenceOptions, actions: Actions, models
                 _print(heading, entries)
         _print(summary.verdict(found), [])
     if actions.repair:
-        connection = Connection(models)
-        repairs = _propose_repairs(found, connection, actions)
+        propose = partial(propose_repairs, found, max_tokens=actions.max_tokens)
+        repairs, usage = with_translator(propose, models, actions.dry_run, actions.as_json)
         accepted = _offer(repairs, policy_file, actions)
         results["repairs"] = [repair.to_json() | {"accepted": repair in accepted} for repair in repairs]
-        results["usage"] = usage = connection.ledger.usage()
+        results["usage"] = usage
         if not actions.as_json:
             click.echo(f"\n{wrap(usage_sentence(usage))}" if repairs else "There is nothing to repair.")
         if accepted:
@@ -158,21 +160,6 @@ def _accept(found: Review, policy_file: str, actions: Actions) -> None:
     for reading in (reading for reading in found.readings if reading.id in named):
         choose_reading(reading, policy_file)
         actions.say(f"Took the other reading at line {reading.line} of {reading.path or policy_file}.")
-
-
-def _propose_repairs(found: Review, connection: Connection, actions: Actions) -> list[Repair]:
-    """A dry run ends the command here, with its estimate."""
-    from ..review import propose_repairs
-
-    with terminal.calling_models(connection.ledger, actions.as_json):
-        model, translator = connection.models()
-        if not actions.dry_run:
-            return propose_repairs(found, translator or model, max_tokens=actions.max_tokens)
-        from ..experiments import estimate
-
-        forecast = estimate(propose_repairs, found, translator or model, max_tokens=actions.max_tokens)
-    print_estimate(forecast, connection.ledger, actions.as_json)
-    sys.exit()
 
 
 def _offer(repairs: list[Repair], policy_file: str, actions: Actions) -> list[Repair]:

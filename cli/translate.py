@@ -35,23 +35,19 @@ _REMEDIES = {
 
 @dataclass(frozen=True)
 class TranslateOptions(NotationOptions):
-    out: str | None = flag("--out", "The policy to write, or the book's folder.", metavar="FILE|DIR")
+    out: str | None = flag("--out FILE|DIR", "The policy to write, or the book's folder.")
     questions: tuple[str, ...] = flag(
-        "--question",
+        "--question TEXT",
         "An outcome to write, as a question or a name. Repeatable. [the model chooses]",
-        default=(),
         multiple=True,
-        metavar="TEXT",
     )
-    cases: str | None = flag("--cases", "Show the model what this table's cases look like.", metavar="TABLE")
+    cases: str | None = flag("--cases TABLE", "Show the model what this table's cases look like.")
     notes: tuple[str, ...] = flag(
-        "--note",
+        "--note TEXT",
         "Something that the document does not say, such as what a column means. Repeatable.",
-        default=(),
         multiple=True,
-        metavar="TEXT",
     )
-    language: str | None = flag("--language", "Draft a policy's words in this language.", metavar="CODE")
+    language: str | None = flag("--language CODE", "Draft a policy's words in this language.")
     max_tokens: int | None = flag(
         "--max-tokens", "The highest cap on a reply. [the model's own limit]", type=options.POSITIVE
     )
@@ -104,7 +100,7 @@ def _write_policy(
         inputs = {"questions": given.questions, "cases": _records(given), "notes": given.notes, "book": book}
         return PolicyWriter(model, max_tokens=given.max_tokens)(document=text, **inputs)
 
-    made, usage = _run(write, models, given.dry_run, as_json)
+    made, usage = with_translator(write, models, given.dry_run, as_json)
     changed = {path: made.source} if made.policy else {}
     if book is not None:
         changed = {path / name: source for name, source in made.files.items() if source != book.get(name)}
@@ -133,7 +129,8 @@ def _draft_language(source: str, given: TranslateOptions, models: ModelOptions, 
 
     policy, code = load_policy(source), str(given.language)
     require_writable(path := catalogue_path(source, code))
-    (text, left), usage = _run(partial(draft_catalogue, policy, code), models, given.dry_run, as_json)
+    draft = partial(draft_catalogue, policy, code)
+    (text, left), usage = with_translator(draft, models, given.dry_run, as_json)
     write_text(path, text)
     if as_json:
         print_json({"out": str(path), "untranslated": left, "usage": usage})
@@ -154,7 +151,7 @@ def _records(given: TranslateOptions) -> Iterator[dict[str, Any]]:
         yield from ({name: read(cell) for name, cell in row.cells.items()} for row in rows if not row.fault)
 
 
-def _run(work: Callable[[Any], Any], models: ModelOptions, dry_run: bool, as_json: bool) -> tuple[Any, Any]:
+def with_translator(work: Callable[..., Any], models: ModelOptions, dry_run: bool, as_json: bool) -> Any:
     """What `work(model)` gives, and its usage. A dry run prints what it would cost, and ends the command."""
     connection = Connection(models)
     model, translator = connection.models()

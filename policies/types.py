@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -77,6 +77,12 @@ class Type:
     @cached_property
     def depth(self) -> int:
         return 1 + max((inner.depth for inner in self._inner), default=0)
+
+    def walk(self) -> Iterator[Type]:
+        """This type, and those of its items and fields at any depth."""
+        yield self
+        for inner in [self.item] if self.item else (field.type for field in self.fields):
+            yield from inner.walk()
 
     def field(self, name: str) -> Field | None:
         """The field of a record that has this name, if there is one."""

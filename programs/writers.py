@@ -19,8 +19,7 @@ from ..signatures import PlainAdapter
 from ..signatures.policy import PHRASES_FORMAT, REPAIR_FORMAT, RepairPolicy, TranslatePhrases
 from ..support import InputError
 from ..translator.books import write_book
-from ..translator.brief import brief_from_rows
-from ..translator.writing import Translator
+from ..translator.writing import Translator, brief_from_rows
 from .policy import writing_stage
 from .stage import Stage
 

@@ -152,10 +152,10 @@ def is_undecided(node: Node) -> bool:
 
 
 def unused_names(outline: Outline) -> Iterator[Finding]:
-    case = outline.policy.case
-    in_use = outline.in_use | with_what_they_use(f.presumed_if for f in facts_in(case) if f.presumed_if)
+    facts = facts_in(outline.policy.case)
+    in_use = outline.in_use | with_what_they_use(f.presumed_if for f in facts if f.presumed_if)
     read = {node.name for node in in_use if isinstance(node, Attribute)}
-    for fact in facts_in(case, read):
+    for fact in facts:
         # A member's name is for the interview.
         if fact.name not in read and (fact.name, fact.type.kind) != ("name", "str"):
             message = f"No rule uses the fact {fact.name} (“{fact.question}”). A rule may be missing."
@@ -172,11 +172,5 @@ def unused_names(outline: Outline) -> Iterator[Finding]:
                 yield in_policy(outline, "unused", step.span.line, message, name)
 
 
-def facts_in(type: Type, within: Container[str] | None = None) -> Iterator[Field]:
-    """The fields of a type and of the records in it, or only of the records that have the names `within`."""
-    if type.item:
-        yield from facts_in(type.item, within)
-    for fact in type.fields:
-        yield fact
-        if within is None or fact.name in within:
-            yield from facts_in(fact.type, within)
+def facts_in(case: Type) -> list[Field]:
+    return [fact for type in case.walk() for fact in type.fields]

@@ -1,6 +1,6 @@
 """All the cases that some versions of a policy may be given, as one case whose facts are variables."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
@@ -12,10 +12,18 @@ from ..policies.facts import field_at, with_fact
 from ..policies.flow import Flow
 from ..policies.nodes import Comprehension, Constant, Expression, Global, Node, Operation
 from ..policies.types import BOOL, INT
-from . import dates
-from .dates import z3
 from .encoding import Encoder
-from .formulas import Coded, UnknownList, Unsupported, is_whole, shape_of, shapes_of
+from .formulas import (
+    Coded,
+    UnknownList,
+    Unsupported,
+    date_at,
+    is_real_date,
+    is_whole,
+    shape_of,
+    shapes_of,
+    z3,
+)
 
 _SHORTEST_BOUND = 3
 
@@ -140,7 +148,7 @@ class AnyCase:
             raise Unsupported("a Literal of both texts and numbers")
         term = self._variable(path, role, max(types, key=lambda other: other.kind == "float"), is_given, like)
         value = Coded(type.family, term) if type.family in ("text", "date") else term
-        self.domain.append(type.kind != "date" or dates.exists(term))
+        self.domain.append(type.kind != "date" or is_real_date(term))
         self.domain.append(self.run.any_of(self._is_allowed(other, value) for other in types))
         self._needs.append(len(set(types)) == 1 or self.run.implies(is_given, self._is_allowed(type, value)))
         return value
@@ -188,14 +196,14 @@ class AnyCase:
             elif variable.type.family == "text":
                 value = words.get(value, f"other {value}")
             elif variable.type.kind == "date":
-                value = dates.date_at(value)
+                value = date_at(value)
             facts = with_fact(facts, variable.path, value)
         return plain_value(facts)
 
 
 def longest_list(policies: Sequence[Policy], *others: Node) -> int:
     """A length past every figure that is held against a count. It is 0 if the facts have no list."""
-    lists = [type for policy in policies for type in _lists_in(policy.case)]
+    lists = [type for policy in policies for type in policy.case.walk() if type.item]
     figures = [0]
     if len({policy.case for policy in policies}) > 1:  # The versions may allow different lengths.
         figures += (limit for type in lists for limit in (type.min, type.max) if limit)
@@ -203,13 +211,6 @@ def longest_list(policies: Sequence[Policy], *others: Node) -> int:
         for node in (node for whole in (*policy.book.definitions, *others) for node in whole.walk()):
             figures += _lengths_at(node, policy.book.flow) if isinstance(node, Operation) else ()
     return max(_SHORTEST_BOUND, max(figures) + 2) if lists else 0
-
-
-def _lists_in(type: Type) -> Iterator[Type]:
-    if type.item:
-        yield type
-    for inner in [type.item] if type.item else (field.type for field in type.fields):
-        yield from _lists_in(inner)
 
 
 def _lengths_at(node: Operation, flow: Flow) -> list[int]:

@@ -11,21 +11,8 @@ from ..policies.evaluation.interpreter import Interpreter, Names
 from ..policies.evaluation.operators import COMPARISONS, OPPOSITES
 from ..policies.evaluation.reasoning import FAILED
 from ..policies.evaluation.values import Dated, Maybe, Stop
-from . import dates
-from .dates import z3
-from .formulas import (
-    Coded,
-    Formulas,
-    UnknownList,
-    Unsupported,
-    is_known,
-    is_truth,
-    is_whole,
-    maybes,
-    number,
-    shape_of,
-    variables_in,
-)
+from . import formulas
+from .formulas import Coded, Formulas, UnknownList, Unsupported, is_known, maybes, number, shape_of, z3
 
 LONGEST_RANGE = 40
 # Three kinds of stop are the solver's own. One says that a statement is reached, one that a list of facts
@@ -78,7 +65,7 @@ class Encoder(Formulas):
 
     def _fail_for_length(self, condition: Any, items: Any) -> None:
         """Where only the lengths of the facts' lists settle its length, the fault is in the facts."""
-        names = (name for item in maybes(items) for name in variables_in(item.condition))
+        names = (name for item in maybes(items) for name in formulas.variables_in(item.condition))
         is_of_facts = isinstance(items, UnknownList) and all(name.startswith("length ") for name in names)
         self.fail_if(condition, TOO_SHORT if is_of_facts else "error")
 
@@ -113,7 +100,7 @@ class Encoder(Formulas):
             items = maybes(self._as_list(right))
             return self.any_of(self.both(item.condition, self.equal(left, item.value)) for item in items)
         if sign == "is":
-            return is_truth(left) == is_truth(right) and self.equal(left, right)
+            return formulas.is_truth(left) == formulas.is_truth(right) and self.equal(left, right)
         return self.equal(left, right) if sign == "==" else self.is_below(left, right, sign == "<=")
 
     def is_below(self, left: Any, right: Any, or_equal: bool = False) -> Any:
@@ -177,44 +164,45 @@ class Encoder(Formulas):
     formula_round_half_even = partialmethod(formula_round, to_even=True)
 
     def _whole_numbers(self, *values: Any) -> list[Any]:
-        self.fail_if(self.negate(self.all_of(map(is_whole, self._terms("number", *values)))))
+        self.fail_if(self.negate(self.all_of(map(formulas.is_whole, self._terms("number", *values)))))
         return list(map(self.formula_floor, values))
 
     # Dates.
 
     def attribute(self, owner: Any, name: str) -> Any:
         if isinstance(owner, Coded) and owner.shape == "date":
-            return dates.parts_of(number(owner.code))[name]
+            return formulas.parts_of(number(owner.code))[name]
         return super().attribute(owner, name)
 
     def _date(self, rank: Any) -> Coded:
-        self.fail_if(z3.Not(dates.exists(rank)))
+        self.fail_if(z3.Not(formulas.is_real_date(rank)))
         return Coded("date", rank)
 
     def formula_date(self, *parts: Any) -> Coded:
         year, month, day = self._whole_numbers(*parts)
         self.fail_if(z3.Or(month < 1, month > 12, day < 1, day > 31))
-        return self._date(dates.rank_of(year, month, day))
+        return self._date(formulas.rank_of(year, month, day))
 
     def formula_days_between(self, *days: Any) -> Any:
-        start, end = map(dates.ordinal, self._terms("date", *days))
+        start, end = map(formulas.ordinal, self._terms("date", *days))
         return end - start
 
     def formula_months_between(self, *days: Any, months: int = 1) -> Any:
-        return dates.periods_between(months, *self._terms("date", *days))
+        (start, end), period = self._terms("date", *days), months * formulas.MONTH
+        return z3.If(end < start, -((start - end) / period), (end - start) / period)
 
     def formula_add_months(self, start: Any, count: Any, months: int = 1) -> Coded:
         (rank,), (periods,) = self._terms("date", start), self._whole_numbers(count)
-        return self._date(dates.add_months(rank, periods * months))
+        return self._date(formulas.add_months(rank, periods * months))
 
     formula_years_between = partialmethod(formula_months_between, months=12)
     formula_add_years = partialmethod(formula_add_months, months=12)
 
     def formula_add_days(self, start: Any, count: Any) -> Coded:
         """A new variable, with its definition. Two versions that add the same get the same variable."""
-        ordinal = dates.ordinal(*self._terms("date", start)) + self._whole_numbers(count)[0]
+        ordinal = formulas.ordinal(*self._terms("date", start)) + self._whole_numbers(count)[0]
         made = z3.Int(f"day {ordinal.get_id()}")
-        self.definitions += [dates.days_left(made) >= 0, dates.ordinal(made) == ordinal]
+        self.definitions += [formulas.days_left(made) >= 0, formulas.ordinal(made) == ordinal]
         return self._date(made)
 
     # Lists and tables.

@@ -1,7 +1,8 @@
 """Values as z3 formulas, and how two of them are merged and compared.
 
 A known value stays the plain one that the evaluator uses. An unknown truth or number is a z3 term, and the
-classes here hold the rest.
+classes here hold the rest. A date is one whole number, its rank, which counts as if every month had 31 days.
+Ranks are in the order of the dates, and z3 finds them far easier than ordinals.
 """
 
 import re
@@ -10,12 +11,16 @@ from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
 from functools import reduce
+from importlib import import_module
 from typing import Any
 
 from ..policies.evaluation.interpreter import Interpreter
 from ..policies.evaluation.reasoning import FAILED
 from ..policies.evaluation.values import Maybe, Stop, as_maybe
-from .dates import rank_of, z3
+
+# z3 has no type annotations, and the types that a checker infers from its code are wrong.
+z3: Any = import_module("z3")
+MONTH, _YEAR = 31, 12 * 31
 
 
 class Unsupported(Exception):
@@ -102,6 +107,42 @@ def value_in(model: Any, term: Any) -> Any:
         return z3.is_true(value)
     exact = Fraction((value.approx(20) if z3.is_algebraic_value(value) else value).as_string())
     return exact.numerator if exact.denominator == 1 else exact
+
+
+def rank_of(year: Any, month: Any, day: Any) -> Any:
+    return year * _YEAR + (month - 1) * MONTH + day - 1
+
+
+def date_at(rank: int) -> date:
+    return date(rank // _YEAR, rank % _YEAR // MONTH + 1, rank % MONTH + 1)
+
+
+def parts_of(rank: Any) -> dict[str, Any]:
+    """z3 divides whole numbers by rounding down."""
+    return {"year": rank / _YEAR, "month": rank % _YEAR / MONTH + 1, "day": rank % MONTH + 1}
+
+
+def days_left(rank: Any) -> Any:
+    """The days that follow in its month. It is negative for a day that the month lacks."""
+    year, month, day = parts_of(rank).values()
+    is_leap = z3.And(year % 4 == 0, z3.Or(year % 100 != 0, year % 400 == 0))
+    is_short = z3.Or([month == short for short in (4, 6, 9, 11)])
+    return z3.If(month == 2, z3.If(is_leap, 29, 28), z3.If(is_short, 30, 31)) - day
+
+
+def is_real_date(rank: Any) -> Any:
+    return z3.And(rank >= _YEAR, rank < 10_000 * _YEAR, days_left(rank) >= 0)
+
+
+def ordinal(rank: Any) -> Any:
+    # With years that start in March, the leap day comes last.
+    year, month, day = parts_of(rank - 2 * MONTH).values()
+    return 365 * year + year / 4 - year / 100 + year / 400 + (153 * (month - 1) + 2) / 5 + day
+
+
+def add_months(start: Any, count: Any) -> Any:
+    rank = start + count * MONTH
+    return z3.If(days_left(rank) < 0, rank + days_left(rank), rank)
 
 
 class Formulas(Interpreter):

@@ -15,11 +15,9 @@ from ..policies import FactError, Policy
 from ..policies.evaluation.tracing import Step
 from ..policies.evaluation.values import Stop
 from ..policies.nodes import Node
-from . import dates
 from .cases import FactVariable, longest_list
-from .dates import z3
 from .encoding import REACHED, TOO_SHORT
-from .formulas import number, value_in, variables_in
+from .formulas import MONTH, add_months, days_left, number, value_in, variables_in, z3
 from .search import LONGEST_LIST, SECONDS, Search, Solution, attempting, deepening
 
 Facts = dict[str, Any]
@@ -194,8 +192,8 @@ class _Limits:
 def _moved(variable: FactVariable, term: Any, count: int) -> Any:
     """The term for a variable, so many of its least steps further on."""
     if variable.type.kind == "date" and count:
-        day = dates.next_day(term) if count > 0 else dates.add_months(term - 1, 0)
-        return _moved(variable, day, max(0, count - 1))
+        day_after = z3.If(days_left(term) > 0, term + 1, term - term % MONTH + MONTH)
+        return add_months(term - 1, 0) if count < 0 else _moved(variable, day_after, count - 1)
     return term + number(Fraction(count, 100 if variable.type.kind == "float" else 1))
 
 

@@ -20,7 +20,7 @@ from itertools import permutations
 from typing import Any
 
 from ..models.calls import estimate_tokens
-from ..policies import FactError, Outcome, Policy, PolicyError, Type
+from ..policies import FactError, Outcome, Policy, PolicyError
 from ..policies.cells import BLANK, UNKNOWN, Between, json_value, write_value
 from ..policies.facts import read_value
 from ..support.python_code import parse_python
@@ -112,7 +112,7 @@ def read_case(policy: Policy, scenario: str, question: str, extract: Callable[..
 def form_for(policy: Policy, choices: Sequence[Outcome] = ()) -> str:
     """The facts as the model sees them. `choices` are the outcomes that a question may be asking for."""
     lines, first_with = [], {}
-    for record in dict.fromkeys(kind.present for kind in _types_in(policy.case) if kind.kind == "record"):
+    for record in dict.fromkeys(kind.present for kind in policy.case.walk() if kind.kind == "record"):
         if lines:
             lines.append(f"{record.name}(...) takes, in order or by name:")
         for fact in record.fields:
@@ -124,12 +124,6 @@ def form_for(policy: Policy, choices: Sequence[Outcome] = ()) -> str:
         lines.append(f"Set {_ASKED} to the name of the one of these that asks the same, or else to None:")
         lines += [f'"{outcome.name}": {outcome.question}' for outcome in choices]
     return "\n".join(lines)
-
-
-def _types_in(kind: Type) -> Iterator[Type]:
-    yield kind
-    for inner in [kind.item] if kind.item else (fact.type for fact in kind.fields):
-        yield from _types_in(inner)
 
 
 def read_case_code(policy: Policy, scenario: str, reply: str) -> CaseReading:
@@ -219,7 +213,7 @@ def _value_of(
         raise FactError(
             path, "The words quoted are not in the scenario." if found else "It has no quotation."
         )
-    choices = {option for inner in _types_in(kind) for option in inner.options}
+    choices = {option for inner in kind.walk() for option in inner.options}
     value = earlier = facts.get(path, BLANK)
     names = {name: fact for name, fact in facts.items() if fact is not UNKNOWN} | {"unknown": UNKNOWN}
     for relation, expression in parts:

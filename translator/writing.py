@@ -3,10 +3,12 @@
 A policy's text is handled by lines, not as a syntax tree, because it may hold the mistake being repaired.
 """
 
+import json
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -15,7 +17,7 @@ from ..models import estimate_tokens
 from ..policies import FactError, Policy, PolicyError
 from ..policies.facts import flat_facts
 from ..replies.text import without_thinking
-from .brief import Brief
+from ..support.spellings import read_boolean, read_number
 
 MOST_REPAIRS = 3
 HEADER = "# policy 2"
@@ -33,6 +35,24 @@ _MORE_TO_COME = (
 )
 _LAST_PART = "This is the last part of the document, so no helper may be left as `...`."
 _NEXT_PART = "What is written is shown in outline. Complete each `...` helper that this part defines."
+_MOST_VALUES, _VALUES_OF_FREE_TEXT, _MOST_NUMBERS, _LONGEST_VALUE = 60, 4, 6, 80
+_MOST_SCENARIOS, _MOST_SCENARIO_CHARACTERS, _RECORDS_TRIED, _VALUES_KEPT = 6, 3000, 200, 1000
+_ABOUT_RECORDS = (
+    "They are records with these fields; [] marks a list. Declare only facts that are among them, with these "
+    "names, this nesting and these spellings, and leave out what the rules do not use. A word of the "
+    "document that occurs in some of a field's values stands for those values only. A field that holds what "
+    "the document decides is not a fact: name the outcome after it. The numbers are a sample: take no limit "
+    "from them."
+)
+_ABOUT_PROSE = (
+    "They come in prose like these. Each says all that its writer thought to matter, and must be decided "
+    "with no further question. So presume every fact, in records too, that such a case may leave out. "
+    "Where one may state a total in place of its parts, declare the total too."
+)
+_ABOUT_OPEN_PROSE = (
+    "They come in prose like these, which may be about other documents. What a case leaves out is unknown, "
+    "so presume nothing."
+)
 _NO_ROOM = {
     "overflow": "Even a small part of the document does not fit the model's context.",
     "truncated": "The reply was cut off, even for a small part of the document.",
@@ -42,6 +62,77 @@ _DEFINITION = re.compile(r"(?:def|class)\s+(\w+)|(from \w+ import .*)|(\w+)\s*(?
 _FIELD = re.compile(r"[ \t]+(\w+) *:")
 _OUTCOME = re.compile(r"^def (?!_)\w+\(\w+: *Case\)", re.MULTILINE)
 _UNWRITTEN = re.compile(r"^\s+\.\.\.\s*$|: \.\.\.\s*$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What the translator is told beside a document, so that its policy fits the cases that will come.
+
+    `cases` says what they look like. The policy is tried on `records`, which the model is not shown.
+    """
+
+    questions: Sequence[str] = ()
+    cases: str = ""
+    notes: Sequence[str] = ()
+    records: Sequence[Mapping[str, Any]] = ()
+
+    def inputs(self, document: str) -> dict[str, Any]:
+        notes = [*self.notes, *["Text between ~~ is struck out, and is not in force."] * ("~~" in document)]
+        return {"questions": list(self.questions), "cases": self.cases, "notes": notes}
+
+
+def brief_from_rows(rows: Iterable[Mapping[str, Any]], *, presume: bool = True) -> Brief:
+    """Describe each field by its distinct values, and a `scenario` field by a few of its texts.
+
+    No row is shown whole, so no decided case is given away.
+    """
+    columns: dict[str, dict[Any, None]] = {}
+    records: list[Mapping[str, Any]] = []
+    for row in rows:
+        for path, value in _leaves("", row):
+            distinct = columns.setdefault("scenario" if path.strip().casefold() == "scenario" else path, {})
+            if len(distinct) < _VALUES_KEPT:
+                distinct[value] = None
+        if len(records) < _RECORDS_TRIED:
+            records.append(row)
+    texts = [" ".join(str(text or "").split()) for text in columns.pop("scenario", ())]
+    scenarios = list(filter(None, texts))[:_MOST_SCENARIOS]
+    fields = [f"{path}: {_described(cells)}" for path, cells in columns.items()]
+    if not scenarios:
+        return Brief(cases="\n".join([_ABOUT_RECORDS, *fields]) if fields else "", records=records)
+    listed = "\n".join(f"- {text}" for text in scenarios)[:_MOST_SCENARIO_CHARACTERS]
+    beside = ["Beside the prose are these fields:", *fields] if fields else []
+    return Brief(cases="\n".join([_ABOUT_PROSE if presume else _ABOUT_OPEN_PROSE, listed, *beside]))
+
+
+def _described(cells: Collection[Any]) -> str:
+    """A field's distinct values, or their range if they are numbers."""
+    values = [cell for cell in cells if cell not in (None, "")]
+    blank = "; sometimes null" if None in cells else "; sometimes empty" if "" in cells else ""
+    written = [json.dumps(value, ensure_ascii=False, default=str)[:_LONGEST_VALUE] for value in values]
+    numbers: dict[Any, Any] = {read_number(value): value for value in values}
+    if None not in numbers and len(values) > _MOST_NUMBERS:
+        return f"{numbers[min(numbers)]} to {numbers[max(numbers)]}{blank}"
+    if None in numbers and None not in map(read_boolean, written):
+        return f"bool{blank}"
+    if len(values) > _MOST_VALUES:
+        return f"many values, such as {', '.join(written[:_VALUES_OF_FREE_TEXT])}{blank}"
+    return f"{', '.join(sorted(written))}{blank}".removeprefix("; ")
+
+
+def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Each plain value by its path. A flat table holds its records and lists as JSON in a cell."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _leaves(f"{path}.{key}" if path else str(key), inner)
+    elif isinstance(value, list | tuple):
+        for inner in value:
+            yield from _leaves(f"{path}[]", inner)
+    else:
+        yield path, value
 
 
 @dataclass(frozen=True)
