@@ -5,6 +5,7 @@ The replies go into the cache. `optimize/parallel.py` finds the calls that make 
 
 import json
 import os
+import re
 import shlex
 import time
 from collections.abc import Iterator
@@ -21,7 +22,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..support import report_progress, write_text
 from .cache import cache_key
-from .calls import BatchPending, ModelCall, ModelError, Reply, Unanswered
+from .calls import BatchPending, ModelCall, ModelError, Reply, Unanswered, estimate_tokens
 from .client import Client
 from .endpoints import Price
 from .sender import Sender
@@ -37,6 +38,7 @@ _LONGEST_QUEUE_PAUSE = _TRANSFER_SECONDS = 600
 # Files are deleted once they are read. Those of a run that never comes back expire as late as is allowed.
 _EXPIRY = {"anchor": "created_at", "seconds": 30 * 24 * 3600}
 _QUEUE_FULL = "token_limit_exceeded"
+_QUEUE_LIMIT = re.compile(r"limit(?::| is| of) (\d[\d,]*)", re.I)
 # How often to wait for a queue in which no other batch shows, before taking it to be too small.
 _MOST_BLIND_WAITS = 5
 _ENDED = ("completed", "failed", "expired", "cancelled")
@@ -177,7 +179,7 @@ class BatchService(Batcher):
 
     # What has been learnt of the account's queue, which holds only so many tokens.
     _most_requests = _MOST_REQUESTS
-    _waits = _blind_waits = 0
+    _queue_tokens = _waits = _blind_waits = 0
 
     def _advance(self, calls: dict[str, ModelCall]) -> None:
         try:
@@ -205,11 +207,13 @@ class BatchService(Batcher):
         """Submit as many of the calls as one file can hold, and keep their room in the budget."""
         # On Azure, a deployment takes either batches or single calls.
         deployment = self._endpoint.provider == "azure" and os.environ.get("AZURE_OPENAI_BATCH_DEPLOYMENT")
-        batch, lines = Batch(requests={}), bytearray()
+        batch, lines, tokens = Batch(requests={}), bytearray(), 0
         for key, request in self._requests(calls).items():
             body = request.body | {"model": deployment or self._endpoint.name}
             line = _input_line(key, self._url(request), body).encode()
-            if len(batch.requests) == self._most_requests or (lines and len(lines) + len(line) > _MOST_BYTES):
+            tokens += estimate_tokens(*request.call.texts)
+            is_full = len(batch.requests) == self._most_requests or len(lines) + len(line) > _MOST_BYTES
+            if lines and (is_full or 0 < self._queue_tokens < tokens):
                 break
             batch.requests[key] = request
             lines += line
@@ -294,6 +298,11 @@ class BatchService(Batcher):
 
     def _make_way(self, batch: Batch, refusal: str) -> None:
         """Wait for a queue that is only busy, and send less to one that is too small."""
+        stated = _QUEUE_LIMIT.search(refusal)
+        self._queue_tokens = int(stated[1].replace(",", "")) if stated else 0
+        tokens = sum(estimate_tokens(*request.call.texts) for request in batch.requests.values())
+        if len(batch.requests) > 1 and 0 < self._queue_tokens < tokens:
+            return  # The next batch is cut to the stated limit.
         is_busy = any(other["status"].lower() not in _ENDED for other in islice(self._listed(), 100))
         # The limit also covers the batches of the account's other projects, which this key cannot see.
         self._blind_waits += not is_busy

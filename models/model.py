@@ -222,11 +222,10 @@ class Model(dspy.BaseLM):
             return key
         if uses_cache and rollout_id is not None:
             return cache_key(*parts, [repr(rollout_id), next(numbers)])
-        samples = dspy.settings.get("code_prompting_samples")
-        # A batch's replies can reach the program only through the cache.
-        if samples is not None and (uses_cache or self.is_batching()):
-            return cache_key(key, next(samples[key]))
-        return None
+        samples: Any = dspy.settings.get("code_prompting_samples")
+        if self.is_batching():  # A batch's replies can reach the program only through the cache.
+            return cache_key(key, dspy.settings.code_prompting_batch_item, next(samples[key]) + 1)
+        return cache_key(key, next(samples[key])) if uses_cache and samples is not None else None
 
 
 def _as_call(request: lm15.Request) -> ModelCall:

@@ -25,7 +25,7 @@ _LEAST_ROOM, _LEAST_LONG_ROOM = 4096, 25_000
 _THINKERS = re.compile(r"gpt-oss|qwq|magistral|thinking|reason(er|ing)|(?<![a-z0-9])r1(?![a-z0-9])", re.I)
 _TURN_THINKING_OFF = ("local", "vllm", "ollama", "openrouter")
 _SAMPLING_FIELDS = ("temperature", "top_p", "stop", "seed", "reasoning_effort", "chat_template_kwargs")
-_OPTIONAL_FIELDS = (*_SAMPLING_FIELDS, "structured_outputs", "grammar")
+_OPTIONAL_FIELDS = (*_SAMPLING_FIELDS, "structured_outputs", "grammar", "json_schema")
 _CAPS = ("max_tokens", "max_completion_tokens")
 
 # How servers say that they cannot take part of a request.
@@ -269,9 +269,13 @@ class Wire:
         options = call.options | {"stop": [_NEXT_TURN, *call.options.get("stop", ())][:_MOST_STOPS]}
         if self._endpoint.provider == "ollama":
             # Ollama puts even /v1/completions through a template.
-            body = {"prompt": prompt, "raw": True, "stream": False, "options": options | {"num_predict": cap}}
-            return "/api/generate", body
-        return "/completions", options | self._constraint(call) | {"prompt": prompt, "max_tokens": cap}
+            raw = {"prompt": prompt, "raw": True, "stream": False, "options": options | {"num_predict": cap}}
+            return "/api/generate", raw | ({"format": call.schema} if call.schema else {})
+        body = options | self._constraint(call) | {"prompt": prompt, "max_tokens": cap}
+        if call.schema and self._endpoint.provider in ("local", "vllm"):
+            # At this path llama.cpp reads the schema from a field of its own.
+            body["json_schema"] = call.schema
+        return "/completions", body
 
     def _least_thinking(self, call: ModelCall) -> dict[str, Any]:
         """Our prompts ask for reasoning in the reply, so thinking is off unless the call asks for it."""
@@ -287,9 +291,13 @@ class Wire:
 
     def _constraint(self, call: ModelCall) -> dict[str, Any]:
         """The fields that hold the reply to the call's schema or choices."""
-        if call.response_format and json.dumps(call.response_format) not in self._refused:
-            return {"response_format": call.response_format}
-        if not call.choices or self._endpoint.provider not in ("local", "vllm"):
+        open_server = self._endpoint.provider in ("local", "vllm")
+        # llama-cpp-python wants a schema in this other form.
+        other = {"type": "json_object", "schema": call.schema} if call.schema and open_server else None
+        for wanted in (call.response_format, other):
+            if wanted and json.dumps(wanted) not in self._refused:
+                return {"response_format": wanted}
+        if not (call.choices and open_server):
             return {}
         # vllm/ may be llama.cpp's server too. Each ignores the other's field.
         grammar = "root ::= " + " | ".join(json.dumps(choice, ensure_ascii=False) for choice in call.choices)

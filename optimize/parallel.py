@@ -113,7 +113,9 @@ def map_in_batches(
     def run(index: int) -> Any:
         unfinished.remove(index)
         # DSPy hands its settings on to the threads that a module starts.
-        in_pass = dspy.context(code_prompting_batch_reply=partial(reply, index))
+        in_pass = dspy.context(
+            code_prompting_batch_reply=partial(reply, index), code_prompting_batch_item=index
+        )
         with suppress(_Deferred), in_pass, numbering_samples():
             return function(items[index])
 

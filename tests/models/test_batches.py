@@ -150,9 +150,9 @@ def test_a_refused_field_is_left_out_of_the_next_batch(server, api):
     assert (run(connect(server)).status, sizes(api)) == ({"ok": 6}, [6, 6])
 
 
-def refusing(api, is_refused, at_creation=False):
+def refusing(api, is_refused, message="Full.", at_creation=False):
     """Has the account's queue refuse some batches, as OpenAI does or as some of Azure's regions do."""
-    error = {"code": "token_limit_exceeded", "message": "Full."}
+    error = {"code": "token_limit_exceeded", "message": message}
 
     def finish(state, lines):
         if is_refused(lines):
@@ -175,6 +175,12 @@ def refusing(api, is_refused, at_creation=False):
 def test_a_batch_that_is_too_large_for_the_account_is_split(server, api, at_creation):
     refusing(api, lambda lines: len(lines) > 3, at_creation=at_creation)
     assert (run(connect(server)).status, sizes(api)[-3:], api.files) == ({"ok": 6}, [6, 3, 3], {})
+
+
+def test_a_batch_is_cut_at_once_to_a_stated_limit(server, api):
+    refusing(api, lambda lines: len(lines) > 4, "Enqueued token limit reached. Limit: 600 enqueued tokens.")
+    assert run(connect(server)).status == {"ok": 6}
+    assert sum(sizes(api)[1:]) == sizes(api)[0] == 6
 
 
 @pytest.mark.parametrize(("refusals", "shows_other"), [(4, False), (9, True)])

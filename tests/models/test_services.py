@@ -313,21 +313,21 @@ def test_a_model_that_only_runs_on_gets_no_room(server):
     assert len(server.requests) == 1
 
 
-def test_a_refused_schema_is_left_out_of_later_calls_too(server):
+def test_a_refused_schema_is_offered_in_the_other_form_and_then_left_out(server):
     fault = refusal(500, "1 validation error: ('body', 'response_format', 'type')")
     server.script = lambda body: fault if "response_format" in body else "{}"
     model = connect(server)
     assert [model(text, response_format=FORMAT) for text in "ab"] == [["{}"], ["{}"]]
     sent = [body.get("response_format") for body in server.requests]
-    assert sent == [FORMAT, None, None]
+    assert sent == [FORMAT, {"type": "json_object", "schema": SCHEMA}, None, None]
 
 
-def test_a_schema_is_part_of_the_cache_key(server):
+def test_a_schema_is_part_of_the_cache_key_and_reaches_a_base_model(server):
     server.script = lambda body: "{}"
-    model = connect(server)
+    model = connect(server, "ollama/phi", base_model=True)
     for options in ({}, {"response_format": FORMAT}, {"response_format": FORMAT}):
         model("Hello", **options)
-    assert [body.get("response_format") for body in server.requests] == [None, FORMAT]
+    assert [body.get("format") for body in server.requests] == [None, SCHEMA]
 
 
 @pytest.mark.parametrize(
