@@ -8,29 +8,19 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass, fields
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..support import InputError
-from . import options
+from . import options, terminal
 from .inputs import Connection, is_policy_file, load_data, load_data_for
 from .options import COUNT, POSITIVE, BatchOptions, DataOptions, ModelOptions, flag, option, switch
-from .terminal import (
-    INCOMPLETE,
-    calling_models,
-    plain,
-    print_estimate,
-    print_json,
-    print_results,
-    showing_progress,
-    usage_sentence,
-    wrap,
-)
+from .terminal import INCOMPLETE, calling_models, plain, print_json, print_results, usage_sentence, wrap
 
 if TYPE_CHECKING:
-    from ..experiments import Run, Settings
+    from ..experiments import Estimate, Run, Settings
+    from ..models import Ledger
 
 _PROGRAMS_HELP = (
     "text, code, checked, policy, the baselines zero-shot and cot, or your own as FILE.py:Name. Add -vote5 "
@@ -67,6 +57,32 @@ class RunOptions:
 
         typed = shlex.join(["code-prompting", *sys.argv[1:]])
         return Settings(seed=self.seed, out=self.out, overwrite=self.overwrite, command_line=typed, **more)
+
+    def carry_out(self, job: Callable[[], Run | Estimate], ledger: Ledger) -> None:
+        """Do a job and print what it gives. A run gets its report, and exits as incomplete if it is."""
+        from ..experiments import Estimate
+
+        # DSPy's optimizers and users' modules print as they go, and standard output is for the results.
+        with calling_models(ledger, self.as_json), redirect_stdout(sys.stderr):
+            run = job()
+        if isinstance(run, Estimate):
+            terminal.print_estimate(run, ledger, self.as_json)
+            return
+        results = run.record
+        print_results(results, self.as_json)
+        if results.model and results.usage and not self.as_json:
+            click.echo(wrap(usage_sentence(results.usage.given())))
+        if run.folder:
+            from ..report import write_report
+
+            click.echo(plain(f"Saved in {run.folder}"), err=self.as_json)
+            click.echo(plain(f"Report: {write_report(run)}"), err=self.as_json)
+        if results.inconclusive and self.as_json:
+            click.echo(wrap(results.verdict), err=True)
+        if results.lost_calls:
+            click.echo("Some calls failed after their retries. Run the same command again.", err=True)
+        if results.inconclusive or results.lost_calls:
+            sys.exit(INCOMPLETE)
 
 
 @dataclass(frozen=True)
@@ -106,60 +122,24 @@ class JobOptions:
         """Run or estimate the experiment of this name. `given` holds its arguments and its settings."""
         from .. import experiments
 
-        connection, as_json = connection or Connection(self.models), self.run.as_json
+        connection = connection or Connection(self.models)
         if "model" not in given:
             given["model"], given["translator"] = connection.models()
         load = partial(load_data, options=self.data, translations=self.translations)
         data = load(tasks) if isinstance(tasks, str) else list(map(load, tasks or ["example"]))
         given |= {"train_size": self.train_size, "dev_size": self.dev_size, "max_tokens": self.max_tokens}
-        settings = self.run.settings(
-            **{f.name: given.pop(f.name) for f in fields(experiments.Settings) if f.name in given}
-        )
-        experiment = getattr(experiments, name)
+        sizes = {f.name: given.pop(f.name) for f in fields(experiments.Settings) if f.name in given}
+        job = getattr(experiments, name)
         if self.dry_run:
             click.echo("Dry run: rehearsing the job twice, with made-up replies.", err=True)
-            with calling_models(connection.ledger, as_json):
-                found = experiments.estimate(experiment, data, settings=settings, **given)
-            print_estimate(found, connection.ledger, as_json)
-        else:
-            _run(partial(experiment, data, settings=settings, **given), connection, as_json)
+            job = partial(experiments.estimate, job)
+        settings = self.run.settings(**sizes)
+        self.run.carry_out(partial(job, data, settings=settings, **given), connection.ledger)
 
 
 @dataclass(frozen=True)
 class _CompareOptions(JobOptions):
     models: options.SeveralModelsOptions  # pyright: ignore[reportIncompatibleVariableOverride]
-
-
-def _run(experiment: Callable[[], Run], connection: Connection, as_json: bool) -> None:
-    # DSPy's optimizers and users' modules print as they go, and standard output is for the results.
-    with calling_models(connection.ledger, as_json), redirect_stdout(sys.stderr):
-        run = experiment()
-    _finish(run, as_json)
-
-
-def _finish(run: Run, as_json: bool) -> None:
-    """Print a run's results, write its report, and exit as incomplete if it is."""
-    results = run.record
-    print_results(results, as_json)
-    if results.model and results.usage and not as_json:
-        click.echo(wrap(usage_sentence(results.usage.given())))
-    if run.folder:
-        from ..report import write_report
-
-        if not as_json:
-            click.echo(plain(f"Saved in {run.folder}"))
-        _print_report_path(write_report(run), as_json)
-    if results.inconclusive and as_json:
-        click.echo(wrap(results.verdict), err=True)
-    if results.lost_calls:
-        click.echo("Some calls failed after their retries. Run the same command again to finish.", err=True)
-    if results.inconclusive or results.lost_calls:
-        sys.exit(INCOMPLETE)
-
-
-def _print_report_path(page: Path, as_json: bool) -> None:
-    """A path is never wrapped, so that it can be clicked or copied."""
-    click.echo(plain(f"Report: {page}"), err=as_json)
 
 
 @click.command()
@@ -244,15 +224,11 @@ def evaluate(
     else:
         program = connection.program(reference, given.saved_class, given.policy)
         data = load_data_for(program, task, source)
+    job = partial(evaluate_program, program, data, settings, split=given.split, metric=given.metric)
     if given.dry_run:
-        with calling_models(connection.ledger, run.as_json):
-            found = estimate_answers(
-                program, evaluating.problems_to_evaluate(program, data, settings, given.split)
-            )
-        print_estimate(found, connection.ledger, run.as_json)
-    else:
-        scoring = partial(evaluate_program, program, data, settings, split=given.split, metric=given.metric)
-        _run(scoring, connection, run.as_json)
+        problems = evaluating.problems_to_evaluate(program, data, settings, given.split)
+        job = partial(estimate_answers, program, problems)
+    run.carry_out(job, connection.ledger)
 
 
 @dataclass(frozen=True)
@@ -275,11 +251,10 @@ def score(
     Files whose names differ only in a part such as seed0 are averaged, as one program's seeds.
     """
     from ..experiments import score_replies
+    from ..models import Ledger
 
-    loaded = load_data(task, data)
-    with showing_progress(), redirect_stdout(sys.stderr):
-        scored = score_replies(loaded, files, run.settings(), **vars(given))
-    _finish(scored, run.as_json)
+    job = partial(score_replies, load_data(task, data), files, run.settings(), **vars(given))
+    run.carry_out(job, Ledger())
 
 
 @click.command()
@@ -370,7 +345,7 @@ def report(runs: tuple[str, ...], out: str | None, as_json: bool) -> None:
         print_json(read_results(*runs) | {"report": str(page)})
     else:
         print_results(summarize_runs(*runs), as_json)
-    _print_report_path(page, as_json)
+    click.echo(plain(f"Report: {page}"), err=as_json)
 
 
 COMMANDS = (compare, compile_, evaluate, score, reproduce, ablate, curve, probe, report)

@@ -127,14 +127,25 @@ def print_results(results: Results, as_json: bool) -> None:
         if shown.cells:
             lines += ["", wrap(shown.title), *table(shown.columns, shown.cells, shown.groups)]
             lines += [wrap(shown.note)] if shown.groups and shown.note else []
+    lines.append("")
+    for name, score in results.programs.items():
+        if others := [f"{count} {status}" for status, count in score.status.items() if status != "ok"]:
+            lines.append(wrap(f"{results.label(name)} replies: {', '.join(others)}."))
     notes = [wrap(note, "Note: ") for note in results.notes]
     warnings = [wrap(warning, "Warning: ") for warning in results.warnings]
-    click.echo("\n".join([*lines, "", *notes, *warnings]))
+    click.echo("\n".join([*lines, *notes, *warnings]))
 
 
 def print_estimate(estimate: Estimate, ledger: Ledger, as_json: bool) -> None:
     figures = estimate.describe()
-    notes = list(_estimate_notes(figures["expected"], ledger))
+    notes = ["Cached replies are free, and are left out. The upper bound has every reply run to its cap."]
+    if estimate.expected.usd is None:
+        notes += ["The price is unknown. Give --price PROMPT,COMPLETION in dollars per million tokens."]
+    expected = estimate.expected
+    needs = {"tokens": expected.prompt_tokens + expected.completion_tokens, "usd": expected.usd or 0}
+    for unit, cap in {"tokens": ledger.budget_tokens, "usd": ledger.budget_usd}.items():
+        if cap is not None and needs[unit] > cap:
+            notes += [f"The run is likely to stop at --budget-{unit} before it is done."]
     if as_json:
         print_json({"dry_run": True, "estimate": figures, "notes": notes, "usage": ledger.usage()})
         return
@@ -150,16 +161,6 @@ def print_estimate(estimate: Estimate, ledger: Ledger, as_json: bool) -> None:
     click.echo("\n".join(["Dry run: no model was called.", "", *lines, "", *map(wrap, notes)]))
 
 
-def _estimate_notes(expected: dict[str, Any], ledger: Ledger) -> Iterator[str]:
-    yield "Cached replies are free, and are left out. The upper bound has every reply run to its cap."
-    if expected["usd"] is None:
-        yield "The price is unknown. Give it in dollars per million tokens with --price PROMPT,COMPLETION."
-    totals = {"tokens": expected["prompt_tokens"] + expected["completion_tokens"], "usd": expected["usd"]}
-    for unit, total in totals.items():
-        if (cap := getattr(ledger, f"budget_{unit}")) is not None and total > cap:
-            yield f"The run is likely to stop at --budget-{unit} before it is done."
-
-
 @contextmanager
 def calling_models(ledger: Ledger, as_json: bool = False) -> Iterator[None]:
     """Show progress, and end cleanly at a budget's cap or when a batch file is waiting to be run."""
@@ -170,7 +171,7 @@ def calling_models(ledger: Ledger, as_json: bool = False) -> Iterator[None]:
     # Optuna announces each study, in the middle of the progress bar.
     logging.getLogger("optuna.storages").setLevel(logging.WARNING)
     try:
-        with showing_progress():
+        with _showing_progress():
             yield
     except (BudgetExceeded, BatchPending) as stop:
         click.echo(str(stop), err=True)
@@ -180,7 +181,7 @@ def calling_models(ledger: Ledger, as_json: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def showing_progress() -> Iterator[None]:
+def _showing_progress() -> Iterator[None]:
     """A bar on a terminal, and otherwise a line now and then."""
     if not sys.stderr.isatty():
         with watching_progress(_line_printer()):

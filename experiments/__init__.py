@@ -15,11 +15,10 @@ from .dry_run import (
     estimate_probe,
     estimate_reproduce,
 )
-from .evaluating import evaluate_program
+from .evaluating import evaluate_program, score_replies
 from .planning import Settings
 from .predicting import PartlyAnswered, predict
 from .probing import probe
-from .recorded import score_replies
 from .reproducing import reproduce
 
 __all__ = [

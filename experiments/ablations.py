@@ -125,11 +125,6 @@ def _key_entity(name: str, value: str) -> str:
     return f"Key entity: {name.replace('_', ' ')} ({words})"
 
 
-def _with_others_code(case: Translated) -> str:
-    """The same comments, over code that belongs to other problems."""
-    return randomize_code(case.code, case.others, case.rng)
-
-
 ABLATIONS = {
     ablation.name: ablation
     for ablation in (
@@ -138,7 +133,7 @@ ABLATIONS = {
             name="backtranslated", change=_in_words, rewriter=partial(Rewriter, DescribeCode, _EXAMPLES)
         ),
         Ablation(name="anonymous", change=lambda case: anonymize(case.code)),
-        Ablation(name="random", change=_with_others_code),
+        Ablation(name="random", change=lambda case: randomize_code(case.code, case.others, case.rng)),
         Ablation(name="nocomments", change=lambda case: remove_comments(case.code), keeps_wording=False),
     )
 }
@@ -162,14 +157,12 @@ def ablate(
         ablations: Names in `ABLATIONS`, or your own. By default they are all of ours.
         program: What stands as the code program: any subclass of `CodeProgram`, as `compare` takes it.
     """
-    chosen = {each.name: each for each in map(_ablation, ABLATIONS if ablations is None else ablations)}
-    if not chosen:
-        raise InputError(f"Name at least one ablation: {', '.join(ABLATIONS)}.")
+    chosen = _chosen(list(ABLATIONS) if ablations is None else ablations)
     plan = plan_on_dev(data, model, settings, translator, {"text": "text", "code": program})
     if not isinstance(plan.students["code"], CodeProgram):
         raise InputError("Ablations change the code of a code program. Give a subclass of CodeProgram.")
     dev, own = plan.splits.dev, [] if program == "code" else [type(plan.students["code"]).__name__]
-    with RunFolder("ablate", plan, ablations=[*chosen, *own]) as folder:
+    with RunFolder("ablate", plan, ablations=[*chosen, *own]).locked() as folder:
         (text, _), (code, examples) = teach(folder, "text"), teach(folder, "code")
         folder.evaluate("code", code, dev)
         folder.evaluate("text", text, dev)
@@ -185,12 +178,15 @@ def ablate(
         return folder.finish(_summarize(folder.evaluations, plan.settings.seed))
 
 
-def _ablation(choice: str | Ablation) -> Ablation:
-    if isinstance(choice, str) and choice not in ABLATIONS:
-        raise InputError(f"There is no ablation called {choice!r}. Choose from {', '.join(ABLATIONS)}.")
-    if isinstance(choice, Ablation) and choice.name in TEXT_AND_CODE:
-        raise InputError(f"{choice.name} is a program's name. Give the ablation another.")
-    return ABLATIONS[choice] if isinstance(choice, str) else choice
+def _chosen(choices: Sequence[str | Ablation]) -> dict[str, Ablation]:
+    own = {each.name: each for each in choices if isinstance(each, Ablation)}
+    names, known = [each if isinstance(each, str) else each.name for each in choices], ABLATIONS | own
+    if not names or any(name not in known or name in TEXT_AND_CODE for name in names):
+        raise InputError(
+            f"Cannot run the ablations {names}. Choose from {', '.join(ABLATIONS)}, or give your own, under "
+            "another name than text or code."
+        )
+    return {name: known[name] for name in names}
 
 
 def _summarize(evaluations: Mapping[str, Evaluation], seed: int) -> Results:

@@ -41,7 +41,7 @@ def curve(
         raise InputError("A curve needs at least 1 seed, and counts per class of 0 or more, such as 1,2,3.")
     counts, draws = sorted(set(per_class)), [SHORTEST, *range(seeds - 1)]
     plan = plan_on_dev(data, model, settings, translator)
-    with RunFolder("curve", plan, per_class=counts, seeds=seeds) as folder:
+    with RunFolder("curve", plan, per_class=counts, seeds=seeds).locked() as folder:
         measured = {name: _measure(folder, name, counts, draws) for name in TEXT_AND_CODE}
         return folder.finish(_summarize(measured, draws, plan).replace(failed_calls=folder.failed_calls))
 

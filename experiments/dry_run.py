@@ -25,11 +25,12 @@ from ..optimize.evaluation import Answerer, Job, is_scored
 from ..optimize.examples import size_of
 from ..optimize.pool import ATTEMPTS_PER_TRACE
 from ..programs import PolicyProgram
-from ..programs.modules import copy_of, instances_in, translates
+from ..programs.modules import copy_of, instances_in
 from ..programs.policy import expect_problems
-from ..programs.stage import Stage, messages_of
+from ..programs.stage import messages_of
 from ..results import Cost
-from ..support import InputError, report_progress, watching_progress
+from ..support import InputError
+from ..support.work import prefixing_progress
 from ..tasks import Problem, Task
 from .ablations import ablate
 from .comparing import compare, compile_program
@@ -164,8 +165,8 @@ class _Rehearsal(Answerer, BaseCallback):
 
     def __init__(self, worst: bool, uses_cache: bool = True) -> None:
         self._worst, self._uses_cache, self._book = worst, uses_cache, _Book()
-        self._translations: dict[Hashable, tuple[Any, _Book]] = {}
-        self._translating: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
+        self._drafts: dict[Hashable, tuple[Any, _Book]] = {}
+        self._drafting = threading.Lock()
         self._searches: dict[str, tuple[DemoSearch, Any]] = {}
         self._policy_calls: dict[str, tuple[PolicyProgram, str]] = {}
 
@@ -174,15 +175,11 @@ class _Rehearsal(Answerer, BaseCallback):
         return self
 
     def cost_of(self, job: Callable[[], object]) -> Cost:
-        outside, figure = copy_context(), "at most" if self._worst else "expected"
+        progress = prefixing_progress("Dry run, at most: " if self._worst else "Dry run, expected: ")
         settings = {"lm": _with_our_models(dspy.settings.lm), "callbacks": [*dspy.settings.callbacks, self]}
         settings |= {"code_prompting_answerer": self, "disable_history": True}
-
-        def report(activity: str, done: int, total: int) -> None:
-            outside.copy().run(report_progress, f"Dry run, {figure}: {activity}", done, total)
-
         try:
-            with dspy.context(**settings), watching_progress(report), answering_with(self._reply):
+            with dspy.context(**settings), progress, answering_with(self._reply):
                 job()
         except _WouldBeSent as stop:
             raise InputError(
@@ -269,31 +266,23 @@ class _Rehearsal(Answerer, BaseCallback):
         return [made[id(problem)] for problem in problems]
 
     def _remembering(self, copy: Any) -> Any:
-        """Every problem asks for its document's translation again, and that is most of a rehearsal's work."""
-        for stage in copy.predictors():
-            if translates(stage) and not stage.config.get("temperature"):
-                stage.forward = partial(self._translate_once, stage, _prompt_of(stage))
+        """Every problem asks for its document's policy again, and that is much of a rehearsal's work."""
         for program in instances_in(copy, PolicyProgram):
             if not program.options["pinned"]:
-                program.draft_for = partial(self._draft_once, program, _prompt_of(program.translate))
+                stage = program.translate
+                prompt = repr((getattr(stage.model(), "model", None), stage.config, messages_of(stage)))
+                program.draft_for = partial(self._draft_once, program, prompt)
         return copy
 
-    def _translate_once(self, stage: Stage, prompt: str, /, **inputs: Any) -> dspy.Prediction:
-        own = [inputs.get(name) for name in (*stage.places.inputs, "reply_tokens", "config")]
-        return self._once((prompt, repr(own)), partial(type(stage).forward, stage, **inputs))
-
     def _draft_once(self, program: PolicyProgram, prompt: str, document: str, question: str = "") -> Any:
+        """A policy is not written again, but its calls go into the book that is open now."""
         key = (prompt, repr(program.options), document)
-        return self._once(key, partial(type(program).draft_for, program, document, question))
-
-    def _once(self, key: Hashable, work: Callable[[], Any]) -> Any:
-        """Work that comes again is not done again, but its calls go into the book that is open now."""
-        with self._translating[key]:
-            if key not in self._translations:
-                self._translations[key] = _recorded(work)
-        made, book = self._translations[key]
+        with self._drafting:
+            if key not in self._drafts:
+                self._drafts[key] = _recorded(type(program).draft_for, program, document, question)
+        draft, book = self._drafts[key]
         _book.get().update(book)
-        return made
+        return draft
 
     def on_compile_start(self, call_id: str, instance: Any, inputs: dict[str, Any]) -> None:
         """A search keeps its made-up trials in memory, and leaves the user's study as it is."""
@@ -350,10 +339,6 @@ def _with_our_models(value: Any) -> Any:
     if type(value) is list or type(value) is tuple:
         return type(value)(map(_with_our_models, value))
     return value
-
-
-def _prompt_of(stage: Stage) -> str:
-    return repr((getattr(stage.model(), "model", None), stage.config, messages_of(stage)))
 
 
 def _with(variable: ContextVar[Any], value: Any, function: Callable[..., Any], *arguments: Any) -> Any:

@@ -7,7 +7,7 @@ import platform
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -29,11 +29,11 @@ from .planning import Plan
 from .summary import cases_of
 
 _PACKAGES = ("code-prompting", "dspy", "optuna", "openai", "xllamacpp")
-_JOURNAL = f"{STUDY}-journal"
+_LOCK, _JOURNAL = ".lock", f"{STUDY}-journal"
 
 
 class RunFolder:
-    """A context manager that checks and locks the folder before any call is paid for.
+    """Enter `locked()` before any call is paid for.
 
     What the folder held stays until this run has something to keep. `choices` are the experiment's own
     arguments. With the plan, they say which run this is. As it goes, the run adds to `programs`,
@@ -68,27 +68,36 @@ class RunFolder:
         self._holds_another = self._has_kept = False
         self._spent_before = self._spent()
 
-    def __enter__(self) -> Self:
+    @contextmanager
+    def locked(self) -> Iterator[Self]:
+        """The system releases the lock when its process ends, however that happens."""
         require_writable(self.path / MANIFEST)
         # The predictions, programs and report all quote the data.
         self.path.mkdir(0o700 if self.plan.data.private else 0o777, parents=True, exist_ok=True)
-        with ExitStack() as lock:
-            lock.enter_context(_locked(self.path))
-            earlier = _manifest_in(self.path)
-            if earlier and earlier.id == self._manifest.id:
-                self._files = set(earlier.files)
-            elif _holds_nothing(self.path):
-                _remove_listed(self.path)
-            elif self.plan.settings.overwrite:
-                self._holds_another = True
-            else:
-                what = "a different run" if earlier else "other files"
-                raise InputError(f"{self.path} holds {what}. Choose another --out, or add --overwrite.")
-            self._lock = lock.pop_all()
-        return self
+        try:
+            lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
+        except filelock.Timeout:
+            advice = "Wait for it, or choose another --out."
+            raise InputError(f"Another run is writing to {self.path}. {advice}") from None
+        with lock:
+            try:
+                self._take_over()
+                yield self
+            finally:
+                with suppress(OSError):  # Windows removes the file only on release.
+                    (self.path / _LOCK).unlink()
 
-    def __exit__(self, *_: object) -> None:
-        self._lock.close()
+    def _take_over(self) -> None:
+        earlier = _manifest_in(self.path)
+        if earlier and earlier.id == self._manifest.id:
+            self._files = set(earlier.files)
+        elif _holds_nothing(self.path):
+            _remove_listed(self.path)
+        elif self.plan.settings.overwrite:
+            self._holds_another = True
+        else:
+            what = "a different run" if earlier else "other files"
+            raise InputError(f"{self.path} holds {what}. Choose another --out, or add --overwrite.")
 
     @property
     def is_finished(self) -> bool:
@@ -189,24 +198,6 @@ class RunFolder:
         """All that the models have sent, for this run and for any that used them earlier."""
         ledgers = {model.ledger for model in self._models if isinstance(model, Model)}
         return sum((Usage(**ledger.usage()) for ledger in ledgers), Usage(**Ledger().usage()))
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The system releases this lock when its process ends, however that happens."""
-    lock = filelock.FileLock(folder / ".lock", blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(
-            f"Another run is writing to {folder}. Wait for it, or choose another --out."
-        ) from None
-    try:
-        yield
-    finally:
-        with suppress(OSError):  # Windows removes the file only on release.
-            Path(lock.lock_file).unlink()
-        lock.release()
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from ..support import InputError
 from ..tasks import Problem, Splits, TaskData
 from ..tasks.benchmarks import BENCHMARKS
 from .folder import RunFolder
-from .planning import Plan, ProgramChoices, Settings, students_for
+from .planning import Plan, ProgramChoices, Settings, plan_for
 
 Item = TypeVar("Item")
 
@@ -74,8 +74,7 @@ def plan_on_dev(
         splits = replace(settings, test_size=0).split(data)
     require_dev(data, splits)
     splits = replace(splits, test=[], notes=tuple(note for note in splits.notes if "--test-size" not in note))
-    students = students_for(programs, data, model, translator, settings)
-    return Plan(data, settings, splits, [model, translator], students)
+    return plan_for(programs, data, (model, translator), settings, splits)
 
 
 def require_dev(data: TaskData, splits: Splits) -> None:

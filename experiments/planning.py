@@ -23,6 +23,8 @@ from ..tasks.task import fingerprint
 # A kind in PROGRAMS or "file.py:Name", either with "-voteN"; a module; or a class or function that makes one.
 ProgramChoice = str | dspy.Module | Callable[..., dspy.Module]
 ProgramChoices = Sequence[ProgramChoice] | Mapping[str, ProgramChoice]
+# The model that answers, and any other that translates.
+Models = tuple[Model, Model | None]
 # A metric's name, a function, or "file.py:name".
 MetricChoice = str | Callable[..., Any] | None
 
@@ -124,10 +126,10 @@ def taken_together(plans: Sequence[Plan]) -> Plan:
     return Plan(together, plans[0].settings, Splits([], [], problems), list(models.values()))
 
 
-def students_for(
-    choices: ProgramChoices, data: TaskData, model: Any, translator: Any, settings: Settings, **options: Any
-) -> dict[str, Any]:
-    """Programs by name, bound to the run's models. In a list, ours come first, in the order of `PROGRAMS`."""
+def plan_for(
+    choices: ProgramChoices, data: TaskData, models: Models, settings: Settings, splits: Splits, **more: Any
+) -> Plan:
+    """Build the programs, with `more` options for ours. In a list those come first, as in `PROGRAMS`."""
     if isinstance(choices, Mapping):
         named = list(choices.items())
     else:
@@ -135,14 +137,14 @@ def students_for(
         named = ours + [(None, choice) for choice in choices if choice not in list(PROGRAMS)]
     if not named:
         raise InputError(f"Name at least one program: {', '.join(PROGRAMS)}, or FILE.py:Name.")
-    options = {"style": settings.style, "max_tokens": settings.max_tokens} | options
+    options = {"style": settings.style, "max_tokens": settings.max_tokens} | more
     students: dict[str, dspy.Module] = {}
     for name, choice in named:
         if vote := isinstance(choice, str) and read_vote_name(choice):
             student = Vote(_build(vote[0], data, options), vote[1], seed=settings.seed)
         else:
             student = _build(choice, data, options)
-        bind_models(student, model, translator)
+        bind_models(student, *models)
         name = name or (choice.rpartition(":")[2] if isinstance(choice, str) else name_of(student))
         if not _FILE_NAME.fullmatch(name) or name.casefold() in map(str.casefold, students):
             raise InputError(
@@ -154,7 +156,7 @@ def students_for(
         pin_policy(students.values(), settings.policy)
     for student in students.values():
         expect_problems(student, [problem for part in data.parts.values() for problem in part])
-    return students
+    return Plan(data, settings, splits, models, students)
 
 
 def _build(choice: ProgramChoice, data: TaskData, options: dict[str, Any]) -> dspy.Module:
@@ -197,12 +199,11 @@ def _takes(function: Callable[..., Any], count: int, **keywords: Any) -> bool:
 def with_metric(data: TaskData, metric: MetricChoice) -> TaskData:
     """A metric that cannot score this task is refused here, before any call is paid for."""
     if isinstance(metric, str) and ":" in metric:
-        reference, metric = metric, load_object(metric)
-        if not callable(metric):
-            raise InputError(f"{reference} is not a function. A metric takes (example, prediction).")
-    task = replace(data.task, metric=metric) if metric else data.task
-    if callable(task.metric) and not _takes(task.metric, 2):
-        raise InputError(f"Make the metric {task.metric_name} take (example, prediction).")
+        metric = load_object(metric)
+    metric = metric or data.task.metric
+    if not (isinstance(metric, str | None) or _takes(metric, 2)):
+        raise InputError("A metric must be a function that takes (example, prediction).")
+    task = replace(data.task, metric=metric)
     labelled = (problem for part in data.parts.values() for problem in part if problem.answer is not None)
     if problem := next(labelled, None):
         task.tallies([problem], [dspy.Prediction(answer=None)])

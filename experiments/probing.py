@@ -95,7 +95,7 @@ def probe(
         plan = _for_compiled(replace(plan, models=list(used.values())), programs)
     given = {name: program.dump_state() for name, program in (programs or {}).items()}
     sampling, seed, asked = _Sampling(facts, steps, controls), plan.settings.seed, {}
-    with RunFolder("probe", plan, programs=given, **sampling._asdict()) as folder:
+    with RunFolder("probe", plan, programs=given, **sampling._asdict()).locked() as folder:
         for name, student in plan.students.items():
             program = student if programs else teach(folder, name)[0]
             answers = folder.evaluate(name, program, plan.splits.dev)
@@ -271,10 +271,9 @@ def _warnings(name: str, found: MemoryRates) -> Iterator[str]:
             f"{name} said yes to {found.said_yes:.0f}% of all probes, the controls among them, so its "
             "rate on stated facts says nothing of its memory."
         )
-    if overflowed := found.status.get("overflow"):
-        yield f"{overflowed} of {name}'s probes did not fit the context."
     if found.unreadable:
-        yield f"The rates leave out {found.unreadable} of {name}'s probes, for lack of a readable reply."
+        counts = ", ".join(f"{count} {status}" for status, count in found.status.items())
+        yield f"The rates leave out {found.unreadable} of {name}'s probes with no readable reply ({counts})."
 
 
 def _verdict(memory: Memory) -> str:
@@ -296,14 +295,11 @@ def _with_figures(results: Results, memory: Memory, published: Mapping[str, tupl
     def cells(**rates: Rate | None) -> dict[str, Quantity | None]:
         return {name: r and Quantity(value=r.rate, bounds=(r.low, r.high)) for name, r in rates.items()}
 
-    stated, controls, kinds, steps = [], [], [], []
+    stated, kinds, steps = [], [], []
     for name, found in memory.programs.items():
         own = {"program": name}
         stated.append(own | cells(right=found.right_answers, wrong=found.wrong_answers, all=found.stated))
-        counts = {"said yes": found.said_yes, "probes": found.probes, "unreadable": found.unreadable}
-        rates = {measure: getattr(found, measure) for measure in _MEASURES}
-        controls.append(own | {measure: rate and rate.rate for measure, rate in rates.items()} | counts)
-        kinds += [own | {"probe": measure} | cells(errors=rate) for measure, rate in rates.items()]
+        kinds += [own | {"probe": kind} | cells(errors=getattr(found, kind)) for kind in _MEASURES]
         steps += [own | {"step": s.step} | cells(stated=s.stated, balanced=s.balanced) for s in found.by_step]
     stated += [{"program": f"paper: GPT-3.5 {k}", "right": r, "wrong": w} for k, (r, w) in published.items()]
     pairs = Comparison(differences=memory.differences)
@@ -311,7 +307,7 @@ def _with_figures(results: Results, memory: Memory, published: Mapping[str, tupl
     by_step = ("memory_by_step", f"Memory errors (%) by step; step {_LAST_STEP} includes those after it")
     tables = [
         table("memory_errors", "Memory errors (%) on stated facts, by the model's own answer", stated),
-        table(*by_kind, controls, note="Balanced is half stated, and half controls."),
+        table(*by_kind, kinds, note="Balanced is half stated, and half controls."),
         difference_table(pairs, "memory_differences", "Differences in memory errors"),
         table(*by_step, steps),
     ]

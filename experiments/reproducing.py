@@ -12,7 +12,7 @@ from ..results.runs import Reproduction
 from ..tasks import TaskData
 from .folder import RunFolder
 from .paper import TEXT_AND_CODE, paper_task, published_scores, require_dev
-from .planning import Plan, Settings, students_for, taken_together
+from .planning import Plan, Settings, plan_for, taken_together
 from .summary import no_verdict, summarize, summarize_draws, warnings_about
 
 _SEEDS = (0, 1)
@@ -43,7 +43,7 @@ def reproduce(
     tasks = [tasks] if isinstance(tasks, TaskData) else tasks
     plans = [_plan(data, model, settings, translator) for data in tasks]
     described = [plan.data.task.describe() for plan in plans]
-    with RunFolder("reproduce", taken_together(plans), tasks=described) as folder:
+    with RunFolder("reproduce", taken_together(plans), tasks=described).locked() as folder:
         found = {}
         for number, plan in enumerate(plans, 1):
             # The prefix becomes part of a file's name, which a table's name may not be fit for.
@@ -61,8 +61,7 @@ def _plan(data: TaskData, model: Model, settings: Settings, translator: Model | 
     lacks_test = "dev" in data.parts and "test" not in data.parts
     splits = replace(settings, test_size=0 if lacks_test else settings.test_size).split(data)
     require_dev(data, splits)
-    students = students_for(TEXT_AND_CODE, data, model, translator, settings, reasoning=not is_sharc)
-    return Plan(data, settings, splits, [model, translator], students)
+    return plan_for(TEXT_AND_CODE, data, (model, translator), settings, splits, reasoning=not is_sharc)
 
 
 def _run(plan: Plan, prefix: str, folder: RunFolder) -> Reproduction:
@@ -131,16 +130,13 @@ def _results(tasks: Mapping[str, Reproduction]) -> Results:
 
 def _score_table(name: str, found: Reproduction) -> Table:
     dev, final, is_tested = found.dev, found.final, found.final.split == "test"
-    cells = [
-        [kind, *mean.scores, mean.score, mean.deviation, best.score if is_tested else None]
-        for kind, mean, best in zip(
-            TEXT_AND_CODE, dev.programs.values(), final.programs.values(), strict=True
-        )
-    ]
-    cells += [
-        [f"paper: {p.model} {p.program}", None, None, p.dev, p.deviation, p.test] for p in found.published
-    ]
+    rows = []
+    for kind, (program, mean) in zip(TEXT_AND_CODE, dev.programs.items(), strict=True):
+        row = {"program": kind} | {f"seed {seed}": mean.scores[seed] for seed in _SEEDS}
+        test = final.programs[program].score if is_tested else None
+        rows.append(row | {"dev mean": mean.score, "deviation": mean.deviation, "test": test})
+    for paper in found.published:
+        row = {"program": f"paper: {paper.model} {paper.program}"}
+        rows.append(row | {"dev mean": paper.dev, "deviation": paper.deviation, "test": paper.test})
     sizes = f"{dev.rows:,} dev" + (f" and {final.rows:,} test" if is_tested else "")
-    columns = ["program", "seed 0", "seed 1", "dev mean", "deviation", "test"]
-    rows = [dict(zip(columns, row, strict=True)) for row in cells]
     return table(name, f"{dev.task}: {dev.measure} on {sizes} problems", rows)

@@ -5,7 +5,7 @@ import signal
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -31,6 +31,12 @@ def watching_progress(listener: ProgressListener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def prefixing_progress(prefix: str) -> AbstractContextManager[None]:
+    """Inside this block, the name of each activity starts with `prefix`."""
+    listener = _listener.get() or (lambda *_: None)
+    return watching_progress(lambda activity, done, total: listener(prefix + activity, done, total))
 
 
 def report_progress(activity: str, done: int, total: int) -> None:
