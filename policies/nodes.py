@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, dataclass_transform
 
 from .types import Type
 
@@ -25,9 +25,15 @@ class Span(NamedTuple):
     end_column: int
 
 
+@dataclass_transform(eq_default=False, frozen_default=True)
 @dataclass(frozen=True, eq=False)
 class Node:
+    """Every kind of node is a frozen dataclass, and a node is equal only to itself."""
+
     span: Span
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, eq=False)(cls)
 
     @cached_property
     def parts(self) -> tuple[Node, ...]:
@@ -46,33 +52,28 @@ class Node:
         return walk(self)
 
 
-@dataclass(frozen=True, eq=False)
 class Expression(Node):
     type: Type
 
 
-@dataclass(frozen=True, eq=False)
 class Constant(Expression):
     """A value that is written out, such as `-5`, `"agency"` or `date(2024, 4, 1)`."""
 
     value: Any
 
 
-@dataclass(frozen=True, eq=False)
 class Name(Expression):
     """A parameter, a named value, or the variable of a comprehension."""
 
     name: str
 
 
-@dataclass(frozen=True, eq=False)
 class Global(Expression):
     """A constant or a table from the top level."""
 
     definition: Definition
 
 
-@dataclass(frozen=True, eq=False)
 class Attribute(Expression):
     """A field of a record, or the year, month or day of a date."""
 
@@ -80,7 +81,6 @@ class Attribute(Expression):
     name: str
 
 
-@dataclass(frozen=True, eq=False)
 class Operation(Expression):
     """An operator or a built-in function, by its name in `evaluation.functions.BUILTINS`.
 
@@ -92,7 +92,6 @@ class Operation(Expression):
     operands: tuple[Expression, ...]
 
 
-@dataclass(frozen=True, eq=False)
 class Logic(Expression):
     """`and` or `or`. A chain such as `a < b < c` is an `and` whose operands share `b`."""
 
@@ -100,7 +99,6 @@ class Logic(Expression):
     operands: tuple[Expression, ...]
 
 
-@dataclass(frozen=True, eq=False)
 class Choose(Expression):
     """`yes if test else no`."""
 
@@ -109,7 +107,6 @@ class Choose(Expression):
     no: Expression
 
 
-@dataclass(frozen=True, eq=False)
 class Either(Expression):
     """Two readings of the document. Only the chosen one is evaluated."""
 
@@ -128,7 +125,6 @@ class Unpack:
 Target = str | Unpack
 
 
-@dataclass(frozen=True, eq=False)
 class Clause(Node):
     """`for target in items if ...`."""
 
@@ -137,7 +133,6 @@ class Clause(Node):
     tests: tuple[Expression, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
 class Comprehension(Expression):
     """A list made by a loop.
 
@@ -152,7 +147,6 @@ class Comprehension(Expression):
     is_separate: bool = False
 
 
-@dataclass(frozen=True, eq=False)
 class Call(Expression):
     """A call of one of the policy's own functions, with an argument for each parameter."""
 
@@ -160,18 +154,15 @@ class Call(Expression):
     arguments: tuple[Expression, ...]
 
 
-@dataclass(frozen=True, eq=False)
 class Assign(Node):
     targets: tuple[Target, ...]
     value: Expression
 
 
-@dataclass(frozen=True, eq=False)
 class Return(Node):
     value: Expression
 
 
-@dataclass(frozen=True, eq=False)
 class If(Node):
     """`assert test, message` is an `If` that otherwise returns the operation `invalid`."""
 
@@ -183,7 +174,6 @@ class If(Node):
 Statement = Assign | Return | If
 
 
-@dataclass(frozen=True, eq=False)
 class Function(Node):
     """An outcome, a helper or a rule across facts.
 
@@ -210,7 +200,6 @@ class Function(Node):
         return self.declared.optional or self.declared.kind == "none"
 
 
-@dataclass(frozen=True, eq=False)
 class Definition(Node):
     """A constant or a table at the top level, with its value."""
 
