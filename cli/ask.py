@@ -18,7 +18,7 @@ from ..policies.interview import Interview, ignored_keys
 from ..support import CodePromptingError, InputError
 from . import options
 from .inputs import is_policy_file
-from .interview import Conversation, decision_lines, listed
+from .interview import decision_lines, hold_interview, listed
 from .options import flag, switch
 from .serve import RuleOptions
 from .terminal import INCOMPLETE, INTERRUPTED, calling_models, plain, print_json, warn, wrap
@@ -116,27 +116,26 @@ def _decide(path: str, case: CaseOptions, rules: RuleOptions, as_json: bool) -> 
         raise InputError(f"The policy does not answer that. Leave out --question, or choose from {choices}.")
     start = Interview(policy, case.read(policy), (), outcome and [outcome.name], rules.order(policy))
     start.language = next(iter(languages_of(policy, first=rules.language).values()))
-    read_facts, more, code = {}, {}, 0
+    turns, more, code = [start], {}, 0
     if scenario:
         with calling_models(rules.connection.ledger, as_json):
             read = program.read_facts(policy, scenario)
         _report_reading(read, case.interactive, as_json)
         more = {"read": read.quotations, "unread": read.refused, "usage": rules.connection.ledger.usage()}
-        read_facts = read.facts
-    conversation = Conversation(start, read_facts, to_stderr=as_json)
+        start.facts = merged_facts(read.facts, start.facts)
     try:
-        code = INCOMPLETE if case.interactive and not conversation.hold() else 0
+        code = INCOMPLETE if case.interactive and not hold_interview(turns, to_stderr=as_json) else 0
     except KeyboardInterrupt:
         code = INTERRUPTED
-    end, asked, confirmed, _ = conversation.turns[-1]
+    end = turns[-1]
     decision, verdicts = end.decide(explain=as_json), end.verdicts()
     ending = ending_of(verdicts, end.language, end)
     if as_json:
         more |= {"verdicts": [*map(asdict, verdicts)], "ending": asdict(ending), "facts": end.facts}
-        more |= {"asked": asked, "confirmed": confirmed, "skipped": end.skipped}
+        more |= {"asked": end.asked, "confirmed": end.confirmed, "skipped": end.skipped}
         print_json(decision.to_json() | json_value(more))
     else:
-        gap = [""] if asked or code or scenario else []
+        gap = [""] if end.asked or code or scenario else []
         click.echo("\n".join([*gap, *decision_lines(end, verdicts, ending, decision.presumed)]))
     if code or decision.status == "error":
         sys.exit(code or INCOMPLETE)

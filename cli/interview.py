@@ -1,102 +1,58 @@
 """The interview in a terminal: asks for a case's missing facts one at a time, and prints the decision."""
 
-import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
 
 import click
 
 from ..policies import Decision, FactError, Verdict
-from ..policies.cells import BLANK, UNKNOWN
 from ..policies.ending import Ending
-from ..policies.facts import merged_facts
-from ..policies.interview import Interview, Missing, is_counted
+from ..policies.interview import Interview, Missing
 from ..policies.language import phrase
 from .terminal import plain, wrap
 
+Turns = list[Interview]  # The case at the start and after each answer, so that "back" can drop the last.
 _MOST_CHARACTERS, _QUESTIONS_SHOWN = 10_000, 10
 _OPENING = phrase('Type an answer, "?" if you don\'t know, or "back" to change the last one.')
 _WORDS = (phrase("back"), phrase("today"), "none", "yes", "no")
 
 
-class Turn(NamedTuple):
-    """The case after a line of input, with the facts asked so far, and the presumptions that were checked."""
-
-    case: Interview
-    asked: tuple[str, ...] = ()
-    confirmed: tuple[str, ...] = ()
-    doubted: tuple[str, ...] = ()
-
-
-class Conversation:
-    """The facts of `start` are fixed. Each that was `read` in a scenario is a turn, and can be taken back."""
-
-    def __init__(self, start: Interview, read: Mapping[str, Any], to_stderr: bool) -> None:
-        firsts = (dict(list(read.items())[:count]) for count in range(len(read) + 1))
-        self.turns = [Turn(replace(start, facts=merged_facts(facts, start.facts))) for facts in firsts]
-        self._say, self._to_stderr = start.language.say, to_stderr
-
-    def hold(self) -> bool:
-        """Ask until no answer could help. Gives False if the input ends while facts are missing."""
-        opening, decision = [self._say(_OPENING)], self.turns[-1].case.decide()
-        while True:
-            turn = self.turns[-1]
-            paths = [path for path in turn.doubted if path not in turn.asked]
-            paths += (question.fact for question in decision.missing)
-            if not (paths or decision.presumed):
-                return True
-            asked = turn.case.ask(paths[0]) if paths else None
-            lines = _question_lines(turn.case, asked) if asked else _checking_lines(turn.case, decision)
-            text, opening = self._line_after([*opening, "", *lines]), []
-            if text is None:
-                return not asked
-            try:
-                turns = self._turns_after(text, asked, decision.presumed)
-                # This too may refuse the answer, for a rule across facts.
-                decision, self.turns = turns[-1].case.decide(), turns
-            except FactError as error:
-                click.echo(wrap(turn.case.problem_with(error)), err=self._to_stderr)
-
-    def _line_after(self, lines: list[str]) -> str | None:
-        click.echo("\n".join([*lines, "> "]), err=self._to_stderr, nl=False)
-        line = sys.stdin.readline(_MOST_CHARACTERS)
-        if not line or not sys.stdin.isatty():
-            click.echo(err=self._to_stderr)
-        return line.encode(errors="replace").decode().strip() if line else None
-
-    def _turns_after(self, text: str, asked: Missing | None, presumed: Sequence[str]) -> list[Turn]:
-        options, last = _options_by_spelling(asked) if asked else {}, self.turns[-1]
-        word = {self._say(word): word for word in _WORDS}.get(text.casefold(), text)
-        if word.casefold() != "back" or text.casefold() in options:
-            text = options.get(text.casefold(), word)
-            turn = _answered(last, asked.fact, text) if asked else _checked(last, presumed, text)
-            return [*self.turns, turn]
-        if len(self.turns) == 1:
-            raise FactError("", self._say("There is no earlier answer."))
-        return self.turns[:-1]
+def hold_interview(turns: Turns, to_stderr: bool) -> bool:
+    """Add to `turns` until no answer could help. Gives False if the input ends while facts are missing."""
+    opening, decision = [turns[-1].language.say(_OPENING)], turns[-1].decide()
+    while (asked := turns[-1].next_question(decision)) or decision.presumed:
+        case = turns[-1]
+        lines = _question_lines(case, asked) if asked else _checking_lines(case, decision)
+        text, opening = _line_after([*opening, "", *lines], to_stderr), []
+        if text is None:
+            return not asked
+        try:
+            later = _turns_after(turns, text, asked, decision.presumed)
+            # This too may refuse the answer, for a rule across facts.
+            decision, turns[:] = later[-1].decide(), later
+        except FactError as error:
+            click.echo(wrap(case.problem_with(error)), err=to_stderr)
+    return True
 
 
-def _answered(turn: Turn, path: str, text: str) -> Turn:
-    case, names = turn.case, [name.strip() for name in text.split(",")]
-    if is_counted(case.policy.field(path).type) and len(names) > 1 and all(n[:1].isalpha() for n in names):
-        case = case.with_answers({path: [BLANK] * len(names)})
-        case.names = {**case.names, **{f"{path}.{at}": name for at, name in enumerate(names)}}
-    else:
-        case = case.with_answers({path: case.read_answer(path, text)})
-    return turn._replace(case=case, asked=(*turn.asked, path))
+def _line_after(lines: list[str], to_stderr: bool) -> str | None:
+    click.echo("\n".join([*lines, "> "]), err=to_stderr, nl=False)
+    line = sys.stdin.readline(_MOST_CHARACTERS)
+    if not line or not sys.stdin.isatty():
+        click.echo(err=to_stderr)
+    return line.encode(errors="replace").decode().strip() if line else None
 
 
-def _checked(turn: Turn, presumed: Sequence[str], text: str) -> Turn:
-    """`text` has the numbers of the presumptions that are not true, or is "?" if none is known."""
-    case, numbered = turn.case, {str(place): path for place, path in enumerate(presumed, 1)}
-    doubted = tuple(numbered.get(number, "") for number in re.findall(r"[^\s,]+", text) if text != "?")
-    if "" in doubted:
-        raise FactError("", case.language.say("Give a number from {0} to {1}.", 1, len(presumed)))
-    kept = (path for path in presumed if path not in doubted)
-    true = {path: UNKNOWN if text == "?" else case.policy.field(path).presumed for path in kept}
-    return Turn(case.with_answers(true), turn.asked, (*turn.confirmed, *true), turn.doubted + doubted)
+def _turns_after(turns: Turns, text: str, asked: Missing | None, presumed: Sequence[str]) -> Turns:
+    case, say = turns[-1], turns[-1].language.say
+    if asked and (option := _options_by_spelling(asked).get(text.casefold())):
+        return [*turns, case.answered(asked.fact, option)]
+    word = {say(word): word for word in _WORDS}.get(text.casefold(), text)
+    if word.casefold() != "back":
+        return [*turns, case.answered(asked.fact, word) if asked else case.checked(presumed, word)]
+    if len(turns) == 1:
+        raise FactError("", say("There is no earlier answer."))
+    return turns[:-1]
 
 
 def _options_by_spelling(asked: Missing) -> dict[str, str]:

@@ -64,7 +64,10 @@ class Missing:
 
 @dataclass
 class Interview:
-    """A case as it stands. See `Policy.decide` and `verdicts_for` for the arguments."""
+    """A case as it stands. See `Policy.decide` and `verdicts_for` for the arguments.
+
+    `asked` has the facts answered so far. `confirmed` and `doubted` have the presumptions that were checked.
+    """
 
     policy: Policy
     facts: Mapping[str, Any]
@@ -74,6 +77,9 @@ class Interview:
     language: Language = ENGLISH
     names: Mapping[str, str] = field(default_factory=dict)
     should_stop: ShouldStop = None
+    asked: tuple[str, ...] = ()
+    confirmed: tuple[str, ...] = ()
+    doubted: tuple[str, ...] = ()
 
     @property
     def terms(self) -> dict[str, Any]:
@@ -89,7 +95,32 @@ class Interview:
     def verdicts(self) -> tuple[Verdict, ...]:
         return verdicts_for(self.policy, self.facts, language=self.language, names=self.names, **self.terms)
 
-    def with_answers(self, answers: Mapping[str, Any]) -> "Interview":
+    def next_question(self, decision: Decision) -> Missing | None:
+        """A presumption that the person doubts comes before the missing facts."""
+        paths = [path for path in self.doubted if path not in self.asked]
+        paths += (question.fact for question in decision.missing)
+        return self.ask(paths[0]) if paths else None
+
+    def answered(self, path: str, text: str) -> "Interview":
+        """The case after a typed answer. The people in a list may be named, in place of their number."""
+        case, names = replace(self, asked=(*self.asked, path)), [name.strip() for name in text.split(",")]
+        if is_counted(self.policy.field(path).type) and names[1:] and all(n[:1].isalpha() for n in names):
+            case.names = {**self.names, **{f"{path}.{at}": name for at, name in enumerate(names)}}
+            return case._with({path: [BLANK] * len(names)})
+        return case._with({path: self.read_answer(path, text)})
+
+    def checked(self, presumed: Sequence[str], text: str) -> "Interview":
+        """`text` has the numbers of the presumptions that are not true, or is "?" if none is known."""
+        numbered = {str(place): path for place, path in enumerate(presumed, 1)}
+        doubted = [numbered.get(number, "") for number in re.findall(r"[^\s,]+", text) if text != "?"]
+        if "" in doubted:
+            raise FactError("", self.language.say("Give a number from {0} to {1}.", 1, len(presumed)))
+        kept = [path for path in presumed if path not in doubted]
+        answers = {path: UNKNOWN if text == "?" else self.policy.field(path).presumed for path in kept}
+        case = replace(self, confirmed=(*self.confirmed, *kept), doubted=(*self.doubted, *doubted))
+        return case._with(answers)
+
+    def _with(self, answers: Mapping[str, Any]) -> "Interview":
         """The case with more answers, by their paths. `UNKNOWN` is "I don't know"."""
         known = {path: value for path, value in answers.items() if value is not UNKNOWN}
         skipped = [*self.skipped, *(path for path in answers if path not in known)]
