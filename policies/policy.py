@@ -175,10 +175,8 @@ class Policy:
         values = dict(names or {})
         try:
             return Interpreter().evaluate(self.expression(text, dict.fromkeys(values, ANY)), values)
-        except Stop as stop:
-            raise PolicyError(stop.reason, place="The expression") from None
-        except (OutOfSteps, RecursionError):
-            raise PolicyError("It takes too long to compute.", place="The expression") from None
+        except (Stop, OutOfSteps, RecursionError) as stop:
+            raise PolicyError(getattr(stop, "reason", OutOfSteps.reason), place="The expression") from None
 
     def with_nodes(self, replacements: Mapping[nodes.Node, nodes.Node]) -> "Policy":
         """A policy that decides as this one would with these nodes replaced. Its text stays the same."""

@@ -4,7 +4,7 @@ import ast
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from graphlib import CycleError, TopologicalSorter
 
@@ -41,6 +41,7 @@ class Book:
     checks: tuple[Function, ...]
     definitions: tuple[Function | Definition, ...]
     types: Mapping[str, Type]
+    shortcuts: Shortcuts = field(default_factory=Shortcuts, init=False)
 
     @cached_property
     def comments(self) -> tuple[Comment, ...]:
@@ -53,10 +54,6 @@ class Book:
     @cached_property
     def flow(self) -> Flow:
         return Flow(node for node in self.definitions if isinstance(node, Function))
-
-    @cached_property
-    def shortcuts(self) -> Shortcuts:
-        return Shortcuts()
 
     def with_nodes(self, replacements: Mapping[nodes.Node, nodes.Node]) -> "Book":
         rewrite = partial(nodes.rewritten, done=dict(replacements), amend=_recomputed)

@@ -18,7 +18,7 @@ from .expressions import Scope, check_option
 from .syntax import Mistake, shown, suggestion, text_of
 
 MAX_FACTS, MAX_TYPE_DEPTH = 2_000, 12  # The fields of a record count with those of the records in it.
-_LITERAL = '`Literal["new", "used"]`'
+_LITERAL = 'A Literal lists one or more texts or whole numbers, as in `Literal["new", "used"]`.'
 _SIMPLE = {"bool": BOOL, "int": INT, "float": FLOAT, "str": STR, "date": DATE}
 _LIMITS = {"date": ([date], "`date(2000, 1, 1)`"), "list": ([int], "the number of items")}
 _LIMITS |= dict.fromkeys(("int", "float"), (NUMBERS, "a number"))
@@ -43,10 +43,8 @@ class Declarations(Calls):
         """The value of what uses no facts."""
         try:
             return self.shared.run.evaluate(node, names)
-        except Stop as stop:
+        except (Stop, OutOfSteps) as stop:
             raise Mistake(f"This constant has no value. {stop.reason} Write its value.", place) from None
-        except OutOfSteps:
-            raise Mistake("This constant takes too long to compute. Write its value.", place) from None
 
     def annotation(self, node: ast.expr | None, *, of_fact: bool = False) -> Type:
         """The type that an annotation names. Helpers may also take and give tuples and dicts."""
@@ -204,8 +202,8 @@ def _literal(node: ast.expr, inside: list[ast.expr]) -> Type:
             case ast.UnaryOp(ast.USub(), ast.Constant(int(value))):
                 options.append(-value)
             case _:
-                raise Mistake(f"A Literal lists texts or whole numbers, as in {_LITERAL}.", option)
+                raise Mistake(_LITERAL, option)
     made = Type("literal", options=tuple(dict.fromkeys(option for option in options if option is not None)))
     if not made.options:
-        raise Mistake(f"A Literal needs a value, as in {_LITERAL}.", node)
+        raise Mistake(_LITERAL, node)
     return replace(made, optional=None in options)

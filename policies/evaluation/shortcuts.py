@@ -14,19 +14,10 @@ from .. import nodes
 from .functions import BUILTINS
 from .interpreter import Interpreter, Names, call_key
 from .operators import ARITHMETIC, COMPARISONS
-from .values import Choice, OutOfSteps, Stop, Unknown
+from .values import Choice, Stop, Unknown
 
 Closure = Callable[[Names], Any]
-GIVES_UP = (
-    TypeError,
-    AttributeError,
-    LookupError,
-    ValueError,
-    ArithmeticError,
-    RuntimeError,
-    Stop,
-    OutOfSteps,
-)
+GIVES_UP = (TypeError, AttributeError, LookupError, ValueError, ArithmeticError, RuntimeError, Stop)
 _RUN = "the run"  # The names hold the interpreter under this key.
 _SIMPLE = ("number", "date", "text")
 _WHOLE = frozenset({int})

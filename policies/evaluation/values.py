@@ -34,8 +34,10 @@ class Stop(Exception):
         self.reason, self.line, self.kind = reason, line, kind
 
 
-class OutOfSteps(Exception):
+class OutOfSteps(RuntimeError):
     """The limit on steps is reached. Unlike a `Stop`, it ends every branch of the evaluation at once."""
+
+    reason = "It takes too long to compute."
 
 
 class Dated(dict[Any, Any]):
