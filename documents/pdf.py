@@ -18,9 +18,10 @@ from pdfplumber.page import Page
 from pdfplumber.table import Table
 from pdfplumber.utils.text import extract_words
 
+from ..support import InputError
 from ..tables.text import MAX_CELL_CHARACTERS, check_limit
 from . import markdown
-from .markdown import ICON_POINTS, gap
+from .markdown import GAP, ICON_POINTS, gap
 
 # Without a handler, pdfminer's remarks on each oddity of a file would reach the terminal.
 logging.getLogger("pdfminer").addHandler(logging.NullHandler())
@@ -111,6 +112,8 @@ def read_pdf(path: Path) -> str:
             page.close()
             size += sum(len(line.text) for line in pages[-1])
             check_limit(path, size, MAX_CELL_CHARACTERS, "or more characters")
+    if all(GAP.fullmatch(line.text) for lines in pages for line in lines):
+        raise InputError(f"{path} has no text, so it is probably a scan. Run text recognition (OCR) on it.")
     return "".join(_write_lines(_without_margins(pages))).strip()
 
 

@@ -35,7 +35,8 @@ def load_object(reference: str) -> Any:
     with _blaming_user_code(f"import {source}", "Correct the file or its name."):
         module = _import_file(source) if source.endswith(".py") else importlib.import_module(source)
     if not hasattr(module, name):
-        raise InputError(f"{source} has no {name}. Give the name of a class or function that it defines.")
+        own = [key for key, value in vars(module).items() if inspect.getmodule(value) is module]
+        raise InputError(f"{source} has no {name}. It defines: {', '.join(own) or 'no class or function'}.")
     return getattr(module, name)
 
 
@@ -62,6 +63,8 @@ def _blaming_user_code(attempt: str, advice: str) -> Iterator[None]:
 
 def _import_file(source: str) -> ModuleType:
     path = Path(source).expanduser().resolve()
+    if not path.is_file():
+        raise InputError(f"There is no file {source}. Check the path.")
     # A file that several flags name is imported once, and its name never hides an installed package.
     key = f"user_code_{abs(hash((path, path.read_bytes())))}"
     if key not in sys.modules:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -99,7 +100,9 @@ class Rows:
 
     def lack_of(self, ours: str, title: str) -> str:
         """The message for a column that is wanted as `ours`, and is not there."""
-        advice = f"Name one with --column {ours}=NAME"
+        by_key = {column_key(name): name for name in self.titles}
+        alike = get_close_matches(column_key(title), by_key, n=1)
+        advice = f"Name it with --column {ours}={by_key[alike[0]] if alike else 'NAME'}"
         return f"{self.name} has no column {title!r}; its columns are {quoted(self.titles)}. {advice}"
 
     def chosen(self, ours: str, title: str) -> str:

@@ -234,10 +234,14 @@ def _infer_values(written: list[AnswerValue]) -> str | None:
     texts = {meaning_of(answer) for answer in written}
     if not all(isinstance(text, str) for text in texts) or set(map(label_key, texts)) <= {"0", "1"}:
         return None
-    kinds = set(map(_kind_of_value, texts))
+    kinds = {text: _kind_of_value(text) for text in texts}
+    kind, count = Counter(kinds[meaning_of(answer)] for answer in written).most_common(1)[0]
+    # Among varied numbers, an odd word is a slip that is reported. Among a few grades, it is one more label.
+    if count < len(written) and not (count >= 0.8 * len(written) and _are_spans(written)):
+        return None
     units = set(map(_unit_of, texts)) - {""}
     are_mixed = any(units_differ(min(units), u) for u in units) or len({u.rstrip("s") for u in units}) > 3
-    return None if len(kinds) > 1 or are_mixed else kinds.pop()
+    return None if are_mixed and kind != "dates" else kind
 
 
 def _kind_of_value(text: str) -> str | None:

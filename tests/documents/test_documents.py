@@ -146,7 +146,7 @@ def test_pdf_keeps_paragraphs_lists_and_tables_and_drops_its_margins(tmp_path):
 
 
 REFUSED = {
-    "scan.pdf": (lambda: pdf(None), "a scan.*OCR"),
+    "scan.pdf": (lambda: pdf(None), "probably a scan.*OCR"),
     "partly.pdf": (lambda: pdf([(70, 100, "Pay first.")], None), "a scan.*OCR.* on page 2"),
     "cut.pdf": (lambda: pdf([(70, 100, "Pay first.")])[:300], "as a PDF"),
     "text.docx": (lambda: b"Pay first.", "as a Word document"),

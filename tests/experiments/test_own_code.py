@@ -154,8 +154,8 @@ def test_a_plain_dspy_lm_is_evaluated_with_no_usage_claimed(model, server, monke
 @pytest.mark.parametrize(
     ("flag", "value", "message"),
     [
-        ("--programs", "absent.py:Lookup", "import absent.py: FileNotFoundError"),
-        ("--programs", "mine.py:Lokup", "mine.py has no Lokup"),
+        ("--programs", "absent.py:Lookup", "no file absent.py"),
+        ("--programs", "mine.py:Lokup", "It defines: Lookup"),
         ("--programs", "mine.py:number", "not a DSPy module"),
         ("--programs", "broken.py:Lookup", "SyntaxError"),
         ("--programs", "mine.py:Lookup,mine.py:Lookup", "is taken"),

@@ -95,6 +95,7 @@ def test_the_kind_of_answer_is_inferred(written, kind, unit, read):
     ("written", "message"),
     [
         ([10, 20, 30, 40, "5O"], "row 5.*'5O' is not a number"),
+        ([10, 20, 30, 40, "ask"], "row 5.*'ask' is not a number"),
         (["01/02/2024", "25/04/2024"], "row 1.*two readings.*--date-order"),
         (["1.250", "7,5"], "row 1.*two readings.*--decimal-mark"),
         (["1,5", "2.5", "1.250"], "row 3.*two readings"),

@@ -112,7 +112,7 @@ def test_mapped_columns_and_one_policy_for_all_rows(saved):
     )
     with pytest.raises(InputError, match="no column 'document'.*'Facts'.*--document FILE"):
         load_task(table)
-    with pytest.raises(InputError, match="no column 'Outcom'.*'Outcome'.*--column answer=NAME"):
+    with pytest.raises(InputError, match="no column 'Outcom'.*--column answer=Outcome"):
         load_task(table, columns={"answer": "Outcom"})
     with pytest.raises(InputError, match="must be one of document"):
         load_task(table, columns={"Facts": "scenario"})
