@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import errno
 import io
 import json
 import math
@@ -15,7 +16,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from ..support import InputError
+from ..support import CodePromptingError, InputError
 from ..support.files import replacing, require_writable
 from .rows import as_text
 
@@ -96,10 +97,15 @@ def write_rows(
 def _writing(path: str | Path, private: bool) -> Iterator[tuple[IO[bytes], Path]]:
     """The file, and a private folder on the same disk, in which rows can wait."""
     check_table_path(path)
-    with replacing(Path(path).expanduser(), private=private) as scratch, scratch.open("wb") as file:
-        beside = scratch.parent if scratch.is_file() else None
-        with tempfile.TemporaryDirectory(".partial", ".", beside, ignore_cleanup_errors=True) as folder:
-            yield file, Path(folder)
+    try:
+        with replacing(Path(path).expanduser(), private=private) as scratch, scratch.open("wb") as file:
+            beside = scratch.parent if scratch.is_file() else None
+            with tempfile.TemporaryDirectory(".partial", ".", beside, ignore_cleanup_errors=True) as folder:
+                yield file, Path(folder)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise CodePromptingError(f"Cannot write {path}: {error.strerror}. Free some space.") from error
+        raise InputError(f"Cannot write {path}: {error}. Close it, or choose another file.") from error
 
 
 def _waiting_rows(folder: Path) -> Iterator[dict[str, Any]]:

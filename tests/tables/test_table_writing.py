@@ -69,3 +69,14 @@ def test_any_text_can_be_written(tmp_path, suffix):
     write_rows(tmp_path / f"out.{suffix}", rows)
     (row,) = open_rows(tmp_path / f"out.{suffix}")
     assert (row.cells["half"][0], row.cells["rate"]) == ("a", "7%")
+
+
+def test_a_file_that_another_program_holds_open_is_named_and_kept(tmp_path, monkeypatch):
+    def held_open(*_):
+        raise PermissionError(13, "Access is denied")
+
+    (tmp_path / "out.csv").write_text("old")
+    monkeypatch.setattr("pathlib.Path.replace", held_open)
+    with pytest.raises(InputError, match=r"out\.csv.*Close it"):
+        write_table(pl.DataFrame({"a": [1]}), tmp_path / "out.csv")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
