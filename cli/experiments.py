@@ -128,12 +128,11 @@ class JobOptions:
         load = partial(load_data, options=self.data, translations=self.translations)
         data = load(tasks) if isinstance(tasks, str) else list(map(load, tasks or ["example"]))
         given |= {"train_size": self.train_size, "dev_size": self.dev_size, "max_tokens": self.max_tokens}
-        sizes = {f.name: given.pop(f.name) for f in fields(experiments.Settings) if f.name in given}
-        job = getattr(experiments, name)
+        chosen = {f.name: given.pop(f.name) for f in fields(experiments.Settings) if f.name in given}
+        job, settings = getattr(experiments, name), self.run.settings(**chosen)
         if self.dry_run:
             click.echo("Dry run: rehearsing the job twice, with made-up replies.", err=True)
             job = partial(experiments.estimate, job)
-        settings = self.run.settings(**sizes)
         self.run.carry_out(partial(job, data, settings=settings, **given), connection.ledger)
 
 

@@ -114,11 +114,9 @@ OVERWRITE_HELP = "Replace what --out holds."
 task = click.argument("task", default="example")
 as_json = option("--json", JSON_HELP, "as_json", is_flag=True)
 overwrite = option("--overwrite", OVERWRITE_HELP, is_flag=True)
-dry_run = option("--dry-run", DRY_RUN_HELP, is_flag=True)
 split = option("--split NAME", SPLIT_HELP)
 policy = option("--policy FILE|DIR", POLICY_HELP)
 saved_class = option("--class FILE.py:Name", CLASS_HELP, "saved_class")
-past_cases = option("--cases TABLE", "Past cases, from which to learn the order of the questions.")
 
 
 @dataclass(frozen=True)

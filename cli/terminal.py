@@ -107,7 +107,9 @@ def table(header: Sequence[str], rows: Any, groups: int = 0) -> list[str]:
     for part in parts:
         lines += ["", *drawn(part, [titles])]
         for heading, members in groupby(cells, key=lambda row: row[:groups]):
-            lines += [wrap(", ".join(heading) + ":")] * bool(groups) + drawn(part, members)
+            if heading:
+                lines.append(wrap(", ".join(heading) + ":"))
+            lines += drawn(part, members)
     return lines[1:]
 
 

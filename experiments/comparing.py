@@ -75,8 +75,8 @@ def compare(
     # All are planned first, so that a fault in the last task is found before a call is paid for.
     seeded = [replace(settings, seed=settings.seed + n) for n in range(seeds)]
     plans = [
-        plan_for(programs, task, (one, translator), sizes, sizes.split(task))
-        for one, task, sizes in product(models, tasks, seeded)
+        plan_for(programs, task, (one, translator), own, own.split(task))
+        for one, task, own in product(models, tasks, seeded)
     ]
     if not all(plan.splits.test for plan in plans):
         remedy = "Give more rows" if settings.test_size else "Raise --test-size"
@@ -283,4 +283,5 @@ class _FaultWatch(BaseCallback):
         self.errors: list[BaseException] = []
 
     def on_lm_end(self, call_id: str, outputs: Any, exception: BaseException | None = None) -> None:
-        self.errors += filter(None, [cause_of(exception)])
+        if error := cause_of(exception):
+            self.errors.append(error)

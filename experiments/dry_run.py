@@ -210,7 +210,7 @@ class _Rehearsal(Answerer, BaseCallback):
         book[key] = charge = _RehearsedCall(
             stage=(model.model, instruction, fields, len(opening) > 1),
             opening_tokens=sum(map(count, opening)),
-            input_tokens=count(shown) + TOKENS_AROUND_PROMPT * self._worst,
+            input_tokens=count(shown) + (TOKENS_AROUND_PROMPT if self._worst else 0),
             reply_tokens=reply_tokens,
             price=model.batch_price if model.is_batching() else model.price,
         )
@@ -226,7 +226,7 @@ class _Rehearsal(Answerer, BaseCallback):
         made, book = _recorded(super().attempt, self._remembering(copy), problem, task)
         for key, charge in book.items():
             may_recur = self._worst and key not in self._book
-            self._book[key] = charge and charge._replace(times=1 + ATTEMPTS_PER_TRACE * may_recur)
+            self._book[key] = charge and charge._replace(times=ATTEMPTS_PER_TRACE + 1 if may_recur else 1)
         return made
 
     def together(

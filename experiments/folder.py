@@ -181,8 +181,9 @@ class RunFolder:
         data, usage = self.plan.data, self._spent() + self._spent_before * -1
         if tolerance := data.task.tolerance:
             amount = tolerance if isinstance(tolerance, str) else f"{tolerance:g}"
-            days = " day" if amount in ("1", "1.0") else " days"
-            results = results.replace(tolerance=amount + days * (data.task.answers == "date"))
+            if data.task.answers == "date":
+                amount += " day" if amount in ("1", "1.0") else " days"
+            results = results.replace(tolerance=amount)
         usage = usage.replace(cached_share=100 * usage.cached_tokens / max(usage.prompt_tokens, 1))
         return results.replace(
             command=self._manifest.command,

@@ -287,7 +287,7 @@ def _verdict(memory: Memory) -> str:
         return "No probe got a readable reply, so there is no memory-error rate."
     # Where a program has both differences, the balanced one comes last and is the one to trust.
     trusted = {d.program: d for d in memory.differences}.values()
-    findings = (f"In the {d.measure} rate, {d.finding()}{' points' * d.is_clear}." for d in trusted)
+    findings = (f"In the {d.measure} rate, {d.finding()}." for d in trusted)
     return " ".join([f"Memory errors on stated facts: {', '.join(rates)}.", *findings])
 
 

@@ -70,10 +70,8 @@ def chart_files(chart: Chart, programs: Mapping[str, str]) -> dict[str, bytes]:
             figure.legend(legend.values(), legend, loc="outside upper center", ncols=columns)
         ConstrainedLayoutEngine().execute(figure)  # The layout is slow to find, so all formats share one.
         # Dates and versions are left out of the files.
-        svg, png = (
-            _saved(figure, "svg", "Date", "Creator", "Format", "Type"),
-            _saved(figure, "png", "Software"),
-        )
+        svg = _saved(figure, "svg", "Date", "Creator", "Format", "Type")
+        png = _saved(figure, "png", "Software")
         # Letters become outlines, since publishers refuse Type 3 fonts and others are slow to embed.
         for text in figure.findobj(Text):
             text.set_path_effects([Normal()])

@@ -55,7 +55,7 @@ def _size_range(subject: Subject) -> list[int]:
 
 def _slug(names: Sequence[str]) -> str:
     """Safe in a file's name on any system, and in a LaTeX label."""
-    slugs = (re.sub(r"[^a-z0-9.]+", "-", name.lower()).strip("-.") for name in names)
+    slugs = (re.sub(r"[^a-z0-9.]+", "-", name.lower().replace("%", "pct")).strip("-.") for name in names)
     return "+".join(slugs)[:_MOST_NAME_CHARACTERS]
 
 

@@ -80,7 +80,7 @@ def details(results: Results) -> Table:
     rows: dict[tuple[str, str], dict[str, Any]] = {}
     for field, group in _DETAILS.items():
         for name, score in results.programs.items():
-            for key, value in (score.model_dump()[field] or {}).items():
+            for key, value in dict(getattr(score, field) or {}).items():
                 row = rows.setdefault((group, key), {"about": group, "measure": metric_name(key)})
                 row[results.label(name)] = value
     shares = {results.label(name): score.decided_by_policy for name, score in results.programs.items()}

@@ -203,7 +203,7 @@ def cost_chart(parts: Sequence[Comparison], title: str) -> Chart | None:
     rows = [
         {
             "program": part.label(name),
-            "model": (part.model or "").rpartition("/")[2] * (len(parts) > 1),
+            "model": (part.model or "").rpartition("/")[2] if len(parts) > 1 else "",
             heading: Quantity.of(score),
             dollars: 1000 * (cost.usd or 0),
             tokens: cost.prompt_tokens + cost.completion_tokens,
@@ -212,9 +212,11 @@ def cost_chart(parts: Sequence[Comparison], title: str) -> Chart | None:
         for name, score in part.programs.items()
         if (cost := score.cost)
     ]
+    if len(rows) < 2:
+        return None
     across = dollars if all(row[dollars] for row in rows) else tokens
     about = {"note": "With 95% intervals, and without the cache.", "subject": Subject.of(parts)}
-    return chart("score-by-cost", title, "scatter", rows, across, heading, **about) if rows[1:] else None
+    return chart("score-by-cost", title, "scatter", rows, across, heading, **about)
 
 
 def _as_quantity(cell: Cell) -> Quantity | str | None:

@@ -250,7 +250,7 @@ def highest(scores: Mapping[str, Score]) -> str:
     interval = f"{top.score:.1f} (95% interval {top.low:.1f} to {top.high:.1f})"
     if tied:
         return f"{', '.join(tied)} and {best} score highest: {interval}."
-    return f"{best} scores{' highest:' * (len(scores) > 1)} {interval}."
+    return f"{best} scores highest: {interval}." if len(scores) > 1 else f"{best} scores {interval}."
 
 
 def findings(comparison: Comparison) -> str:
@@ -262,7 +262,7 @@ def findings(comparison: Comparison) -> str:
     if not clear:
         return f"there is no detectable difference in any of the {len(differences)} comparisons"
     clauses = [found.finding(label) for found in clear[:_MOST_SPELT_OUT]]
-    if clear[_MOST_SPELT_OUT:]:
+    if len(clear) > _MOST_SPELT_OUT:
         clauses.append(f"in all, {len(clear)} of the {len(differences)} comparisons show a difference")
     elif len(clear) < len(differences):
         clauses.append("elsewhere there is no detectable difference")

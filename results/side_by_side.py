@@ -64,8 +64,9 @@ class SideBySide:
             notes=list(self._notes()),
             warnings=list(dict.fromkeys(self._warnings())),
         )
-        # The seeds of one comparison read as that comparison does.
-        return results.replace(**every[0].given(), means=every[0]) if has_seeds and not every[1:] else results
+        if has_seeds and len(every) == 1:  # The seeds of one comparison read as that comparison does.
+            return results.replace(**every[0].given(), means=every[0])
+        return results
 
     def scores(self) -> Table:
         rows = [
@@ -107,6 +108,7 @@ class SideBySide:
         )
 
     def _paired(self) -> Iterator[Difference]:
+        """An entry that can be paired with no earlier baseline becomes one."""
         baselines: list[Entry] = []
         for entry in self.entries:
             others = (base for base in baselines if base.runs[0] is not entry.runs[0])
@@ -149,7 +151,7 @@ class SideBySide:
 
     def _notes(self) -> Iterator[str]:
         for found, _, runs in self.entries:
-            if runs[1:]:
+            if len(runs) > 1:
                 yield "Runs that differ only in their seed are averaged."
             if re.search(r" \(\d+\)$", str(found.model)):
                 yield f"{found.model} on {found.task} is the run in {', '.join(str(r.folder) for r in runs)}."
