@@ -83,6 +83,7 @@ def review(policy_file: str, evidence: EvidenceOptions, actions: Actions, models
     Only --repair uses a model. The exit code is 4 unless the policy agrees with every decided case.
     """
     from ..review import propose_repairs, summary, write_review
+    from ..tables.writing import write_rows
 
     _check(policy_file, evidence, actions)
     found, repairs, results = evidence.review(policy_file), [], {}
@@ -107,8 +108,11 @@ def review(policy_file: str, evidence: EvidenceOptions, actions: Actions, models
         if accepted:
             found, repairs = evidence.review(policy_file), []
             actions.say(wrap(summary.verdict(found)))
-    if actions.propose:
-        actions.say(_write_proposals(found, actions.propose))
+    if actions.propose and (rows := found.proposed_cases()):
+        write_rows(actions.propose, rows, list(rows[0]), private=found.is_private)
+        actions.say(f"Wrote {len(rows):,} cases to {actions.propose}. Fill them in, and give it to --cases.")
+    elif actions.propose:
+        actions.say("No threshold decides an outcome, so there are no cases to propose.")
     if actions.out:
         actions.say(f"Page: {write_review(found, actions.out, repairs)}")
     if actions.as_json:
@@ -186,15 +190,6 @@ def _offer(repairs: list[Repair], policy_file: str, actions: Actions) -> list[Re
     if offered and not accepted and not can_ask:
         actions.say(wrap("Nothing is written. To make a repair, add --accept and its id to this command."))
     return accepted
-
-
-def _write_proposals(found: Review, path: str) -> str:
-    from ..tables.writing import write_rows
-
-    if not (rows := found.proposed_cases()):
-        return "No threshold decides an outcome, so there are no cases to propose."
-    write_rows(path, rows, list(rows[0]), private=found.is_private)
-    return f"Wrote {len(rows):,} cases to {path}. Fill them in, and give it to --cases."
 
 
 def _print(heading: str, entries: Iterable[Sequence[str]]) -> None:

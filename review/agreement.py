@@ -1,6 +1,6 @@
 """Compares what a policy gives with what people decided, and groups the cases by the deciding rule."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -114,7 +114,8 @@ def compare_cases(
     outline: Outline, table: CaseTable, watchers: Sequence[Callable[..., None]] = ()
 ) -> Agreement:
     """The table is read once. Each watcher is given each case, with the cells that its facts came from."""
-    found, counts, groups, policy = Agreement(), Counter[str](), {}, outline.policy
+    found, policy = Agreement(), outline.policy
+    counts, groups = Counter[str](), {}
     outcomes = {outcome.name: outcome for outcome in policy.outcomes}
     for number, row in enumerate(table):
         case = CheckedCase(number, table.place(row), row.fault)
@@ -130,11 +131,13 @@ def compare_cases(
             key = outcome, status, case.rules[outcome]
             group = groups.setdefault(key, CaseGroup(*key, [], case))
             group.rows.append(number)
-            group.example = case if case.size < group.example.size else group.example
+            group.example = min(group.example, case, key=lambda each: each.size)
         counts[case.status] += 1
         found.unreadable += bool(case.fault)
-        found.cases += [case] if counts[case.status] <= MOST_KEPT else []
-        case.ran = case.ran if counts[case.status] <= _MOST_SAMPLED else set()
+        if counts[case.status] <= MOST_KEPT:
+            found.cases.append(case)
+        if counts[case.status] > _MOST_SAMPLED:
+            case.ran = set()
         for watch in watchers:
             watch(case, {} if row.fault else row.facts)
     found.counts, found.unlabelled = {status: counts[status] for status in found.counts}, counts[""]
@@ -180,14 +183,17 @@ def _nodes_used(outline: Outline, outcome: Step) -> set[Node]:
     # With facts missing, both arms of a test are followed, and nothing rests on either.
     tests = [step for step in steps if type(step.node) is If and isinstance(step.parts[0].value, Unknown)]
     steps = steps.difference(tests, *(arm.walk() for test in tests for arm in test.parts[1:]))
-    used, keys = {step.node for step in steps}, {}
-    for step in (step for step in steps if type(step.node) is Operation and step.node.name == "index"):
-        keys.setdefault(id(step.parts[0].value), []).extend(part.value for part in step.parts[1:])
+    used = {step.node for step in steps}
+    keys = defaultdict(list)  # Those that were looked up in each table, by its id.
+    for step in steps:
+        if type(step.node) is Operation and step.node.name == "index":
+            keys[id(step.parts[0].value)] += (part.value for part in step.parts[1:])
     for constant in {node.definition for node in used if isinstance(node, Global)}:
         cells = outline.cells[constant]
         read = (c.node for c in cells if all(key in keys.get(id(table), [key]) for table, key in c.steps))
         used.update(node for node in with_what_they_use(read) if isinstance(node, Constant))
-        used.update([] if id(constant.value) in keys else [constant.expression])
+        if id(constant.value) not in keys:
+            used.add(constant.expression)
     return used
 
 

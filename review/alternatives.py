@@ -7,10 +7,11 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from fractions import Fraction
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from ..policies import Comment, Policy, load_policy
+from ..policies import Policy, load_policy
 from ..policies.cells import write_value
 from ..policies.facts import flat_facts
 from ..policies.nodes import Constant, Definition, Either, Function, If, Logic, Node, Operation, Statement
@@ -69,21 +70,22 @@ class EitherTrial:
     def __init__(self, outline: Outline, node: Either, seen: Counter[Any]) -> None:
         policy, at = outline.policy, node.span.line
         self.node, self.mended = node, []
+        self._versions = policy, policy.with_nodes({node: node.other})
         starts = (whole.span.line for whole in outline.nodes if isinstance(whole, Statement | Definition))
         self.start = max(line for line in starts if line <= at)
         over = [c for c in policy.comments if c.kind == "assumed" and self.start <= c.code_line <= at]
-        comment: Comment | None = over[-1] if over else None
+        self.comment = comment = over[-1] if over else None
+        # A reading that the comment does not put into words is shown as code.
         said = [part.rstrip(" .;,") for part in _OR_ELSE.split(comment.text, maxsplit=1)] if comment else []
         coded = [f"it is `{' '.join(policy.code(part).split())}`" for part in (node.chosen, node.other)]
-        self.comment, (self.chosen, self.other) = comment, (*said, *coded[len(said) :])
+        self.chosen, self.other = said + coded[len(said) :]
         path, line = policy.place(at)
-        seen[content := (path, policy.code(node), *outline.content_at(at))] += 1
+        content = (path, policy.code(node), *outline.content_at(at))
+        seen[content] += 1
         question = f"Which is meant: that {self.chosen}, as now, or that {self.other}?"
-        finding = in_policy(outline, "assumed", comment.line, "", comment.text).id if comment else ""
-        self.reading = Alternative(
-            line, path, id_of(content, seen[content]), question, finding=finding, at=at
-        )
-        self._versions = policy, policy.with_nodes({node: node.other})
+        self.reading = Alternative(line, path, id_of(content, seen[content]), question, at=at)
+        if comment:
+            self.reading.finding = in_policy(outline, "assumed", comment.line, "", comment.text).id
 
     def add(self, case: CheckedCase, cells: Facts) -> None:
         reading, other = self.reading, self._versions[1]
@@ -123,7 +125,8 @@ def choose_reading(reading: Alternative, path: str | Path) -> Policy:
     Raises:
         InputError: If that `either` has changed since the review. Nothing is written.
     """
-    outline = Outline(policy := load_policy(path))
+    policy = load_policy(path)
+    outline = Outline(policy)
     trials, lines = trials_in(outline), list(outline.lines)
     if not (found := next((each for each in trials if each.reading.id == reading.id), None)):
         raise InputError(f"{path} has changed at the reading {reading.id}. Review it again.")
@@ -181,14 +184,16 @@ def find_suspects(
 
     scores = {node: likeness(hits[node], misses[node]) + (node.span.line in doubted) for node in hits}
     ranked = sorted((n for n in scores if not isinstance(n, Function)), key=lambda n: (-scores[n], n.span))
-    trials = []
-    for node in list(filter(_can_slip, ranked))[:_MOST_TRIED]:
+    trials, tried = [], set()
+    for node in takewhile(lambda _: len(tried) < _MOST_TRIED, ranked):
         probes = [case for case in failing if node in case.ran][:: math.ceil(hits[node] / _PROBES)]
         for words, other in _slips(outline, node, probes):
+            tried.add(node)
             changed = outline.policy.with_nodes({node: other})
             mended = sum(case.effect_of(changed) == "right" for case in probes)
             if mended >= min(2, len(probes)):
                 trials.append((mended / len(probes) + scores[node], node, words, changed))
+    # The best change to each node: its score on all the rows, its words, and the rows put right and wrong.
     effects: dict[Node, tuple[float, str, int, int]] = dict.fromkeys(ranked, (0.0, "", 0, 0))
     for _, node, words, changed in sorted(trials, key=lambda trial: -trial[0])[:_MOST_SCORED]:
         counts = Counter(case.effect_of(changed) for case in (*failing, *passing))
@@ -205,36 +210,27 @@ def find_suspects(
     return tuple(suspects.values())[:_MOST_SUSPECTS]
 
 
-def _can_slip(node: Node) -> bool:
-    match node:
-        case Operation(name="list", operands=items):
-            return all(isinstance(item, Constant) and type(item.value) is str for item in items)
-        case Operation(name=name):
-            return name in _OTHER_SIGN
-    return isinstance(node, Logic | If) or (isinstance(node, Constant) and figure_of(node) is not None)
-
-
 def _slips(outline: Outline, node: Node, probes: Sequence[CheckedCase]) -> Iterator[tuple[str, Node]]:
     """Each small change to a node: in words, and as the node to take its place."""
     match node:
-        case Operation(name="list", operands=items):
+        case Operation(name="list", operands=items) if all(item.type.family == "text" for item in items):
             facts = (value for case in probes for value in flat_facts(case.facts).values())
             for word, _ in Counter(value for value in facts if isinstance(value, str)).most_common(_PROBES):
                 yield f"Adding “{word}”", replace(node, operands=(*items, Constant(node.span, STR, word)))
-        case Operation(name=sign):
+        case Operation(name=sign) if sign in _OTHER_SIGN:
             yield f"`{_OTHER_SIGN[sign]}` in place of `{sign}`", replace(node, name=_OTHER_SIGN[sign])
         case Logic(word=word):
             yield f"`{_OTHER_SIGN[word]}` in place of `{word}`", replace(node, word=_OTHER_SIGN[word])
         case If(test=test):
             for words, holds in (("Never applying it", False), ("Always applying it", True)):
                 yield words, replace(node, test=Constant(test.span, test.type, holds))
-        case Constant(value=value):
+        case Constant(value=value) if figure_of(node) is not None:
             for other in _other_values(outline, node, probes):
                 yield f"{write_value(other)} in place of {write_value(value)}", _with_value(node, other)
 
 
 def _other_values(outline: Outline, node: Constant, probes: Sequence[CheckedCase]) -> list[Any]:
-    """The value that would give an amount as it was decided, or else figures near this one."""
+    """The value that would give an amount as it was decided, found by its slope, or else figures nearby."""
     value, stated = node.value, values_in(outline.rule_at(node.span.line).quote)
     others: list[Any] = [v for v in stated - {value} if isinstance(v, date) == isinstance(value, date)]
     if isinstance(value, date):

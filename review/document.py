@@ -25,6 +25,7 @@ _MARKER = re.compile(r"(?:#{1,6}\s+|[-*+–—]\s+|[•◦▪‣●○■·]\s*|
 _WORD = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]+|[<>≤≥%$£€]")
 _OMISSION = re.compile(r"\[?(?:\.\.\.|…)\]?")
 _LIKE_ENOUGH = 0.6
+_PLAIN_WORDS = "have with been from than this that your what when does many much must other date type year"
 # Words that may explain a number in the code, though the code need not have a number for them.
 _IMPLIED: dict[str, tuple[Fraction | int, ...]] = {
     "half": (2, Fraction(1, 2), Fraction(3, 2)), "halved": (2, Fraction(1, 2)),
@@ -84,7 +85,7 @@ class Sentence:
 
     @cached_property
     def bare(self) -> str:
-        return without_marker(self.text)
+        return _without_marker(self.text)
 
     @cached_property
     def words(self) -> list[str]:
@@ -93,6 +94,9 @@ class Sentence:
     @cached_property
     def figures(self) -> list[StatedFigure]:
         return stated_figures(self.bare)
+
+    def lacking_from(self, in_code: set[Figure]) -> list[StatedFigure]:
+        return [figure for figure in self.figures if figure.is_needed and figure.values.isdisjoint(in_code)]
 
 
 class Document:
@@ -111,6 +115,7 @@ class Document:
                 at = min(bisect_right(line_ends, offset), len(lines) - 1)
                 kind, offset = _kind_of(part, lines[at]), offset + len("".join(part.split()))
                 self.sentences.append(Sentence(len(self.sentences), path, at + 1, kind, part, lines[at]))
+        # Quotations are sought in one string of all the words. `_ends` says where each sentence ends in it.
         spaced = ["".join(f" {word}" for word in sentence.words) for sentence in self.sentences]
         self._all_words, self._ends = "".join(spaced) + " ", list(accumulate(map(len, spaced)))
 
@@ -128,7 +133,7 @@ class Document:
         """
         path, found, is_exact = self._paths.get(name_key(Path(quoted_in).stem)), [], True
         pieces = (piece for part in _OMISSION.split(text) for piece in split_sentences(part))
-        for words in filter(None, (words_of(without_marker(piece)) for piece in pieces)):
+        for words in filter(None, (words_of(_without_marker(piece)) for piece in pieces)):
             holding = self._holding(words, path)
             is_exact &= bool(holding)
             found += holding or self._most_like(words, path)
@@ -158,17 +163,22 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(re.sub(r"(?<=\d),(?=\d{3})", "", unicodedata.normalize("NFKC", text).casefold()))
 
 
+def stems_of(text: str) -> set[str]:
+    """The starts of the words that tell what a text or a name is about."""
+    return {word[:5] for word in words_of(text) if len(word) > 3 and word not in _PLAIN_WORDS.split()}
+
+
 def stated_figures(text: str) -> list[StatedFigure]:
     """The numbers and dates that a text states, with the ways in which code may write each."""
     text = _NOT_AN_AMOUNT.sub(lambda match: " " * len(match[0]), text)
     figures = []
-    for first, second in zip(*(find_dates(text, day_first=order) for order in (True, False)), strict=True):
-        days = {day for day in (first.value, second.value) if day}
+    for one, other in zip(find_dates(text, day_first=True), find_dates(text, day_first=False), strict=True):
+        days = {day for day in (one.value, other.value) if day}
         ways = frozenset(days.union(*map(_years_parted_by, days)))
-        figures.append(StatedFigure(text[first.start : first.end], first.start, first.end, ways, bool(days)))
+        figures.append(StatedFigure(text[one.start : one.end], one.start, one.end, ways, bool(days)))
     numbers = [number for number in find_numbers(text) if number.value is not None]
     values = [_ways_to_write(number, text[number.start : number.end]) for number in numbers]
-    repeats = set()
+    repeats = set()  # The places of numbers that say an earlier one again, in another unit.
     for place in range(1, len(numbers)):
         between = text[numbers[place - 1].end : numbers[place].start]
         if _OTHER_UNIT.fullmatch(between) and (between.strip(" /(") or values[place] & values[place - 1]):
@@ -190,6 +200,11 @@ def stated_figures(text: str) -> list[StatedFigure]:
 
 def values_in(text: str) -> set[Figure]:
     return {value for figure in stated_figures(text) for value in figure.values}
+
+
+def needed_values(quotation: str) -> set[Figure]:
+    figures = stated_figures(_without_marker(quotation))
+    return {value for figure in figures if figure.is_needed for value in figure.values}
 
 
 def _names_a_year(text: str, number: Written[Fraction]) -> bool:
@@ -219,7 +234,7 @@ def _ways_to_write(number: Written[Fraction], written: str) -> frozenset[Figure]
     return frozenset(ways)
 
 
-def without_marker(text: str) -> str:
+def _without_marker(text: str) -> str:
     """The text without its bullet, number or heading mark."""
     marker = _MARKER.match(text)
     return text[marker.end() if marker else 0 :]

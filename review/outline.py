@@ -182,7 +182,9 @@ def with_what_they_use(start: Iterable[Node]) -> set[Node]:
 def figure_of(node: Node) -> Figure | None:
     """The number or date that a node writes out, or names as a constant."""
     value: Any = node.definition.value if isinstance(node, Global) else getattr(node, "value", None)
-    return Fraction(value) if type(value) in (int, Fraction) else value if isinstance(value, date) else None
+    if type(value) in (int, Fraction):
+        return Fraction(value)
+    return value if isinstance(value, date) else None
 
 
 def lines_of(node: Node) -> range:
@@ -190,7 +192,7 @@ def lines_of(node: Node) -> range:
 
 
 def is_code(line: str) -> bool:
-    return line.strip()[:1] not in "#"
+    return line.strip()[:1] not in ("", "#")
 
 
 def indent_of(line: str) -> str:

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..policies.nodes import Assign, Attribute, Global, Logic, Name, Node, Operation
-from .document import Sentence, StatedFigure
+from .document import Sentence, StatedFigure, stems_of
 from .findings import Finding, in_policy
 from .outline import Outline, figure_of, where, with_what_they_use
 
@@ -40,7 +40,6 @@ _RANGE_MIDDLE = re.compile(r"(?: [^\W\d]+)? ?(?:to|and|through|[-–]) ?")
 _NEGATION = re.compile(r"\b(?:not|no|non|never|neither|nor|without|unless|except|cannot)\b|n[’']t\b", re.I)
 _CLAUSE_START = re.compile(r"\b(?:if|when|who|that|which|where|provided|unless)\b", re.I)
 _CONDITIONAL = re.compile(r"\b(?:must|if|when|who|need|needs|requires?)\b", re.I)
-_VAGUE_WORDS = {"have", "with", "been", "from", "than", "this", "that", "your", "date", "type", "year"}
 
 
 class _Phrase(NamedTuple):
@@ -131,6 +130,7 @@ def joining_slips(outline: Outline, node: Node, sentences_at: SentencesAt) -> It
 
 
 def _is_chain(node: Node) -> bool:
+    """As in `2 <= age <= 5`, which the checker turns into an `and`."""
     return isinstance(node, Logic) and not set(node.operands[0].parts).isdisjoint(node.operands[1].parts)
 
 
@@ -148,8 +148,8 @@ def _place_of(part: Node, sentence: Sentence) -> tuple[int, int, bool] | None:
     name, as_stated = part.name if isinstance(part, Attribute) else "", True
     if isinstance(part, Operation) and part.name in ("==", "!="):
         name, as_stated = str(getattr(part.operands[1], "value", "")), part.name == "=="
-    words = re.findall(r"[a-z]+", name.lower())
-    stems = (word[:5] for word in words if len(word) > 3 and word not in _VAGUE_WORDS)
-    matches = [list(re.finditer(rf"\b{stem}\w*", sentence.bare, re.I)) for stem in stems]
+    if _NEGATION.search(name.replace("_", " ")):
+        return None
+    matches = [list(re.finditer(rf"\b{stem}\w*", sentence.bare, re.I)) for stem in stems_of(name)]
     spans = [found[0].span() for found in matches if len(found) == 1]
-    return (*max(spans), as_stated) if spans and not _NEGATION.search(" ".join(words)) else None
+    return (*max(spans), as_stated) if spans else None

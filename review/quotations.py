@@ -1,6 +1,5 @@
 """Ties a policy to its document, and finds the quotations, rules and figures that have come apart."""
 
-import operator
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
@@ -8,21 +7,14 @@ from dataclasses import replace
 from datetime import date, timedelta
 from fractions import Fraction
 from functools import cached_property
+from typing import Any
 
 from ..policies import Comment, Field
 from ..policies.cells import write_value
+from ..policies.evaluation.operators import ARITHMETIC
 from ..policies.nodes import Attribute, Call, Constant, Name, Node, Operation, Return
 from ..support.work import grouped
-from .document import (
-    Document,
-    Figure,
-    Sentence,
-    StatedFigure,
-    stated_figures,
-    values_in,
-    without_marker,
-    words_of,
-)
+from .document import Document, Figure, Sentence, needed_values, stems_of, values_in, words_of
 from .findings import Finding, facts_in, id_of, in_policy, is_undecided
 from .outline import Outline, capitalised, figure_of, indent_of, where, with_what_they_use
 from .phrases import boundary_slip, joining_slips
@@ -30,9 +22,8 @@ from .phrases import boundary_slip, joining_slips
 _MOST_APART = 2  # Sentences left out together, and still listed one by one.
 _MOST_UNQUOTED = 4  # Findings. More would bury the others.
 _LEADS = {"unquoted": "No code quotes", "figure_not_in_code": "The code lacks figures from"}
-_LARGEST_HOUSEHOLD = 16
+_LARGEST_HOUSEHOLD, _FEWEST_ROWS = 16, 3
 _UNIT_FACTORS = (7, 12, 24, 52, 60, 100, 365, 1000)
-_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _RULE_WORDS = re.compile(
     r"\b(?:must|shall|may|can|cannot|only|if|unless|except|never|not|no|non|\w+n[’']t|require[sd]?"
     r"|needs?|(?:in)?eligible|entitled|qualif(?:y|ies)|allowed|permitted|prohibited|forbidden|exempt|excluded"
@@ -42,7 +33,6 @@ _RULE_WORDS = re.compile(
     re.IGNORECASE,
 )
 _FIRM_WORDS = re.compile(r"\b(?:must|shall|cannot|only|unless|except|never|at least|at most)\b", re.I)
-_PLAIN_WORDS = set(words_of("have with been from than this that your what when does many much must other"))
 
 
 class Coverage:
@@ -68,7 +58,8 @@ class Coverage:
             return whole, True
         for line in self.outline.lines[comment.line : comment.code_line - 1]:
             words = line.strip().lstrip("# ")
-            text = text.replace(f" {words}", f"…{words}", 1) if words and not words[0].islower() else text
+            if words and not words[0].islower():
+                text = text.replace(f" {words}", f"…{words}", 1)
         apart, is_exact = self.document.locate(text, path)
         return apart if is_exact or len(apart) > len(whole) else whole, is_exact
 
@@ -88,15 +79,16 @@ class Coverage:
             return False
         code = with_what_they_use(outline.nodes_under.get(comment.code_line, ()))
         read = {node.name for node in code if isinstance(node, Attribute)}
-        said, others = _stems(comment.text), [fact for fact in self.facts if fact.name not in read]
-        needed = (figure for figure in stated_figures(without_marker(comment.text)) if figure.is_needed)
-        if figures := {value for figure in needed for value in figure.values}:
-            is_about_others = any(said & _stems(_wording_of(fact)) for fact in others)
+        others = [fact for fact in self.facts if fact.name not in read]
+        said = stems_of(comment.text)
+        if figures := needed_values(comment.text):
+            is_about_others = any(said & stems_of(_wording_of(fact)) for fact in others)
             return is_about_others and figures.isdisjoint(self.in_words | _figures_in(code))
         names = (str(name) for fact in others for name in (fact.name, *fact.type.options))
         vocabulary = [outline.policy.code(node) for node in code if isinstance(node, Constant | Name)]
         vocabulary += [_wording_of(fact) for fact in self.facts if fact.name in read]
-        return any(set() < _stems(name) <= said for name in names) and not said & _stems(" ".join(vocabulary))
+        is_about_others = any(stems and stems <= said for stems in map(stems_of, names))
+        return is_about_others and not said & stems_of(" ".join(vocabulary))
 
     def sentences_at(self, line: int) -> list[Sentence]:
         """The document's own wording of what a line of the policy carries out."""
@@ -121,7 +113,7 @@ class Coverage:
         sizes = [Fraction(size) for size in range(1, _LARGEST_HOUSEHOLD + 1)]
         for node in (node for node in self.outline.in_use if isinstance(node, Operation)):
             rows = [Fraction(round(_worked_out(node, size) or 0)) for size in sizes]
-            if len({row for row in rows if row in stated and row > 100}) > _MOST_APART:
+            if len({row for row in rows if row in stated and row > 100}) >= _FEWEST_ROWS:
                 found[node] = {*rows, *sizes, rows[1] - rows[0]}
         return found
 
@@ -133,30 +125,31 @@ class Coverage:
             yield from joining_slips(self.outline, node, self.sentences_at)
 
     def gathered(self, findings: list[Finding]) -> Iterator[Finding]:
-        """Join the findings about sentences with nothing quoted between them, so that a gap gives one.
-
-        Unquoted sentences that only may be rules are all joined, so that they do not bury the others.
-        """
-        sentences, quoted = self.document.sentences, sorted(sentence.index for sentence in self.quoted)
+        """Join the findings about sentences with nothing quoted between them, so that a gap gives one."""
+        quoted = sorted(sentence.index for sentence in self.quoted)
+        abandoned = {sentence.index for sentence in self.abandoned}
         for kind, alike in grouped(findings, lambda finding: finding.kind).items():
-            yield from (f for f in alike if kind not in _LEADS or sentences[f.at] in self.abandoned)
-            rest = (f for f in alike if kind in _LEADS and sentences[f.at] not in self.abandoned)
+            yield from (f for f in alike if kind not in _LEADS or f.at in abandoned)
+            rest = [f for f in alike if kind in _LEADS and f.at not in abandoned]
             gaps = grouped(rest, lambda f: (f.path, bisect_left(quoted, f.at), bisect_right(quoted, f.at)))
-            runs = list(gaps.values())
-            if kind == "unquoted":
-                firm = [run for run in runs if any(_is_firm(sentences[f.at]) for f in run)]
-                firm = firm if sum(len(_joined(run)) for run in firm) <= _MOST_UNQUOTED else []
-                runs = [*firm, [finding for run in runs if run not in firm for finding in run]]
+            runs = self._firm_apart(list(gaps.values())) if kind == "unquoted" else gaps.values()
             yield from (finding for run in runs for finding in _joined(run))
+
+    def _firm_apart(self, runs: list[list[Finding]]) -> list[list[Finding]]:
+        """The runs that surely state a rule, if they are few. All the rest become one, to bury nothing."""
+        firm = [run for run in runs if any(_is_firm(self.document.sentences[f.at]) for f in run)]
+        if sum(len(_joined(run)) for run in firm) > _MOST_UNQUOTED:
+            firm = []
+        return [*firm, [finding for run in runs if run not in firm for finding in run]]
+
+
+def _is_firm(sentence: Sentence) -> bool:
+    return any(figure.is_needed for figure in sentence.figures) or bool(_FIRM_WORDS.search(sentence.bare))
 
 
 def _in_document(kind: str, sentence: Sentence, message: str, about: object = "") -> Finding:
     name = id_of(kind, about, sentence.path, sentence.words)
     return Finding(kind, sentence.line, message, "document", sentence.path, name, at=sentence.index)
-
-
-def _is_firm(sentence: Sentence) -> bool:
-    return any(figure.is_needed for figure in sentence.figures) or bool(_FIRM_WORDS.search(sentence.bare))
 
 
 def _joined(run: list[Finding]) -> list[Finding]:
@@ -187,19 +180,18 @@ def _unquoted_rules(coverage: Coverage) -> Iterator[Finding]:
     choices = [str(option) for fact in coverage.facts for option in fact.type.options]
     choices += [fact.name for fact in coverage.facts if fact.type.kind == "bool"]
     phrases = [f" {' '.join(words_of(choice))} " for choice in choices]
-    under_a_rule = False
+    under_a_rule = False  # Whether a rule leads up to the present list, as in "You must have:".
     for sentence in coverage.document.sentences:
         has_figure = any(figure.is_needed for figure in sentence.figures)
         is_rule = has_figure or bool(_RULE_WORDS.search(sentence.bare))
+        under_a_rule = under_a_rule and sentence.kind == "item"
         if sentence.bare.endswith(":") and not has_figure:
-            under_a_rule, is_rule = is_rule or (under_a_rule and sentence.kind == "item"), False
-        elif sentence.kind == "item":
+            under_a_rule, is_rule = under_a_rule or is_rule, False
+        elif under_a_rule:
             # An item that names one of a fact's options is carried out where the fact is tested.
-            is_choice = any(phrase in f" {' '.join(words_of(sentence.bare))} " for phrase in phrases)
-            is_rule = is_rule or (under_a_rule and not is_choice)
-        else:
-            under_a_rule = False
-            is_rule = is_rule and sentence.kind == "text" and not sentence.bare.endswith("?")
+            is_rule = is_rule or not any(phrase in f" {' '.join(sentence.words)} " for phrase in phrases)
+        elif sentence.kind in ("heading", "row") or sentence.bare.endswith("?"):
+            is_rule = False
         if sentence in coverage.quoted:
             continue
         if comment := coverage.abandoned.get(sentence):
@@ -211,21 +203,22 @@ def _unquoted_rules(coverage: Coverage) -> Iterator[Finding]:
 
 
 def _compare_figures(coverage: Coverage) -> Iterator[Finding]:
+    """A figure that takes the place of its sentence's is reported once, at the code."""
     outline, stated = coverage.outline, _values_in(coverage.document.sentences)
-    computed = set[Figure]().union(*coverage.formulas.values())
-    reported: set[tuple[Sentence, StatedFigure]] = set()
+    implicit = coverage.in_words.union(*coverage.formulas.values())
+    reported = set()
     for line, figures in sorted(_claimed_figures(coverage).items()):
         quoted = coverage.sentences_at(line)
         # A sentence may be quoted in several places, each carrying out a part.
         heads = {comment.code_line for sentence in quoted for comment in coverage.quoted[sentence]}
         code = with_what_they_use(node for head in heads for node in outline.nodes_under.get(head, ()))
-        used = coverage.in_words | computed | _figures_in(code)
-        lacking = [(sentence, figure) for sentence in quoted for figure in _lacking(sentence, used)]
+        used = implicit | _figures_in(code)
+        lacking = [(sentence, rival) for sentence in quoted for rival in sentence.lacking_from(used)]
         tables = [row for sentence in quoted for row in coverage.document.table_under(sentence)]
         for figure in dict.fromkeys(figures):
-            rivals = [(s, f) for s, f in lacking if any(type(v) is type(figure) for v in f.values)]
+            rivals: list[Any] = [(s, f, v) for s, f in lacking for v in f.values if type(v) is type(figure)]
             if rivals and not _is_among(figure, _values_in([*quoted, *tables])):
-                sentence, rival = min(rivals, key=lambda rival: _distance(figure, rival[1]))
+                sentence, rival, _ = min(rivals, key=lambda each: abs(each[2] - figure))
                 reported.add((sentence, rival))
                 problem = f" where the document has {rival.written}: “{sentence.bare}”"
             elif figure not in (0, 1) and not _is_among(figure, stated):
@@ -234,9 +227,9 @@ def _compare_figures(coverage: Coverage) -> Iterator[Finding]:
                 continue
             message = f"The code has {write_value(figure)}{problem}"
             yield in_policy(outline, "figure_not_in_document", line, message, message)
-    in_code = coverage.in_words | computed | _figures_in(outline.nodes)
+    in_code = implicit | _figures_in(outline.nodes)
     for sentence in coverage.document.sentences:
-        if absent := [f.written for f in _lacking(sentence, in_code) if (sentence, f) not in reported]:
+        if absent := [f.written for f in sentence.lacking_from(in_code) if (sentence, f) not in reported]:
             message = f"The code has no {' or '.join(dict.fromkeys(absent))}: “{sentence.bare}”"
             yield _in_document("figure_not_in_code", sentence, message, absent)
 
@@ -251,8 +244,8 @@ def _claimed_figures(coverage: Coverage) -> dict[int, list[Figure]]:
             mechanical.add(node.operands[1])
     claimed: dict[int, list[Figure]] = {}
     for node in outline.nodes:
-        if isinstance(node, Constant) and node not in mechanical and (figure := _unsigned(node)):
-            claimed.setdefault(node.span.line, []).append(figure)
+        if isinstance(node, Constant) and node not in mechanical and (figure := figure_of(node)):
+            claimed.setdefault(node.span.line, []).append(_unsigned(figure))
     return claimed
 
 
@@ -266,28 +259,23 @@ def _worked_out(node: Node, size: Fraction) -> Fraction | None:
         case Operation(name="+" | "-" | "*", operands=[left, right]):
             first = _worked_out(left, size)
             second = None if first is None else _worked_out(right, size)
-            return None if second is None else _ARITHMETIC[node.name](first, second)
+            return None if second is None else ARITHMETIC[node.name](first, second)
     figure = figure_of(node)
     return None if isinstance(figure, date) else figure
 
 
-def _unsigned(node: Node) -> Figure | None:
-    figure = figure_of(node)
-    return abs(figure) if isinstance(figure, Fraction) else figure
+def _unsigned(figure: Figure) -> Figure:
+    return figure if isinstance(figure, date) else abs(figure)
 
 
 def _figures_in(code: Iterable[Node]) -> set[Figure]:
-    return {figure for node in code if (figure := _unsigned(node)) is not None}
+    """A date carries out its year too, as in "from April 2024"."""
+    figures = {_unsigned(figure) for figure in map(figure_of, code) if figure is not None}
+    return figures | {Fraction(day.year) for day in figures if isinstance(day, date)}
 
 
 def _values_in(sentences: Iterable[Sentence]) -> set[Figure]:
     return {value for sentence in sentences for figure in sentence.figures for value in figure.values}
-
-
-def _lacking(sentence: Sentence, in_code: set[Figure]) -> list[StatedFigure]:
-    lacking = [f for f in sentence.figures if f.is_needed and f.values.isdisjoint(in_code)]
-    years = {Fraction(day.year) for day in in_code if isinstance(day, date)} if lacking else ()
-    return [figure for figure in lacking if figure.values.isdisjoint(years)]
 
 
 def _is_among(figure: Figure, stated: set[Figure]) -> bool:
@@ -297,18 +285,5 @@ def _is_among(figure: Figure, stated: set[Figure]) -> bool:
     return figure in stated
 
 
-def _distance(figure: Figure, stated: StatedFigure) -> float:
-    alike = (value for value in stated.values if type(value) is type(figure))
-    return min(abs(_size(value) - _size(figure)) for value in alike)
-
-
-def _size(figure: Figure) -> float:
-    return figure.toordinal() if isinstance(figure, date) else float(min(figure, Fraction(10**100)))
-
-
 def _wording_of(fact: Field) -> str:
     return f"{fact.name} {fact.question} {fact.type.options}"
-
-
-def _stems(text: str) -> set[str]:
-    return {word[:5] for word in words_of(text) if len(word) > 3 and word not in _PLAIN_WORDS}

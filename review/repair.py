@@ -87,7 +87,7 @@ class Repair:
 
     @property
     def title(self) -> str:
-        return f"{f'Repair {self.id}' if self.id else 'No repair'} for {self.problem}"
+        return f"Repair {self.id} for {self.problem}" if self.id else f"No repair for {self.problem}"
 
     def account(self) -> Iterator[str]:
         """The reason, the support and the effects, as sentences for a reader."""
@@ -138,7 +138,8 @@ def propose_repairs(review: Review, model: Any = None, *, max_tokens: int | None
     for problem in _problems(review, cases):
         if not problem.rows or not mended.issuperset(problem.rows):
             repair = _repair(review, problem, repairer, cases, mended)
-            repairs += [] if repair.id and repair.id in (other.id for other in repairs) else [repair]
+            if not repair.id or all(repair.id != other.id for other in repairs):
+                repairs.append(repair)
     return repairs
 
 
@@ -206,7 +207,8 @@ def _repair(
         return replace(repair, faults=(f"The change cannot be marked as fitted. {error}",))
     rows = grouped(cases, lambda case: case.effect_of(changed))
     right, wrong = (tuple(c.row for c in rows[effect] if c.row not in shown) for effect in ("right", "wrong"))
-    mended.update(put_right := {case.row for case in rows["right"]})
+    put_right = {case.row for case in rows["right"]}
+    mended |= put_right
     fitted, name = any(map(_is_fitted, edits)), Path(policy.name).name
     old, new = (version.source.removesuffix("\n").split("\n") for version in (policy, changed))
     return replace(
@@ -274,7 +276,8 @@ def _marked(edit: Edit) -> Edit:
     """The mark goes over the first line of code that differs."""
     old, new = (list(filter(is_code, side)) for side in (edit.old, edit.new))
     same = len(commonprefix([old, new]))
-    at = [*(at for at, line in enumerate(edit.new) if is_code(line)), len(edit.new)][same]
+    places = [at for at, line in enumerate(edit.new) if is_code(line)]
+    at = places[same] if same < len(places) else len(edit.new)
     indent = indent_of([*new[same:], *old[same:], ""][0])
     return Edit(edit.old, (*edit.new[:at], indent + _MARK, *edit.new[at:]))
 

@@ -67,7 +67,7 @@ class Review:
     def proposed_cases(self) -> list[dict[str, Any]]:
         """Rows just below, at and just above each threshold. Their outcomes are empty, to sway nobody."""
         rows = []
-        for note, facts in threshold_cases(self.policy, _real_case(self.agreement)):
+        for note, facts in threshold_cases(self.policy, _real_case(self.agreement or Agreement())):
             cells = {path: "none" if v is None else json_value(v) for path, v in flat_facts(facts).items()}
             rows.append({"what it tests": note} | cells)
         columns = [*(column for row in rows for column in row), *(o.name for o in self.policy.outcomes)]
@@ -136,9 +136,9 @@ def review_policy(
         >>> review.suspects[0].rule.line
         4
     """
-    outline, coverage, agreement, warnings = Outline(policy := _loaded(policy)), None, None, []
-    if document is not None:
-        coverage = Coverage(outline, Document(_texts_of(document)))
+    policy = _loaded(policy)
+    outline, agreement, warnings = Outline(policy), None, []
+    coverage = None if document is None else Coverage(outline, Document(_texts_of(document)))
     old = [] if against is None else [_loaded(against)]
     trials, versions = trials_in(outline), [Versions(Outline(each), outline) for each in old]
     if cases is not None:
@@ -148,11 +148,12 @@ def review_policy(
         warnings = table.check_columns()
         agreement = compare_cases(outline, table, [each.add for each in (*trials, *versions)])
         warnings += _check_table(table, agreement, needs_outcomes=not old)
-    like, checked = _real_case(agreement), agreement or Agreement()
+    checked = agreement or Agreement()
+    like = _real_case(checked)
     found = [*in_code(outline, checked.reached, like), *unused_names(outline)]
     found += coverage.findings() if coverage else []
-    kinds, quiet = list(HEADINGS), set(map(str.lower, ACCEPTED.findall(policy.source)))
-    found = sorted(dict.fromkeys(found), key=lambda finding: (kinds.index(finding.kind), finding.at))
+    found = sorted(dict.fromkeys(found), key=lambda finding: (list(HEADINGS).index(finding.kind), finding.at))
+    quiet = ACCEPTED.findall(policy.source.lower())
     findings = [finding for finding in found if finding.id not in quiet]
     doubted = {finding.at for finding in findings if finding.kind in CONTRADICTIONS}
     explained = {row for t in trials if t.reading.put_right > t.reading.put_wrong for row in t.mended}
@@ -184,9 +185,9 @@ def _texts_of(document: str | Path | Mapping[str, str]) -> str | Mapping[str, st
     return texts if document.expanduser().is_dir() else "".join(texts.values())
 
 
-def _real_case(agreement: Agreement | None) -> Facts:
+def _real_case(agreement: Agreement) -> Facts:
     """The facts that the solver's cases are to resemble. Those that the first case lacks come from others."""
-    cases = [group.example for group in agreement.groups] or agreement.cases if agreement else []
+    cases = [group.example for group in agreement.groups] or agreement.cases
     return {name: value for case in reversed(cases) for name, value in case.facts.items()}
 
 
@@ -194,10 +195,9 @@ def _check_table(table: CaseTable, agreement: Agreement, needs_outcomes: bool) -
     """Refuse a table that tests nothing, and give the warnings about one that does."""
     names = [outcome.name for outcome in table.policies[0].outcomes]
     faults = [f"{table.name}, {c.place}: {c.fault}" for c in agreement.cases if c.fault][:_FAULTS_LISTED]
-    if not agreement.cases:
-        raise InputError(f"{table.name} has no rows. Give a table with a row for each case.")
-    if agreement.unreadable == sum(agreement.counts.values()) + agreement.unlabelled:
-        raise InputError(f"No row can be read. {faults[0]}")
+    if all(case.fault for case in agreement.cases):
+        cause = faults[0] if faults else "Give a table with a row for each case."
+        raise InputError(f"{table.name} has no rows that can be read. {cause}")
     if needs_outcomes and not agreement.groups:
         advice = f"Fill in a column named {' or '.join(names)}, or use --column {names[0]}=COLUMN."
         raise InputError(f"No row of {table.name} has a decided outcome. {advice}")

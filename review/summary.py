@@ -80,7 +80,7 @@ def verdict(review: Review) -> str:
     sentences = [f"There {'is' if count == 1 else 'are'} {findings}.", change_verdict(review)]
     if (agreement := review.agreement) and (total := sum(agreement.counts.values())):
         agree, disagree, unsettled = agreement.counts.values()
-        cases = f"{'all' if agree == total > 1 else f'{agree:,} of'} {counted(total, 'decided case')}"
+        cases = ("all " if agree == total > 1 else f"{agree:,} of ") + counted(total, "decided case")
         cases += f", and disagrees with {disagree:,}" if disagree else ""
         cases += f", and leaves {unsettled:,} open" if unsettled else ""
         rows = 0 if review.difference else agreement.unlabelled
@@ -134,18 +134,24 @@ def suspect_sentence(suspect: Suspect) -> str:
 
 def revision_sentence(revision: Revision) -> str:
     """What an edit does to the code, for someone who reads none."""
-    codes, lead = (revision.old_code, revision.new_code), revision.cell and f"In {revision.cell}, "
+    codes = revision.old_code, revision.new_code
+    lead = f"In {revision.cell}, " if revision.cell else ""
     old, new = ([_in_words(token) for token in _TOKEN.findall(code) if token[0] != "#"] for code in codes)
     swapped = dict.fromkeys((was, now) for was, now in zip(old, new, strict=False) if was != now)
     if len(old) == len(new) and swapped and all(word[0].isdigit() for pair in swapped for word in pair):
         return lead + ", and ".join(f"{was} becomes {now}" for was, now in swapped) + "."
-    is_plain = not any(map(_NOT_PLAIN.search, codes))
-    texts, form = (map("".join, (old, new)), "“{}”") if is_plain else (codes, "`{}`")
-    short = (textwrap.shorten(text, _LONGEST_CODE).lstrip(")]}").strip(":, ") for text in texts)
-    was, now = (text and form.format(text) for text in short)
+    if any(map(_NOT_PLAIN.search, codes)):
+        was, now = (_enclosed(code, "``") for code in codes)
+    else:
+        was, now = (_enclosed("".join(words), "“”") for words in (old, new))
     if was and now:
         return f"{lead}{was} becomes {now}."
     return f"{lead}{was} is removed." if was else f"{lead}{now} is added."
+
+
+def _enclosed(code: str, marks: str) -> str:
+    text = textwrap.shorten(code, _LONGEST_CODE).lstrip(")]}").strip(":, ")
+    return text and marks[0] + text + marks[1]
 
 
 def _in_words(token: str) -> str:
@@ -212,7 +218,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def status_verb(status: str, count: int) -> str:
-    return ("stay{} open" if status == "unsettled" else status + "{}").format("s" if count == 1 else "")
+    ending = "s" if count == 1 else ""
+    return f"stay{ending} open" if status == "unsettled" else status + ending
 
 
 def _signed(amount: Any) -> str:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from fractions import Fraction
+from itertools import pairwise
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
@@ -139,16 +140,19 @@ class Versions:
         self._found = Difference(revisions=list(_revisions(old, new)), added=added, dropped=dropped)
 
     def add(self, case: CheckedCase, cells: Facts) -> None:
-        found, (was, now) = self._found, (outcomes_of(policy, cells) for policy in self._both)
+        found = self._found
         found.tried += bool(cells)
-        if not cells or not (changed := [name for name in self._shared if was.get(name) != now.get(name)]):
+        was, now = (outcomes_of(policy, cells) for policy in self._both)
+        changed = [name for name in self._shared if was.get(name) != now.get(name)]
+        if not cells or not changed:
             return
         found.rows.append(case.row)
         chain = [(revision, outcomes_of(revision.policy, cells)) for revision in found.revisions]
         for name in changed:
-            change, last = Change(case.row, case.place, name, was.get(name), now.get(name)), was.get(name)
-            amounts, causes = is_amount(change.before) + is_amount(change.after), []
-            found.left_out.update([name] if amounts == 1 else [])
+            change = Change(case.row, case.place, name, was.get(name), now.get(name))
+            last, causes = change.before, []
+            if is_amount(change.before) != is_amount(change.after):
+                found.left_out[name] += 1
             for revision, outcomes in chain:
                 value = outcomes.get(name)
                 # A version half way that leaves the outcome open is passed over.
@@ -156,7 +160,7 @@ class Versions:
                     continue
                 group = revision.groups.get(name) or self._add_group(revision, change, cells)
                 group.rows.append(case.row)
-                if amounts == 2:
+                if is_amount(change.before) and is_amount(change.after):
                     group.gains.append(Fraction(str(value)) - Fraction(str(last)))
                 else:
                     group.moves[self._movement(cells, name, "an amount")] += 1
@@ -183,11 +187,12 @@ class Versions:
 
     def _add_witnesses(self, name: str, known: Facts | None, like: Facts) -> None:
         """Find a case for each edit that no row shows. The `known` one may do."""
-        earlier = self._both[0]
-        for revision in self._found.revisions:
-            edit, facts, earlier = (earlier, revision.policy), known, revision.policy
+        revisions = self._found.revisions
+        edits = pairwise([self._both[0], *(revision.policy for revision in revisions)])
+        for revision, edit in zip(revisions, edits, strict=True):
             if name in revision.groups or not all(policy.outcome_for(name) for policy in edit):
                 continue
+            facts = known
             before, after = (outcomes_of(policy, facts or {}).get(name) for policy in edit)
             if edit != self._both and (facts is None or before == after):
                 facts = difference([self._both, edit], name, like, _SECONDS_FOR_EDIT).facts
@@ -254,7 +259,7 @@ def _revisions(old: Outline, new: Outline) -> Iterator[Revision]:
     waiting, made = _edits_between(was, now), []
     if not waiting and _text_of(was) != _text_of(now):  # That only the layout differs is still to be proved.
         waiting = [[(slice(None), slice(None))]]
-    # One edit may need a later one, as when a fact is dropped above the rule that used it.
+    # There are two rounds, since an edit may need a later one, as when a fact is dropped with its rule.
     for edits in waiting * 2 if len(waiting) <= _MOST_EDITS else ():
         if edits in waiting and len(waiting) > 1:
             pieces = list(was)
@@ -296,7 +301,7 @@ def _pieces(outline: Outline) -> Iterator[_Piece]:
 def _edits_between(was: list[_Piece], now: list[_Piece]) -> list[list[_Edit]]:
     """Each edit alone, except that code which is moved is taken out and put back in one step."""
     old, new = ([piece.content for piece in side] for side in (was, now))
-    steps, unmatched = [], {}
+    steps, unmatched = [], {}  # Steps by what they remove and add, until another does the reverse.
     for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         gone, come = slice(start, end), slice(new_start, new_end)
         if tag == "replace" and end - start == new_end - new_start:

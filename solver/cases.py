@@ -191,8 +191,10 @@ class AnyCase:
         facts = {name: value for name, value in self._given.items() if not self._is_free(name)}
         for variable in (variable for variable in self.variables.values() if value_of(variable.is_given)):
             value = value_of(variable.term)
-            if variable.role != "value":
-                value = [{}] * value if variable.role == "length" else {} if value else None
+            if variable.role == "length":
+                value = [{}] * value
+            elif variable.role != "value":
+                value = {} if value else None
             elif variable.type.family == "text":
                 value = words.get(value, f"other {value}")
             elif variable.type.kind == "date":

@@ -8,7 +8,7 @@ from typing import Any
 from ..policies import nodes
 from ..policies.evaluation.functions import BUILTINS
 from ..policies.evaluation.interpreter import Interpreter, Names
-from ..policies.evaluation.operators import COMPARISONS, OPPOSITES
+from ..policies.evaluation.operators import ARITHMETIC, COMPARISONS, OPPOSITES
 from ..policies.evaluation.reasoning import FAILED
 from ..policies.evaluation.values import Dated, Maybe, Stop
 from . import formulas
@@ -132,7 +132,7 @@ class Encoder(Formulas):
             raise Unsupported(f"this use of {sign}")
         first, second = self._terms("number", left, right)
         if sign in ("+", "-", "*"):
-            return first + second if sign == "+" else first - second if sign == "-" else first * second
+            return ARITHMETIC[sign](first, second)
         self.fail_if(right == 0 if is_known(right) else second == 0)
         exact = z3.ToReal(first) if first.is_int() else first
         quotient = exact * number(1 / Fraction(right)) if is_known(right) else exact / second

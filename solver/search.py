@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from fractions import Fraction
 from functools import cached_property, partial
-from itertools import compress
 from typing import Any
 
 from ..policies import FactError, Policy
@@ -99,8 +98,8 @@ class Search:
     @property
     def bounds(self) -> str:
         has_lists = any(variable.role == "length" for variable in self.variables)
-        lists, ranges = f"lists of up to {self._longest} items", f"ranges of up to {LONGEST_RANGE} numbers"
-        return " and ".join(compress([lists, ranges], [has_lists, self._ranges_fit()]))
+        lists = has_lists and f"lists of up to {self._longest} items"
+        return _joined(lists, self._ranges_fit() and f"ranges of up to {LONGEST_RANGE} numbers")
 
     def _ranges_fit(self) -> list[Any]:
         return [self.run.negate(holds) for holds, stop in self.run.stops.values() if stop.kind == PAST_BOUNDS]
@@ -170,8 +169,8 @@ class Search:
         code, wishes = self.run.code, []
         for variable in self.variables:
             low, _, high = _usual_values(variable)
-            wishes += [] if low is None else [variable.term >= number(code(low))]
-            wishes += [] if high is None else [variable.term <= code(high)]
+            wishes.append(low is None or variable.term >= number(code(low)))
+            wishes.append(high is None or variable.term <= code(high))
             if variable.type.kind == "str" and variable.type.options:
                 wishes.append(z3.Or([variable.term == code(word) for word in variable.type.options]))
         return wishes
@@ -201,8 +200,10 @@ def _usual_values(variable: FactVariable) -> tuple[Any, Any, Any]:
         return 1, 1, None
     if type.kind == "int" and "year" in (words[0], words[-1]) and "per" not in words:
         return 1920, 2024, 2060
+    if "age" in words:
+        return low, 35, 100
     is_measure = type.unit and not currency_symbol(type.unit) and type.max is None
-    return (low, 35, 100) if "age" in words else (low, low + 10 if is_measure else low, None)
+    return low, low + 10 if is_measure else low, None
 
 
 def deepening(
@@ -283,7 +284,8 @@ def solve(
 
     def ask(search: Search) -> Solution | None:
         run, names = search.run, {"c": search.case.values[policy]}
-        holds = shapes_of(run.conclude(lambda: run.truth(run.evaluate(condition, names)))).get("number")
+        value = run.conclude(lambda: run.truth(run.evaluate(condition, names)))
+        holds = shapes_of(value).get("number")  # Its other shapes are stops.
         search.require(bool(holds) and run.both(holds.condition, holds.value))
         aim = next((v for v in search.variables if v.path == target and v.role == "value"), None)
         if target and aim is None:
