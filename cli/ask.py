@@ -201,8 +201,9 @@ def _answer_lines(made: dict[str, Any], show_code: bool) -> Iterator[str]:
             yield "Reasoning:"
         yield from (wrap(line, "  ") for line in _shortened(reasoning).splitlines() if line.strip())
     if check or decided_by:
-        by_check = f"The check {'could not judge' if check == 'undecided' else check} the answer. "
-        by_whom = by_check if check else "The model answered, not the policy. " * (decided_by == "model")
+        by_whom = "The model answered, not the policy. " if decided_by == "model" else ""
+        if check:
+            by_whom = f"The check {'could not judge' if check == 'undecided' else check} the answer. "
         yield from ("", wrap(by_whom + made["reason"]), *listed("It rests on:", made["sources"]))
         yield from (*_read_lines(made.get("facts", [])), *listed("Missing facts:", made["missing"]))
     if made.get("follow_up"):

@@ -73,7 +73,7 @@ def _question_lines(case: Interview, asked: Missing) -> list[str]:
     how = [] if is_numbered else [case.wanted(asked.fact)]
     how += [say("Or type something else.")] if is_numbered and asked.type == "str" else []
     how += [say('Or type "none".')] if asked.optional and asked.type != "record" else []
-    options = (wrap(label, f"  {place}. ") for place, label in enumerate(asked.labels * is_numbered, 1))
+    options = [wrap(label, f"  {at}. ") for at, label in enumerate(asked.labels, 1)] if is_numbered else []
     return [wrap(_in_words(asked)), *options, *filter(None, [wrap(" ".join(how), "  ")])]
 
 
@@ -107,7 +107,8 @@ def decision_lines(
             if is_repeat := verdict.reasons and above.issuperset(verdict.reasons):
                 yield "- " + say("For the reasons above.")
             for reason in () if is_repeat else verdict.reasons:
-                first, *others = [f'"{reason.rule}"'] * bool(reason.rule) + [*reason.found, *reason.notes]
+                quoted = [f'"{reason.rule}"'] if reason.rule else []
+                first, *others = *quoted, *reason.found, *reason.notes
                 yield from (wrap(first, "- "), *(wrap(other, "  ") for other in others))
             above = set(verdict.reasons)
             yield from (wrap(c.sentence, say("Nearly") + ": ") for c in ending.changes if c.verdict == place)

@@ -145,7 +145,8 @@ class CaseRun:
             self._most_steps, self._ran_out = MAX_STEPS // 50, True
             run.allow(self._most_steps)
         if run.facts_used:  # With these known, the work may well be less.
-            return Term(((Variable((len(run.ranks), line), frozenset(run.facts_used), ANY), 1),))
+            unknown = Variable((len(run.ranks), line), frozenset(run.facts_used), ANY)
+            return Term(((unknown, 1),))
         return Stop(f"The case takes more than {MAX_STEPS:,} steps. Use shorter lists, or fewer loops.", line)
 
     def _results(self, outcome: Outcome) -> list[Any]:
@@ -195,16 +196,17 @@ class CaseRun:
 
     def presumptions(self) -> tuple[Question, ...]:
         """The presumed facts on which an outcome would turn, if none of them were presumed."""
-        questions = [question_for(self.book.case, path) for path in self.presumed]
-        # Unknown lists are the costliest to reason about. Where they are too costly, they are simply listed.
-        lists = frozenset(question.fact for question in questions if question.type.item)
-        for kept in dict.fromkeys([frozenset(), lists]) if questions else ():
+        if not (questions := tuple(question_for(self.book.case, path) for path in self.presumed)):
+            return ()
+        # Unknown lists are the costliest to reason about. A second try keeps them presumed, and lists them.
+        lists = {question.fact for question in questions if question.type.item}
+        for kept in [set(), lists] if lists else [set()]:
             case = CaseRun(self.facts, self.terms._replace(is_traced=False), kept.__contains__)
             case._most_steps = MAX_STEPS_FOR_PRESUMED
             turning = kept | case.paths_behind(r for each in self.terms.outcomes for r in case._results(each))
             if not case._ran_out:
                 return tuple(question for question in questions if question.fact in turning)
-        return tuple(questions)
+        return questions
 
     def paths_behind(self, results: Iterable[Any]) -> set[str]:
         """The unknown facts that some results depend on, and the records that hold them."""

@@ -9,6 +9,7 @@ from fractions import Fraction
 from functools import cache
 from itertools import product
 from math import ceil, inf
+from operator import itemgetter
 from typing import Any
 
 from .cells import UNKNOWN, FactError, json_value
@@ -71,7 +72,7 @@ class Ending:
 
 def ending_of(verdicts: Sequence[Verdict], language: Language, case: Interview | None = None) -> Ending:
     """Without the `case`, as when a model has answered, nothing is near or needed."""
-    changes, needed = (_near_misses(case, verdicts), _needed(case)) if case else ([], [])
+    changes, needed = (list(_near_misses(case, verdicts)), _needed(case)) if case else ([], [])
     places, near = {kind: list[int]() for kind in _HEADINGS}, {change.verdict for change in changes}
     for place, verdict in enumerate(verdicts):
         kind = "nearly" if place in near else "needed" if verdict.status == "missing" else "other"
@@ -91,16 +92,17 @@ def _needed(case: Interview) -> list[Missing]:
     return [case.ask(question.fact) for question in replace(case, facts=facts, skipped=()).decide().missing]
 
 
-def _near_misses(case: Interview, verdicts: Sequence[Verdict]) -> list[NearMiss]:
+def _near_misses(case: Interview, verdicts: Sequence[Verdict]) -> Iterator[NearMiss]:
     """For each near refusal, the smallest moves of one number or date that would lift it."""
     refused = [place for place, verdict in enumerate(verdicts) if verdict.value is False]
     case = replace(case, facts=case.policy.read_facts(case.facts))
     facts = flat_facts(case.facts).items() if refused else ()
     amounts = [(path, value) for path, value in facts if type(value) in (int, Fraction, date) and value]
     tried = product(amounts[:_MOST_FACTS_MOVED], (1, -1))
-    moves = (move for (path, value), way in tried for move in _moves(case, refused, path, value, way))
-    nearest = [change for _, change in sorted(moves, key=lambda move: move[0])]
-    return [c for place in refused for c in [c for c in nearest if c.verdict == place][:_MOST_CHANGES_SHOWN]]
+    moves = [move for (path, value), way in tried for move in _moves(case, refused, path, value, way)]
+    moves.sort(key=itemgetter(0))
+    for place in refused:
+        yield from [change for _, change in moves if change.verdict == place][:_MOST_CHANGES_SHOWN]
 
 
 def _moves(

@@ -75,13 +75,11 @@ class Flow:
         """`case`, with the words that each `str` is compared with as its `options`."""
         words: _Words = {}
         for node in self._owners:
-            match node:
-                case Operation(name="==" | "!=" | "index", operands=[one, other]):
-                    pass
-                case Operation(name="in" | "not in", operands=[one, other]) if other.type.family != "text":
-                    pass
-                case _:
-                    continue
+            if not isinstance(node, Operation) or node.name not in ("==", "!=", "index", "in", "not in"):
+                continue
+            one, other = node.operands
+            if node.name in ("in", "not in") and other.type.family == "text":  # It looks for part of a text.
+                continue
             for fact, fixed in ((one, other), (other, one)):
                 for origin in self.origins(fact):
                     is_text = (origin.type.item or origin.type).kind == "str"

@@ -121,7 +121,8 @@ class Policy:
         Raises:
             FactError: If a fact cannot be read as its type, or the facts break a rule across them.
         """
-        terms = self._terms(outcomes, explain, skipped, order, presume, should_stop)
+        wanted = self._outcomes_named(outcomes)
+        terms = Terms(self.book, wanted, explain, skipped, order, presume, should_stop)
         record, is_whole = self._read(facts)
         if is_whole and not explain and (values := quick_outcomes(record, terms)):
             return Decision(values, {}, (), {}, self.digest)
@@ -129,13 +130,16 @@ class Policy:
         explanations = explanations_of(case) if explain else {}
         return replace(case.decision, explanations=explanations, presumptions=case.presumptions())
 
-    def trace(self, facts: Facts, outcomes: Collection[str] | None = None, **terms: Any) -> CaseRun:
-        """The work behind a decision, for these `Terms`. Every step is recorded, unless they say not to."""
-        return decide_case(self.read_facts(facts), self._terms(outcomes, **{"is_traced": True} | terms))
+    def trace(
+        self, facts: Facts, outcomes: Collection[str] | None = None, is_traced: bool = True, **more: Any
+    ) -> CaseRun:
+        """The work behind a decision. `more` has any of the other `Terms`."""
+        terms = Terms(self.book, self._outcomes_named(outcomes), is_traced, **more)
+        return decide_case(self.read_facts(facts), terms)
 
     def outcomes_for(self, facts: Facts) -> dict[str, Any]:
         """Only the outcomes of `decide`."""
-        (record, is_whole), terms = self._read(facts), self._terms(None)
+        (record, is_whole), terms = self._read(facts), Terms(self.book, self.outcomes)
         return (is_whole and quick_outcomes(record, terms)) or decide_case(record, terms).decision.outcomes
 
     def next_question(
@@ -160,7 +164,7 @@ class Policy:
 
     def filled(self, facts: Facts, presume: bool = True) -> CaseRun:
         """The case with a presumed or an unknown value in each gap. Nothing is decided or checked."""
-        return CaseRun(self.read_facts(facts), self._terms(None), lambda path: presume)
+        return CaseRun(self.read_facts(facts), Terms(self.book, self.outcomes), lambda path: presume)
 
     def unknown_facts(self, facts: Facts) -> list[str]:
         """The dotted path of each fact that is not given, whether or not it matters."""
@@ -194,13 +198,12 @@ class Policy:
             raise fault
         return record, not notes
 
-    def _terms(self, names: Collection[str] | None, *terms: Any, **named: Any) -> Terms:
+    def _outcomes_named(self, names: Collection[str] | None) -> Sequence[Outcome]:
         if names is None:
-            return Terms(self.book, self.outcomes, *terms, **named)
-        known = self.book.functions
-        for name in set(names).difference(known):
-            raise InputError(f"{self.name} has no outcome {name!r}. Choose from {', '.join(known)}.")
-        return Terms(self.book, [each for each in self.outcomes if each.name in names], *terms, **named)
+            return self.outcomes
+        if unknown := set(names).difference(known := self.book.functions):
+            raise InputError(f"{self.name} has no outcome {min(unknown)!r}. Choose from {', '.join(known)}.")
+        return [outcome for outcome in self.outcomes if outcome.name in names]
 
 
 def load_policy(path: str | Path) -> Policy:

@@ -27,8 +27,8 @@ class Book:
     """The typed form of a whole policy.
 
     Attributes:
-        functions: The function of each outcome, by its name. One for each member is a copy of its
-            definition, with a loop that `is_separate`.
+        functions: The function of each outcome, by its name. That of an outcome for each member is a copy,
+            in which one member may stop while the rest go on. Callers need the definition, which stops whole.
         checks: The rules across facts, which only `assert`.
         definitions: Every function and constant as the others use it, in the order of the text.
         types: The classes and named types.
