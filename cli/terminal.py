@@ -133,6 +133,10 @@ def print_results(results: Results, as_json: bool) -> None:
     for name, score in results.programs.items():
         if others := [f"{count} {status}" for status, count in score.status.items() if status != "ok"]:
             lines.append(wrap(f"{results.label(name)} replies: {', '.join(others)}."))
+        if check := score.check:
+            changed = f"changed {check.changed} ({check.put_right} to right, {check.put_wrong} to wrong)"
+            counts = f"confirmed {check.confirmed}, {changed} and could not judge {check.undecided}"
+            lines.append(wrap(f"{results.label(name)}: the check {counts}."))
     notes = [wrap(note, "Note: ") for note in results.notes]
     warnings = [wrap(warning, "Warning: ") for warning in results.warnings]
     click.echo("\n".join([*lines, *notes, *warnings]))

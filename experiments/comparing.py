@@ -18,8 +18,8 @@ from ..optimize import DemoSearch, example_metric
 from ..optimize.examples import OPTIMIZERS, as_examples
 from ..programs import CheckedProgram, CodeProgram, Vote
 from ..programs.loading import PROGRAMS
-from ..programs.modules import bind_models
-from ..programs.stage import FORMAT_KEY
+from ..programs.modules import bind_models, name_of
+from ..programs.stage import FORMAT_KEY, messages_of
 from ..results import Run, Trial, read_run
 from ..results.side_by_side import SideBySide
 from ..support import InputError
@@ -253,7 +253,7 @@ class _Compiler:
         sets = {"trainset": as_examples(self._plan.splits.train, student)}
         if "valset" in inspect.signature(optimizer.compile).parameters:
             sets["valset"] = as_examples(self._plan.splits.dev, student)
-        watch = _FaultWatch()
+        watch, before = _FaultWatch(), list(map(messages_of, student.predictors()))
         try:
             with dspy.context(callbacks=[*dspy.settings.callbacks, watch]):
                 compiled = optimizer.compile(student, **sets)
@@ -264,6 +264,8 @@ class _Compiler:
             raise InputError(f"Make {type(optimizer).__name__}.compile return the compiled module.")
         self.failed_calls += len(watch.errors)
         bind_models(compiled, *self._plan.models)
+        if list(map(messages_of, compiled.predictors())) == before:
+            self._folder.notes.append(f"The optimizer left the prompts of {name_of(student)} as they were.")
         return compiled
 
 

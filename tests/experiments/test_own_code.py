@@ -93,6 +93,11 @@ def test_dspys_optimizers_run_within_our_budget_and_cache(model, server, optimiz
     assert (again.usage.calls, again.programs) == (0, first.programs)
 
 
+def test_an_optimizer_that_changes_nothing_is_noted(model):
+    run = compare(DATA, model, small(), programs=["text"], optimizer=dspy.LabeledFewShot(k=0))
+    assert "The optimizer left the prompts of text as they were." in run.record.notes
+
+
 def test_a_plain_dspy_module_is_compiled_saved_and_left_unchanged(model):
     mine = dspy.ChainOfThought("document, scenario, question -> answer")
     run = compare(DATA, model, small(), programs=[mine, "text"])

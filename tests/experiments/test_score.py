@@ -139,3 +139,5 @@ def test_a_checked_score_is_named_so_and_has_the_unchecked_one_beside_it(cli, tm
     )
     assert "code (checked) scores 100.0" in results["verdict"]
     assert "Without the check, code scores 0.0" in results["verdict"]
+    printed = " ".join(cli("score", "example", "code.jsonl", "--check").stdout.split())
+    assert f"changed {len(rows)} ({len(rows)} to right, 0 to wrong)" in printed
