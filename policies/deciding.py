@@ -105,7 +105,8 @@ class CaseRun:
             return value
         record: dict[str, Any] = {}
         for field in type.fields:
-            part, inner = value.get(field.name, BLANK), f"{path}.{field.name}" if path else field.name
+            part = value.get(field.name, BLANK)
+            inner = f"{path}.{field.name}" if path else field.name
             if part is BLANK and self._is_presumed(field, inner, record):
                 part = field.presumed
                 self.presumed.append(inner)

@@ -73,7 +73,8 @@ class Ending:
 def ending_of(verdicts: Sequence[Verdict], language: Language, case: Interview | None = None) -> Ending:
     """Without the `case`, as when a model has answered, nothing is near or needed."""
     changes, needed = (list(_near_misses(case, verdicts)), _needed(case)) if case else ([], [])
-    places, near = {kind: list[int]() for kind in _HEADINGS}, {change.verdict for change in changes}
+    places = {kind: list[int]() for kind in _HEADINGS}
+    near = {change.verdict for change in changes}
     for place, verdict in enumerate(verdicts):
         kind = "nearly" if place in near else "needed" if verdict.status == "missing" else "other"
         places["qualifies" if verdict.value else kind].append(place)
@@ -134,9 +135,12 @@ def _lifted(case: Interview, refused: list[int], facts: Mapping[str, Any]) -> di
 def _nearby(value: Any, type: Type, way: int) -> tuple[Callable[[int], Any], int]:
     """The value after a number of steps, which are days, ones or hundredths, and how many steps are near."""
     if isinstance(value, date):
-        first, last = (type.min or date.min).toordinal(), (type.max or date.max).toordinal()
+        first = (type.min or date.min).toordinal()
+        last = (type.max or date.max).toordinal()
         return lambda n: date.fromordinal(min(max(value.toordinal() + way * n, first), last)), _NEAR_DAYS
     step = 1 if type.kind == "int" else Fraction(1, 100)
-    least, most = -inf if type.min is None else type.min, inf if type.max is None else type.max
-    start, reach = round(value / step), min(ceil(abs(value) * _NEAR_SHARE / step), sys.maxsize)
+    least = -inf if type.min is None else type.min
+    most = inf if type.max is None else type.max
+    start = round(value / step)
+    reach = min(ceil(abs(value) * _NEAR_SHARE / step), sys.maxsize)
     return lambda steps: min(max((start + way * steps) * step, least), most), reach

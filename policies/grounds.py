@@ -77,7 +77,8 @@ class _Search:
         is_settled = needed.isdisjoint(self._run.facts_of(step.value))
         if (is_settled and isinstance(step.node, nodes.Expression)) or not self._is_new(step):
             return
-        here, values = self._at(step, outer), step.value if type(step.value) is tuple else [step.value]
+        here = self._at(step, outer)
+        values = step.value if type(step.value) is tuple else [step.value]
         if step.path and any(isinstance(value, Unknown) for value in values):
             self._add("needed", here)
         for part in [step.origin] if step.origin else step.parts:

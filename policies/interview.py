@@ -103,7 +103,8 @@ class Interview:
 
     def answered(self, path: str, text: str) -> "Interview":
         """The case after a typed answer. The people in a list may be named, in place of their number."""
-        case, names = replace(self, asked=(*self.asked, path)), [name.strip() for name in text.split(",")]
+        case = replace(self, asked=(*self.asked, path))
+        names = [name.strip() for name in text.split(",")]
         if is_counted(self.policy.field(path).type) and names[1:] and all(n[:1].isalpha() for n in names):
             case.names = {**self.names, **{f"{path}.{at}": name for at, name in enumerate(names)}}
             return case._with({path: [BLANK] * len(names)})

@@ -78,7 +78,8 @@ class Language:
         is_money = bool(currency_symbol(measure))
         places = places or (2 if abs(number) >= (1 if is_money else 100) else 4)
         scaled = (2 * abs(number) * 10**places + 1) // 2  # Halves go away from zero.
-        sign, decimals = "-" * (number < 0 < scaled), f"{scaled % 10**places:0{places}}".rstrip("0")
+        sign = "-" * (number < 0 < scaled)
+        decimals = f"{scaled % 10**places:0{places}}".rstrip("0")
         rounded = Decimal(f"{sign}{scaled // 10**places}.{decimals and decimals.ljust(2 * is_money, '0')}")
         written = self.number(rounded, is_grouped=abs(rounded) >= 10_000)  # 2024 may be a year.
         if is_money:

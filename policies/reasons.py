@@ -26,7 +26,8 @@ def verdicts_of(case: CaseRun, language: Language, names: Mapping[str, str]) -> 
     own = {item: value for item, _, fact, value in facts if fact == "name" and isinstance(value, str)}
     wording = Wording(case.book, language, {**own, **names}, set(case.presumed))
     for outcome in case.terms.outcomes:
-        question, has_members = capitalised(language.say(question_of(outcome))), case.has_members(outcome)
+        question = capitalised(language.say(question_of(outcome)))
+        has_members = case.has_members(outcome)
         for place, result in enumerate(case.results[outcome.name]):
             grounds = grounds_of(case, outcome.name, place if has_members else None)
             if result is False and not has_members:

@@ -164,7 +164,8 @@ def edited(source: str, edits: Iterable[Edit]) -> str:
     """`source` with each edit made in turn. Raises an `InputError` if an edit has no one place in it."""
     lines = source.split("\n")
     for old, new in edits:
-        sought, present = [line.rstrip() for line in old], [line.rstrip() for line in lines]
+        sought = [line.rstrip() for line in old]
+        present = [line.rstrip() for line in lines]
         places = [at for at in range(len(lines)) if present[at : at + len(old)] == sought]
         if len(places) != 1:
             where = "more than once" if places else "nowhere"

@@ -145,7 +145,8 @@ class Wording:
         name, limit = self._name(left, item, unit), tuple(limit) if type(limit) is dict else limit
         if not (name and can_show(left.value) and can_show(limit)):
             return ""
-        say, types = self.language.value, [Type("float", unit=u) for u in (unit, type_of(right).unit or unit)]
+        say = self.language.value
+        types = [Type("float", unit=u) for u in (unit, type_of(right).unit or unit)]
         # Values that differ get as many places as it takes to tell them apart.
         enough = (n for n in (None, 6) if say(left.value, types[0], n) != say(limit, types[0], n))
         places = None if left.value == limit else next(enough, 12)

@@ -154,7 +154,8 @@ def _page(service: Service) -> str:
     """It has only our own phrases, and nothing of the policy, since callers with no token are given it."""
     languages = []
     for code, language in service.languages.items():
-        locale, phrases = Locale.parse(code, sep="-"), {text: language.say(text) for text in our_phrases()}
+        locale = Locale.parse(code, sep="-")
+        phrases = {text: language.say(text) for text in our_phrases()}
         name = capitalised(locale.get_display_name() or code)
         languages.append({"code": code, "name": name, "direction": locale.text_direction, "phrases": phrases})
     settings = {

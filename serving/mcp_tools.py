@@ -45,7 +45,8 @@ def mcp_server(service: Service) -> Server:
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
-        sent, has_hung_up = params.arguments or {}, getattr(context.request, "is_disconnected", None)
+        sent = params.arguments or {}
+        has_hung_up = getattr(context.request, "is_disconnected", None)
         try:
             if len(json.dumps(sent, ensure_ascii=False)) > MAX_BODY_BYTES:  # Standard input has no limit.
                 raise Refused(413, TOO_LARGE)

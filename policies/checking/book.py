@@ -91,7 +91,8 @@ def check(source: Source, name: str) -> Book:
 
 def check_expression(book: Book, text: str, scope: Scope) -> Expression:
     """The typed form of one expression over the names in `scope`. It raises a `PolicyError`."""
-    meanings, counts = dict[str, Meaning | None](book.types), Counter(n.name for n in book.definitions)
+    meanings = dict[str, Meaning | None](book.types)
+    counts = Counter(n.name for n in book.definitions)
     for node in book.definitions:
         if node.name not in book.functions:
             meanings[node.name] = node if counts[node.name] == 1 else None
@@ -112,7 +113,8 @@ def _reporting(source: Source, name: str) -> Iterator[Shared]:
     def error(mistake: Mistake, *others: Mistake) -> PolicyError:
         code = source.lines[min(mistake.line, len(source.lines)) - 1]
         file, line = source.place(mistake.line)
-        column, place = column_of(code, mistake.offset) + 1, f"{file or name}, line {max(line, 1)}"
+        column = column_of(code, mistake.offset) + 1
+        place = f"{file or name}, line {max(line, 1)}"
         return PolicyError(mistake.problem, mistake.line, column, code, place, [*map(error, others)])
 
     shared = Shared(source.lines)

@@ -164,7 +164,8 @@ class Expressions:
             type = container("list", items.type.item) if items.type.item else _text_or_any(items.type)
             return self.operation(node, type, "slice", items, *limits)
         items = self.present(node.value, scope, "list", "dict", "dated", "text")
-        key, type = self.expression(node.slice, scope), items.type.item or _text_or_any(items.type)
+        key = self.expression(node.slice, scope)
+        type = items.type.item or _text_or_any(items.type)
         if items.type.kind in ("dict", "dated"):
             check_option(node.slice, items.type.parts[0])
             if not related(key.type, items.type.parts[0]):
@@ -280,7 +281,8 @@ class Expressions:
             tests = tuple(self.expression(test, inner) for test in clause.ifs)
             clauses.append(nodes.Clause(self.span(clause.iter), target, items, tests))
         element = self.expression(node.elt, inner)
-        type, is_lazy = container("list", element.type), isinstance(node, ast.GeneratorExp)
+        type = container("list", element.type)
+        is_lazy = isinstance(node, ast.GeneratorExp)
         return nodes.Comprehension(self.span(node), type, tuple(clauses), element, is_lazy)
 
     _GeneratorExp = _ListComp

@@ -113,7 +113,8 @@ class File(Declarations):
         extras = arguments.vararg or arguments.kwarg or arguments.kwonlyargs or arguments.posonlyargs
         if extras or node.decorator_list or len(parameters) < len(arguments.args):
             raise Mistake("Use no decorator, and plain parameters, as in `def fee(bag: Bag, n: int)`.", node)
-        declared, kinds = self.annotation(node.returns), {part.__class__ for part in ast.walk(node)}
+        declared = self.annotation(node.returns)
+        kinds = {part.__class__ for part in ast.walk(node)}
         if node.returns is None and ast.Assert in kinds and ast.Return not in kinds:
             declared = NONE
         for name, default in zip(reversed(parameters), reversed(arguments.defaults), strict=False):
@@ -158,7 +159,8 @@ class File(Declarations):
     def _if(self, node: ast.If, scope: Scope, result: CheckResult) -> If:
         """After it, the scope has the names of each arm that may go on."""
         test, yes_scope, no_scope = self.expression(node.test, scope), dict(scope), dict(scope)
-        yes, no = self._block(node.body, yes_scope, result), self._block(node.orelse, no_scope, result)
+        yes = self._block(node.body, yes_scope, result)
+        no = self._block(node.orelse, no_scope, result)
         going_on = [inner for arm, inner in ((yes, yes_scope), (no, no_scope)) if _goes_on(arm)]
         for name in {name for inner in going_on for name in inner}:
             self.shared.has_gaps |= any(name not in inner for inner in going_on)

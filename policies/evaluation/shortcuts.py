@@ -62,7 +62,8 @@ class Shortcuts(dict[nodes.Function, Callable[..., Any]]):
                 case nodes.Return():
                     rest = self._expression(node.value)
                 case nodes.If():
-                    yes, no = self._block(node.body, rest), self._block(node.otherwise, rest)
+                    yes = self._block(node.body, rest)
+                    no = self._block(node.otherwise, rest)
                     rest = self._choose(node.test, yes, no)
                 case nodes.Assign():
                     rest = _assign(node.targets, self._expression(node.value), rest)
@@ -103,7 +104,8 @@ class Shortcuts(dict[nodes.Function, Callable[..., Any]]):
             case nodes.Logic():
                 return self._connect(node.word, node.operands)
             case nodes.Call():
-                call, arguments = self[node.function], [*map(self._expression, node.arguments)]
+                call = self[node.function]
+                arguments = [*map(self._expression, node.arguments)]
                 if len(arguments) == 1:
                     return lambda names: call(names[_RUN], arguments[0](names))
                 return lambda names: call(names[_RUN], *[argument(names) for argument in arguments])
@@ -126,7 +128,8 @@ class Shortcuts(dict[nodes.Function, Callable[..., Any]]):
             case "any" | "all", [nodes.Comprehension(clauses=[_], is_lazy=True) as loop]:
                 return self._loop(loop, node.name)
         if node.name in ("<", "<=", ">", ">=") and any(map(_has_fractions, node.operands)):
-            test, difference = COMPARISONS[node.name], self._ratio(replace(node, name="-"))
+            test = COMPARISONS[node.name]
+            difference = self._ratio(replace(node, name="-"))
             return lambda names: test(difference(names)[0], 0)
         if _has_fractions(node):
             ratio = self._ratio(node)
