@@ -95,7 +95,8 @@ def accept_findings(findings: Iterable[Finding], reason: str, path: str | Path) 
         reminder = textwrap.shorten(finding.message, _LONGEST_REMINDER, placeholder="…")
         return " ".join(f"# accepted: {finding.id} {reason} [{reminder}]".split())
 
-    policy, parts = load_policy(path), (part for whole in findings for part in whole.parts or [whole])
+    policy = load_policy(path)
+    parts = (part for whole in findings for part in whole.parts or [whole])
     files = {Path(file.name).stem: file for file in policy.book.source.files if not file.is_imported}
     by_file = grouped(parts, lambda finding: files.get(Path(finding.path).stem, next(iter(files.values()))))
     lines = policy.source.split("\n")

@@ -96,7 +96,8 @@ def _lines(review: Review) -> Iterator[_Line]:
     policy, outline, coverage = review.policy, review.outline, review.coverage
     found = grouped((f for f in review.findings if f.file == "policy"), lambda finding: finding.at)
     for at, text in enumerate(policy.source.rstrip().split("\n"), 1):
-        comment, mistakes = outline.comment_at.get(at), [f for f in found[at] if f.kind not in DECLARED]
+        comment = outline.comment_at.get(at)
+        mistakes = [finding for finding in found[at] if finding.kind not in DECLARED]
         is_marked = found[at] != mistakes or bool(comment and comment.kind in DECLARED)
         head = outline.heads.get(comment.code_line if comment else at, 0)
         quoted = [s.index for s in coverage.carried_out.get(comment, ())] if coverage and comment else []

@@ -96,7 +96,8 @@ class AnyCase:
     def _value(self, type: Type, given: Any, path: str, is_given: Any) -> Any:
         run, fields = self.run, self._declared(path)
         types = [field.type for field in fields]
-        if len({(t.family, t.kind == "bool") for t in types}) > 1 or len({t.unit for t in types} - {""}) > 1:
+        families = {(other.family, other.kind == "bool") for other in types}
+        if len(families) > 1 or len({other.unit for other in types} - {""}) > 1:
             raise Unsupported("a fact whose type or unit has changed")
         bounds = given if isinstance(given, Between) and not self._is_free(path) else None
         is_stated = given not in (BLANK, UNKNOWN) and not isinstance(given, Between)

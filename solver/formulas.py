@@ -194,7 +194,8 @@ class Formulas(Interpreter):
     def choose(self, condition: Any, yes: Any, no: Any) -> Any:
         if isinstance(condition, bool) or yes is no:
             return no if condition is False else yes
-        match shape := shape_of(yes) if shape_of(yes) == shape_of(no) else "mixture":
+        shape = shape_of(yes) if shape_of(yes) == shape_of(no) else "mixture"
+        match shape:
             case "mixture":
                 return Mixture(self._choose_each(condition, shapes_of(yes), shapes_of(no)))
             case "number" if isinstance(yes, bool) and is_truth(no):

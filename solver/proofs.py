@@ -38,7 +38,8 @@ def difference(
         conditions = []
         for old, new in pairs:
             are_same = run.equal(values[old], values[new])
-            are_same = run.both(are_same, stops[old]) if _units_differ(old, new, outcome) else are_same
+            if _units_differ(old, new, outcome):  # The same figure is then another amount.
+                are_same = run.both(are_same, stops[old])
             agree = run.both(run.equal(accepted[old], accepted[new]), run.implies(accepted[old], are_same))
             conditions.append(run.negate(agree))
         have_values = run.all_of([*accepted.values(), *map(run.negate, stops.values())])
@@ -148,11 +149,9 @@ class _Limits:
         return [self._case.variables[name] for name in variables_in(term) if name in self._case.variables]
 
     def _matters(self, test: Any) -> Any:
-        differences = []
-        for term in self._terms:
-            yes, no = (z3.substitute(term, (test, z3.BoolVal(holds))) for holds in (True, False))
-            differences += [] if yes.eq(no) else [yes != no]
-        return self._search.run.any_of(differences)
+        yes, no = ((test, z3.BoolVal(holds)) for holds in (True, False))
+        pairs = ((z3.substitute(term, yes), z3.substitute(term, no)) for term in self._terms)
+        return self._search.run.any_of(one != other for one, other in pairs if not one.eq(other))
 
     def _find(self, *conditions: Any) -> Any:
         with self._search.briefly():

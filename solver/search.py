@@ -272,10 +272,12 @@ def solve(
         raise InputError(f"{where[:60]!r} is of type {condition.type}. {advice}")
     if most and least:
         raise InputError("Ask for the most or for the least, and not for both.")
-    target, varied = _path(policy, most or least or ""), [_path(policy, path) for path in vary]
+    target = _path(policy, most or least or "")
+    varied = [_path(policy, path) for path in vary]
     if target and policy.field(target).type.kind not in ("int", "float", "date"):
         raise InputError(f"{target} is not a number or a date, so it has no most or least. Vary it instead.")
-    free, given = list(filter(None, [*varied, target])), policy.read_facts(facts or {})
+    free = list(filter(None, [*varied, target]))
+    given = policy.read_facts(facts or {})
     # Where one person's facts are moved, what they did not say is presumed.
     unsaid = policy.filled(given).presumed if given and free else []
     presumed = [p for p in unsaid if not is_within(p, free) and not any(is_within(f, [p]) for f in free)]
@@ -294,7 +296,7 @@ def solve(
         search.require(aim is None or aim.is_given)
         if search.model() is None:
             return None
-        bounds = [search.bounds, _keep_from_negative(search, aim if least else None)] if free else []
+        bounds = _joined(search.bounds, _keep_from_negative(search, aim if least else None)) if free else ""
         has_limit = aim and _settle_at_least(search, _in_steps(search, aim) * (-1 if most else 1))
         for path in varied:
             for variable in (v for v in search.variables if is_within(v.path, [path]) and v.like is not None):
@@ -305,7 +307,7 @@ def solve(
                 old, new = (flat_facts(plain_value(side)) for side in (given, found))
                 changes = {p: (was, new.get(p)) for p, was in old.items() if was not in (BLANK, new.get(p))}
                 limit, outcomes = new[target] if has_limit else None, policy.outcomes_for(found)
-                return Solution("found", plain_value(found), _joined(*bounds), outcomes, changes, limit)
+                return Solution("found", plain_value(found), bounds, outcomes, changes, limit)
         return Solution("unknown")
 
     lengths = [int(step) + 1 for path in free for step in path.split(".") if step.isdecimal()]

@@ -90,7 +90,8 @@ def read_case(policy: Policy, scenario: str, question: str, extract: Callable[..
     choices = policy.outcomes if question and not outcome else ()
     if not (choices or (policy.facts and scenario.strip())):
         return CaseReading(outcome=outcome)
-    form, said = form_for(policy, choices), f"{scenario}\nQuestion: {question}" if choices else scenario
+    form = form_for(policy, choices)
+    said = f"{scenario}\nQuestion: {question}" if choices else scenario
     cap = _SPARE_REPLY_TOKENS + _TOKENS_A_FACT * form.count("\n") + 4 * estimate_tokens(said)
 
     def attempt(**feedback: Any) -> CaseReading:
@@ -210,9 +211,8 @@ def _value_of(
         # Models also say this of what is not mentioned, and then have no words to quote.
         return UNKNOWN if is_found else BLANK
     if not is_found:
-        raise FactError(
-            path, "The words quoted are not in the scenario." if found else "It has no quotation."
-        )
+        problem = "The words quoted are not in the scenario." if found else "It has no quotation."
+        raise FactError(path, problem)
     choices = {option for inner in kind.walk() for option in inner.options}
     value = earlier = facts.get(path, BLANK)
     names = {name: fact for name, fact in facts.items() if fact is not UNKNOWN} | {"unknown": UNKNOWN}
