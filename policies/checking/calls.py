@@ -14,8 +14,31 @@ from .syntax import Mistake, shown, suggestion
 
 _ORDERING = {"min": "default", "max": "default", "sorted": "reverse"}
 _NAMES = sorted([*(name for name, builtin in BUILTINS.items() if builtin.takes), *_ORDERING, "either", "zip"])
-_FOR_FUNCTIONS = f"Define it, write a comprehension or `x ** n`, or use one of: {', '.join(_NAMES)}."
-_FOR_METHODS = "Use a function, a fact, a comprehension, or `TABLE[key] if key in TABLE else default`."
+_INSTEAD = {
+    "int": "Use `floor`, `ceil` or `round`.",
+    "float": "Numbers need no converting. Use None where there is no limit.",
+    "bool": "Write a comparison, such as `x > 0`.",
+    "list": "Write a comprehension, as in `[x for x in items]`.",
+    "tuple": "Write a comprehension, as in `[x for x in items]`.",
+    "set": "Write `{x for x in items}`.",
+    "reversed": "Write `items[::-1]`.",
+    "next": "Write `[x for x in items if ...][0]`, or use `min` or `max` with `default=`.",
+    "timedelta": "Use add_days, add_months or add_years.",
+    "pow": "Write `x ** n`.",
+    "fact": "It stands only after a field, as in `age: int = fact(min=0)`.",
+}
+_METHODS = {
+    "get": "Write `TABLE[key] if key in TABLE else default`.",
+    "items": "Write `(key, TABLE[key]) for key in TABLE`, or make the table a list of tuples.",
+    "values": "Write `TABLE[key] for key in TABLE`.",
+    "keys": "Use the table itself, as in `key in TABLE`.",
+    "today": "Make today's date a fact: add `today: date` to `Case`.",
+    "ceil": "Write `ceil(x)`.",
+    "floor": "Write `floor(x)`.",
+    "append": "Build the list with a comprehension, or with `+`.",
+    "count": "Write `sum(1 for x in items if ...)`.",
+    "lower": "Declare the fact as a Literal, which is read in any letter case.",
+}
 
 
 def bind(
@@ -39,10 +62,12 @@ def _has_star(call: ast.Call) -> bool:
 class Calls(Expressions):
     def _Call(self, node: ast.Call, scope: Scope) -> Expression:
         if isinstance(node.func, ast.Attribute):
-            raise Mistake(f"Methods such as `.{node.func.attr}()` are not allowed. {_FOR_METHODS}", node)
+            advice = _METHODS.get(node.func.attr, "Use the built-in functions, or a function of this file.")
+            raise Mistake(f"Methods such as `.{node.func.attr}()` are not allowed. {advice}", node)
         name = node.func.id if isinstance(node.func, ast.Name) else ""
         if name not in _NAMES:
-            advice = suggestion(name, self.written.keys() - {name}, _FOR_FUNCTIONS)
+            listed = f"Define it, or use one of: {', '.join(_NAMES)}."
+            advice = _INSTEAD.get(name) or suggestion(name, {*self.written, *_NAMES} - {name}, listed)
             if isinstance(self.written.get(name), ast.ClassDef):
                 advice = "Records come only from the facts. Use a tuple for values of your own."
             raise Mistake(f"There is no function {shown(node.func)}. {advice}", node)
@@ -93,9 +118,11 @@ class Calls(Expressions):
         type = container("list", item) if name == "sorted" else join([item, *(value.type for value in last)])
         if has_key := "key" in given and ast.unparse(given["key"]) != "None":
             items, key = self._keyed(items, given["key"], scope)
-        if key.optional or key.family in ("record", "dict"):
-            advice = "Leave out None with `if x is not None`, and order records by `key=lambda x: x.field`."
-            raise Mistake(f"`{name}` cannot order values of type {key}. {advice}", given["iterable"])
+        problem = f"`{name}` cannot order values of type {key}."
+        if key.optional:
+            raise Mistake(f"{problem} Leave out None with `if x is not None`.", given["iterable"])
+        if key.family in ("record", "dict"):
+            raise Mistake(f"{problem} Add `key=lambda x: x.field`.", given["iterable"])
         for part in items.type.parts if items.type.kind == "tuple" else ():
             if not related(first := items.type.parts[0], part):
                 raise Mistake(f"`{name}` compares {first} with {part}. Give it values of one type.", node)

@@ -45,9 +45,10 @@ class File(Declarations):
             node = facts and facts.written.get(name)
             is_type = isinstance(node, ast.ClassDef) or is_type_alias(node)
             return facts.meaning(name, place) if facts and is_type else None
+        if node in checking and isinstance(node, ast.FunctionDef):
+            raise Mistake(f"`{name}` would call itself. Recursion is not allowed: use a generator.", place)
         if node in checking:
-            advice = "Recursion is not allowed: use a generator, or a second name."
-            raise Mistake(f"`{name}` calls or contains itself. {advice}", place)
+            raise Mistake(f"`{name}` contains itself. Give the inner one a name of its own.", place)
         if len(checking) >= MAX_CALL_DEPTH:
             raise Mistake(_TOO_DEEP, place)
         checking.append(node)
@@ -110,9 +111,11 @@ class File(Declarations):
     def _function(self, node: ast.FunctionDef) -> Function:
         arguments, defaults = node.args, {}
         parameters = {parameter.arg: self.annotation(parameter.annotation) for parameter in arguments.args}
+        if node.decorator_list:
+            raise Mistake("Decorators are not allowed. Delete this line.", node.decorator_list[0])
         extras = arguments.vararg or arguments.kwarg or arguments.kwonlyargs or arguments.posonlyargs
-        if extras or node.decorator_list or len(parameters) < len(arguments.args):
-            raise Mistake("Use no decorator, and plain parameters, as in `def fee(bag: Bag, n: int)`.", node)
+        if extras or len(parameters) < len(arguments.args):
+            raise Mistake("List plain parameters, each once, as in `def fee(bag: Bag, place: int)`.", node)
         declared = self.annotation(node.returns)
         kinds = {part.__class__ for part in ast.walk(node)}
         if node.returns is None and ast.Assert in kinds and ast.Return not in kinds:

@@ -11,21 +11,25 @@ from ..evaluation.operators import MAX_DIGITS
 from ..source import MAX_SOURCE_CHARACTERS
 
 MAX_NESTING = 100  # Expressions and statements inside one another. Each `elif` is one level.
-_LOOP = "Loops are not allowed. Use a generator, as in `sum(b.price for b in c.bikes)`, or `any` or `all`."
+_LOOP = (
+    "Loops are not allowed. Use a generator, as in `sum(b.price for b in c.bikes)`, `any(...)` or `all(...)`."
+)
 NO_MODULES = (
     "A policy takes names only from a policy file in its own folder, as in `from poverty import LIMIT`. "
     "Delete this line: `Literal`, `date`, `ceil` and `floor` are built in."
 )
+_BITS = "Operators on bits are not allowed. Use `and`, `or` and `not`."
 _REFUSALS: dict[type, str] = {
-    ast.For: _LOOP,
-    ast.While: _LOOP,
+    **dict.fromkeys((ast.For, ast.While, ast.AsyncFor, ast.Break, ast.Continue), _LOOP),
+    **dict.fromkeys((ast.BitAnd, ast.BitXor, ast.LShift, ast.RShift, ast.Invert), _BITS),
     ast.Import: NO_MODULES,
     ast.Raise: 'Write `return undecided("reason")` where there is no answer, or `assert` what must hold.',
     ast.AugAssign: "A value cannot be changed in place. Name the new value, as in `total = total + fee`.",
+    ast.NamedExpr: "`:=` is not allowed. Name the value on a line of its own.",
     ast.JoinedStr: "Formatted strings are not allowed. Write plain text in quotes.",
+    ast.Match: "`match` is not allowed. Use `if`, `elif` and `else`, or a table.",
+    ast.Try: "`try` is not allowed. Test the condition with `if`.",
 }
-_OTHER_PYTHON = "This is not in the policy language. Use `if`, `and`, `or`, `return`, and naming a value."
-_AS_PYTHON = "Write it as in Python, with plain numbers, straight quotes and no Markdown fence."
 _ALLOWED = (
     *(ast.Module, ast.ClassDef, ast.FunctionDef, ast.arguments, ast.arg, ast.keyword, ast.comprehension),
     *(ast.If, ast.Return, ast.Assign, ast.AnnAssign, ast.Expr, ast.Pass, ast.Load, ast.Store),
@@ -83,9 +87,17 @@ def _parse(source: str) -> ast.Module:
 
 def _syntax_mistake(error: SyntaxError, lines: list[str]) -> Mistake:
     line = min(max(error.lineno or 1, 1), len(lines))
+    code = lines[line - 1]
+    advice = "Write it as in Python."
+    if code.lstrip().startswith("```"):
+        advice = "Delete the Markdown fence."
+    elif re.search("[“”‘’]", error.msg):
+        advice = "Use straight quotes."
+    elif re.search(r"[$£€]\s*\d|\d%(\s*$|\s*[:,)])", code):
+        advice = "Write amounts as plain numbers, such as 1250 or 0.4."
     problem = error.msg[:120].rstrip(".") + ("" if error.msg.endswith("?") else ".")
-    offset = len(lines[line - 1][: max((error.offset or 1) - 1, 0)].encode())
-    return Mistake(f"This cannot be read: {problem} {_AS_PYTHON}", line=line, offset=offset)
+    offset = len(code[: max((error.offset or 1) - 1, 0)].encode())
+    return Mistake(f"This cannot be read: {problem} {advice}", line=line, offset=offset)
 
 
 def _refuse_other_python(tree: ast.Module) -> None:
@@ -97,7 +109,8 @@ def _refuse_other_python(tree: ast.Module) -> None:
             raise Mistake(_TOO_DEEP, place)
         is_special_form = getattr(node, "is_async", False) or getattr(node, "type_params", ())
         if is_special_form or not isinstance(node, _ALLOWED):
-            raise Mistake(_REFUSALS.get(type(node), _OTHER_PYTHON), place)
+            fallback = "This is not in the policy language. Use `if`, `return`, and naming a value."
+            raise Mistake(_REFUSALS.get(type(node), fallback), place)
         if isinstance(node, ast.Constant):
             _check_constant(node)
         waiting.extend((child, place, depth + 1) for child in reversed(list(ast.iter_child_nodes(node))))
