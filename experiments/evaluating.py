@@ -22,8 +22,8 @@ from ..results.scores import SETTING, mean_difference, mean_score, verdict_of
 from ..results.side_by_side import without_seed
 from ..signatures.prompt import read_answer, reply_status
 from ..support import InputError
+from ..tables.json_records import read_json
 from ..tables.rows import short_list
-from ..tables.sources import read_json
 from ..tables.text import check_file
 from ..tasks import AnswerValue, Problem, Splits, TaskData, match_label, sample_problems
 from .folder import RunFolder, own_code

@@ -1,15 +1,8 @@
 """Policy files: checking them, and deciding cases from them. Nothing here calls a model."""
 
-from .case_table import (
-    CaseRow,
-    CaseTable,
-    TableSummary,
-    decide_batches,
-    decide_frame,
-    decide_table,
-    decided_schema,
-)
+from .case_table import CaseRow, CaseTable
 from .cells import FactError
+from .deciding_tables import TableSummary, decide_batches, decide_frame, decide_table, decided_schema
 from .decision import Condition, Decision, Explanation, Open, Question, Reason, Value, Verdict
 from .interview import learn_order
 from .policy import Policy, load_policy, verdicts_for
