@@ -277,7 +277,8 @@ def learn_order(policy: Policy, cases: Iterable[Facts]) -> tuple[str, ...]:
         cases: The facts of past cases. At most 40 are used, drawn evenly from all of them.
     """
     draw = random.Random(0).random
-    known = [policy.sift_facts(case)[0] for case in nsmallest(_MOST_CASES, cases, key=lambda _: draw())]
+    drawn = nsmallest(_MOST_CASES, filter(None, cases), key=lambda _: draw())
+    known = [policy.sift_facts(case)[0] for case in drawn]
     left_to_ask = Counter[str]()
     for question in policy.decide({}, explain=False).missing:
         answers = ({question.fact: answer_in(case, question.fact)} for case in known)
