@@ -19,6 +19,8 @@ dev,Only cats may enter.,Kit is a cat.,May Kit enter?,yes,Kit is a cat.
 test,Only cats may enter.,Mia is a cat.,May Mia enter?,yes,Mia is a cat.
 test,Only cats may enter.,Bo is a dog.,May Bo enter?,no,Bo is not a cat.
 """
+# The bundled demonstrations take longer to read than all the rest of the job.
+TRANSLATION = "# Rules:\n# Adults vote.\nvotes = is_adult\n# Question:\n# Do I vote?\nquestion = votes\n"
 
 
 def answer_with(cli, model, code):
@@ -31,7 +33,9 @@ def test_compare_runs_end_to_end_and_again_from_the_cache(cli, unreported, monke
     # The tests of real servers share this folder, so that the model is converted once.
     monkeypatch.setenv("CODE_PROMPTING_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "real-model"))
     Path("cases.csv").write_text(CASES)
+    Path("demos.txt").write_text(TRANSLATION)
     job = ["compare", "cases.csv", f"--model={MODEL}", "--max-tokens=24", "--trials=1", "--out=run", "--json"]
+    job.append("--translations=demos.txt")
     # In a process of its own, since llama.cpp and the download write past Python's streams.
     done = subprocess.run([sys.executable, "-m", "code_prompting.cli", *job], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
