@@ -112,7 +112,7 @@ def review(policy_file: str, evidence: EvidenceOptions, actions: Actions, models
         write_rows(actions.propose, rows, list(rows[0]), private=found.is_private)
         actions.say(f"Wrote {len(rows):,} cases to {actions.propose}. Fill them in, and give it to --cases.")
     elif actions.propose:
-        actions.say("No threshold decides an outcome, so there are no cases to propose.")
+        actions.say("The solver found no threshold that decides an outcome. Write your own --cases.")
     if actions.out:
         actions.say(f"Page: {write_review(found, actions.out, repairs)}")
     if actions.as_json:
