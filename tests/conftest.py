@@ -4,6 +4,7 @@ import os
 from functools import cache
 from pathlib import Path
 
+import httpcore2
 import pytest
 from alembic.util import pyfiles
 from browsing import browser, visit  # noqa: F401
@@ -17,6 +18,13 @@ from code_prompting.cli import main
 gc.set_threshold(100_000)
 # Each time that Optuna opens a study's file, Alembic runs all its migration scripts' modules again.
 pyfiles.load_module_py = cache(pyfiles.load_module_py)
+# Each new HTTP client would read all the system's certificates again.
+httpcore2.default_ssl_context = cache(httpcore2.default_ssl_context)
+
+
+def pytest_collection_finish():
+    """The modules and tests that are loaded by now stay to the end, so the collector need not visit them."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
